@@ -1,0 +1,97 @@
+/* What rewritten kernels share with the host: the bounds table that they read and the records that they write. */
+#pragma once
+
+#include <assert.h>
+#include <stdint.h>
+
+/*
+ * The table maps an address to the bounds of the buffer that owns it, guard zones included.
+ *
+ *   entry = pages[(address >> CG_PAGE_SHIFT) % CG_PAGE_SLOTS]
+ *   if (entry.end has CG_LEAF_FLAG)
+ *       entry = ((struct cg_bounds *)entry.start)[(address % CG_PAGE_SIZE) >> (uint32_t)entry.end]
+ *
+ * That is all that a quick check needs: the bounds of a colliding page only make it fail. An exact lookup takes the
+ * first of the CG_PAGE_WAYS slots (page + way * CG_WAY_STRIDE) % CG_PAGE_SLOTS whose tag is page + 1. Without one,
+ * the memory is unknown. An entry is written in one 16-byte store, perhaps while a kernel runs.
+ */
+#define CG_PAGE_SHIFT 21
+#define CG_PAGE_SIZE (1ULL << CG_PAGE_SHIFT)
+#define CG_PAGE_SLOTS (1U << 18)
+#define CG_PAGE_WAYS 4U
+#define CG_WAY_STRIDE (CG_PAGE_SLOTS / CG_PAGE_WAYS)
+#define CG_LEAF_FLAG (1ULL << 63)
+#define CG_NULL_PAGE_END 4096U
+#define CG_OPEN_END (1ULL << 62)
+
+/*
+ *   {0, 0}                           unknown memory
+ *   {start, end}                     a live buffer; an address outside them is in its guard zone
+ *   {start, start}                   a freed or empty buffer
+ *   {CG_NULL_PAGE_END, CG_OPEN_END}  open: valid memory with no single owner. As a root it has no buffer, and
+ *                                    allows every address outside the null page. As an address it is unknown memory
+ *                                    that is never suspect.
+ */
+struct cg_bounds {
+    uint64_t start, end;
+};
+
+struct cg_page_label {
+    uint32_t tag;     /* page + 1, or 0 */
+    uint32_t version; /* of the update that wrote the slot */
+};
+
+/* One for each site, in device memory, zero at first. The thread that raises a count from 0 writes a record. */
+struct cg_site_counters {
+    uint32_t errors, warnings;
+    uint32_t suspect_page; /* the page of the site's last suspect record, so that it is written once a page */
+    uint32_t unused;
+};
+
+enum cg_record_type {
+    CG_RECORD_ERROR = 1,  /* outside its bounds, or in the null page; counted in `errors` */
+    CG_RECORD_WARNING,    /* from inside one live buffer into another; counted in `warnings` */
+    CG_RECORD_MISALIGNED, /* counted in `errors` */
+    CG_RECORD_SUSPECT,    /* unknown memory through a root with no buffer: to blame only if the device faults */
+    CG_RECORD_CANARY,     /* the last two come from our own kernels: see upkeep_abi.h */
+    CG_RECORD_COUNT,
+};
+
+struct cg_record {
+    uint32_t ticket; /* the writer's ticket + 1; stored last, after a system-wide fence */
+    uint32_t type;
+    uint32_t site; /* cg_module_state.first_site + the site's index in its unit */
+    uint32_t size; /* bytes accessed; for a strided access, its whole span */
+    uint64_t address;
+    uint64_t root;           /* 0 if the address was checked alone */
+    struct cg_bounds bounds; /* of the buffer or array to blame, in the address's terms; {0, 0} if there is none */
+    uint32_t block[3];
+    uint16_t thread[3];
+    uint16_t space; /* enum cg_space; for a generic access, the space that it fell in */
+    uint32_t unused[3];
+};
+
+#define CG_RECORD_SLOTS 8192U
+#define CG_SUSPECT_SLOTS 64U
+
+/*
+ * Each rewritten unit has one, in a variable that the host fills before the unit's first launch in a context. Until
+ * then the unit must run harmlessly, and report nothing.
+ *
+ * To write a record: ticket = atomic_add(&tickets[0], 1), then records[ticket % CG_RECORD_SLOTS].
+ * To write a suspect: ticket = atomic_add(&tickets[1], 1), then records[CG_RECORD_SLOTS + ticket % CG_SUSPECT_SLOTS].
+ */
+struct cg_module_state {
+    uint64_t pages;     /* struct cg_bounds[CG_PAGE_SLOTS] */
+    uint64_t labels;    /* struct cg_page_label[CG_PAGE_SLOTS] */
+    uint64_t counters;  /* struct cg_site_counters[the unit's sites] */
+    uint64_t tickets;   /* uint32_t[2] */
+    uint64_t records;   /* struct cg_record[CG_RECORD_SLOTS + CG_SUSPECT_SLOTS], in mapped host memory */
+    uint32_t page_mask; /* CG_PAGE_SLOTS - 1 */
+    uint32_t first_site;
+};
+
+static_assert(sizeof(struct cg_bounds) == 16, "an entry is one vector load");
+static_assert(sizeof(struct cg_site_counters) == 16, "rewritten code indexes counters with this size");
+static_assert(sizeof(struct cg_record) == 80, "rewritten code indexes records with this size");
+static_assert(sizeof(struct cg_module_state) == 48, "rewritten code declares the state with this size");

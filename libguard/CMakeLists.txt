@@ -1,0 +1,5 @@
+foreach(component support options ptx image stack report driver modules core)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${component}/CMakeLists.txt)
+    add_subdirectory(${component})
+  endif()
+endforeach()

@@ -1,0 +1,23 @@
+/* The life of the library in one process. */
+#pragma once
+
+#include "libguard/driver/driver.h"
+#include "libguard/options/options.h"
+
+/* From the library's constructor: reads CUDAGUARD_OPTIONS and sets the exit and fork handlers. Safe to repeat. */
+void cg_runtime_load(void);
+/* At the first use of CUDA. `driver` lasts until the process ends. */
+void cg_runtime_start(const struct cg_driver *driver);
+/* Started, not finished, and not in a child that was forked after the start. */
+bool cg_runtime_active(void);
+const struct cg_options *cg_runtime_options(void);
+
+/* Sweeps every context that had work, waiting for that work first, and reports what it finds. */
+void cg_runtime_sweep_now(void);
+/* While pauses outnumber resumes, findings are dropped. Both first report what is already due. */
+void cg_runtime_pause(void);
+void cg_runtime_resume(void);
+/* False if no live buffer holds `address`. */
+bool cg_runtime_name_buffer(uint64_t address, const char *name);
+/* Names a pool that we can't see into, for the summary. `description` lasts until the process ends. */
+void cg_runtime_note_opaque_pool(const char *description);

@@ -1,0 +1,48 @@
+/*
+ * The program's device code: rewritten as it is loaded, and known by its handles afterwards. Thread-safe. This part
+ * never calls the core, and holds its lock only briefly, so the core may call it with its own lock held.
+ */
+#pragma once
+
+#include "libguard/driver/driver.h"
+#include "libguard/options/options.h"
+#include "libguard/ptx/rewrite.h"
+
+struct cg_module;
+
+struct cg_parameter {
+    uint32_t offset, size;
+};
+
+/* Lasts until the process ends, unloaded or not, as findings and the summary may name it later. */
+struct cg_kernel {
+    const char *mangled;
+    const char *library;      /* the file that its image came from, or NULL */
+    struct cg_module *module; /* the rewritten module that holds it, or NULL */
+    bool checked;
+    bool excluded;               /* unchecked because the user's options say so */
+    const char *reason, *advice; /* if unchecked: a word such as "no-ptx", and a sentence with the fix */
+    uint32_t unchecked_instructions;
+    const struct cg_parameter *parameters;
+    size_t parameter_count;
+    void *history; /* the core's, under its lock; NULL at first */
+};
+
+void cg_modules_init(const struct cg_driver *driver, const struct cg_options *options);
+
+/* For a CUfunction or a CUkernel, however the program got it. One hash lookup after the first time. NULL only when out
+ * of memory or if the driver refuses the handle. */
+struct cg_kernel *cg_kernel_of(CUfunction function);
+
+/* A rewritten module has one unit, or several if it was linked. Units last until the process ends, without text. */
+size_t cg_module_unit_count(const struct cg_module *module);
+const struct cg_ptx_unit *cg_module_unit(const struct cg_module *module, size_t index);
+/* Where a unit's struct cg_module_state is in the current context. */
+CUresult cg_module_state_address(const struct cg_module *module, size_t index, CUdeviceptr *address);
+
+/* The context's modules and function handles are gone, and their values may come again. */
+void cg_modules_forget_context(CUcontext context);
+
+/* Held across fork. */
+void cg_modules_lock(void);
+void cg_modules_unlock(void);

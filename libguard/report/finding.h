@@ -1,0 +1,68 @@
+/* What a detector hands to the report. Zero or NULL means that a field doesn't apply. */
+#pragma once
+
+#include "libguard/stack/stack.h"
+#include "libguard/support/access.h"
+
+enum cg_severity { CG_SEVERITY_ERROR, CG_SEVERITY_WARNING };
+
+enum cg_kind {
+    CG_KIND_OUT_OF_BOUNDS,
+    CG_KIND_USE_AFTER_FREE,
+    CG_KIND_DOUBLE_FREE,
+    CG_KIND_INVALID_FREE,
+    CG_KIND_WILD_ACCESS,
+    CG_KIND_MISALIGNED,
+    CG_KIND_LEAK,
+    CG_KIND_FAULT,
+};
+
+/* The last is the device itself: a fault that none of ours explains. */
+enum cg_detector { CG_DETECTOR_API, CG_DETECTOR_CANARY, CG_DETECTOR_ACCESS, CG_DETECTOR_FENCE, CG_DETECTOR_DEVICE };
+
+/* A buffer, or a shared, local, constant or __device__ array. */
+struct cg_buffer {
+    bool known, freed;
+    uint64_t address, size;
+    const char *name; /* given by the program, or a variable's */
+    cg_stack_id stack, freed_stack;
+};
+
+struct cg_pointer_argument {
+    unsigned parameter; /* counted from 0 */
+    uint64_t value;
+    struct cg_buffer buffer;
+};
+
+/* A launch that may be behind a finding. */
+struct cg_suspect {
+    const char *mangled;
+    cg_stack_id stack;
+    bool in_graph;
+    const struct cg_pointer_argument *arguments;
+    size_t argument_count;
+};
+
+struct cg_finding {
+    enum cg_severity severity;
+    enum cg_kind kind;
+    enum cg_detector detector;
+    enum cg_access access;
+    enum cg_space space;
+    bool has_address, has_thread;
+    uint64_t address, size; /* of the access; for a canary, from the first damaged byte to the last */
+    int device;             /* -1 if unknown */
+    const char *api;        /* the host call, such as "cuMemcpyDtoH" */
+    const char *mangled;    /* the kernel */
+    const char *library;    /* the file that the kernel was loaded from */
+    const char *file;       /* with `line`, a kernel's source; for a host call the report takes both from `stack` */
+    unsigned line;
+    unsigned site; /* tells accesses of one kernel apart when there are no lines */
+    uint32_t block[3], thread[3];
+    cg_stack_id stack; /* of the launch or host call; without either, of the call that noticed */
+    struct cg_buffer allocation;
+    struct cg_buffer landed_in;        /* the other buffer that the access fell in */
+    const struct cg_suspect *suspects; /* most likely first */
+    size_t suspect_count;
+    const char *note; /* further sentences for the reader */
+};

@@ -1,0 +1,55 @@
+/*
+ * The one place that merges, suppresses, prints and logs findings, and decides the exit status. Thread-safe. It never
+ * calls the driver or the loader's main lock after cg_report_start, so callers may hold locks of their own.
+ */
+#pragma once
+
+#include "libguard/options/options.h"
+#include "libguard/report/finding.h"
+
+struct cg_unchecked_kernel {
+    const char *mangled;
+    const char *reason; /* a word for JSON, such as "no-ptx" */
+    const char *advice; /* why, and the flag that would fix it; may be NULL */
+    uint64_t launches;
+    bool excluded; /* by the user's own options, so that require=access doesn't count it */
+};
+
+struct cg_coverage {
+    uint64_t launches, launches_checked;
+    uint64_t buffers_guarded, buffers_unguarded;
+    uint64_t unchecked_instructions; /* in kernels that ran rewritten code */
+    const struct cg_unchecked_kernel *unchecked;
+    size_t unchecked_count;
+    const char *const *opaque_pools; /* frameworks whose objects we can't see, each with advice */
+    size_t opaque_pool_count;
+};
+
+/* Loads suppressions and the like. False, with the cause in `error`, stops the run as a usage error. */
+bool cg_report_configure(const struct cg_options *options, struct cg_text *error);
+/* At the first use of CUDA, with no lock held: opens the logs and writes the start record. */
+void cg_report_start(void);
+
+/* Stands for a finding in later calls. 0 is none. */
+typedef uint32_t cg_finding_handle;
+
+/* Copies what it needs. A repeat of an earlier finding is merged into that one, and returns its handle. */
+cg_finding_handle cg_report_finding(const struct cg_finding *finding);
+/* Further occurrences, as counted on the device. */
+void cg_report_repeats(cg_finding_handle finding, uint64_t count);
+/* True once an error has come under halt_on_error or abort_on_error. The caller then sums up and ends the process. */
+bool cg_report_wants_stop(void);
+
+/* One line that starts with "cudaguard: ", shown at `verbosity` and above. */
+void cg_notice(unsigned verbosity, const char *format, ...) CG_PRINTF(2);
+
+/* Writes the summary, once. Returns what the process should exit with, given the program's own status. */
+int cg_report_finish(const struct cg_coverage *coverage, int status);
+
+/* A range in our NVTX domain. Nearly free when no profiler is attached. */
+void cg_timeline_push(const char *name);
+void cg_timeline_pop(void);
+
+/* Around fork. The child starts afresh: it has no findings, and writes nothing unless it calls cg_report_start. */
+void cg_report_before_fork(void);
+void cg_report_after_fork(bool in_child);

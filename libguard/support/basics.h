@@ -1,0 +1,32 @@
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define CG_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define CG_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+#define CG_EXPORT __attribute__((visibility("default")))
+/* The other thread-local models may call malloc, or take the loader's lock, on a thread's first access. */
+#define CG_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+
+static inline uint64_t cg_min(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline uint64_t cg_max(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+/* `unit` is a power of two. */
+static inline uint64_t cg_round_down(uint64_t value, uint64_t unit)
+{
+    return value & ~(unit - 1);
+}
+
+static inline uint64_t cg_round_up(uint64_t value, uint64_t unit)
+{
+    return cg_round_down(value + unit - 1, unit);
+}

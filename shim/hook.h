@@ -1,0 +1,73 @@
+/*
+ * Declares hooks. Each macro exports the driver's symbol, enters it in the table that dlsym and cuGetProcAddress are
+ * answered from, and opens the function that does the work:
+ *
+ *     CG_HOOK(cuMemFree, _v2, 3020, (CUdeviceptr address), (address))
+ *     {
+ *         return real(address);
+ *     }
+ *
+ * The arguments are the name that cuGetProcAddress takes, the symbol's suffix, and the first version with this ABI.
+ * `real` has the driver's own type for that version, so a wrong signature fails to compile. The body runs only for
+ * the program's calls: those that we, or a profiler inside one of our calls, make go straight to the driver.
+ */
+#pragma once
+
+#include "libguard/driver/driver.h"
+#include "libguard/support/basics.h"
+
+struct cg_hook {
+    const char *name, *symbol;
+    int version;
+    bool per_thread;
+    void *ours;
+    void *_Atomic real;
+};
+
+/* False if this thread is already inside the library, or the library isn't active. Otherwise cg_leave must follow. */
+bool cg_enter(void);
+void cg_leave(void);
+/* The driver's function, or NULL. The first call that finds the driver starts the library. */
+void *cg_hook_real(struct cg_hook *hook);
+
+#define CG_SPREAD(...) __VA_ARGS__
+#define CG_UNUSED __attribute__((unused))
+/* Lets a hook that takes no arguments write `()` for both lists. */
+#define CG_AFTER_COMMA(...) , ##__VA_ARGS__
+
+#define CG_HOOK_ENTRY(id, type, name, symbol, version, per_thread, body, parameters, arguments)          \
+    CG_EXPORT CUresult export_##id parameters __asm__(symbol);                                           \
+    static struct cg_hook hook_##id = {name, symbol, version, per_thread, (void *)export_##id, NULL};    \
+    static struct cg_hook *const row_##id __attribute__((used, section("cg_hooks"))) = &hook_##id;       \
+    _Static_assert(__builtin_types_compatible_p(__typeof__(&export_##id), type), "wrong signature");     \
+    CUresult export_##id parameters                                                                      \
+    {                                                                                                    \
+        type real = (type)cg_hook_real(&hook_##id);                                                      \
+        if (!real)                                                                                       \
+            return CUDA_ERROR_NOT_SUPPORTED;                                                             \
+        if (!cg_enter())                                                                                 \
+            return real arguments;                                                                       \
+        CUresult hook_result =                                                                           \
+            body(real, (per_thread) ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY CG_AFTER_COMMA arguments); \
+        cg_leave();                                                                                      \
+        return hook_result;                                                                              \
+    }
+
+#define CG_HOOK_BODY(body, type, parameters) \
+    static CUresult body(type real, CUstream default_stream CG_UNUSED CG_AFTER_COMMA parameters)
+
+#define CG_HOOK(name, suffix, version, parameters, arguments)                                      \
+    CG_HOOK_BODY(on_##name##_##version, PFN_##name##_v##version, parameters);                      \
+    CG_HOOK_ENTRY(name##_##version, PFN_##name##_v##version, #name, #name #suffix, version, false, \
+                  on_##name##_##version, parameters, arguments)                                    \
+    CG_HOOK_BODY(on_##name##_##version, PFN_##name##_v##version, parameters)
+
+/* As CG_HOOK, and also the per-thread variant, whose symbol ends in `variant` (_ptds or _ptsz). In the body,
+ * `default_stream` is what stream 0 stands for. */
+#define CG_STREAM_HOOK(name, suffix, version, variant, parameters, arguments)                                       \
+    CG_HOOK_BODY(on_##name##_##version, PFN_##name##_v##version, parameters);                                       \
+    CG_HOOK_ENTRY(name##_##version, PFN_##name##_v##version, #name, #name #suffix, version, false,                  \
+                  on_##name##_##version, parameters, arguments)                                                     \
+    CG_HOOK_ENTRY(name##_##version##variant, PFN_##name##_v##version, #name, #name #suffix #variant, version, true, \
+                  on_##name##_##version, parameters, arguments)                                                     \
+    CG_HOOK_BODY(on_##name##_##version, PFN_##name##_v##version, parameters)
