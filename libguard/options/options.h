@@ -1,32 +1,62 @@
+/* The settings in CUDAGUARD_OPTIONS: `name=value`, separated by colons. The options are listed in options.def. */
 #pragma once
 
 #include "libguard/support/basics.h"
 #include "libguard/support/text.h"
 
+#define CG_OPTIONS_VARIABLE "CUDAGUARD_OPTIONS"
 #define CG_USAGE_EXIT_STATUS 125
 #define CG_PADDING_AUTO UINT64_MAX
 
 enum cg_verify { CG_VERIFY_LAUNCH, CG_VERIFY_SYNC, CG_VERIFY_EXIT };
 enum cg_fence { CG_FENCE_OFF, CG_FENCE_END, CG_FENCE_START };
 enum cg_color { CG_COLOR_AUTO, CG_COLOR_ALWAYS, CG_COLOR_NEVER };
+/* The bits of the `require` option. */
 enum cg_require { CG_REQUIRE_CUDA = 1, CG_REQUIRE_ACCESS = 2 };
 
-struct cg_options {
-    bool access_checks, plain_checks, provenance, framework_pools, poison, leak_check;
-    bool halt_on_error, abort_on_error, child_errors, gen_suppressions;
-    enum cg_verify verify;
-    enum cg_fence fence;
-    enum cg_color color;
-    unsigned require; /* enum cg_require bits */
-    uint64_t padding, padding_before, fence_align, quarantine;
-    unsigned error_exitcode, print_limit, verbosity;
-    /* NULL where not set. */
-    char *log_file, *json_file, *kernel_name, *kernel_name_exclude, *suppressions, *cache_dir;
+enum {
+#define CG_OPTION(type, name, ...) CG_OPTION_INDEX_##name,
+#include "libguard/options/options.def"
+#undef CG_OPTION
+    CG_OPTION_COUNT
 };
 
-/* The defaults, then `settings` (which may be NULL). On failure `error` says what is wrong and what is accepted. */
+/* A string is NULL at its default. cache_dir is empty when the cache is off. */
+struct cg_options { /* NOLINT(clang-analyzer-optin.performance.Padding): the order is the manual's */
+#define CG_OPTION(type, name, ...) type name;
+#include "libguard/options/options.def"
+#undef CG_OPTION
+    char *given[CG_OPTION_COUNT]; /* each value as it was last set, or NULL; these own the strings above */
+};
+
+/* The defaults, then `settings` (which may be NULL). On failure `error` says what is wrong and what is accepted, and
+ * `options` holds the defaults. */
 bool cg_options_parse(struct cg_options *options, const char *settings, struct cg_text *error);
 void cg_options_free(struct cg_options *options);
 
 /* Applies kernel_name and kernel_name_exclude. `demangled` may be NULL. */
 bool cg_options_want_kernel(const struct cg_options *options, const char *mangled, const char *demangled);
+
+struct cg_option;
+
+/* The values that an option takes. */
+struct cg_option_syntax {
+    const char *placeholder; /* for --help, such as "SIZE" or "off|end|start"; NULL for a flag, which needs no value */
+    const char *accepted;    /* in words, such as "0 or 1" */
+    bool (*read)(const struct cg_option *option, const char *value, void *field);
+};
+
+struct cg_option {
+    const char *name;
+    const struct cg_option_syntax *syntax;
+    const char *default_value, *help;
+    size_t offset;
+};
+
+extern const struct cg_option cg_option_table[CG_OPTION_COUNT];
+
+/* In both, '-' and '_' are alike. The first is NULL for an unknown name; the second never is. */
+const struct cg_option *cg_option_find(const char *name, size_t length);
+const struct cg_option *cg_option_nearest(const char *name, size_t length);
+/* Appends `name=value` to `settings`, after a colon if need be, quoted so that it is read back as it is. */
+void cg_option_append(struct cg_text *settings, const char *name, const char *value);

@@ -1,0 +1,1 @@
+cudaguard_component(cg_options USES cg_support)

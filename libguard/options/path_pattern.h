@@ -1,0 +1,14 @@
+/* The patterns in log_file and json_file, and the facts about this process that they stand for. */
+#pragma once
+
+#include "libguard/support/text.h"
+
+/* Appends `pattern` to `path` with %p, %h, %r, %q{VAR} and %% filled in. False if any other % is in it. With a NULL
+ * `path` it only checks. */
+bool cg_path_expand(const char *pattern, struct cg_text *path);
+
+/* As given by torchrun, an MPI launcher or Slurm; -1 without one. */
+long cg_process_rank(void);
+
+#define CG_HOST_NAME_SIZE 256
+void cg_host_name(char name[CG_HOST_NAME_SIZE]);
