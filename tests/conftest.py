@@ -1,0 +1,51 @@
+"""Fixtures for tests/integration, which runs on the stand-in driver, and tests/gpu, which needs a GPU."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from harness import TESTS, Nvcc, Runner, gpu_arch, standin_runner
+
+STANDIN_ARCH = 90
+
+
+@pytest.fixture(scope="session")
+def build() -> Path:
+    """The build folder."""
+    return Path(os.environ.get("CUDAGUARD_BUILD", TESTS.parent / "build")).resolve()
+
+
+@pytest.fixture
+def standin(build: Path, tmp_path: Path) -> Runner:
+    """Runs programs in tmp_path, on the stand-in driver."""
+    return standin_runner(build, tmp_path)
+
+
+@pytest.fixture
+def gpu(build: Path, tmp_path: Path) -> Runner:
+    """Runs programs in tmp_path, on the real driver."""
+    return Runner(build, tmp_path)
+
+
+@pytest.fixture(scope="session")
+def nvcc(tmp_path_factory: pytest.TempPathFactory) -> Nvcc:
+    if not shutil.which("nvcc"):
+        pytest.skip("needs nvcc")
+    return Nvcc(tmp_path_factory.mktemp("nvcc"), gpu_arch() or STANDIN_ARCH)
+
+
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    for item in items:
+        if TESTS / "gpu" in item.path.parents and gpu_arch() is None:
+            item.add_marker(pytest.mark.skip(reason="needs a GPU"))
+
+
+def pytest_sessionfinish(session: pytest.Session, exitstatus: int) -> None:
+    """Tells CTest that a file was skipped whole, which pytest alone would report as a success."""
+    skipped_status = os.environ.get("CUDAGUARD_SKIPPED_STATUS")
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if not skipped_status or not reporter or exitstatus not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
+        return
+    if reporter.stats.get("skipped") and not reporter.stats.get("passed"):
+        session.exitstatus = int(skipped_status)
