@@ -1,0 +1,259 @@
+#include "libguard/stack/cfi.h"
+
+#include <string.h>
+
+struct eh_bases {
+    void *text, *data, *function;
+};
+
+/* libgcc exports this without declaring it. It also knows the code that JIT compilers register. */
+const uint8_t *find_fde(void *address, struct eh_bases *bases) __asm__("_Unwind_Find_FDE");
+
+#ifdef __x86_64__
+#define RULES_APPLY true
+#else
+#define RULES_APPLY false
+#endif
+
+enum { REGISTER_BP = 6, REGISTER_SP = 7, REGISTER_RETURN = 16, MOST_REMEMBERED = 8 };
+
+enum opcode {
+    CFA_NOP = 0x00,
+    CFA_ADVANCE_LOC1 = 0x02,
+    CFA_ADVANCE_LOC2 = 0x03,
+    CFA_ADVANCE_LOC4 = 0x04,
+    CFA_OFFSET_EXTENDED = 0x05,
+    CFA_RESTORE_EXTENDED = 0x06,
+    CFA_UNDEFINED = 0x07,
+    CFA_SAME_VALUE = 0x08,
+    CFA_REMEMBER_STATE = 0x0a,
+    CFA_RESTORE_STATE = 0x0b,
+    CFA_DEF_CFA = 0x0c,
+    CFA_DEF_CFA_REGISTER = 0x0d,
+    CFA_DEF_CFA_OFFSET = 0x0e,
+    CFA_OFFSET_EXTENDED_SF = 0x11,
+    CFA_GNU_ARGS_SIZE = 0x2e,
+    /* These three keep an operand in their low six bits. */
+    CFA_ADVANCE_LOC = 0x40,
+    CFA_OFFSET = 0x80,
+    CFA_RESTORE = 0xc0,
+};
+
+struct reader {
+    const uint8_t *at, *end;
+    bool failed;
+};
+
+/* An offset of 0 is a register that isn't saved. */
+struct row {
+    uint64_t base, frame_offset;
+    int64_t bp_offset, return_offset;
+};
+
+struct machine {
+    uint64_t code_unit;
+    int64_t data_unit;
+    uintptr_t location, target;
+    struct row row, initial, remembered[MOST_REMEMBERED];
+    unsigned remembered_count;
+};
+
+static const uint8_t *take(struct reader *reader, uint64_t size)
+{
+    if (size > (uint64_t)(reader->end - reader->at)) {
+        reader->failed = true;
+        return NULL;
+    }
+    reader->at += size;
+    return reader->at - size;
+}
+
+static uint64_t read_fixed(struct reader *reader, size_t size)
+{
+    uint64_t value = 0;
+    const uint8_t *bytes = take(reader, size);
+    if (bytes)
+        memcpy(&value, bytes, size);
+    return value;
+}
+
+static uint64_t read_leb(struct reader *reader, bool is_signed)
+{
+    uint64_t value = 0;
+    for (unsigned shift = 0; shift < 57; shift += 7) {
+        uint64_t byte = read_fixed(reader, 1);
+        value |= (byte & 0x7f) << shift;
+        if (!(byte & 0x80))
+            return is_signed && (byte & 0x40) ? value | (UINT64_MAX << (shift + 7)) : value;
+    }
+    reader->failed = true;
+    return 0;
+}
+
+static void skip_pointer(struct reader *reader, uint64_t encoding)
+{
+    static const uint8_t sizes[8] = {[0] = sizeof(void *), [2] = 2, [3] = 4, [4] = 8};
+    reader->failed |= !sizes[encoding & 7];
+    take(reader, sizes[encoding & 7]);
+}
+
+static struct reader open_record(const uint8_t *record)
+{
+    uint32_t length;
+    memcpy(&length, record, sizeof length);
+    record += sizeof length;
+    return length == UINT32_MAX ? (struct reader){record, record, true}
+                                : (struct reader){record, record + length, false};
+}
+
+/* Leaves `cie` at its instructions, and returns how its FDEs encode addresses. */
+static uint64_t read_cie_header(struct reader *cie, struct machine *machine)
+{
+    take(cie, 4);
+    cie->failed |= read_fixed(cie, 1) != 1;
+    const char *augmentation = (const char *)cie->at;
+    take(cie, strnlen(augmentation, (size_t)(cie->end - cie->at)) + 1);
+    machine->code_unit = read_leb(cie, false);
+    machine->data_unit = (int64_t)read_leb(cie, true);
+    cie->failed |= read_fixed(cie, 1) != REGISTER_RETURN;
+    if (cie->failed || augmentation[0] != 'z') {
+        cie->failed = true;
+        return 0;
+    }
+    read_leb(cie, false);
+    uint64_t encoding = 0;
+    for (const char *letter = augmentation + 1; *letter; letter++) {
+        if (*letter == 'R')
+            encoding = read_fixed(cie, 1);
+        else if (*letter == 'P')
+            skip_pointer(cie, read_fixed(cie, 1));
+        else if (*letter == 'L')
+            take(cie, 1);
+        else
+            cie->failed = true;
+    }
+    return encoding;
+}
+
+static void set_saved(struct machine *machine, uint64_t reg, uint64_t factored_offset)
+{
+    int64_t offset = (int64_t)(factored_offset * (uint64_t)machine->data_unit);
+    if (reg == REGISTER_BP)
+        machine->row.bp_offset = offset;
+    else if (reg == REGISTER_RETURN)
+        machine->row.return_offset = offset;
+}
+
+static void restore(struct machine *machine, uint64_t reg)
+{
+    if (reg == REGISTER_BP)
+        machine->row.bp_offset = machine->initial.bp_offset;
+    else if (reg == REGISTER_RETURN)
+        machine->row.return_offset = machine->initial.return_offset;
+}
+
+/* False for an instruction that a cg_rule can't express. */
+static bool step(struct machine *machine, struct reader *code)
+{
+    uint64_t byte = read_fixed(code, 1), operand = byte & 0x3f;
+    switch (byte & 0xc0 ? byte & 0xc0 : byte) {
+    case CFA_NOP:
+        return true;
+    case CFA_ADVANCE_LOC1:
+    case CFA_ADVANCE_LOC2:
+    case CFA_ADVANCE_LOC4:
+        operand = read_fixed(code, (size_t)1 << (byte - CFA_ADVANCE_LOC1));
+        /* fall through */
+    case CFA_ADVANCE_LOC:
+        machine->location += operand * machine->code_unit;
+        return true;
+    case CFA_OFFSET_EXTENDED:
+    case CFA_OFFSET_EXTENDED_SF:
+        operand = read_leb(code, false);
+        /* fall through */
+    case CFA_OFFSET:
+        set_saved(machine, operand, read_leb(code, byte == CFA_OFFSET_EXTENDED_SF));
+        return true;
+    case CFA_RESTORE_EXTENDED:
+        operand = read_leb(code, false);
+        /* fall through */
+    case CFA_RESTORE:
+        restore(machine, operand);
+        return true;
+    case CFA_UNDEFINED:
+    case CFA_SAME_VALUE:
+        set_saved(machine, read_leb(code, false), 0);
+        return true;
+    case CFA_REMEMBER_STATE:
+        if (machine->remembered_count == MOST_REMEMBERED)
+            return false;
+        machine->remembered[machine->remembered_count++] = machine->row;
+        return true;
+    case CFA_RESTORE_STATE:
+        if (machine->remembered_count == 0)
+            return false;
+        machine->row = machine->remembered[--machine->remembered_count];
+        return true;
+    case CFA_DEF_CFA:
+        machine->row.base = read_leb(code, false);
+        /* fall through */
+    case CFA_DEF_CFA_OFFSET:
+        machine->row.frame_offset = read_leb(code, false);
+        return true;
+    case CFA_DEF_CFA_REGISTER:
+        machine->row.base = read_leb(code, false);
+        return true;
+    case CFA_GNU_ARGS_SIZE:
+        read_leb(code, false);
+        return true;
+    default:
+        return false;
+    }
+}
+
+static bool run(struct machine *machine, struct reader *code)
+{
+    while (!code->failed && code->at < code->end && machine->location < machine->target)
+        code->failed |= !step(machine, code);
+    return !code->failed;
+}
+
+static bool run_fde(struct machine *machine, const uint8_t *record)
+{
+    struct reader fde = open_record(record);
+    const uint8_t *link = fde.at;
+    uint64_t distance = read_fixed(&fde, 4);
+    if (fde.failed)
+        return false;
+    struct reader cie = open_record(link - distance);
+    uint64_t encoding = read_cie_header(&cie, machine);
+    if (!run(machine, &cie))
+        return false;
+    machine->initial = machine->row;
+    skip_pointer(&fde, encoding);
+    skip_pointer(&fde, encoding);
+    take(&fde, read_leb(&fde, false));
+    return run(machine, &fde);
+}
+
+struct cg_rule cg_rule_for(uintptr_t return_address, uintptr_t *function)
+{
+    /* A call that never returns may be its function's last instruction. */
+    struct eh_bases bases;
+    const uint8_t *fde = find_fde((void *)(return_address - 1), &bases);
+    *function = fde ? (uintptr_t)bases.function : 0;
+    if (!fde)
+        return (struct cg_rule){.kind = CG_RULE_OUTERMOST};
+
+    struct machine machine = {.location = *function, .target = return_address};
+    const struct row *row = &machine.row;
+    if (!RULES_APPLY || !run_fde(&machine, fde))
+        return (struct cg_rule){.kind = CG_RULE_COMPLEX};
+    if (row->return_offset == 0)
+        return (struct cg_rule){.kind = CG_RULE_OUTERMOST};
+    if ((row->base != REGISTER_SP && row->base != REGISTER_BP) || row->return_offset != -(int64_t)sizeof(void *) ||
+        row->frame_offset > INT32_MAX || row->bp_offset > 0 || row->bp_offset < INT32_MIN)
+        return (struct cg_rule){.kind = CG_RULE_COMPLEX};
+    return (struct cg_rule){row->base == REGISTER_SP ? CG_RULE_FROM_SP : CG_RULE_FROM_BP, (int32_t)row->frame_offset,
+                            (int32_t)row->bp_offset};
+}

@@ -1,0 +1,125 @@
+/*
+ * Each frame has a rank, and those below the highest rank on the stack count as runtime. So a launch made by PyTorch
+ * is laid at the user's Python line, and at PyTorch's own function only on a thread that has nothing better.
+ */
+#include "libguard/stack/ranks.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+#include <stdio.h>
+#include <string.h>
+
+enum rank { RUNTIME, NATIVE_LIBRARY, PYTHON_LIBRARY, USER };
+
+static const char *const runtime_modules[] = {
+    "libcuda.so*",     "libcudart[.-]*", "libnvidia-*",        "libc.so*",  "libc-2*",
+    "libpthread[.-]*", "ld-linux*",      "libstdc++*",         "libgcc_s*", "libgomp*",
+    "libpython3*",     "python3*",       "libToolsInjection*", "libcupti*", "python",
+    "libffi*",         "_ctypes.*",      "libasan*",           "libtsan*",  NULL};
+
+static const char *const library_modules[] = {"libcublas*",   "libcudnn*",    "libcufft*", "libcurand*", "libcusolver*",
+                                              "libcusparse*", "libcutensor*", "libnccl*",  "libnpp*",    "libnvshmem*",
+                                              "libtorch*",    "libc10*",      NULL};
+
+/* The statically linked runtime has no source lines, which tells it from a user's function with such a name. */
+static const char *const static_runtime_functions[] = {"cuda[A-Z]*", "cudart::*", "libcudart_static_*", NULL};
+
+static const char *const runtime_functions[] = {
+    "__cuda*", "* cudaLaunchKernel<*", "* cudaMalloc*<*", "_start", "__libc_*", "__sti____cudaRegisterAll*", NULL};
+
+static const char *const library_functions[] = {"thrust::*", "cub::*", "std::*", "void std::*", "nvshmem*", NULL};
+
+static const char *const runtime_files[] = {"*.cudafe1.stub.c", "*/cuda_runtime.h", "*/include/crt/*", NULL};
+
+static const char *const library_files[] = {"/usr/include/*",
+                                            "*/include/c++/*",
+                                            "*/targets/*-linux/include/*",
+                                            "*/cuda/include/*",
+                                            "*/cuda-[0-9]*/include/*",
+                                            "*/bin/../*include/*",
+                                            "*/cccl/*",
+                                            "*/include/thrust/*",
+                                            "*/include/cub/*",
+                                            "*-packages/*/include/*",
+                                            "*/pybind11/*",
+                                            NULL};
+
+static const char *const python_library_files[] = {
+    "*-packages/torch/*", "*-packages/triton/*", "*-packages/cupy*/*",   "*-packages/jax*/*", "*-packages/numba*/*",
+    "*-packages/cuda/*",  "*/torchinductor_*/*", "*/cudaguard-python/*", "<frozen *",         NULL};
+
+static bool matches(const char *text, const char *const *patterns)
+{
+    for (; text && *patterns; patterns++)
+        if (fnmatch(*patterns, text, 0) == 0)
+            return true;
+    return false;
+}
+
+static const char *file_name(const char *path)
+{
+    const char *slash = path ? strrchr(path, '/') : NULL;
+    return slash ? slash + 1 : path;
+}
+
+bool cg_is_runtime_module(const char *path)
+{
+    return matches(file_name(path), runtime_modules);
+}
+
+static bool is_device_stub(const struct cg_frame *frame)
+{
+    return frame->function && strstr(frame->function, "__device_stub_");
+}
+
+/* For each kernel nvcc makes a host function of the same name, which calls a stub that is named after it. Either may
+ * have been optimised away, so a stub's caller is that function only if the names agree. */
+static bool is_kernel_wrapper(const struct cg_frame *frame, const struct cg_frame *callee)
+{
+    if (!frame->function || !is_device_stub(callee))
+        return false;
+    const char *end = frame->function + strcspn(frame->function, "<(");
+    while (strncmp(end, "(anonymous namespace)", strlen("(anonymous namespace)")) == 0)
+        end += 1 + strcspn(end + 1, "<(");
+    const char *start = end;
+    while (start > frame->function && (isalnum((unsigned char)start[-1]) || start[-1] == '_'))
+        start--;
+    int length = (int)(end - start);
+
+    char mangled[256], wrapped[256];
+    snprintf(mangled, sizeof mangled, "%d%.*s", length, length, start);
+    snprintf(wrapped, sizeof wrapped, "__wrapper__device_stub_%.*s<", length, start);
+    return length > 0 && (strstr(callee->function, mangled) || strstr(callee->function, wrapped));
+}
+
+static enum rank python_rank(const char *file)
+{
+    bool standard_library = strstr(file, "/lib/python3.") && !strstr(file, "-packages/");
+    return standard_library || matches(file, python_library_files) ? PYTHON_LIBRARY : USER;
+}
+
+static enum rank rank_of(struct cg_frames frames, size_t index)
+{
+    const struct cg_frame *frame = &frames.items[index];
+    if (frame->python)
+        return python_rank(frame->file);
+    if (cg_is_runtime_module(frame->module) || matches(frame->function, runtime_functions) ||
+        matches(frame->file, runtime_files) || (!frame->file && matches(frame->function, static_runtime_functions)) ||
+        is_device_stub(frame) || (index > 0 && is_kernel_wrapper(frame, frame - 1)))
+        return RUNTIME;
+    bool under_python = frames.items[frames.count - 1].python;
+    if (matches(file_name(frame->module), library_modules) || matches(frame->file, library_files) ||
+        (under_python && (!frame->file || (frame->module && strstr(frame->module, "-packages/")))) ||
+        (!frame->file && matches(frame->function, library_functions)))
+        return NATIVE_LIBRARY;
+    return USER;
+}
+
+void cg_mark_runtime_frames(struct cg_frames frames)
+{
+    enum rank best = NATIVE_LIBRARY;
+    for (size_t i = 0; i < frames.count; i++)
+        best = (enum rank)cg_max(best, rank_of(frames, i));
+    for (size_t i = 0; i < frames.count; i++)
+        frames.items[i].runtime = rank_of(frames, i) < best;
+}

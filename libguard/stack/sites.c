@@ -1,0 +1,110 @@
+#include "libguard/stack/sites.h"
+
+#include "libguard/stack/python.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_SITE_BYTES = 32 << 20 };
+
+struct python_site {
+    struct cg_site site;
+    struct cg_frame frame;
+    char names[];
+};
+
+struct cg_site *_Atomic cg_site_buckets[1 << CG_SITE_BUCKET_BITS];
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static size_t bytes_used;
+
+void cg_sites_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+void cg_sites_unlock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+static void *allocate(size_t size)
+{
+    void *memory = size <= MOST_SITE_BYTES - bytes_used ? calloc(1, size) : NULL;
+    if (memory)
+        bytes_used += size;
+    return memory;
+}
+
+static struct cg_site *publish(struct cg_site *site, uint64_t key)
+{
+    site->key = key;
+    site->next = *cg_site_bucket(key);
+    *cg_site_bucket(key) = site;
+    return site;
+}
+
+static struct cg_site *make_native(uintptr_t return_address)
+{
+    struct cg_site *site = allocate(sizeof *site);
+    if (!site)
+        return NULL;
+    uintptr_t function;
+    site->rule = cg_rule_for(return_address, &function);
+    site->object = cg_object_at(return_address - 1);
+    site->ours = site->object && site->object->is_ours;
+    site->runs_python = cg_python_is_evaluator(function);
+    return publish(site, return_address);
+}
+
+struct cg_site *cg_site_add_native(uintptr_t return_address)
+{
+    int saved_errno = errno;
+    cg_sites_lock();
+    cg_objects_refresh();
+    struct cg_site *site = cg_site_find(return_address);
+    if (!site)
+        site = make_native(return_address);
+    cg_sites_unlock();
+    errno = saved_errno;
+    return site;
+}
+
+static struct cg_site *make_python(uint64_t key, const char *function, const char *file, unsigned line)
+{
+    size_t function_size = strlen(function) + 1, file_size = strlen(file) + 1;
+    struct python_site *made = allocate(sizeof *made + function_size + file_size);
+    if (!made)
+        return NULL;
+    made->frame = (struct cg_frame){.function = memcpy(made->names, function, function_size),
+                                    .file = memcpy(made->names + function_size, file, file_size),
+                                    .line = line,
+                                    .python = true};
+    made->site.python = true;
+    made->site.frames = (struct cg_frames){&made->frame, 1};
+    return publish(&made->site, key);
+}
+
+struct cg_site *cg_site_add_python(uint64_t key, const char *function, const char *file, unsigned line)
+{
+    cg_sites_lock();
+    struct cg_site *site = cg_site_find(key);
+    if (!site)
+        site = make_python(key, function, file, line);
+    cg_sites_unlock();
+    return site;
+}
+
+bool cg_sites_refresh(void)
+{
+    if (!cg_objects_stale())
+        return false;
+    int saved_errno = errno;
+    cg_sites_lock();
+    cg_objects_refresh();
+    cg_sites_unlock();
+    errno = saved_errno;
+    return true;
+}

@@ -1,0 +1,175 @@
+#include "libguard/stack/stack.h"
+
+#include "libguard/stack/python.h"
+#include "libguard/stack/ranks.h"
+#include "libguard/stack/symbols.h"
+#include "libguard/stack/unwind.h"
+#include "libguard/support/vector.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <string.h>
+
+/* Recursion can give a new stack at every call. Past the first limit, only the innermost sites are kept. */
+enum { BUCKET_BITS = 15, BYTES_FOR_WHOLE_STACKS = 48 << 20, MOST_BYTES = 64 << 20, SITES_WHEN_SHORT = 8 };
+
+struct stack {
+    struct stack *next;
+    uint64_t hash;
+    cg_stack_id id;
+    uint32_t count;
+    struct cg_frames frames; /* empty until it is shown */
+    struct cg_site *sites[];
+};
+
+static struct stack *_Atomic buckets[1 << BUCKET_BITS];
+static CG_VECTOR(struct stack *) stacks; /* by id, from 1; guarded by cg_sites_lock */
+static _Atomic size_t bytes_used;
+/* Symbolising is slow, so it has a lock that capturing never waits for. */
+static pthread_mutex_t showing = PTHREAD_MUTEX_INITIALIZER;
+
+void cg_stack_init(void)
+{
+    cg_python_init();
+}
+
+void cg_stack_lock(void)
+{
+    pthread_mutex_lock(&showing);
+    cg_sites_lock();
+}
+
+void cg_stack_unlock(void)
+{
+    cg_sites_unlock();
+    pthread_mutex_unlock(&showing);
+}
+
+static size_t bytes_of_sites(const struct cg_trace *trace)
+{
+    return trace->count * sizeof(struct cg_site *);
+}
+
+static uint64_t hash_of(const struct cg_trace *trace)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < trace->count; i++)
+        hash = cg_mix((hash >> 32 | hash << 32) ^ (uintptr_t)trace->sites[i]);
+    return hash;
+}
+
+static cg_stack_id find(const struct cg_trace *trace)
+{
+    uint64_t hash = hash_of(trace);
+    for (const struct stack *stack = buckets[hash >> (64 - BUCKET_BITS)]; stack; stack = stack->next)
+        if (stack->hash == hash && stack->count == trace->count &&
+            memcmp(stack->sites, trace->sites, bytes_of_sites(trace)) == 0)
+            return stack->id;
+    return 0;
+}
+
+static cg_stack_id add(const struct cg_trace *trace)
+{
+    size_t size = sizeof(struct stack) + bytes_of_sites(trace);
+    struct stack *stack = bytes_used + size <= MOST_BYTES ? malloc(size) : NULL;
+    if (!stack || !cg_vector_push(&stacks, stack)) {
+        free(stack);
+        return 0;
+    }
+    uint64_t hash = hash_of(trace);
+    struct stack *_Atomic *bucket = &buckets[hash >> (64 - BUCKET_BITS)];
+    *stack = (struct stack){*bucket, hash, (cg_stack_id)stacks.count, (uint32_t)trace->count, {0}};
+    memcpy(stack->sites, trace->sites, bytes_of_sites(trace));
+    bytes_used += size;
+    *bucket = stack;
+    return stack->id;
+}
+
+static void shorten(struct cg_trace *trace)
+{
+    size_t kept = 0, seen[2] = {0};
+    for (size_t i = 0; i < trace->count; i++)
+        if (seen[trace->sites[i]->python]++ < SITES_WHEN_SHORT)
+            trace->sites[kept++] = trace->sites[i];
+    trace->count = kept;
+}
+
+static cg_stack_id intern(struct cg_trace *trace)
+{
+    if (bytes_used > BYTES_FOR_WHOLE_STACKS)
+        shorten(trace);
+    cg_sites_lock();
+    cg_stack_id id = find(trace);
+    if (!id && trace->count)
+        id = add(trace);
+    cg_sites_unlock();
+    return id;
+}
+
+static void take_trace(const void *frame, uintptr_t return_address, struct cg_trace *trace)
+{
+    const void *python_frame = cg_python_innermost_frame();
+    cg_unwind(frame, return_address, python_frame != NULL, trace);
+    if (python_frame)
+        cg_python_walk(python_frame, trace);
+}
+
+__attribute__((noinline)) cg_stack_id cg_stack_capture(void)
+{
+    const void *frame = __builtin_frame_address(0);
+    uintptr_t return_address = (uintptr_t)__builtin_return_address(0);
+    int saved_errno = errno;
+    /* Python code may hold the loader's list while it waits for the interpreter lock, as threadpoolctl does, and
+     * Python keeps its extensions loaded. There we ask about unloaded libraries only when a stack is new. */
+    if (!cg_python_present())
+        cg_sites_refresh();
+    struct cg_trace trace;
+    take_trace(frame, return_address, &trace);
+    cg_stack_id id = find(&trace);
+    if (!id) {
+        if (cg_sites_refresh())
+            take_trace(frame, return_address, &trace);
+        id = intern(&trace);
+    }
+    errno = saved_errno;
+    return id;
+}
+
+static struct cg_frames symbolise(const struct stack *stack)
+{
+    CG_VECTOR(struct cg_frame) frames = {0};
+    for (size_t i = 0; i < stack->count; i++) {
+        struct cg_site *site = stack->sites[i];
+        if (!site->frames.count)
+            site->frames = cg_symbolise(site->object, site->key);
+        if (!site->frames.count || !cg_vector_reserve(&frames, site->frames.count)) {
+            cg_vector_free(&frames);
+            break;
+        }
+        for (size_t j = 0; j < site->frames.count; j++)
+            frames.items[frames.count++] = site->frames.items[j];
+    }
+    struct cg_frames result = {frames.items, frames.count};
+    cg_mark_runtime_frames(result);
+    return result;
+}
+
+struct cg_frames cg_stack_frames(cg_stack_id id)
+{
+    cg_sites_lock();
+    struct stack *stack = id && id <= stacks.count ? stacks.items[id - 1] : NULL;
+    cg_sites_unlock();
+    if (!stack)
+        return (struct cg_frames){0};
+
+    int saved_errno = errno;
+    pthread_mutex_lock(&showing);
+    if (!stack->frames.count) {
+        cg_sites_refresh();
+        stack->frames = symbolise(stack);
+    }
+    struct cg_frames frames = stack->frames;
+    pthread_mutex_unlock(&showing);
+    errno = saved_errno;
+    return frames;
+}

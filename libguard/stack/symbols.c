@@ -1,0 +1,83 @@
+#include "libguard/stack/symbols.h"
+
+#include "libguard/stack/object_file.h"
+#include "libguard/stack/ranks.h"
+#include "libguard/support/loader.h"
+#include "libguard/support/vector.h"
+
+#include <backtrace.h>
+#include <string.h>
+
+/* libbacktrace can't free a state, and each one maps the debug information of every library. */
+enum { MOST_STATES = 32 };
+
+struct lookup {
+    CG_VECTOR(struct cg_frame) frames;
+    struct cg_frame blank;
+};
+
+static void ignore_error(void *data, const char *message, int number)
+{
+    (void)data, (void)message, (void)number;
+}
+
+/* A state knows only the libraries that were loaded when it was first used. NULL if there can be no current one. */
+static struct backtrace_state *current_state(void)
+{
+    static struct backtrace_state *state;
+    static struct cg_loader_counts made_at;
+    static unsigned made;
+    struct cg_loader_counts now = cg_loader_counts();
+    if (now.loads == made_at.loads && now.unloads == made_at.unloads)
+        return state;
+    if (made == MOST_STATES)
+        return now.unloads == made_at.unloads ? state : NULL;
+    made++;
+    made_at = now;
+    state = backtrace_create_state(NULL, 0, ignore_error, NULL);
+    return state;
+}
+
+static char *readable_name(const char *symbol)
+{
+    char *name = symbol ? cg_demangle(symbol) : NULL;
+    return name || !symbol ? name : strdup(symbol);
+}
+
+static int add_frame(void *data, uintptr_t address, const char *file, int line, const char *function)
+{
+    (void)address;
+    struct lookup *lookup = data;
+    if (!cg_vector_push(&lookup->frames, lookup->blank))
+        return 1;
+    struct cg_frame *frame = &lookup->frames.items[lookup->frames.count - 1];
+    frame->function = readable_name(function);
+    frame->file = file; /* the state keeps it */
+    frame->line = line > 0 ? (unsigned)line : 0;
+    return 0;
+}
+
+struct cg_frames cg_symbolise(const struct cg_object *object, uintptr_t return_address)
+{
+    uintptr_t call = return_address - 1;
+    struct lookup lookup = {
+        .blank = {.module = object ? object->path : NULL, .offset = call - (object ? object->bias : 0)}};
+    struct cg_object_file file;
+    bool opened = object && cg_object_file_open(&file, object);
+
+    /* Making a state takes seconds in a large process, so it is done only for lines that are worth having. */
+    if (opened && object->loaded && !cg_is_runtime_module(object->path) && cg_object_file_has_lines(&file)) {
+        struct backtrace_state *state = current_state();
+        if (state)
+            backtrace_pcinfo(state, call, add_frame, ignore_error, &lookup);
+    }
+    if (!lookup.frames.count)
+        add_frame(&lookup, call, NULL, 0, NULL);
+    if (opened) {
+        struct cg_frame *outermost = lookup.frames.count ? &lookup.frames.items[lookup.frames.count - 1] : NULL;
+        if (outermost && !outermost->function)
+            outermost->function = readable_name(cg_object_file_function(&file, outermost->offset));
+        cg_object_file_close(&file);
+    }
+    return (struct cg_frames){lookup.frames.items, lookup.frames.count};
+}

@@ -1,0 +1,9 @@
+/* From an address to functions and source lines. */
+#pragma once
+
+#include "libguard/stack/objects.h"
+#include "libguard/stack/stack.h"
+
+/* The frames of one call, innermost first; none when out of memory. `object` may be NULL. The caller does the locking,
+ * and keeps the result for good. */
+struct cg_frames cg_symbolise(const struct cg_object *object, uintptr_t return_address);

@@ -1,0 +1,103 @@
+#include "libguard/stack/unwind.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <unwind.h>
+
+/* A frame's own slots aren't the sanitizer's to guard, but a wrong rule may point into a red zone. */
+#define READS_FRAMES __attribute__((no_sanitize("address")))
+
+struct walk {
+    struct cg_trace *trace;
+    bool stop_at_python;
+    uintptr_t skip_until; /* a return address, for libgcc's walk */
+};
+
+static CG_THREAD_LOCAL struct {
+    uintptr_t low, high;
+    bool asked;
+} thread_stack;
+
+static void find_thread_stack(void)
+{
+    int saved_errno = errno;
+    pthread_attr_t attributes;
+    thread_stack.asked = true;
+    if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
+        void *low;
+        size_t size;
+        if (pthread_attr_getstack(&attributes, &low, &size) == 0) {
+            thread_stack.low = (uintptr_t)low;
+            thread_stack.high = (uintptr_t)low + size;
+        }
+        pthread_attr_destroy(&attributes);
+    }
+    errno = saved_errno;
+}
+
+/* Adds a frame to the trace. NULL if the walk should end. */
+static inline const struct cg_site *visit(const struct walk *walk, uintptr_t return_address)
+{
+    struct cg_site *site = cg_site_find(return_address);
+    if (!site && return_address)
+        site = cg_site_add_native(return_address);
+    if (!site || (site->runs_python && walk->stop_at_python))
+        return NULL;
+    if (!site->ours)
+        walk->trace->sites[walk->trace->count++] = site;
+    return walk->trace->count < CG_MOST_NATIVE_SITES ? site : NULL;
+}
+
+/* Every read lies between the last frame and the top of the thread's stack, so a wrong rule gives wrong frames and
+ * nothing worse. False if the stack needs a full unwinder. */
+READS_FRAMES static bool walk_by_rules(const struct walk *walk, const uintptr_t *frame, uintptr_t return_address)
+{
+#ifdef __x86_64__
+    if (!thread_stack.asked)
+        find_thread_stack();
+    uintptr_t bp = frame[0], sp = (uintptr_t)(frame + 2), high = thread_stack.high;
+    if (sp < thread_stack.low || sp >= high)
+        return false; /* a coroutine's or a signal handler's own stack */
+
+    for (const struct cg_site *site; (site = visit(walk, return_address));) {
+        const struct cg_rule *rule = &site->rule;
+        if (rule->kind == CG_RULE_OUTERMOST || rule->kind == CG_RULE_COMPLEX)
+            return rule->kind == CG_RULE_OUTERMOST;
+        uintptr_t caller_sp = (rule->kind == CG_RULE_FROM_SP ? sp : bp) + (uintptr_t)rule->frame_offset;
+        uintptr_t bp_slot = caller_sp + (uintptr_t)(intptr_t)rule->bp_offset;
+        if (caller_sp <= sp || caller_sp > high || bp_slot < sp || bp_slot > caller_sp ||
+            (caller_sp | bp_slot) % sizeof(void *))
+            break;
+        if (rule->bp_offset)
+            bp = *(const uintptr_t *)bp_slot;
+        sp = caller_sp;
+        return_address = ((const uintptr_t *)sp)[-1];
+    }
+    return true;
+#else
+    (void)walk, (void)frame, (void)return_address, (void)find_thread_stack;
+    return false;
+#endif
+}
+
+static _Unwind_Reason_Code visit_context(struct _Unwind_Context *context, void *data)
+{
+    struct walk *walk = data;
+    int interrupted = 0;
+    uintptr_t address = _Unwind_GetIPInfo(context, &interrupted);
+    if (walk->skip_until && address != walk->skip_until)
+        return _URC_NO_REASON;
+    walk->skip_until = 0;
+    /* A signal leaves the address of an instruction, where a call leaves the one after it. */
+    return visit(walk, address + (interrupted != 0)) ? _URC_NO_REASON : _URC_END_OF_STACK;
+}
+
+void cg_unwind(const void *frame, uintptr_t return_address, bool stop_at_python, struct cg_trace *trace)
+{
+    struct walk walk = {trace, stop_at_python, return_address};
+    trace->count = 0;
+    if (walk_by_rules(&walk, frame, return_address))
+        return;
+    trace->count = 0;
+    _Unwind_Backtrace(visit_context, &walk);
+}
