@@ -1,0 +1,30 @@
+// Our kernels. They are small, so that they find room beside whatever the program is running.
+#include "kernels/upkeep.h"
+
+extern "C" __global__ void cudaguard_sweep(const __grid_constant__ cg_sweep sweep)
+{
+    constexpr unsigned warps = CG_SWEEP_THREADS / CG_LANES;
+    cg_run_sweep(&sweep, blockIdx.x * warps + threadIdx.x / CG_LANES, gridDim.x * warps);
+}
+
+// One block, as its barrier is what keeps the phases apart.
+static __device__ void update(const cg_batch_header &header, const cg_op *ops)
+{
+    for (uint32_t phase = 0; phase < CG_OP_PHASES; phase++) {
+        if (phase) {
+            __threadfence();
+            __syncthreads();
+        }
+        cg_run_phase(&header, ops, phase, threadIdx.x / CG_LANES, CG_UPDATE_THREADS / CG_LANES);
+    }
+}
+
+extern "C" __global__ void cudaguard_update(const __grid_constant__ cg_small_batch batch)
+{
+    update(batch.header, batch.ops);
+}
+
+extern "C" __global__ void cudaguard_update_large(const __grid_constant__ cg_large_batch batch)
+{
+    update(batch.header, batch.ops);
+}

@@ -1,0 +1,198 @@
+/*
+ * The bodies of our kernels, as C that also runs on the host. To run one there:
+ *
+ *   cudaguard_sweep:   cg_run_sweep(sweep, 0, 1)
+ *   cudaguard_update and cudaguard_update_large:   cg_run_phase(&batch->header, batch->ops, phase, 0, 1) for each phase
+ */
+#pragma once
+
+#include "kernels/lanes.h"
+#include "kernels/upkeep_abi.h"
+
+#define CG_VECTOR_BYTES 16U
+
+/* Offsets into a zone. It is intact when `first` is UINT32_MAX. */
+struct cg_damage {
+    uint32_t first, last;
+};
+
+CG_DEVICE uint64_t cg_canary_pair(uint32_t serial)
+{
+    return CG_CANARY(serial) * 0x100000001ULL;
+}
+
+CG_DEVICE uint64_t cg_zone_label(struct cg_zone zone)
+{
+    return zone.size | (uint64_t)zone.serial << 32;
+}
+
+/* Widens `damage` by the bytes of `difference`, which lies at `offset`, that are inside the zone and not zero. */
+CG_DEVICE void cg_note_difference(struct cg_damage *damage, uint64_t difference, int32_t offset, uint32_t size)
+{
+    if (offset < 0)
+        difference = offset <= -8 ? 0 : difference >> (8 * -offset);
+    for (uint32_t at = offset < 0 ? 0 : (uint32_t)offset; difference && at < size; at++, difference >>= 8) {
+        if (difference & 0xFFU) {
+            damage->first = at < damage->first ? at : damage->first;
+            damage->last = at > damage->last ? at : damage->last;
+        }
+    }
+}
+
+CG_DEVICE struct cg_damage cg_find_damage(struct cg_zone zone)
+{
+    struct cg_damage damage = {UINT32_MAX, 0};
+    uint64_t canary = cg_canary_pair(zone.serial);
+    int32_t first = (int32_t)(cg_lane() * CG_VECTOR_BYTES) - (int32_t)(zone.address % CG_VECTOR_BYTES);
+    CG_UNROLL
+    for (int32_t offset = first; offset < (int32_t)zone.size; offset += (int32_t)(CG_LANES * CG_VECTOR_BYTES)) {
+        struct cg_pair seen = cg_load_pair(zone.address + (uint64_t)(int64_t)offset);
+        if (seen.low != canary || seen.high != canary) {
+            cg_note_difference(&damage, seen.low ^ canary, offset, zone.size);
+            cg_note_difference(&damage, seen.high ^ canary, offset + 8, zone.size);
+        }
+    }
+    if (cg_any_lane(damage.first != UINT32_MAX)) {
+        damage.first = cg_lanes_min(damage.first);
+        damage.last = ~cg_lanes_min(~damage.last);
+    }
+    return damage;
+}
+
+CG_DEVICE void cg_post(struct cg_mailbox mailbox, enum cg_record_type type, uint32_t site, uint64_t address,
+                       uint32_t size, uint64_t root)
+{
+    uint32_t ticket = cg_atomic_add((uint32_t *)mailbox.tickets, 1U);
+    struct cg_record *record = (struct cg_record *)mailbox.records + ticket % CG_RECORD_SLOTS;
+    record->type = type;
+    record->site = site;
+    record->size = size;
+    record->address = address;
+    record->root = root;
+    cg_publish_to_host(&record->ticket, ticket + 1);
+}
+
+CG_DEVICE void cg_post_damage(struct cg_mailbox mailbox, struct cg_zone zone, struct cg_damage damage, uint64_t launch)
+{
+    cg_post(mailbox, CG_RECORD_CANARY, zone.serial, zone.address + damage.first, damage.last - damage.first + 1,
+            launch);
+}
+
+/* `entry` is where the zone is listed, or 0. */
+CG_DEVICE void cg_sweep_zone(const struct cg_sweep *sweep, struct cg_zone zone, uint64_t entry)
+{
+    struct cg_damage damage = cg_find_damage(zone);
+    if (damage.first == UINT32_MAX || cg_lane() != 0)
+        return;
+    uint32_t *posted = (uint32_t *)sweep->mailbox.tickets + CG_CANARY_TICKETS;
+    bool has_room = (int32_t)(sweep->record_limit - cg_atomic_add(posted, 1U)) > 0;
+    /* If the entry has changed, the memory went to a new owner while we read it. */
+    if (has_room && (!entry || cg_atomic_replace(entry + sizeof zone.address, cg_zone_label(zone), 0ULL)))
+        cg_post_damage(sweep->mailbox, zone, damage, sweep->launch);
+    else
+        cg_atomic_add(posted, UINT32_MAX);
+}
+
+CG_DEVICE void cg_run_sweep(const struct cg_sweep *sweep, uint32_t worker, uint32_t workers)
+{
+    for (uint32_t index = worker; index < sweep->zone_count; index += workers) {
+        uint64_t entry = sweep->zones + (uint64_t)index * sizeof(struct cg_zone);
+        struct cg_pair listed = cg_load_pair(entry);
+        struct cg_zone zone = {listed.low, (uint32_t)listed.high, (uint32_t)(listed.high >> 32)};
+        cg_sweep_zone(sweep, zone, entry);
+    }
+    /* These start from the other end, so that they don't queue behind the zones. */
+    uint32_t turn = workers - 1 - worker;
+    for (uint32_t index = 0; index < sweep->stretch_count; index++) {
+        struct cg_stretch stretch = sweep->stretches[index];
+        for (uint64_t at = (uint64_t)turn * CG_ZONE_LIMIT; at < stretch.size; at += (uint64_t)workers * CG_ZONE_LIMIT) {
+            uint64_t size = stretch.size - at < CG_ZONE_LIMIT ? stretch.size - at : CG_ZONE_LIMIT;
+            struct cg_zone zone = {stretch.address + at, (uint32_t)size, stretch.serial};
+            cg_sweep_zone(sweep, zone, 0);
+        }
+        turn = (turn + workers - (uint32_t)((stretch.size + CG_ZONE_LIMIT - 1) / CG_ZONE_LIMIT % workers)) % workers;
+    }
+}
+
+CG_DEVICE void cg_verify(struct cg_mailbox mailbox, const struct cg_op *op)
+{
+    struct cg_damage damage = cg_find_damage(op->zone);
+    if (cg_lane() != 0)
+        return;
+    (void)cg_atomic_replace(op->target + sizeof op->zone.address, cg_zone_label(op->zone), 0ULL);
+    if (damage.first != UINT32_MAX) {
+        cg_atomic_add((uint32_t *)mailbox.tickets + CG_CANARY_TICKETS, 1U);
+        cg_post_damage(mailbox, op->zone, damage, 0);
+    }
+}
+
+CG_DEVICE void cg_harvest(struct cg_mailbox mailbox, const struct cg_op *op)
+{
+    if (cg_lane() != 0)
+        return;
+    struct cg_site_counters *counters = (struct cg_site_counters *)op->target;
+    uint32_t errors = cg_atomic_take(&counters->errors);
+    uint32_t warnings = cg_atomic_take(&counters->warnings);
+    cg_post(mailbox, CG_RECORD_COUNT, op->tag, errors, 0, warnings);
+}
+
+CG_DEVICE void cg_fill(const struct cg_op *op)
+{
+    uint64_t canary = cg_canary_pair(op->zone.serial), start = op->zone.address, end = start + op->zone.size;
+    uint64_t first = start - start % CG_VECTOR_BYTES + (uint64_t)cg_lane() * CG_VECTOR_BYTES;
+    for (uint64_t at = first; at < end; at += (uint64_t)CG_LANES * CG_VECTOR_BYTES) {
+        if (at >= start && at + CG_VECTOR_BYTES <= end) {
+            cg_store_pair(at, canary, canary);
+            continue;
+        }
+        for (uint64_t byte = at < start ? start : at; byte < end && byte < at + CG_VECTOR_BYTES; byte++)
+            *(uint8_t *)byte = (uint8_t)(canary >> (byte % 8 * 8));
+    }
+    cg_lanes_publish();
+    if (op->target && cg_lane() == 0)
+        cg_store_pair(op->target, start, cg_zone_label(op->zone));
+}
+
+CG_DEVICE void cg_set_cells(const struct cg_op *op, uint32_t version)
+{
+    uint32_t *versions = (uint32_t *)op->versions;
+    CG_UNROLL
+    for (uint32_t index = cg_lane(); index < op->count; index += CG_LANES) {
+        if ((int32_t)(version - versions[index]) >= 0) {
+            versions[index] = version;
+            cg_store_pair(op->target + index * sizeof(struct cg_bounds), op->bounds.start, op->bounds.end);
+        }
+    }
+}
+
+CG_DEVICE void cg_set_pages(const struct cg_op *op, uint32_t version)
+{
+    struct cg_page_label *labels = (struct cg_page_label *)op->versions;
+    for (uint32_t index = cg_lane(); index < op->count; index += CG_LANES) {
+        if ((int32_t)(version - labels[index].version) >= 0) {
+            cg_store_pair(op->target + index * sizeof(struct cg_bounds), op->bounds.start, op->bounds.end);
+            labels[index].tag = op->tag ? op->tag + index : 0;
+            labels[index].version = version;
+        }
+    }
+}
+
+CG_DEVICE void cg_run_phase(const struct cg_batch_header *header, const struct cg_op *ops, uint32_t phase,
+                            uint32_t worker, uint32_t workers)
+{
+    for (uint32_t index = worker; index < header->count; index += workers) {
+        const struct cg_op *op = &ops[index];
+        if (CG_OP_PHASE(op->type) != phase)
+            continue;
+        if (op->type == CG_OP_VERIFY)
+            cg_verify(header->mailbox, op);
+        else if (op->type == CG_OP_HARVEST)
+            cg_harvest(header->mailbox, op);
+        else if (op->type == CG_OP_FILL)
+            cg_fill(op);
+        else if (op->type == CG_OP_CELLS)
+            cg_set_cells(op, header->version);
+        else
+            cg_set_pages(op, header->version);
+    }
+}
