@@ -1,0 +1,15 @@
+/* The launcher's command line: flags from the option table, then the program. */
+#pragma once
+
+#include "libguard/options/options.h"
+
+struct cg_arguments {
+    void (*page)(void);      /* prints what --help or --version asked for; the rest is then unset */
+    char **command;          /* ends with NULL */
+    struct cg_text settings; /* for the program's CUDAGUARD_OPTIONS: ours, then the flags */
+    struct cg_options options;
+};
+
+/* `words` ends with NULL. On a usage error, says why and returns false, leaving nothing to free. */
+bool cg_arguments_read(struct cg_arguments *arguments, char **words);
+void cg_arguments_free(struct cg_arguments *arguments);

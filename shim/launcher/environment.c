@@ -1,0 +1,72 @@
+#include "shim/launcher/environment.h"
+
+#include "shim/launcher/commands.h"
+#include "shim/launcher/frameworks.h"
+#include "shim/launcher/places.h"
+#include "shim/sanitizers.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char *variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value ? value : "";
+}
+
+static bool set_and_free(const char *name, struct cg_text *value)
+{
+    bool set = !value->failed && setenv(name, cg_text_string(value), 1) == 0;
+    cg_text_free(value);
+    return set;
+}
+
+static bool names_our_library(const char *path, size_t length)
+{
+    const char *slash = memrchr(path, '/', length);
+    const char *name = slash ? slash + 1 : path;
+    return (size_t)(path + length - name) == strlen(CG_LIBRARY_NAME) &&
+           strncmp(name, CG_LIBRARY_NAME, strlen(CG_LIBRARY_NAME)) == 0;
+}
+
+/* Ours goes first, so that its dlsym is the one that is called. Another copy of ours would guard everything twice. */
+static bool arrange_preload(const char *folder)
+{
+    struct cg_text preload = {0};
+    cg_text_printf(&preload, "%s/" CG_LIBRARY_NAME, folder);
+    for (const char *at = variable("LD_PRELOAD"); *(at += strspn(at, " :"));) {
+        size_t length = strcspn(at, " :");
+        if (!names_our_library(at, length))
+            cg_text_printf(&preload, ":%.*s", (int)length, at);
+        at += length;
+    }
+    return set_and_free("LD_PRELOAD", &preload);
+}
+
+/* The user's own settings come last, and win. */
+static bool arrange_address_sanitizer(void)
+{
+    const char *given = variable("ASAN_OPTIONS");
+    if (strncmp(given, CG_ASAN_SETTINGS, strlen(CG_ASAN_SETTINGS)) == 0)
+        return true;
+    struct cg_text settings = {0};
+    cg_text_printf(&settings, CG_ASAN_SETTINGS "%s%s", *given ? ":" : "", given);
+    return set_and_free("ASAN_OPTIONS", &settings);
+}
+
+bool cg_environment_arrange(const char *settings, const struct cg_options *options)
+{
+    char *real_folder = cg_library_folder();
+    char *folder = real_folder ? cg_listable_name(real_folder) : NULL;
+    free(real_folder);
+    if (!folder)
+        return false;
+    bool arranged = arrange_preload(folder) && arrange_address_sanitizer() &&
+                    (!*settings || setenv(CG_OPTIONS_VARIABLE, settings, 1) == 0);
+    if (arranged)
+        cg_frameworks_arrange(options, folder);
+    else
+        cg_say("out of memory");
+    free(folder);
+    return arranged;
+}

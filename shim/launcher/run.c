@@ -1,0 +1,75 @@
+#include "shim/launcher/run.h"
+
+#include "libguard/report/report.h"
+#include "shim/launcher/commands.h"
+#include "shim/launcher/environment.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct cg_outcome cg_run_guarded(char **command, const char *settings, const struct cg_options *options)
+{
+    struct cg_outcome outcome = {.program.status = CG_USAGE_EXIT_STATUS};
+    struct cg_tally_source source;
+    if (!cg_environment_arrange(settings, options))
+        return outcome;
+    if (!cg_tally_open(&source)) {
+        cg_say("can't follow child processes without a writable TMPDIR or /proc: %s", strerror(errno));
+        return outcome;
+    }
+    outcome.program = cg_child_run(command);
+    if (!cg_tally_close(&source, outcome.program.pid, &outcome.tally))
+        cg_say("warning: the status file was removed or can't be read, so errors in child processes may be missed");
+    return outcome;
+}
+
+/* A bad suppression file should stop the run now, and not when some descendant first uses CUDA. */
+static bool files_are_usable(const struct cg_options *options)
+{
+    struct cg_text error = {0};
+    bool usable = cg_report_configure(options, &error);
+    if (!usable)
+        cg_say("%s", cg_text_string(&error));
+    cg_text_free(&error);
+    return usable;
+}
+
+static bool judge_children(const struct cg_tally *tally, const struct cg_options *options)
+{
+    if (!options->child_errors)
+        return true;
+    if (tally->running_child && options->verbosity)
+        cg_say("warning: process %d still runs; what it finds from now on can't fail this run", tally->running_child);
+    if (tally->failed_children == 1)
+        cg_say("child process %d had errors", tally->failed_child);
+    else if (tally->failed_children)
+        cg_say("%zu child processes had errors", tally->failed_children);
+    return tally->failed_children == 0;
+}
+
+static bool judge_use_of_cuda(const struct cg_tally *tally, const struct cg_options *options)
+{
+    bool required = options->require & CG_REQUIRE_CUDA;
+    if (!tally->used_cuda && (required || options->verbosity))
+        cg_say("%s: no process used CUDA, so nothing was checked. If one did, it is statically linked or set-user-ID, "
+               "or its LD_PRELOAD was cleared",
+               required ? "require=cuda is not met" : "warning");
+    return tally->used_cuda || !required;
+}
+
+int cg_run(char **command, const char *settings, const struct cg_options *options)
+{
+    if (!files_are_usable(options))
+        return CG_USAGE_EXIT_STATUS;
+    struct cg_outcome outcome = cg_run_guarded(command, settings, options);
+    if (!outcome.program.started)
+        return outcome.program.status;
+
+    bool passed = !outcome.tally.program_failed;
+    passed &= judge_children(&outcome.tally, options);
+    passed &= judge_use_of_cuda(&outcome.tally, options);
+    if (outcome.program.signal)
+        cg_die_by_signal(outcome.program.signal);
+    return passed || outcome.program.status ? outcome.program.status : (int)options->error_exitcode;
+}

@@ -1,0 +1,24 @@
+/* Collects what the program and its descendants tell us through the status file. */
+#pragma once
+
+#include "shim/launcher/places.h"
+
+#include <sys/types.h>
+
+struct cg_tally {
+    bool used_cuda;
+    bool program_failed;    /* the process that we started had an error, or missed a requirement */
+    size_t failed_children; /* other processes that did */
+    pid_t failed_child;     /* one of them */
+    pid_t running_child;    /* one that uses CUDA and has yet to sum up, or 0 */
+};
+
+struct cg_tally_source {
+    struct cg_shared_file file;
+    char *outer_path; /* the status file of a launcher that we run under, or NULL */
+};
+
+/* Creates the file, and names it in the environment. False, with errno set, on failure. */
+bool cg_tally_open(struct cg_tally_source *source);
+/* Reads the file, passes its lines on to an outer launcher, and removes it. False if some may have been lost. */
+bool cg_tally_close(struct cg_tally_source *source, pid_t program, struct cg_tally *tally);
