@@ -58,8 +58,7 @@ static bool matches(const char *text, const char *const *patterns)
 
 static const char *file_name(const char *path)
 {
-    const char *slash = path ? strrchr(path, '/') : NULL;
-    return slash ? slash + 1 : path;
+    return path ? basename(path) : NULL;
 }
 
 bool cg_is_runtime_module(const char *path)

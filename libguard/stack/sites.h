@@ -15,6 +15,7 @@ struct cg_site {
     const struct cg_object *object;
     struct cg_rule rule;
     bool python, ours, runs_python;
+    const char *symbol;      /* NULL until it is asked for; empty if there is none */
     struct cg_frames frames; /* several where calls were inlined; a native site has none until it is shown */
 };
 

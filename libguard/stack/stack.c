@@ -7,6 +7,7 @@
 #include "libguard/support/vector.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <pthread.h>
 #include <string.h>
 
@@ -154,11 +155,17 @@ static struct cg_frames symbolise(const struct stack *stack)
     return result;
 }
 
-struct cg_frames cg_stack_frames(cg_stack_id id)
+static struct stack *stack_with(cg_stack_id id)
 {
     cg_sites_lock();
     struct stack *stack = id && id <= stacks.count ? stacks.items[id - 1] : NULL;
     cg_sites_unlock();
+    return stack;
+}
+
+struct cg_frames cg_stack_frames(cg_stack_id id)
+{
+    struct stack *stack = stack_with(id);
     if (!stack)
         return (struct cg_frames){0};
 
@@ -172,4 +179,36 @@ struct cg_frames cg_stack_frames(cg_stack_id id)
     pthread_mutex_unlock(&showing);
     errno = saved_errno;
     return frames;
+}
+
+static const char *symbol_of(struct cg_site *site)
+{
+    int saved_errno = errno;
+    pthread_mutex_lock(&showing);
+    if (!site->symbol)
+        site->symbol = cg_find_symbol(site->object, site->key - 1);
+    if (!site->symbol)
+        site->symbol = "";
+    pthread_mutex_unlock(&showing);
+    errno = saved_errno;
+    return site->symbol;
+}
+
+bool cg_stack_calls(cg_stack_id id, const char *module, const char *part)
+{
+    const struct stack *stack = stack_with(id);
+    for (size_t i = 0; stack && i < stack->count; i++) {
+        struct cg_site *site = stack->sites[i];
+        if (site->object && fnmatch(module, basename(site->object->path), FNM_EXTMATCH) == 0 &&
+            strstr(symbol_of(site), part))
+            return true;
+    }
+    return false;
+}
+
+const char *cg_symbol_at(const void *address)
+{
+    struct cg_site *site = cg_site_add_native((uintptr_t)address + 1);
+    const char *symbol = site ? symbol_of(site) : "";
+    return symbol[0] ? symbol : NULL;
 }

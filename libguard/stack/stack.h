@@ -28,6 +28,12 @@ cg_stack_id cg_stack_capture(void);
 /* The result lasts until the process ends. It is empty for 0, and when out of memory. */
 struct cg_frames cg_stack_frames(cg_stack_id stack);
 
+/* Whether a native frame is in a module whose file name matches `module`, and in a function whose symbol holds `part`.
+ * `module` is a glob, with ksh's extensions. Much cheaper than cg_stack_frames, as it reads no debug information. */
+bool cg_stack_calls(cg_stack_id stack, const char *module, const char *part);
+/* The symbol of the function at `address`, local ones too, or NULL. It lasts until the process ends. */
+const char *cg_symbol_at(const void *address);
+
 /* Held across fork, so that the child finds the store whole. */
 void cg_stack_lock(void);
 void cg_stack_unlock(void);

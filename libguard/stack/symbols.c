@@ -57,6 +57,17 @@ static int add_frame(void *data, uintptr_t address, const char *file, int line, 
     return 0;
 }
 
+char *cg_find_symbol(const struct cg_object *object, uintptr_t address)
+{
+    struct cg_object_file file;
+    if (!object || !cg_object_file_open(&file, object))
+        return NULL;
+    const char *symbol = cg_object_file_function(&file, address - object->bias);
+    char *copy = symbol ? strdup(symbol) : NULL;
+    cg_object_file_close(&file);
+    return copy;
+}
+
 struct cg_frames cg_symbolise(const struct cg_object *object, uintptr_t return_address)
 {
     uintptr_t call = return_address - 1;

@@ -2,5 +2,5 @@
 #pragma once
 
 /* Attaches to frameworks that were loaded since the last call; nearly free when nothing was. Call with no lock of ours
- * held: at the first use of CUDA, after a context is made, and before each allocation from the driver. */
+ * held: at each cuInit, after a context is made, and before each allocation from the driver. */
 void cg_frameworks_probe(void);

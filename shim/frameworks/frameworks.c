@@ -1,0 +1,57 @@
+#include "shim/frameworks/frameworks.h"
+
+#include "libguard/core/runtime.h"
+#include "libguard/stack/stack.h"
+#include "shim/frameworks/pools.h"
+#include "shim/frameworks/torch.h"
+
+#include <stdatomic.h>
+
+/* A pool gives itself away by being on the stack when memory is taken from the driver. */
+struct opaque_pool {
+    const char *module, *function, *description;
+};
+
+static const struct opaque_pool stock_torch = {"libc10_cuda.so*", "DeviceCachingAllocator", CG_TORCH_POOL_DESCRIPTION};
+
+static const struct opaque_pool others[] = {
+    {"memory.*.so", "SingleDeviceMemoryPool",
+     "CuPy's memory pool (run under the cudaguard launcher, or call cupy.cuda.set_allocator(None))"},
+    {"*@(xla|pjrt)*", "BFCAllocator",
+     "XLA's memory pool (XLA_PYTHON_CLIENT_ALLOCATOR=platform gives each array its own buffer)"},
+    {"*tensorflow*", "BFCAllocator",
+     "TensorFlow's memory pool (TF_GPU_ALLOCATOR=cuda_malloc_async gives each tensor its own buffer)"},
+    /* RMM is largely templates, so it can be in any module. The ones left out are large and don't hold it. */
+    {"!(libtorch*|libcuda*|libcublas*|libcudnn*|libnccl*|*python3*|*xla*)", "pool_memory_resource",
+     "RMM's memory pool (rmm.reinitialize(pool_allocator=False) gives each array its own buffer)"},
+    {"*@(rmm|cudf)*", "arena_memory_resource",
+     "RMM's arena (its cuda_memory_resource gives each array its own buffer)"},
+};
+
+static void note_if_calling(const struct opaque_pool *pool, cg_stack_id stack, atomic_bool *noted)
+{
+    if (!*noted && cg_stack_calls(stack, pool->module, pool->function) && !atomic_exchange(noted, true))
+        cg_runtime_note_opaque_pool(pool->description);
+}
+
+static void look_for_opaque_pools(bool torch_is_seen)
+{
+    static _Atomic cg_stack_id examined[1024];
+    static atomic_bool torch_noted, noted[CG_COUNT(others)];
+    cg_stack_id stack = cg_stack_capture();
+    _Atomic cg_stack_id *slot = &examined[stack % CG_COUNT(examined)];
+    if (*slot == stack)
+        return;
+    *slot = stack;
+    if (!torch_is_seen)
+        note_if_calling(&stock_torch, stack, &torch_noted);
+    for (size_t i = 0; i < CG_COUNT(others); i++)
+        note_if_calling(&others[i], stack, &noted[i]);
+}
+
+void cg_frameworks_probe(void)
+{
+    if (!cg_runtime_active() || cg_pool_is_growing())
+        return;
+    look_for_opaque_pools(cg_runtime_options()->framework_pools && cg_torch_probe());
+}

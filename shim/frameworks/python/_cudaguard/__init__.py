@@ -1,0 +1,1 @@
+"""Adapts Python frameworks, as they are imported, so that cudaguard sees each array and the PTX of each kernel."""

@@ -1,0 +1,60 @@
+"""One function for each framework. Line information is asked for because a cubin that has it carries its PTX."""
+
+import functools
+import os
+from types import ModuleType
+from typing import Any
+
+from _cudaguard.cupy_pool import guarded_pool_class
+from _cudaguard.library import Library, find
+
+XLA_LINE_FLAG = "xla_gpu_generate_line_info"
+# An unknown flag is fatal to XLA.
+FIRST_JAX_WITH_LINE_FLAG = (0, 8)
+
+
+def run(adapter: str, module: ModuleType) -> None:
+    if library := find():
+        globals()[adapter](module, library)
+
+
+def adapt_cupy(cuda: Any, library: Library) -> None:
+    """Runs before CuPy makes its default pool."""
+    if library.access_checks:
+        compile_cached = cuda.compiler._compile_with_cache_cuda
+
+        # The options are part of the key in CuPy's disk cache, so kernels that it built bare are kept apart.
+        @functools.wraps(compile_cached)
+        def compile_with_lines(source: str, options: tuple[str, ...], *rest: Any, **named: Any) -> Any:
+            if not {"-lineinfo", "--generate-line-info", "-G", "--device-debug"}.intersection(options):
+                options = (*options, "-lineinfo")
+            return compile_cached(source, options, *rest, **named)
+
+        cuda.compiler._compile_with_cache_cuda = compile_with_lines
+    if library.framework_pools:
+        cuda.MemoryPool = guarded_pool_class(cuda, library)
+
+
+def adapt_numba(module: Any, library: Library) -> None:
+    if not library.access_checks:
+        return
+    dispatcher = module.CUDADispatcher
+    initialise = dispatcher.__init__
+
+    @functools.wraps(initialise)
+    def initialise_with_lines(self: Any, py_func: Any, targetoptions: dict[str, Any], *rest: Any, **named: Any) -> None:
+        if not targetoptions.get("debug"):
+            targetoptions = {**targetoptions, "lineinfo": True}
+        initialise(self, py_func, targetoptions, *rest, **named)
+
+    dispatcher.__init__ = initialise_with_lines
+    # The key in Numba's disk cache leaves the options out, so it would serve kernels that were built without lines.
+    dispatcher.enable_caching = lambda _self: None
+
+
+def adapt_xla(version: Any, library: Library) -> None:
+    flags = os.environ.get("XLA_FLAGS", "")
+    names_a_file = flags.strip() and not flags.lstrip().startswith("--")
+    has_flag = tuple(version.__version_info__) >= FIRST_JAX_WITH_LINE_FLAG
+    if library.access_checks and has_flag and XLA_LINE_FLAG not in flags and not names_a_file:
+        os.environ["XLA_FLAGS"] = f"{flags} --{XLA_LINE_FLAG}=true".strip()

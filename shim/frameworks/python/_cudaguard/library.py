@@ -1,0 +1,28 @@
+"""The calls into libcudaguard.so. The fields follow `struct python_calls` there."""
+
+import ctypes
+from ctypes import PYFUNCTYPE, c_bool, c_uint64, c_void_p
+
+
+class Library(ctypes.Structure):
+    _fields_ = (
+        ("framework_pools", c_bool),
+        ("access_checks", c_bool),
+        ("padded_size", PYFUNCTYPE(c_uint64, c_uint64)),
+        ("set_growing", PYFUNCTYPE(None, c_bool)),
+        ("hand_out", ctypes.CFUNCTYPE(None, c_uint64, c_uint64, c_uint64, c_void_p)),
+        ("take_back", ctypes.CFUNCTYPE(None, c_uint64)),
+        ("wants_fences", PYFUNCTYPE(c_bool)),
+        ("fenced_alloc", ctypes.CFUNCTYPE(c_uint64, c_uint64, c_void_p)),
+        ("fenced_free", ctypes.CFUNCTYPE(None, c_uint64)),
+    )
+
+
+def find() -> Library | None:
+    """None in a process that has dropped the preload."""
+    fill = getattr(ctypes.CDLL(None), "cudaguard_python_calls", None)
+    if not fill:
+        return None
+    library = Library()
+    fill(ctypes.byref(library))
+    return library

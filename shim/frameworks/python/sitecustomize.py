@@ -1,0 +1,24 @@
+"""The launcher puts this folder on PYTHONPATH, so every Python that the program starts runs this file first.
+
+It then steps aside for the sitecustomize that it hides, if any. Old versions of Python must be able to parse it.
+"""
+
+import os
+import sys
+
+folder = os.path.dirname(os.path.abspath(__file__))
+try:
+    if sys.version_info >= (3, 10):  # noqa: UP036
+        from _cudaguard import imports
+
+        imports.watch()
+finally:
+    sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != folder]
+
+this_module = sys.modules.pop(__name__)
+try:
+    __import__(__name__)
+except ImportError as error:
+    sys.modules[__name__] = this_module
+    if getattr(error, "name", __name__) != __name__:
+        raise

@@ -1,0 +1,32 @@
+/* What the files in cudaguard-python call through ctypes. They ship with the library, so none of this is public. */
+#include "libguard/core/runtime.h"
+#include "shim/frameworks/pools.h"
+
+struct python_calls {
+    bool framework_pools, access_checks;
+    uint64_t (*padded_size)(uint64_t size);
+    void (*set_growing)(bool growing);
+    void (*hand_out)(uint64_t address, uint64_t size, uint64_t block_size, CUstream stream);
+    void (*take_back)(uint64_t address);
+    bool (*wants_fences)(void);
+    uint64_t (*fenced_alloc)(uint64_t size, CUstream stream);
+    void (*fenced_free)(uint64_t address);
+};
+
+CG_EXPORT void cudaguard_python_calls(struct python_calls *calls);
+
+void cudaguard_python_calls(struct python_calls *calls)
+{
+    const struct cg_options *options = cg_runtime_options();
+    *calls = (struct python_calls){
+        .framework_pools = options->framework_pools,
+        .access_checks = options->access_checks,
+        .padded_size = cg_pool_padded_size,
+        .set_growing = cg_pool_set_growing,
+        .hand_out = cg_pool_hand_out,
+        .take_back = cg_pool_take_back,
+        .wants_fences = cg_pool_wants_fences,
+        .fenced_alloc = cg_pool_fenced_alloc,
+        .fenced_free = cg_pool_fenced_free,
+    };
+}

@@ -1,0 +1,296 @@
+/*
+ * Two hooks do it. The allocator's virtual `allocate` tells each tensor's size, and lets us ask for more. The report
+ * that it sends the profiler, under its own lock, tells of every block that it hands out or takes back by any route.
+ * Both are private to PyTorch, so each allocation is believed only where the two agree.
+ */
+#include "shim/frameworks/torch.h"
+
+#include "libguard/core/runtime.h"
+#include "libguard/report/report.h"
+#include "libguard/support/loader.h"
+#include "shim/frameworks/pools.h"
+#include "shim/lookup.h"
+
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#ifndef __EXCEPTIONS
+#error "PyTorch's exceptions pass through this file, so it must be compiled with -fexceptions"
+#endif
+
+#define REPORT_SYMBOL "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
+enum { DEVICE_TYPE_CUDA = 1, ALLOCATE_SLOT = 2, MOST_SLOTS = 96 };
+
+/* c10::Device, c10::cuda::CUDAStream and c10::DataPtr. */
+struct device {
+    int8_t type, index;
+};
+
+struct stream {
+    struct device device;
+    int64_t id;
+};
+
+struct data_pointer {
+    void *data;
+    void (*deleter)(void *context);
+    void *context;
+    struct device device;
+};
+
+typedef void report_function(void *block, int64_t size, size_t allocated, size_t reserved, struct device device);
+/* Fits any method whose arguments and result travel in integer registers. */
+typedef void *any_method(void *, void *, void *, void *, void *, void *);
+
+static struct {
+    void **const *_Atomic *allocator; /* the variable, the object, its virtual table */
+    int8_t (*current_device)(void);
+    struct stream (*current_stream)(int8_t device);
+    CUstream (*driver_stream)(const struct stream *stream);
+    struct data_pointer (*allocate)(void *allocator, size_t size);
+    any_method *begin_private_pool, *end_private_pool, *share;
+} torch;
+
+static atomic_bool attached;
+static atomic_bool pool_is_silent; /* the last block came with no report, as when caching is off */
+static atomic_int private_pools_open;
+
+/* One call of the real `allocate`, and what was reported during it. */
+struct request {
+    struct request *outer;
+    void *block;
+    uint64_t block_size;
+    bool reached_driver;
+};
+
+static CG_THREAD_LOCAL struct request *current_request;
+
+static CUstream stream_on(int8_t device)
+{
+    struct stream stream = torch.current_stream(device);
+    return torch.driver_stream(&stream);
+}
+
+CG_EXPORT report_function report_memory __asm__(REPORT_SYMBOL);
+static struct cg_library_hook report_hook = {REPORT_SYMBOL, (void *)report_memory, NULL};
+static struct cg_library_hook *const report_row __attribute__((used, section("cg_library_hooks"))) = &report_hook;
+
+void report_memory(void *block, int64_t size, size_t allocated, size_t reserved, struct device device)
+{
+    if (attached && device.type == DEVICE_TYPE_CUDA) {
+        if (size < 0) {
+            cg_pool_take_back((uintptr_t)block);
+        } else if (current_request) {
+            current_request->block = block;
+            current_request->block_size = (uint64_t)size;
+        } else {
+            cg_pool_hand_out((uintptr_t)block, 0, (uint64_t)size, stream_on(device.index));
+        }
+    }
+    report_function *real = (report_function *)cg_library_hook_real(&report_hook);
+    if (real)
+        real(block, size, allocated, reserved, device);
+}
+
+static void end_request(struct request *request)
+{
+    current_request = request->outer;
+    cg_pool_set_growing(false);
+}
+
+static void note_silent_pool(void)
+{
+    static atomic_bool noted;
+    if (!atomic_exchange(&noted, true))
+        cg_runtime_note_opaque_pool(CG_TORCH_POOL_DESCRIPTION);
+}
+
+/* `block_size` gets 0 unless the block was reported. */
+static struct data_pointer request_block(void *allocator, size_t size, bool padded, uint64_t *block_size)
+{
+    struct request request __attribute__((cleanup(end_request))) = {.outer = current_request};
+    current_request = &request;
+    cg_pool_set_growing(padded);
+    struct data_pointer result = torch.allocate(allocator, padded ? cg_pool_padded_size(size) : size);
+    *block_size = result.data == request.block ? request.block_size : 0;
+    if (!*block_size && !padded && !request.reached_driver)
+        note_silent_pool();
+    return result;
+}
+
+static bool has_expected_layout(const struct data_pointer *pointer)
+{
+    return pointer->data && pointer->context == pointer->data && pointer->device.type == DEVICE_TYPE_CUDA;
+}
+
+static struct data_pointer allocate_from_pool(void *allocator, size_t size)
+{
+    bool padded = !pool_is_silent;
+    uint64_t block_size;
+    struct data_pointer result = request_block(allocator, size, padded, &block_size);
+    pool_is_silent = block_size == 0;
+    if (block_size && has_expected_layout(&result)) {
+        cg_pool_hand_out((uintptr_t)result.data, size, block_size, stream_on(result.device.index));
+    } else if (block_size) {
+        cg_pool_hand_out((uintptr_t)result.data, 0, block_size, stream_on(torch.current_device()));
+    } else if (padded && has_expected_layout(&result)) {
+        /* It came straight from the driver, where it will get guard zones if we ask for its true size. */
+        result.deleter(result.context);
+        result = allocate_from_pool(allocator, size);
+    }
+    return result;
+}
+
+static void delete_fenced(void *address)
+{
+    cg_pool_fenced_free((uintptr_t)address);
+}
+
+/* The pool makes the context when it first grows, and shows us a data_pointer before we make one of our own. */
+static bool ready_to_fence(void *allocator)
+{
+    static CG_THREAD_LOCAL bool tried, ready;
+    if (!tried) {
+        struct data_pointer trial = allocate_from_pool(allocator, 1);
+        tried = true;
+        ready = has_expected_layout(&trial);
+        if (ready)
+            trial.deleter(trial.context);
+    }
+    return ready;
+}
+
+static struct data_pointer allocate(void *allocator, size_t size)
+{
+    if (size == 0 || !cg_runtime_active())
+        return torch.allocate(allocator, size);
+    /* PyTorch verifies that the tensors made for a private pool are in it. */
+    if (cg_pool_wants_fences() && private_pools_open <= 0 && ready_to_fence(allocator)) {
+        int8_t device = torch.current_device();
+        void *address = (void *)(uintptr_t)cg_pool_fenced_alloc(size, stream_on(device));
+        if (address)
+            return (struct data_pointer){address, delete_fenced, address, {DEVICE_TYPE_CUDA, device}};
+    }
+    return allocate_from_pool(allocator, size);
+}
+
+static void *begin_private_pool(void *a, void *b, void *c, void *d, void *e, void *f)
+{
+    void *result = torch.begin_private_pool(a, b, c, d, e, f);
+    private_pools_open++;
+    return result;
+}
+
+static void *end_private_pool(void *a, void *b, void *c, void *d, void *e, void *f)
+{
+    void *result = torch.end_private_pool(a, b, c, d, e, f);
+    private_pools_open--;
+    return result;
+}
+
+static void *share(void *a, void *b, void *c, void *d, void *e, void *f)
+{
+    static atomic_bool warned;
+    if (!atomic_exchange(&warned, true))
+        cg_notice(1, "PyTorch can't share a fenced tensor with another process; run with fence=off");
+    return torch.share(a, b, c, d, e, f);
+}
+
+/* `saved` points to a function pointer. The page stays writable, since it may have been so before. */
+static bool replace_method(void **slot, void *ours, void *saved)
+{
+    uintptr_t page_size = (uintptr_t)sysconf(_SC_PAGESIZE);
+    if (mprotect((void *)cg_round_down((uintptr_t)slot, page_size), page_size, PROT_READ | PROT_WRITE) != 0)
+        return false;
+    memcpy(saved, slot, sizeof *slot);
+    atomic_store((void *_Atomic *)slot, ours);
+    return true;
+}
+
+/* Later methods move from one version to the next, so they are found by their symbols, where the library has kept
+ * them. `name` is the last method. */
+static void **find_method(void **table, const char *name)
+{
+    for (size_t i = 0; i < MOST_SLOTS; i++) {
+        const char *symbol = cg_symbol_at(table[i]);
+        if (!symbol && i == 0)
+            break;
+        if (symbol && strstr(symbol, name))
+            return &table[i];
+        if (symbol && strstr(symbol, "Allocator4name"))
+            break;
+    }
+    return NULL;
+}
+
+static void attach_for_fences(void **table)
+{
+    void **begin = find_method(table, "19beginAllocateToPool"), **end = find_method(table, "17endAllocateToPool");
+    void **share_slot = find_method(table, "14shareIpcHandle");
+    if (begin && end && replace_method(end, (void *)end_private_pool, &torch.end_private_pool))
+        replace_method(begin, (void *)begin_private_pool, &torch.begin_private_pool);
+    if (share_slot)
+        replace_method(share_slot, (void *)share, &torch.share);
+}
+
+static bool attach_to_stock(void **table)
+{
+    torch.current_device = (int8_t(*)(void))cg_find_loaded_symbol("_ZN3c104cuda14current_deviceEv");
+    torch.current_stream = (struct stream(*)(int8_t))cg_find_loaded_symbol("_ZN3c104cuda20getCurrentCUDAStreamEa");
+    torch.driver_stream =
+        (CUstream(*)(const struct stream *))cg_find_loaded_symbol("_ZNK3c104cuda10CUDAStream6streamEv");
+    const char *symbol = cg_symbol_at(table[ALLOCATE_SLOT]);
+    if (!torch.current_device || !torch.current_stream || !torch.driver_stream || !cg_library_hook_real(&report_hook) ||
+        (symbol && !strstr(symbol, "Allocator8allocateEm")))
+        return false;
+    attached = true;
+    attached = replace_method(&table[ALLOCATE_SLOT], (void *)allocate, &torch.allocate);
+    if (attached && cg_pool_wants_fences())
+        attach_for_fences(table);
+    return attached;
+}
+
+static void examine(void **table)
+{
+    const char *const *type_info = table[-1];
+    const char *type = type_info ? type_info[1] : "";
+    if (strstr(type, "CudaMallocAsyncAllocator"))
+        return; /* each tensor is an allocation from the driver */
+    if (!strstr(type, "NativeCachingAllocator"))
+        cg_runtime_note_opaque_pool("PyTorch's pluggable allocator, if it keeps a pool");
+    else if (!attached && !attach_to_stock(table))
+        cg_notice(1, "this version of PyTorch's allocator is unknown, so tensors are checked only as whole segments");
+}
+
+/* The program may put another allocator in place until PyTorch first uses CUDA, so the variable is watched. */
+static void look_for_allocator(void)
+{
+    static uint64_t loads_seen;
+    static void **table_seen;
+    if (!torch.allocator) {
+        uint64_t loads = cg_loader_counts().loads;
+        if (loads != loads_seen)
+            torch.allocator = cg_find_loaded_symbol("_ZN3c104cuda20CUDACachingAllocator9allocatorE");
+        loads_seen = loads;
+    }
+    void **const *allocator = torch.allocator ? *torch.allocator : NULL;
+    if (allocator && *allocator != table_seen) {
+        table_seen = *allocator;
+        examine(table_seen);
+    }
+}
+
+bool cg_torch_probe(void)
+{
+    if (current_request)
+        current_request->reached_driver = true;
+    /* Waiting here could deadlock: the thread that is looking may want the loader's lock, and this one may hold it. */
+    static atomic_flag looking = ATOMIC_FLAG_INIT;
+    if (!atomic_flag_test_and_set(&looking)) {
+        look_for_allocator();
+        atomic_flag_clear(&looking);
+    }
+    return attached;
+}
