@@ -22,8 +22,6 @@ static void check_copy(const char *api, const void *to, ptrdiff_t to_stride, con
     check(api, CG_ACCESS_READ, from, from_stride, count, unit);
 }
 
-// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and parameter lists
-
 #define OPEN(type, function, parameters) \
     CG_EXPORT type function parameters;  \
     CG_LIBRARY_HOOK(function);           \
@@ -92,8 +90,6 @@ static void check_copy(const char *api, const void *to, ptrdiff_t to_stride, con
                check(__func__, CG_ACCESS_WRITE, to, 1, 1, sizeof(type)))      \
     GET_ONE(nvshmem_##name##_g, type, (const type *from, int pe), (from, pe)) \
     GET_ONE(nvshmemx_##name##_g_on_stream, type, (const type *from, int pe, CUstream stream), (from, pe, stream))
-
-// NOLINTEND(bugprone-macro-parentheses)
 
 BLOCKS(putmem, getmem, 1)
 BY_BITS(8)

@@ -16,7 +16,7 @@ class Piece:
 
     owners: dict[int, int] = {}  # from an address to the id of its newest piece
     lock = threading.RLock()
-    is_finalizing = sys.is_finalizing  # by then a daemon thread may have stopped with the lock held
+    is_finalizing = staticmethod(sys.is_finalizing)  # by then a daemon thread may have stopped with the lock held
 
     def __init__(self, library: Library, memory: Any, size: int, stream: int) -> None:
         self.take_back, self.address = library.take_back, memory.ptr
