@@ -12,17 +12,6 @@ static const struct {
     int (*main)(int argc, char **argv);
 } subcommands[] = {{"doctor", cg_doctor_main}, {"inspect", cg_inspect_main}, {"report", cg_report_main}};
 
-void cg_say(const char *format, ...)
-{
-    struct cg_text message = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    cg_text_vprintf(&message, format, arguments);
-    va_end(arguments);
-    fprintf(stderr, "cudaguard: %s\n", message.failed ? "out of memory" : cg_text_string(&message));
-    cg_text_free(&message);
-}
-
 static int print(void (*page)(void))
 {
     page();

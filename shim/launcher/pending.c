@@ -1,7 +1,6 @@
 /* Lets the launcher link while some of its parts have yet to land. */
 #include "libguard/report/report.h"
 #include "shim/launcher/commands.h"
-#include "shim/launcher/frameworks.h"
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 __attribute__((weak)) int cg_inspect_main(int argc, char **argv)
@@ -15,7 +14,4 @@ __attribute__((weak)) int cg_report_main(int argc, char **argv)
 __attribute__((weak)) bool cg_report_configure(const struct cg_options *options, struct cg_text *error)
 {
     return true;
-}
-__attribute__((weak)) void cg_frameworks_arrange(const struct cg_options *options, const char *library_folder)
-{
 }

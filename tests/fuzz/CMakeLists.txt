@@ -1,0 +1,16 @@
+option(CUDAGUARD_FUZZ "Link the fuzzers with libFuzzer (needs clang; `make fuzz` sets it up)" OFF)
+
+add_custom_target(fuzzers)
+file(GLOB sources CONFIGURE_DEPENDS fuzz_*.c)
+foreach(source ${sources})
+  get_filename_component(name ${source} NAME_WE)
+  if(CUDAGUARD_FUZZ)
+    add_executable(${name} ${source})
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(${name} OBJECT ${source}) # for the compiler's warnings and for clang-tidy
+  endif()
+  cudaguard_configure(${name})
+  target_link_libraries(${name} PRIVATE cg_launcher)
+  add_dependencies(fuzzers ${name})
+endforeach()
