@@ -1,5 +1,6 @@
 #include "libguard/options/options.h"
 
+#include "libguard/options/quoting.h"
 #include "libguard/options/values.h"
 #include "libguard/support/spelling.h"
 
@@ -41,11 +42,32 @@ const struct cg_option *cg_option_find(const char *name, size_t length)
 
 void cg_option_append(struct cg_text *settings, const char *name, const char *value)
 {
-    const char *quote = strpbrk(value, BLANKS SEPARATORS "='\"") ? "'" : "";
-    cg_text_printf(settings, "%s%s=%s", settings->length ? ":" : "", name, quote);
-    for (; *value; value++)
-        cg_text_append(settings, *value == '\'' ? "''" : value, *value == '\'' ? 2 : 1);
-    cg_text_add(settings, quote);
+    cg_text_printf(settings, "%s%s=", settings->length ? ":" : "", name);
+    cg_add_quoted(settings, value);
+}
+
+static void anchor(const struct cg_option *option, const char *path, const char *folder, struct cg_text *settings)
+{
+    bool is_pattern = option->syntax == &cg_syntax_log;
+    /* A variable at the start may hold an absolute path. */
+    if (!path || !*path || *path == '/' || (is_pattern && strncmp(path, "%q", 2) == 0))
+        return;
+    struct cg_text whole = {0};
+    for (; *folder; folder++)
+        cg_text_printf(&whole, "%c%s", *folder, is_pattern && *folder == '%' ? "%" : "");
+    cg_text_printf(&whole, "/%s", path);
+    cg_option_append(settings, option->name, cg_text_string(&whole));
+    settings->failed |= whole.failed;
+    cg_text_free(&whole);
+}
+
+void cg_options_anchor(const struct cg_options *options, const char *folder, struct cg_text *settings)
+{
+    for (const struct cg_option *option = cg_option_table; option < cg_option_table + CG_OPTION_COUNT; option++) {
+        if (option->syntax == &cg_syntax_log || option->syntax == &cg_syntax_file ||
+            option->syntax == &cg_syntax_folder)
+            anchor(option, *(char *const *)((const char *)options + option->offset), folder, settings);
+    }
 }
 
 static size_t without_trailing_blanks(const char *text, size_t length)
@@ -53,18 +75,6 @@ static size_t without_trailing_blanks(const char *text, size_t length)
     while (length && strchr(BLANKS, text[length - 1]))
         length--;
     return length;
-}
-
-/* quoted: quote {character | quote quote} quote. Returns what follows, or NULL if the quote isn't closed. */
-static const char *read_quoted(const char *at, struct cg_text *value)
-{
-    char quote = *at++;
-    for (; *at; at++) {
-        if (*at == quote && *++at != quote)
-            return at;
-        cg_text_append(value, at, 1);
-    }
-    return NULL;
 }
 
 /* Finds `b=2` in the value of `a=1 b=2`, which would otherwise be taken for part of a path. */
@@ -82,14 +92,14 @@ static bool holds_another_setting(const char *value)
 static const char *read_value(const char *at, struct cg_text *value, const char **problem)
 {
     at += strspn(at, BLANKS);
-    if (*at != '\'' && *at != '"') {
+    if (!cg_is_quote(*at)) {
         size_t length = strcspn(at, SEPARATORS);
         cg_text_append(value, at, without_trailing_blanks(at, length));
         *problem = "runs into the next setting; separate settings with ':'";
         return holds_another_setting(cg_text_string(value)) ? NULL : at + length;
     }
     *problem = "has no closing quote";
-    at = read_quoted(at, value);
+    at = cg_read_quoted(at, value);
     if (!at)
         return NULL;
     at += strspn(at, BLANKS);

@@ -60,3 +60,6 @@ const struct cg_option *cg_option_find(const char *name, size_t length);
 const struct cg_option *cg_option_nearest(const char *name, size_t length);
 /* Appends `name=value` to `settings`, after a colon if need be, quoted so that it is read back as it is. */
 void cg_option_append(struct cg_text *settings, const char *name, const char *value);
+/* Appends each relative path in `options` again, from `folder`, so that a child in another folder finds the same file.
+ */
+void cg_options_anchor(const struct cg_options *options, const char *folder, struct cg_text *settings);

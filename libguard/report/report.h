@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "libguard/include/cudaguard.h"
 #include "libguard/options/options.h"
 #include "libguard/report/finding.h"
 
@@ -25,7 +26,8 @@ struct cg_coverage {
     size_t opaque_pool_count;
 };
 
-/* Loads suppressions and the like. False, with the cause in `error`, stops the run as a usage error. */
+/* Loads suppressions and the like. `options` must outlast the report. False, with the cause in `error`, stops the run
+ * as a usage error. */
 bool cg_report_configure(const struct cg_options *options, struct cg_text *error);
 /* At the first use of CUDA, with no lock held: opens the logs and writes the start record. */
 void cg_report_start(void);
@@ -43,8 +45,18 @@ bool cg_report_wants_stop(void);
 /* One line that starts with "cudaguard: ", shown at `verbosity` and above. */
 void cg_notice(unsigned verbosity, const char *format, ...) CG_PRINTF(2);
 
-/* Writes the summary, once. Returns what the process should exit with, given the program's own status. */
+/* Writes the summary, once. Returns what the process should exit with, given the program's own status. If CUDA was
+ * never used it writes no summary, and only an unmet expectation changes the status. */
 int cg_report_finish(const struct cg_coverage *coverage, int status);
+
+/* What cudaguard.h offers under like names. `kind` is NULL for any. */
+size_t cg_report_error_count(void);
+size_t cg_report_finding_count(void);
+const struct cudaguard_finding *cg_report_get_finding(size_t index);
+bool cg_report_expect(const char *kind);
+size_t cg_report_end_expectations(void);
+/* `observer` is called after each new finding is logged, without the report's lock. */
+void cg_report_observe(void (*observer)(const struct cudaguard_finding *finding));
 
 /* A range in our NVTX domain. Nearly free when no profiler is attached. */
 void cg_timeline_push(const char *name);

@@ -35,5 +35,9 @@ unsigned cg_spelling_distance(const char *typed, size_t length, const char *word
             row[j] = (unsigned)cg_min(changed, cg_min(row[j] + LETTER_WRONG, row[j - 1] + LETTER_LEFT_OUT));
         }
     }
-    return row[width];
+    /* A word that was only begun lacks its end, which counts as one letter. */
+    unsigned least = row[width];
+    for (size_t j = 0; j < width; j++)
+        least = (unsigned)cg_min(least, row[j] + LETTER_LEFT_OUT);
+    return least;
 }

@@ -1,0 +1,14 @@
+/* Quoted values, as options and suppressions take them: in ' or ", where a doubled quote stands for itself. */
+#pragma once
+
+#include "libguard/support/text.h"
+
+static inline bool cg_is_quote(char character)
+{
+    return character == '\'' || character == '"';
+}
+
+/* `at` is the opening quote. Returns what follows the closing one, or NULL if there is none. */
+const char *cg_read_quoted(const char *at, struct cg_text *value);
+/* Quotes `value` only if it needs that. */
+void cg_add_quoted(struct cg_text *text, const char *value);

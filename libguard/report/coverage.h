@@ -1,0 +1,16 @@
+/* The totals of a run, and how much of it was checked. */
+#pragma once
+
+#include "libguard/report/ledger.h"
+#include "libguard/report/prose.h"
+#include "libguard/report/report.h"
+
+/* "1 error. 1 of 1 launches had access checks; 3 buffers were guarded.", with the prefix and the line's end. */
+void cg_add_totals(struct cg_text *text, const struct cg_style *style, const struct cg_totals *totals,
+                   const struct cg_coverage *coverage);
+/* Lines on what went unchecked, and why. */
+void cg_add_coverage_gaps(struct cg_text *text, const struct cg_style *style, const struct cg_coverage *coverage);
+/* Appends members to an open JSON object. */
+void cg_coverage_json(struct cg_text *json, const struct cg_coverage *coverage);
+/* The launches that require=access objects to. */
+uint64_t cg_coverage_shortfall(const struct cg_coverage *coverage);

@@ -1,0 +1,258 @@
+#include "libguard/report/journal.h"
+
+#include "libguard/report/coverage.h"
+#include "libguard/report/json_writer.h"
+#include "libguard/report/output.h"
+#include "libguard/report/record_json.h"
+#include "libguard/report/record_text.h"
+#include "libguard/report/status_file.h"
+#include "libguard/support/file.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { LONGEST_COMMAND = 1 << 20, MOST_REPEATS_SHOWN = 10 };
+
+/* Prints and frees `text`, or prints `essentials` if it ran out of memory. */
+static void print(struct cg_text *text, const char *essentials)
+{
+    cg_output_text(text->failed ? essentials : cg_text_string(text));
+    cg_text_free(text);
+}
+
+static void add_command(struct cg_text *json)
+{
+    struct cg_text words = {0};
+    cg_read_file("/proc/self/cmdline", LONGEST_COMMAND, &words);
+    cg_json_open(json, "command", '[');
+    for (size_t at = 0; at < words.length; at += strlen(words.data + at) + 1)
+        cg_json_string(json, NULL, words.data + at);
+    cg_json_close(json, ']');
+    cg_text_free(&words);
+}
+
+void cg_journal_start(const struct cg_journal *journal)
+{
+    cg_output_start();
+    cg_output_status(CG_STATUS_CUDA);
+    struct cg_text json = {0};
+    if (!cg_output_begin_record(&json, "start"))
+        return;
+    cg_json_number(&json, "version", CG_LOG_VERSION);
+    cg_json_string(&json, "cudaguard", CUDAGUARD_VERSION_TEXT);
+    add_command(&json);
+    cg_json_string(&json, "folder", cg_output_style().folder);
+    cg_json_open(&json, "options", '{');
+    for (size_t i = 0; i < CG_OPTION_COUNT; i++)
+        cg_json_string(&json, cg_option_table[i].name, journal->options->given[i]);
+    cg_json_close(&json, '}');
+    char essentials[32];
+    snprintf(essentials, sizeof essentials, ",\"version\":%d", CG_LOG_VERSION);
+    cg_output_end_record(&json, "start", essentials);
+}
+
+static void log_finding(const struct cg_record *record, uint32_t id)
+{
+    struct cg_text json = {0};
+    if (!cg_output_begin_record(&json, "finding"))
+        return;
+    cg_json_number(&json, "id", id);
+    cg_record_json(&json, record);
+    char essentials[128];
+    snprintf(essentials, sizeof essentials, ",\"id\":%u,\"severity\":\"%s\",\"kind\":\"%s\",\"detector\":\"%s\"", id,
+             cg_record_severity(record), record->kind, record->detector);
+    cg_output_end_record(&json, "finding", essentials);
+}
+
+static void print_finding(struct cg_journal *journal, const struct cg_record *record)
+{
+    struct cg_style style = cg_output_style();
+    struct cg_text text = {0};
+    cg_record_text(&text, &style, record);
+    if (!journal->hinted)
+        journal->hinted = cg_record_hint(&text, &style, record);
+    if (journal->options->gen_suppressions) {
+        cg_text_add(&text, "  To suppress it, add this line to the file that the suppressions option names:\n      ");
+        cg_suppression_generate(&text, record);
+        cg_text_add(&text, "\n");
+    }
+    char essentials[160];
+    snprintf(essentials, sizeof essentials, "cudaguard: %s %s, address 0x%" PRIx64 " (no memory left for details)\n",
+             record->kind, cg_record_severity(record), record->address);
+    print(&text, essentials);
+}
+
+/* In the order of what must least be lost if the process is killed meanwhile. */
+void cg_journal_finding(struct cg_journal *journal, const struct cg_record *record, uint32_t id)
+{
+    if (!record->warning && !journal->told_launcher) {
+        journal->told_launcher = true;
+        cg_output_status(CG_STATUS_ERROR);
+    }
+    log_finding(record, id);
+    if (journal->printed < journal->options->print_limit) {
+        journal->printed++;
+        print_finding(journal, record);
+    } else if (journal->unprinted++ == 0 && journal->printed) {
+        struct cg_style style = cg_output_style();
+        struct cg_text text = {0};
+        cg_add_prefix(&text, &style);
+        cg_text_printf(&text, "print_limit=%u is reached; further findings are counted, and not printed.\n",
+                       journal->options->print_limit);
+        print(&text, "");
+    }
+}
+
+void cg_journal_notice(const char *format, va_list arguments)
+{
+    char line[1024];
+    vsnprintf(line, sizeof line - 1, format, arguments);
+    struct cg_style style = cg_output_style();
+    struct cg_text text = {0};
+    cg_add_prefix(&text, &style);
+    cg_add_plain(&text, line);
+    cg_text_add(&text, "\n");
+    memcpy(line + strlen(line), "\n", 2);
+    print(&text, line);
+}
+
+static void add_counts_json(struct cg_text *json, const struct cg_ledger *ledger)
+{
+    cg_json_open(json, "counts", '[');
+    for (size_t i = 0; i < ledger->entries.count; i++) {
+        const struct cg_entry *entry = ledger->entries.items[i];
+        if (!entry->id)
+            continue;
+        cg_json_open(json, NULL, '{');
+        cg_json_number(json, "id", entry->id);
+        cg_json_number(json, "count", entry->count);
+        if (entry->leaked_bytes)
+            cg_json_number(json, "bytes", entry->leaked_bytes);
+        cg_json_close(json, '}');
+    }
+    cg_json_close(json, ']');
+}
+
+static void add_unused_rules_json(struct cg_text *json, const struct cg_suppressions *suppressions)
+{
+    cg_json_open(json, "unused_suppressions", '[');
+    for (size_t i = 0; i < suppressions->rules.count; i++) {
+        const struct cg_suppression *rule = &suppressions->rules.items[i];
+        if (rule->used)
+            continue;
+        struct cg_text text = {0};
+        cg_suppression_text(&text, rule);
+        cg_json_open(json, NULL, '{');
+        cg_json_number(json, "line", rule->line);
+        cg_json_string(json, "rule", cg_text_string(&text));
+        cg_json_close(json, '}');
+        cg_text_free(&text);
+    }
+    cg_json_close(json, ']');
+}
+
+static void log_summary(const struct cg_journal *journal, const struct cg_summary *summary)
+{
+    struct cg_text json = {0};
+    if (!cg_output_begin_record(&json, "summary"))
+        return;
+    const struct cg_totals *totals = &summary->ledger->totals;
+    char essentials[256];
+    int length = snprintf(essentials, sizeof essentials,
+                          ",\"errors\":%" PRIu64 ",\"warnings\":%" PRIu64 ",\"suppressed\":%" PRIu64, totals->errors,
+                          totals->warnings, totals->suppressed);
+    cg_text_add(&json, essentials);
+    add_counts_json(&json, summary->ledger);
+    cg_coverage_json(&json, summary->coverage);
+    if (totals->unmet_expectations)
+        cg_json_number(&json, "unmet_expectations", totals->unmet_expectations);
+    if (summary->required_but_unchecked)
+        cg_json_number(&json, "required_but_unchecked", summary->required_but_unchecked);
+    if (journal->options->suppressions)
+        add_unused_rules_json(&json, summary->suppressions);
+    snprintf(essentials + length, sizeof essentials - (size_t)length,
+             ",\"launches\":%" PRIu64 ",\"launches_checked\":%" PRIu64, summary->coverage->launches,
+             summary->coverage->launches_checked);
+    cg_output_end_record(&json, "summary", essentials);
+}
+
+static void add_repeat(struct cg_text *text, struct cg_style style, const struct cg_entry *entry)
+{
+    const struct cg_record *record = &entry->latest->record;
+    style.color = false;
+    if (!entry->leaked_bytes) {
+        cg_text_printf(text, "  %" PRIu64 " times: ", entry->count);
+        cg_record_title(text, &style, record);
+    } else {
+        cg_text_printf(text, "  %" PRIu64 " buffers leaked, %" PRIu64 " bytes in all", entry->count,
+                       entry->leaked_bytes);
+        if (record->allocation.stack.count) {
+            cg_text_add(text, ", allocated at ");
+            cg_add_frame(text, &style, cg_user_frame(record->allocation.stack));
+        }
+    }
+    cg_text_add(text, "\n");
+}
+
+static void add_repeats(struct cg_text *text, const struct cg_style *style, const struct cg_journal *journal,
+                        const struct cg_ledger *ledger)
+{
+    size_t repeated = 0, most = style->whole ? SIZE_MAX : MOST_REPEATS_SHOWN;
+    for (size_t i = 0; i < ledger->entries.count; i++) {
+        const struct cg_entry *entry = ledger->entries.items[i];
+        if (entry->count > 1 && entry->latest && entry->id <= journal->printed && repeated++ < most)
+            add_repeat(text, *style, entry);
+    }
+    if (repeated > most)
+        cg_text_printf(text, "  and %zu more that came several times\n", repeated - most);
+    if (journal->unprinted) {
+        cg_text_add(text, "  Not printed: ");
+        cg_add_count(text, journal->unprinted, "finding");
+        cg_text_printf(text, " past print_limit=%u. json_file has no limit.\n", journal->options->print_limit);
+    }
+}
+
+static void add_unused_rules(struct cg_text *text, const struct cg_style *style, const struct cg_journal *journal,
+                             const struct cg_suppressions *suppressions)
+{
+    for (size_t i = 0; i < suppressions->rules.count; i++) {
+        const struct cg_suppression *rule = &suppressions->rules.items[i];
+        if (rule->used)
+            continue;
+        cg_text_add(text, "  Unused suppression at ");
+        cg_add_line(text, style, journal->options->suppressions, rule->line);
+        cg_text_add(text, ": ");
+        cg_suppression_text(text, rule);
+        cg_text_add(text, "\n");
+    }
+}
+
+static void print_summary(const struct cg_journal *journal, const struct cg_summary *summary)
+{
+    const struct cg_totals *totals = &summary->ledger->totals;
+    struct cg_style style = cg_output_style();
+    struct cg_text text = {0};
+    cg_add_totals(&text, &style, totals, summary->coverage);
+    add_repeats(&text, &style, journal, summary->ledger);
+    cg_add_coverage_gaps(&text, &style, summary->coverage);
+    add_unused_rules(&text, &style, journal, summary->suppressions);
+    if (summary->required_but_unchecked) {
+        cg_add_prefix(&text, &style);
+        cg_text_add(&text, "the run fails require=access: ");
+        cg_add_count(&text, summary->required_but_unchecked, "launch");
+        cg_text_add(&text, " had no access checks.\n");
+    }
+    char essentials[96];
+    snprintf(essentials, sizeof essentials, "cudaguard: %" PRIu64 " error%s (no memory left for details)\n",
+             totals->errors, totals->errors == 1 ? "" : "s");
+    print(&text, essentials);
+}
+
+void cg_journal_summary(const struct cg_journal *journal, const struct cg_summary *summary)
+{
+    const struct cg_totals *totals = &summary->ledger->totals;
+    log_summary(journal, summary);
+    if (journal->options->verbosity || totals->errors || totals->unmet_expectations || summary->required_but_unchecked)
+        print_summary(journal, summary);
+}

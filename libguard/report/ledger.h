@@ -1,0 +1,71 @@
+/* What a process has found: merges repeats, and sets aside what is suppressed or expected. The caller locks. */
+#pragma once
+
+#include "libguard/include/cudaguard.h"
+#include "libguard/report/record.h"
+#include "libguard/support/map.h"
+
+/* One occurrence whose details are kept. The program may hold a pointer to `published`, so it never moves. */
+struct cg_sighting {
+    struct cg_record record;
+    struct cudaguard_finding published;
+    struct cg_sighting *earlier;
+};
+
+/* One bug. */
+struct cg_entry {
+    struct cg_sighting *latest;
+    uint32_t handle;
+    uint32_t id; /* 0 until it is counted */
+    bool suppressed;
+    uint64_t count, leaked_bytes;
+    uint64_t listed_at, expected_at; /* on the ledger's clock; 0 for never */
+};
+
+struct cg_expectation {
+    int kind; /* -1 for any */
+    uint64_t opened_at;
+    /* A warning often announces the error that follows, so it doesn't use the expectation up. */
+    bool met_by_error, met_by_warning;
+};
+
+struct cg_totals {
+    uint64_t errors, warnings, suppressed, unmet_expectations;
+};
+
+/* All zeros is an empty ledger. */
+struct cg_ledger {
+    struct cg_map by_key;
+    CG_VECTOR(struct cg_entry *) entries;
+    struct cg_totals totals;
+    CG_VECTOR(const struct cudaguard_finding *) listed; /* as cudaguard.h counts them */
+    size_t listed_errors, listed_findings;
+    CG_VECTOR(struct cg_expectation) expectations;
+    uint64_t clock, read_at;
+};
+
+enum cg_outcome {
+    CG_OUTCOME_QUIET,  /* suppressed, expected, or a plain repeat */
+    CG_OUTCOME_NEW,    /* to be reported */
+    CG_OUTCOME_RELIST, /* a repeat since the program last read a count */
+};
+
+/* Finds or adds the entry for `key`. NULL when out of memory. A new entry needs cg_ledger_keep next. */
+struct cg_entry *cg_ledger_entry(struct cg_ledger *ledger, uint64_t key, bool suppressed);
+struct cg_entry *cg_ledger_entry_of(const struct cg_ledger *ledger, uint32_t handle);
+/* Moves `record` into the entry, as its latest sighting. False when out of memory. */
+bool cg_ledger_keep(struct cg_entry *entry, struct cg_record *record);
+enum cg_outcome cg_ledger_count(struct cg_ledger *ledger, struct cg_entry *entry, const struct cg_record *record,
+                                uint64_t count);
+/* Shows a finding to the program. */
+void cg_ledger_list(struct cg_ledger *ledger, const struct cudaguard_finding *finding, bool warning);
+/* The program has read a count, so the next repeat of any finding is listed again. */
+void cg_ledger_note_read(struct cg_ledger *ledger);
+
+bool cg_ledger_expect(struct cg_ledger *ledger, int kind);
+static inline bool cg_expectation_met(const struct cg_expectation *expectation)
+{
+    return expectation->met_by_error || expectation->met_by_warning;
+}
+/* Returns how many were unmet. */
+size_t cg_ledger_end_expectations(struct cg_ledger *ledger);

@@ -1,0 +1,103 @@
+#include "libguard/report/record_json.h"
+
+#include "libguard/report/json_writer.h"
+
+static void add_stack(struct cg_text *json, const char *key, struct cg_frames stack)
+{
+    cg_json_open(json, key, '[');
+    for (size_t i = 0; i < stack.count; i++) {
+        const struct cg_frame *frame = &stack.items[i];
+        cg_json_open(json, NULL, '{');
+        cg_json_string(json, "function", frame->function);
+        cg_json_string(json, "file", frame->file);
+        if (frame->line)
+            cg_json_number(json, "line", frame->line);
+        cg_json_string(json, "module", frame->module);
+        if (!frame->python)
+            cg_json_address(json, "offset", frame->offset);
+        cg_json_flag(json, "python", frame->python);
+        cg_json_flag(json, "runtime", frame->runtime);
+        cg_json_close(json, '}');
+    }
+    cg_json_close(json, ']');
+}
+
+static void add_buffer(struct cg_text *json, const char *key, const struct cg_record_buffer *buffer)
+{
+    if (!buffer->known)
+        return;
+    cg_json_open(json, key, '{');
+    cg_json_number(json, "size", buffer->size);
+    cg_json_address(json, "address", buffer->address);
+    cg_json_string(json, "name", buffer->name);
+    cg_json_flag(json, "freed", buffer->freed);
+    add_stack(json, "stack", buffer->stack);
+    add_stack(json, "freed_stack", buffer->freed_stack);
+    cg_json_close(json, '}');
+}
+
+static void add_triple(struct cg_text *json, const char *key, const uint32_t triple[3])
+{
+    cg_json_open(json, key, '[');
+    for (size_t i = 0; i < 3; i++)
+        cg_json_number(json, NULL, triple[i]);
+    cg_json_close(json, ']');
+}
+
+static void add_suspect(struct cg_text *json, const struct cg_record_suspect *suspect)
+{
+    cg_json_open(json, NULL, '{');
+    cg_json_string(json, "kernel", suspect->kernel);
+    cg_json_string(json, "mangled", suspect->mangled);
+    cg_json_flag(json, "in_graph", suspect->in_graph);
+    add_stack(json, "stack", suspect->stack);
+    cg_json_open(json, "arguments", '[');
+    for (size_t i = 0; i < suspect->argument_count; i++) {
+        cg_json_open(json, NULL, '{');
+        cg_json_number(json, "parameter", suspect->arguments[i].parameter);
+        cg_json_address(json, "value", suspect->arguments[i].value);
+        add_buffer(json, "allocation", &suspect->arguments[i].buffer);
+        cg_json_close(json, '}');
+    }
+    cg_json_close(json, ']');
+    cg_json_close(json, '}');
+}
+
+static void add_place(struct cg_text *json, const struct cg_record *record)
+{
+    if (record->line)
+        cg_json_number(json, "line", record->line);
+    else if (cg_record_is_from(record, CG_DETECTOR_ACCESS))
+        cg_json_number(json, "site", record->site);
+    if (record->size)
+        cg_json_number(json, "size", record->size);
+    if (record->has_address && record->allocation.known)
+        cg_json_signed(json, "offset", cg_record_offset(record));
+    if (record->has_address)
+        cg_json_address(json, "address", record->address);
+    if (record->device >= 0)
+        cg_json_signed(json, "device", record->device);
+    if (record->has_thread) {
+        add_triple(json, "block", record->block);
+        add_triple(json, "thread", record->thread);
+    }
+}
+
+void cg_record_json(struct cg_text *json, const struct cg_record *record)
+{
+    cg_json_string(json, "severity", cg_record_severity(record));
+    for (size_t i = 0; i < CG_RECORD_STRING_COUNT; i++) {
+        const struct cg_record_string *member = &cg_record_strings[i];
+        cg_json_string(json, member->key, *(const char *const *)((const char *)record + member->offset));
+    }
+    add_place(json, record);
+    add_stack(json, "stack", record->stack);
+    add_buffer(json, "allocation", &record->allocation);
+    add_buffer(json, "landed_in", &record->landed_in);
+    if (record->suspect_count) {
+        cg_json_open(json, "suspects", '[');
+        for (size_t i = 0; i < record->suspect_count; i++)
+            add_suspect(json, &record->suspects[i]);
+        cg_json_close(json, ']');
+    }
+}

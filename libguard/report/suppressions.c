@@ -1,0 +1,139 @@
+/* Matches rules against records, and makes a rule from a record. */
+#include "libguard/report/suppressions.h"
+
+#include "libguard/options/kernel_names.h"
+#include "libguard/options/quoting.h"
+#include "libguard/support/glob.h"
+#include "libguard/support/paths.h"
+
+#include <string.h>
+
+static bool word_matches(const char *glob, const char *word)
+{
+    return word && cg_glob_matches(glob, strlen(glob), word, strlen(word));
+}
+
+/* The whole path, or its end after any slash. */
+static bool path_matches(const char *glob, const char *path)
+{
+    while (path && !word_matches(glob, path)) {
+        path = strchr(path, '/');
+        path = path ? path + 1 : NULL;
+    }
+    return path != NULL;
+}
+
+static bool function_matches(const char *glob, struct cg_frames stack)
+{
+    for (size_t i = 0; i < stack.count; i++) {
+        if (cg_kernel_matches(glob, strlen(glob), NULL, stack.items[i].function))
+            return true;
+    }
+    return false;
+}
+
+/* The libraries that the call went through, up to the user's own code. */
+static bool library_matches(const char *glob, struct cg_frames stack)
+{
+    for (size_t i = 0; i < stack.count; i++) {
+        if (path_matches(glob, stack.items[i].module))
+            return true;
+        if (!stack.items[i].runtime)
+            break;
+    }
+    return false;
+}
+
+static bool field_matches(enum cg_suppression_field field, const char *glob, const struct cg_record *record)
+{
+    struct cg_record_suspect kernel = cg_record_blamed_kernel(record);
+    unsigned line;
+    switch (field) {
+    case CG_SUPPRESS_KIND:
+        return word_matches(glob, record->kind);
+    case CG_SUPPRESS_KERNEL:
+        return cg_kernel_matches(glob, strlen(glob), kernel.mangled, kernel.kernel);
+    case CG_SUPPRESS_API:
+        return word_matches(glob, record->api);
+    case CG_SUPPRESS_FILE:
+        return path_matches(glob, cg_record_blamed_line(record, &line));
+    case CG_SUPPRESS_FUNCTION:
+        return function_matches(glob, cg_record_blamed_stack(record)) ||
+               function_matches(glob, record->allocation.stack);
+    case CG_SUPPRESS_LIBRARY:
+        return path_matches(glob, record->library) || library_matches(glob, cg_record_blamed_stack(record));
+    }
+    return false;
+}
+
+bool cg_suppression_matches(const struct cg_suppression *rule, const struct cg_record *record)
+{
+    for (enum cg_suppression_field field = 0; field < CG_SUPPRESSION_FIELDS; field++) {
+        if (rule->globs[field] && !field_matches(field, rule->globs[field], record))
+            return false;
+    }
+    return true;
+}
+
+void cg_suppression_text(struct cg_text *text, const struct cg_suppression *rule)
+{
+    const char *separator = "";
+    for (size_t field = 0; field < CG_SUPPRESSION_FIELDS; field++) {
+        if (rule->globs[field]) {
+            cg_text_printf(text, "%s%s=", separator, cg_suppression_fields[field]);
+            cg_add_quoted(text, rule->globs[field]);
+            separator = " ";
+        }
+    }
+}
+
+/* A condition that matches just these bytes. Those that a line of text can't safely hold become '?'. */
+static void add_literal(struct cg_text *text, enum cg_suppression_field field, const char *literal, size_t length)
+{
+    struct cg_text glob = {0};
+    for (size_t i = 0; i < length; i++) {
+        if (strchr("*?[\\", literal[i]))
+            cg_text_add(&glob, "\\");
+        cg_text_append(&glob, literal[i] >= ' ' && literal[i] <= '~' ? &literal[i] : "?", 1);
+    }
+    if (glob.length) {
+        cg_text_printf(text, " %s=", cg_suppression_fields[field]);
+        cg_add_quoted(text, glob.data);
+    }
+    text->failed |= glob.failed;
+    cg_text_free(&glob);
+}
+
+static void add_bare_name(struct cg_text *text, enum cg_suppression_field field, const char *name)
+{
+    size_t length;
+    const char *bare = cg_kernel_bare_name(name, &length);
+    add_literal(text, field, bare, length);
+}
+
+static void add_last_part(struct cg_text *text, enum cg_suppression_field field, const char *path)
+{
+    add_literal(text, field, cg_path_last_part(path), strlen(cg_path_last_part(path)));
+}
+
+void cg_suppression_generate(struct cg_text *text, const struct cg_record *record)
+{
+    const char *kernel = cg_record_blamed_kernel(record).kernel;
+    const struct cg_frame *frame = cg_user_frame(cg_record_blamed_stack(record));
+    const struct cg_frame *allocator = cg_user_frame(record->allocation.stack);
+    /* The call that happened to notice a damaged canary says nothing about the bug. */
+    bool only_noticed = !kernel && allocator && cg_record_is_from(record, CG_DETECTOR_CANARY);
+    const struct cg_frame *named = only_noticed ? allocator : frame;
+
+    cg_text_printf(text, "kind=%s", record->kind);
+    if (kernel)
+        add_bare_name(text, CG_SUPPRESS_KERNEL, kernel);
+    else if (record->api && cg_record_is_from(record, CG_DETECTOR_API))
+        add_literal(text, CG_SUPPRESS_API, record->api, strlen(record->api));
+    if (record->file)
+        add_last_part(text, CG_SUPPRESS_FILE, record->file);
+    if (!kernel && named && named->function)
+        add_bare_name(text, CG_SUPPRESS_FUNCTION, named->function);
+    else if (!kernel && frame && frame->module)
+        add_last_part(text, CG_SUPPRESS_LIBRARY, frame->module);
+}

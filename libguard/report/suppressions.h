@@ -1,0 +1,46 @@
+/*
+ * Rules for findings to leave out, one a line. A rule is one or more `field=glob`, all of which must match:
+ *
+ *     kind=out-of-bounds kernel=cutlass::* library=libvendor.so*   # a comment
+ */
+#pragma once
+
+#include "libguard/report/record.h"
+#include "libguard/support/text.h"
+
+#define CG_SUPPRESSIONS_LARGEST_FILE (16 << 20)
+#define CG_SUPPRESSION_FIELDS 6
+
+struct cg_suppression {
+    char *globs[CG_SUPPRESSION_FIELDS]; /* NULL for a field that the rule doesn't name */
+    unsigned line;
+    bool used;
+};
+
+struct cg_suppressions {
+    CG_VECTOR(struct cg_suppression) rules;
+};
+
+/* On failure there are no rules, and `error` has the file's name, the line and the cause. */
+bool cg_suppressions_load(struct cg_suppressions *suppressions, const char *path, struct cg_text *error);
+bool cg_suppressions_parse(struct cg_suppressions *suppressions, const char *name, const char *bytes, size_t length,
+                           struct cg_text *error);
+void cg_suppressions_free(struct cg_suppressions *suppressions);
+
+bool cg_suppression_matches(const struct cg_suppression *rule, const struct cg_record *record);
+/* Appends the rule as a file would have it. */
+void cg_suppression_text(struct cg_text *text, const struct cg_suppression *rule);
+/* Appends a rule that matches the record, and will still do so when its line moves or the project is built elsewhere.
+ */
+void cg_suppression_generate(struct cg_text *text, const struct cg_record *record);
+
+enum cg_suppression_field {
+    CG_SUPPRESS_KIND,
+    CG_SUPPRESS_KERNEL,
+    CG_SUPPRESS_API,
+    CG_SUPPRESS_FILE,
+    CG_SUPPRESS_FUNCTION,
+    CG_SUPPRESS_LIBRARY,
+};
+
+extern const char *const cg_suppression_fields[CG_SUPPRESSION_FIELDS];

@@ -1,0 +1,1 @@
+cudaguard_unit_test(options SOURCES options.c USES cg_options)
