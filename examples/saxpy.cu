@@ -30,4 +30,5 @@ int main(int argc, char **argv)
 
     for (float *buffer : {x, y, out})
         CHECK(cudaFree(buffer));
+    return 0;
 }
