@@ -21,4 +21,4 @@ cudaguard_configure(cudaguard_launcher)
 set_target_properties(cudaguard_launcher PROPERTIES OUTPUT_NAME cudaguard EXPORT_NAME launcher
                                                     RUNTIME_OUTPUT_DIRECTORY $<1:${cudaguard_BINARY_DIR}>)
 target_link_options(cudaguard_launcher PRIVATE LINKER:--gc-sections)
-target_link_libraries(cudaguard_launcher PRIVATE cg_launcher $<TARGET_NAME_IF_EXISTS:cg_report> cg_pending)
+target_link_libraries(cudaguard_launcher PRIVATE cg_launcher cg_pending)

@@ -77,24 +77,6 @@ static bool parse(struct cg_options *options, const char *settings, const char *
     return parsed;
 }
 
-/* Makes a relative path mean the same to a child that has changed directory. In a pattern, % is special. */
-static void anchor_path(struct cg_text *settings, const char *name, const char *path, bool is_pattern)
-{
-    if (!path || !*path || *path == '/' || (is_pattern && strncmp(path, "%q", 2) == 0))
-        return;
-    char *folder = getcwd(NULL, 0);
-    if (!folder)
-        return;
-    struct cg_text anchored = {0};
-    for (const char *at = folder; *at; at++)
-        cg_text_printf(&anchored, "%c%s", *at, is_pattern && *at == '%' ? "%" : "");
-    cg_text_printf(&anchored, "/%s", path);
-    cg_option_append(settings, name, cg_text_string(&anchored));
-    settings->failed |= anchored.failed;
-    cg_text_free(&anchored);
-    free(folder);
-}
-
 static bool settle_options(struct cg_arguments *arguments, const struct cg_text *flags)
 {
     struct cg_options *options = &arguments->options;
@@ -107,10 +89,10 @@ static bool settle_options(struct cg_arguments *arguments, const struct cg_text 
     if (!parse(options, cg_text_string(settings), ""))
         return false;
 
-    anchor_path(settings, "log_file", options->log_file, true);
-    anchor_path(settings, "json_file", options->json_file, true);
-    anchor_path(settings, "suppressions", options->suppressions, false);
-    anchor_path(settings, "cache_dir", options->cache_dir, false);
+    char *folder = getcwd(NULL, 0);
+    if (folder)
+        cg_options_anchor(options, folder, settings);
+    free(folder);
     if (settings->failed || flags->failed)
         cg_say("out of memory");
     return !settings->failed && !flags->failed;

@@ -11,7 +11,3 @@ __attribute__((weak)) int cg_report_main(int argc, char **argv)
 {
     return CG_USAGE_EXIT_STATUS;
 }
-__attribute__((weak)) bool cg_report_configure(const struct cg_options *options, struct cg_text *error)
-{
-    return true;
-}

@@ -66,10 +66,14 @@ int cg_run(char **command, const char *settings, const struct cg_options *option
     if (!outcome.program.started)
         return outcome.program.status;
 
-    bool passed = !outcome.tally.program_failed;
-    passed &= judge_children(&outcome.tally, options);
-    passed &= judge_use_of_cuda(&outcome.tally, options);
+    const struct cg_tally *tally = &outcome.tally;
+    bool clean = judge_children(tally, options) && !tally->program_failed;
+    bool requirements_met = judge_use_of_cuda(tally, options) && !tally->program_missed_requirement &&
+                            !(options->child_errors && tally->child_missed_requirement);
     if (outcome.program.signal)
         cg_die_by_signal(outcome.program.signal);
-    return passed || outcome.program.status ? outcome.program.status : (int)options->error_exitcode;
+    if (outcome.program.status || (clean && requirements_met))
+        return outcome.program.status;
+    /* error_exitcode=0 is about errors: what was required must still fail the run. */
+    return options->error_exitcode || requirements_met ? (int)options->error_exitcode : EXIT_FAILURE;
 }

@@ -15,7 +15,7 @@
 
 /* Sets of process ids. */
 struct processes {
-    struct cg_map failed, unfinished;
+    struct cg_map failed, missed_requirement, unfinished;
 };
 
 bool cg_tally_open(struct cg_tally_source *source)
@@ -42,6 +42,8 @@ static bool count_line(const char *line, struct processes *processes, struct cg_
     long pid = strtol(line + strcspn(line, " "), NULL, 10);
     if (pid <= 0)
         return true;
+    if (starts_with_word(line, CG_STATUS_FAIL) && !cg_map_put(&processes->missed_requirement, (uint64_t)pid, tally))
+        return false;
     if (starts_with_word(line, CG_STATUS_ERROR) || starts_with_word(line, CG_STATUS_FAIL))
         return cg_map_put(&processes->failed, (uint64_t)pid, tally);
     if (starts_with_word(line, CG_STATUS_DONE))
@@ -55,6 +57,8 @@ static bool count_line(const char *line, struct processes *processes, struct cg_
 static void sum_up(struct processes *processes, pid_t program, struct cg_tally *tally)
 {
     tally->program_failed = cg_map_remove(&processes->failed, (uint64_t)program);
+    tally->program_missed_requirement = cg_map_remove(&processes->missed_requirement, (uint64_t)program);
+    tally->child_missed_requirement = processes->missed_requirement.count > 0;
     tally->failed_children = processes->failed.count;
     if (tally->failed_children)
         tally->failed_child = (pid_t)cg_map_next(&processes->failed, &(size_t){0})->key;
@@ -89,6 +93,7 @@ bool cg_tally_close(struct cg_tally_source *source, pid_t program, struct cg_tal
     sum_up(&processes, program, tally);
 
     cg_map_free(&processes.failed);
+    cg_map_free(&processes.missed_requirement);
     cg_map_free(&processes.unfinished);
     if (outer >= 0)
         close(outer);

@@ -10,7 +10,8 @@ struct cg_tally {
     bool program_failed;    /* the process that we started had an error, or missed a requirement */
     size_t failed_children; /* other processes that did */
     pid_t failed_child;     /* one of them */
-    pid_t running_child;    /* one that uses CUDA and has yet to sum up, or 0 */
+    bool program_missed_requirement, child_missed_requirement;
+    pid_t running_child; /* one that uses CUDA and has yet to sum up, or 0 */
 };
 
 struct cg_tally_source {
