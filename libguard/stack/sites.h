@@ -5,8 +5,6 @@
 #include "libguard/stack/objects.h"
 #include "libguard/stack/stack.h"
 
-#include <stdatomic.h>
-
 enum { CG_MOST_NATIVE_SITES = 48, CG_MOST_PYTHON_SITES = 32, CG_SITE_BUCKET_BITS = 14 };
 
 struct cg_site {
@@ -39,7 +37,7 @@ static inline struct cg_site *_Atomic *cg_site_bucket(uint64_t key)
 
 static inline struct cg_site *cg_site_find(uint64_t key)
 {
-    struct cg_site *site = atomic_load_explicit(cg_site_bucket(key), memory_order_acquire);
+    struct cg_site *site = *cg_site_bucket(key);
     while (site && (site->key != key || (site->object && !site->object->loaded)))
         site = site->next;
     return site;

@@ -11,8 +11,8 @@ typedef uint32_t cg_stack_id;
 
 struct cg_frame {
     const char *function, *file, *module; /* each NULL if unknown; `module` is a path */
+    uint64_t offset;                      /* in the module */
     unsigned line;
-    uint64_t offset; /* in the module */
     bool python;
     bool runtime; /* in the CUDA runtime, a toolkit header or the like, rather than in the user's code */
 };
@@ -26,11 +26,11 @@ struct cg_frames {
 void cg_stack_init(void);
 cg_stack_id cg_stack_capture(void);
 /* The result lasts until the process ends. It is empty for 0, and when out of memory. */
-struct cg_frames cg_stack_frames(cg_stack_id stack);
+struct cg_frames cg_stack_frames(cg_stack_id id);
 
 /* Whether a native frame is in a module whose file name matches `module`, and in a function whose symbol holds `part`.
  * `module` is a glob, with ksh's extensions. Much cheaper than cg_stack_frames, as it reads no debug information. */
-bool cg_stack_calls(cg_stack_id stack, const char *module, const char *part);
+bool cg_stack_calls(cg_stack_id id, const char *module, const char *part);
 /* The symbol of the function at `address`, local ones too, or NULL. It lasts until the process ends. */
 const char *cg_symbol_at(const void *address);
 
