@@ -194,10 +194,9 @@ START_TEST(finds_lines_in_a_library_loaded_later)
 
 START_TEST(tells_apart_libraries_that_took_turns)
 {
-    const char *const paths[] = {FIRST_PLUGIN, SECOND_PLUGIN};
     cg_stack_id stacks[2] = {0};
     for (int i = 0; i < repeats; i++)
-        stacks[i] = through_plugin(paths[i], false);
+        stacks[i] = through_plugin(i ? SECOND_PLUGIN : FIRST_PLUGIN, false);
     ck_assert_str_eq(frame_in(stacks[0], "inside_first")->module, FIRST_PLUGIN);
     ck_assert_str_eq(frame_in(stacks[1], "inside_second")->module, SECOND_PLUGIN);
 }
