@@ -1,0 +1,39 @@
+/* Cubins: ELF files of machine code for one architecture. */
+#pragma once
+
+#include "libguard/image/elf_file.h"
+#include "libguard/image/ptxas_options.h"
+#include "libguard/support/vector.h"
+
+struct cg_cubin {
+    struct cg_elf elf;
+    unsigned arch;
+    unsigned source_arch; /* of the PTX that it was assembled from; 0 if it doesn't say */
+};
+
+bool cg_cubin_open(struct cg_cubin *cubin, struct cg_bytes bytes);
+bool cg_cubin_defines(const struct cg_cubin *cubin, const char *name);
+/* Adds the options that ptxas was given, as far as the cubin records them. A linked one has a set for each unit:
+ * `nth` counts those with line tables. */
+void cg_cubin_options(const struct cg_cubin *cubin, size_t nth, struct cg_ptxas_options *options);
+
+/* A kernel, or a variable that the host can look up. */
+struct cg_cubin_name {
+    const char *name; /* in the cubin's bytes */
+    bool is_kernel;
+    unsigned registers;
+    unsigned declared_threads; /* the most in a block, by __launch_bounds__ or the like; 0 if not declared */
+    uint64_t shared_size;
+};
+
+/* Sorted by name. */
+typedef CG_VECTOR(struct cg_cubin_name) cg_cubin_names;
+
+/* Empty if `bytes` isn't a cubin. False when out of memory. */
+bool cg_cubin_read_names(struct cg_bytes bytes, cg_cubin_names *names);
+struct cg_cubin_name *cg_cubin_find_name(const cg_cubin_names *names, const char *name);
+
+/* The largest block that a kernel can be launched with. */
+unsigned cg_most_threads(const struct cg_cubin_name *kernel);
+/* The most registers that leave room for a block of this size. */
+unsigned cg_most_registers(unsigned threads);

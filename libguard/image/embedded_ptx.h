@@ -1,0 +1,11 @@
+/* The PTX that a cubin carries when it was built with -lineinfo or -G. */
+#pragma once
+
+#include "libguard/image/cubin.h"
+#include "libguard/image/obstacle.h"
+
+typedef CG_VECTOR(struct cg_text) cg_texts;
+
+/* One text for each unit, with its source lines put back. The caller frees `units`, whatever the outcome. */
+enum cg_obstacle cg_embedded_ptx(const struct cg_cubin *cubin, cg_texts *units);
+void cg_texts_free(cg_texts *texts);
