@@ -1,0 +1,196 @@
+/* A build is rewritten, assembled and compared with the original. Some failures have a remedy, and another attempt. */
+#include "libguard/modules/build.h"
+
+#include "libguard/modules/assembler.h"
+#include "libguard/modules/environment.h"
+
+#include <string.h>
+
+#define MOST_ATTEMPTS 8
+/* From sm_90 on, ptxas counts the driver's share of shared memory in some kernels and not in others. */
+#define RESERVED_SHARED_SIZE 1024
+
+struct builder {
+    const struct cg_recipe *recipe;
+    struct cg_build *build;
+    struct cg_text *log;
+    struct cg_bytes original;
+    struct cg_rewriting rewriting;
+    unsigned function_registers; /* a cap for the device functions of linked units, or 0 */
+    char ptx_version[8];         /* the newest that the driver knows, if the PTX is newer */
+    bool try_again;
+};
+
+/* PTX from a newer toolkit than the driver seldom uses anything new. If it does, ptxas says so. */
+static void lower_version(struct cg_text *text, const char *version)
+{
+    struct cg_bytes value = cg_ptx_header_value(cg_bytes_of_text(text), ".version");
+    if (!value.data)
+        return;
+    char *digits = text->data + (value.data - (const uint8_t *)text->data);
+    size_t length = strspn(digits, "0123456789.");
+    for (size_t i = 0; length >= strlen(version) && i < length; i++)
+        digits[i] = i < strlen(version) ? version[i] : ' ';
+}
+
+static bool assemble_units(struct builder *builder)
+{
+    cg_inputs inputs = {0};
+    if (!cg_vector_reserve(&inputs, builder->recipe->inputs.count))
+        return false;
+    struct cg_ptx_unit *unit = builder->build->units.items;
+    for (; inputs.count < builder->recipe->inputs.count; inputs.count++) {
+        struct cg_input *input = &inputs.items[inputs.count];
+        *input = builder->recipe->inputs.items[inputs.count];
+        if (!input->is_ptx)
+            continue;
+        if (builder->ptx_version[0])
+            lower_version(&unit->text, builder->ptx_version);
+        if (builder->function_registers)
+            cg_ptxas_options_add_number(&input->options, "device-function-maxrregcount", builder->function_registers);
+        input->bytes = cg_bytes_of_text(&unit++->text);
+    }
+    bool assembled = cg_assemble(builder->recipe, &inputs, &builder->build->cubin, builder->log);
+    cg_vector_free(&inputs);
+    return assembled;
+}
+
+static void cap_functions(struct builder *builder, unsigned registers)
+{
+    if (builder->recipe->linked && registers &&
+        (!builder->function_registers || registers < builder->function_registers)) {
+        builder->function_registers = registers;
+        builder->try_again = true;
+    }
+}
+
+static const char *after(const char *text, const char *words)
+{
+    const char *found = strstr(text, words);
+    return found ? found + strlen(words) : NULL;
+}
+
+static void find_remedy(struct builder *builder)
+{
+    const char *log = cg_text_string(builder->log);
+    if (strstr(log, "constant data") && !builder->rewriting.state_in_global_memory)
+        builder->try_again = builder->rewriting.state_in_global_memory = true;
+
+    /* The linker refuses a call from a kernel to a function that has more registers than the kernel may. */
+    for (const char *number = log; (number = after(number, "max regcount of "));)
+        cap_functions(builder, (unsigned)strtoul(number, NULL, 10));
+
+    const char *version = after(log, "current version is '");
+    size_t length = version ? strcspn(version, "'") : 0;
+    if (length > 0 && length < sizeof builder->ptx_version && !builder->ptx_version[0]) {
+        memcpy(builder->ptx_version, version, length);
+        builder->try_again = true;
+    }
+}
+
+static bool keeps_limits(const struct cg_cubin_name *original, const struct cg_cubin_name *rebuilt)
+{
+    return cg_most_threads(rebuilt) >= cg_most_threads(original) &&
+           rebuilt->shared_size <= cg_max(original->shared_size, RESERVED_SHARED_SIZE);
+}
+
+/* First the functions that it calls give up registers, then the kernel gives up its checks. */
+static void restore_limits(struct builder *builder, struct cg_cubin_name *kernel, unsigned cap_before)
+{
+    unsigned registers = cg_most_registers(cg_most_threads(kernel));
+    if (builder->recipe->linked && (!cap_before || registers < cap_before))
+        cap_functions(builder, registers);
+    else if (!cg_map_get(&builder->rewriting.withheld, (uintptr_t)kernel))
+        builder->try_again |= cg_map_put(&builder->rewriting.withheld, (uintptr_t)kernel, kernel);
+}
+
+static enum cg_obstacle compare_names(struct builder *builder, const cg_cubin_names *names)
+{
+    enum cg_obstacle obstacle = CG_OBSTACLE_NONE;
+    unsigned cap_before = builder->function_registers;
+    CG_VECTOR_EACH (original, &builder->rewriting.original) {
+        const struct cg_cubin_name *rebuilt = cg_cubin_find_name(names, original->name);
+        if (!rebuilt) {
+            cg_text_printf(builder->log, "%s is in the machine code, but not in the PTX\n", original->name);
+            builder->try_again = false;
+            return CG_OBSTACLE_NOT_ASSEMBLED;
+        }
+        if (!original->is_kernel || keeps_limits(original, rebuilt))
+            continue;
+        cg_text_printf(builder->log, "%s went from %u registers and %llu bytes of shared memory to %u and %llu\n",
+                       original->name, original->registers, (unsigned long long)original->shared_size,
+                       rebuilt->registers, (unsigned long long)rebuilt->shared_size);
+        restore_limits(builder, original, cap_before);
+        obstacle = CG_OBSTACLE_LAUNCH_LIMITS;
+    }
+    return obstacle;
+}
+
+static enum cg_obstacle compare_with_original(struct builder *builder)
+{
+    cg_cubin_names names = {0};
+    enum cg_obstacle obstacle = CG_OBSTACLE_NO_MEMORY;
+    if (cg_cubin_read_names(cg_bytes_of_text(&builder->build->cubin), &names))
+        obstacle = compare_names(builder, &names);
+    cg_vector_free(&names);
+    return obstacle;
+}
+
+static enum cg_obstacle attempt(struct builder *builder)
+{
+    struct cg_build *build = builder->build;
+    cg_text_free(builder->log);
+    if (!cg_rewrite_recipe(builder->recipe, &builder->rewriting, &build->units, builder->log))
+        return CG_OBSTACLE_NOT_UNDERSTOOD;
+    if (cg_units_site_count(&build->units) == 0) {
+        cg_write_bytes(&build->cubin, builder->original);
+        return build->cubin.failed ? CG_OBSTACLE_NO_MEMORY : CG_OBSTACLE_NONE;
+    }
+    if (assemble_units(builder))
+        return compare_with_original(builder);
+    find_remedy(builder);
+    return CG_OBSTACLE_NOT_ASSEMBLED;
+}
+
+static enum cg_obstacle attempt_until_done(struct builder *builder)
+{
+    if (!cg_cubin_read_names(builder->original, &builder->rewriting.original))
+        return CG_OBSTACLE_NO_MEMORY;
+    for (unsigned attempts = 1;; attempts++) {
+        builder->try_again = false;
+        enum cg_obstacle obstacle = attempt(builder);
+        if (obstacle)
+            cg_build_free(builder->build);
+        if (!obstacle || !builder->try_again || attempts == MOST_ATTEMPTS)
+            return obstacle;
+    }
+}
+
+enum cg_obstacle cg_build_make(struct cg_build *build, const struct cg_recipe *recipe, unsigned first_unit,
+                               struct cg_text *log)
+{
+    *build = (struct cg_build){0};
+    struct builder builder = {.recipe = recipe,
+                              .build = build,
+                              .log = log,
+                              .original = recipe->machine_code,
+                              .rewriting = {.options = cg_modules_options, .first_unit = first_unit}};
+
+    /* Where the driver would assemble the PTX, only doing the same tells what limits its kernels would have. */
+    struct cg_text baseline = {0};
+    if (!builder.original.data && cg_assemble(recipe, &recipe->inputs, &baseline, log))
+        builder.original = cg_bytes_of_text(&baseline);
+    enum cg_obstacle obstacle = builder.original.data ? attempt_until_done(&builder) : CG_OBSTACLE_NOT_ASSEMBLED;
+
+    CG_VECTOR_EACH (unit, &build->units)
+        cg_text_free(&unit->text);
+    cg_rewriting_free(&builder.rewriting);
+    cg_text_free(&baseline);
+    return obstacle;
+}
+
+void cg_build_free(struct cg_build *build)
+{
+    cg_text_free(&build->cubin);
+    cg_units_free(&build->units);
+}

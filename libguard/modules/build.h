@@ -1,0 +1,14 @@
+/* From a recipe to machine code with checks in it, for one architecture. */
+#pragma once
+
+#include "libguard/modules/rewriting.h"
+
+struct cg_build {
+    struct cg_text cubin;
+    cg_units units; /* without their text */
+};
+
+/* The units are numbered from `first_unit`. After an obstacle the build is empty, and `log` may say more. */
+enum cg_obstacle cg_build_make(struct cg_build *build, const struct cg_recipe *recipe, unsigned first_unit,
+                               struct cg_text *log);
+void cg_build_free(struct cg_build *build);

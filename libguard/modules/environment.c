@@ -1,0 +1,31 @@
+#include "libguard/modules/environment.h"
+
+#include "libguard/modules/cache.h"
+#include "libguard/modules/ptx_compiler.h"
+
+#include <pthread.h>
+
+const struct cg_driver *cg_modules_driver;
+const struct cg_options *cg_modules_options;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+void cg_modules_init(const struct cg_driver *driver, const struct cg_options *options)
+{
+    cg_modules_driver = driver;
+    cg_modules_options = options;
+    if (!options->access_checks)
+        return;
+    cg_ptx_compiler_open();
+    cg_cache_open(options->cache_dir, CG_CACHE_LIMIT);
+}
+
+void cg_modules_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+void cg_modules_unlock(void)
+{
+    pthread_mutex_unlock(&lock);
+}

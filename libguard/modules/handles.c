@@ -1,0 +1,299 @@
+#include "libguard/modules/handles.h"
+
+#include "libguard/modules/environment.h"
+#include "libguard/modules/module.h"
+
+#include <string.h>
+
+#define PARAMETER_LIMIT 32768
+#define UNKNOWN_NAME "(unnamed)"
+
+enum kind { LIBRARY, MODULE, KERNEL, FUNCTION };
+
+struct handle {
+    enum kind kind;
+    struct cg_module *module;
+    CUcontext context;        /* that it goes with, or NULL */
+    struct cg_kernel *kernel; /* once asked for */
+    char name[];
+};
+
+/* Under the modules' lock. */
+static struct cg_map handles;
+static uint64_t loads;
+static struct cg_module unseen = {.obstacle = CG_OBSTACLE_UNSEEN, .lasting = true};
+
+static _Atomic uint64_t kernels_met;
+
+static struct handle *find(const void *value)
+{
+    return value ? cg_map_get(&handles, (uintptr_t)value) : NULL;
+}
+
+static struct cg_module *module_of(const void *value)
+{
+    const struct handle *handle = find(value);
+    return handle ? handle->module : &unseen;
+}
+
+static bool enter(const void *value, enum kind kind, struct cg_module *module, CUcontext context, const char *name)
+{
+    struct handle *old = find(value);
+    bool listed = old && old->module == module;
+    if (!value || (listed && old->kind == kind && strcmp(old->name, name) == 0))
+        return value;
+    size_t name_size = strlen(name) + 1;
+    struct handle *handle = malloc(sizeof *handle + name_size);
+    if (handle) {
+        *handle = (struct handle){.kind = kind, .module = module, .context = context};
+        memcpy(handle->name, name, name_size);
+    }
+    free(cg_map_remove(&handles, (uintptr_t)value));
+    if (handle && (listed || module == &unseen || cg_vector_push(&module->handles, (uintptr_t)value)) &&
+        cg_map_put(&handles, (uintptr_t)value, handle))
+        return true;
+    free(handle);
+    return false;
+}
+
+static CUcontext current_context(void)
+{
+    CUcontext context;
+    return cg_modules_driver->cuCtxGetCurrent(&context) == CUDA_SUCCESS ? context : NULL;
+}
+
+static void retire(struct cg_module *module)
+{
+    CG_VECTOR_EACH (value, &module->handles)
+        if (module_of((const void *)*value) == module)
+            free(cg_map_remove(&handles, *value));
+    cg_module_retire(module);
+}
+
+static void retire_if_loaded_as(const void *value)
+{
+    struct cg_module *module = module_of(value);
+    if (value && module->handle == value)
+        retire(module);
+}
+
+bool cg_handles_add_module(struct cg_module *module, void *handle)
+{
+    CUcontext context = module->is_library ? NULL : current_context();
+    module->handle = handle;
+    cg_modules_lock();
+    module->load_number = ++loads;
+    retire_if_loaded_as(handle);
+    bool added = enter(handle, module->is_library ? LIBRARY : MODULE, module, context, "");
+    cg_modules_unlock();
+    return added;
+}
+
+uint64_t cg_handles_load_number(const void *handle)
+{
+    cg_modules_lock();
+    uint64_t number = module_of(handle)->load_number;
+    cg_modules_unlock();
+    return number;
+}
+
+void cg_handles_forget_module(const void *handle, uint64_t load_number)
+{
+    cg_modules_lock();
+    if (module_of(handle)->load_number == load_number)
+        retire_if_loaded_as(handle);
+    cg_modules_unlock();
+}
+
+/* Drops from a library's list the handles that no longer lead to it, or the list would grow with each context. */
+static void prune(struct cg_module *module)
+{
+    size_t kept = 0;
+    CG_VECTOR_EACH (value, &module->handles)
+        if (module_of((const void *)*value) == module)
+            module->handles.items[kept++] = *value;
+    module->handles.count = kept;
+}
+
+void cg_modules_forget_context(CUcontext context)
+{
+    CG_VECTOR(uintptr_t) gone = {0};
+    cg_modules_lock();
+    size_t cursor = 0;
+    for (const struct cg_map_entry *entry; (entry = cg_map_next(&handles, &cursor));)
+        if (((const struct handle *)entry->value)->context == context && context && !cg_vector_push(&gone, entry->key))
+            break; /* the rest are replaced when their values come again */
+    CG_VECTOR_EACH (value, &gone) {
+        retire_if_loaded_as((const void *)*value);
+        free(cg_map_remove(&handles, *value));
+    }
+    cursor = 0;
+    for (const struct cg_map_entry *entry; gone.count > 0 && (entry = cg_map_next(&handles, &cursor));)
+        if (((const struct handle *)entry->value)->kind == LIBRARY)
+            prune(((const struct handle *)entry->value)->module);
+    cg_modules_unlock();
+    cg_vector_free(&gone);
+}
+
+void cg_handles_add_module_of_library(CUmodule module, CUlibrary library)
+{
+    CUcontext context = current_context();
+    cg_modules_lock();
+    enter(module, MODULE, module_of(library), context, "");
+    cg_modules_unlock();
+}
+
+void cg_handles_add_function(CUfunction function, CUmodule module, const char *name)
+{
+    cg_modules_lock();
+    const struct handle *owner = find(module);
+    if (owner)
+        enter(function, FUNCTION, owner->module, owner->context, name);
+    else
+        free(cg_map_remove(&handles, (uintptr_t)function)); /* cg_kernel_of may yet find its library */
+    cg_modules_unlock();
+}
+
+void cg_handles_add_kernel(CUkernel kernel, CUlibrary library, const char *name)
+{
+    cg_modules_lock();
+    enter(kernel, KERNEL, module_of(library), NULL, name);
+    cg_modules_unlock();
+}
+
+void cg_handles_add_kernels(const CUkernel *kernels, unsigned room, CUlibrary library)
+{
+    unsigned count;
+    if (cg_modules_driver->cuLibraryGetKernelCount(&count, library) != CUDA_SUCCESS)
+        return;
+    for (unsigned i = 0; i < count && i < room; i++) {
+        const char *name;
+        if (cg_modules_driver->cuKernelGetName(&name, kernels[i]) == CUDA_SUCCESS)
+            cg_handles_add_kernel(kernels[i], library, name);
+    }
+}
+
+void cg_handles_add_function_of_kernel(CUfunction function, CUkernel kernel)
+{
+    CUcontext context = current_context();
+    cg_modules_lock();
+    const struct handle *twin = find(kernel);
+    if (twin && (void *)function != (void *)kernel)
+        enter(function, FUNCTION, twin->module, context, twin->name);
+    cg_modules_unlock();
+}
+
+/* A graph gives back a CUfunction for a kernel that was launched as a CUkernel. */
+static CUkernel kernel_behind(CUfunction function, const char *name)
+{
+    CG_VECTOR(CUkernel) namesakes = {0};
+    cg_modules_lock();
+    size_t cursor = 0;
+    for (const struct cg_map_entry *entry; (entry = cg_map_next(&handles, &cursor));) {
+        const struct handle *handle = entry->value;
+        if (handle->kind == KERNEL && strcmp(handle->name, name) == 0 &&
+            !cg_vector_push(&namesakes, (CUkernel)entry->key))
+            break;
+    }
+    cg_modules_unlock();
+
+    /* Asking may load a kernel that the program never uses, so a lone namesake is taken at its word. */
+    CUkernel found = namesakes.count == 1 ? namesakes.items[0] : NULL;
+    for (size_t i = 0; i < namesakes.count && !found; i++) {
+        CUfunction candidate;
+        if (cg_modules_driver->cuKernelGetFunction(&candidate, namesakes.items[i]) == CUDA_SUCCESS &&
+            candidate == function)
+            found = namesakes.items[i];
+    }
+    cg_vector_free(&namesakes);
+    return found;
+}
+
+static bool is_known(const void *value)
+{
+    cg_modules_lock();
+    bool known = find(value);
+    cg_modules_unlock();
+    return known;
+}
+
+static void ask_driver_about(CUfunction function)
+{
+    const struct cg_driver *driver = cg_modules_driver;
+    const char *name = UNKNOWN_NAME;
+    CUmodule module = NULL;
+    if (driver->cuFuncGetModule(&module, function) != CUDA_SUCCESS) {
+        CUlibrary library = NULL;
+        CUresult result = driver->cuKernelGetName(&name, (CUkernel)function);
+        if (result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_SUPPORTED)
+            return;
+        driver->cuKernelGetLibrary(&library, (CUkernel)function);
+        cg_handles_add_kernel((CUkernel)function, library, name);
+        return;
+    }
+    driver->cuFuncGetName(&name, function);
+    const void *owner = is_known(module) ? (const void *)module : kernel_behind(function, name);
+    CUcontext context = current_context();
+    cg_modules_lock();
+    enter(function, FUNCTION, module_of(owner), context, name);
+    cg_modules_unlock();
+}
+
+/* Empty if the driver is too old to tell, or memory is short. */
+static cg_parameters read_parameters(CUfunction function, enum kind kind)
+{
+    const struct cg_driver *driver = cg_modules_driver;
+    cg_parameters parameters = {0};
+    for (size_t index = 0, offset, size; index < PARAMETER_LIMIT; index++) {
+        if ((kind == KERNEL ? driver->cuKernelGetParamInfo((CUkernel)function, index, &offset, &size)
+                            : driver->cuFuncGetParamInfo(function, index, &offset, &size)) != CUDA_SUCCESS)
+            break;
+        if (!cg_vector_push(&parameters, (struct cg_parameter){(uint32_t)offset, (uint32_t)size})) {
+            cg_vector_free(&parameters);
+            break;
+        }
+    }
+    return parameters;
+}
+
+static struct cg_kernel *meet(CUfunction function)
+{
+    if (!is_known(function))
+        ask_driver_about(function);
+
+    cg_modules_lock();
+    struct handle *handle = find(function);
+    enum kind kind = handle ? handle->kind : LIBRARY;
+    char *name = kind == KERNEL || kind == FUNCTION ? strdup(handle->name) : NULL;
+    cg_modules_unlock();
+    if (!name)
+        return NULL;
+    cg_parameters parameters = read_parameters(function, kind);
+    bool wanted = cg_kernel_is_wanted(cg_modules_options, name);
+
+    struct cg_kernel *kernel = NULL;
+    cg_modules_lock();
+    if ((handle = find(function))) {
+        handle->module->lasting = true;
+        kernel = handle->kernel = cg_module_kernel(handle->module, name, wanted, &parameters);
+    }
+    cg_modules_unlock();
+    kernels_met++;
+    cg_vector_free(&parameters);
+    free(name);
+    return kernel;
+}
+
+struct cg_kernel *cg_kernel_of(CUfunction function)
+{
+    cg_modules_lock();
+    const struct handle *handle = find(function);
+    struct cg_kernel *kernel = handle ? handle->kernel : NULL;
+    cg_modules_unlock();
+    return kernel || !function ? kernel : meet(function);
+}
+
+uint64_t cg_kernels_met(void)
+{
+    return kernels_met;
+}

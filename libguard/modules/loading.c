@@ -1,0 +1,198 @@
+#include "libguard/modules/loading.h"
+
+#include "libguard/image/image_limits.h"
+#include "libguard/modules/environment.h"
+#include "libguard/modules/handles.h"
+#include "libguard/modules/home.h"
+#include "libguard/modules/module.h"
+#include "libguard/modules/origins.h"
+#include "libguard/modules/replacement.h"
+#include "libguard/report/report.h"
+#include "libguard/support/mapped_file.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define LIBRARY_OPTION_LIMIT 8
+#define NOTICE_LIMIT 10 /* at the default verbosity; the summary has every kernel that ran */
+#define LOG_LINE_LIMIT 20
+
+/* `image` is NULL for the program's own file. The driver is never promised that an image of ours will last. */
+static CUresult call_driver(const struct cg_load *load, const void *image, struct cg_jit_list *jit, void **handle)
+{
+    const struct cg_driver *driver = cg_modules_driver;
+    CUjit_option *jit_names = jit->count ? jit->names : NULL;
+    void **jit_values = jit->count ? jit->values : NULL;
+    if (load->module)
+        return driver->cuModuleLoadDataEx((CUmodule *)handle, image, jit->count, jit_names, jit_values);
+
+    const struct cg_library_options *given = &load->library_options;
+    CUlibraryOption names[LIBRARY_OPTION_LIMIT];
+    void *values[LIBRARY_OPTION_LIMIT];
+    unsigned count = 0;
+    for (unsigned i = 0; i < given->count; i++) {
+        names[count] = given->names[i];
+        values[count] = given->values ? given->values[i] : NULL;
+        count += given->names[i] != CU_LIBRARY_BINARY_IS_PRESERVED;
+    }
+    if (!image)
+        return driver->cuLibraryLoadFromFile((CUlibrary *)handle, load->path, jit_names, jit_values, jit->count,
+                                             count ? names : NULL, count ? values : NULL, count);
+    return driver->cuLibraryLoadData((CUlibrary *)handle, image, jit_names, jit_values, jit->count,
+                                     count ? names : NULL, count ? values : NULL, count);
+}
+
+static void unload(const struct cg_load *load, void *handle)
+{
+    if (load->module)
+        cg_modules_driver->cuModuleUnload(handle);
+    else
+        cg_modules_driver->cuLibraryUnload(handle);
+}
+
+/* What the driver has to say about compiling the program's PTX, only compiling that PTX can produce. */
+static CUresult collect_compiler_output(const struct cg_load *load, struct cg_jit_list *jit)
+{
+    void *handle;
+    CUresult result = call_driver(load, load->image, jit, &handle);
+    if (result == CUDA_SUCCESS)
+        unload(load, handle);
+    return result;
+}
+
+static enum cg_obstacle swap_in(struct cg_load *load, struct cg_replacement *replacement, struct cg_jit_list *jit)
+{
+    bool wants_output = replacement->driver_would_compile && (cg_jit_list_has(jit, CU_JIT_INFO_LOG_BUFFER) ||
+                                                              cg_jit_list_has(jit, CU_JIT_THREADS_PER_BLOCK));
+    struct cg_jit_list none = {0};
+    void *handle;
+    CUresult result = wants_output ? collect_compiler_output(load, jit) : CUDA_SUCCESS;
+    if (result == CUDA_SUCCESS)
+        result = call_driver(load, replacement->image.data, wants_output ? &none : jit, &handle);
+    if (result != CUDA_SUCCESS) {
+        cg_text_printf(&load->log, "loading failed with driver error %d\n", result);
+        return CG_OBSTACLE_NOT_LOADED;
+    }
+
+    load->record->units = replacement->units;
+    replacement->units = (cg_units){0};
+    if (!cg_handles_add_module(load->record, handle)) {
+        unload(load, handle);
+        cg_units_free(&load->record->units);
+        return CG_OBSTACLE_NO_MEMORY;
+    }
+    for (unsigned i = 0; i < jit->count; i++)
+        if (load->jit.values[i] != jit->values[i]) /* inputs may be in read-only memory */
+            load->jit.values[i] = jit->values[i];
+    if (load->module)
+        *load->module = handle;
+    else
+        *load->library = handle;
+    return CG_OBSTACLE_NONE;
+}
+
+/* The driver gets to refuse whatever else there is. */
+static bool has_usual_arguments(const struct cg_load *load)
+{
+    const struct cg_library_options *options = &load->library_options;
+    if (options->count > LIBRARY_OPTION_LIMIT || (options->count > 0 && !options->names))
+        return false;
+    for (unsigned i = 0; i < options->count; i++)
+        if (load->path && options->names[i] == CU_LIBRARY_BINARY_IS_PRESERVED)
+            return false;
+    return load->module || load->library;
+}
+
+static enum cg_obstacle replace_image(struct cg_load *load, struct cg_image *image, uint64_t home_size)
+{
+    struct cg_jit_list jit;
+    if (!has_usual_arguments(load) || !cg_jit_list_copy(&jit, &load->jit))
+        return CG_OBSTACLE_NOT_LOADED;
+    struct cg_text origin = {0};
+    enum cg_obstacle obstacle = CG_OBSTACLE_NO_MEMORY;
+    if (!cg_origin_find(image->code, &origin) || cg_image_add_units(image, cg_bytes_of_text(&origin))) {
+        struct cg_request request = {image, &jit, load->library, home_size, cg_text_string(&load->what)};
+        struct cg_replacement replacement;
+        obstacle = cg_replacement_make(&replacement, &request, &load->log);
+        if (!obstacle)
+            obstacle = swap_in(load, &replacement, &jit);
+        cg_replacement_free(&replacement);
+    }
+    cg_text_free(&origin);
+    return obstacle;
+}
+
+static enum cg_obstacle replace(struct cg_load *load, uint64_t home_size)
+{
+    struct cg_bytes file = load->path ? cg_map_file(load->path) : (struct cg_bytes){0};
+    struct cg_image image = {.code = file};
+    enum cg_obstacle obstacle = load->path ? CG_OBSTACLE_NONE : cg_image_from_memory(&image, load->image);
+    if (!obstacle)
+        obstacle = image.code.size > CG_IMAGE_LIMIT ? CG_OBSTACLE_TOO_LARGE : replace_image(load, &image, home_size);
+    cg_image_free(&image);
+    cg_unmap_file(file);
+    return obstacle;
+}
+
+static void finish(struct cg_load *load)
+{
+    cg_text_free(&load->what);
+    cg_text_free(&load->log);
+}
+
+bool cg_load_rewritten(struct cg_load *load)
+{
+    int errno_before = errno;
+    struct cg_home home = load->path ? (struct cg_home){.path = load->path} : cg_home_of(load->image);
+    cg_text_printf(&load->what, "a module %s%s", home.path ? "of " : "in memory", home.path ? home.path : "");
+    load->record = cg_module_new(home.path, load->library);
+
+    enum cg_obstacle obstacle = load->record ? CG_OBSTACLE_TURNED_OFF : CG_OBSTACLE_NO_MEMORY;
+    if (load->record && cg_modules_options->access_checks) {
+        /* Some thread may be capturing a stream, which a call of ours that the driver thinks unsafe would spoil. */
+        CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+        bool relaxed = cg_modules_driver->cuThreadExchangeStreamCaptureMode(&mode) == CUDA_SUCCESS;
+        obstacle = replace(load, home.size);
+        if (relaxed)
+            cg_modules_driver->cuThreadExchangeStreamCaptureMode(&mode);
+    }
+    if (!obstacle)
+        finish(load);
+    else if (load->record)
+        load->record->obstacle = obstacle;
+    errno = errno_before;
+    return !obstacle;
+}
+
+static bool is_unexpected(enum cg_obstacle obstacle)
+{
+    return obstacle == CG_OBSTACLE_TOO_LARGE || obstacle == CG_OBSTACLE_NOT_UNDERSTOOD ||
+           obstacle == CG_OBSTACLE_NOT_ASSEMBLED || obstacle == CG_OBSTACLE_NOT_LOADED;
+}
+
+static void explain(const struct cg_load *load, enum cg_obstacle obstacle)
+{
+    static _Atomic unsigned notices;
+    unsigned verbosity = is_unexpected(obstacle) && ++notices <= NOTICE_LIMIT ? 1 : 2;
+    cg_notice(verbosity, "%s runs without access checks (%s). %s", cg_text_string(&load->what),
+              cg_obstacle_reason(obstacle), cg_obstacle_advice(obstacle));
+    const char *line = cg_text_string(&load->log);
+    for (unsigned i = 0; i < LOG_LINE_LIMIT && *(line += strspn(line, "\n")); i++) {
+        size_t length = strcspn(line, "\n");
+        cg_notice(2, "  %.*s", (int)length, line);
+        line += length;
+    }
+}
+
+CUresult cg_load_original(struct cg_load *load, CUresult result)
+{
+    bool kept = false;
+    if (load->record && result == CUDA_SUCCESS && (load->module || load->library)) {
+        explain(load, load->record->obstacle);
+        kept = cg_handles_add_module(load->record, load->module ? (void *)*load->module : (void *)*load->library);
+    }
+    if (load->record && !kept)
+        cg_module_retire(load->record);
+    finish(load);
+    return result;
+}

@@ -1,0 +1,116 @@
+#include "libguard/modules/module.h"
+
+#include "libguard/modules/environment.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+struct cg_module *cg_module_new(const char *file, bool is_library)
+{
+    struct cg_module *module = calloc(1, sizeof *module);
+    if (module)
+        *module = (struct cg_module){.is_library = is_library, .file = file ? strdup(file) : NULL};
+    return module;
+}
+
+void cg_module_retire(struct cg_module *module)
+{
+    module->handle = NULL;
+    cg_map_free(&module->functions);
+    cg_vector_free(&module->handles);
+    if (module->lasting)
+        return;
+    cg_units_free(&module->units);
+    free(module->file);
+    free(module);
+}
+
+uint64_t cg_name_hash(const char *name)
+{
+    return XXH3_64bits(name, strlen(name)) | 1;
+}
+
+/* A kernel is in several units if it is a template, or was built for several GPUs. One without checks speaks for all.
+ */
+static bool index_functions(struct cg_module *module)
+{
+    CG_VECTOR_EACH (unit, &module->units) {
+        for (size_t i = 0; i < unit->function_count; i++) {
+            struct cg_ptx_function *function = &unit->functions[i];
+            uint64_t hash = cg_name_hash(function->name);
+            if (function->is_kernel && (function->excluded || !cg_map_get(&module->functions, hash)) &&
+                !cg_map_put(&module->functions, hash, function)) {
+                cg_map_free(&module->functions);
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+static uint32_t unchecked_in_device_functions(struct cg_module *module)
+{
+    uint32_t count = 0;
+    CG_VECTOR_EACH (unit, &module->units)
+        for (size_t i = 0; i < unit->function_count; i++)
+            count += unit->functions[i].is_kernel ? 0 : unit->functions[i].unchecked_accesses;
+    return count;
+}
+
+static void judge(struct cg_kernel *kernel, struct cg_module *module, bool wanted)
+{
+    const struct cg_ptx_function *function = cg_map_get(&module->functions, cg_name_hash(kernel->mangled));
+    enum cg_obstacle obstacle = cg_kernel_obstacle(module->obstacle, function, wanted);
+    kernel->library = module->file;
+    kernel->module = module->obstacle ? NULL : module;
+    kernel->checked = !obstacle;
+    kernel->excluded = obstacle == CG_OBSTACLE_EXCLUDED;
+    kernel->reason = cg_obstacle_reason(obstacle);
+    kernel->advice = cg_obstacle_advice(obstacle);
+    /* We don't know which kernels call a device function, so the module's first one answers for them all. */
+    if (function && kernel->checked)
+        kernel->unchecked_instructions =
+            function->unchecked_accesses + (module->kernels.count == 1 ? unchecked_in_device_functions(module) : 0);
+}
+
+struct cg_kernel *cg_module_kernel(struct cg_module *module, const char *name, bool wanted, cg_parameters *parameters)
+{
+    struct cg_kernel *kernel = cg_map_get(&module->kernels, cg_name_hash(name));
+    if (kernel || (module->functions.count == 0 && !index_functions(module)))
+        return kernel;
+    size_t name_size = strlen(name) + 1;
+    kernel = calloc(1, sizeof *kernel + name_size);
+    if (!kernel || !cg_map_put(&module->kernels, cg_name_hash(name), kernel)) {
+        free(kernel);
+        return NULL;
+    }
+    kernel->mangled = memcpy(kernel + 1, name, name_size);
+    kernel->parameters = parameters->items;
+    kernel->parameter_count = parameters->count;
+    *parameters = (cg_parameters){0};
+    judge(kernel, module, wanted);
+    return kernel;
+}
+
+size_t cg_module_unit_count(const struct cg_module *module)
+{
+    return module->units.count;
+}
+
+const struct cg_ptx_unit *cg_module_unit(const struct cg_module *module, size_t index)
+{
+    return &module->units.items[index];
+}
+
+CUresult cg_module_state_address(const struct cg_module *module, size_t index, CUdeviceptr *address)
+{
+    cg_modules_lock();
+    void *handle = module->handle;
+    cg_modules_unlock();
+    const char *name = module->units.items[index].state_name;
+    if (!handle || !name[0])
+        return CUDA_ERROR_NOT_FOUND;
+    size_t size;
+    return module->is_library ? cg_modules_driver->cuLibraryGetGlobal(address, &size, handle, name)
+                              : cg_modules_driver->cuModuleGetGlobal(address, &size, handle, name);
+}

@@ -1,0 +1,32 @@
+/* One image that the program loaded, rewritten or not, and the kernels in it. */
+#pragma once
+
+#include "libguard/modules/modules.h"
+#include "libguard/modules/rewriting.h"
+
+struct cg_module {
+    void *handle; /* a CUlibrary or a CUmodule; NULL once unloaded */
+    bool is_library;
+    char *file;
+    enum cg_obstacle obstacle; /* CG_OBSTACLE_NONE if it was rewritten */
+    cg_units units;
+
+    /* The rest is under the modules' lock. */
+    uint64_t load_number;
+    bool lasting;                 /* a kernel of it was handed out, so it is never freed */
+    struct cg_map functions;      /* by the hash of a kernel's name, its entry in the units; filled at the first need */
+    struct cg_map kernels;        /* by the same hash, those handed out */
+    CG_VECTOR(uintptr_t) handles; /* all that lead here, and some that did */
+};
+
+typedef CG_VECTOR(struct cg_parameter) cg_parameters;
+
+/* `file` may be NULL. NULL when out of memory. */
+struct cg_module *cg_module_new(const char *file, bool is_library);
+/* Frees it, or all that its kernels don't need. */
+void cg_module_retire(struct cg_module *module);
+
+/* Nonzero. */
+uint64_t cg_name_hash(const char *name);
+/* The kernel of this name, made at the first call, which takes `parameters`. Under the lock. */
+struct cg_kernel *cg_module_kernel(struct cg_module *module, const char *name, bool wanted, cg_parameters *parameters);

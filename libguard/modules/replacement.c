@@ -1,0 +1,219 @@
+#include "libguard/modules/replacement.h"
+
+#include "libguard/modules/environment.h"
+#include "libguard/modules/handles.h"
+#include "libguard/modules/slow_notice.h"
+#include "libguard/modules/stored_build.h"
+#include "libguard/report/report.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+#define KIND_LIMIT 8 /* of GPU, in one machine */
+#define LARGE_LIBRARY (64 << 20)
+#define IDLE_LOAD_LIMIT 16
+
+struct plan {
+    unsigned archs[KIND_LIMIT];
+    struct cg_recipe recipes[KIND_LIMIT];
+    struct cg_build builds[KIND_LIMIT];
+    size_t arch_count, count;
+};
+
+static enum cg_obstacle add_device(struct plan *plan, CUdevice device)
+{
+    int major, minor;
+    if (cg_modules_driver->cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device) ||
+        cg_modules_driver->cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device))
+        return CG_OBSTACLE_NOT_LOADED;
+    unsigned arch = (unsigned)(major * 10 + minor);
+    for (size_t i = 0; i < plan->arch_count; i++)
+        if (plan->archs[i] == arch)
+            return CG_OBSTACLE_NONE;
+    if (plan->arch_count == KIND_LIMIT)
+        return CG_OBSTACLE_MIXED_GPUS;
+    plan->archs[plan->arch_count++] = arch;
+    return CG_OBSTACLE_NONE;
+}
+
+static enum cg_obstacle find_archs(struct plan *plan, bool of_every_device)
+{
+    CUdevice device = 0;
+    int count = 1;
+    if (of_every_device ? cg_modules_driver->cuDeviceGetCount(&count) : cg_modules_driver->cuCtxGetDevice(&device))
+        return CG_OBSTACLE_NOT_LOADED;
+    enum cg_obstacle obstacle = CG_OBSTACLE_NONE;
+    for (int i = 0; i < count && !obstacle; i++)
+        obstacle = add_device(plan, device + i);
+    return obstacle;
+}
+
+static bool is_set(const char *variable)
+{
+    const char *value = getenv(variable);
+    return value && strcmp(value, "1") == 0;
+}
+
+static bool has_target(const struct plan *plan, struct cg_target target)
+{
+    for (size_t i = 0; i < plan->count; i++)
+        if (plan->recipes[i].target.arch == target.arch && plan->recipes[i].target.variant == target.variant)
+            return true;
+    return false;
+}
+
+/* A GPU that the image has no code for gets none from us either. For the others it is all or nothing. */
+static enum cg_obstacle make_recipes(struct plan *plan, const struct cg_request *request)
+{
+    struct cg_gpu gpu = {.ignores_cubins = is_set("CUDA_FORCE_PTX_JIT") || is_set("CUDA_FORCE_JIT"),
+                         .ignores_ptx = is_set("CUDA_DISABLE_PTX_JIT") || is_set("CUDA_DISABLE_JIT")};
+    enum cg_obstacle met = CG_OBSTACLE_NO_CODE;
+    for (size_t i = 0; i < plan->arch_count; i++) {
+        struct cg_recipe *recipe = &plan->recipes[plan->count];
+        gpu.arch = plan->archs[i];
+        enum cg_obstacle obstacle = cg_recipe_make(recipe, request->image, &gpu);
+        if (obstacle && obstacle != CG_OBSTACLE_NO_CODE)
+            met = obstacle;
+        if (obstacle || has_target(plan, recipe->target)) {
+            cg_recipe_free(recipe);
+            continue;
+        }
+        for (size_t k = 0; k < recipe->inputs.count && !recipe->machine_code.data; k++)
+            cg_jit_to_ptxas(request->jit, &recipe->inputs.items[k].options);
+        plan->count++;
+    }
+    if (plan->count == 0)
+        return met;
+    return met == CG_OBSTACLE_NO_CODE ? CG_OBSTACLE_NONE : CG_OBSTACLE_MIXED_GPUS;
+}
+
+/* Saves reading the PTX of a module that the user's filters leave nothing of. */
+static bool is_filtered_out(const struct cg_recipe *recipe)
+{
+    if (!cg_modules_options->kernel_name && !cg_modules_options->kernel_name_exclude)
+        return false;
+    cg_cubin_names names = {0};
+    bool wanted = !cg_cubin_read_names(recipe->machine_code, &names) || names.count == 0;
+    for (size_t i = 0; i < names.count && !wanted; i++)
+        wanted = names.items[i].is_kernel && cg_kernel_is_wanted(cg_modules_options, names.items[i].name);
+    cg_vector_free(&names);
+    return !wanted;
+}
+
+/* A large library holds hours of work for ptxas, of which a program runs little. That is no trouble while modules are
+ * loaded as they are needed, but it is when the runtime, or the library itself, loads them all at the start. */
+static bool is_loading_in_bulk(const struct cg_request *request)
+{
+    static _Atomic uint64_t kernels_at_last_load, idle_loads;
+    if (request->home_size < LARGE_LIBRARY || cg_modules_options->kernel_name)
+        return false;
+    CUmoduleLoadingMode mode;
+    if (cg_modules_driver->cuModuleGetLoadingMode(&mode) == CUDA_SUCCESS && mode == CU_MODULE_EAGER_LOADING)
+        return true;
+    uint64_t kernels = cg_kernels_met();
+    if (atomic_exchange(&kernels_at_last_load, kernels) != kernels)
+        idle_loads = 0;
+    return ++idle_loads > IDLE_LOAD_LIMIT;
+}
+
+static size_t ptx_size_of(const struct cg_recipe *recipe)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < recipe->inputs.count; i++)
+        size += recipe->inputs.items[i].is_ptx ? recipe->inputs.items[i].bytes.size : 0;
+    return size;
+}
+
+static enum cg_obstacle fetch_or_make(struct cg_build *build, const struct cg_recipe *recipe, unsigned first_unit,
+                                      const char *what, struct cg_text *log)
+{
+    struct cg_key key;
+    if (!cg_build_key(recipe, first_unit, &key))
+        return CG_OBSTACLE_NO_MEMORY;
+    bool cached = cg_build_fetch(key, build);
+    if (!cached) {
+        struct cg_slow_notice notice;
+        cg_timeline_push("prepare module");
+        cg_slow_notice_start(&notice, what, ptx_size_of(recipe));
+        enum cg_obstacle obstacle = cg_build_make(build, recipe, first_unit, log);
+        cg_slow_notice_stop(&notice);
+        cg_timeline_pop();
+        if (obstacle)
+            return obstacle;
+        cg_build_store(key, build);
+    }
+    cg_notice(2, "%s has access checks for %s, %s: %zu sites in %zu of %zu units.", what,
+              cg_target_name(recipe->target).text, cached ? "from the cache" : "newly built",
+              cg_units_site_count(&build->units), build->units.count, recipe->inputs.count);
+    return CG_OBSTACLE_NONE;
+}
+
+static enum cg_obstacle make_builds(struct plan *plan, const char *what, cg_units *units, struct cg_text *log)
+{
+    for (size_t i = 0; i < plan->count; i++) {
+        struct cg_build *build = &plan->builds[i];
+        enum cg_obstacle obstacle = fetch_or_make(build, &plan->recipes[i], (unsigned)units->count, what, log);
+        if (obstacle)
+            return obstacle;
+        if (!cg_vector_reserve(units, build->units.count))
+            return CG_OBSTACLE_NO_MEMORY;
+        CG_VECTOR_EACH (unit, &build->units)
+            units->items[units->count++] = *unit;
+        cg_vector_free(&build->units);
+    }
+    return CG_OBSTACLE_NONE;
+}
+
+static void write_image(struct cg_text *image, struct plan *plan)
+{
+    if (plan->count == 1) {
+        *image = plan->builds[0].cubin;
+        plan->builds[0].cubin = (struct cg_text){0};
+        return;
+    }
+    struct cg_entry entries[KIND_LIMIT];
+    for (size_t i = 0; i < plan->count; i++)
+        entries[i] = (struct cg_entry){.kind = CG_ENTRY_CUBIN,
+                                       .target = plan->recipes[i].target,
+                                       .payload = cg_bytes_of_text(&plan->builds[i].cubin)};
+    cg_fatbin_write(image, entries, plan->count);
+}
+
+static enum cg_obstacle follow_plan(struct plan *plan, struct cg_replacement *replacement,
+                                    const struct cg_request *request, struct cg_text *log)
+{
+    enum cg_obstacle obstacle = find_archs(plan, request->for_every_device);
+    if (obstacle || (obstacle = make_recipes(plan, request)))
+        return obstacle;
+    if (plan->count == 1 && is_filtered_out(&plan->recipes[0]))
+        return CG_OBSTACLE_EXCLUDED;
+    if (is_loading_in_bulk(request))
+        return CG_OBSTACLE_EAGER_LOADING;
+    if ((obstacle = make_builds(plan, request->what, &replacement->units, log)))
+        return obstacle;
+    for (size_t i = 0; i < plan->count; i++)
+        replacement->driver_would_compile |= !plan->recipes[i].machine_code.data;
+    write_image(&replacement->image, plan);
+    return replacement->image.failed ? CG_OBSTACLE_NO_MEMORY : CG_OBSTACLE_NONE;
+}
+
+enum cg_obstacle cg_replacement_make(struct cg_replacement *replacement, const struct cg_request *request,
+                                     struct cg_text *log)
+{
+    *replacement = (struct cg_replacement){0};
+    struct plan plan = {0};
+    enum cg_obstacle obstacle = follow_plan(&plan, replacement, request, log);
+    for (size_t i = 0; i < plan.count; i++) {
+        cg_recipe_free(&plan.recipes[i]);
+        cg_build_free(&plan.builds[i]);
+    }
+    if (obstacle)
+        cg_replacement_free(replacement);
+    return obstacle;
+}
+
+void cg_replacement_free(struct cg_replacement *replacement)
+{
+    cg_text_free(&replacement->image);
+    cg_units_free(&replacement->units);
+}

@@ -1,0 +1,24 @@
+/* The image, with checks, that is loaded in place of the program's: one build for each kind of GPU that may run it. */
+#pragma once
+
+#include "libguard/modules/jit_options.h"
+#include "libguard/modules/rewriting.h"
+
+struct cg_request {
+    const struct cg_image *image;
+    const struct cg_jit_list *jit;
+    bool for_every_device; /* as a library is; a module is for the current context's */
+    uint64_t home_size;    /* of the shared library or executable that holds the image; 0 if none does */
+    const char *what;      /* for messages */
+};
+
+struct cg_replacement {
+    struct cg_text image;
+    cg_units units;
+    bool driver_would_compile; /* the original, from PTX */
+};
+
+/* After an obstacle the replacement is empty, and `log` may say more. */
+enum cg_obstacle cg_replacement_make(struct cg_replacement *replacement, const struct cg_request *request,
+                                     struct cg_text *log);
+void cg_replacement_free(struct cg_replacement *replacement);

@@ -1,0 +1,96 @@
+#include "libguard/modules/rewriting.h"
+
+#include "libguard/stack/stack.h"
+
+bool cg_kernel_is_wanted(const struct cg_options *options, const char *name)
+{
+    if (!options->kernel_name && !options->kernel_name_exclude)
+        return true;
+    char *demangled = cg_demangle(name);
+    bool wanted = cg_options_want_kernel(options, name, demangled);
+    free(demangled);
+    return wanted;
+}
+
+static bool wants_kernel(void *user, const char *name)
+{
+    const struct cg_rewriting *rewriting = user;
+    const struct cg_cubin_name *original = cg_cubin_find_name(&rewriting->original, name);
+    bool withheld = original && cg_map_get(&rewriting->withheld, (uintptr_t)original);
+    return !withheld && cg_kernel_is_wanted(rewriting->options, name);
+}
+
+static unsigned original_registers(void *user, const char *name)
+{
+    const struct cg_cubin_name *original = cg_cubin_find_name(&((const struct cg_rewriting *)user)->original, name);
+    return original ? original->registers : 0;
+}
+
+static bool rewrite_input(const struct cg_input *input, const struct cg_ptx_settings *settings, cg_units *units,
+                          struct cg_text *log)
+{
+    struct cg_ptx_error error = {.message = "out of memory"};
+    if (!cg_vector_reserve(units, 1) || !cg_ptx_rewrite((const char *)input->bytes.data, input->bytes.size, settings,
+                                                        &units->items[units->count], &error)) {
+        cg_text_printf(log, "PTX line %u, column %u: %s\n", error.line, error.column, error.message);
+        return false;
+    }
+    units->count++;
+    return true;
+}
+
+bool cg_rewrite_recipe(const struct cg_recipe *recipe, struct cg_rewriting *rewriting, cg_units *units,
+                       struct cg_text *log)
+{
+    struct cg_ptx_settings settings = {
+        .plain = rewriting->options->plain_checks,
+        .provenance = rewriting->options->provenance,
+        .relocatable = recipe->linked,
+        .state_in_global_memory = rewriting->state_in_global_memory,
+        .arch = recipe->target.arch,
+        .user = rewriting,
+        .wants_kernel = wants_kernel,
+        .original_registers = original_registers,
+    };
+    for (size_t i = 0; i < recipe->inputs.count; i++) {
+        const struct cg_input *input = &recipe->inputs.items[i];
+        settings.unit = rewriting->first_unit + (unsigned)units->count;
+        if (input->is_ptx && !rewrite_input(input, &settings, units, log)) {
+            cg_units_free(units);
+            return false;
+        }
+    }
+    return true;
+}
+
+void cg_rewriting_free(struct cg_rewriting *rewriting)
+{
+    cg_vector_free(&rewriting->original);
+    cg_map_free(&rewriting->withheld);
+}
+
+size_t cg_units_site_count(const cg_units *units)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < units->count; i++)
+        count += units->items[i].site_count;
+    return count;
+}
+
+void cg_units_free(cg_units *units)
+{
+    CG_VECTOR_EACH (unit, units)
+        cg_ptx_unit_free(unit);
+    cg_vector_free(units);
+}
+
+enum cg_obstacle cg_kernel_obstacle(enum cg_obstacle module, const struct cg_ptx_function *function, bool wanted)
+{
+    if (!wanted)
+        return CG_OBSTACLE_EXCLUDED;
+    if (module)
+        return module;
+    if (!function)
+        return CG_OBSTACLE_NO_PTX; /* it is in a unit that was linked as machine code */
+    return function->excluded ? CG_OBSTACLE_LAUNCH_LIMITS : CG_OBSTACLE_NONE;
+}

@@ -1,0 +1,10 @@
+/* Builds in the disk cache, so that a later run needs neither the rewriter nor ptxas. */
+#pragma once
+
+#include "libguard/modules/build.h"
+#include "libguard/modules/cache.h"
+
+/* Covers all that cg_build_make depends on. False when out of memory. */
+bool cg_build_key(const struct cg_recipe *recipe, unsigned first_unit, struct cg_key *key);
+bool cg_build_fetch(struct cg_key key, struct cg_build *build);
+void cg_build_store(struct cg_key key, const struct cg_build *build);

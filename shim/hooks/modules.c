@@ -1,0 +1,128 @@
+/* Loading and unloading device code, and the calls that hand out handles to it. */
+#include "libguard/core/foreign.h"
+#include "libguard/modules/handles.h"
+#include "libguard/modules/loading.h"
+#include "shim/hook.h"
+
+CG_HOOK(cuModuleLoad, , 2000, (CUmodule * module, const char *path), (module, path))
+{
+    struct cg_load load = {.module = module, .path = path};
+    return cg_load_rewritten(&load) ? CUDA_SUCCESS : cg_load_original(&load, real(module, path));
+}
+
+CG_HOOK(cuModuleLoadData, , 2000, (CUmodule * module, const void *image), (module, image))
+{
+    struct cg_load load = {.module = module, .image = image};
+    return cg_load_rewritten(&load) ? CUDA_SUCCESS : cg_load_original(&load, real(module, image));
+}
+
+CG_HOOK(cuModuleLoadFatBinary, , 2000, (CUmodule * module, const void *image), (module, image))
+{
+    struct cg_load load = {.module = module, .image = image};
+    return cg_load_rewritten(&load) ? CUDA_SUCCESS : cg_load_original(&load, real(module, image));
+}
+
+CG_HOOK(cuModuleLoadDataEx, , 2010,
+        (CUmodule * module, const void *image, unsigned count, CUjit_option *names, void **values),
+        (module, image, count, names, values))
+{
+    struct cg_load load = {.module = module, .image = image, .jit = {count, names, values}};
+    return cg_load_rewritten(&load) ? CUDA_SUCCESS : cg_load_original(&load, real(module, image, count, names, values));
+}
+
+CG_HOOK(cuLibraryLoadData, , 12000,
+        (CUlibrary * library, const void *image, CUjit_option *jit_names, void **jit_values, unsigned jit_count,
+         CUlibraryOption *names, void **values, unsigned count),
+        (library, image, jit_names, jit_values, jit_count, names, values, count))
+{
+    struct cg_load load = {.library = library,
+                           .image = image,
+                           .jit = {jit_count, jit_names, jit_values},
+                           .library_options = {count, names, values}};
+    if (cg_load_rewritten(&load))
+        return CUDA_SUCCESS;
+    return cg_load_original(&load, real(library, image, jit_names, jit_values, jit_count, names, values, count));
+}
+
+CG_HOOK(cuLibraryLoadFromFile, , 12000,
+        (CUlibrary * library, const char *path, CUjit_option *jit_names, void **jit_values, unsigned jit_count,
+         CUlibraryOption *names, void **values, unsigned count),
+        (library, path, jit_names, jit_values, jit_count, names, values, count))
+{
+    struct cg_load load = {.library = library,
+                           .path = path,
+                           .jit = {jit_count, jit_names, jit_values},
+                           .library_options = {count, names, values}};
+    if (cg_load_rewritten(&load))
+        return CUDA_SUCCESS;
+    return cg_load_original(&load, real(library, path, jit_names, jit_values, jit_count, names, values, count));
+}
+
+static uint64_t before_unloading(const void *handle)
+{
+    cg_foreign_forget_globals(handle);
+    return cg_handles_load_number(handle);
+}
+
+static CUresult after_unloading(const void *handle, uint64_t load_number, CUresult result)
+{
+    if (result == CUDA_SUCCESS)
+        cg_handles_forget_module(handle, load_number);
+    return result;
+}
+
+CG_HOOK(cuModuleUnload, , 2000, (CUmodule module), (module))
+{
+    uint64_t load_number = before_unloading(module);
+    return after_unloading(module, load_number, real(module));
+}
+
+CG_HOOK(cuLibraryUnload, , 12000, (CUlibrary library), (library))
+{
+    uint64_t load_number = before_unloading(library);
+    return after_unloading(library, load_number, real(library));
+}
+
+CG_HOOK(cuModuleGetFunction, , 2000, (CUfunction * function, CUmodule module, const char *name),
+        (function, module, name))
+{
+    CUresult result = real(function, module, name);
+    if (result == CUDA_SUCCESS)
+        cg_handles_add_function(*function, module, name);
+    return result;
+}
+
+CG_HOOK(cuLibraryGetKernel, , 12000, (CUkernel * kernel, CUlibrary library, const char *name), (kernel, library, name))
+{
+    CUresult result = real(kernel, library, name);
+    if (result == CUDA_SUCCESS)
+        cg_handles_add_kernel(*kernel, library, name);
+    return result;
+}
+
+CG_HOOK(cuLibraryGetModule, , 12000, (CUmodule * module, CUlibrary library), (module, library))
+{
+    CUresult result = real(module, library);
+    if (result == CUDA_SUCCESS)
+        cg_handles_add_module_of_library(*module, library);
+    return result;
+}
+
+CG_HOOK(cuKernelGetFunction, , 12000, (CUfunction * function, CUkernel kernel), (function, kernel))
+{
+    CUresult result = real(function, kernel);
+    if (result == CUDA_SUCCESS)
+        cg_handles_add_function_of_kernel(*function, kernel);
+    return result;
+}
+
+#if CUDA_VERSION >= 12040
+CG_HOOK(cuLibraryEnumerateKernels, , 12040, (CUkernel * kernels, unsigned room, CUlibrary library),
+        (kernels, room, library))
+{
+    CUresult result = real(kernels, room, library);
+    if (result == CUDA_SUCCESS)
+        cg_handles_add_kernels(kernels, room, library);
+    return result;
+}
+#endif
