@@ -8,6 +8,8 @@ endforeach()
 add_library(standin_objects OBJECT ${sources})
 cudaguard_configure(standin_objects)
 target_compile_options(standin_objects PRIVATE -Wno-unused-parameter -fno-strict-aliasing -ffp-contract=off)
+# Keeps cuda.h from renaming functions to their newest versions.
+target_compile_definitions(standin_objects PRIVATE __CUDA_API_VERSION_INTERNAL)
 target_link_libraries(standin_objects PUBLIC cg_zstd cg_lz4 Threads::Threads m)
 
 function(standin_driver name version folder)
