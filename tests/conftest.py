@@ -5,15 +5,12 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import TESTS, Nvcc, Runner, gpu_arch, standin_runner
-
-STANDIN_ARCH = 90
+from harness import STANDIN_ARCH, TESTS, Nvcc, Runner, build_folder, gpu_arch, standin_runner
 
 
 @pytest.fixture(scope="session")
 def build() -> Path:
-    """The build folder."""
-    return Path(os.environ.get("CUDAGUARD_BUILD", TESTS.parent / "build")).resolve()
+    return build_folder()
 
 
 @pytest.fixture

@@ -14,6 +14,7 @@ from typing import Any
 
 TESTS = Path(__file__).resolve().parent
 ERROR_STATUS = 86
+STANDIN_ARCH = 90
 TIME_LIMIT_S = 120
 # How the stand-in driver starts a line about a call that a real driver might answer with a crash.
 STANDIN_COMPLAINT = "standin: undefined:"
@@ -112,6 +113,10 @@ class Runner:
         )
         assert STANDIN_COMPLAINT not in done.stderr, done.stderr
         return Run(done.returncode, done.stdout, done.stderr, [])
+
+
+def build_folder() -> Path:
+    return Path(os.environ.get("CUDAGUARD_BUILD", TESTS.parent / "build")).resolve()
 
 
 def standin_runner(build: Path, folder: Path) -> Runner:

@@ -53,11 +53,12 @@ static CUresult module_new(CUmodule *made, const struct program *program, CUcont
     module->context = context;
     module->instance = instance;
     MUST(cg_vector_push(&context->modules, module));
-    CG_VECTOR_EACH (symbol, &program->symbols) {
-        if (!is_kernel(*symbol))
+    for (size_t i = 0; i < program->symbols.count; i++) {
+        const struct symbol *symbol = program->symbols.items[i];
+        if (!is_kernel(symbol))
             continue;
         CUfunction function = handle_new(HANDLE_FUNCTION, sizeof *function);
-        *function = (struct CUfunc_st){module, (*symbol)->function, -1};
+        *function = (struct CUfunc_st){module, symbol->function, -1};
         MUST(cg_vector_push(&module->functions, function));
     }
     return CUDA_SUCCESS;

@@ -58,9 +58,10 @@ static const struct symbol *find_callee(const struct thread *thread, const struc
 {
     if (target->kind == OPERAND_SYMBOL)
         return target->symbol;
-    CG_VECTOR_EACH (symbol, &thread->block->grid->instance.program->symbols)
-        if ((uintptr_t)*symbol == read_operand(thread, target))
-            return *symbol;
+    const struct program *program = thread->block->grid->instance.program;
+    for (size_t i = 0; i < program->symbols.count; i++)
+        if ((uintptr_t)program->symbols.items[i] == read_operand(thread, target))
+            return program->symbols.items[i];
     return NULL;
 }
 

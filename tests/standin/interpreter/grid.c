@@ -15,8 +15,8 @@ struct shared_layout {
 
 static void lay_out_references(struct shared_layout *layout, const struct function *function)
 {
-    CG_VECTOR_EACH (item, &function->references) {
-        const struct symbol *symbol = *item;
+    for (size_t i = 0; i < function->references.count; i++) {
+        const struct symbol *symbol = function->references.items[i];
         if (cg_map_get(&layout->visited, (uintptr_t)symbol))
             continue;
         MUST(cg_map_put(&layout->visited, (uintptr_t)symbol, layout));

@@ -114,7 +114,8 @@ void instance_initialise(const struct instance *instance)
         memset(host_view(instance->globals), 0, instance->program->global_size);
     if (instance->constants)
         memset(host_view(instance->constants), 0, CONSTANT_BANK_SIZE);
-    CG_VECTOR_EACH (initial, &instance->program->initial_values) {
+    for (size_t i = 0; i < instance->program->initial_values.count; i++) {
+        const struct initial_value *initial = &instance->program->initial_values.items[i];
         const struct operand *operand = &initial->value;
         uint64_t value = operand->addend;
         if (operand->kind == OPERAND_SYMBOL)

@@ -425,8 +425,8 @@ void program_free(struct program *program)
 
 const struct symbol *program_find(const struct program *program, const char *name)
 {
-    CG_VECTOR_EACH (symbol, &program->symbols)
-        if ((*symbol)->defined && strcmp((*symbol)->name, name) == 0)
-            return *symbol;
+    for (size_t i = 0; i < program->symbols.count; i++)
+        if (program->symbols.items[i]->defined && strcmp(program->symbols.items[i]->name, name) == 0)
+            return program->symbols.items[i];
     return NULL;
 }
