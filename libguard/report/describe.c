@@ -35,19 +35,14 @@ static struct cg_record_buffer describe_buffer(struct cg_record *record, const s
                                      .freed_stack = cg_stack_frames(buffer->freed_stack)};
 }
 
-static void *own_array(struct cg_record *record, size_t count, size_t size)
-{
-    return count ? cg_record_own(record, calloc(count, size)) : NULL;
-}
-
 static struct cg_record_suspect describe_suspect(struct cg_record *record, const struct cg_suspect *suspect)
 {
-    struct cg_record_suspect result = {.kernel = copy_demangled(record, suspect->mangled),
-                                       .mangled = copy(record, suspect->mangled),
-                                       .stack = cg_stack_frames(suspect->stack),
-                                       .in_graph = suspect->in_graph,
-                                       .arguments =
-                                           own_array(record, suspect->argument_count, sizeof *result.arguments)};
+    struct cg_record_suspect result = {
+        .kernel = copy_demangled(record, suspect->mangled),
+        .mangled = copy(record, suspect->mangled),
+        .stack = cg_stack_frames(suspect->stack),
+        .in_graph = suspect->in_graph,
+        .arguments = cg_record_own_array(record, suspect->argument_count, sizeof *result.arguments)};
     for (size_t i = 0; result.arguments && i < suspect->argument_count; i++) {
         const struct cg_pointer_argument *argument = &suspect->arguments[i];
         result.arguments[result.argument_count++] = (struct cg_record_argument){
@@ -79,7 +74,7 @@ void cg_record_describe(struct cg_record *record, const struct cg_finding *findi
     record->note = copy(record, finding->note);
     record->allocation = describe_buffer(record, &finding->allocation);
     record->landed_in = describe_buffer(record, &finding->landed_in);
-    record->suspects = own_array(record, finding->suspect_count, sizeof *record->suspects);
+    record->suspects = cg_record_own_array(record, finding->suspect_count, sizeof *record->suspects);
     for (size_t i = 0; record->suspects && i < finding->suspect_count; i++)
         record->suspects[record->suspect_count++] = describe_suspect(record, &finding->suspects[i]);
 

@@ -72,11 +72,8 @@ static void print_finding(struct cg_journal *journal, const struct cg_record *re
     cg_record_text(&text, &style, record);
     if (!journal->hinted)
         journal->hinted = cg_record_hint(&text, &style, record);
-    if (journal->options->gen_suppressions) {
-        cg_text_add(&text, "  To suppress it, add this line to the file that the suppressions option names:\n      ");
-        cg_suppression_generate(&text, record);
-        cg_text_add(&text, "\n");
-    }
+    if (journal->options->gen_suppressions)
+        cg_suppression_offer(&text, record);
     char essentials[160];
     snprintf(essentials, sizeof essentials, "cudaguard: %s %s, address 0x%" PRIx64 " (no memory left for details)\n",
              record->kind, cg_record_severity(record), record->address);
@@ -213,21 +210,6 @@ static void add_repeats(struct cg_text *text, const struct cg_style *style, cons
     }
 }
 
-static void add_unused_rules(struct cg_text *text, const struct cg_style *style, const struct cg_journal *journal,
-                             const struct cg_suppressions *suppressions)
-{
-    for (size_t i = 0; i < suppressions->rules.count; i++) {
-        const struct cg_suppression *rule = &suppressions->rules.items[i];
-        if (rule->used)
-            continue;
-        cg_text_add(text, "  Unused suppression at ");
-        cg_add_line(text, style, journal->options->suppressions, rule->line);
-        cg_text_add(text, ": ");
-        cg_suppression_text(text, rule);
-        cg_text_add(text, "\n");
-    }
-}
-
 static void print_summary(const struct cg_journal *journal, const struct cg_summary *summary)
 {
     const struct cg_totals *totals = &summary->ledger->totals;
@@ -236,7 +218,7 @@ static void print_summary(const struct cg_journal *journal, const struct cg_summ
     cg_add_totals(&text, &style, totals, summary->coverage);
     add_repeats(&text, &style, journal, summary->ledger);
     cg_add_coverage_gaps(&text, &style, summary->coverage);
-    add_unused_rules(&text, &style, journal, summary->suppressions);
+    cg_add_unused_suppressions(&text, &style, journal->options->suppressions, summary->suppressions);
     if (summary->required_but_unchecked) {
         cg_add_prefix(&text, &style);
         cg_text_add(&text, "the run fails require=access: ");

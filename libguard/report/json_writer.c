@@ -1,26 +1,9 @@
 #include "libguard/report/json_writer.h"
 
+#include "libguard/support/utf8.h"
+
 #include <inttypes.h>
 #include <string.h>
-
-size_t cg_utf8_length(const char *string)
-{
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-    const unsigned char *bytes = (const unsigned char *)string;
-    if (bytes[0] < 0x80)
-        return 1;
-    if (bytes[0] < 0xC0 || bytes[0] >= 0xF8)
-        return 0;
-    size_t length = 2 + (bytes[0] >= 0xE0) + (bytes[0] >= 0xF0);
-    uint32_t code = bytes[0] & (0x7FU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xC0) != 0x80)
-            return 0;
-        code = code << 6 | (bytes[i] & 0x3F);
-    }
-    bool surrogate = code >= 0xD800 && code <= 0xDFFF;
-    return code < least[length] || code > 0x10FFFF || surrogate ? 0 : length;
-}
 
 static void add_string(struct cg_text *json, const char *string)
 {
@@ -87,10 +70,14 @@ void cg_json_address(struct cg_text *json, const char *key, uint64_t value)
     cg_text_printf(json, "\"0x%" PRIx64 "\"", value);
 }
 
+void cg_json_bool(struct cg_text *json, const char *key, bool value)
+{
+    start_value(json, key);
+    cg_text_add(json, value ? "true" : "false");
+}
+
 void cg_json_flag(struct cg_text *json, const char *key, bool value)
 {
-    if (!value)
-        return;
-    start_value(json, key);
-    cg_text_add(json, "true");
+    if (value)
+        cg_json_bool(json, key, true);
 }

@@ -12,9 +12,6 @@ void cg_json_number(struct cg_text *json, const char *key, uint64_t value);
 void cg_json_signed(struct cg_text *json, const char *key, int64_t value);
 /* As a string, because many readers keep numbers as doubles. */
 void cg_json_address(struct cg_text *json, const char *key, uint64_t value);
+void cg_json_bool(struct cg_text *json, const char *key, bool value);
 /* Writes nothing for false. */
 void cg_json_flag(struct cg_text *json, const char *key, bool value);
-
-#define CG_REPLACEMENT_CHARACTER "\xEF\xBF\xBD"
-/* The length of the well-formed UTF-8 character that the string starts with, or 0. */
-size_t cg_utf8_length(const char *string);

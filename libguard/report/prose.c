@@ -1,8 +1,8 @@
 #include "libguard/report/prose.h"
 
 #include "libguard/options/kernel_names.h"
-#include "libguard/report/json_writer.h"
 #include "libguard/support/paths.h"
+#include "libguard/support/utf8.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -29,7 +29,7 @@ void cg_add_ink(struct cg_text *text, const struct cg_style *style, enum cg_ink 
 
 void cg_add_prefix(struct cg_text *text, const struct cg_style *style)
 {
-    cg_text_add(text, "cudaguard: ");
+    cg_text_add(text, CG_PREFIX);
     if (style->rank >= 0)
         cg_text_printf(text, "[rank %ld] ", style->rank);
 }

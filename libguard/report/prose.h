@@ -4,6 +4,8 @@
 #include "libguard/report/record.h"
 #include "libguard/support/text.h"
 
+#define CG_PREFIX "cudaguard: "
+
 struct cg_style {
     bool color;
     bool whole;         /* every frame, and names of any length */
@@ -16,7 +18,7 @@ enum cg_ink { CG_INK_PLAIN, CG_INK_BOLD, CG_INK_FAINT, CG_INK_ERROR, CG_INK_WARN
 /* Whether text for this descriptor is coloured under color=auto. */
 bool cg_terminal_takes_color(int descriptor);
 void cg_add_ink(struct cg_text *text, const struct cg_style *style, enum cg_ink ink);
-/* "cudaguard: ", and the rank. */
+/* CG_PREFIX, and the rank. */
 void cg_add_prefix(struct cg_text *text, const struct cg_style *style);
 /* Text that came from the program, without what could steer a terminal or break the line. */
 void cg_add_plain(struct cg_text *text, const char *string);

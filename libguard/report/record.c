@@ -42,6 +42,11 @@ void *cg_record_own(struct cg_record *record, void *memory)
     return NULL;
 }
 
+void *cg_record_own_array(struct cg_record *record, size_t count, size_t size)
+{
+    return count ? cg_record_own(record, calloc(count, size)) : NULL;
+}
+
 void cg_record_free(struct cg_record *record)
 {
     for (size_t i = 0; i < record->owned.count; i++)

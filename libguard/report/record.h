@@ -63,6 +63,8 @@ int cg_kind_of_word(const char *word);
 void cg_record_describe(struct cg_record *record, const struct cg_finding *finding);
 /* Makes `memory`, which may be NULL, the record's own and returns it. If that fails it is freed, and NULL returned. */
 void *cg_record_own(struct cg_record *record, void *memory);
+/* Zeroed. NULL if `count` is 0, and when out of memory. */
+void *cg_record_own_array(struct cg_record *record, size_t count, size_t size);
 void cg_record_free(struct cg_record *record);
 
 bool cg_record_is(const struct cg_record *record, enum cg_kind kind);

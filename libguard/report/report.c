@@ -89,16 +89,6 @@ void cg_notice(unsigned verbosity, const char *format, ...)
     leave(visit);
 }
 
-static bool is_suppressed(const struct cg_record *record)
-{
-    bool suppressed = false;
-    CG_VECTOR_EACH (rule, &report.suppressions.rules) {
-        if ((!suppressed || !rule->used) && cg_suppression_matches(rule, record))
-            suppressed = rule->used = true;
-    }
-    return suppressed;
-}
-
 /* Each damaged buffer is a finding. A rule may tell apart what would be merged, and must not hide the other part. */
 static uint64_t key_in_process(const struct cg_record *record, bool suppressed)
 {
@@ -180,7 +170,7 @@ cg_finding_handle cg_report_finding(const struct cg_finding *finding)
 
     struct visit visit = enter();
     /* With no memory for an entry, the finding is reported all the same, and only its repeats aren't merged. */
-    struct cg_entry unlisted = {.suppressed = is_suppressed(&record)};
+    struct cg_entry unlisted = {.suppressed = cg_suppressions_apply(&report.suppressions, &record)};
     struct cg_entry *entry =
         cg_ledger_entry(&report.ledger, key_in_process(&record, unlisted.suppressed), unlisted.suppressed);
     const struct cg_sighting *news = occur(entry ? entry : &unlisted, &record, 1);

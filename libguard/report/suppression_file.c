@@ -1,15 +1,14 @@
 /* Reads a file of suppressions. */
 #include "libguard/options/quoting.h"
-#include "libguard/report/prose.h"
 #include "libguard/report/suppressions.h"
 #include "libguard/support/file.h"
 #include "libguard/support/glob.h"
 #include "libguard/support/spelling.h"
+#include "libguard/support/utf8.h"
 
 #include <errno.h>
 #include <string.h>
 
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define NO_BREAK_SPACE "\xC2\xA0"
 
 const char *const cg_suppression_fields[] = {
@@ -20,7 +19,7 @@ const char *const cg_suppression_fields[] = {
 /* A mark can stand before any line of files that were joined, and a no-break space comes with text from a web page. */
 static size_t blank_length(const char *at)
 {
-    if (strncmp(at, BYTE_ORDER_MARK, 3) == 0)
+    if (strncmp(at, CG_BYTE_ORDER_MARK, 3) == 0)
         return 3;
     if (strncmp(at, NO_BREAK_SPACE, 2) == 0)
         return 2;

@@ -75,6 +75,16 @@ bool cg_suppression_matches(const struct cg_suppression *rule, const struct cg_r
     return true;
 }
 
+bool cg_suppressions_apply(struct cg_suppressions *suppressions, const struct cg_record *record)
+{
+    bool suppressed = false;
+    CG_VECTOR_EACH (rule, &suppressions->rules) {
+        if ((!suppressed || !rule->used) && cg_suppression_matches(rule, record))
+            suppressed = rule->used = true;
+    }
+    return suppressed;
+}
+
 void cg_suppression_text(struct cg_text *text, const struct cg_suppression *rule)
 {
     const char *separator = "";
@@ -125,7 +135,7 @@ void cg_suppression_generate(struct cg_text *text, const struct cg_record *recor
     bool only_noticed = !kernel && allocator && cg_record_is_from(record, CG_DETECTOR_CANARY);
     const struct cg_frame *named = only_noticed ? allocator : frame;
 
-    cg_text_printf(text, "kind=%s", record->kind);
+    cg_text_printf(text, "kind=%s", cg_kind_of_word(record->kind) < 0 ? "*" : record->kind);
     if (kernel)
         add_bare_name(text, CG_SUPPRESS_KERNEL, kernel);
     else if (record->api && cg_record_is_from(record, CG_DETECTOR_API))
@@ -136,4 +146,26 @@ void cg_suppression_generate(struct cg_text *text, const struct cg_record *recor
         add_bare_name(text, CG_SUPPRESS_FUNCTION, named->function);
     else if (!kernel && frame && frame->module)
         add_last_part(text, CG_SUPPRESS_LIBRARY, frame->module);
+}
+
+void cg_suppression_offer(struct cg_text *text, const struct cg_record *record)
+{
+    cg_text_add(text, "  To suppress it, add this line to the file that the suppressions option names:\n      ");
+    cg_suppression_generate(text, record);
+    cg_text_add(text, "\n");
+}
+
+void cg_add_unused_suppressions(struct cg_text *text, const struct cg_style *style, const char *path,
+                                const struct cg_suppressions *suppressions)
+{
+    for (size_t i = 0; i < suppressions->rules.count; i++) {
+        const struct cg_suppression *rule = &suppressions->rules.items[i];
+        if (rule->used)
+            continue;
+        cg_text_add(text, "  Unused suppression at ");
+        cg_add_line(text, style, path, rule->line);
+        cg_text_add(text, ": ");
+        cg_suppression_text(text, rule);
+        cg_text_add(text, "\n");
+    }
 }

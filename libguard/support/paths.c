@@ -23,3 +23,26 @@ const char *cg_path_last_part(const char *path)
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
 }
+
+void cg_path_tidy(char *path)
+{
+    char *start = path + (*path == '/'), *to = start;
+    size_t removable = 0;
+    for (const char *from = start; *(from += strspn(from, "/"));) {
+        size_t length = strcspn(from, "/");
+        bool up = length == 2 && from[0] == '.' && from[1] == '.';
+        if (up && removable) {
+            char *slash = memrchr(start, '/', (size_t)(to - start));
+            to = slash ? slash : start;
+            removable--;
+        } else if (length != 1 || *from != '.') {
+            if (to != start)
+                *to++ = '/';
+            memmove(to, from, length);
+            to += length;
+            removable += !up;
+        }
+        from += length;
+    }
+    *to = '\0';
+}

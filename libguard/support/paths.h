@@ -7,3 +7,5 @@ void cg_path_join(struct cg_text *text, const char *folder, const char *path);
 /* What is left of `path` below `folder`, or all of it if it isn't there. `folder` may be NULL. */
 const char *cg_path_below(const char *folder, const char *path);
 const char *cg_path_last_part(const char *path);
+/* Takes `.`, `x/..` and doubled or final slashes out of `path`, without asking the file system. */
+void cg_path_tidy(char *path);

@@ -1,0 +1,304 @@
+#include "shim/launcher/logs.h"
+
+#include "libguard/support/paths.h"
+#include "shim/launcher/json_record.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* The first part of each key in the index. */
+enum list { PROCESSES, FINDINGS, TWINS, FINDINGS_BY_ID, UNCHECKED, POOLS, UNUSED_RULES };
+
+static bool succeeded(struct cg_logs *logs, bool success)
+{
+    logs->out_of_memory |= !success;
+    return success;
+}
+
+static void *own(struct cg_logs *logs, void *memory)
+{
+    if (succeeded(logs, memory && cg_vector_push(&logs->owned, memory)))
+        return memory;
+    free(memory);
+    return NULL;
+}
+
+const char *cg_logs_keep(struct cg_logs *logs, const char *string)
+{
+    return string ? own(logs, strdup(string)) : NULL;
+}
+
+void cg_logs_flag(struct cg_logs *logs, bool fails_run, struct cg_text *problem)
+{
+    struct cg_text plain = {0};
+    cg_add_plain(&plain, cg_text_string(problem));
+    if (own(logs, plain.data))
+        succeeded(logs, cg_vector_push(&logs->problems, (struct cg_log_problem){plain.data, fails_run}));
+    cg_text_free(problem);
+}
+
+/* "run.jsonl: saxpy (rank 1, process 77 on node2) ". */
+static struct cg_text about(const struct cg_logged_process *process)
+{
+    struct cg_text text = {0};
+    cg_text_printf(&text, "%s: %s (", process->log,
+                   process->program ? cg_path_last_part(process->program) : "a program");
+    if (process->rank >= 0)
+        cg_text_printf(&text, "rank %ld, ", process->rank);
+    cg_text_printf(&text, "process %" PRIu64 "%s%s) ", process->pid, process->host ? " on " : "",
+                   process->host ? process->host : "");
+    return text;
+}
+
+static uint64_t number_at(const struct cg_logs *logs, uint64_t key)
+{
+    return (uintptr_t)cg_map_get(&logs->index, key);
+}
+
+static bool put_number(struct cg_logs *logs, uint64_t key, uint64_t number)
+{
+    return succeeded(logs, cg_map_put(&logs->index, key, (void *)(uintptr_t)number));
+}
+
+static uint64_t key_in(enum list list, const void *scope, uint64_t number)
+{
+    return cg_key_with(cg_key_with(list, (uintptr_t)scope), number);
+}
+
+/* Process ids come round again, in containers above all, so a start record always begins another process. */
+static struct cg_logged_process *process_of(struct cg_logs *logs, const char *name, const struct cg_json *record,
+                                            bool starts)
+{
+    const char *host = cg_json_get_string(record, "host");
+    struct cg_logged_process found = {
+        .log = name,
+        .pid = cg_json_get_number(record, "pid"),
+        .rank = cg_json_member(record, "rank") ? (long)(cg_json_get_number(record, "rank") & INT32_MAX) : -1};
+    uint64_t key = cg_key_with(cg_key_with_string(key_in(PROCESSES, name, found.pid), host), (uint64_t)found.rank);
+    struct cg_logged_process *process = starts ? NULL : cg_map_get(&logs->index, key);
+    if (process)
+        return process;
+    process = own(logs, malloc(sizeof *process));
+    if (!process)
+        return NULL;
+    *process = found;
+    process->host = cg_logs_keep(logs, host);
+    return succeeded(logs, cg_vector_push(&logs->processes, process) && cg_map_put(&logs->index, key, process))
+               ? process
+               : NULL;
+}
+
+static void add_start(struct cg_logs *logs, struct cg_logged_process *process, const struct cg_json *record)
+{
+    const struct cg_json *program = cg_json_next(cg_json_member(record, "command"), NULL);
+    process->program = program && program->type == CG_JSON_STRING ? cg_logs_keep(logs, program->text) : NULL;
+    process->folder = cg_logs_keep(logs, cg_json_get_string(record, "folder"));
+    uint64_t version = cg_json_get_number(record, "version");
+    if (version > CG_LOG_VERSION) {
+        struct cg_text problem = about(process);
+        cg_text_printf(&problem,
+                       "wrote version %" PRIu64
+                       " of the format, and this cudaguard knows version %d: read it with a newer one",
+                       version, CG_LOG_VERSION);
+        cg_logs_flag(logs, false, &problem);
+    }
+}
+
+static struct cg_merged_finding *new_finding(struct cg_logs *logs, uint64_t key, struct cg_record *record, char **line)
+{
+    struct cg_merged_finding *finding = own(logs, calloc(1, sizeof *finding));
+    if (!finding ||
+        !succeeded(logs, cg_vector_push(&logs->findings, finding) && cg_map_put(&logs->index, key, finding)))
+        return NULL;
+    bool has_strings = own(logs, *line);
+    *line = NULL;
+    if (!has_strings)
+        return NULL;
+    finding->record = *record;
+    *record = (struct cg_record){0};
+    return finding;
+}
+
+/* What one process kept apart, such as two damaged buffers from one line, stays apart: the nth of such twins is merged
+ * with the nth of another process. */
+static void add_finding(struct cg_logs *logs, struct cg_logged_process *process, const struct cg_json *json,
+                        char **line)
+{
+    struct cg_record record;
+    cg_record_from_json(&record, json);
+    process->errors_logged += !record.warning;
+    bool suppressed = cg_suppressions_apply(&logs->suppressions, &record);
+    uint64_t looks = cg_key_with(cg_record_key(&record), suppressed);
+    uint64_t twin = number_at(logs, key_in(TWINS, process, looks));
+    put_number(logs, key_in(TWINS, process, looks), twin + 1);
+
+    uint64_t key = cg_key_with(key_in(FINDINGS, NULL, looks), twin);
+    struct cg_merged_finding *finding = cg_map_get(&logs->index, key);
+    if (!finding)
+        finding = new_finding(logs, key, &record, line);
+    if (finding) {
+        finding->twin = twin;
+        finding->suppressed = suppressed;
+        finding->count++;
+        succeeded(logs, cg_vector_push(&finding->processes, process) &&
+                            cg_map_put(&logs->index, key_in(FINDINGS_BY_ID, process, cg_json_get_number(json, "id")),
+                                       finding));
+    }
+    cg_record_free(&record);
+}
+
+static void add_unchecked(struct cg_logs *logs, const struct cg_json *kernel)
+{
+    const char *name = cg_json_get_string(kernel, "kernel"), *reason = cg_json_get_string(kernel, "reason");
+    uint64_t key = cg_key_with_string(cg_key_with_string(UNCHECKED, name), reason);
+    if (!number_at(logs, key)) {
+        struct cg_unchecked_kernel added = {.mangled = cg_logs_keep(logs, name),
+                                            .reason = cg_logs_keep(logs, reason),
+                                            .advice = cg_logs_keep(logs, cg_json_get_string(kernel, "advice")),
+                                            .excluded = cg_json_get_flag(kernel, "excluded")};
+        if (!succeeded(logs, cg_vector_push(&logs->unchecked, added)) || !put_number(logs, key, logs->unchecked.count))
+            return;
+    }
+    logs->unchecked.items[number_at(logs, key) - 1].launches += cg_json_get_number(kernel, "launches");
+}
+
+static void add_coverage(struct cg_logs *logs, const struct cg_json *summary)
+{
+    logs->coverage.launches += cg_json_get_number(summary, "launches");
+    logs->coverage.launches_checked += cg_json_get_number(summary, "launches_checked");
+    logs->coverage.buffers_guarded += cg_json_get_number(summary, "buffers_guarded");
+    logs->coverage.buffers_unguarded += cg_json_get_number(summary, "buffers_unguarded");
+    logs->coverage.unchecked_instructions =
+        cg_max(logs->coverage.unchecked_instructions, cg_json_get_number(summary, "unchecked_instructions"));
+    CG_JSON_EACH (kernel, cg_json_member(summary, "unchecked"))
+        add_unchecked(logs, kernel);
+    CG_JSON_EACH (pool, cg_json_member(summary, "opaque_pools")) {
+        if (pool->type != CG_JSON_STRING || number_at(logs, cg_key_with_string(POOLS, pool->text)))
+            continue;
+        const char *kept = cg_logs_keep(logs, pool->text);
+        if (kept && put_number(logs, cg_key_with_string(POOLS, kept), 1))
+            succeeded(logs, cg_vector_push(&logs->opaque_pools, kept));
+    }
+}
+
+/* A rule that stands twice in a file is counted once. */
+static void add_unused_rule(struct cg_logs *logs, const struct cg_logged_process *process, const char *rule)
+{
+    uint64_t key = cg_key_with_string(UNUSED_RULES, rule);
+    if (!rule || number_at(logs, key_in(UNUSED_RULES, process, key)) ||
+        !put_number(logs, key_in(UNUSED_RULES, process, key), 1))
+        return;
+    if (!number_at(logs, key)) {
+        struct cg_unused_rule added = {cg_logs_keep(logs, rule), 0};
+        if (!succeeded(logs, added.text && cg_vector_push(&logs->unused_rules, added)) ||
+            !put_number(logs, key, logs->unused_rules.count))
+            return;
+    }
+    logs->unused_rules.items[number_at(logs, key) - 1].summaries++;
+}
+
+static void flag_failure(struct cg_logs *logs, const struct cg_logged_process *process, uint64_t count,
+                         const char *noun, const char *rest)
+{
+    if (!count)
+        return;
+    struct cg_text problem = about(process);
+    cg_text_add(&problem, "had ");
+    cg_add_count(&problem, count, noun);
+    cg_text_add(&problem, rest);
+    cg_logs_flag(logs, true, &problem);
+}
+
+static void add_summary(struct cg_logs *logs, struct cg_logged_process *process, const struct cg_json *summary)
+{
+    process->summed_up = true;
+    process->errors_summed += cg_json_get_number(summary, "errors");
+    logs->totals.suppressed += cg_json_get_number(summary, "suppressed");
+    logs->totals.unmet_expectations += cg_json_get_number(summary, "unmet_expectations");
+    CG_JSON_EACH (count, cg_json_member(summary, "counts")) {
+        struct cg_merged_finding *finding =
+            cg_map_get(&logs->index, key_in(FINDINGS_BY_ID, process, cg_json_get_number(count, "id")));
+        if (finding)
+            finding->count += cg_max(cg_json_get_number(count, "count"), 1) - 1;
+    }
+    add_coverage(logs, summary);
+    const struct cg_json *unused = cg_json_member(summary, "unused_suppressions");
+    logs->summaries_with_rules += unused != NULL;
+    CG_JSON_EACH (rule, unused)
+        add_unused_rule(logs, process, cg_json_get_string(rule, "rule"));
+    flag_failure(logs, process, cg_json_get_number(summary, "unmet_expectations"), "unmet expectation", "");
+    flag_failure(logs, process, cg_json_get_number(summary, "required_but_unchecked"), "launch",
+                 " without access checks, under require=access");
+}
+
+void cg_logs_add(struct cg_logs *logs, const char *name, const struct cg_json *record, char **line)
+{
+    const char *type = cg_json_get_string(record, "type");
+    bool starts = strcmp(type, "start") == 0, finds = strcmp(type, "finding") == 0;
+    if (!starts && !finds && strcmp(type, "summary") != 0)
+        return;
+    struct cg_logged_process *process = process_of(logs, name, record, starts);
+    if (!process)
+        return;
+    if (starts)
+        add_start(logs, process, record);
+    else if (finds)
+        add_finding(logs, process, record, line);
+    else
+        add_summary(logs, process, record);
+}
+
+static void free_finding(struct cg_merged_finding *finding)
+{
+    cg_record_free(&finding->record);
+    cg_vector_free(&finding->processes);
+}
+
+void cg_logs_finish(struct cg_logs *logs)
+{
+    for (size_t i = 0; i < logs->processes.count; i++) {
+        const struct cg_logged_process *process = logs->processes.items[i];
+        if (!process->summed_up) {
+            struct cg_text problem = about(process);
+            cg_text_add(&problem,
+                        "wrote no summary: it was killed, crashed or still runs, and findings may be missing");
+            cg_logs_flag(logs, false, &problem);
+        } else if (process->errors_summed > process->errors_logged) {
+            flag_failure(logs, process, process->errors_summed - process->errors_logged, "error",
+                         " that the log lacks");
+        }
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < logs->findings.count; i++) {
+        struct cg_merged_finding *finding = logs->findings.items[i];
+        ++*(finding->suppressed       ? &logs->totals.suppressed
+            : finding->record.warning ? &logs->totals.warnings
+                                      : &logs->totals.errors);
+        if (finding->suppressed)
+            free_finding(finding);
+        else
+            logs->findings.items[kept++] = finding;
+    }
+    logs->findings.count = kept;
+    logs->coverage.unchecked = logs->unchecked.items;
+    logs->coverage.unchecked_count = logs->unchecked.count;
+    logs->coverage.opaque_pools = logs->opaque_pools.items;
+    logs->coverage.opaque_pool_count = logs->opaque_pools.count;
+}
+
+void cg_logs_free(struct cg_logs *logs)
+{
+    for (size_t i = 0; i < logs->findings.count; i++)
+        free_finding(logs->findings.items[i]);
+    for (size_t i = 0; i < logs->owned.count; i++)
+        free(logs->owned.items[i]);
+    cg_suppressions_free(&logs->suppressions);
+    cg_map_free(&logs->index);
+    cg_vector_free(&logs->processes);
+    cg_vector_free(&logs->findings);
+    cg_vector_free(&logs->problems);
+    cg_vector_free(&logs->unchecked);
+    cg_vector_free(&logs->opaque_pools);
+    cg_vector_free(&logs->unused_rules);
+    cg_vector_free(&logs->owned);
+}
