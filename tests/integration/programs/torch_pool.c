@@ -1,0 +1,191 @@
+/* Tensors from the mock of PyTorch's allocator. Each scenario's first argument is the path of that library. */
+#include "tests/integration/programs/program.h"
+#include "tests/mocks/c10.h"
+
+#include <dlfcn.h>
+
+enum { WORDS = 100, BYTES = WORDS * 4 };
+
+static const struct mock_torch *torch;
+static CUfunction store;
+
+static void import_torch(enum mock_allocator allocator)
+{
+    void *library = dlopen(scenario_argument(0), RTLD_NOW | RTLD_LOCAL);
+    REQUIRE(library);
+    torch = dlsym(library, "mock_torch");
+    torch->choose(allocator);
+    use_device(0);
+    store = word_kernel("store_words");
+}
+
+static void fill(CUdeviceptr tensor, unsigned words, CUstream stream)
+{
+    LAUNCH(store, words, 1, stream, &tensor, &(int64_t){0}, &(uint32_t){7});
+}
+
+/* The second argument is an enum mock_allocator. */
+static void overrun(void)
+{
+    import_torch((enum mock_allocator)scenario_number(1));
+    CUdeviceptr tensor = torch->tensor(BYTES);
+    torch->tensor(BYTES);
+    fill(tensor, WORDS + 1, NULL);
+    CUDA_OK(cuCtxSynchronize());
+}
+
+static void overrun_after_late_import(void)
+{
+    use_device(0);
+    allocate(1);
+    overrun();
+}
+
+static void overrun_by_closed_kernel(void)
+{
+    import_torch(MOCK_STOCK);
+    CUdeviceptr tensor = torch->tensor(BYTES);
+    store_word(closed_word_kernel("store_words"), NULL, tensor, WORDS, 7);
+    torch->drop(tensor);
+    fill(torch->tensor((size_t)4 * BYTES), 4 * WORDS, NULL);
+    CUDA_OK(cuCtxSynchronize());
+}
+
+static void use_after_free(void)
+{
+    import_torch(MOCK_STOCK);
+    CUdeviceptr tensor = torch->tensor(BYTES);
+    torch->drop(tensor);
+    fill(tensor, 1, NULL);
+    CUDA_OK(cuCtxSynchronize());
+}
+
+static void reuse_behind_a_long_kernel(void)
+{
+    import_torch(MOCK_STOCK);
+    CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
+    torch->set_stream(stream);
+    torch->drop(torch->tensor(1));
+    standin_hold(stream);
+    for (unsigned i = 0; i < 20; i++) {
+        unsigned words = 1 + i * 7919 % 500;
+        CUdeviceptr tensor = torch->tensor((size_t)4 * words);
+        fill(tensor, words, stream);
+        torch->drop(tensor);
+    }
+    standin_release(stream);
+    CUDA_OK(cuCtxSynchronize());
+    REQUIRE(torch->bytes_profiled() == 0);
+}
+
+/* As with record_stream. */
+static void free_while_another_stream_works(void)
+{
+    import_torch(MOCK_STOCK);
+    CUstream side = new_stream(CU_STREAM_NON_BLOCKING);
+    CUdeviceptr tensor = torch->tensor(BYTES), other = torch->tensor(BYTES);
+    fill(other, WORDS, NULL);
+    CUDA_OK(cuCtxSynchronize());
+    standin_hold(side);
+    fill(tensor, WORDS, side);
+    torch->drop(tensor);
+    fill(other, WORDS, NULL);
+    CUDA_OK(cuStreamSynchronize(NULL));
+    standin_release(side);
+    CUDA_OK(cuCtxSynchronize());
+}
+
+static void first_use_on_another_stream(void)
+{
+    import_torch(MOCK_STOCK);
+    CUstream owner = new_stream(CU_STREAM_NON_BLOCKING), side = new_stream(CU_STREAM_NON_BLOCKING);
+    torch->set_stream(owner);
+    CUdeviceptr tensor = torch->tensor(4);
+    fill(tensor, 1, owner);
+    torch->drop(tensor);
+    CUDA_OK(cuCtxSynchronize());
+    standin_hold(owner);
+    fill(torch->tensor(BYTES), WORDS, side);
+    CUDA_OK(cuStreamSynchronize(side));
+    standin_release(owner);
+    CUDA_OK(cuCtxSynchronize());
+}
+
+static void raw_block_after_exception(void)
+{
+    import_torch(MOCK_STOCK);
+    CUdeviceptr tensor = torch->tensor(4);
+    torch->drop(tensor);
+    REQUIRE(torch->tensor((size_t)1 << 30) == 0);
+    REQUIRE(torch->raw_alloc(BYTES) == tensor);
+    fill(tensor, WORDS, NULL);
+    CUDA_OK(cuCtxSynchronize());
+    REQUIRE(torch->bytes_profiled() == 512);
+}
+
+/* As in torch.compile's graphs: a replay uses memory that the pool has since lent to eager work and taken back. */
+static void replay_over_eager_tensors(void)
+{
+    import_torch(MOCK_STOCK);
+    CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
+    torch->set_stream(stream);
+    CUdeviceptr tensor = torch->tensor(4);
+    fill(tensor, 1, stream);
+    torch->drop(tensor);
+
+    CUgraph graph;
+    CUgraphExec replay;
+    CUDA_OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    tensor = torch->tensor(BYTES);
+    fill(tensor, WORDS, stream);
+    torch->drop(tensor);
+    CUDA_OK(cuStreamEndCapture(stream, &graph));
+    CUDA_OK(cuGraphInstantiate(&replay, graph, 0));
+    for (int round = 0; round < 2; round++) {
+        CUDA_OK(cuGraphLaunch(replay, stream));
+        tensor = torch->tensor(4);
+        fill(tensor, 1, stream);
+        torch->drop(tensor);
+    }
+    CUDA_OK(cuCtxSynchronize());
+}
+
+static void read_past_fence(void)
+{
+    import_torch(MOCK_STOCK);
+    CUdeviceptr to = torch->tensor(4), from = torch->tensor(512);
+    LAUNCH(closed_word_kernel("load_words"), 1, 1, NULL, &to, &from, &(int64_t){128});
+    CUDA_RETURNS(CUDA_ERROR_ILLEGAL_ADDRESS, cuCtxSynchronize());
+}
+
+static void fence_only_outside_private_pools(void)
+{
+    import_torch(MOCK_STOCK);
+    CUdeviceptr fenced = torch->tensor(BYTES);
+    REQUIRE(torch->bytes_profiled() == 0);
+    torch->use_private_pool(true);
+    torch->drop(fenced);
+    torch->tensor(BYTES);
+    long pooled = torch->bytes_profiled();
+    torch->use_private_pool(false);
+    torch->share(torch->tensor(BYTES));
+    REQUIRE(pooled > 0 && torch->bytes_profiled() == pooled);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct scenario scenarios[] = {
+        SCENARIO(overrun),
+        SCENARIO(overrun_after_late_import),
+        SCENARIO(overrun_by_closed_kernel),
+        SCENARIO(use_after_free),
+        SCENARIO(reuse_behind_a_long_kernel),
+        SCENARIO(free_while_another_stream_works),
+        SCENARIO(first_use_on_another_stream),
+        SCENARIO(raw_block_after_exception),
+        SCENARIO(replay_over_eager_tensors),
+        SCENARIO(read_past_fence),
+        SCENARIO(fence_only_outside_private_pools),
+    };
+    return RUN_SCENARIO(scenarios, argc, argv);
+}

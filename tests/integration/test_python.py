@@ -1,0 +1,141 @@
+"""Python stacks, and what the launcher arranges for Python frameworks."""
+
+import os
+import sys
+from pathlib import Path
+from textwrap import dedent
+
+import pytest
+from harness import TESTS, Record, Run, Runner
+
+MOCKS = TESTS / "mocks/python"
+# Frames are laid out differently in each version, so others can be named, with colons between them.
+PYTHONS = [sys.executable, *filter(None, os.environ.get("CUDAGUARD_TEST_PYTHONS", "").split(":"))]
+
+
+def run_script(standin: Runner, text: str, *flags: str, python: str = sys.executable, **env: str) -> Run:
+    script = standin.folder / "script.py"
+    script.write_text(dedent(text).lstrip("\n"))
+    path = f"{MOCKS}:{standin.folder / 'site'}"
+    env = {"PYTHONPATH": path, "PYTHONDONTWRITEBYTECODE": "1", "ASAN_OPTIONS": "detect_leaks=0", **env}
+    return standin.launched(python, script, flags=flags, env=env)
+
+
+def python_frames(stack: list[Record]) -> list[tuple[str, str, int]]:
+    frames = (frame for frame in stack if frame.get("file", "").endswith(".py"))
+    return [(frame["function"], Path(frame["file"]).name, frame["line"]) for frame in frames]
+
+
+def add_module(standin: Runner, name: str, text: str) -> None:
+    path = standin.folder / "site" / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(dedent(text))
+
+
+@pytest.mark.parametrize("python", PYTHONS)
+class TestStacks:
+    def test_lines_of_call_and_allocation(self, standin: Runner, python: str) -> None:
+        script = """
+            import driver
+            def größen():
+                yield driver.allocate(100)
+            address = next(größen())
+            driver.fill(address, 101)
+            """
+        finding = run_script(standin, script, python=python).finding
+        assert python_frames(finding["stack"])[1:] == [("<module>", "script.py", 5)]
+        allocation = python_frames(finding["allocation"]["stack"])
+        assert allocation[1:] == [("größen", "script.py", 3), ("<module>", "script.py", 4)]
+
+    def test_code_that_has_died(self, standin: Runner, python: str) -> None:
+        script = """
+            import driver
+            addresses = []
+            for number in range(100, 200):
+                exec(compile("addresses.append(driver.allocate(100))", f"单元{number}.py", "exec"))
+            driver.fill(addresses[50], 101)
+            """
+        stack = run_script(standin, script, python=python).finding["allocation"]["stack"]
+        assert python_frames(stack)[1] == ("<module>", "单元150.py", 1)
+
+    def test_threads_that_come_and_go(self, standin: Runner, python: str) -> None:
+        script = """
+            import driver, threading
+            def work(extra):
+                driver.enter()
+                for _ in range(100):
+                    address = driver.allocate(100)
+                driver.fill(address, 100 + extra)
+            threads = [threading.Thread(target=work, args=(number == 2,)) for number in range(4)]
+            for thread in threads: thread.start()
+            for thread in threads: thread.join()
+            """
+        assert python_frames(run_script(standin, script, python=python).finding["stack"])[1] == ("work", "script.py", 6)
+
+
+class TestStartUp:
+    def test_users_sitecustomize_still_runs(self, standin: Runner) -> None:
+        add_module(standin, "sitecustomize.py", "owner = 'user'")
+        script = "import sys; print(sys.modules['sitecustomize'].owner, 'cudaguard-python' in str(sys.path))"
+        assert run_script(standin, script).stdout == "user False\n"
+
+    def test_error_in_users_sitecustomize_is_shown(self, standin: Runner) -> None:
+        add_module(standin, "sitecustomize.py", "import absent_module")
+        assert "absent_module" in run_script(standin, "pass").stderr
+
+    def test_users_settings_are_kept(self, standin: Runner) -> None:
+        script = "import os; print(os.environ.get('XLA_PYTHON_CLIENT_ALLOCATOR'))"
+        assert run_script(standin, script).stdout == "platform\n"
+        assert run_script(standin, script, XLA_PYTHON_CLIENT_ALLOCATOR="bfc").stdout == "bfc\n"
+        assert run_script(standin, script, "--framework-pools=0").stdout == "None\n"
+
+    @pytest.mark.parametrize(
+        ("version", "given", "expected"),
+        [
+            ((0, 10), "--a=1", "--a=1 --xla_gpu_generate_line_info=true"),
+            ((0, 10), "--xla_gpu_generate_line_info=false", "--xla_gpu_generate_line_info=false"),
+            ((0, 10), "flags.txt", "flags.txt"),
+            ((0, 4), "--a=1", "--a=1"),
+        ],
+    )
+    def test_xla_flags(self, standin: Runner, version: tuple[int, int], given: str, expected: str) -> None:
+        add_module(standin, "jaxlib/__init__.py", "")
+        add_module(standin, "jaxlib/version.py", f"__version_info__ = {version}")
+        run = run_script(standin, "import os, jaxlib.version; print(os.environ['XLA_FLAGS'])", XLA_FLAGS=given)
+        assert run.stdout == f"{expected}\n"
+
+    def test_unknown_version_runs_as_it_is(self, standin: Runner) -> None:
+        add_module(standin, "numba/__init__.py", "")
+        add_module(standin, "numba/cuda/dispatcher.py", "works = True")
+        run = run_script(standin, "from numba.cuda.dispatcher import works; print(works)")
+        assert (run.status, run.stdout) == (0, "True\n")
+        assert "can't adapt numba.cuda.dispatcher" in run.stderr
+
+
+class TestCupy:
+    @pytest.mark.parametrize("pool", ["cupy.default_pool", "cupy.cuda.MemoryPool()"])
+    @pytest.mark.parametrize("fence", ["off", "end"])
+    def test_array_has_its_own_bounds(self, standin: Runner, pool: str, fence: str) -> None:
+        script = f"import cupy, driver; array = {pool}.malloc(400); driver.fill(array.ptr, 401)"
+        run = run_script(standin, script, f"--fence={fence}")
+        assert (run.finding["kind"], run.finding["allocation"]["size"]) == ("out-of-bounds", 400)
+
+    def test_array_is_freed_with_its_memory(self, standin: Runner) -> None:
+        run = run_script(standin, "import cupy, driver; driver.fill(cupy.default_pool.malloc(400).ptr, 4)")
+        run.assert_finding(kind="use-after-free")
+
+    def test_full_pool_serves_without_a_guard_zone(self, standin: Runner) -> None:
+        script = """
+            import cupy, driver
+            cupy.default_pool.malloc(4)
+            array = cupy.default_pool.malloc(8192)
+            driver.fill(array.ptr, 8192)
+            """
+        run_script(standin, script).assert_clean()
+
+    def test_kernels_get_lines_once(self, standin: Runner) -> None:
+        script = """
+            from cupy.cuda import compiler
+            print([compiler._compile_with_cache_cuda("", options, "90") for options in [("-O3",), ("-G",)]])
+            """
+        assert run_script(standin, script).stdout == "[('-O3', '-lineinfo'), ('-G',)]\n"
