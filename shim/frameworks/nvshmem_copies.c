@@ -3,24 +3,35 @@
 #include "shim/hook.h"
 #include "shim/lookup.h"
 
-static void check(const char *api, enum cg_access access, const void *start, ptrdiff_t stride, size_t count,
+/* False if the range was reported. */
+static bool check(const char *api, enum cg_access access, const void *start, ptrdiff_t stride, size_t count,
                   size_t unit)
 {
     uint64_t span;
     if (count == 0 || stride < 1 || !cg_enter())
-        return;
+        return true;
     if (__builtin_mul_overflow(count - 1, (uint64_t)stride, &span) || __builtin_mul_overflow(span + 1, unit, &span))
         span = INT64_MAX;
-    cg_range_check(api, access, (uintptr_t)start, span);
+    bool is_sound = cg_range_check(api, access, (uintptr_t)start, span);
     cg_leave();
+    return is_sound;
 }
 
-static void check_copy(const char *api, const void *to, ptrdiff_t to_stride, const void *from, ptrdiff_t from_stride,
+static bool check_copy(const char *api, const void *to, ptrdiff_t to_stride, const void *from, ptrdiff_t from_stride,
                        size_t count, size_t unit)
 {
-    check(api, CG_ACCESS_WRITE, to, to_stride, count, unit);
-    check(api, CG_ACCESS_READ, from, from_stride, count, unit);
+    bool can_write = check(api, CG_ACCESS_WRITE, to, to_stride, count, unit);
+    return check(api, CG_ACCESS_READ, from, from_stride, count, unit) && can_write;
 }
+
+static void leave_if(const bool *entered)
+{
+    if (*entered)
+        cg_leave();
+}
+
+/* A call that we have reported runs inside the library, so that the driver's copies behind it aren't reported too. */
+#define CHECKED(is_sound) const bool entered __attribute__((cleanup(leave_if), unused)) = !(is_sound) && cg_enter()
 
 #define OPEN(type, function, parameters) \
     CG_EXPORT type function parameters;  \
@@ -32,7 +43,7 @@ static void check_copy(const char *api, const void *to, ptrdiff_t to_stride, con
 #define HOOK(function, parameters, arguments, checks) \
     OPEN(void, function, parameters)                  \
     {                                                 \
-        checks;                                       \
+        CHECKED(checks);                              \
         if (REAL(function))                           \
             REAL(function) arguments;                 \
     }
@@ -51,19 +62,19 @@ static void check_copy(const char *api, const void *to, ptrdiff_t to_stride, con
 #define SIGNALLING(name, unit)                                                                                         \
     ON_STREAM(name, (void *to, const void *from, size_t count, uint64_t *flag, uint64_t value, int operation, int pe), \
               (to, from, count, flag, value, operation, pe),                                                           \
-              (check_copy(__func__, to, 1, from, 1, count, unit),                                                      \
-               check(__func__, CG_ACCESS_WRITE, flag, 1, 1, sizeof *flag)))
+              check_copy(__func__, to, 1, from, 1, count, unit) &&                                                     \
+                  check(__func__, CG_ACCESS_WRITE, flag, 1, 1, sizeof *flag))
 
 #define STRIDED(name, unit)                                                                                          \
     BOTH_FORMS(name, (void *to, const void *from, ptrdiff_t to_stride, ptrdiff_t from_stride, size_t count, int pe), \
                (to, from, to_stride, from_stride, count, pe),                                                        \
                check_copy(__func__, to, to_stride, from, from_stride, count, unit))
 
-#define GET_ONE(function, type, parameters, arguments)             \
-    OPEN(type, function, parameters)                               \
-    {                                                              \
-        check(__func__, CG_ACCESS_READ, from, 1, 1, sizeof(type)); \
-        return REAL(function) ? REAL(function) arguments : 0;      \
+#define GET_ONE(function, type, parameters, arguments)                      \
+    OPEN(type, function, parameters)                                        \
+    {                                                                       \
+        CHECKED(check(__func__, CG_ACCESS_READ, from, 1, 1, sizeof(type))); \
+        return REAL(function) ? REAL(function) arguments : 0;               \
     }
 
 #define BLOCKS(put, get, unit)     \
