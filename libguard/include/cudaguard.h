@@ -13,7 +13,12 @@
 extern "C" {
 #endif
 
+/* With CUDAGUARD_OPTIONAL defined, a program needn't link the library: each function is NULL unless it is preloaded. */
+#ifdef CUDAGUARD_OPTIONAL
+#define CUDAGUARD_API __attribute__((visibility("default"), weak))
+#else
 #define CUDAGUARD_API __attribute__((visibility("default")))
+#endif
 
 /*
  * A finding, with the words of the JSON log. It and its strings last until the process ends. A string that doesn't

@@ -187,6 +187,21 @@ START_TEST(the_observer_hears_of_new_findings)
     ck_assert_uint_eq(observed, 1);
 }
 
+START_TEST(a_profiler_gets_ranges_and_red_marks)
+{
+    setenv("NVTX_INJECTION64_PATH", FAKE_PROFILER, 1);
+    start("");
+    cg_timeline_push("sweep");
+    report(long_copy());
+    report(long_copy());
+    cg_timeline_pop();
+    assert_holds(contents("timeline"),
+                 "domain cudaguard\npush sweep\nmark ffff0000 cudaguard: out-of-bounds read of 28");
+    assert_holds(contents("timeline"), "called from main (saxpy.cu:16)\n\npop\n");
+    ck_assert_uint_eq(occurrences(contents("timeline"), "mark"), 1);
+    assert_holds(contents("stderr"), "its timings include cudaguard's checks");
+}
+
 START_TEST(the_launcher_is_told_at_once)
 {
     write_file("status", "");
@@ -235,6 +250,7 @@ void add_merging_tests(TCase *cases)
     tcase_add_test(cases, one_expectation_covers_one_finding);
     tcase_add_test(cases, an_unmet_expectation_fails_the_run);
     tcase_add_test(cases, the_observer_hears_of_new_findings);
+    tcase_add_test(cases, a_profiler_gets_ranges_and_red_marks);
     tcase_add_test(cases, the_launcher_is_told_at_once);
     tcase_add_test(cases, a_forked_child_starts_afresh);
 }
