@@ -7,7 +7,8 @@ find_package(Threads REQUIRED)
 # libbacktrace ships in gcc's private folders, where other compilers don't look.
 execute_process(COMMAND gcc -print-file-name= OUTPUT_VARIABLE gcc_folder OUTPUT_STRIP_TRAILING_WHITESPACE)
 
-# Defines the target cg_<name>. `symbol` is one that we use, to try the archive in a shared library.
+# Defines the target cg_<name>. `symbol` is one that we use, to try the archive in a shared library. Further
+# arguments are other headers from the same folder.
 function(cudaguard_static_dependency name header archive symbol package)
   find_file(CUDAGUARD_${name}_HEADER ${header} HINTS ${gcc_folder}/include PATH_SUFFIXES libiberty)
   find_library(CUDAGUARD_${name}_ARCHIVE ${archive} HINTS ${gcc_folder})
@@ -27,13 +28,18 @@ function(cudaguard_static_dependency name header archive symbol package)
                         "Set CUDAGUARD_${name}_ARCHIVE to a copy that was built with -fPIC.")
   endif()
 
+  # The header's own folder stays off the include path: gcc's headers don't suit clang, nor this glibc's a sysroot.
+  set(forwarder_folder ${cudaguard_BINARY_DIR}/dependencies)
   get_filename_component(header_folder ${CUDAGUARD_${name}_HEADER} DIRECTORY)
+  foreach(file ${header} ${ARGN})
+    file(CONFIGURE OUTPUT ${forwarder_folder}/${file} CONTENT "#include \"${header_folder}/${file}\"\n")
+  endforeach()
   add_library(cg_${name} INTERFACE)
-  target_compile_options(cg_${name} INTERFACE "SHELL:-idirafter \"${header_folder}\"")
+  target_include_directories(cg_${name} SYSTEM INTERFACE ${forwarder_folder})
   target_link_libraries(cg_${name} INTERFACE ${CUDAGUARD_${name}_ARCHIVE})
 endfunction()
 
-cudaguard_static_dependency(zstd zstd.h libzstd.a ZSTD_decompress libzstd-dev)
+cudaguard_static_dependency(zstd zstd.h libzstd.a ZSTD_decompress libzstd-dev zstd_errors.h)
 cudaguard_static_dependency(lz4 lz4.h liblz4.a LZ4_decompress_safe liblz4-dev)
 cudaguard_static_dependency(xxhash xxhash.h libxxhash.a XXH3_128bits libxxhash-dev)
 cudaguard_static_dependency(backtrace backtrace.h libbacktrace.a backtrace_pcinfo gcc)

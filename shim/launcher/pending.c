@@ -7,7 +7,3 @@ __attribute__((weak)) int cg_inspect_main(int argc, char **argv)
 {
     return CG_USAGE_EXIT_STATUS;
 }
-__attribute__((weak)) int cg_report_main(int argc, char **argv)
-{
-    return CG_USAGE_EXIT_STATUS;
-}
