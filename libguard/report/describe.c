@@ -11,18 +11,18 @@ static const char *const space_words[] = {[CG_SPACE_GLOBAL] = "global",
                                           [CG_SPACE_LOCAL] = "local",
                                           [CG_SPACE_CONSTANT] = "constant"};
 
-static const char *copy(struct cg_record *record, const char *string)
+static const char *copy(struct cg_finding_record *record, const char *string)
 {
     return string && *string ? cg_record_own(record, strdup(string)) : NULL;
 }
 
-static const char *copy_demangled(struct cg_record *record, const char *name)
+static const char *copy_demangled(struct cg_finding_record *record, const char *name)
 {
     const char *demangled = name ? cg_record_own(record, cg_demangle(name)) : NULL;
     return demangled ? demangled : copy(record, name);
 }
 
-static struct cg_record_buffer describe_buffer(struct cg_record *record, const struct cg_buffer *buffer)
+static struct cg_record_buffer describe_buffer(struct cg_finding_record *record, const struct cg_buffer *buffer)
 {
     if (!buffer->known)
         return (struct cg_record_buffer){0};
@@ -35,7 +35,7 @@ static struct cg_record_buffer describe_buffer(struct cg_record *record, const s
                                      .freed_stack = cg_stack_frames(buffer->freed_stack)};
 }
 
-static struct cg_record_suspect describe_suspect(struct cg_record *record, const struct cg_suspect *suspect)
+static struct cg_record_suspect describe_suspect(struct cg_finding_record *record, const struct cg_suspect *suspect)
 {
     struct cg_record_suspect result = {
         .kernel = copy_demangled(record, suspect->mangled),
@@ -51,20 +51,20 @@ static struct cg_record_suspect describe_suspect(struct cg_record *record, const
     return result;
 }
 
-void cg_record_describe(struct cg_record *record, const struct cg_finding *finding)
+void cg_record_describe(struct cg_finding_record *record, const struct cg_finding *finding)
 {
-    *record = (struct cg_record){.kind = cg_kind_words[finding->kind],
-                                 .detector = cg_detector_words[finding->detector],
-                                 .access = access_words[finding->access],
-                                 .space = space_words[finding->space],
-                                 .warning = finding->severity == CG_SEVERITY_WARNING,
-                                 .has_address = finding->has_address,
-                                 .has_thread = finding->has_thread,
-                                 .address = finding->address,
-                                 .size = finding->size,
-                                 .device = finding->device,
-                                 .site = finding->site,
-                                 .stack = cg_stack_frames(finding->stack)};
+    *record = (struct cg_finding_record){.kind = cg_kind_words[finding->kind],
+                                         .detector = cg_detector_words[finding->detector],
+                                         .access = access_words[finding->access],
+                                         .space = space_words[finding->space],
+                                         .warning = finding->severity == CG_SEVERITY_WARNING,
+                                         .has_address = finding->has_address,
+                                         .has_thread = finding->has_thread,
+                                         .address = finding->address,
+                                         .size = finding->size,
+                                         .device = finding->device,
+                                         .site = finding->site,
+                                         .stack = cg_stack_frames(finding->stack)};
     memcpy(record->block, finding->block, sizeof record->block);
     memcpy(record->thread, finding->thread, sizeof record->thread);
     record->api = copy(record, finding->api);

@@ -52,7 +52,7 @@ void cg_journal_start(const struct cg_journal *journal)
     cg_output_end_record(&json, "start", essentials);
 }
 
-static void log_finding(const struct cg_record *record, uint32_t id)
+static void log_finding(const struct cg_finding_record *record, uint32_t id)
 {
     struct cg_text json = {0};
     if (!cg_output_begin_record(&json, "finding"))
@@ -65,7 +65,7 @@ static void log_finding(const struct cg_record *record, uint32_t id)
     cg_output_end_record(&json, "finding", essentials);
 }
 
-static void print_finding(struct cg_journal *journal, const struct cg_record *record)
+static void print_finding(struct cg_journal *journal, const struct cg_finding_record *record)
 {
     struct cg_style style = cg_output_style();
     struct cg_text text = {0};
@@ -81,7 +81,7 @@ static void print_finding(struct cg_journal *journal, const struct cg_record *re
 }
 
 /* In the order of what must least be lost if the process is killed meanwhile. */
-void cg_journal_finding(struct cg_journal *journal, const struct cg_record *record, uint32_t id)
+void cg_journal_finding(struct cg_journal *journal, const struct cg_finding_record *record, uint32_t id)
 {
     if (!record->warning && !journal->told_launcher) {
         journal->told_launcher = true;
@@ -176,7 +176,7 @@ static void log_summary(const struct cg_journal *journal, const struct cg_summar
 
 static void add_repeat(struct cg_text *text, struct cg_style style, const struct cg_entry *entry)
 {
-    const struct cg_record *record = &entry->latest->record;
+    const struct cg_finding_record *record = &entry->latest->record;
     style.color = false;
     if (!entry->leaked_bytes) {
         cg_text_printf(text, "  %" PRIu64 " times: ", entry->count);

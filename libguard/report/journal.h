@@ -21,6 +21,6 @@ struct cg_summary {
 };
 
 void cg_journal_start(const struct cg_journal *journal);
-void cg_journal_finding(struct cg_journal *journal, const struct cg_record *record, uint32_t id);
+void cg_journal_finding(struct cg_journal *journal, const struct cg_finding_record *record, uint32_t id);
 void cg_journal_notice(const char *format, va_list arguments);
 void cg_journal_summary(const struct cg_journal *journal, const struct cg_summary *summary);

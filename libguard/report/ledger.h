@@ -7,7 +7,7 @@
 
 /* One occurrence whose details are kept. The program may hold a pointer to `published`, so it never moves. */
 struct cg_sighting {
-    struct cg_record record;
+    struct cg_finding_record record;
     struct cudaguard_finding published;
     struct cg_sighting *earlier;
 };
@@ -54,9 +54,9 @@ enum cg_outcome {
 struct cg_entry *cg_ledger_entry(struct cg_ledger *ledger, uint64_t key, bool suppressed);
 struct cg_entry *cg_ledger_entry_of(const struct cg_ledger *ledger, uint32_t handle);
 /* Moves `record` into the entry, as its latest sighting. False when out of memory. */
-bool cg_ledger_keep(struct cg_entry *entry, struct cg_record *record);
-enum cg_outcome cg_ledger_count(struct cg_ledger *ledger, struct cg_entry *entry, const struct cg_record *record,
-                                uint64_t count);
+bool cg_ledger_keep(struct cg_entry *entry, struct cg_finding_record *record);
+enum cg_outcome cg_ledger_count(struct cg_ledger *ledger, struct cg_entry *entry,
+                                const struct cg_finding_record *record, uint64_t count);
 /* Shows a finding to the program. */
 void cg_ledger_list(struct cg_ledger *ledger, const struct cudaguard_finding *finding, bool warning);
 /* The program has read a count, so the next repeat of any finding is listed again. */

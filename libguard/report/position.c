@@ -11,7 +11,7 @@ struct position {
     uint64_t start;                 /* of the bytes inside */
 };
 
-static struct position position_of(const struct cg_record *record)
+static struct position position_of(const struct cg_finding_record *record)
 {
     uint64_t size = cg_max(record->size, 1), end = record->allocation.size;
     uint64_t offset = (uint64_t)cg_record_offset(record);
@@ -29,7 +29,7 @@ static struct position position_of(const struct cg_record *record)
 }
 
 /* Only a kernel's access has the size of an element. */
-static void add_index(struct cg_text *text, const struct cg_record *record)
+static void add_index(struct cg_text *text, const struct cg_finding_record *record)
 {
     int64_t size = (int64_t)record->size, offset = cg_record_offset(record);
     if (!cg_record_is_from(record, CG_DETECTOR_ACCESS) || size <= 0 || offset % size ||
@@ -41,7 +41,7 @@ static void add_index(struct cg_text *text, const struct cg_record *record)
     cg_text_add(text, ")");
 }
 
-static void add_sentence(struct cg_text *text, const struct cg_record *record, struct position position)
+static void add_sentence(struct cg_text *text, const struct cg_finding_record *record, struct position position)
 {
     bool straddles = (position.inside || position.before) && position.after;
     cg_text_add(text, straddles || (position.before && position.inside) ? "  starts " : "  ");
@@ -114,7 +114,7 @@ static void add_picture(struct cg_text *text, const struct cg_style *style, cons
     cg_text_add(text, "\n");
 }
 
-void cg_add_position(struct cg_text *text, const struct cg_style *style, const struct cg_record *record)
+void cg_add_position(struct cg_text *text, const struct cg_style *style, const struct cg_finding_record *record)
 {
     struct position position = position_of(record);
     add_sentence(text, record, position);

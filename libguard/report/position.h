@@ -3,4 +3,4 @@
 #include "libguard/report/prose.h"
 
 /* Where the access fell against its allocation: a sentence, and under it a picture. The record has both. */
-void cg_add_position(struct cg_text *text, const struct cg_style *style, const struct cg_record *record);
+void cg_add_position(struct cg_text *text, const struct cg_style *style, const struct cg_finding_record *record);

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <xxhash.h>
 
-#define MEMBER(name) #name, offsetof(struct cg_record, name)
+#define MEMBER(name) #name, offsetof(struct cg_finding_record, name)
 
 const struct cg_record_string cg_record_strings[CG_RECORD_STRING_COUNT] = {
     {MEMBER(kind)},    {MEMBER(detector)}, {MEMBER(access)}, {MEMBER(space)},  {MEMBER(api)}, {MEMBER(kernel)},
@@ -34,7 +34,7 @@ int cg_kind_of_word(const char *word)
     return -1;
 }
 
-void *cg_record_own(struct cg_record *record, void *memory)
+void *cg_record_own(struct cg_finding_record *record, void *memory)
 {
     if (!memory || cg_vector_push(&record->owned, memory))
         return memory;
@@ -42,40 +42,40 @@ void *cg_record_own(struct cg_record *record, void *memory)
     return NULL;
 }
 
-void *cg_record_own_array(struct cg_record *record, size_t count, size_t size)
+void *cg_record_own_array(struct cg_finding_record *record, size_t count, size_t size)
 {
     return count ? cg_record_own(record, calloc(count, size)) : NULL;
 }
 
-void cg_record_free(struct cg_record *record)
+void cg_record_free(struct cg_finding_record *record)
 {
     for (size_t i = 0; i < record->owned.count; i++)
         free(record->owned.items[i]);
     cg_vector_free(&record->owned);
 }
 
-bool cg_record_is(const struct cg_record *record, enum cg_kind kind)
+bool cg_record_is(const struct cg_finding_record *record, enum cg_kind kind)
 {
     return strcmp(record->kind, cg_kind_words[kind]) == 0;
 }
 
-bool cg_record_is_from(const struct cg_record *record, enum cg_detector detector)
+bool cg_record_is_from(const struct cg_finding_record *record, enum cg_detector detector)
 {
     return record->detector && strcmp(record->detector, cg_detector_words[detector]) == 0;
 }
 
-const char *cg_record_severity(const struct cg_record *record)
+const char *cg_record_severity(const struct cg_finding_record *record)
 {
     return record->warning ? "warning" : "error";
 }
 
-int64_t cg_record_offset(const struct cg_record *record)
+int64_t cg_record_offset(const struct cg_finding_record *record)
 {
     return record->has_address && record->allocation.known ? (int64_t)(record->address - record->allocation.address)
                                                            : 0;
 }
 
-struct cg_frames cg_record_blamed_stack(const struct cg_record *record)
+struct cg_frames cg_record_blamed_stack(const struct cg_finding_record *record)
 {
     if (cg_record_is(record, CG_KIND_LEAK))
         return record->allocation.stack;
@@ -92,14 +92,14 @@ const struct cg_frame *cg_user_frame(struct cg_frames stack)
     return stack.count ? stack.items : NULL;
 }
 
-struct cg_record_suspect cg_record_blamed_kernel(const struct cg_record *record)
+struct cg_record_suspect cg_record_blamed_kernel(const struct cg_finding_record *record)
 {
     if (!record->kernel && !record->mangled && record->suspect_count)
         return record->suspects[0];
     return (struct cg_record_suspect){.kernel = record->kernel, .mangled = record->mangled};
 }
 
-const char *cg_record_blamed_line(const struct cg_record *record, unsigned *line)
+const char *cg_record_blamed_line(const struct cg_finding_record *record, unsigned *line)
 {
     const struct cg_frame *frame = record->file ? NULL : cg_user_frame(cg_record_blamed_stack(record));
     *line = frame ? frame->line : record->line;
@@ -137,7 +137,7 @@ static uint64_t key_with_call_site(uint64_t key, struct cg_frames stack)
     return frame && frame->function && !frame->runtime ? key_with_frame(key, frame) : key_with_stack(key, stack);
 }
 
-uint64_t cg_record_key(const struct cg_record *record)
+uint64_t cg_record_key(const struct cg_finding_record *record)
 {
     uint64_t key = cg_key_with_string(cg_key_with_string(record->warning, record->kind), record->detector);
     if (cg_record_is(record, CG_KIND_LEAK))

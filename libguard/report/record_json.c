@@ -63,7 +63,7 @@ static void add_suspect(struct cg_text *json, const struct cg_record_suspect *su
     cg_json_close(json, '}');
 }
 
-static void add_place(struct cg_text *json, const struct cg_record *record)
+static void add_place(struct cg_text *json, const struct cg_finding_record *record)
 {
     if (record->line)
         cg_json_number(json, "line", record->line);
@@ -83,7 +83,7 @@ static void add_place(struct cg_text *json, const struct cg_record *record)
     }
 }
 
-void cg_record_json(struct cg_text *json, const struct cg_record *record)
+void cg_record_json(struct cg_text *json, const struct cg_finding_record *record)
 {
     cg_json_string(json, "severity", cg_record_severity(record));
     for (size_t i = 0; i < CG_RECORD_STRING_COUNT; i++) {

@@ -8,7 +8,7 @@
 
 enum { MOST_SUSPECTS = 4, MOST_ARGUMENTS = 8 };
 
-static void add_what_happened(struct cg_text *text, const struct cg_record *record)
+static void add_what_happened(struct cg_text *text, const struct cg_finding_record *record)
 {
     bool wild = record->access && cg_record_is(record, CG_KIND_WILD_ACCESS);
     cg_text_add(text, cg_record_is(record, CG_KIND_FAULT) ? "device " : "");
@@ -26,7 +26,7 @@ static void add_what_happened(struct cg_text *text, const struct cg_record *reco
     }
 }
 
-static void add_culprit(struct cg_text *text, const struct cg_style *style, const struct cg_record *record)
+static void add_culprit(struct cg_text *text, const struct cg_style *style, const struct cg_finding_record *record)
 {
     if (record->kernel) {
         cg_text_add(text, " in kernel ");
@@ -42,7 +42,7 @@ static void add_culprit(struct cg_text *text, const struct cg_style *style, cons
         cg_text_printf(text, ", on device %d", record->device);
 }
 
-void cg_record_headline(struct cg_text *text, const struct cg_style *style, const struct cg_record *record)
+void cg_record_headline(struct cg_text *text, const struct cg_style *style, const struct cg_finding_record *record)
 {
     cg_add_ink(text, style, record->warning ? CG_INK_WARNING : CG_INK_ERROR);
     cg_text_add(text, record->warning ? "warning: possible " : "");
@@ -51,7 +51,7 @@ void cg_record_headline(struct cg_text *text, const struct cg_style *style, cons
     add_culprit(text, style, record);
 }
 
-void cg_record_title(struct cg_text *text, const struct cg_style *style, const struct cg_record *record)
+void cg_record_title(struct cg_text *text, const struct cg_style *style, const struct cg_finding_record *record)
 {
     cg_record_headline(text, style, record);
     if (record->file) {
@@ -60,7 +60,7 @@ void cg_record_title(struct cg_text *text, const struct cg_style *style, const s
     }
 }
 
-static void add_source(struct cg_text *text, const struct cg_style *style, const struct cg_record *record)
+static void add_source(struct cg_text *text, const struct cg_style *style, const struct cg_finding_record *record)
 {
     if (!record->file && !record->has_thread)
         return;
@@ -96,7 +96,7 @@ static void add_pointer_into(struct cg_text *text, uint64_t address, const struc
     cg_add_buffer(text, buffer, space);
 }
 
-static void add_address(struct cg_text *text, const struct cg_style *style, const struct cg_record *record)
+static void add_address(struct cg_text *text, const struct cg_style *style, const struct cg_finding_record *record)
 {
     if (!record->has_address || cg_record_is(record, CG_KIND_LEAK))
         return;
@@ -118,16 +118,16 @@ static void add_address(struct cg_text *text, const struct cg_style *style, cons
     cg_text_add(text, "\n");
 }
 
-static void add_buffers(struct cg_text *text, const struct cg_style *style, const struct cg_record *record)
+static void add_buffers(struct cg_text *text, const struct cg_style *style, const struct cg_finding_record *record)
 {
     if (record->allocation.known && !record->has_address && !cg_record_is(record, CG_KIND_LEAK)) {
-        cg_text_printf(text, "  concerns 0x%" PRIx64 ", ", record->allocation.address);
+        cg_text_add(text, "  it concerns ");
         cg_add_buffer(text, &record->allocation, record->space);
-        cg_text_add(text, "\n");
+        cg_text_printf(text, " at 0x%" PRIx64 "\n", record->allocation.address);
     }
     cg_add_stack(text, style, 2, "buffer allocated at", record->allocation.stack);
     cg_add_stack(text, style, 2, "buffer freed at", record->allocation.freed_stack);
-    if (record->landed_in.known) {
+    if (record->landed_in.known && record->has_address) {
         cg_text_add(text, "  it landed ");
         add_pointer_into(text, record->address, &record->landed_in, record->space);
         cg_text_add(text, "\n");
@@ -151,7 +151,7 @@ static void add_argument(struct cg_text *text, const struct cg_style *style, con
     cg_text_add(text, "\n");
 }
 
-static void add_suspect(struct cg_text *text, const struct cg_style *style, const struct cg_record *record,
+static void add_suspect(struct cg_text *text, const struct cg_style *style, const struct cg_finding_record *record,
                         const struct cg_record_suspect *suspect)
 {
     bool named_above = record->suspect_count == 1 && record->mangled && suspect->mangled &&
@@ -173,7 +173,7 @@ static void add_suspect(struct cg_text *text, const struct cg_style *style, cons
         cg_text_printf(text, "      (verbosity=2 shows all %zu pointers)\n", suspect->argument_count);
 }
 
-static void add_suspects(struct cg_text *text, const struct cg_style *style, const struct cg_record *record)
+static void add_suspects(struct cg_text *text, const struct cg_style *style, const struct cg_finding_record *record)
 {
     size_t shown = style->whole ? record->suspect_count : cg_min(record->suspect_count, MOST_SUSPECTS);
     for (size_t i = 0; i < shown; i++)
@@ -182,7 +182,7 @@ static void add_suspects(struct cg_text *text, const struct cg_style *style, con
         cg_text_printf(text, "  (verbosity=2 shows all %zu suspects)\n", record->suspect_count);
 }
 
-static const char *stack_label(const struct cg_record *record)
+static const char *stack_label(const struct cg_finding_record *record)
 {
     if (record->kernel)
         return "kernel launched at";
@@ -191,7 +191,7 @@ static const char *stack_label(const struct cg_record *record)
     return cg_record_is(record, CG_KIND_DOUBLE_FREE) ? "freed again at" : "call made at";
 }
 
-void cg_record_text(struct cg_text *text, const struct cg_style *style, const struct cg_record *record)
+void cg_record_text(struct cg_text *text, const struct cg_style *style, const struct cg_finding_record *record)
 {
     cg_add_prefix(text, style);
     cg_record_headline(text, style, record);
@@ -219,7 +219,7 @@ static bool lacks_lines(struct cg_frames stack)
     return stack.count && !cg_user_frame(stack)->runtime && !cg_user_frame(stack)->file;
 }
 
-bool cg_record_hint(struct cg_text *text, const struct cg_style *style, const struct cg_record *record)
+bool cg_record_hint(struct cg_text *text, const struct cg_style *style, const struct cg_finding_record *record)
 {
     bool kernel = cg_record_is_from(record, CG_DETECTOR_ACCESS) && !record->file;
     if (!kernel && !lacks_lines(record->stack) && !lacks_lines(record->allocation.stack))

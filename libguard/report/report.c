@@ -12,6 +12,7 @@
 #include <pthread.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static CG_THREAD_LOCAL volatile bool wants_lock;
 
 static struct {
     const struct cg_options *options;
@@ -32,6 +33,7 @@ static struct visit enter(void)
 {
     struct visit visit = {.error = errno};
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &visit.cancel_state);
+    wants_lock = true;
     pthread_mutex_lock(&lock);
     return visit;
 }
@@ -39,6 +41,7 @@ static struct visit enter(void)
 static void leave(struct visit visit)
 {
     pthread_mutex_unlock(&lock);
+    wants_lock = false;
     pthread_setcancelstate(visit.cancel_state, NULL);
     errno = visit.error;
 }
@@ -90,7 +93,7 @@ void cg_notice(unsigned verbosity, const char *format, ...)
 }
 
 /* Each damaged buffer is a finding. A rule may tell apart what would be merged, and must not hide the other part. */
-static uint64_t key_in_process(const struct cg_record *record, bool suppressed)
+static uint64_t key_in_process(const struct cg_finding_record *record, bool suppressed)
 {
     uint64_t key = cg_key_with(cg_record_key(record), suppressed);
     if (!cg_record_is_from(record, CG_DETECTOR_CANARY))
@@ -100,7 +103,7 @@ static uint64_t key_in_process(const struct cg_record *record, bool suppressed)
 
 static void publish(struct cg_sighting *sighting, uint32_t id)
 {
-    struct cg_record *record = &sighting->record;
+    struct cg_finding_record *record = &sighting->record;
     struct cg_style style = cg_output_style();
     struct cg_text text = {0};
     style.color = false;
@@ -130,7 +133,7 @@ static void publish(struct cg_sighting *sighting, uint32_t id)
  * Counts occurrences of `entry`. `fresh` has the details of the newest, which the entry may take; it is NULL for a bare
  * count. Returns the sighting if this is a new finding, and there was the memory to keep it.
  */
-static const struct cg_sighting *occur(struct cg_entry *entry, struct cg_record *fresh, uint64_t count)
+static const struct cg_sighting *occur(struct cg_entry *entry, struct cg_finding_record *fresh, uint64_t count)
 {
     enum cg_outcome outcome = cg_ledger_count(&report.ledger, entry, fresh ? fresh : &entry->latest->record, count);
     bool wanted = outcome != CG_OUTCOME_QUIET || (!entry->latest && !entry->suppressed);
@@ -140,7 +143,7 @@ static const struct cg_sighting *occur(struct cg_entry *entry, struct cg_record 
         return NULL;
 
     struct cg_sighting *sighting = entry->latest;
-    const struct cg_record *record = sighting ? &sighting->record : fresh;
+    const struct cg_finding_record *record = sighting ? &sighting->record : fresh;
     if (sighting && !sighting->published.id)
         publish(sighting, entry->id);
     cg_ledger_list(&report.ledger, sighting ? &sighting->published : NULL, record->warning);
@@ -165,7 +168,7 @@ static void announce(const struct cg_sighting *sighting)
 cg_finding_handle cg_report_finding(const struct cg_finding *finding)
 {
     int error = errno;
-    struct cg_record record;
+    struct cg_finding_record record;
     cg_record_describe(&record, finding);
 
     struct visit visit = enter();
@@ -297,6 +300,9 @@ int cg_report_finish(const struct cg_coverage *coverage, int status)
 {
     if (!report.options)
         return status;
+    /* A signal handler has called exit in the middle of a report. The summary is lost, but the process must end. */
+    if (wants_lock)
+        return exit_status(status);
     struct visit visit = enter();
     if (!report.finished)
         sum_up(coverage ? coverage : &(struct cg_coverage){0});

@@ -44,7 +44,7 @@ static bool library_matches(const char *glob, struct cg_frames stack)
     return false;
 }
 
-static bool field_matches(enum cg_suppression_field field, const char *glob, const struct cg_record *record)
+static bool field_matches(enum cg_suppression_field field, const char *glob, const struct cg_finding_record *record)
 {
     struct cg_record_suspect kernel = cg_record_blamed_kernel(record);
     unsigned line;
@@ -66,7 +66,7 @@ static bool field_matches(enum cg_suppression_field field, const char *glob, con
     return false;
 }
 
-bool cg_suppression_matches(const struct cg_suppression *rule, const struct cg_record *record)
+bool cg_suppression_matches(const struct cg_suppression *rule, const struct cg_finding_record *record)
 {
     for (enum cg_suppression_field field = 0; field < CG_SUPPRESSION_FIELDS; field++) {
         if (rule->globs[field] && !field_matches(field, rule->globs[field], record))
@@ -75,7 +75,7 @@ bool cg_suppression_matches(const struct cg_suppression *rule, const struct cg_r
     return true;
 }
 
-bool cg_suppressions_apply(struct cg_suppressions *suppressions, const struct cg_record *record)
+bool cg_suppressions_apply(struct cg_suppressions *suppressions, const struct cg_finding_record *record)
 {
     bool suppressed = false;
     CG_VECTOR_EACH (rule, &suppressions->rules) {
@@ -126,7 +126,7 @@ static void add_last_part(struct cg_text *text, enum cg_suppression_field field,
     add_literal(text, field, cg_path_last_part(path), strlen(cg_path_last_part(path)));
 }
 
-void cg_suppression_generate(struct cg_text *text, const struct cg_record *record)
+void cg_suppression_generate(struct cg_text *text, const struct cg_finding_record *record)
 {
     const char *kernel = cg_record_blamed_kernel(record).kernel;
     const struct cg_frame *frame = cg_user_frame(cg_record_blamed_stack(record));
@@ -148,7 +148,7 @@ void cg_suppression_generate(struct cg_text *text, const struct cg_record *recor
         add_last_part(text, CG_SUPPRESS_LIBRARY, frame->module);
 }
 
-void cg_suppression_offer(struct cg_text *text, const struct cg_record *record)
+void cg_suppression_offer(struct cg_text *text, const struct cg_finding_record *record)
 {
     cg_text_add(text, "  To suppress it, add this line to the file that the suppressions option names:\n      ");
     cg_suppression_generate(text, record);

@@ -218,7 +218,7 @@ size_t cg_json_length(const struct cg_json *array)
 const char *cg_json_get_string(const struct cg_json *object, const char *key)
 {
     const struct cg_json *member = cg_json_member(object, key);
-    return member && member->type == CG_JSON_STRING ? member->text : NULL;
+    return member && member->type == CG_JSON_STRING && *member->text ? member->text : NULL;
 }
 
 bool cg_json_get_flag(const struct cg_json *object, const char *key)

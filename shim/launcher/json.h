@@ -38,6 +38,7 @@ const struct cg_json *cg_json_member(const struct cg_json *object, const char *k
 /* The element after `previous`, or the first for NULL. NULL at the end. */
 const struct cg_json *cg_json_next(const struct cg_json *array, const struct cg_json *previous);
 size_t cg_json_length(const struct cg_json *array);
+/* An empty string is absent too. */
 const char *cg_json_get_string(const struct cg_json *object, const char *key);
 bool cg_json_get_flag(const struct cg_json *object, const char *key);
 /* A whole number, or one in a string, as addresses are. A negative one wraps. 0 if absent. */

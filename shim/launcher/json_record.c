@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-static struct cg_frames read_stack(struct cg_record *record, const struct cg_json *object, const char *key)
+static struct cg_frames read_stack(struct cg_finding_record *record, const struct cg_json *object, const char *key)
 {
     const struct cg_json *frames = cg_json_member(object, key);
     struct cg_frames stack = {cg_record_own_array(record, cg_json_length(frames), sizeof *stack.items), 0};
@@ -18,7 +18,8 @@ static struct cg_frames read_stack(struct cg_record *record, const struct cg_jso
     return stack;
 }
 
-static struct cg_record_buffer read_buffer(struct cg_record *record, const struct cg_json *object, const char *key)
+static struct cg_record_buffer read_buffer(struct cg_finding_record *record, const struct cg_json *object,
+                                           const char *key)
 {
     const struct cg_json *buffer = cg_json_member(object, key);
     struct cg_frames freed_stack = read_stack(record, buffer, "freed_stack");
@@ -31,7 +32,7 @@ static struct cg_record_buffer read_buffer(struct cg_record *record, const struc
                                      .freed_stack = freed_stack};
 }
 
-static struct cg_record_suspect read_suspect(struct cg_record *record, const struct cg_json *object)
+static struct cg_record_suspect read_suspect(struct cg_finding_record *record, const struct cg_json *object)
 {
     const struct cg_json *arguments = cg_json_member(object, "arguments");
     struct cg_record_suspect suspect = {
@@ -56,10 +57,10 @@ static bool read_triple(uint32_t triple[3], const struct cg_json *array)
     return count == 3;
 }
 
-void cg_record_from_json(struct cg_record *record, const struct cg_json *finding)
+void cg_record_from_json(struct cg_finding_record *record, const struct cg_json *finding)
 {
     const char *severity = cg_json_get_string(finding, "severity");
-    *record = (struct cg_record){
+    *record = (struct cg_finding_record){
         .warning = severity && strcmp(severity, "warning") == 0,
         .has_address = cg_json_member(finding, "address") != NULL,
         .address = cg_json_get_number(finding, "address"),
@@ -71,7 +72,7 @@ void cg_record_from_json(struct cg_record *record, const struct cg_json *finding
         const struct cg_record_string *member = &cg_record_strings[i];
         *(const char **)((char *)record + member->offset) = cg_json_get_string(finding, member->key);
     }
-    if (!record->kind || !*record->kind)
+    if (!record->kind)
         record->kind = "unknown";
     record->has_thread = read_triple(record->block, cg_json_member(finding, "block")) &&
                          read_triple(record->thread, cg_json_member(finding, "thread"));

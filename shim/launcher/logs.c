@@ -104,7 +104,8 @@ static void add_start(struct cg_logs *logs, struct cg_logged_process *process, c
     }
 }
 
-static struct cg_merged_finding *new_finding(struct cg_logs *logs, uint64_t key, struct cg_record *record, char **line)
+static struct cg_merged_finding *new_finding(struct cg_logs *logs, uint64_t key, struct cg_finding_record *record,
+                                             char **line)
 {
     struct cg_merged_finding *finding = own(logs, calloc(1, sizeof *finding));
     if (!finding ||
@@ -115,7 +116,7 @@ static struct cg_merged_finding *new_finding(struct cg_logs *logs, uint64_t key,
     if (!has_strings)
         return NULL;
     finding->record = *record;
-    *record = (struct cg_record){0};
+    *record = (struct cg_finding_record){0};
     return finding;
 }
 
@@ -124,7 +125,7 @@ static struct cg_merged_finding *new_finding(struct cg_logs *logs, uint64_t key,
 static void add_finding(struct cg_logs *logs, struct cg_logged_process *process, const struct cg_json *json,
                         char **line)
 {
-    struct cg_record record;
+    struct cg_finding_record record;
     cg_record_from_json(&record, json);
     process->errors_logged += !record.warning;
     bool suppressed = cg_suppressions_apply(&logs->suppressions, &record);
@@ -231,21 +232,22 @@ static void add_summary(struct cg_logs *logs, struct cg_logged_process *process,
                  " without access checks, under require=access");
 }
 
-void cg_logs_add(struct cg_logs *logs, const char *name, const struct cg_json *record, char **line)
+bool cg_logs_add(struct cg_logs *logs, const char *name, const struct cg_json *record, char **line)
 {
     const char *type = cg_json_get_string(record, "type");
     bool starts = strcmp(type, "start") == 0, finds = strcmp(type, "finding") == 0;
     if (!starts && !finds && strcmp(type, "summary") != 0)
-        return;
+        return false;
     struct cg_logged_process *process = process_of(logs, name, record, starts);
     if (!process)
-        return;
+        return true;
     if (starts)
         add_start(logs, process, record);
     else if (finds)
         add_finding(logs, process, record, line);
     else
         add_summary(logs, process, record);
+    return true;
 }
 
 static void free_finding(struct cg_merged_finding *finding)

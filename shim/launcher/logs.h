@@ -18,7 +18,7 @@ struct cg_logged_process {
 };
 
 struct cg_merged_finding {
-    struct cg_record record; /* as the first process logged it */
+    struct cg_finding_record record; /* as the first process logged it */
     uint64_t count;
     uint64_t twin; /* how many findings before it look the same, and were kept apart by their process */
     bool suppressed;
@@ -59,8 +59,9 @@ bool cg_logs_read(struct cg_logs *logs, const char *name, FILE *file, struct cg_
 void cg_logs_finish(struct cg_logs *logs);
 void cg_logs_free(struct cg_logs *logs);
 
-/* For cg_logs_read. `name` is from cg_logs_keep. Takes `*line`, which `record` was parsed in, if it needs it. */
-void cg_logs_add(struct cg_logs *logs, const char *name, const struct cg_json *record, char **line);
+/* For cg_logs_read. `name` is from cg_logs_keep. Takes `*line`, which `record` was parsed in, if it needs it. False for
+ * a type of record that we don't know. */
+bool cg_logs_add(struct cg_logs *logs, const char *name, const struct cg_json *record, char **line);
 /* A copy that lasts as long as the logs; NULL for NULL, and when out of memory. */
 const char *cg_logs_keep(struct cg_logs *logs, const char *string);
 void cg_logs_flag(struct cg_logs *logs, bool fails_run, struct cg_text *problem);

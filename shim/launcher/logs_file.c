@@ -21,9 +21,13 @@ struct reader {
 static bool read_line(FILE *file, struct cg_text *line, bool *ended)
 {
     int byte;
-    while ((byte = getc_unlocked(file)) != EOF && byte != '\n' && line->length <= CG_LOG_LONGEST_LINE && !line->failed)
+    while ((byte = getc_unlocked(file)) != EOF && byte != '\n' && byte != '\r' && line->length <= CG_LOG_LONGEST_LINE &&
+           !line->failed)
         cg_text_append(line, &(char){(char)(byte ? byte : ' ')}, 1);
-    *ended = byte == '\n';
+    *ended = byte != EOF;
+    int next = byte == '\r' ? getc_unlocked(file) : '\n';
+    if (next != '\n')
+        ungetc(next, file);
     return byte != EOF || line->length;
 }
 
@@ -38,10 +42,8 @@ static const char *add_record(struct reader *reader, const char *text)
     const char *problem = !record                              ? reader->document.problem
                           : cg_json_get_string(record, "type") ? NULL
                                                                : "it has no type";
-    if (!problem) {
-        cg_logs_add(reader->logs, reader->name, record, &copy);
-        reader->records++;
-    }
+    if (!problem)
+        reader->records += cg_logs_add(reader->logs, reader->name, record, &copy);
     free(copy);
     return problem;
 }
@@ -50,7 +52,7 @@ static void add_line(struct reader *reader, const char *text, bool ended)
 {
     if (strncmp(text, CG_BYTE_ORDER_MARK, strlen(CG_BYTE_ORDER_MARK)) == 0)
         text += strlen(CG_BYTE_ORDER_MARK);
-    text += strspn(text, " \t\r");
+    text += strspn(text, " \t");
     const char *problem = *text ? add_record(reader, text) : NULL;
     if (!problem)
         return;
@@ -84,7 +86,7 @@ static void flag_damage(const struct reader *reader)
         cg_text_printf(&problem, "%s:%zu, the last line, is cut off", reader->name, reader->line);
         cg_logs_flag(reader->logs, false, &problem);
     } else if (!reader->records) {
-        cg_text_printf(&problem, "%s is empty", reader->name);
+        cg_text_printf(&problem, "%s holds no record of ours", reader->name);
         cg_logs_flag(reader->logs, false, &problem);
     }
 }

@@ -89,7 +89,7 @@ static void add_location(struct cg_text *json, struct result result, const char 
 /* Some viewers drop a result that has no file, so without source lines it is laid at the binary. */
 static void add_main_location(struct cg_text *json, struct result result)
 {
-    const struct cg_record *record = &result.finding->record;
+    const struct cg_finding_record *record = &result.finding->record;
     const struct cg_frame *frame = cg_user_frame(cg_record_blamed_stack(record));
     const char *function = cg_record_blamed_kernel(record).kernel;
     unsigned line;
@@ -136,7 +136,7 @@ static void add_fingerprint(struct cg_text *json, const struct cg_merged_finding
 
 static void add_result(struct cg_text *json, struct result result)
 {
-    const struct cg_record *record = &result.finding->record;
+    const struct cg_finding_record *record = &result.finding->record;
     struct cg_text text = {0};
     cg_add_merged_finding(&text, result.style, result.finding);
     cg_json_open(json, NULL, '{');

@@ -118,6 +118,7 @@ def test_a_folder_is_read_and_no_file_twice(report: Report, tmp_path: Path) -> N
     [
         lambda text: "\ufeff" + text.replace("\n", "\r\n"),
         lambda text: text.replace("\n", " \n\n\t"),
+        lambda text: text.replace("\n", "\r"),
         lambda text: text.rstrip(),
         lambda text: text + "\0" * 100,
         lambda text: text.replace('"pid"', '"later": {"deep": [1e-3, null, {"type": "x"}]}, "pid"'),
@@ -149,12 +150,13 @@ def test_a_record_after_a_torn_one_is_found(report: Report) -> None:
     [
         (lines(process(100)[:1]), "wrote no summary"),
         (lines(process(100)[:1] + process(100)), "wrote no summary"),
-        ("", "log is empty"),
+        ("", "log holds no record"),
+        ('{"type": "metric"}\n', "log holds no record"),
         ('{"type":"sta', "is cut off"),
         (lines(process(100)) + "[" * 100_000 + "\n", "log:3 is not a record (it nests more than 64 deep)"),
         (lines(process(100)).replace('"version": 1', '"version": 2'), "wrote version 2 of the format"),
     ],
-    ids=["killed", "reused pid", "empty", "cut off", "nested", "newer"],
+    ids=["killed", "reused pid", "empty", "foreign", "cut off", "nested", "newer"],
 )
 def test_an_incomplete_log_does_not_pass(report: Report, text: str, message: str) -> None:
     run = report(log=text)

@@ -76,7 +76,7 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
     return remove(path);
 }
 
-static void tear_down(void)
+void tear_down(void)
 {
     nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
 }

@@ -13,6 +13,8 @@ enum { ALLOCATION_STACK = 1, LAUNCH_STACK, COPY_STACK, SAME_COPY_OTHER_CALLER, S
 
 /* Stderr goes to the file "stderr", and JSON to "json", unless `settings` says otherwise. */
 void start(const char *settings);
+/* Removes the folder, for a test that won't return. */
+void tear_down(void);
 /* With one checked launch and three buffers. Returns what a status of 0 becomes. */
 int finish(void);
 /* Valid until the next call. */

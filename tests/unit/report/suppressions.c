@@ -3,7 +3,7 @@
 
 static struct cg_suppressions rules;
 static struct cg_text text;
-static struct cg_record record;
+static struct cg_finding_record record;
 
 static bool parse(const char *lines)
 {

@@ -75,6 +75,24 @@ START_TEST(logs_stay_put_when_the_program_moves)
     ck_assert_str_eq(contents("../stderr"), "");
 }
 
+static void finish_and_exit(int number)
+{
+    (void)number;
+    _exit(finish()); // NOLINT(bugprone-signal-handler): programs do call exit from handlers
+}
+
+START_TEST(a_handler_may_exit_in_the_middle_of_a_report)
+{
+    start("");
+    int ends[2];
+    ck_assert(pipe(ends) == 0 && dup2(ends[1], STDERR_FILENO) >= 0);
+    /* The write of the report itself raises the signal. */
+    signal(SIGIO, finish_and_exit);
+    ck_assert(fcntl(ends[0], F_SETOWN, getpid()) == 0 && fcntl(ends[0], F_SETFL, O_ASYNC) == 0);
+    tear_down();
+    report(over_read());
+}
+
 enum { MORE_THAN_A_REPORT_ALLOCATES = 64 };
 
 START_TEST(no_finding_is_lost_for_want_of_memory)
@@ -127,5 +145,6 @@ void add_survival_tests(TCase *cases)
     tcase_add_test(cases, a_file_that_took_descriptor_2_is_left_alone);
     tcase_add_test(cases, logs_stay_put_when_the_program_moves);
     tcase_add_loop_test(cases, no_finding_is_lost_for_want_of_memory, 0, 2 * MORE_THAN_A_REPORT_ALLOCATES);
+    tcase_add_exit_test(cases, a_handler_may_exit_in_the_middle_of_a_report, 86);
     tcase_add_test(cases, threads_share_one_ledger);
 }
