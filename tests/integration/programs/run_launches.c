@@ -1,0 +1,97 @@
+/*
+ * run_launches IMAGE LIST: launches the kernels in the list, and prints each one's name and then its buffers in hex.
+ *
+ *     launch   = NAME BLOCKS THREADS SHARED_BYTES ARGUMENT_COUNT argument...
+ *     argument = "number" VALUE | "buffer" OFFSET HEX_CONTENTS
+ */
+#include "tests/integration/programs/program.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MOST_ARGUMENTS 512
+#define SEPARATORS " \n"
+
+struct argument {
+    uint64_t value;
+    CUdeviceptr buffer;
+    unsigned char *bytes;
+    size_t size;
+};
+
+static char *next_word(char **list)
+{
+    char *word = strtok_r(NULL, SEPARATORS, list);
+    REQUIRE(word);
+    return word;
+}
+
+static uint64_t next_number(char **list)
+{
+    return strtoull(next_word(list), NULL, 10);
+}
+
+static struct argument next_argument(char **list)
+{
+    bool is_buffer = strcmp(next_word(list), "buffer") == 0;
+    struct argument argument = {.value = next_number(list)};
+    if (!is_buffer)
+        return argument;
+    char *hex = next_word(list);
+    argument.size = strlen(hex) / 2;
+    argument.bytes = (unsigned char *)hex;
+    for (size_t i = 0; i < argument.size; i++)
+        argument.bytes[i] = (unsigned char)strtoul((char[]){hex[2 * i], hex[2 * i + 1], '\0'}, NULL, 16);
+    argument.buffer = allocate(argument.size);
+    argument.value += argument.buffer;
+    CUDA_OK(cuMemcpyHtoD(argument.buffer, argument.bytes, argument.size));
+    return argument;
+}
+
+static void print_and_free(const struct argument *argument)
+{
+    CUDA_OK(cuMemcpyDtoH(argument->bytes, argument->buffer, argument->size));
+    CUDA_OK(cuMemFree(argument->buffer));
+    printf(" ");
+    for (size_t i = 0; i < argument->size; i++)
+        printf("%02x", argument->bytes[i]);
+}
+
+static void run_launch(CUmodule module, const char *name, char **list)
+{
+    static struct argument arguments[MOST_ARGUMENTS];
+    static void *pointers[MOST_ARGUMENTS];
+    unsigned blocks = next_number(list);
+    unsigned threads = next_number(list);
+    unsigned shared_size = next_number(list);
+    uint64_t count = next_number(list);
+    REQUIRE(count <= MOST_ARGUMENTS);
+    for (size_t i = 0; i < count; i++) {
+        arguments[i] = next_argument(list);
+        pointers[i] = &arguments[i].value;
+    }
+    CUfunction kernel = NULL;
+    CUDA_OK(cuModuleGetFunction(&kernel, module, name));
+    CUDA_OK(cuLaunchKernel(kernel, blocks, 1, 1, threads, 1, 1, shared_size, NULL, pointers, NULL));
+    CUDA_OK(cuCtxSynchronize());
+    printf("%s", name);
+    for (size_t i = 0; i < count; i++)
+        if (arguments[i].buffer)
+            print_and_free(&arguments[i]);
+    printf("\n");
+}
+
+int main(int argc, char **argv)
+{
+    REQUIRE(argc == 3);
+    CUmodule module = NULL;
+    use_device(0);
+    CUDA_OK(cuModuleLoad(&module, argv[1]));
+    char *text = read_file(argv[2]);
+    char *list = NULL;
+    for (char *name = strtok_r(text, SEPARATORS, &list); name; name = strtok_r(NULL, SEPARATORS, &list))
+        run_launch(module, name, &list);
+    free(text);
+    return 0;
+}
