@@ -80,6 +80,11 @@ class Runner:
         built = self.build / "tests/programs" / str(name)
         return str(built if built.is_file() else name)
 
+    def scenarios(self, program: str) -> list[str]:
+        names = self.bare(program).stdout.split()
+        assert names
+        return names
+
     def bare(self, *command: str | Path | int, env: Mapping[str, str] | None = None) -> Run:
         return self.run(command, env or {})
 

@@ -1,4 +1,4 @@
-"""Turns a random body into a test: each array gets exactly the elements that are touched, and then one may lose a few."""
+"""Turns a random body into a test: each array gets just the elements that are touched, and one may then lose a few."""
 
 from dataclasses import dataclass
 from random import Random

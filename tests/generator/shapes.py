@@ -32,6 +32,7 @@ from .tree import (
 
 THREAD = Variable("thread")
 GRID_THREAD = Binary("+", Binary("*", Variable("block"), Variable("threads")), THREAD)
+THREAD_TERMS: list[Expression] = [THREAD, THREAD, GRID_THREAD, Variable("block")]
 DEEPEST_LOOP = 3
 SPACES: dict[Role, list[Space]] = {
     "input": ["global", "global", "global", "shared", "constant"],
@@ -40,12 +41,7 @@ SPACES: dict[Role, list[Space]] = {
     "counter": ["global", "global", "shared"],
     "private": ["local"],
 }
-KINDS: dict[Role, list[AccessKind]] = {
-    "input": ["read"],
-    "output": ["write"],
-    "counter": ["atomic"],
-    "private": ["read", "read", "write"],
-}
+KINDS: dict[Role, AccessKind] = {"input": "read", "output": "write", "counter": "atomic", "private": "read"}
 
 
 @dataclass(frozen=True)
@@ -64,9 +60,10 @@ class Shaper:
         self.next_line = 1
         self.kernel = Kernel(name, random.choice([1, 1, 2, 3]), random.choice([1, 2, 3, 4, 5, 8, 16, 33]))
         self.written = self.scalar(random.randrange(1, 200))
+        self.writes_private = self.chance(0.4)
         self.sums = self.add_array("output", "global", 4)
         self.groups = [
-            self.add_group(role) for role in random.choices(list(KINDS), [5, 3, 1, 1], k=random.randint(1, 3))
+            self.add_group(role) for role in random.choices(list(KINDS), [5, 3, 1, 1.5], k=random.randint(1, 3))
         ]
         self.indices = self.add_array("indices", "global", 4) if self.chance(0.25) else None
 
@@ -102,7 +99,7 @@ class Shaper:
     def term(self, scope: Scope) -> Expression:
         if scope.terms and self.chance(0.8):
             return scope.terms[-1] if self.chance(0.6) else self.random.choice(scope.terms)
-        return self.random.choice([THREAD, THREAD, GRID_THREAD, Variable("block")])
+        return self.random.choice(THREAD_TERMS)
 
     def bent(self, term: Expression) -> Expression:
         """Not linear in the term, so the ends of its range say nothing about what lies between."""
@@ -144,7 +141,7 @@ class Shaper:
 
     def access_to(self, address: Address) -> Access:
         array = address.base.targets[0] if isinstance(address.base, Pointer) else address.base
-        kind = self.random.choice(KINDS[array.role])
+        kind = "write" if array.role == "private" and self.writes_private and self.chance(0.5) else KINDS[array.role]
         value = None if kind == "read" else Variable(CHECKSUM) if array.role == "private" else self.written
         offsets = tuple(self.random.sample(range(-2, 5), self.random.randint(2, 4))) if self.chance(0.3) else (0,)
         return self.make_access(kind, address, value, offsets)

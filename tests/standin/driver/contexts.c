@@ -298,3 +298,10 @@ API(cuCtxDisablePeerAccess, , 4000, NEEDS_CONTEXT, (CUcontext)peer)
     current_context()->peers &= ~(1U << peer->device);
     return CUDA_SUCCESS;
 }
+
+API(cuCtxGetApiVersion, , 3020, NEEDS_INIT, (CUcontext)context, (unsigned *)version)
+{
+    TRY(context_exists(context ? context : current_context()));
+    *version = 3020;
+    return CUDA_SUCCESS;
+}

@@ -1,0 +1,10 @@
+"""A short batch from the generator. `tests/generate.py --gpu --count 2000` is the long one."""
+
+import pytest
+from generator.batch import FORMS, run_batch
+from harness import Nvcc, Runner
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_tuned_checks_plain_checks_and_model_agree(gpu: Runner, nvcc: Nvcc, form: str) -> None:
+    assert run_batch(gpu, range(30), form, nvcc.arch).problems == []
