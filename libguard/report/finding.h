@@ -43,7 +43,7 @@ struct cg_suspect {
     size_t argument_count;
 };
 
-struct cg_finding {
+struct cg_finding { /* NOLINT(clang-analyzer-optin.performance.Padding): grouped by meaning */
     enum cg_severity severity;
     enum cg_kind kind;
     enum cg_detector detector;

@@ -325,7 +325,8 @@ void cg_report_after_fork(bool in_child)
             report.parents_ledger = report.ledger;
         report.ledger = (struct cg_ledger){0};
         report.journal = (struct cg_journal){.options = report.options};
-        report.started = report.finished = report.failed = report.wants_stop = false;
+        report.started = report.finished = report.failed = false;
+        report.wants_stop = false;
         report.forked = true;
         CG_VECTOR_EACH (rule, &report.suppressions.rules)
             rule->used = false;

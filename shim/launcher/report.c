@@ -75,7 +75,7 @@ static bool read_flags(struct job *job, int argc, char **argv)
     bool good = true;
     for (int flag, index = 0; good && (flag = getopt_long(argc, argv, ":o:h", flags, &index)) != -1;) {
         if (flag == FORMAT)
-            good = choose_format(job, optarg);
+            good = choose_format(job, optarg ? optarg : "");
         else if (flag == 'o')
             job->output = optarg;
         else if (flag == ROOT)

@@ -36,7 +36,7 @@ WRAP(char *, strndup, (const char *string, size_t length), (string, length))
     .function = (name), .file = "saxpy.cu", .line = (number), .module = "/bin/saxpy", .offset = 0x8d9a
 
 /* Stands in for the real one, so that the reports can be compared whole. */
-struct cg_frames cg_stack_frames(cg_stack_id stack)
+struct cg_frames cg_stack_frames(cg_stack_id id)
 {
     static struct cg_frame stacks[][9] = {
         [ALLOCATION_STACK] = {{RUNTIME}, {AT("main", 14)}},
@@ -53,7 +53,7 @@ struct cg_frames cg_stack_frames(cg_stack_id stack)
                         {AT("f", 6)},
                         {AT("g", 7)}},
     };
-    struct cg_frames frames = {stacks[stack], 0};
+    struct cg_frames frames = {stacks[id], 0};
     while (frames.items[frames.count].function)
         frames.count++;
     return frames;

@@ -48,8 +48,7 @@ static const char *const spellings[] = {
     "kind=leak file='my file.cu'",
     "\xEF\xBB\xBFkind=leak file='my file.cu'\r\n",
     "# comment\r\r  \t\r file = \"my file.cu\"\tKind= leak   # why\r",
-    "\n\nkind=leak\xC2\xA0"
-    "file='my file.cu'\n\n",
+    "\n\nkind=leak\302\240file='my file.cu'\n\n",
 };
 
 START_TEST(spellings_read_alike)
