@@ -81,24 +81,28 @@ static void print_finding(struct cg_journal *journal, const struct cg_finding_re
 }
 
 /* In the order of what must least be lost if the process is killed meanwhile. */
-void cg_journal_finding(struct cg_journal *journal, const struct cg_finding_record *record, uint32_t id)
+bool cg_journal_finding(struct cg_journal *journal, const struct cg_finding_record *record, uint32_t id)
 {
     if (!record->warning && !journal->told_launcher) {
         journal->told_launcher = true;
         cg_output_status(CG_STATUS_ERROR);
     }
     log_finding(record, id);
-    if (journal->printed < journal->options->print_limit) {
-        journal->printed++;
+    uint64_t *printed = record->warning ? &journal->printed_warnings : &journal->printed_errors;
+    if (*printed < journal->options->print_limit) {
+        ++*printed;
         print_finding(journal, record);
-    } else if (journal->unprinted++ == 0 && journal->printed) {
+        return true;
+    }
+    if (journal->unprinted++ == 0 && *printed) {
         struct cg_style style = cg_output_style();
         struct cg_text text = {0};
         cg_add_prefix(&text, &style);
-        cg_text_printf(&text, "print_limit=%u is reached; further findings are counted, and not printed.\n",
-                       journal->options->print_limit);
+        cg_text_printf(&text, "print_limit=%u is reached; further %ss are counted, and not printed.\n",
+                       journal->options->print_limit, cg_record_severity(record));
         print(&text, "");
     }
+    return false;
 }
 
 void cg_journal_notice(const char *format, va_list arguments)
@@ -198,7 +202,7 @@ static void add_repeats(struct cg_text *text, const struct cg_style *style, cons
     size_t repeated = 0, most = style->whole ? SIZE_MAX : MOST_REPEATS_SHOWN;
     for (size_t i = 0; i < ledger->entries.count; i++) {
         const struct cg_entry *entry = ledger->entries.items[i];
-        if (entry->count > 1 && entry->latest && entry->id <= journal->printed && repeated++ < most)
+        if (entry->count > 1 && entry->latest && entry->printed && repeated++ < most)
             add_repeat(text, *style, entry);
     }
     if (repeated > most)

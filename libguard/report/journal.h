@@ -9,7 +9,7 @@
 
 struct cg_journal {
     const struct cg_options *options;
-    uint64_t printed, unprinted;
+    uint64_t printed_errors, printed_warnings, unprinted; /* limited apart, so that warnings can't crowd errors out */
     bool hinted, told_launcher;
 };
 
@@ -21,6 +21,7 @@ struct cg_summary {
 };
 
 void cg_journal_start(const struct cg_journal *journal);
-void cg_journal_finding(struct cg_journal *journal, const struct cg_finding_record *record, uint32_t id);
+/* True if it was printed too. */
+bool cg_journal_finding(struct cg_journal *journal, const struct cg_finding_record *record, uint32_t id);
 void cg_journal_notice(const char *format, va_list arguments);
 void cg_journal_summary(const struct cg_journal *journal, const struct cg_summary *summary);

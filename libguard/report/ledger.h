@@ -17,7 +17,7 @@ struct cg_entry {
     struct cg_sighting *latest;
     uint32_t handle;
     uint32_t id; /* 0 until it is counted */
-    bool suppressed;
+    bool suppressed, printed;
     uint64_t count, leaked_bytes;
     uint64_t listed_at, expected_at; /* on the ledger's clock; 0 for never */
 };

@@ -149,7 +149,7 @@ static const struct cg_sighting *occur(struct cg_entry *entry, struct cg_finding
     cg_ledger_list(&report.ledger, sighting ? &sighting->published : NULL, record->warning);
     if (outcome == CG_OUTCOME_RELIST)
         return NULL;
-    cg_journal_finding(&report.journal, record, entry->id);
+    entry->printed = cg_journal_finding(&report.journal, record, entry->id);
     if (!record->warning && (report.options->halt_on_error || report.options->abort_on_error))
         report.wants_stop = true;
     return sighting;

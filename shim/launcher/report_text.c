@@ -64,10 +64,13 @@ void cg_add_source_path(struct cg_text *path, const struct cg_style *style, cons
 void cg_format_text(struct cg_text *out, const struct cg_logs *logs, const struct cg_style *style,
                     const struct cg_options *options)
 {
-    size_t printed = cg_min(logs->findings.count, options->print_limit);
+    size_t errors = 0, warnings = 0, printed = 0;
     bool hinted = false;
-    for (size_t i = 0; i < printed; i++) {
+    for (size_t i = 0; i < logs->findings.count; i++) {
         const struct cg_merged_finding *finding = logs->findings.items[i];
+        if ((finding->record.warning ? warnings++ : errors++) >= options->print_limit)
+            continue;
+        printed++;
         cg_add_merged_finding(out, style, finding);
         hinted = hinted || cg_record_hint(out, style, &finding->record);
         if (options->gen_suppressions)

@@ -71,7 +71,7 @@ START_TEST(ten_thousand_buffers_give_a_capped_report)
 
 START_TEST(a_warning_neither_fails_the_run_nor_hides_an_error)
 {
-    start("halt_on_error=1");
+    start("halt_on_error=1:print_limit=1");
     struct cg_finding finding = over_read();
     finding.severity = CG_SEVERITY_WARNING;
     report(finding);
@@ -81,6 +81,7 @@ START_TEST(a_warning_neither_fails_the_run_nor_hides_an_error)
     assert_holds(contents("stderr"), "0 errors, 1 warning.");
     report(over_read());
     ck_assert(cg_report_wants_stop());
+    assert_holds(contents("stderr"), "cudaguard: out-of-bounds read");
 }
 
 START_TEST(only_a_zero_status_is_replaced)
