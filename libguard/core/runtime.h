@@ -11,6 +11,15 @@ void cg_runtime_start(const struct cg_driver *driver);
 /* Started, not finished, and not in a child that was forked after the start. */
 bool cg_runtime_active(void);
 const struct cg_options *cg_runtime_options(void);
+/* Whether cg_runtime_start may still be called. */
+bool cg_runtime_is_waiting(void);
+
+/* Brackets everything that calls the core. False if this thread is already inside, or the library isn't active. */
+bool cg_runtime_enter(void);
+/* `result` is what the program is about to be told. A fault is reported here, and halt_on_error takes effect. */
+void cg_runtime_leave(CUresult result);
+/* Registers the sweep at exit. Done once a context exists, it runs before the driver is taken down. */
+void cg_runtime_arm_last_sweep(void);
 
 /* Sweeps every context that had work, waiting for that work first, and reports what it finds. */
 void cg_runtime_sweep_now(void);

@@ -24,8 +24,8 @@
     (free((vector)->items), (vector)->items = NULL, (void)((vector)->count = (vector)->capacity = 0))
 
 /* `item` points to each element in turn. */
-#define CG_VECTOR_EACH(item, vector)                                                                               \
-    for (__typeof__((vector)->items) item = (vector)->items; (item) && (item) < (vector)->items + (vector)->count; \
+#define CG_VECTOR_EACH(item, vector)                                                                                   \
+    for (__typeof__((vector)->items + 0) item = (vector)->items; (item) && (item) < (vector)->items + (vector)->count; \
          (item)++)
 
 bool cg_vector_grow(void *items_pointer, size_t *capacity, size_t wanted, size_t item_size);

@@ -1,0 +1,227 @@
+#include "libguard/core/census.h"
+#include "libguard/core/core.h"
+#include "libguard/core/history.h"
+#include "libguard/core/records.h"
+#include "libguard/core/registry.h"
+#include "libguard/core/sites.h"
+
+#include <string.h>
+
+/* A record, and where it came from. */
+struct sighting {
+    struct cg_context *context;
+    const struct cg_record *record;
+    const struct cg_binding *binding;
+    const struct cg_ptx_site *site;
+    const struct cg_ptx_function *function;
+};
+
+static bool could_have_run(const struct sighting *sighting, const struct cg_call *call, bool by_name)
+{
+    return call->kernel->module == sighting->binding->module &&
+           (!by_name || !strcmp(call->kernel->mangled, sighting->function->name));
+}
+
+/* The likeliest launch: still running, of the very kernel, given the buffer, and then the newest. */
+static struct cg_launch_cursor find_launch(const struct sighting *sighting)
+{
+    struct cg_bounds bounds = sighting->record->bounds;
+    struct cg_launch_cursor best = {0};
+    int best_score = -1;
+    for (struct cg_launch_cursor cursor = {.context = sighting->context}; cg_launch_log_next(&cursor);) {
+        if (!could_have_run(sighting, cursor.call, false))
+            continue;
+        int score = 4 * cg_launch_may_be_running(cursor.launch) +
+                    2 * (!sighting->function->is_kernel || could_have_run(sighting, cursor.call, true)) +
+                    cg_call_was_given(cursor.call, bounds.start, bounds.end - bounds.start);
+        if (score > best_score) {
+            best = cursor;
+            best_score = score;
+        }
+        if (score == 7)
+            break;
+    }
+    return best;
+}
+
+static bool allows(const struct cg_past_block *block, const struct cg_record *record)
+{
+    return cg_range_holds(block->start, block->size, record->address, record->size) &&
+           (!record->root || record->root - block->start <= block->size);
+}
+
+/*
+ * On its own stream the table changes exactly where a block does. Seen from any other it may run ahead or behind, so
+ * a block that was alive for a launch there excuses what it allows.
+ */
+static bool was_alive_for_a_launch(const struct sighting *sighting, const struct cg_past_block *block)
+{
+    const struct cg_context *context = sighting->context;
+    for (struct cg_launch_cursor cursor = {.context = context}; cg_launch_log_next(&cursor);) {
+        const struct cg_launch *launch = cursor.launch;
+        bool is_exact = launch->stream == block->stream && !context->several_ordered_streams;
+        if (!is_exact && cg_launch_may_be_running(launch) && could_have_run(sighting, cursor.call, false) &&
+            block->born < launch->tick && (!block->died || launch->tick < block->died))
+            return true;
+    }
+    return false;
+}
+
+static bool is_excused(const struct sighting *sighting)
+{
+    const struct cg_record *record = sighting->record;
+    const struct cg_block *block = cg_block_at(record->address);
+    if (block) {
+        struct cg_past_block now = cg_block_as_past(block);
+        bool is_ordered = block->stream && !cg_stream_is_own(block->stream);
+        /* A kernel that is already running can be told of a new buffer, and keeps the table that it has read. */
+        bool is_current = !block->died && !is_ordered && block->origin != CG_FROM_PIECE && !block->has_had_pieces;
+        bool is_pool = block->has_had_pieces && record->bounds.start != block->start;
+        if (allows(&now, record) && !is_pool && (is_current || was_alive_for_a_launch(sighting, &now)))
+            return true;
+    }
+    const struct cg_past_block *past;
+    for (size_t age = 0; (past = cg_history_at(age)); age++)
+        if (allows(past, record) && was_alive_for_a_launch(sighting, past))
+            return true;
+    return false;
+}
+
+static bool has_bounds(const struct cg_past_block *block, struct cg_bounds bounds)
+{
+    return block->start == bounds.start &&
+           (block->size == bounds.end - bounds.start || (bounds.end == bounds.start && block->died));
+}
+
+/* The buffer whose bounds the device saw, as it was then. */
+static struct cg_buffer blamed_buffer(struct cg_bounds bounds, uint64_t launched)
+{
+    struct cg_buffer buffer = {.known = true, .address = bounds.start, .size = bounds.end - bounds.start};
+    const struct cg_block *layers[] = {cg_piece_at(bounds.start), cg_allocation_at(bounds.start)};
+    bool is_found = false;
+    for (size_t index = 0; !is_found && index < CG_COUNT(layers); index++) {
+        struct cg_past_block now = layers[index] ? cg_block_as_past(layers[index]) : (struct cg_past_block){0};
+        is_found = layers[index] && has_bounds(&now, bounds) && now.born < launched;
+        if (is_found)
+            buffer = cg_block_buffer(layers[index]);
+    }
+    const struct cg_past_block *past;
+    for (size_t age = 0; !is_found && (past = cg_history_at(age)); age++) {
+        is_found = has_bounds(past, bounds) && past->born < launched;
+        if (is_found)
+            buffer = cg_past_buffer(past);
+    }
+    if (bounds.end != bounds.start) {
+        buffer.freed = false;
+        buffer.freed_stack = 0;
+    }
+    return buffer;
+}
+
+static void place_in_global_memory(const struct cg_record *record, uint64_t launched, struct cg_finding *finding)
+{
+    struct cg_block *hit = cg_block_at(record->address);
+    if (record->bounds.start) {
+        finding->allocation = blamed_buffer(record->bounds, launched);
+    } else if (hit) {
+        finding->allocation = cg_block_buffer(hit);
+    } else if (record->type == CG_RECORD_SUSPECT) {
+        finding->allocation = cg_past_buffer(cg_history_holding(record->address));
+    }
+    if (hit && hit->start != finding->allocation.address && record->address - hit->start < hit->size &&
+        !hit->has_had_pieces)
+        finding->landed_in = cg_block_buffer(hit);
+    if (!finding->allocation.known)
+        finding->kind = CG_KIND_WILD_ACCESS;
+    else if (finding->allocation.freed)
+        finding->kind = CG_KIND_USE_AFTER_FREE;
+    if (hit && finding->access != CG_ACCESS_READ && hit->died)
+        hit->explained = true;
+}
+
+static void note_consequences(const struct sighting *sighting, struct cg_launch_cursor source)
+{
+    struct cg_context *context = sighting->context;
+    if (sighting->record->type != CG_RECORD_WARNING)
+        context->last_bad_access = source.launch ? (struct cg_mark){source.launch->stream, source.launch->tick}
+                                                 : (struct cg_mark){context->legacy, cg_core.tick};
+    struct cg_kernel_history *history = source.call ? cg_kernel_history_of(source.call->kernel) : NULL;
+    if (history && sighting->site->access != CG_ACCESS_READ && sighting->record->space == CG_SPACE_GLOBAL)
+        history->writes_out_of_bounds = true;
+}
+
+static cg_finding_handle report(const struct sighting *sighting)
+{
+    const struct cg_record *record = sighting->record;
+    const struct cg_ptx_site *site = sighting->site;
+    struct cg_launch_cursor source = find_launch(sighting);
+    const struct cg_kernel *kernel = source.call ? source.call->kernel : NULL;
+    struct cg_finding finding = {
+        .severity = record->type == CG_RECORD_WARNING ? CG_SEVERITY_WARNING : CG_SEVERITY_ERROR,
+        .kind = CG_KIND_OUT_OF_BOUNDS,
+        .detector = CG_DETECTOR_ACCESS,
+        .access = site->access,
+        .space = record->space,
+        .has_address = true,
+        .has_thread = true,
+        .address = record->address,
+        .size = record->size,
+        .device = sighting->context->device,
+        .mangled = sighting->function->is_kernel || !kernel ? sighting->function->name : kernel->mangled,
+        .library = kernel ? kernel->library : NULL,
+        .file = site->line ? sighting->binding->unit->files[site->file] : NULL,
+        .line = site->line,
+        .site = site->ptx_line,
+        .block = {record->block[0], record->block[1], record->block[2]},
+        .thread = {record->thread[0], record->thread[1], record->thread[2]},
+        .stack = source.launch ? source.launch->call.stack : 0,
+    };
+    if (record->space == CG_SPACE_GLOBAL)
+        place_in_global_memory(record, source.launch ? source.launch->tick : UINT64_MAX, &finding);
+    else if (record->type != CG_RECORD_MISALIGNED || record->bounds.end)
+        finding.allocation = (struct cg_buffer){
+            .known = true, .address = record->bounds.start, .size = record->bounds.end - record->bounds.start};
+    if (record->type == CG_RECORD_MISALIGNED)
+        finding.kind = CG_KIND_MISALIGNED;
+    note_consequences(sighting, source);
+    return cg_submit(&finding);
+}
+
+static bool identify(struct cg_context *context, const struct cg_record *record, struct sighting *sighting)
+{
+    const struct cg_binding *binding = cg_binding_of_site(context, record->site);
+    if (!binding)
+        return false;
+    const struct cg_ptx_site *site = &binding->unit->sites[record->site - binding->first_site];
+    *sighting = (struct sighting){context, record, binding, site, &binding->unit->functions[site->function]};
+    return true;
+}
+
+void cg_access_report(struct cg_context *context, const struct cg_record *record)
+{
+    struct sighting sighting;
+    if (!identify(context, record, &sighting))
+        return;
+    bool relies_on_table =
+        record->space == CG_SPACE_GLOBAL && record->type != CG_RECORD_MISALIGNED && record->bounds.start;
+    bool is_dropped = relies_on_table && (context->degraded || is_excused(&sighting));
+    cg_site_note_record(context, record, is_dropped ? 0 : report(&sighting));
+}
+
+bool cg_access_report_suspect(struct cg_context *context, bool only_if_freed)
+{
+    struct sighting newest = {0}, sighting;
+    for (size_t index = 0; context->host && index < CG_SUSPECT_SLOTS; index++) {
+        const struct cg_record *record = &context->host->suspects[index];
+        if (!record->ticket || (newest.record && (int32_t)(record->ticket - newest.record->ticket) < 0) ||
+            !identify(context, record, &sighting) || (only_if_freed && !cg_history_holding(record->address)))
+            continue;
+        const struct cg_block *block = cg_allocation_at(record->address);
+        const struct cg_launch *launch = find_launch(&sighting).launch;
+        if (launch && cg_launch_may_be_running(launch) && (!block || block->born > launch->tick))
+            newest = sighting;
+    }
+    if (newest.record)
+        report(&newest);
+    return newest.record != NULL;
+}

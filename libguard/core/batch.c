@@ -1,0 +1,67 @@
+#include "libguard/core/batch.h"
+
+#include "libguard/core/core.h"
+
+void cg_stream_catch_up(struct cg_stream *stream)
+{
+    const struct cg_driver *driver = cg_core.driver;
+    struct cg_context *context = stream->context;
+    if (stream->caught_up == context->own_batches || stream == context->own || !cg_context_works(context))
+        return;
+    CUresult result = CUDA_SUCCESS;
+    if (context->own_batches_marked != context->own_batches)
+        result = driver->cuEventRecord(context->own_progress, context->own->handle);
+    if (!result)
+        result = driver->cuStreamWaitEvent(stream->handle, context->own_progress, 0);
+    stream->caught_up = context->own_batches_marked = context->own_batches;
+    cg_context_expect(context, result, "ordering a table update");
+}
+
+void cg_stream_note_upkeep(struct cg_stream *stream)
+{
+    if (cg_stream_is_own(stream))
+        stream->context->own_batches++;
+    else
+        stream->last_work = cg_next_tick();
+}
+
+void cg_batch_end(struct cg_stream *stream)
+{
+    struct cg_context *context = stream->context;
+    struct cg_batch_header *header = &context->batch.header;
+    if (header->count)
+        cg_stream_catch_up(stream);
+    if (header->count && cg_context_works(context)) {
+        /* A small batch is the start of a large one, and the driver copies only as much as the kernel takes. */
+        CUfunction kernel = header->count <= CG_SMALL_BATCH ? context->update_kernel : context->large_update_kernel;
+        void *arguments[] = {&context->batch};
+        header->mailbox = context->mailbox;
+        header->version++;
+        CUresult result = cg_core.driver->cuLaunchKernel(kernel, 1, 1, 1, CG_UPDATE_THREADS, 1, 1, 0, stream->handle,
+                                                         arguments, NULL);
+        cg_context_expect(context, result, "updating the table and the canaries");
+        cg_stream_note_upkeep(stream);
+    }
+    header->count = 0;
+}
+
+void cg_batch_add(struct cg_stream *stream, struct cg_op op)
+{
+    struct cg_large_batch *batch = &stream->context->batch;
+    if (batch->header.count == CG_LARGE_BATCH)
+        cg_batch_end(stream);
+    batch->ops[batch->header.count++] = op;
+}
+
+void cg_own_stream_wait(struct cg_context *context)
+{
+    if (!cg_context_works(context))
+        return;
+    struct cg_visit visit = cg_visit_begin(context);
+    CUstream own = context->own->handle;
+    cg_unlock();
+    CUresult result = cg_core.driver->cuStreamSynchronize(own);
+    cg_lock();
+    cg_visit_end(visit);
+    cg_context_expect(context, result, "waiting for cudaguard's kernels");
+}

@@ -1,0 +1,18 @@
+/* Counts launches, with and without access checks, for the summary. */
+#pragma once
+
+#include "libguard/core/launch_log.h"
+
+/* What we remember of one kernel. */
+struct cg_kernel_history {
+    const struct cg_kernel *kernel;
+    uint64_t launches, unchecked_launches;
+    bool writes_out_of_bounds;
+};
+
+/* NULL when out of memory. */
+struct cg_kernel_history *cg_kernel_history_of(struct cg_kernel *kernel);
+void cg_census_count(const struct cg_call *call);
+void cg_census_note_opaque_pool(const char *description);
+/* Valid until the next call. */
+struct cg_coverage cg_census_so_far(void);

@@ -1,0 +1,32 @@
+/* Reads a graph back from the driver, as a flat list of the nodes that matter to us. Needs no lock. */
+#pragma once
+
+#include "libguard/core/copies.h"
+#include "libguard/core/launch_log.h"
+
+struct cg_node {
+    CUgraphNode handle;
+    CUgraphNodeType type;
+    bool disabled;
+    size_t descendants; /* of a child graph: how many of the nodes that follow are its own */
+    union {
+        struct {
+            size_t call; /* index into the graph's calls */
+            struct cg_kernel *kernel;
+            CUcontext context;
+        };
+        struct cg_span spans[2]; /* of a copy or fill; an allocation or free has its range in the first */
+    };
+};
+
+struct cg_graph_nodes {
+    CG_VECTOR(struct cg_node) nodes;
+    struct cg_calls *calls;
+    bool has_opaque_nodes; /* events, host functions and the like */
+};
+
+/* False when out of memory. Either way the result needs cg_graph_nodes_free. */
+bool cg_graph_read(CUgraph graph, struct cg_graph_nodes *result);
+void cg_kernel_node_describe(const CUDA_KERNEL_NODE_PARAMS *kernel, struct cg_call *call);
+/* Needs the lock, unless no launch has seen it. */
+void cg_graph_nodes_free(struct cg_graph_nodes *graph);

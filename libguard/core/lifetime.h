@@ -1,0 +1,20 @@
+/* The beginning and end of the program's contexts. These take the lock themselves, unless they say otherwise. */
+#pragma once
+
+#include "libguard/core/context.h"
+
+/* A bare exit, or the end of a context, doesn't wait for a kernel that never ends. */
+#define CG_PATIENCE_AT_END_MS 3000U
+
+void cg_context_created(CUcontext handle);
+void cg_primary_context_retained(CUcontext handle, CUdevice device);
+
+/* These go on either side of the driver's call. The last returns `result`. */
+struct cg_context *cg_context_ending(CUcontext handle);
+/* NULL for a release that isn't the last. */
+struct cg_context *cg_primary_context_ending(CUdevice device, bool is_reset);
+enum cg_ending { CG_ENDS_WITH_MEMORY, CG_ENDS_IF_INACTIVE, CG_ENDS_WITHOUT_MEMORY };
+CUresult cg_context_ended(struct cg_context *context, enum cg_ending ending, CUresult result);
+
+/* Under leak_check, reports the buffers that are still live. Needs the lock. */
+void cg_report_leaks(void);

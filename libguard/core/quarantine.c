@@ -1,0 +1,288 @@
+#include "libguard/core/quarantine.h"
+
+#include "libguard/core/batch.h"
+#include "libguard/core/canaries.h"
+#include "libguard/core/core.h"
+#include "libguard/core/device.h"
+#include "libguard/core/fence.h"
+#include "libguard/core/heap.h"
+#include "libguard/core/layout.h"
+#include "libguard/core/registry.h"
+#include "libguard/core/sweep.h"
+#include "libguard/core/upkeep.h"
+
+/* Bounds the host memory that the quarantine takes. */
+#define MOST_BLOCKS 32768U
+#define SLICE_BYTES ((uint64_t)256 * 1024)
+#define EVICTIONS_AT_ONCE 32U
+
+/* The two kinds of free can't release each other's blocks, so where both occur each has half. */
+static uint64_t capacity(const struct cg_device *device)
+{
+    return cg_core.options.quarantine / (device->has_pools ? 2 : 1);
+}
+
+static bool is_over(const struct cg_shelf *shelf, uint64_t limit)
+{
+    return shelf->bytes > limit || shelf->count > MOST_BLOCKS;
+}
+
+static bool may_be_damaged(const struct cg_block *block)
+{
+    return block->written == CG_THROUGHOUT && !block->damaged && cg_context_works(block->context) &&
+           block->context->last_kernel > block->died;
+}
+
+static void check_poison(const struct cg_block *block, struct cg_stream *stream)
+{
+    if (!may_be_damaged(block))
+        return;
+    struct cg_stretch poisoned = cg_canaries_poisoned(block);
+    cg_sweep_stretches(stream, &poisoned, 1);
+}
+
+static void hold(struct cg_shelf *shelf, struct cg_block *block, cg_stack_id stack)
+{
+    bool can_poison =
+        !block->may_be_in_use && (block->origin != CG_FROM_MANAGED || block->context->checks_managed_memory);
+    cg_block_kill(block, stack, can_poison ? CG_THROUGHOUT : CG_NO_CANARIES);
+    cg_layout_refund(block);
+    cg_shelve(shelf, block);
+}
+
+struct eviction {
+    struct cg_context *context;
+    uint64_t raw;
+};
+
+static struct eviction evict(struct cg_block *block)
+{
+    struct eviction eviction = {block->context, block->raw};
+    check_poison(block, block->context->own);
+    bool has_guards_listed = block->written == CG_IN_GUARDS;
+    cg_block_retire(block);
+    if (has_guards_listed)
+        cg_upkeep_flush(eviction.context->own);
+    return eviction;
+}
+
+/* The driver's free waits for the device, and so for whatever of ours still reads the memory. */
+static void give_back(const struct eviction *evictions, size_t count)
+{
+    for (size_t index = 0; index < count; index++) {
+        struct cg_visit visit = cg_visit_begin(evictions[index].context);
+        cg_unlock();
+        cg_core.driver->cuMemFree(evictions[index].raw);
+        cg_lock();
+        cg_visit_end(visit);
+    }
+}
+
+static bool shrink(struct cg_shelf *shelf, uint64_t limit)
+{
+    bool any = false;
+    while (is_over(shelf, limit)) {
+        struct eviction evictions[EVICTIONS_AT_ONCE];
+        size_t count = 0;
+        while (count < CG_COUNT(evictions) && is_over(shelf, limit))
+            evictions[count++] = evict(cg_shelved_block(shelf->blocks.first));
+        give_back(evictions, count);
+        any = true;
+    }
+    return any;
+}
+
+void cg_quarantine(struct cg_block *block, cg_stack_id stack)
+{
+    struct cg_device *device = cg_device_of(block->device);
+    /* A note for importers must not outlive its buffer. */
+    if (block->exported) {
+        struct cg_visit visit = cg_visit_begin(block->context);
+        cg_core.driver->cuMemsetD32Async(block->raw, 0, 1, block->context->own->handle);
+        cg_visit_end(visit);
+    }
+    if (block->raw_size > capacity(device) || !cg_context_works(block->context)) {
+        cg_block_kill(block, stack, CG_NO_CANARIES);
+        struct eviction eviction = evict(block);
+        give_back(&eviction, 1);
+        return;
+    }
+    hold(&device->quarantine, block, stack);
+    shrink(&device->quarantine, capacity(device));
+}
+
+static void release_in_order(struct cg_block *block, struct cg_stream *stream)
+{
+    uint64_t raw = block->raw;
+    cg_block_follow(block, stream);
+    check_poison(block, stream);
+    cg_block_retire(block);
+    cg_upkeep_flush(stream);
+    struct cg_visit visit = cg_visit_begin(stream->context);
+    cg_core.driver->cuMemFreeAsync(raw, stream->handle);
+    cg_visit_end(visit);
+    cg_stream_note_upkeep(stream);
+}
+
+/* A stream on which the block can be released with no wait for another, or NULL. */
+static struct cg_stream *release_stream(const struct cg_block *block, const struct cg_stream *current)
+{
+    struct cg_stream *stream = block->stream;
+    if (stream == current)
+        return stream;
+    if (cg_stream_is_own(stream) || stream->context != block->context ||
+        stream->done >= cg_max(block->died, block->written_at))
+        return block->context->own;
+    return cg_stream_takes_work(stream) ? stream : NULL;
+}
+
+static bool shrink_ordered(struct cg_shelf *shelf, uint64_t limit, const struct cg_stream *current)
+{
+    bool any = false;
+    for (struct cg_link *link = shelf->blocks.first; link && is_over(shelf, limit);) {
+        struct cg_block *block = cg_shelved_block(link);
+        struct cg_stream *stream = release_stream(block, current);
+        link = link->next;
+        if (stream)
+            release_in_order(block, stream);
+        any |= stream != NULL;
+    }
+    return any;
+}
+
+void cg_quarantine_in_order(struct cg_block *block, cg_stack_id stack)
+{
+    struct cg_device *device = cg_device_of(block->device);
+    struct cg_stream *stream = block->stream;
+    device->has_pools = true;
+    if (block->raw_size > capacity(device) || !cg_context_works(block->context)) {
+        cg_block_kill(block, stack, CG_NO_CANARIES);
+        release_in_order(block, stream);
+        return;
+    }
+    hold(&device->ordered_quarantine, block, stack);
+    cg_upkeep_flush(stream);
+    shrink_ordered(&device->ordered_quarantine, capacity(device), stream);
+}
+
+void cg_quarantine_release_ordered(struct cg_context *context)
+{
+    for (struct cg_link *link = cg_device_of(context->device)->ordered_quarantine.blocks.first; link;) {
+        struct cg_block *block = cg_shelved_block(link);
+        link = link->next;
+        if (block->context == context)
+            release_in_order(block, context->own);
+    }
+}
+
+static bool release_all_ordered(void)
+{
+    bool any = false;
+    for (int ordinal = 0; ordinal < CG_MOST_DEVICES; ordinal++)
+        any |= shrink_ordered(&cg_devices[ordinal].ordered_quarantine, 0, NULL);
+    /* A pool takes memory back, and trims itself, when it sees the stream of the free complete. */
+    for (struct cg_context *context = cg_contexts; any && context; context = context->next)
+        cg_own_stream_wait(context);
+    return any;
+}
+
+void cg_heap_release_held_by_pools(void)
+{
+    cg_lock();
+    release_all_ordered();
+    cg_unlock();
+}
+
+bool cg_heap_release_held(void)
+{
+    cg_lock();
+    bool any = release_all_ordered();
+    for (int ordinal = 0; ordinal < CG_MOST_DEVICES; ordinal++) {
+        any |= shrink(&cg_devices[ordinal].quarantine, 0);
+        any |= cg_fence_release_spares(&cg_devices[ordinal]);
+    }
+    cg_unlock();
+    return any;
+}
+
+uint64_t cg_heap_free_bytes(uint64_t free_bytes, uint64_t total)
+{
+    cg_lock();
+    struct cg_context *context = cg_context_current();
+    if (context) {
+        const struct cg_device *device = cg_device_of(context->device);
+        free_bytes += device->quarantine.bytes + device->ordered_quarantine.bytes + cg_fence_spare_bytes(device);
+        free_bytes = cg_layout_promise(context, cg_min(free_bytes, total));
+    }
+    cg_unlock();
+    return free_bytes;
+}
+
+uint64_t cg_heap_pool_overhead(CUmemoryPool pool)
+{
+    uint64_t overhead = 0;
+    cg_lock();
+    for (const struct cg_block *block = cg_allocation_from(0); block; block = cg_allocation_from(block->high)) {
+        CUmemoryPool owner = NULL;
+        if (block->origin == CG_FROM_POOL &&
+            cg_core.driver->cuPointerGetAttribute(&owner, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, block->raw) ==
+                CUDA_SUCCESS &&
+            owner == pool)
+            overhead += block->raw_size - (block->died ? 0 : block->size);
+    }
+    cg_unlock();
+    return overhead;
+}
+
+uint32_t cg_quarantine_slice(struct cg_context *context, struct cg_stretch stretches[CG_SWEEP_STRETCHES])
+{
+    /* Stream-ordered blocks are left out: they may be released while a queued sweep still names them. */
+    const struct cg_shelf *shelf = &cg_device_of(context->device)->quarantine;
+    uint64_t at = context->slice_resumes_at, budget = SLICE_BYTES;
+    struct cg_block *block = shelf->count ? cg_allocation_at(at) : NULL;
+    /* The round goes from the newest to the oldest, as recent frees are the likeliest to be touched. */
+    if (!block || block->shelf != shelf || cg_core.last_free > context->slice_round_began) {
+        block = cg_shelved_block(shelf->blocks.last);
+        at = 0;
+        context->slice_round_began = cg_core.tick;
+    }
+    uint32_t count = 0;
+    for (unsigned step = 0; block && budget && step < CG_SWEEP_STRETCHES; step++) {
+        struct cg_stretch whole = cg_canaries_poisoned(block);
+        at = cg_max(at, whole.address);
+        if (block->context == context && may_be_damaged(block)) {
+            uint64_t size = cg_min(whole.address + whole.size - at, budget);
+            stretches[count++] = (struct cg_stretch){at, size, block->serial, 0};
+            budget -= size;
+            at += size;
+            if (at < whole.address + whole.size)
+                break;
+        }
+        block = cg_shelved_block(block->shelved.previous);
+        at = block ? block->low : 0;
+    }
+    context->slice_resumes_at = at;
+    return count;
+}
+
+void cg_quarantine_check_all(struct cg_context *context)
+{
+    struct cg_device *device = cg_device_of(context->device);
+    struct cg_shelf *shelves[] = {&device->quarantine, &device->ordered_quarantine};
+    struct cg_stretch stretches[CG_SWEEP_STRETCHES];
+    uint32_t count = 0;
+    for (size_t index = 0; index < CG_COUNT(shelves); index++) {
+        for (struct cg_link *link = shelves[index]->blocks.first; link; link = link->next) {
+            const struct cg_block *block = cg_shelved_block(link);
+            bool is_poisoned = cg_stream_is_own(block->stream) || block->stream->done >= block->written_at;
+            if (block->context == context && is_poisoned && may_be_damaged(block))
+                stretches[count++] = cg_canaries_poisoned(block);
+            if (count == CG_SWEEP_STRETCHES) {
+                cg_sweep_stretches(context->own, stretches, count);
+                count = 0;
+            }
+        }
+    }
+    if (count)
+        cg_sweep_stretches(context->own, stretches, count);
+}

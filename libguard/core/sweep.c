@@ -1,0 +1,71 @@
+#include "libguard/core/sweep.h"
+
+#include "libguard/core/batch.h"
+#include "libguard/core/core.h"
+#include "libguard/core/quarantine.h"
+#include "libguard/core/upkeep.h"
+
+#include <string.h>
+
+#define WARPS_PER_BLOCK (CG_SWEEP_THREADS / 32)
+/* About what the largest GPUs hold at once. More blocks would only queue. */
+#define MOST_BLOCKS 1024U
+/* The other half of the records is left for the program's kernels. */
+#define RECORDS_PER_SWEEP (CG_RECORD_SLOTS / 2)
+
+static void launch_sweep(struct cg_stream *stream, struct cg_sweep *sweep)
+{
+    struct cg_context *context = stream->context;
+    uint64_t warps = sweep->zone_count;
+    for (uint32_t index = 0; index < sweep->stretch_count; index++)
+        warps += (sweep->stretches[index].size + CG_ZONE_LIMIT - 1) / CG_ZONE_LIMIT;
+    if (!warps || !cg_context_works(context))
+        return;
+    sweep->mailbox = context->mailbox;
+    sweep->record_limit = context->canary_record_limit = context->canary_records_read + RECORDS_PER_SWEEP;
+    unsigned blocks = (unsigned)cg_min((warps + WARPS_PER_BLOCK - 1) / WARPS_PER_BLOCK, MOST_BLOCKS);
+    void *arguments[] = {sweep};
+    struct cg_visit visit = cg_visit_begin(context);
+    cg_stream_catch_up(stream);
+    CUresult result = cg_core.driver->cuLaunchKernel(context->sweep_kernel, blocks, 1, 1, CG_SWEEP_THREADS, 1, 1, 0,
+                                                     stream->handle, arguments, NULL);
+    cg_visit_end(visit);
+    cg_context_expect(context, result, "sweeping the guard zones");
+    /* Nothing has to follow a sweep of our own stream. */
+    if (!cg_stream_is_own(stream))
+        cg_stream_note_upkeep(stream);
+}
+
+void cg_sweep(struct cg_stream *stream, uint64_t launch)
+{
+    struct cg_context *context = stream->context;
+    cg_timeline_push("sweep");
+    cg_upkeep_flush(stream);
+    struct cg_sweep sweep = {.launch = launch};
+    sweep.stretch_count = cg_quarantine_slice(context, sweep.stretches);
+    for (unsigned segment = 0; segment < CG_ZONE_SEGMENTS; segment++) {
+        sweep.zones = context->zones.segments[segment];
+        sweep.zone_count = cg_zone_segment_length(&context->zones, segment);
+        if (!sweep.zone_count && !sweep.stretch_count)
+            break;
+        launch_sweep(stream, &sweep);
+        sweep.stretch_count = 0;
+    }
+    cg_timeline_pop();
+}
+
+void cg_sweep_stretches(struct cg_stream *stream, const struct cg_stretch *stretches, uint32_t count)
+{
+    struct cg_sweep sweep = {.stretch_count = count};
+    memcpy(sweep.stretches, stretches, count * sizeof *stretches);
+    launch_sweep(stream, &sweep);
+}
+
+bool cg_sweep_was_cut_short(struct cg_context *context)
+{
+    bool was_cut =
+        context->canary_record_limit && (int32_t)(context->canary_records_read - context->canary_record_limit) >= 0;
+    if (was_cut)
+        context->canary_record_limit = 0;
+    return was_cut;
+}

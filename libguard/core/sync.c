@@ -1,0 +1,284 @@
+#include "libguard/core/sync.h"
+
+#include "libguard/core/core.h"
+#include "libguard/core/fault.h"
+#include "libguard/core/order.h"
+#include "libguard/core/quarantine.h"
+#include "libguard/core/records.h"
+#include "libguard/core/sweep.h"
+#include "libguard/core/upkeep.h"
+
+#include <time.h>
+
+#define NS_PER_MS 1000000U
+/* Beside a kernel that fills the device, ours may not start until the program lets that one end. */
+#define PATIENCE_WHEN_BUSY_MS 2U
+#define PATIENCE_WHEN_IDLE_MS 10000U
+
+static uint64_t now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000 * NS_PER_MS + (uint64_t)now.tv_nsec;
+}
+
+/* Polls, since a wait inside the driver can't be given up. */
+static bool finishes_by(struct cg_stream *stream, uint64_t deadline_ns)
+{
+    struct cg_context *context = stream->context;
+    CUstream handle = stream->handle;
+    struct cg_visit visit = cg_visit_begin(context);
+    cg_unlock();
+    CUresult result;
+    uint64_t began = now_ns(), now;
+    while ((result = cg_core.driver->cuStreamQuery(handle)) == CUDA_ERROR_NOT_READY && (now = now_ns()) < deadline_ns)
+        if (now - began > NS_PER_MS)
+            nanosleep(&(struct timespec){0, NS_PER_MS / 10}, NULL);
+    cg_lock();
+    cg_visit_end(visit);
+    if (cg_is_fatal(result))
+        cg_context_expect(context, result, "waiting for the device");
+    return result == CUDA_SUCCESS && !context->closed;
+}
+
+static bool kernels_may_run(const struct cg_context *context)
+{
+    CG_VECTOR_EACH (stream, &context->streams)
+        if ((*stream)->last_kernel > (*stream)->done)
+            return true;
+    return false;
+}
+
+static bool finishes_our_work(struct cg_context *context)
+{
+    bool is_busy = kernels_may_run(context);
+    uint64_t patience = !is_busy ? PATIENCE_WHEN_IDLE_MS : context->own_is_held_up ? 0 : PATIENCE_WHEN_BUSY_MS;
+    context->own_is_held_up = !finishes_by(context->own, now_ns() + patience * NS_PER_MS);
+    return !context->own_is_held_up;
+}
+
+static void settle(struct cg_context *context)
+{
+    CG_VECTOR_EACH (stream, &context->streams)
+        (*stream)->settled = cg_min((*stream)->done, (*stream)->swept);
+}
+
+/* Sweeps on our own stream, for the work that the host has seen end. */
+static void sweep_behind(struct cg_context *context)
+{
+    do {
+        cg_sweep(context->own, 0);
+        CG_VECTOR_EACH (stream, &context->streams)
+            (*stream)->swept = cg_max((*stream)->swept, (*stream)->done);
+        if (!finishes_our_work(context))
+            return;
+        cg_records_read(context);
+    } while (cg_sweep_was_cut_short(context));
+    settle(context);
+}
+
+static void sweep_if_due(struct cg_context *context)
+{
+    bool is_due = cg_sweep_was_cut_short(context);
+    CG_VECTOR_EACH (stream, &context->streams)
+        is_due |= cg_min((*stream)->done, (*stream)->last_kernel) > (*stream)->swept;
+    if (is_due && cg_core.options.verify != CG_VERIFY_EXIT && cg_context_works(context))
+        sweep_behind(context);
+    else if (!context->own_is_held_up)
+        settle(context);
+}
+
+/* The quick way: where one stream has all the kernels, the sweep follows them there, and one wait serves for both. */
+static void sweep_ahead(struct cg_context *context, const struct cg_stream *awaited)
+{
+    struct cg_stream *only = NULL;
+    CG_VECTOR_EACH (stream, &context->streams) {
+        if ((*stream)->last_kernel <= cg_min((*stream)->swept, (*stream)->done))
+            continue;
+        if (only)
+            return;
+        only = *stream;
+    }
+    if (only && (!awaited || only == awaited) && only->last_kernel > only->swept && cg_stream_takes_work(only)) {
+        cg_sweep(only, 0);
+        only->swept = cg_core.tick;
+    }
+}
+
+static struct cg_sync begin(struct cg_context *context, struct cg_stream *stream)
+{
+    if (cg_context_works(context)) {
+        if (!stream)
+            cg_upkeep_flush_all(context);
+        else if (stream->owes_check)
+            cg_upkeep_flush(stream);
+        if (cg_core.options.verify != CG_VERIFY_EXIT)
+            sweep_ahead(context, stream);
+    }
+    if (stream)
+        cg_order_note_wait(stream);
+    return (struct cg_sync){context, stream, cg_core.tick};
+}
+
+static void end(struct cg_sync sync, bool is_idle)
+{
+    struct cg_context *context = sync.context;
+    if (context->closed)
+        return;
+    /* Records are judged by which launches may have been running, so they are read before any counts as done. */
+    cg_records_read(context);
+    if (!is_idle)
+        return;
+    if (sync.stream) {
+        cg_order_stream_reached(sync.stream, sync.tick);
+    } else {
+        context->own_is_held_up = false;
+        CG_VECTOR_EACH (stream, &context->streams)
+            (*stream)->done = cg_max((*stream)->done, sync.tick);
+    }
+    sweep_if_due(context);
+    if (!sync.stream && !context->closed)
+        cg_streams_recycle_idle(context);
+}
+
+struct cg_sync cg_sync_context_begin(CUcontext handle)
+{
+    cg_lock();
+    struct cg_context *context = handle ? cg_context_find(handle) : cg_context_current();
+    struct cg_sync sync = context ? begin(context, NULL) : (struct cg_sync){0};
+    cg_unlock();
+    return sync;
+}
+
+struct cg_sync cg_sync_stream_begin(CUstream handle)
+{
+    cg_lock();
+    struct cg_stream *stream = cg_stream_of(handle);
+    struct cg_sync sync =
+        stream && !cg_stream_is_capturing(stream) ? begin(stream->context, stream) : (struct cg_sync){0};
+    cg_unlock();
+    return sync;
+}
+
+CUresult cg_sync_end(struct cg_sync sync, CUresult result)
+{
+    if (sync.context) {
+        cg_lock();
+        end(sync, result == CUDA_SUCCESS);
+        cg_unlock();
+    }
+    return result;
+}
+
+CUresult cg_sync_end_if_idle(struct cg_sync sync, CUresult result)
+{
+    if (!sync.context || result != CUDA_SUCCESS)
+        return result;
+    cg_lock();
+    /* The copy itself may still be under way, but an event behind the earlier work would cost more than it tells. */
+    bool is_idle = !sync.context->closed && cg_core.driver->cuStreamQuery(sync.stream->handle) == CUDA_SUCCESS;
+    end(sync, is_idle);
+    cg_unlock();
+    return result;
+}
+
+CUresult cg_sync_event_ended(CUevent event, CUresult result)
+{
+    if (result != CUDA_SUCCESS)
+        return result;
+    cg_lock();
+    struct cg_context *context = cg_order_event_context(event);
+    if (context) {
+        cg_records_read(context);
+        cg_order_event_reached(event);
+        sweep_if_due(context);
+    }
+    cg_unlock();
+    return result;
+}
+
+CUresult cg_query_stream(CUstream handle, PFN_cuStreamQuery_v2000 real)
+{
+    cg_lock();
+    struct cg_stream *stream = cg_stream_of(handle);
+    if (stream && !cg_stream_is_capturing(stream))
+        cg_order_note_wait(stream);
+    uint64_t tick = cg_core.tick;
+    cg_unlock();
+    CUresult result = real(handle);
+    if (result == CUDA_SUCCESS && stream) {
+        cg_lock();
+        cg_records_read(stream->context);
+        cg_order_stream_reached(stream, tick);
+        cg_unlock();
+    }
+    return result;
+}
+
+CUresult cg_query_event(CUevent event, PFN_cuEventQuery_v2000 real)
+{
+    CUresult result = real(event);
+    if (result != CUDA_SUCCESS)
+        return result;
+    cg_lock();
+    struct cg_context *context = cg_order_event_context(event);
+    if (context) {
+        cg_records_read(context);
+        cg_order_event_reached(event);
+    }
+    cg_unlock();
+    return result;
+}
+
+CUresult cg_wait_as_free(struct cg_context *context)
+{
+    const struct cg_driver *driver = cg_core.driver;
+    /* Most frees follow no kernel, and then need nothing of the device. */
+    struct cg_sync sync =
+        kernels_may_run(context) ? begin(context, NULL) : (struct cg_sync){context, NULL, cg_core.tick};
+    bool is_capturing = cg_core.open_captures;
+    struct cg_visit visit = cg_visit_begin_as_program(context);
+    cg_unlock();
+    /* Unlike cuCtxSynchronize, a real free leaves relaxed captures alone, and is refused where the program's would be.
+     */
+    CUdeviceptr token;
+    CUresult result = driver->cuMemAlloc(&token, 1);
+    if (result == CUDA_SUCCESS)
+        result = driver->cuMemFree(token);
+    else if (result == CUDA_ERROR_OUT_OF_MEMORY)
+        result = is_capturing ? CUDA_SUCCESS : driver->cuCtxSynchronize();
+    cg_lock();
+    cg_visit_end(visit);
+    end(sync, result == CUDA_SUCCESS);
+    return result;
+}
+
+void cg_sync_fully(struct cg_context *context, uint64_t patience_ms)
+{
+    uint64_t deadline = patience_ms == UINT64_MAX ? UINT64_MAX : now_ns() + patience_ms * NS_PER_MS;
+    bool is_idle = true;
+    if (cg_context_works(context))
+        cg_upkeep_flush_all(context);
+    for (size_t index = 0; index < context->streams.count && !context->faulted; index++) {
+        struct cg_stream *stream = context->streams.items[index];
+        if (cg_stream_is_busy(stream) && cg_stream_takes_work(stream))
+            is_idle &= finishes_by(stream, deadline);
+    }
+    if (context->closed)
+        return;
+    /* That leaves the streams that can't be asked: destroyed ones, and other threads' default streams. */
+    if (is_idle && !context->faulted && !cg_core.open_captures && context->last_kernel) {
+        CUresult result = cg_wait_as_free(context);
+        if (cg_is_fatal(result))
+            cg_context_expect(context, result, "waiting for the device");
+    }
+    if (cg_context_works(context) && context->last_kernel) {
+        cg_records_read(context);
+        sweep_behind(context);
+        do
+            cg_quarantine_check_all(context);
+        while (cg_context_works(context) && finishes_our_work(context) &&
+               (cg_records_read(context), cg_sweep_was_cut_short(context)));
+    }
+    cg_records_read(context);
+}

@@ -1,0 +1,22 @@
+/* The slots of the device's list of guard zones. It grows by segments, as queued work holds addresses of entries. */
+#pragma once
+
+#include "libguard/support/vector.h"
+
+#define CG_ZONE_SEGMENTS 12U
+
+struct cg_context;
+
+struct cg_zone_list {
+    uint64_t segments[CG_ZONE_SEGMENTS];
+    CG_VECTOR(uint64_t) taken; /* a bit for each slot, up to the last word with one set */
+    size_t first_word_with_room;
+};
+
+/* Takes the lowest free slot, so that a sweep has few to skip. False when out of memory. */
+bool cg_zone_slot_take(struct cg_context *context, uint32_t *slot);
+void cg_zone_slot_return(struct cg_zone_list *list, uint32_t slot);
+uint64_t cg_zone_slot_address(const struct cg_zone_list *list, uint32_t slot);
+/* How many entries of a segment a sweep must read. */
+uint32_t cg_zone_segment_length(const struct cg_zone_list *list, unsigned segment);
+void cg_zone_list_close(struct cg_zone_list *list);
