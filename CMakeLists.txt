@@ -15,6 +15,7 @@ include(cmake/Components.cmake)
 add_subdirectory(kernels)
 add_subdirectory(libguard)
 add_subdirectory(shim)
+include(cmake/Install.cmake)
 
 if(CUDAGUARD_TESTS)
   enable_testing()

@@ -6,7 +6,7 @@ function(cudaguard_configure target)
   target_include_directories(${target} PRIVATE ${cudaguard_SOURCE_DIR} ${cudaguard_SOURCE_DIR}/libguard/include)
   target_include_directories(${target} SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -ffunction-sections -fdata-sections
-                                           $<$<BOOL:${CUDAGUARD_WERROR}>:-Werror>)
+                                           $<$<CONFIG:>:-O2> $<$<BOOL:${CUDAGUARD_WERROR}>:-Werror>)
   if(CUDAGUARD_SANITIZE)
     target_compile_options(${target} PRIVATE -fsanitize=${CUDAGUARD_SANITIZE} -fno-sanitize-recover=all)
     target_link_options(${target} PRIVATE -fsanitize=${CUDAGUARD_SANITIZE})

@@ -1,3 +1,26 @@
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/launcher/CMakeLists.txt)
-  add_subdirectory(launcher)
-endif()
+file(GLOB sources CONFIGURE_DEPENDS *.c *.S hooks/*.c frameworks/*.c)
+
+# Objects, not an archive: nothing refers to a hook, and an archive's symbols aren't exported.
+add_library(cg_shim OBJECT ${sources})
+cudaguard_configure(cg_shim)
+# PyTorch's out-of-memory exception unwinds through our wrapper.
+target_compile_options(cg_shim PRIVATE -fexceptions)
+target_link_libraries(cg_shim PUBLIC cg_core ${CMAKE_DL_LIBS} Threads::Threads)
+
+# cudaguard_link_library(<target>): makes a shared library of the shim and the core.
+function(cudaguard_link_library target)
+  cudaguard_configure(${target})
+  target_link_libraries(${target} PRIVATE cg_shim)
+  # nodelete: our exit handlers and thread outlive a dlclose. Bsymbolic: the table must hold our hooks, whatever else
+  # defines their names. The build id keys the cache.
+  target_link_options(${target} PRIVATE
+    LINKER:--exclude-libs,ALL,--gc-sections,--build-id,-Bsymbolic-functions,-z,text,-z,nodelete,-z,now
+    $<$<NOT:$<BOOL:${CUDAGUARD_SANITIZE}>>:LINKER:-z,defs>)
+endfunction()
+
+add_library(cudaguard SHARED)
+cudaguard_link_library(cudaguard)
+set_target_properties(cudaguard PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${cudaguard_BINARY_DIR})
+
+add_subdirectory(frameworks)
+add_subdirectory(launcher)

@@ -1,0 +1,63 @@
+#include "shim/hook.h"
+
+#include "libguard/core/heap.h"
+#include "libguard/core/runtime.h"
+#include "shim/driver_library.h"
+#include "shim/frameworks/frameworks.h"
+#include "shim/lookup.h"
+
+#include <dlfcn.h>
+
+__attribute__((constructor)) static void load(void)
+{
+    cg_runtime_load();
+}
+
+/* A process that loads the driver and no more, or finds no GPU, hasn't used CUDA. */
+static void start_if_driver_is_up(void)
+{
+    const struct cg_driver *driver = cg_driver_table();
+    CUcontext context;
+    if (!driver || driver->cuCtxGetCurrent(&context) != CUDA_SUCCESS)
+        return;
+    cg_runtime_start(driver);
+    cg_frameworks_probe();
+}
+
+bool cg_enter(void)
+{
+    if (cg_runtime_enter())
+        return true;
+    if (!cg_runtime_is_waiting())
+        return false;
+    start_if_driver_is_up();
+    return cg_runtime_enter();
+}
+
+void cg_leave(void)
+{
+    cg_runtime_leave(CUDA_SUCCESS);
+}
+
+void cg_leave_with(CUresult result)
+{
+    cg_runtime_leave(result);
+}
+
+bool cg_is_worth_retrying(CUresult result)
+{
+    return result == CUDA_ERROR_OUT_OF_MEMORY && cg_heap_release_held();
+}
+
+void *cg_hook_real(struct cg_hook *hook)
+{
+    void *real = hook->real;
+    if (real)
+        return real;
+    /* A library preloaded after us comes before the driver. One opened with RTLD_LOCAL needs its handle. */
+    real = cg_real_dlsym(RTLD_NEXT, hook->symbol);
+    if (!real)
+        real = cg_driver_symbol(hook->symbol);
+    (void)dlerror();
+    return hook->real = real;
+}

@@ -1,0 +1,14 @@
+/* Finds the hooks that the macros of hook.h and lookup.h have declared. */
+#pragma once
+
+#include "shim/hook.h"
+#include "shim/lookup.h"
+
+struct cg_hook *cg_hook_for_symbol(const char *symbol);
+struct cg_library_hook *cg_library_hook_for_symbol(const char *symbol);
+/* The hook for what cuGetProcAddress gave as `function`, or NULL. */
+struct cg_hook *cg_hook_for_request(const char *name, int version, bool per_thread, const void *function);
+
+/* Whether the code at `address` is a profiler's or debugger's. Those get the driver itself: they call it from their
+ * own threads with their own locks held, and their buffers aren't the program's. */
+bool cg_is_tool_code(const void *address);

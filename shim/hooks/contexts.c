@@ -1,0 +1,90 @@
+#include "libguard/core/fence.h"
+#include "libguard/core/lifetime.h"
+#include "shim/driver_library.h"
+#include "shim/frameworks/frameworks.h"
+#include "shim/hook.h"
+#include "shim/hooks/old_abis.h"
+
+static CUresult created(CUresult result, const CUcontext *context)
+{
+    if (result == CUDA_SUCCESS) {
+        cg_context_created(*context);
+        cg_frameworks_probe();
+    }
+    return result;
+}
+
+CG_HOOK(cuCtxCreate, _v2, 3020, (CUcontext * context, unsigned flags, CUdevice device), (context, flags, device))
+{
+    return created(real(context, flags, device), context);
+}
+
+CG_HOOK(cuCtxCreate, _v3, 11040,
+        (CUcontext * context, CUexecAffinityParam *affinity, int count, unsigned flags, CUdevice device),
+        (context, affinity, count, flags, device))
+{
+    return created(real(context, affinity, count, flags, device), context);
+}
+
+#if CUDA_VERSION >= 12050
+CG_HOOK(cuCtxCreate, _v4, 12050, (CUcontext * context, CUctxCreateParams *settings, unsigned flags, CUdevice device),
+        (context, settings, flags, device))
+{
+    return created(real(context, settings, flags, device), context);
+}
+#endif
+
+CG_HOOK(cuDevicePrimaryCtxRetain, , 7000, (CUcontext * context, CUdevice device), (context, device))
+{
+    CUresult result = real(context, device);
+    if (result == CUDA_SUCCESS)
+        cg_primary_context_retained(*context, device);
+    return created(result, context);
+}
+
+#define DESTROY_HOOK(suffix, version)                                        \
+    CG_HOOK(cuCtxDestroy, suffix, version, (CUcontext context), (context))   \
+    {                                                                        \
+        struct cg_context *ending = cg_context_ending(context);              \
+        return cg_context_ended(ending, CG_ENDS_WITH_MEMORY, real(context)); \
+    }
+
+DESTROY_HOOK(, 2000)
+DESTROY_HOOK(_v2, 4000)
+
+static CUresult end_primary(CUresult (*real)(CUdevice), CUdevice device, bool is_reset)
+{
+    struct cg_context *ending = cg_primary_context_ending(device, is_reset);
+    return cg_context_ended(ending, is_reset ? CG_ENDS_WITH_MEMORY : CG_ENDS_IF_INACTIVE, real(device));
+}
+
+#define PRIMARY_HOOKS(suffix, version)                                               \
+    CG_HOOK(cuDevicePrimaryCtxRelease, suffix, version, (CUdevice device), (device)) \
+    {                                                                                \
+        return end_primary(real, device, false);                                     \
+    }                                                                                \
+    CG_HOOK(cuDevicePrimaryCtxReset, suffix, version, (CUdevice device), (device))   \
+    {                                                                                \
+        return end_primary(real, device, true);                                      \
+    }
+
+PRIMARY_HOOKS(, 7000)
+PRIMARY_HOOKS(_v2, 11000)
+
+#if CUDA_VERSION >= 12040
+CG_HOOK(cuGreenCtxDestroy, , 12040, (CUgreenCtx green), (green))
+{
+    CUcontext context = NULL;
+    cg_driver_table()->cuCtxFromGreenCtx(&context, green);
+    struct cg_context *ending = cg_context_ending(context);
+    return cg_context_ended(ending, CG_ENDS_WITHOUT_MEMORY, real(green));
+}
+#endif
+
+CG_HOOK(cuCtxEnablePeerAccess, , 4000, (CUcontext peer, unsigned flags), (peer, flags))
+{
+    CUresult result = real(peer, flags);
+    if (result == CUDA_SUCCESS)
+        cg_fence_allow_peer(peer);
+    return result;
+}

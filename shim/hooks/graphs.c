@@ -1,0 +1,206 @@
+#include "libguard/core/graph.h"
+#include "shim/hooks/old_abis.h"
+#include "shim/hooks/transfer.h"
+
+static CUresult instantiated(CUresult result, const CUgraphExec *executable, CUgraph graph)
+{
+    if (result == CUDA_SUCCESS)
+        cg_graph_instantiated(*executable, graph);
+    return result;
+}
+
+#define INSTANTIATE_HOOK(suffix, version)                                                             \
+    CG_HOOK(cuGraphInstantiate, suffix, version,                                                      \
+            (CUgraphExec * executable, CUgraph graph, CUgraphNode * culprit, char *log, size_t size), \
+            (executable, graph, culprit, log, size))                                                  \
+    {                                                                                                 \
+        return instantiated(real(executable, graph, culprit, log, size), executable, graph);          \
+    }
+
+INSTANTIATE_HOOK(, 10000)
+INSTANTIATE_HOOK(_v2, 11000)
+
+CG_HOOK(cuGraphInstantiateWithFlags, , 11040, (CUgraphExec * executable, CUgraph graph, unsigned long long flags),
+        (executable, graph, flags))
+{
+    return instantiated(real(executable, graph, flags), executable, graph);
+}
+
+CG_STREAM_HOOK(cuGraphInstantiateWithParams, , 12000, _ptsz,
+               (CUgraphExec * executable, CUgraph graph, CUDA_GRAPH_INSTANTIATE_PARAMS *settings),
+               (executable, graph, settings))
+{
+    return instantiated(real(executable, graph, settings), executable, graph);
+}
+
+CG_HOOK(cuGraphExecUpdate, , 10020,
+        (CUgraphExec executable, CUgraph graph, CUgraphNode *culprit, CUgraphExecUpdateResult *outcome),
+        (executable, graph, culprit, outcome))
+{
+    return instantiated(real(executable, graph, culprit, outcome), &executable, graph);
+}
+
+CG_HOOK(cuGraphExecUpdate, _v2, 12000, (CUgraphExec executable, CUgraph graph, CUgraphExecUpdateResultInfo *outcome),
+        (executable, graph, outcome))
+{
+    return instantiated(real(executable, graph, outcome), &executable, graph);
+}
+
+CG_HOOK(cuGraphExecDestroy, , 10000, (CUgraphExec executable), (executable))
+{
+    cg_graph_destroyed(executable);
+    return real(executable);
+}
+
+CG_STREAM_HOOK(cuGraphLaunch, , 10000, _ptsz, (CUgraphExec executable, CUstream stream), (executable, stream))
+{
+    return cg_graph_launch(executable, CG_STREAM(stream), real);
+}
+
+#define NEW_NODE_PARAMETERS CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count
+#define NEW_NODE node, graph, after, count
+
+CG_HOOK(cuGraphAddKernelNode, _v2, 12000, (NEW_NODE_PARAMETERS, const CUDA_KERNEL_NODE_PARAMS *kernel),
+        (NEW_NODE, kernel))
+{
+    CUresult result = real(NEW_NODE, kernel);
+    if (result == CUDA_SUCCESS)
+        cg_graph_kernel_added(kernel);
+    return result;
+}
+
+CG_HOOK(cuGraphExecKernelNodeSetParams, _v2, 12000,
+        (CUgraphExec executable, CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS *kernel), (executable, node, kernel))
+{
+    CUresult result = real(executable, node, kernel);
+    if (result == CUDA_SUCCESS)
+        cg_graph_set_kernel(executable, node, kernel);
+    return result;
+}
+
+CG_HOOK(cuGraphExecChildGraphNodeSetParams, , 11010, (CUgraphExec executable, CUgraphNode node, CUgraph child),
+        (executable, node, child))
+{
+    CUresult result = real(executable, node, child);
+    if (result == CUDA_SUCCESS)
+        cg_graph_set_child(executable, node, child);
+    return result;
+}
+
+CG_HOOK(cuGraphNodeSetEnabled, , 11060, (CUgraphExec executable, CUgraphNode node, unsigned enabled),
+        (executable, node, enabled))
+{
+    CUresult result = real(executable, node, enabled);
+    if (result == CUDA_SUCCESS)
+        cg_graph_set_enabled(executable, node, enabled);
+    return result;
+}
+
+static CUresult transfer_set(CUresult result, CUgraphExec executable, CUgraphNode node, const struct cg_span spans[2])
+{
+    if (result == CUDA_SUCCESS)
+        cg_graph_set_transfer(executable, node, spans);
+    return result;
+}
+
+/* The three ways to give a graph a copy or a fill. `describe` is a statement that fills in `spans` from `work`. */
+#define TRANSFER_NODE_HOOKS(kind, type, describe)                                                        \
+    CG_HOOK(cuGraphAdd##kind##Node, , 10000, (NEW_NODE_PARAMETERS, const type *work, CUcontext context), \
+            (NEW_NODE, work, context))                                                                   \
+    {                                                                                                    \
+        struct cg_span spans[2] = {{0}};                                                                 \
+        describe;                                                                                        \
+        RETURN_CHECKED("cuGraphAdd" #kind "Node", spans, 2, NULL, false, real(NEW_NODE, work, context)); \
+    }                                                                                                    \
+    CG_HOOK(cuGraph##kind##NodeSetParams, , 10000, (CUgraphNode node, const type *work), (node, work))   \
+    {                                                                                                    \
+        struct cg_span spans[2] = {{0}};                                                                 \
+        describe;                                                                                        \
+        RETURN_CHECKED("cuGraph" #kind "NodeSetParams", spans, 2, NULL, false, real(node, work));        \
+    }                                                                                                    \
+    CG_HOOK(cuGraphExec##kind##NodeSetParams, , 10020,                                                   \
+            (CUgraphExec executable, CUgraphNode node, const type *work, CUcontext context),             \
+            (executable, node, work, context))                                                           \
+    {                                                                                                    \
+        struct cg_span spans[2] = {{0}};                                                                 \
+        describe;                                                                                        \
+        RETURN_CHECKED("cuGraphExec" #kind "NodeSetParams", spans, 2, NULL, false,                       \
+                       transfer_set(real(executable, node, work, context), executable, node, spans));    \
+    }
+
+TRANSFER_NODE_HOOKS(Memcpy, CUDA_MEMCPY3D, cg_spans_of_copy(work, spans))
+TRANSFER_NODE_HOOKS(Memset, CUDA_MEMSET_NODE_PARAMS, spans[0] = cg_span_of_fill(work))
+
+#if CUDA_VERSION >= 12020
+
+/* The later description of a kernel node adds nothing to the earlier. */
+static CUDA_KERNEL_NODE_PARAMS kernel_of(const CUgraphNodeParams *work)
+{
+    return (CUDA_KERNEL_NODE_PARAMS){.func = work->kernel.func,
+                                     .kernelParams = work->kernel.kernelParams,
+                                     .extra = work->kernel.extra,
+                                     .kern = work->kernel.kern,
+                                     .ctx = work->kernel.ctx};
+}
+
+static CUresult node_added(CUresult result, const CUgraphNodeParams *work)
+{
+    if (result == CUDA_SUCCESS && work->type == CU_GRAPH_NODE_TYPE_KERNEL) {
+        CUDA_KERNEL_NODE_PARAMS kernel = kernel_of(work);
+        cg_graph_kernel_added(&kernel);
+    }
+    return result;
+}
+
+static void describe_node(const CUgraphNodeParams *work, struct cg_span spans[2])
+{
+    if (work && work->type == CU_GRAPH_NODE_TYPE_MEMCPY)
+        cg_spans_of_copy(&work->memcpy.copyParams, spans);
+    else if (work && work->type == CU_GRAPH_NODE_TYPE_MEMSET)
+        spans[0] = cg_span_of_fill(&(CUDA_MEMSET_NODE_PARAMS){work->memset.dst, work->memset.pitch, work->memset.value,
+                                                              work->memset.elementSize, work->memset.width,
+                                                              work->memset.height});
+}
+
+CG_HOOK(cuGraphAddNode, , 12020, (NEW_NODE_PARAMETERS, CUgraphNodeParams *work), (NEW_NODE, work))
+{
+    struct cg_span spans[2] = {{0}};
+    describe_node(work, spans);
+    RETURN_CHECKED("cuGraphAddNode", spans, 2, NULL, false, node_added(real(NEW_NODE, work), work));
+}
+
+#if CUDA_VERSION >= 12030
+CG_HOOK(cuGraphAddNode, _v2, 12030,
+        (CUgraphNode * node, CUgraph graph, const CUgraphNode *after, const CUgraphEdgeData *edges, size_t count,
+         CUgraphNodeParams *work),
+        (node, graph, after, edges, count, work))
+{
+    struct cg_span spans[2] = {{0}};
+    describe_node(work, spans);
+    RETURN_CHECKED("cuGraphAddNode", spans, 2, NULL, false,
+                   node_added(real(node, graph, after, edges, count, work), work));
+}
+#endif
+
+static CUresult node_set(CUresult result, CUgraphExec executable, CUgraphNode node, const CUgraphNodeParams *work,
+                         const struct cg_span spans[2])
+{
+    if (result == CUDA_SUCCESS && work->type == CU_GRAPH_NODE_TYPE_KERNEL) {
+        CUDA_KERNEL_NODE_PARAMS kernel = kernel_of(work);
+        cg_graph_set_kernel(executable, node, &kernel);
+    } else if (result == CUDA_SUCCESS && work->type == CU_GRAPH_NODE_TYPE_GRAPH) {
+        cg_graph_set_child(executable, node, work->graph.graph);
+    }
+    return transfer_set(result, executable, node, spans);
+}
+
+CG_HOOK(cuGraphExecNodeSetParams, , 12020, (CUgraphExec executable, CUgraphNode node, CUgraphNodeParams *work),
+        (executable, node, work))
+{
+    struct cg_span spans[2] = {{0}};
+    describe_node(work, spans);
+    RETURN_CHECKED("cuGraphExecNodeSetParams", spans, 2, NULL, false,
+                   node_set(real(executable, node, work), executable, node, work, spans));
+}
+
+#endif

@@ -1,0 +1,162 @@
+/* Waits, events and captures, and the other calls that order streams. */
+#include "libguard/core/order.h"
+#include "libguard/core/sync.h"
+#include "shim/hook.h"
+#include "shim/hooks/old_abis.h"
+
+CG_HOOK(cuCtxSynchronize, , 2000, (), ())
+{
+    struct cg_sync sync = cg_sync_context_begin(NULL);
+    return cg_sync_end(sync, real());
+}
+
+#if CUDA_VERSION >= 13000
+CG_HOOK(cuCtxSynchronize, _v2, 13000, (CUcontext context), (context))
+{
+    struct cg_sync sync = cg_sync_context_begin(context);
+    return cg_sync_end(sync, real(context));
+}
+#endif
+
+CG_STREAM_HOOK(cuStreamSynchronize, , 2000, _ptsz, (CUstream stream), (stream))
+{
+    struct cg_sync sync = cg_sync_stream_begin(CG_STREAM(stream));
+    return cg_sync_end(sync, real(stream));
+}
+
+CG_STREAM_HOOK(cuStreamQuery, , 2000, _ptsz, (CUstream stream), (stream))
+{
+    return cg_query_stream(CG_STREAM(stream), real);
+}
+
+CG_HOOK(cuEventSynchronize, , 2000, (CUevent event), (event))
+{
+    return cg_sync_event_ended(event, real(event));
+}
+
+CG_HOOK(cuEventQuery, , 2000, (CUevent event), (event))
+{
+    return cg_query_event(event, real);
+}
+
+CG_STREAM_HOOK(cuEventRecord, , 2000, _ptsz, (CUevent event, CUstream stream), (event, stream))
+{
+    cg_event_recording(event, CG_STREAM(stream));
+    return real(event, stream);
+}
+
+CG_STREAM_HOOK(cuEventRecordWithFlags, , 11010, _ptsz, (CUevent event, CUstream stream, unsigned flags),
+               (event, stream, flags))
+{
+    cg_event_recording(event, CG_STREAM(stream));
+    return real(event, stream, flags);
+}
+
+CG_STREAM_HOOK(cuStreamWaitEvent, , 3020, _ptsz, (CUstream stream, CUevent event, unsigned flags),
+               (stream, event, flags))
+{
+    cg_event_awaited(event, CG_STREAM(stream));
+    return real(stream, event, flags);
+}
+
+#define DESTROY_HOOKS(suffix, version)                                     \
+    CG_HOOK(cuEventDestroy, suffix, version, (CUevent event), (event))     \
+    {                                                                      \
+        cg_event_destroyed(event);                                         \
+        return real(event);                                                \
+    }                                                                      \
+    CG_HOOK(cuStreamDestroy, suffix, version, (CUstream stream), (stream)) \
+    {                                                                      \
+        cg_stream_destroying(stream);                                      \
+        return real(stream);                                               \
+    }
+
+DESTROY_HOOKS(, 2000)
+DESTROY_HOOKS(_v2, 4000)
+
+static CUresult began(CUresult result)
+{
+    if (result != CUDA_SUCCESS)
+        cg_capture_ended();
+    return result;
+}
+
+CG_STREAM_HOOK(cuStreamBeginCapture, , 10000, _ptsz, (CUstream stream), (stream))
+{
+    cg_capture_beginning(CG_STREAM(stream));
+    return began(real(stream));
+}
+
+CG_STREAM_HOOK(cuStreamBeginCapture, _v2, 10010, _ptsz, (CUstream stream, CUstreamCaptureMode mode), (stream, mode))
+{
+    cg_capture_beginning(CG_STREAM(stream));
+    return began(real(stream, mode));
+}
+
+#if CUDA_VERSION >= 12030
+CG_STREAM_HOOK(cuStreamBeginCaptureToGraph, , 12030, _ptsz,
+               (CUstream stream, CUgraph graph, const CUgraphNode *after, const CUgraphEdgeData *edges, size_t count,
+                CUstreamCaptureMode mode),
+               (stream, graph, after, edges, count, mode))
+{
+    cg_capture_beginning(CG_STREAM(stream));
+    return began(real(stream, graph, after, edges, count, mode));
+}
+#endif
+
+CG_STREAM_HOOK(cuStreamEndCapture, , 10000, _ptsz, (CUstream stream, CUgraph *graph), (stream, graph))
+{
+    /* A call that fails may end the capture or leave it open, so the stream is asked. */
+    bool was_capturing = cg_capture_is_open_on(CG_STREAM(stream));
+    CUresult result = real(stream, graph);
+    if (was_capturing && !cg_capture_is_open_on(CG_STREAM(stream)))
+        cg_capture_ended();
+    return result;
+}
+
+#define OPAQUE_HOOK(name, suffix, version, kinds, parameters, arguments)                                        \
+    CG_STREAM_HOOK_NAMED(name##_##version, #name, #suffix, PFN_##name##_v##version, version, _ptsz, parameters, \
+                         arguments)                                                                             \
+    {                                                                                                           \
+        cg_stream_gets_opaque_work(CG_STREAM(stream), kinds);                                                   \
+        return real arguments;                                                                                  \
+    }
+
+OPAQUE_HOOK(cuLaunchHostFunc, , 10000, CG_WORK_SIGNALS | CG_WORK_WAITS,
+            (CUstream stream, CUhostFn function, void *data), (stream, function, data))
+OPAQUE_HOOK(cuStreamAddCallback, , 5000, CG_WORK_SIGNALS | CG_WORK_WAITS,
+            (CUstream stream, CUstreamCallback function, void *data, unsigned flags), (stream, function, data, flags))
+OPAQUE_HOOK(cuStreamWriteValue32, _v2, 11070, CG_WORK_SIGNALS,
+            (CUstream stream, CUdeviceptr at, cuuint32_t value, unsigned flags), (stream, at, value, flags))
+OPAQUE_HOOK(cuStreamWriteValue64, _v2, 11070, CG_WORK_SIGNALS,
+            (CUstream stream, CUdeviceptr at, cuuint64_t value, unsigned flags), (stream, at, value, flags))
+OPAQUE_HOOK(cuStreamWaitValue32, _v2, 11070, CG_WORK_WAITS,
+            (CUstream stream, CUdeviceptr at, cuuint32_t value, unsigned flags), (stream, at, value, flags))
+OPAQUE_HOOK(cuStreamWaitValue64, _v2, 11070, CG_WORK_WAITS,
+            (CUstream stream, CUdeviceptr at, cuuint64_t value, unsigned flags), (stream, at, value, flags))
+OPAQUE_HOOK(cuStreamBatchMemOp, _v2, 11070, CG_WORK_SIGNALS | CG_WORK_WAITS,
+            (CUstream stream, unsigned count, CUstreamBatchMemOpParams *ops, unsigned flags),
+            (stream, count, ops, flags))
+OPAQUE_HOOK(cuSignalExternalSemaphoresAsync, , 10000, CG_WORK_SIGNALS,
+            (const CUexternalSemaphore *semaphores, const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS *settings,
+             unsigned count, CUstream stream),
+            (semaphores, settings, count, stream))
+OPAQUE_HOOK(cuWaitExternalSemaphoresAsync, , 10000, CG_WORK_WAITS,
+            (const CUexternalSemaphore *semaphores, const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *settings, unsigned count,
+             CUstream stream),
+            (semaphores, settings, count, stream))
+
+#if CUDA_VERSION >= 12050
+CG_HOOK(cuCtxRecordEvent, , 12050, (CUcontext context, CUevent event), (context, event))
+{
+    cg_event_destroyed(event);
+    cg_all_streams_get_opaque_work();
+    return real(context, event);
+}
+
+CG_HOOK(cuCtxWaitEvent, , 12050, (CUcontext context, CUevent event), (context, event))
+{
+    cg_all_streams_get_opaque_work();
+    return real(context, event);
+}
+#endif
