@@ -163,5 +163,7 @@ CUresult cg_transfer_end(const struct cg_transfer *transfer, CUresult result)
 bool cg_range_check(const char *api, enum cg_access access, uint64_t address, uint64_t size)
 {
     struct cg_span span = {address, size, access, true};
-    return cg_transfer_begin(&(struct cg_transfer){.api = api, .spans = &span, .span_count = 1});
+    struct cg_transfer transfer = {.api = api, .spans = &span, .span_count = 1};
+    cg_transfer_begin(&transfer);
+    return !transfer.reported;
 }

@@ -42,6 +42,7 @@ static const char *const library_files[] = {"/usr/include/*",
                                             "*/include/cub/*",
                                             "*-packages/*/include/*",
                                             "*/pybind11/*",
+                                            "*torch/include/*",
                                             NULL};
 
 static const char *const python_library_files[] = {

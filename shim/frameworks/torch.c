@@ -11,6 +11,7 @@
 #include "shim/frameworks/pools.h"
 #include "shim/lookup.h"
 
+#include <link.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -264,6 +265,12 @@ static void examine(void **table)
         cg_notice(1, "this version of PyTorch's allocator is unknown, so tensors are checked only as whole segments");
 }
 
+static int is_allocator_library(struct dl_phdr_info *library, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    return strstr(library->dlpi_name, "libc10_cuda") != NULL;
+}
+
 /* The program may put another allocator in place until PyTorch first uses CUDA, so the variable is watched. */
 static void look_for_allocator(void)
 {
@@ -271,7 +278,8 @@ static void look_for_allocator(void)
     static void **table_seen;
     if (!torch.allocator) {
         uint64_t loads = cg_loader_counts().loads;
-        if (loads != loads_seen)
+        /* Asking by name first spares other programs a search that takes the loader's lock. */
+        if (loads != loads_seen && dl_iterate_phdr(is_allocator_library, NULL))
             torch.allocator = cg_find_loaded_symbol("_ZN3c104cuda20CUDACachingAllocator9allocatorE");
         loads_seen = loads;
     }
