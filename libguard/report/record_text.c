@@ -154,15 +154,17 @@ static void add_argument(struct cg_text *text, const struct cg_style *style, con
 static void add_suspect(struct cg_text *text, const struct cg_style *style, const struct cg_finding_record *record,
                         const struct cg_record_suspect *suspect)
 {
-    bool named_above = record->suspect_count == 1 && record->mangled && suspect->mangled &&
+    bool named_above = record->suspect_count == 1 && record->stack.count && record->mangled && suspect->mangled &&
                        strcmp(record->mangled, suspect->mangled) == 0;
-    if (named_above && !suspect->argument_count && !suspect->in_graph)
+    if (named_above && !suspect->argument_count) {
+        cg_text_add(text, suspect->in_graph ? "  it ran in a graph\n" : "");
         return;
-    cg_text_add(text, named_above ? "  its launch" : "  suspect: kernel ");
+    }
+    cg_text_add(text, named_above ? "  the launch's pointers" : "  suspect: kernel ");
     if (!named_above)
         cg_add_name(text, style, suspect->kernel ? suspect->kernel : "(unnamed)");
     cg_text_printf(text, "%s%s\n", suspect->in_graph ? ", in a graph" : "", named_above ? ":" : "");
-    if (!named_above || !record->stack.count)
+    if (!named_above)
         cg_add_stack(text, style, 6, "launched at", suspect->stack);
     size_t shown = style->whole ? suspect->argument_count : cg_min(suspect->argument_count, MOST_ARGUMENTS);
     for (size_t i = 0; i < suspect->argument_count; i++) {
