@@ -49,16 +49,6 @@ static enum cg_obstacle add_ptx(struct cg_recipe *recipe, const struct cg_entry 
     return obstacle ? obstacle : add_input(recipe, &input);
 }
 
-/* Without its debug sections, text that was built with -G can only be built unoptimised, which gives the same
- * arithmetic. */
-static void drop_debugging(struct cg_ptxas_options *options)
-{
-    if (!cg_ptxas_option(options, "device-debug"))
-        return;
-    cg_ptxas_options_remove(options, "device-debug");
-    cg_ptxas_options_add(options, cg_bytes_of_string("-O0 --generate-line-info"));
-}
-
 static enum cg_obstacle add_embedded_ptx(struct cg_recipe *recipe, const struct cg_cubin *cubin)
 {
     cg_texts texts = {0};
@@ -66,7 +56,6 @@ static enum cg_obstacle add_embedded_ptx(struct cg_recipe *recipe, const struct 
     for (size_t i = 0; i < texts.count && !obstacle; i++) {
         struct cg_input input = {.bytes = cg_bytes_of_text(&texts.items[i]), .is_ptx = true};
         cg_cubin_options(cubin, i, &input.options);
-        drop_debugging(&input.options);
         obstacle = keep(recipe, texts.items[i].data, input.bytes.size);
         texts.items[i] = (struct cg_text){0};
         if (!obstacle)

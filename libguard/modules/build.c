@@ -128,9 +128,12 @@ static enum cg_obstacle compare_names(struct builder *builder, const cg_cubin_na
 
 static enum cg_obstacle compare_with_original(struct builder *builder)
 {
+    struct cg_cubin rebuilt;
+    if (!cg_cubin_open(&rebuilt, cg_bytes_of_text(&builder->build->cubin)) || rebuilt.elf.symbol_count == 0)
+        return CG_OBSTACLE_NONE; /* what the driver makes is for the driver to read */
     cg_cubin_names names = {0};
     enum cg_obstacle obstacle = CG_OBSTACLE_NO_MEMORY;
-    if (cg_cubin_read_names(cg_bytes_of_text(&builder->build->cubin), &names))
+    if (cg_cubin_read_names(rebuilt.elf.bytes, &names))
         obstacle = compare_names(builder, &names);
     cg_vector_free(&names);
     return obstacle;

@@ -58,7 +58,8 @@ void cg_cache_open(const char *path, uint64_t limit)
     bool usable = !chosen.failed && chosen.length < sizeof folder;
     snprintf(folder, sizeof folder, "%s", usable ? cg_text_string(&chosen) : "");
     cg_text_free(&chosen);
-    size_limit = written_since_trim = limit;
+    size_limit = limit;
+    atomic_store(&written_since_trim, limit);
 }
 
 static bool path_of(struct cg_text *path, struct cg_key key, const char *suffix)
@@ -202,7 +203,7 @@ void cg_cache_put(struct cg_key key, struct cg_bytes value)
     uint64_t size = sizeof(uint64_t) + value.size;
     if (may_write(size) && path_of(&path, key, "") && path_of(&temporary, key, TEMPORARY_SUFFIX) &&
         write_file(temporary.data, path.data, key, value) &&
-        (written_since_trim += size) > size_limit / TRIM_INTERVAL) {
+        atomic_fetch_add(&written_since_trim, size) + size > size_limit / TRIM_INTERVAL) {
         written_since_trim = 0;
         trim();
     }

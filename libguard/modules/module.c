@@ -3,7 +3,6 @@
 #include "libguard/modules/environment.h"
 
 #include <string.h>
-#include <xxhash.h>
 
 struct cg_module *cg_module_new(const char *file, bool is_library)
 {
@@ -23,11 +22,6 @@ void cg_module_retire(struct cg_module *module)
     cg_units_free(&module->units);
     free(module->file);
     free(module);
-}
-
-uint64_t cg_name_hash(const char *name)
-{
-    return XXH3_64bits(name, strlen(name)) | 1;
 }
 
 /* A kernel is in several units if it is a template, or was built for several GPUs. One without checks speaks for all.
@@ -61,6 +55,8 @@ static void judge(struct cg_kernel *kernel, struct cg_module *module, bool wante
 {
     const struct cg_ptx_function *function = cg_map_get(&module->functions, cg_name_hash(kernel->mangled));
     enum cg_obstacle obstacle = cg_kernel_obstacle(module->obstacle, function, wanted);
+    if (obstacle == CG_OBSTACLE_NO_CODE)
+        obstacle = CG_OBSTACLE_NO_PTX; /* the driver found code where we found none */
     kernel->library = module->file;
     kernel->module = module->obstacle ? NULL : module;
     kernel->checked = !obstacle;

@@ -26,7 +26,5 @@ struct cg_module *cg_module_new(const char *file, bool is_library);
 /* Frees it, or all that its kernels don't need. */
 void cg_module_retire(struct cg_module *module);
 
-/* Nonzero. */
-uint64_t cg_name_hash(const char *name);
 /* The kernel of this name, made at the first call, which takes `parameters`. Under the lock. */
 struct cg_kernel *cg_module_kernel(struct cg_module *module, const char *name, bool wanted, cg_parameters *parameters);

@@ -2,6 +2,14 @@
 
 #include "libguard/stack/stack.h"
 
+#include <string.h>
+#include <xxhash.h>
+
+uint64_t cg_name_hash(const char *name)
+{
+    return XXH3_64bits(name, strlen(name)) | 1;
+}
+
 bool cg_kernel_is_wanted(const struct cg_options *options, const char *name)
 {
     if (!options->kernel_name && !options->kernel_name_exclude)

@@ -1,0 +1,4 @@
+__device__ float elsewhere(const float *values)
+{
+    return values[77];
+}
