@@ -54,24 +54,31 @@ static void append_container(struct cg_text *image, const char *units, size_t si
     cg_text_append(image, units, size);
 }
 
-void *standin_machine_code(const char *ptx, size_t *size)
+static struct cg_text machine_code_of(const char *units, size_t size)
 {
     struct cg_text image = {0};
     Elf64_Ehdr header = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
                          .e_type = ET_EXEC,
                          .e_machine = EM_CUDA,
                          .e_version = EV_CURRENT,
+                         .e_flags = COMPUTE_MAJOR * 10,
                          .e_ehsize = sizeof header,
-                         .e_shoff = cg_round_up(sizeof header + sizeof(struct container) + strlen(ptx) + 1, 8),
+                         .e_shoff = cg_round_up(sizeof header + sizeof(struct container) + size, 8),
                          .e_shentsize = sizeof(Elf64_Shdr),
                          .e_shnum = 2,
                          .e_shstrndx = 1};
     Elf64_Shdr sections[] = {{0}, {.sh_type = SHT_STRTAB, .sh_offset = header.e_shoff, .sh_size = 1}};
     cg_text_append(&image, (const char *)&header, sizeof header);
-    append_container(&image, ptx, strlen(ptx) + 1);
+    append_container(&image, units, size);
     cg_text_append(&image, (const char *)sections, header.e_shoff - image.length);
     cg_text_append(&image, (const char *)sections, sizeof sections);
     MUST(!image.failed);
+    return image;
+}
+
+void *standin_machine_code(const char *ptx, size_t *size)
+{
+    struct cg_text image = machine_code_of(ptx, strlen(ptx) + 1);
     GIVE(size, image.length);
     return image.data;
 }
@@ -261,7 +268,7 @@ API(cuLinkComplete, , 5050, NEEDS_INIT, (CUlinkState)link, (void **)image, (size
     TRY(units_parse(&program, &link->units, link->option_count, link->options, link->values));
     program_free(program);
     cg_text_free(&link->output);
-    append_container(&link->output, link->units.data, link->units.length);
+    link->output = machine_code_of(link->units.data, link->units.length);
     GIVE(image, link->output.data);
     GIVE(size, link->output.length);
     return CUDA_SUCCESS;

@@ -169,6 +169,11 @@ API(cuModuleEnumerateFunctions, , 12040, NEEDS_INIT, (CUfunction *)functions, (u
     return CUDA_SUCCESS;
 }
 
+API(cuFuncLoad, , 12040, NEEDS_INIT, (CUfunction)function)
+{
+    return handle_check(HANDLE_FUNCTION, function);
+}
+
 API(cuModuleGetGlobal, _v2, 3020, NEEDS_INIT, (CUdeviceptr *)address, (size_t *)size, (CUmodule)module,
     (const char *)name)
 {
