@@ -6,6 +6,7 @@ set(root ${CUDAGUARD_SYSROOT}/${CMAKE_HOST_SYSTEM_PROCESSOR}-conda-linux-gnu/sys
 
 # Debian's gcc looks in the machine's own folders before a sysroot's, and its libgcc_s needs the machine's glibc.
 set(CMAKE_C_FLAGS_INIT "--sysroot=${root} -B${root}/usr/lib64")
+set(CMAKE_CXX_FLAGS_INIT ${CMAKE_C_FLAGS_INIT})
 set(search "-L${root}/usr/lib64 -L${root}/lib64 -L${CUDAGUARD_SYSROOT}/lib -Wl,-rpath-link,${root}/lib64")
 set(CMAKE_EXE_LINKER_FLAGS_INIT ${search})
 set(CMAKE_SHARED_LINKER_FLAGS_INIT ${search})
