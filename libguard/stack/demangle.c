@@ -3,23 +3,19 @@
 #include "libguard/support/text.h"
 
 #include <demangle.h>
-#include <setjmp.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <ucontext.h>
 
-/* libiberty keeps everything on the stack, so a long name gets a stack of its own. Substitutions let a short name
- * stand for an enormous one, so the result has a limit too. */
-enum { LONGEST_ON_CALLERS_STACK = 96, LONGEST_NAME = 16 << 10, LONGEST_RESULT = 1 << 20 };
+/* libiberty keeps everything on the stack, so it is given one that fits the name. Substitutions let a short name stand
+ * for an enormous one, so the result has a limit too. */
+enum { LONGEST_NAME = 16 << 10, LONGEST_RESULT = 1 << 20 };
 
+/* Lies at the low end of that stack. */
 struct job {
     const char *name;
     struct cg_text result;
-    bool done;
-    jmp_buf give_up;
-};
-
-struct contexts {
+    volatile bool started, done;
     ucontext_t caller, worker;
 };
 
@@ -30,36 +26,25 @@ static void collect(const char *part, size_t length, void *data)
     struct job *job = data;
     cg_text_append(&job->result, part, length);
     if (job->result.failed || job->result.length > LONGEST_RESULT)
-        longjmp(job->give_up, 1);
+        setcontext(&job->caller);
 }
 
-static void run_current_job(void)
+static void work(void)
 {
-    if (setjmp(current_job->give_up) == 0)
-        current_job->done = cplus_demangle_v3_callback(
-            current_job->name, DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT, collect, current_job);
+    struct job *job = current_job;
+    job->done = cplus_demangle_v3_callback(job->name, DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT, collect, job);
 }
 
-static void switch_to_job(struct contexts *contexts, size_t size)
+/* swapcontext would do, but ASan prints a warning in any program where it is called. */
+static void run_current_job(size_t size)
 {
-    if (getcontext(&contexts->worker) != 0)
+    if (getcontext(&current_job->worker) != 0 || getcontext(&current_job->caller) != 0 || current_job->started)
         return;
-    contexts->worker.uc_stack = (stack_t){.ss_sp = contexts + 1, .ss_size = size - sizeof *contexts};
-    contexts->worker.uc_link = &contexts->caller;
-    makecontext(&contexts->worker, run_current_job, 0);
-    swapcontext(&contexts->caller, &contexts->worker);
-}
-
-static void run_on_own_stack(size_t length)
-{
-    /* Its table of template scopes can grow with the square of the length. Little of this is ever touched. */
-    size_t size = (2 << 20) + 1024 * length + 2 * length * length;
-    void *memory =
-        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
-    if (memory == MAP_FAILED)
-        return;
-    switch_to_job(memory, size);
-    munmap(memory, size);
+    current_job->started = true;
+    current_job->worker.uc_stack = (stack_t){.ss_sp = current_job + 1, .ss_size = size - sizeof *current_job};
+    current_job->worker.uc_link = &current_job->caller;
+    makecontext(&current_job->worker, work, 0);
+    setcontext(&current_job->worker);
 }
 
 char *cg_demangle(const char *name)
@@ -67,14 +52,18 @@ char *cg_demangle(const char *name)
     size_t length = name ? strnlen(name, LONGEST_NAME + 1) : 0;
     if (length < 3 || length > LONGEST_NAME || strncmp(name, "_Z", 2) != 0)
         return NULL;
-    struct job job = {.name = name};
-    current_job = &job;
-    if (length <= LONGEST_ON_CALLERS_STACK)
-        run_current_job();
-    else
-        run_on_own_stack(length);
-    current_job = NULL;
-    if (!job.done)
-        cg_text_free(&job.result);
-    return job.result.data;
+    /* Its table of template scopes can grow with the square of the length. Little of this is ever touched. */
+    size_t size = (1 << 20) + 1024 * length + 2 * length * length;
+    struct job *job =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+    if (job == MAP_FAILED)
+        return NULL;
+    job->name = name;
+    current_job = job;
+    run_current_job(size);
+    if (!job->done)
+        cg_text_free(&job->result);
+    char *result = job->result.data;
+    munmap(job, size);
+    return result;
 }

@@ -141,6 +141,13 @@ START_TEST(agrees_with_libgcc)
     ck_assert_ptr_nonnull(frame_in(compared, "main"));
 }
 
+/* The thread's own stack, then an alternate one. ThreadSanitizer forbids malloc in any handler. */
+#ifdef __SANITIZE_THREAD__
+enum { SIGNAL_STACKS = 0 };
+#else
+enum { SIGNAL_STACKS = 2 };
+#endif
+
 static volatile cg_stack_id handled;
 
 static void on_signal(int number)
@@ -264,7 +271,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, leaves_errno_alone);
     tcase_add_test(tests, shows_inlined_calls);
     tcase_add_loop_test(tests, agrees_with_libgcc, 0, CG_COUNT(shapes));
-    tcase_add_loop_test(tests, passes_a_signal_frame, 0, 2);
+    tcase_add_loop_test(tests, passes_a_signal_frame, 0, SIGNAL_STACKS);
 #ifdef __x86_64__
     tcase_add_test(tests, stops_at_a_rule_that_leaves_the_stack);
 #endif
