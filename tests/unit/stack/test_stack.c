@@ -13,11 +13,11 @@
 #define OWN_FRAME __attribute__((noinline))
 
 static volatile int unknown_size = 40, repeats = 2;
-static volatile unsigned capture_line;
+
+enum { CAPTURE_LINE = __LINE__ + 4 };
 
 OWN_FRAME static cg_stack_id capture(void)
 {
-    capture_line = __LINE__ + 1;
     return cg_stack_capture();
 }
 
@@ -36,7 +36,7 @@ START_TEST(names_the_caller_first)
     const struct cg_frame *first = cg_stack_frames(capture()).items;
     ck_assert_str_eq(first->function, "capture");
     ck_assert_str_eq(basename(first->file), "test_stack.c");
-    ck_assert_uint_eq(first->line, capture_line);
+    ck_assert_uint_eq(first->line, CAPTURE_LINE);
     ck_assert_str_eq(basename(first->module), "test_stack");
     ck_assert(!first->runtime && !first->python);
     ck_assert(frame_in(capture(), "_start")->runtime);
