@@ -54,3 +54,6 @@ struct cg_ptx_error {
 bool cg_ptx_rewrite(const char *text, size_t length, const struct cg_ptx_settings *settings, struct cg_ptx_unit *unit,
                     struct cg_ptx_error *error);
 void cg_ptx_unit_free(struct cg_ptx_unit *unit);
+
+/* The most registers with which a kernel keeps its occupancy, and so every launch that worked, at any block size. */
+unsigned cg_ptx_register_limit(unsigned original_registers, unsigned arch);

@@ -1,0 +1,110 @@
+/*
+ * Takes roots across calls. A function whose every caller we can see gets two hidden parameters for each one that
+ * could be a pointer, so that it checks against the caller's array or buffer.
+ */
+#include "libguard/ptx/checks.h"
+
+#define MOST_PARAMETERS 64U
+
+uint64_t ptx_parameters_with_roots(const struct ptx_module *module, uint32_t name)
+{
+    const struct ptx_name *function = &module->names.items[name];
+    if (function->definition == PTX_NONE || function->address_taken)
+        return 0;
+    const struct ptx_definition *definition = &module->definitions.items[function->definition];
+    if (definition->is_kernel || definition->takes_varying_arguments ||
+        (definition->is_exported && module->job->settings->relocatable))
+        return 0;
+    return definition->wide_parameters;
+}
+
+uint32_t ptx_parameter_with_root(const struct ptx_function *function, const struct ptx_instruction *instruction)
+{
+    if (!instruction->is_simple || instruction->guard || instruction->operands[1].kind != OPERAND_SYMBOL)
+        return PTX_NONE;
+    uint32_t parameter = instruction->operands[1].id - function->first_parameter;
+    uint64_t with_roots = ptx_parameters_with_roots(function->module, function->definition->name);
+    return parameter < MOST_PARAMETERS && (with_roots >> parameter & 1) ? parameter : PTX_NONE;
+}
+
+void ptx_declare_root_parameters(const struct ptx_module *module, uint32_t name, struct cg_text *output)
+{
+    for (uint64_t left = ptx_parameters_with_roots(module, name); left; left &= left - 1)
+        cg_text_printf(output, "\t, .param .b64 __cudaguard_root_%d, .param .b32 __cudaguard_extent_%d\n",
+                       __builtin_ctzll(left), __builtin_ctzll(left));
+}
+
+struct ptx_root ptx_load_passed_root(struct ptx_code *code, uint32_t parameter)
+{
+    struct ptx_root root = {ptx_temporary(code, 64), ptx_temporary(code, 32)};
+    ptx_emit(code, "ld.param.b64 %s, [__cudaguard_root_%u];", root.address.text, parameter);
+    ptx_emit(code, "ld.param.b32 %s, [__cudaguard_extent_%u];", root.extent.text, parameter);
+    return root;
+}
+
+/* What the call passes as `argument`, or NULL if we can't tell. */
+static const struct ptx_operand *passed_value(const struct ptx_function *function, uint32_t call,
+                                              const struct ptx_operand *argument)
+{
+    if (argument->kind != OPERAND_ARGUMENT)
+        return argument;
+    const struct ptx_instruction *instructions = function->instructions.items;
+    for (uint32_t i = call; instructions[i].in_call_sequence && instructions[i - 1].block == instructions[call].block;
+         i--) {
+        const struct ptx_instruction *store = &instructions[i - 1];
+        ptx_spend(function->job, 1);
+        if (store->operand_count && store->operands[0].kind == OPERAND_ARGUMENT &&
+            store->operands[0].id == argument->id)
+            return store->operand_count == 2 && !store->guard ? &store->operands[1] : NULL;
+    }
+    return NULL;
+}
+
+static struct ptx_root root_to_pass(struct ptx_checks *checks, const struct ptx_operand *value)
+{
+    if (!value || value->kind != OPERAND_REGISTER || checks->function->values.items[value->value].bits != 64)
+        return (struct ptx_root){ptx_constant(0, 64), ptx_constant(PTX_EXTENT_ALONE, 32)};
+    struct ptx_origin origin = ptx_origin_of(&checks->facts, value);
+    if (origin.space != SPACE_GENERIC)
+        origin.kind = ORIGIN_MIXED;
+    return ptx_emit_root(checks, origin, SPACE_GENERIC, ptx_evaluate(&checks->code, value, 64));
+}
+
+static void pass_roots(struct ptx_checks *checks, uint32_t index, uint32_t callee)
+{
+    struct ptx_code *code = &checks->code;
+    const struct ptx_function *function = checks->function;
+    const struct ptx_instruction *call = &function->instructions.items[index];
+    uint64_t with_roots = ptx_parameters_with_roots(function->module, call->operands[callee].id);
+    if (!with_roots)
+        return;
+    PTX_LIST(struct ptx_root) roots = {0};
+    ptx_insert_at(code, ptx_before(function, index), PHASE_MOVED);
+    for (; with_roots; with_roots &= with_roots - 1) {
+        uint32_t argument = callee + 1 + (uint32_t)__builtin_ctzll(with_roots);
+        if (argument >= call->operand_count)
+            ptx_fail(function->job, call->text.start, "this call has too few arguments");
+        bool is_reached = function->blocks.items[call->block].order != PTX_NONE;
+        struct ptx_root root =
+            root_to_pass(checks, is_reached ? passed_value(function, index, &call->operands[argument]) : NULL);
+        ptx_push(function->arena, &roots, root);
+    }
+    struct ptx_span last = call->operands[call->operand_count - 1].text;
+    ptx_insert_at(code, ptx_before(function, index), PHASE_ARGUMENTS);
+    code->insertions.items[code->insertions.count - 1].offset = last.start + last.length;
+    for (uint32_t i = 0; i < roots.count; i++)
+        ptx_continue(code, ", %s, %s", roots.items[i].address.text, roots.items[i].extent.text);
+}
+
+void ptx_pass_roots(struct ptx_checks *checks)
+{
+    for (uint32_t i = 0; i < checks->function->instructions.count; i++) {
+        const struct ptx_instruction *call = &checks->function->instructions.items[i];
+        uint32_t callee = 0;
+        while (call->opcode->operation == OP_CALL && callee < call->operand_count && call->operands[callee].is_result)
+            callee++;
+        if (call->opcode->operation == OP_CALL && callee < call->operand_count &&
+            call->operands[callee].kind == OPERAND_NAME)
+            pass_roots(checks, i, callee);
+    }
+}

@@ -1,0 +1,250 @@
+/* Writes the checks that were planned: a filter, and behind it the exact checks. */
+#include "libguard/ptx/checks.h"
+
+static const struct ptx_term no_term = {0};
+
+/* A group's terms at the place being written. */
+struct group_terms {
+    struct ptx_term base, guard, size;
+    struct ptx_lookup *lookup;
+};
+
+struct filter {
+    struct ptx_checks *checks;
+    struct ptx_sweep *sweep; /* NULL for a single execution */
+    struct ptx_term failed;
+    struct ptx_term low_bits; /* of unguarded addresses, which must all be zero */
+};
+
+static struct group_terms evaluate_group(struct ptx_checks *checks, const struct ptx_group *group)
+{
+    struct ptx_code *code = &checks->code;
+    const struct ptx_access *leader = group->leader;
+    unsigned bits = ptx_address_bits(leader);
+    struct group_terms terms = {.base = ptx_resize(code, ptx_evaluate(code, &leader->base, bits), bits, false)};
+    for (uint32_t i = 0; i < group->guards.count; i++)
+        terms.guard = ptx_both(code, terms.guard, ptx_evaluate(code, &group->guards.items[i], 1));
+    if (!leader->size)
+        terms.size = ptx_emit_size(code, leader);
+    return terms;
+}
+
+static enum cg_space reported_space(const struct ptx_checks *checks, const struct ptx_access *access)
+{
+    static const enum cg_space spaces[] = {
+        [SPACE_GLOBAL] = CG_SPACE_GLOBAL,  [SPACE_SHARED] = CG_SPACE_SHARED,  [SPACE_LOCAL] = CG_SPACE_LOCAL,
+        [SPACE_CONST] = CG_SPACE_CONSTANT, [SPACE_CLUSTER] = CG_SPACE_SHARED, [SPACE_PARAM] = CG_SPACE_NONE};
+    if (access->space == SPACE_GENERIC && access->origin.kind == ORIGIN_SYMBOL)
+        return spaces[ptx_symbol(checks->function, access->origin.root)->space];
+    return spaces[access->space];
+}
+
+/* Returns the index of the first. */
+static uint32_t describe_members(struct ptx_checks *checks, const struct ptx_group *group)
+{
+    struct ptx_verdicts *verdicts = checks->verdicts;
+    int64_t previous = 0;
+    for (uint32_t i = 0; i < group->members.count; i++) {
+        const struct ptx_access *access = group->members.items[i];
+        struct ptx_member member = {.offset = (int32_t)(access->offset + access->unused_bytes - previous),
+                                    .size = access->size,
+                                    .site = access->site,
+                                    .alignment = access->alignment,
+                                    .unused_bytes = access->unused_bytes,
+                                    .space = reported_space(checks, access),
+                                    .may_overhang = access->may_overhang,
+                                    .checks_window = ptx_has_window_check(access),
+                                    .is_last = i + 1 == group->members.count};
+        previous += member.offset;
+        ptx_push(&verdicts->job->module_arena, &verdicts->members, member);
+    }
+    return verdicts->members.count - group->members.count;
+}
+
+/* Returns whether the access is likely to fault. */
+static struct ptx_term emit_exact_check(struct ptx_checks *checks, const struct ptx_group *group,
+                                        struct group_terms terms)
+{
+    struct ptx_code *code = &checks->code;
+    const struct ptx_access *leader = group->leader;
+    /* A window address just below 0 must stay next to its array. */
+    struct ptx_term base = ptx_resize(code, terms.base, 64, true), stop = ptx_copy(code, "0", 32);
+    struct ptx_root root = ptx_emit_root(checks, leader->origin, leader->space, ptx_constant(0, 64));
+    ptx_emit(code, "%s%s%scall (%s), %s, (%s, %s, %s, %u, %s);", terms.guard.bits ? "@" : "", terms.guard.text,
+             terms.guard.bits ? " " : "", stop.text, checks->verdicts->check_name, base.text, root.address.text,
+             root.extent.text, describe_members(checks, group), terms.size.bits ? terms.size.text : "0");
+    return stop;
+}
+
+/* Bits that are zero if the group is aligned; no term if that is known. */
+static struct ptx_term misaligned_bits(struct ptx_checks *checks, const struct ptx_access *leader, struct ptx_term base,
+                                       struct ptx_term step)
+{
+    struct ptx_code *code = &checks->code;
+    struct ptx_term bits;
+    if (ptx_is_proved_aligned(checks, leader))
+        return no_term;
+    if (leader->origin.kind == ORIGIN_VALUE && ptx_has_aligned_offset(checks, leader)) {
+        bits = ptx_resize(code, ptx_emit_root(checks, leader->origin, leader->space, no_term).address, 32, false);
+    } else {
+        bits = ptx_offset(code, ptx_resize(code, base, 32, false), leader->offset % leader->alignment);
+        if (step.bits)
+            bits = ptx_binary(code, "or.b", bits, ptx_resize(code, step, 32, false));
+    }
+    return ptx_binary(code, "and.b", bits, ptx_constant(leader->alignment - 1, 32));
+}
+
+static void filter_group(struct filter *filter, const struct ptx_group *group, struct group_terms terms)
+{
+    struct ptx_code *code = &filter->checks->code;
+    struct ptx_bounds bounds = ptx_finish_bounds(filter->checks, terms.lookup), swept = {terms.base, terms.base};
+    struct ptx_term step = no_term, guard = terms.guard;
+    if (filter->sweep)
+        swept = ptx_sweep_address(filter->sweep, &group->leader->base, terms.base, &step);
+    if (terms.size.bits)
+        guard = ptx_both(code, guard, ptx_compare(code, "ne", 'u', terms.size, ptx_constant(0, 32), no_term));
+
+    struct ptx_term failed = guard.bits ? no_term : filter->failed;
+    if (bounds.start.bits) {
+        /* Moving the bounds rather than the address can't wrap around, and needs doing only once in a loop. */
+        struct ptx_term end = ptx_offset(code, bounds.end, -group->high);
+        if (terms.size.bits && end.bits == 32)
+            failed = ptx_compare(code, "lt", 's', terms.size, ptx_constant(0, 32), failed);
+        if (terms.size.bits)
+            end = ptx_subtract(code, end, ptx_resize(code, terms.size, end.bits, false));
+        failed = ptx_compare(code, "lt", 's', swept.start, ptx_offset(code, bounds.start, -group->low), failed);
+        failed = ptx_compare(code, "gt", 's', swept.end, end, failed);
+    }
+    struct ptx_term bits = misaligned_bits(filter->checks, group->leader, terms.base, step);
+    if (bits.bits && guard.bits)
+        failed = ptx_compare(code, "ne", 'u', bits, ptx_constant(0, 32), failed);
+    else if (bits.bits)
+        filter->low_bits = filter->low_bits.bits ? ptx_binary(code, "or.b", filter->low_bits, bits) : bits;
+    if (!guard.bits)
+        filter->failed = failed;
+    else if (failed.bits)
+        filter->failed = ptx_either(code, filter->failed, ptx_both(code, failed, guard));
+}
+
+/* Evaluates the groups and starts their lookups. */
+static struct group_terms *prepare_groups(struct ptx_checks *checks, const ptx_groups *groups,
+                                          struct ptx_point valid_from)
+{
+    struct group_terms *terms = ptx_new(checks->function->arena, struct group_terms, groups->count);
+    for (uint32_t i = 0; i < groups->count; i++) {
+        const struct ptx_group *group = &groups->items[i];
+        terms[i] = evaluate_group(checks, group);
+        if (checks->function->job->settings->plain)
+            continue;
+        struct ptx_term first =
+            ptx_has_root(group->leader->origin) ? no_term : ptx_offset(&checks->code, terms[i].base, group->low);
+        terms[i].lookup = ptx_start_bounds(checks, group->leader, first, valid_from);
+    }
+    return terms;
+}
+
+static struct ptx_term emit_filter(struct filter filter, const ptx_groups *groups, const struct group_terms *terms)
+{
+    struct ptx_code *code = &filter.checks->code;
+    for (uint32_t i = 0; i < groups->count; i++)
+        ptx_finish_bounds(filter.checks, terms[i].lookup);
+    for (uint32_t i = 0; i < groups->count; i++)
+        filter_group(&filter, &groups->items[i], terms[i]);
+    if (filter.low_bits.bits)
+        filter.failed = ptx_compare(code, "ne", 'u', filter.low_bits, ptx_constant(0, 32), filter.failed);
+    return filter.sweep ? ptx_either(code, filter.failed, filter.sweep->doubt) : filter.failed;
+}
+
+static void emit_checkpoint(struct ptx_checks *checks, const struct ptx_checkpoint *checkpoint)
+{
+    struct ptx_code *code = &checks->code;
+    const ptx_groups *groups = &checkpoint->groups;
+    ptx_insert_at(code, checkpoint->point, PHASE_CHECK);
+    for (uint32_t i = 0; i < checkpoint->early_loads.count; i++)
+        ptx_move_instruction(code, checkpoint->early_loads.items[i]);
+    const struct group_terms *terms = prepare_groups(checks, groups, checkpoint->point);
+    uint32_t passed = ptx_new_label(code);
+    if (!checks->function->job->settings->plain)
+        ptx_branch_if(code, emit_filter((struct filter){.checks = checks}, groups, terms), false, passed);
+    for (uint32_t i = 0; i < groups->count; i++)
+        emit_exact_check(checks, &groups->items[i], terms[i]);
+    ptx_place_label(code, passed);
+
+    for (uint32_t i = 0; i < checkpoint->early_loads.count; i++) {
+        uint32_t load = checkpoint->early_loads.items[i];
+        ptx_insert_at(code, ptx_before(checks->function, load), PHASE_MOVED);
+        ptx_restore_register(code, checks->function->instructions.items[load].operands[0].value);
+    }
+}
+
+/* Goes through the loop's iterations with only its counters and the exact checks, up to an access that would fault. */
+static void emit_rehearsal(struct ptx_checks *checks, uint32_t loop)
+{
+    struct ptx_code *code = &checks->code;
+    const struct ptx_loop_plan *plan = &checks->loops[loop];
+    uint32_t again = ptx_new_label(code);
+    ptx_new_scope(code);
+    const struct ptx_term *counters = ptx_bind_counters(checks, loop);
+    ptx_place_label(code, again);
+    ptx_emit(code, ".pragma \"nounroll\";");
+    struct ptx_term stop = ptx_constant(0, 32);
+    for (uint32_t i = 0; i < plan->groups.count; i++) {
+        const struct ptx_group *group = &plan->groups.items[i];
+        stop = ptx_add(code, stop, emit_exact_check(checks, group, evaluate_group(checks, group)));
+    }
+    struct ptx_term goes_on = ptx_evaluate(code, &plan->test.condition, 1);
+    goes_on = ptx_both(code, goes_on, ptx_compare(code, "eq", 'u', stop, ptx_constant(0, 32), no_term));
+    ptx_advance_counters(checks, loop, counters);
+    ptx_branch_if(code, goes_on, true, again);
+}
+
+static void emit_ahead_of_loop(struct ptx_checks *checks, uint32_t loop)
+{
+    struct ptx_code *code = &checks->code;
+    const struct ptx_loop_plan *plan = &checks->loops[loop];
+    struct ptx_point header = {checks->function->loops.items[loop].header, 0};
+    if (!plan->groups.count && !plan->lookups.count)
+        return;
+    ptx_insert_at(code, plan->point, PHASE_CHECK);
+    uint32_t done = ptx_new_label(code);
+    if (plan->entered.kind == OPERAND_REGISTER)
+        ptx_branch_if(code, ptx_evaluate(code, &plan->entered, 1), false, done);
+    struct ptx_lookup **lookups = ptx_new(checks->function->arena, struct ptx_lookup *, plan->lookups.count);
+    for (uint32_t i = 0; i < plan->lookups.count; i++)
+        lookups[i] = ptx_start_bounds(checks, plan->lookups.items[i], no_term, header);
+    struct ptx_term failed = no_term;
+    if (plan->groups.count) {
+        struct ptx_sweep sweep = ptx_start_sweep(checks, loop);
+        const struct group_terms *terms = prepare_groups(checks, &plan->groups, header);
+        failed = emit_filter((struct filter){.checks = checks, .sweep = &sweep}, &plan->groups, terms);
+    }
+    for (uint32_t i = 0; i < plan->lookups.count; i++)
+        ptx_finish_bounds(checks, lookups[i]);
+    if (failed.bits) {
+        ptx_branch_if(code, failed, false, done);
+        emit_rehearsal(checks, loop);
+    }
+    ptx_place_label(code, done);
+}
+
+static void number_regions(struct ptx_checks *checks)
+{
+    const struct ptx_function *function = checks->function;
+    checks->regions = ptx_new(function->arena, uint32_t, function->blocks.count);
+    for (uint32_t b = 1; b < function->blocks.count; b++)
+        checks->regions[b] =
+            checks->regions[b - 1] + (function->blocks.items[b].loop != function->blocks.items[b - 1].loop);
+}
+
+void ptx_emit_checks(struct ptx_checks *checks)
+{
+    const struct ptx_function *function = checks->function;
+    number_regions(checks);
+    for (uint32_t i = 0; i < function->tree.count; i++) {
+        uint32_t block = function->tree.items[i], loop = function->blocks.items[block].loop;
+        if (loop != PTX_NONE && function->loops.items[loop].header == block)
+            emit_ahead_of_loop(checks, loop);
+        for (uint32_t k = 0; k < checks->checkpoints[block].count; k++)
+            emit_checkpoint(checks, &checks->checkpoints[block].items[k]);
+    }
+}

@@ -1,0 +1,78 @@
+/*
+ * One run of the rewriter: its input, its memory and its way out. All memory belongs to the job, so a pass that meets
+ * bad input or runs out of memory calls ptx_fail(), which returns straight to cg_ptx_rewrite().
+ */
+#pragma once
+
+#include "libguard/ptx/rewrite.h"
+#include "libguard/support/map.h"
+
+#include <setjmp.h>
+
+#define PTX_NONE UINT32_MAX
+#define PTX_MAX_BYTES (1U << 30)
+#define PTX_MAX_NESTING 256U
+
+/* A stretch of the input. */
+struct ptx_span {
+    uint32_t start, length;
+};
+
+struct ptx_arena {
+    struct ptx_job *job;
+    struct ptx_chunk *chunks;
+    char *next;
+    size_t left;
+};
+
+struct ptx_job {
+    const char *text;
+    uint32_t length;
+    const struct cg_ptx_settings *settings;
+    struct cg_ptx_error *error;
+    jmp_buf escape;
+    uint64_t steps_left;
+    struct ptx_arena module_arena;
+    /* The rest is emptied after each function. */
+    struct ptx_arena function_arena;
+    struct cg_map numbered_registers, labels, inlined_lines;
+    struct cg_text added_code;
+};
+
+#define PTX_LIST(type)            \
+    struct {                      \
+        __typeof__(type) *items;  \
+        uint32_t count, capacity; \
+    }
+
+typedef PTX_LIST(uint32_t) ptx_indices;
+
+/* Appends an item and gives its index. The list may move. */
+#define ptx_push(arena, list, ...)                                                                          \
+    (ptx_make_room(arena, (void *)&(list)->items, (list)->count, &(list)->capacity, sizeof *(list)->items), \
+     (list)->items[(list)->count] = (__VA_ARGS__), (list)->count++)
+
+#define ptx_new(arena, type, count) ((type *)ptx_allocate(arena, (size_t)(count) * sizeof(type)))
+
+/* The memory is zeroed. */
+void *ptx_allocate(struct ptx_arena *arena, size_t size);
+void ptx_make_room(struct ptx_arena *arena, void *items_pointer, uint32_t count, uint32_t *capacity, size_t item_size);
+
+/* `offset` is the place in the input to blame, or PTX_NONE. */
+_Noreturn void ptx_fail(struct ptx_job *job, uint32_t offset, const char *format, ...) CG_PRINTF(3);
+_Noreturn void ptx_out_of_memory(struct ptx_job *job);
+/* Passes whose worst case isn't linear pay for each step, from a budget that is. */
+void ptx_spend(struct ptx_job *job, uint64_t steps);
+
+/* Maps from any key but UINT64_MAX to an index; PTX_NONE if there is none. */
+uint32_t ptx_map_get(const struct cg_map *map, uint64_t key);
+void ptx_map_put(struct ptx_job *job, struct cg_map *map, uint64_t key, uint32_t index);
+
+bool ptx_span_is(const struct ptx_job *job, struct ptx_span span, const char *string);
+bool ptx_span_starts_with(const struct ptx_job *job, struct ptx_span span, const char *prefix);
+
+/* `length` is at most PTX_MAX_BYTES. */
+void ptx_job_start(struct ptx_job *job, const char *text, size_t length, const struct cg_ptx_settings *settings,
+                   struct cg_ptx_error *error);
+void ptx_job_end_function(struct ptx_job *job);
+void ptx_job_free(struct ptx_job *job);

@@ -1,0 +1,200 @@
+/* The passes, in order. */
+#include "libguard/ptx/checks.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A block of 1,024 threads can be launched with this many. */
+#define ALWAYS_LAUNCHABLE_REGISTERS 64U
+
+struct rewriter {
+    struct ptx_job job;
+    struct ptx_module module;
+    struct ptx_verdicts verdicts;
+    struct cg_ptx_unit *unit;
+    uint32_t copied; /* how much of the input has been dealt with */
+};
+
+static void copy_up_to(struct rewriter *rewriter, uint32_t offset)
+{
+    cg_text_append(&rewriter->unit->text, rewriter->job.text + rewriter->copied, offset - rewriter->copied);
+    rewriter->copied = offset;
+}
+
+static void *allocate_result(struct rewriter *rewriter, size_t count, size_t size)
+{
+    void *memory = calloc(count + 1, size);
+    if (!memory)
+        ptx_out_of_memory(&rewriter->job);
+    return memory;
+}
+
+static char *copy_string(struct rewriter *rewriter, const char *string)
+{
+    return memcpy(allocate_result(rewriter, strlen(string), 1), string, strlen(string));
+}
+
+static void analyse(struct ptx_checks *checks, struct ptx_function *function)
+{
+    ptx_build_cfg(function);
+    ptx_find_loops(function);
+    ptx_build_ssa(function);
+    ptx_find_origins(&checks->facts, function);
+    ptx_find_ranges(&checks->facts);
+    ptx_code_start(&checks->code, function);
+    checks->checkpoints = ptx_allocate(function->arena, function->blocks.count * sizeof *checks->checkpoints);
+    checks->loops = ptx_new(function->arena, struct ptx_loop_plan, function->loops.count);
+    checks->values = ptx_new(function->arena, struct ptx_value_checks, function->values.count);
+}
+
+static bool uses(const struct ptx_function *function, const char *prefix)
+{
+    for (uint32_t i = 0; i < function->instructions.count; i++)
+        if (strncmp(function->instructions.items[i].opcode->mnemonic, prefix, strlen(prefix)) == 0)
+            return true;
+    return false;
+}
+
+/* 0 leaves the kernel's own directives to decide. */
+static unsigned register_cap(const struct ptx_function *function, const char *name)
+{
+    const struct cg_ptx_settings *settings = function->job->settings;
+    const struct ptx_definition *definition = function->definition;
+    /* Such a kernel shares out a number of registers that it has stated. */
+    if (uses(function, "setmaxnreg"))
+        return 0;
+    unsigned original = settings->original_registers ? settings->original_registers(settings->user, name) : 0;
+    if (!original)
+        return definition->most_registers || definition->most_threads[0] ? 0 : ALWAYS_LAUNCHABLE_REGISTERS;
+    unsigned cap = cg_ptx_register_limit(original, settings->arch);
+    return definition->most_registers && definition->most_registers <= cap ? 0 : cap;
+}
+
+static void cap_registers(struct rewriter *rewriter, const struct ptx_function *function, const char *name)
+{
+    struct ptx_span stated = function->definition->maxnreg;
+    unsigned cap = register_cap(function, name);
+    if (!cap)
+        return;
+    copy_up_to(rewriter, stated.length ? stated.start : function->definition->body);
+    cg_text_printf(&rewriter->unit->text, ".maxnreg %u\n", cap);
+    rewriter->copied += stated.length;
+}
+
+static void rewrite_function(struct rewriter *rewriter, const struct ptx_definition *definition)
+{
+    const struct cg_ptx_settings *settings = rewriter->job.settings;
+    rewriter->verdicts.function = (uint32_t)rewriter->unit->function_count++;
+    struct cg_ptx_function *summary = &rewriter->unit->functions[rewriter->verdicts.function];
+    summary->name = copy_string(rewriter, rewriter->module.names.items[definition->name].text);
+    summary->is_kernel = definition->is_kernel;
+    summary->excluded =
+        definition->is_kernel && settings->wants_kernel && !settings->wants_kernel(settings->user, summary->name);
+
+    struct ptx_function function;
+    struct ptx_checks checks = {.function = &function, .verdicts = &rewriter->verdicts};
+    ptx_parse_function(&function, &rewriter->module, definition);
+    analyse(&checks, &function);
+    if (!summary->excluded) {
+        ptx_find_accesses(&checks);
+        ptx_plan_checks(&checks);
+        ptx_emit_checks(&checks);
+    }
+    ptx_pass_roots(&checks);
+    ptx_carry_roots(&checks);
+    ptx_keep_products_with_sums(&checks);
+    summary->checked_accesses = checks.checked_count;
+    summary->unchecked_accesses = checks.unchecked_count;
+
+    if (definition->is_kernel && (checks.code.insertions.count || uses(&function, "call")))
+        cap_registers(rewriter, &function, summary->name);
+    copy_up_to(rewriter, definition->body);
+    ptx_splice(&checks.code, &rewriter->unit->text);
+    rewriter->copied = definition->end;
+    ptx_leave_scope(&rewriter->module, 1);
+    ptx_job_end_function(&rewriter->job);
+}
+
+static void publish_sites(struct rewriter *rewriter)
+{
+    struct cg_ptx_unit *unit = rewriter->unit;
+    unit->site_count = rewriter->verdicts.sites.count;
+    unit->sites = allocate_result(rewriter, unit->site_count, sizeof *unit->sites);
+    if (unit->site_count)
+        memcpy(unit->sites, rewriter->verdicts.sites.items, unit->site_count * sizeof *unit->sites);
+    unit->files = (char **)allocate_result(rewriter, rewriter->module.files.count, sizeof *unit->files);
+    for (; unit->file_count < rewriter->module.files.count; unit->file_count++)
+        unit->files[unit->file_count] = copy_string(rewriter, rewriter->module.files.items[unit->file_count].path);
+}
+
+static void rewrite_module(struct rewriter *rewriter)
+{
+    struct ptx_module *module = &rewriter->module;
+    struct cg_ptx_unit *unit = rewriter->unit;
+    ptx_parse_module(module, &rewriter->job);
+    ptx_verdicts_start(&rewriter->verdicts, &rewriter->job, unit);
+    if (ptx_find_name(module, unit->state_name, strlen(unit->state_name)) != PTX_NONE)
+        ptx_fail(&rewriter->job, PTX_NONE, "this PTX already has access checks");
+    unit->functions = allocate_result(rewriter, module->definitions.count, sizeof *unit->functions);
+    copy_up_to(rewriter, module->header_end);
+    ptx_declare_verdicts(&rewriter->verdicts, &unit->text);
+    for (uint32_t i = 0; i < module->definitions.count; i++) {
+        const struct ptx_definition *definition = &module->definitions.items[i];
+        if (definition->parameters_end != PTX_NONE) {
+            copy_up_to(rewriter, definition->parameters_end);
+            ptx_declare_root_parameters(module, definition->name, &unit->text);
+        }
+        if (definition->has_body)
+            rewrite_function(rewriter, definition);
+    }
+    copy_up_to(rewriter, rewriter->job.length);
+
+    if (rewriter->verdicts.sites.count) {
+        ptx_define_verdicts(&rewriter->verdicts, &unit->text);
+    } else {
+        unit->state_name[0] = '\0';
+        unit->text.length = rewriter->copied = 0;
+        copy_up_to(rewriter, rewriter->job.length);
+    }
+    publish_sites(rewriter);
+    if (unit->text.failed)
+        ptx_out_of_memory(&rewriter->job);
+}
+
+static bool run(struct rewriter *rewriter, size_t length)
+{
+    if (setjmp(rewriter->job.escape))
+        return false;
+    if (length > PTX_MAX_BYTES)
+        ptx_fail(&rewriter->job, PTX_NONE, "the PTX is larger than %u MiB", PTX_MAX_BYTES >> 20);
+    rewrite_module(rewriter);
+    return true;
+}
+
+bool cg_ptx_rewrite(const char *text, size_t length, const struct cg_ptx_settings *settings, struct cg_ptx_unit *unit,
+                    struct cg_ptx_error *error)
+{
+    struct rewriter rewriter = {.unit = unit};
+    *unit = (struct cg_ptx_unit){0};
+    while (length && length <= PTX_MAX_BYTES && !text[length - 1])
+        length--;
+    ptx_job_start(&rewriter.job, text, cg_min(length, PTX_MAX_BYTES), settings, error);
+    bool done = run(&rewriter, length);
+    ptx_job_free(&rewriter.job);
+    if (!done)
+        cg_ptx_unit_free(unit);
+    return done;
+}
+
+void cg_ptx_unit_free(struct cg_ptx_unit *unit)
+{
+    for (size_t i = 0; i < unit->function_count; i++)
+        free(unit->functions[i].name);
+    for (size_t i = 0; i < unit->file_count; i++)
+        free(unit->files[i]);
+    free(unit->functions);
+    free((void *)unit->files);
+    free(unit->sites);
+    cg_text_free(&unit->text);
+    *unit = (struct cg_ptx_unit){0};
+}

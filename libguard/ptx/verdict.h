@@ -1,0 +1,39 @@
+/* The exact check: a device function that each rewritten unit carries, and the table that describes its accesses. */
+#pragma once
+
+#include "libguard/ptx/job.h"
+
+/* In place of an array's size: */
+#define PTX_EXTENT_LOOKUP (-1) /* the bounds are those of the root's buffer in the table */
+#define PTX_EXTENT_ALONE (-2)  /* there is no root, so the address is checked alone */
+
+/* Shared addresses keep the block's rank in its cluster above these bits. */
+#define PTX_SHARED_OFFSET_MASK 0xffffff
+/* More than any GPU reserves of a block's shared memory for the system. */
+#define PTX_RESERVED_SHARED 2048
+
+/* One access of a group. The check goes through a group's members, which follow each other in the table. */
+struct ptx_member {
+    int32_t offset; /* of the first byte used, from that of the member before it, or from the base */
+    uint32_t size;  /* 0 for the size that the caller gives */
+    uint32_t site;
+    uint32_t alignment, unused_bytes;
+    enum cg_space space; /* CG_SPACE_NONE for a generic address that could be in any */
+    bool may_overhang, checks_window, is_last;
+};
+
+struct ptx_verdicts {
+    struct ptx_job *job;
+    struct cg_ptx_unit *unit;
+    PTX_LIST(struct cg_ptx_site) sites;
+    PTX_LIST(struct ptx_member) members;
+    uint32_t function; /* the one being rewritten */
+    /* (stop) check(base, root, extent, first member, size). `stop` is 1 if the access is likely to fault. */
+    char check_name[48];
+    const char *state_space;
+};
+
+void ptx_verdicts_start(struct ptx_verdicts *verdicts, struct ptx_job *job, struct cg_ptx_unit *unit);
+/* What must come before the unit's functions, and what can follow them. */
+void ptx_declare_verdicts(const struct ptx_verdicts *verdicts, struct cg_text *output);
+void ptx_define_verdicts(const struct ptx_verdicts *verdicts, struct cg_text *output);
