@@ -1,0 +1,194 @@
+/* Checked kernels, with the streams, graphs and frees that decide what they may touch. */
+#include "tests/integration/programs/program.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static CUfunction store;
+
+static void start(void)
+{
+    use_device(0);
+    store = word_kernel("store_words");
+}
+
+static bool argument_is(int index, const char *text)
+{
+    return !strcmp(scenario_argument(index), text);
+}
+
+/* SIZE INDEX ROUNDS */
+static void write_word(void)
+{
+    start();
+    CUdeviceptr buffer = allocate(scenario_number(0));
+    for (uint64_t round = 0; round < scenario_number(2); round++) {
+        store_word(store, NULL, buffer, strtoll(scenario_argument(1), NULL, 10), 7);
+        CUDA_OK(cuCtxSynchronize());
+    }
+}
+
+/* OFFSET: of the root in its own buffer. */
+static void jump_into_neighbour(void)
+{
+    start();
+    CUdeviceptr root = allocate(4096) + scenario_number(0), neighbour = allocate(4096);
+    store_word(store, NULL, root, (int64_t)(neighbour - root) / 4 + 8, 7);
+    CUDA_OK(cuCtxSynchronize());
+}
+
+static void never_wait(void)
+{
+    start();
+    store_word(store, NULL, allocate(100), 25, 7);
+    sleep(1);
+    _exit(0);
+}
+
+/* ADDRESS */
+static void write_wild(void)
+{
+    start();
+    store_word(store, NULL, scenario_number(0), 0, 7);
+    CUDA_OK(cuCtxSynchronize());
+}
+
+/* SIZE HOW */
+static void use_after_free(void)
+{
+    start();
+    CUdeviceptr buffer = allocate(scenario_number(0));
+    store_word(store, NULL, buffer, 0, 7);
+    CUDA_OK(argument_is(1, "ordered") ? cuMemFreeAsync(buffer, NULL) : cuMemFree(buffer));
+    store_word(store, NULL, buffer, 1, 7);
+    CUDA_OK(cuCtxSynchronize());
+}
+
+/* ORDER: what orders the free on one stream after the use on another. */
+static void free_on_other_stream(void)
+{
+    start();
+    unsigned flags = argument_is(0, "legacy") ? 0 : CU_STREAM_NON_BLOCKING;
+    CUstream owner = flags ? new_stream(flags) : NULL, user = new_stream(flags), relay = new_stream(flags);
+    CUdeviceptr buffer;
+    CUevent used, relayed;
+    CUDA_OK(cuEventCreate(&used, 0));
+    CUDA_OK(cuEventCreate(&relayed, 0));
+    CUDA_OK(cuMemAllocAsync(&buffer, 1024, owner));
+    CUDA_OK(cuStreamSynchronize(owner));
+    if (argument_is(0, "stale-event"))
+        CUDA_OK(cuEventRecord(used, user));
+    store_word(store, user, buffer, 0, 7);
+    if (!argument_is(0, "stale-event"))
+        CUDA_OK(cuEventRecord(used, user));
+    if (argument_is(0, "event") || argument_is(0, "stale-event"))
+        CUDA_OK(cuStreamWaitEvent(owner, used, 0));
+    if (argument_is(0, "relay")) {
+        CUDA_OK(cuStreamWaitEvent(relay, used, 0));
+        CUDA_OK(cuEventRecord(relayed, relay));
+        CUDA_OK(cuStreamWaitEvent(owner, relayed, 0));
+    }
+    if (argument_is(0, "host"))
+        CUDA_OK(cuEventSynchronize(used));
+    while (argument_is(0, "query") && cuStreamQuery(user) == CUDA_ERROR_NOT_READY)
+        usleep(100);
+    CUDA_OK(cuMemFreeAsync(buffer, owner));
+    CUDA_OK(cuCtxSynchronize());
+}
+
+/* Memory that the pool hands out again, at other sizes, while the kernels of its earlier owners are still queued. */
+static void reuse_in_stream_order(void)
+{
+    start();
+    CUstream streams[] = {new_stream(CU_STREAM_NON_BLOCKING), new_stream(CU_STREAM_NON_BLOCKING)};
+    for (size_t round = 0; round < 60; round++) {
+        CUstream stream = streams[round % 3 == 0];
+        size_t words = 1 + round * 7919 % 3000;
+        CUdeviceptr buffer;
+        CUDA_OK(cuMemAllocAsync(&buffer, 4 * words, stream));
+        store_word(store, stream, buffer, (int64_t)words - 1, 7);
+        CUDA_OK(cuMemFreeAsync(buffer, stream));
+    }
+    CUDA_OK(cuCtxSynchronize());
+}
+
+/* One stream is stuck until the host has finished with another. Any hidden wait hangs. */
+static void work_beside_held_stream(void)
+{
+    start();
+    CUstream held = new_stream(CU_STREAM_NON_BLOCKING), working = new_stream(CU_STREAM_NON_BLOCKING);
+    CUdeviceptr early = allocate(4), ordered;
+    standin_hold(held);
+    store_word(store, held, early, 0, 1);
+    CUDA_OK(cuMemAllocAsync(&ordered, 64, held));
+    CUdeviceptr late = allocate(4);
+    store_word(store, working, late, 0, 2);
+    CUDA_OK(cuStreamSynchronize(working));
+    CUDA_RETURNS(CUDA_ERROR_NOT_READY, cuStreamQuery(held));
+    standin_release(held);
+    CUDA_OK(cuCtxSynchronize());
+    REQUIRE(read_word(early) == 1 && read_word(late) == 2);
+}
+
+static CUgraphExec end_capture(CUstream stream)
+{
+    CUgraph graph;
+    CUgraphExec executable;
+    CUDA_OK(cuStreamEndCapture(stream, &graph));
+    CUDA_OK(cuGraphInstantiateWithFlags(&executable, graph, 0));
+    CUDA_OK(cuGraphDestroy(graph));
+    return executable;
+}
+
+/* WORK: a kernel or a fill. */
+static void replay_after_free(void)
+{
+    start();
+    CUstream stream = new_stream(0);
+    CUdeviceptr buffer = allocate(256);
+    CUDA_OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    if (argument_is(0, "kernel"))
+        store_word(store, stream, buffer, 0, 7);
+    else
+        CUDA_OK(cuMemsetD32Async(buffer, 7, 64, stream));
+    CUgraphExec executable = end_capture(stream);
+    CUDA_OK(cuGraphLaunch(executable, stream));
+    CUDA_OK(cuMemFree(buffer));
+    CUDA_OK(cuGraphLaunch(executable, stream));
+    CUDA_OK(cuStreamSynchronize(stream));
+}
+
+/* INDEX */
+static void graph_allocation(void)
+{
+    start();
+    CUstream stream = new_stream(0);
+    CUdeviceptr scratch;
+    CUDA_OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    CUDA_OK(cuMemAllocAsync(&scratch, 100, stream));
+    store_word(store, stream, scratch, (int64_t)scenario_number(0), 7);
+    CUDA_OK(cuMemFreeAsync(scratch, stream));
+    CUgraphExec executable = end_capture(stream);
+    for (int round = 0; round < 3; round++)
+        CUDA_OK(cuGraphLaunch(executable, stream));
+    CUDA_OK(cuStreamSynchronize(stream));
+}
+
+static const struct scenario scenarios[] = {
+    SCENARIO(write_word),
+    SCENARIO(jump_into_neighbour),
+    SCENARIO(never_wait),
+    SCENARIO(write_wild),
+    SCENARIO(use_after_free),
+    SCENARIO(free_on_other_stream),
+    SCENARIO(reuse_in_stream_order),
+    SCENARIO(work_beside_held_stream),
+    SCENARIO(replay_after_free),
+    SCENARIO(graph_allocation),
+};
+
+int main(int argc, char **argv)
+{
+    return RUN_SCENARIO(scenarios, argc, argv);
+}

@@ -1,0 +1,74 @@
+"""Access checks against the table, as buffers come and go in streams and graphs."""
+
+import pytest
+from harness import Runner
+
+MIB = 1 << 20
+
+
+@pytest.mark.parametrize("size", [100, 70000, 5 * MIB])
+def test_a_bad_write_is_one_finding_with_its_line_and_count(standin: Runner, size: int) -> None:
+    standin.guarded("lifetimes", "write_word", size, size // 4 - 1, 1).assert_clean()
+    for index in (-1, size // 4):
+        run = standin.guarded("lifetimes", "write_word", size, index, 3)
+        run.assert_finding(kind="out-of-bounds", detector="access", access="write", offset=4 * index, line=3)
+        assert run.summary["counts"] == [{"id": 1, "count": 3}]
+        assert (run.summary["launches"], run.summary["launches_checked"]) == (3, 3)
+
+
+def test_a_jump_into_a_live_neighbour_depends_on_its_root(standin: Runner) -> None:
+    standin.guarded("lifetimes", "jump_into_neighbour", 0).assert_finding(severity="error")
+    standin.guarded("lifetimes", "jump_into_neighbour", 64).assert_finding(severity="warning")
+    standin.guarded("lifetimes", "jump_into_neighbour", 4096).assert_clean()
+    standin.guarded("lifetimes", "jump_into_neighbour", 0, options="provenance=0").assert_clean()
+
+
+def test_a_finding_is_logged_without_any_wait(standin: Runner) -> None:
+    standin.guarded("lifetimes", "never_wait").assert_finding(offset=100)
+
+
+@pytest.mark.parametrize("address", [16, 0x6000_0000_0000])
+def test_a_wild_write_explains_its_fault(standin: Runner, address: int) -> None:
+    standin.guarded("lifetimes", "write_wild", address).assert_finding(kind="wild-access", address=hex(address), line=3)
+
+
+@pytest.mark.parametrize(
+    ("how", "size", "options"),
+    [("plain", 100, ""), ("ordered", 100, ""), ("plain", 4 * MIB, "quarantine=1M"), ("plain", 100, "fence=end")],
+)
+def test_use_after_free_shows_who_freed(standin: Runner, how: str, size: int, options: str) -> None:
+    run = standin.guarded("lifetimes", "use_after_free", size, how, options=options)
+    run.assert_finding(kind="use-after-free", detector="access", offset=4)
+    assert run.finding["allocation"]["freed_stack"][0]["function"] == "use_after_free"
+
+
+@pytest.mark.parametrize("order", ["event", "relay", "host", "query", "legacy"])
+def test_an_ordered_free_on_another_stream_is_fine(standin: Runner, order: str) -> None:
+    standin.guarded("lifetimes", "free_on_other_stream", order).assert_clean()
+
+
+@pytest.mark.parametrize("order", ["nothing", "stale-event"])
+def test_an_unordered_free_is_reported(standin: Runner, order: str) -> None:
+    run = standin.guarded("lifetimes", "free_on_other_stream", order)
+    run.assert_finding(kind="use-after-free", severity="error", kernel="store_words")
+
+
+@pytest.mark.parametrize("options", ["", "quarantine=0", "quarantine=64K", "fence=end", "verify=launch:poison=1"])
+def test_reuse_in_stream_order_is_no_error(standin: Runner, options: str) -> None:
+    standin.guarded("lifetimes", "reuse_in_stream_order", options=options).assert_clean()
+
+
+def test_no_stream_waits_for_another(standin: Runner) -> None:
+    standin.guarded("lifetimes", "work_beside_held_stream").assert_clean()
+
+
+@pytest.mark.parametrize(("work", "detector"), [("kernel", "access"), ("fill", "api")])
+def test_a_replay_after_a_free_is_reported(standin: Runner, work: str, detector: str) -> None:
+    standin.guarded("lifetimes", "replay_after_free", work).assert_finding(kind="use-after-free", detector=detector)
+
+
+def test_a_graphs_own_allocation_has_bounds(standin: Runner) -> None:
+    run = standin.guarded("lifetimes", "graph_allocation", 24)
+    run.assert_clean()
+    assert run.summary["launches_checked"] == 3
+    standin.guarded("lifetimes", "graph_allocation", 25).assert_finding(kind="out-of-bounds", offset=100)
