@@ -92,7 +92,7 @@ void cg_span_check(const char *api, struct cg_span span, cg_stack_id stack)
     if (!block)
         return;
     report(api, span, cg_block_buffer(block), stack);
-    block->explained |= span.access == CG_ACCESS_WRITE && block->origin == CG_FROM_PIECE;
+    block->explained |= span.access == CG_ACCESS_WRITE;
 }
 
 static bool is_hidden_from_driver(struct cg_span span)
@@ -126,11 +126,15 @@ bool cg_transfer_begin(struct cg_transfer *transfer)
     cg_lock();
     for (size_t index = 0; index < transfer->span_count; index++) {
         struct cg_span span = transfer->spans[index];
-        if (!misused_block(span))
+        const struct cg_block *block = misused_block(span);
+        if (!block)
             continue;
-        cg_span_check(transfer->api, span, stack);
         transfer->reported = true;
         goes_ahead &= !is_hidden_from_driver(span);
+        if (goes_ahead)
+            cg_span_check(transfer->api, span, stack);
+        else
+            report(transfer->api, span, cg_block_buffer(block), stack);
     }
     if (goes_ahead && transfer->stream)
         note_work(transfer, stack);

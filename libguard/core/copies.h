@@ -38,5 +38,5 @@ CUresult cg_transfer_end(const struct cg_transfer *transfer, CUresult result);
 
 /* As cg_transfer_begin, for one range outside any stream. False if the range was reported. */
 bool cg_range_check(const char *api, enum cg_access access, uint64_t address, uint64_t size);
-/* Only reports. Needs the lock. */
+/* For work that will happen whatever we find. Needs the lock. */
 void cg_span_check(const char *api, struct cg_span span, cg_stack_id stack);
