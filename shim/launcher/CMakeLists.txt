@@ -3,7 +3,7 @@ file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_
 
 # All but main, so that tests and fuzzers can link it.
 file(GLOB sources CONFIGURE_DEPENDS *.c)
-list(FILTER sources EXCLUDE REGEX "/(main|pending)\\.c$")
+list(FILTER sources EXCLUDE REGEX "/main\\.c$")
 add_library(cg_launcher STATIC ${sources})
 cudaguard_configure(cg_launcher)
 target_compile_definitions(cg_launcher PRIVATE CUDAGUARD_BIN_TO_LIB="${bin_to_lib}"
@@ -12,8 +12,6 @@ target_link_libraries(cg_launcher PUBLIC cg_options cg_xxhash Threads::Threads $
 foreach(part cg_modules cg_report cg_image cg_ptx cg_stack)
   target_link_libraries(cg_launcher PUBLIC $<TARGET_NAME_IF_EXISTS:${part}>)
 endforeach()
-add_library(cg_pending STATIC pending.c)
-cudaguard_configure(cg_pending)
 
 add_executable(cudaguard_launcher main.c)
 cudaguard_configure(cudaguard_launcher)
@@ -21,4 +19,4 @@ cudaguard_configure(cudaguard_launcher)
 set_target_properties(cudaguard_launcher PROPERTIES OUTPUT_NAME cudaguard EXPORT_NAME launcher
                                                     RUNTIME_OUTPUT_DIRECTORY $<1:${cudaguard_BINARY_DIR}>)
 target_link_options(cudaguard_launcher PRIVATE LINKER:--gc-sections)
-target_link_libraries(cudaguard_launcher PRIVATE cg_launcher cg_pending)
+target_link_libraries(cudaguard_launcher PRIVATE cg_launcher)

@@ -1,0 +1,280 @@
+/* `cudaguard inspect`: its command line and its output. */
+#include "libguard/image/host_file.h"
+#include "libguard/report/json_writer.h"
+#include "libguard/stack/stack.h"
+#include "libguard/support/mapped_file.h"
+#include "shim/launcher/arguments.h"
+#include "shim/launcher/commands.h"
+#include "shim/launcher/inspection.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#define USAGE "cudaguard inspect [--arch=sm_XX] [--json | --ptx] [FLAGS] FILE..."
+#define LOWEST_ARCH 50
+#define HIGHEST_ARCH 999
+
+enum format { TABLE, JSON, PTX };
+
+struct command {
+    unsigned arch; /* 0 for the newest in each file */
+    enum format format;
+    bool wants_help;
+    const struct cg_options *options;
+    bool lacks_checks;
+};
+
+struct listing {
+    const char *path;
+    unsigned arch;
+    size_t module;
+    uint64_t kernels, checked_kernels, accesses, unchecked_accesses;
+    uint32_t obstacles; /* a bit for each that was met */
+};
+
+static void print_help(void)
+{
+    puts("Usage: " USAGE "\n"
+         "Says which kernels will get access checks, and if not, why. It needs no GPU. FILE is a program, a shared or\n"
+         "static library, an object file, a fat binary, a cubin or PTX.\n\n"
+         "  --arch=sm_XX  the GPU to answer for; by default, the newest that FILE has code for\n"
+         "  --json        print one line of JSON for each kernel\n"
+         "  --ptx         print the PTX with its checks, in place of the list\n\n"
+         "The flags of a run apply too, such as --kernel-name. With --require=access, a kernel without checks gives\n"
+         "the exit status of an error.");
+}
+
+static bool read_arch(struct command *command, const char *value)
+{
+    const char *digits = value && strncmp(value, "sm_", 3) == 0 ? value + 3 : value;
+    char *end = NULL;
+    unsigned long arch = digits && *digits >= '0' && *digits <= '9' ? strtoul(digits, &end, 10) : 0;
+    if (arch < LOWEST_ARCH || arch > HIGHEST_ARCH || (*end && (!strchr("af", *end) || end[1]))) {
+        cg_say("--arch takes a GPU architecture such as sm_90, not '%s'", value ? value : "");
+        return false;
+    }
+    command->arch = (unsigned)arch;
+    return true;
+}
+
+/* Takes our own flags out of `words`, and leaves those of a run and the files. */
+static bool take_flags(struct command *command, char **words)
+{
+    char **kept = words;
+    for (bool ended = false; *words; words++) {
+        const char *flag = (ended |= strcmp(*words, "--") == 0) ? "" : *words;
+        if (strcmp(flag, "--json") == 0 || strcmp(flag, "--ptx") == 0) {
+            command->format = flag[2] == 'j' ? JSON : PTX;
+        } else if (strcmp(flag, "--help") == 0 || strcmp(flag, "-h") == 0) {
+            command->wants_help = true;
+        } else if (strncmp(flag, "--arch", 6) == 0 && (flag[6] == '=' || !flag[6])) {
+            if (!read_arch(command, flag[6] ? flag + 7 : *++words))
+                return false;
+        } else {
+            *kept++ = *words;
+        }
+    }
+    *kept = NULL;
+    return true;
+}
+
+/* A name comes from the file, and must not drive the terminal. */
+static void print_name(const char *name)
+{
+    for (; *name; name++)
+        putchar((unsigned char)*name < ' ' || *name == '\x7f' ? '?' : *name);
+}
+
+static void print_row(const struct cg_verdict *verdict, const char *name)
+{
+    if (verdict->obstacle)
+        printf("  %-20s %8s  ", cg_obstacle_reason(verdict->obstacle), "-");
+    else
+        printf("  %-20s %8" PRIu32 "  ", "checked", verdict->checked_accesses);
+    print_name(name);
+    if (verdict->unchecked_accesses)
+        printf("  [%" PRIu32 " more can't be checked]", verdict->unchecked_accesses);
+    putchar('\n');
+}
+
+static void print_json(const struct listing *listing, const struct cg_verdict *verdict, const char *name,
+                       const struct cg_text *log)
+{
+    struct cg_text json = {0};
+    cg_json_open(&json, NULL, '{');
+    cg_json_string(&json, "type", verdict->mangled ? "kernel" : name ? "device-functions" : "module");
+    cg_json_string(&json, "file", listing->path);
+    cg_json_number(&json, "module", listing->module);
+    cg_json_number(&json, "arch", listing->arch);
+    cg_json_string(&json, "kernel", verdict->mangled ? name : NULL);
+    cg_json_string(&json, "mangled", verdict->mangled);
+    cg_json_flag(&json, "checked", !verdict->obstacle);
+    cg_json_number(&json, "accesses", verdict->checked_accesses);
+    cg_json_number(&json, "unchecked_accesses", verdict->unchecked_accesses);
+    cg_json_string(&json, "reason", cg_obstacle_reason(verdict->obstacle));
+    cg_json_string(&json, "advice", cg_obstacle_advice(verdict->obstacle));
+    cg_json_string(&json, "detail", log->data);
+    cg_json_close(&json, '}');
+    puts(cg_text_string(&json));
+    cg_text_free(&json);
+}
+
+/* `name` is NULL for a module whose kernels can't be listed. */
+static void show_verdict(struct command *command, struct listing *listing, const struct cg_verdict *verdict,
+                         const char *name, const struct cg_text *log)
+{
+    if (command->format == TABLE)
+        print_row(verdict, name ? name : "(a module whose kernels can't be listed)");
+    else if (command->format == JSON)
+        print_json(listing, verdict, name, log);
+    listing->kernels += verdict->mangled != NULL;
+    listing->checked_kernels += verdict->mangled && !verdict->obstacle;
+    listing->accesses += verdict->checked_accesses;
+    listing->unchecked_accesses += verdict->unchecked_accesses;
+    listing->obstacles |= 1U << verdict->obstacle;
+    command->lacks_checks |= verdict->obstacle && verdict->obstacle != CG_OBSTACLE_EXCLUDED;
+}
+
+static void show_inspection(struct command *command, struct listing *listing, struct cg_inspection *inspection)
+{
+    CG_VECTOR_EACH (verdict, &inspection->kernels) {
+        char *demangled = cg_demangle(verdict->mangled);
+        show_verdict(command, listing, verdict, demangled ? demangled : verdict->mangled, &inspection->log);
+        free(demangled);
+    }
+    const struct cg_verdict *functions = &inspection->device_functions;
+    if (functions->checked_accesses || functions->unchecked_accesses)
+        show_verdict(command, listing, functions, "(device functions that kernels call)", &inspection->log);
+
+    enum cg_obstacle obstacle = inspection->obstacle;
+    bool may_hide_kernels = obstacle == CG_OBSTACLE_UNREADABLE || obstacle == CG_OBSTACLE_TOO_LARGE ||
+                            obstacle == CG_OBSTACLE_NOT_UNDERSTOOD || obstacle == CG_OBSTACLE_LTO;
+    if (inspection->kernels.count == 0 && may_hide_kernels)
+        show_verdict(command, listing, &(struct cg_verdict){.obstacle = obstacle}, NULL, &inspection->log);
+    if (inspection->log.data && command->format != JSON)
+        cg_say("%s, module %zu: %.*s", listing->path, listing->module, (int)strcspn(inspection->log.data, "\n"),
+               inspection->log.data);
+    for (size_t i = 0; i < inspection->units.count && command->format == PTX; i++)
+        printf("// Module %zu, unit %zu, with cudaguard's checks for sm_%u\n%s\n", listing->module, i + 1,
+               listing->arch, cg_text_string(&inspection->units.items[i].text));
+}
+
+static void show_totals(const struct command *command, const struct listing *listing)
+{
+    if (command->format == TABLE) {
+        printf("%" PRIu64 " of %" PRIu64 " kernels get access checks, on %" PRIu64 " of %" PRIu64 " accesses.\n",
+               listing->checked_kernels, listing->kernels, listing->accesses,
+               listing->accesses + listing->unchecked_accesses);
+    }
+    for (enum cg_obstacle obstacle = CG_OBSTACLE_NONE + 1; listing->obstacles >> obstacle; obstacle++) {
+        if ((listing->obstacles >> obstacle & 1) && command->format == TABLE)
+            printf("%s: %s\n", cg_obstacle_reason(obstacle), cg_obstacle_advice(obstacle));
+        else if ((listing->obstacles >> obstacle & 1) && command->format == PTX)
+            cg_say("%s: some kernels are left out (%s). %s", listing->path, cg_obstacle_reason(obstacle),
+                   cg_obstacle_advice(obstacle));
+    }
+}
+
+static bool inspect_images(struct command *command, const char *path, cg_images *images)
+{
+    struct listing listing = {.path = path, .arch = command->arch};
+    for (size_t i = 0; i < images->count && !command->arch; i++)
+        listing.arch = (unsigned)cg_max(listing.arch, cg_newest_arch(&images->items[i]));
+    if (command->format == TABLE)
+        printf("%s on sm_%u\n  %-20s %8s  %s\n", path, listing.arch, "STATUS", "ACCESSES", "KERNEL");
+
+    CG_VECTOR_EACH (image, images) {
+        struct cg_inspection inspection;
+        bool inspected = cg_inspect_image(&inspection, image, listing.arch, command->options);
+        listing.module++;
+        if (inspected)
+            show_inspection(command, &listing, &inspection);
+        cg_inspection_free(&inspection);
+        if (!inspected) {
+            cg_say("%s: out of memory", path);
+            return false;
+        }
+    }
+    show_totals(command, &listing);
+    return true;
+}
+
+static const char *trouble_with(enum cg_obstacle obstacle, const cg_images *images)
+{
+    if (obstacle == CG_OBSTACLE_UNREADABLE)
+        return "not a 64-bit program, library or object file, nor a whole fat binary, cubin or PTX file";
+    if (obstacle == CG_OBSTACLE_TOO_LARGE)
+        return "past cudaguard's size limits";
+    if (obstacle)
+        return "out of memory";
+    return images->count ? NULL : "holds no device code; inspect the libraries that it loads";
+}
+
+static bool inspect_file(struct command *command, const char *path)
+{
+    struct cg_bytes file = cg_map_file(path);
+    if (!file.data) {
+        cg_say("%s: %s", path, errno == ESPIPE ? "not a regular file" : strerror(errno));
+        return false;
+    }
+    cg_images images = {0};
+    const char *trouble = trouble_with(cg_images_in_file(file, &images), &images);
+    if (trouble)
+        cg_say("%s: %s", path, trouble);
+    bool inspected = !trouble && inspect_images(command, path, &images);
+    cg_images_free(&images);
+    cg_unmap_file(file);
+    return inspected;
+}
+
+static int inspect_files(struct command *command, char **paths)
+{
+    bool all_read = true;
+    for (; *paths; paths++)
+        all_read &= inspect_file(command, *paths);
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        cg_say("can't write the output: %s", strerror(errno));
+        return CG_USAGE_EXIT_STATUS;
+    }
+    if (!all_read)
+        return CG_USAGE_EXIT_STATUS;
+    bool unmet = (command->options->require & CG_REQUIRE_ACCESS) && command->lacks_checks;
+    return unmet ? (int)command->options->error_exitcode : 0;
+}
+
+static bool names_a_file(char **words)
+{
+    for (; *words; words++)
+        if (**words != '-' || (strcmp(*words, "--") == 0 && words[1]))
+            return true;
+    return false;
+}
+
+int cg_inspect_main(int argc, char **argv)
+{
+    (void)argc;
+    struct command command = {0};
+    if (!take_flags(&command, argv + 1))
+        return CG_USAGE_EXIT_STATUS;
+    if (command.wants_help) {
+        print_help();
+        return 0;
+    }
+    if (!names_a_file(argv + 1)) {
+        cg_say("no file to inspect. Usage: " USAGE);
+        return CG_USAGE_EXIT_STATUS;
+    }
+    struct cg_arguments arguments;
+    if (!cg_arguments_read(&arguments, argv + 1))
+        return CG_USAGE_EXIT_STATUS;
+    command.options = &arguments.options;
+    int status = 0;
+    if (arguments.page)
+        arguments.page();
+    else
+        status = inspect_files(&command, arguments.command);
+    cg_arguments_free(&arguments);
+    return status;
+}

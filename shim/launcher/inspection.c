@@ -1,0 +1,96 @@
+#include "shim/launcher/inspection.h"
+
+#include <string.h>
+
+/* In the names of the kernels that libcudadevrt brings for its own use. */
+#define DEVICE_RUNTIME_MARK "_cuda_device_runtime_cu_"
+
+unsigned cg_newest_arch(const struct cg_image *image)
+{
+    struct cg_cubin cubin;
+    unsigned newest = cg_cubin_open(&cubin, image->code) ? cubin.arch : cg_ptx_target(image->code).arch;
+    struct cg_reader entries = cg_fatbin_entries(cg_fatbin_at(image->code));
+    for (struct cg_entry entry; cg_fatbin_next(&entries, &entry);)
+        newest = (unsigned)cg_max(newest, entry.target.arch);
+    return newest;
+}
+
+static bool add_verdict(struct cg_inspection *inspection, const struct cg_options *options, const char *name,
+                        const struct cg_ptx_function *function)
+{
+    struct cg_verdict verdict = {
+        .mangled = strdup(name),
+        .obstacle = cg_kernel_obstacle(inspection->obstacle, function, cg_kernel_is_wanted(options, name))};
+    if (function && !verdict.obstacle) {
+        verdict.checked_accesses = function->checked_accesses;
+        verdict.unchecked_accesses = function->unchecked_accesses;
+    }
+    if (verdict.mangled && cg_vector_push(&inspection->kernels, verdict))
+        return true;
+    free(verdict.mangled);
+    return false;
+}
+
+/* Those in the PTX, each once, then those that are only in the machine code. */
+static bool add_verdicts(struct cg_inspection *inspection, const struct cg_rewriting *rewriting)
+{
+    struct cg_map listed = {0};
+    bool added = true;
+    CG_VECTOR_EACH (unit, &inspection->units) {
+        for (size_t i = 0; i < unit->function_count && added; i++) {
+            struct cg_ptx_function *function = &unit->functions[i];
+            if (!function->is_kernel) {
+                inspection->device_functions.checked_accesses += function->checked_accesses;
+                inspection->device_functions.unchecked_accesses += function->unchecked_accesses;
+            } else if (!cg_map_get(&listed, cg_name_hash(function->name))) {
+                added = cg_map_put(&listed, cg_name_hash(function->name), function) &&
+                        add_verdict(inspection, rewriting->options, function->name, function);
+            }
+        }
+    }
+    for (size_t i = 0; i < rewriting->original.count && added; i++) {
+        const struct cg_cubin_name *name = &rewriting->original.items[i];
+        if (name->is_kernel && !strstr(name->name, DEVICE_RUNTIME_MARK) &&
+            !cg_map_get(&listed, cg_name_hash(name->name)))
+            added = add_verdict(inspection, rewriting->options, name->name, NULL);
+    }
+    cg_map_free(&listed);
+    return added;
+}
+
+bool cg_inspect_image(struct cg_inspection *inspection, const struct cg_image *image, unsigned arch,
+                      const struct cg_options *options)
+{
+    struct cg_recipe recipe;
+    *inspection = (struct cg_inspection){.obstacle = cg_recipe_make(&recipe, image, &(struct cg_gpu){.arch = arch})};
+    if (inspection->obstacle == CG_OBSTACLE_NO_CODE) {
+        /* Code for another GPU still has the kernels' names. */
+        cg_recipe_free(&recipe);
+        cg_recipe_make(&recipe, image, &(struct cg_gpu){.arch = cg_newest_arch(image)});
+    }
+    if (!options->access_checks)
+        inspection->obstacle = CG_OBSTACLE_TURNED_OFF;
+
+    struct cg_rewriting rewriting = {.options = options};
+    bool done = cg_cubin_read_names(recipe.machine_code, &rewriting.original);
+    bool needs_ptx = !inspection->obstacle || !recipe.machine_code.data;
+    if (done && needs_ptx && !cg_rewrite_recipe(&recipe, &rewriting, &inspection->units, &inspection->log))
+        inspection->obstacle = inspection->obstacle ? inspection->obstacle : CG_OBSTACLE_NOT_UNDERSTOOD;
+    done = done && add_verdicts(inspection, &rewriting);
+    if (inspection->obstacle) {
+        cg_units_free(&inspection->units);
+        inspection->device_functions = (struct cg_verdict){0};
+    }
+    cg_rewriting_free(&rewriting);
+    cg_recipe_free(&recipe);
+    return done && inspection->obstacle != CG_OBSTACLE_NO_MEMORY;
+}
+
+void cg_inspection_free(struct cg_inspection *inspection)
+{
+    CG_VECTOR_EACH (verdict, &inspection->kernels)
+        free(verdict->mangled);
+    cg_vector_free(&inspection->kernels);
+    cg_units_free(&inspection->units);
+    cg_text_free(&inspection->log);
+}
