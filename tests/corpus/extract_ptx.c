@@ -1,0 +1,42 @@
+/* extract_ptx FILE FOLDER LIMIT: writes each PTX entry of FILE that has at most LIMIT bytes to FOLDER/<number>.ptx. */
+#include "libguard/image/fatbin.h"
+#include "libguard/image/host_file.h"
+#include "libguard/support/mapped_file.h"
+
+#include <limits.h>
+#include <stdio.h>
+
+static bool write_entry(const struct cg_entry *entry, const char *folder, unsigned number)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%05u.ptx", folder, number);
+    struct cg_bytes text;
+    void *block;
+    FILE *file = cg_entry_expand(entry, &text, &block) == CG_OBSTACLE_NONE ? fopen(path, "we") : NULL;
+    bool written = file && fwrite(text.data, 1, text.size, file) == text.size;
+    free(block);
+    return file && fclose(file) == 0 && written;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 4) {
+        fputs("usage: extract_ptx FILE FOLDER LIMIT\n", stderr);
+        return EXIT_FAILURE;
+    }
+    uint64_t limit = strtoull(argv[3], NULL, 10);
+    cg_images images = {0};
+    bool failed = cg_images_in_file(cg_map_file(argv[1]), &images) != CG_OBSTACLE_NONE;
+    unsigned number = 0;
+    CG_VECTOR_EACH (image, &images) {
+        struct cg_reader entries = cg_fatbin_entries(image->code);
+        for (struct cg_entry entry; cg_fatbin_next(&entries, &entry); number++)
+            if (entry.kind == CG_ENTRY_PTX && entry.expanded_size <= limit)
+                failed |= !write_entry(&entry, argv[2], number);
+        failed |= entries.failed;
+    }
+    cg_images_free(&images);
+    if (failed)
+        fprintf(stderr, "extract_ptx: can't extract all of %s\n", argv[1]);
+    return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}
