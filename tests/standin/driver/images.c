@@ -230,6 +230,13 @@ CUresult read_image_file(const char *path, struct cg_text *contents)
     return CUDA_SUCCESS;
 }
 
+/* NVRTC asks for the driver's cache of machine code, and does without. */
+API(cuGetExportTable, , 3000, NEEDS_INIT, (const void **)table, (const CUuuid *)id)
+{
+    *table = NULL;
+    return CUDA_ERROR_NOT_FOUND;
+}
+
 API(cuLinkCreate, _v2, 6050, NEEDS_CONTEXT, (unsigned)count, (CUjit_option *)options, (void **)values,
     (CUlinkState *)link)
 {

@@ -1,9 +1,9 @@
 #include "libguard/modules/cache.h"
 
+#include "tests/unit/modules/scratch.h"
 #include "tests/unit/suite.h"
 
 #include <fcntl.h>
-#include <ftw.h>
 #include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,23 +15,10 @@
 #define LIMIT 16000
 #define VALUE_SIZE 992
 
-static char folder[] = "/tmp/cudaguard-cache-XXXXXX";
-
-static void enter_folder(void)
+static void set_up(void)
 {
-    ck_assert(mkdtemp(folder) && chdir(folder) == 0);
+    enter_scratch_folder();
     cg_cache_open("a/b", LIMIT);
-}
-
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
-{
-    (void)status, (void)type, (void)place;
-    return remove(path);
-}
-
-static void remove_folder(void)
-{
-    nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 }
 
 static struct cg_key key(unsigned number)
@@ -85,12 +72,12 @@ END_TEST
 
 START_TEST(the_default_is_the_xdg_cache_and_an_empty_path_is_none)
 {
-    setenv("HOME", folder, 1);
+    setenv("HOME", scratch_folder, 1);
     setenv("XDG_CACHE_HOME", "relative", 1);
     cg_cache_open(NULL, LIMIT);
     put(1);
     ck_assert_uint_eq(files_matching(".cache/cudaguard/*"), 1);
-    setenv("XDG_CACHE_HOME", folder, 1);
+    setenv("XDG_CACHE_HOME", scratch_folder, 1);
     cg_cache_open(NULL, LIMIT);
     put(1);
     ck_assert_uint_eq(files_matching("cudaguard/*"), 1);
@@ -175,7 +162,7 @@ END_TEST
 Suite *test_suite(void)
 {
     TCase *tests = tcase_create("cache");
-    tcase_add_checked_fixture(tests, enter_folder, remove_folder);
+    tcase_add_checked_fixture(tests, set_up, remove_scratch_folder);
     tcase_add_test(tests, a_value_is_found_by_its_key_from_any_working_folder);
     tcase_add_test(tests, the_default_is_the_xdg_cache_and_an_empty_path_is_none);
     tcase_add_loop_test(tests, damage_is_a_miss_and_is_mended, 0, 6);

@@ -1,0 +1,21 @@
+/* A driver with just what building a module needs. Its linker runs the toolkit's ptxas and nvlink. */
+#pragma once
+
+#include "libguard/driver/driver.h"
+#include "libguard/support/basics.h"
+
+#define MOST_DEVICES 4
+
+struct tool_driver_state {
+    unsigned archs[MOST_DEVICES]; /* of its devices, then 0 */
+    bool eager;
+    void (*during_link)(void);
+    bool has_context;
+    unsigned links, retains, releases;
+};
+
+extern struct tool_driver_state tool_driver_state;
+extern const struct cg_driver tool_driver;
+
+/* Runs a tool of the toolkit, such as {"ptxas", "a.ptx", NULL}, and leaves its messages in "tool.log". */
+bool run_tool(const char *const *arguments);
