@@ -38,7 +38,7 @@ is_carried = test -x $(BUILD)/cudaguard && ! { cmake/set-up --check build && \
 .PHONY: build-packages check-packages test-packages
 
 all: build-packages
-	$(call configure,$(BUILD),-DCUDAGUARD_TESTS=OFF)
+	$(call configure,$(BUILD),$(if $(wildcard $(BUILD)/CMakeCache.txt),,-DCUDAGUARD_TESTS=OFF))
 	$(call compile,$(BUILD))
 
 demo:
