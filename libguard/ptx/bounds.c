@@ -9,7 +9,7 @@ struct ptx_lookup {
     enum ptx_space space;
     struct ptx_root root;
     struct ptx_bounds bounds;
-    bool awaits_leaf;   /* only the page's entry has been loaded */
+    bool is_uniform;    /* the root is the same in every thread */
     bool may_be_window; /* the root may be a generic address of shared or local memory */
 };
 
@@ -49,7 +49,7 @@ static void load_entry(struct ptx_code *code, struct ptx_bounds entry, struct pt
                        struct ptx_term guard)
 {
     struct ptx_term address = ptx_temporary(code, 64);
-    ptx_emit(code, "mad.wide.u32 %s, %s, %zu, %s;", address.text, index.text, sizeof(struct cg_bounds), table.text);
+    ptx_emit(code, "mad.wide.s32 %s, %s, %zu, %s;", address.text, index.text, sizeof(struct cg_bounds), table.text);
     ptx_emit(code, "%s%s%sld.global.nc.v2.u64 {%s, %s}, [%s];", guard.bits ? "@" : "", guard.text,
              guard.bits ? " " : "", entry.start.text, entry.end.text, address.text);
 }
@@ -63,12 +63,13 @@ static void load_page(struct ptx_checks *checks, struct ptx_lookup *lookup)
         ptx_binary(code, "and.b", page, load_state(checks, offsetof(struct cg_module_state, page_mask), 32));
     lookup->bounds = (struct ptx_bounds){ptx_temporary(code, 64), ptx_temporary(code, 64)};
     load_entry(code, lookup->bounds, load_state(checks, offsetof(struct cg_module_state, pages), 64), slot, no_term);
-    lookup->awaits_leaf = true;
+    ptx_push(checks->function->arena, &checks->unfinished_lookups, lookup);
 }
 
-static void load_leaf(struct ptx_code *code, const struct ptx_lookup *lookup)
+static void load_leaf(struct ptx_code *code, const struct ptx_lookup *lookup, bool is_certain)
 {
-    struct ptx_term is_leaf = ptx_compare(code, "lt", 's', lookup->bounds.end, ptx_constant(0, 64), no_term);
+    struct ptx_term is_leaf =
+        is_certain ? no_term : ptx_compare(code, "lt", 's', lookup->bounds.end, ptx_constant(0, 64), no_term);
     struct ptx_term offset = ptx_resize(code, lookup->root.address, 32, false);
     offset = ptx_binary(code, "and.b", offset, ptx_constant(CG_PAGE_SIZE - 1, 32));
     struct ptx_term index = ptx_binary(code, "shr.u", offset, ptx_resize(code, lookup->bounds.end, 32, false));
@@ -141,7 +142,8 @@ struct ptx_lookup *ptx_start_bounds(struct ptx_checks *checks, const struct ptx_
     }
     lookup->root = ptx_emit_root(checks, origin, access->space, address);
     if (ptx_needs_lookup(checks, access)) {
-        lookup->may_be_window = access->space == SPACE_GENERIC && !is_kernel_parameter(checks->function, origin);
+        lookup->is_uniform = is_kernel_parameter(checks->function, origin);
+        lookup->may_be_window = access->space == SPACE_GENERIC && !lookup->is_uniform;
         load_page(checks, lookup);
     } else {
         struct ptx_bounds anywhere = {ptx_constant(0, 32), ptx_constant(INT32_MAX, 32)};
@@ -151,24 +153,54 @@ struct ptx_lookup *ptx_start_bounds(struct ptx_checks *checks, const struct ptx_
     return lookup;
 }
 
-struct ptx_bounds ptx_finish_bounds(struct ptx_checks *checks, struct ptx_lookup *lookup)
+static void allow_windows(struct ptx_code *code, struct ptx_lookup *lookup)
+{
+    /* Windows are aligned to at least this size. */
+    enum { WINDOW_BYTES = 1 << 24 };
+    struct ptx_term is_global = ptx_temporary(code, 1);
+    ptx_emit(code, "isspacep.global %s, %s;", is_global.text, lookup->root.address.text);
+    struct ptx_bounds window = {.start =
+                                    ptx_binary(code, "and.b", lookup->root.address, ptx_constant(-WINDOW_BYTES, 64))};
+    window.end = ptx_offset(code, window.start, WINDOW_BYTES);
+    lookup->bounds = choose(code, is_global, lookup->bounds, window);
+}
+
+/* Large buffers have their pages to themselves, and large buffers are where the time goes: one branch skips all leaves.
+ */
+static void load_leaves(struct ptx_checks *checks, struct ptx_lookup *const *lookups, uint32_t count)
 {
     struct ptx_code *code = &checks->code;
-    if (!lookup->awaits_leaf)
-        return lookup->bounds;
-    lookup->awaits_leaf = false;
-    load_leaf(code, lookup);
-    if (lookup->may_be_window) {
-        /* Windows are aligned to at least this size. */
-        enum { WINDOW_BYTES = 1 << 24 };
-        struct ptx_term is_global = ptx_temporary(code, 1);
-        ptx_emit(code, "isspacep.global %s, %s;", is_global.text, lookup->root.address.text);
-        struct ptx_bounds window = {
-            .start = ptx_binary(code, "and.b", lookup->root.address, ptx_constant(-WINDOW_BYTES, 64))};
-        window.end = ptx_offset(code, window.start, WINDOW_BYTES);
-        lookup->bounds = choose(code, is_global, lookup->bounds, window);
+    struct ptx_term ends = lookups[0]->bounds.end;
+    bool is_uniform = lookups[0]->is_uniform;
+    for (uint32_t i = 1; i < count; i++) {
+        ends = ptx_binary(code, "or.b", ends, lookups[i]->bounds.end);
+        is_uniform &= lookups[i]->is_uniform;
     }
-    if (!lookup->root.extent.is_constant)
-        lookup->bounds = array_bounds(code, lookup->root, 64, lookup->bounds);
+    uint32_t done = ptx_new_label(code);
+    struct ptx_term none = ptx_compare(code, "ge", 's', ends, ptx_constant(0, 64), no_term);
+    ptx_emit(code, "@%s bra%s $cg_%u;", none.text, is_uniform ? ".uni" : "", done);
+    ptx_mark_usual(code, code->point.block);
+    for (uint32_t i = 0; i < count; i++)
+        load_leaf(code, lookups[i], count == 1);
+    ptx_place_label(code, done);
+    ptx_mark_usual(code, code->point.block);
+}
+
+void ptx_finish_lookups(struct ptx_checks *checks)
+{
+    struct ptx_lookup *const *lookups = checks->unfinished_lookups.items;
+    if (checks->unfinished_lookups.count)
+        load_leaves(checks, lookups, checks->unfinished_lookups.count);
+    for (uint32_t i = 0; i < checks->unfinished_lookups.count; i++) {
+        if (lookups[i]->may_be_window)
+            allow_windows(&checks->code, lookups[i]);
+        if (!lookups[i]->root.extent.is_constant)
+            lookups[i]->bounds = array_bounds(&checks->code, lookups[i]->root, 64, lookups[i]->bounds);
+    }
+    checks->unfinished_lookups.count = 0;
+}
+
+struct ptx_bounds ptx_bounds_of(const struct ptx_lookup *lookup)
+{
     return lookup->bounds;
 }

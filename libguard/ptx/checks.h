@@ -90,6 +90,7 @@ struct ptx_checks {
     PTX_LIST(struct ptx_checkpoint) * checkpoints; /* for each block, by rising position */
     struct ptx_loop_plan *loops;
     struct ptx_value_checks *values;
+    PTX_LIST(struct ptx_lookup *) unfinished_lookups;
     uint32_t *regions;          /* for each block; it changes wherever a loop starts or ends */
     ptx_indices roots_to_carry; /* values whose carried roots are used but not yet computed */
     uint32_t checked_count, unchecked_count;
@@ -136,11 +137,14 @@ struct ptx_sweep {
     struct ptx_term doubt;
 };
 
+/* How far an affine address gets below and above its first value. */
+struct ptx_reach {
+    struct ptx_term down, up, step;
+};
+
 /* sweeps.c. From here on, operands evaluate to what they are in the first iteration. */
 struct ptx_sweep ptx_start_sweep(struct ptx_checks *checks, uint32_t loop);
-/* The least and the greatest value of an affine address, and its step. */
-struct ptx_bounds ptx_sweep_address(struct ptx_sweep *sweep, const struct ptx_operand *base, struct ptx_term first,
-                                    struct ptx_term *step);
+struct ptx_reach ptx_sweep_address(struct ptx_sweep *sweep, const struct ptx_operand *base, unsigned bits);
 /* Binds the loop's counters to new registers, as they are on entry. The result has one for each counter. */
 struct ptx_term *ptx_bind_counters(struct ptx_checks *checks, uint32_t loop);
 /* Moves those registers on to the next iteration. */
@@ -164,8 +168,9 @@ bool ptx_has_window_check(const struct ptx_access *access);
  */
 struct ptx_lookup *ptx_start_bounds(struct ptx_checks *checks, const struct ptx_access *access, struct ptx_term address,
                                     struct ptx_point valid_from);
+void ptx_finish_lookups(struct ptx_checks *checks);
 /* No terms if the access has no bounds. */
-struct ptx_bounds ptx_finish_bounds(struct ptx_checks *checks, struct ptx_lookup *lookup);
+struct ptx_bounds ptx_bounds_of(const struct ptx_lookup *lookup);
 
 /* filters.c */
 void ptx_emit_checks(struct ptx_checks *checks);

@@ -1,5 +1,7 @@
 #include "libguard/ptx/code.h"
 
+#include "libguard/ptx/verdict.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -197,6 +199,23 @@ void ptx_place_label(struct ptx_code *code, uint32_t label)
 void ptx_branch_if(struct ptx_code *code, struct ptx_term condition, bool wanted, uint32_t label)
 {
     ptx_emit(code, "@%s%s bra $cg_%" PRIu32 ";", wanted ? "" : "!", condition.text, label);
+}
+
+void ptx_mark_usual(struct ptx_code *code, uint32_t block)
+{
+    enum { OUTSIDE_LOOPS = 256, ITERATIONS = 8, MOST = 1 << 24 };
+    const struct ptx_function *function = code->function;
+    uint32_t frequency = OUTSIDE_LOOPS, loop = function->blocks.items[block].loop;
+    for (; loop != PTX_NONE && frequency < MOST; loop = function->loops.items[loop].parent)
+        frequency *= ITERATIONS;
+    if (function->module->takes_frequencies)
+        ptx_emit(code, ".pragma \"frequency %" PRIu32 "\";", frequency);
+}
+
+void ptx_mark_rare(struct ptx_code *code)
+{
+    if (code->function->module->takes_frequencies)
+        ptx_emit(code, PTX_RARE_BLOCK);
 }
 
 /* A copy costs nothing in machine code, and outlives both later writes to the register and the register's scope. */

@@ -12,7 +12,7 @@ struct ptx_term {
 };
 
 /* The order of what is added at one point. */
-enum ptx_phase { PHASE_SNAPSHOT, PHASE_ROOT, PHASE_EDGE, PHASE_CHECK, PHASE_MOVED, PHASE_ARGUMENTS };
+enum ptx_phase { PHASE_PRAGMA, PHASE_SNAPSHOT, PHASE_ROOT, PHASE_EDGE, PHASE_CHECK, PHASE_MOVED, PHASE_ARGUMENTS };
 
 struct ptx_insertion {
     uint32_t offset; /* in the input */
@@ -68,6 +68,9 @@ struct ptx_term ptx_either(struct ptx_code *code, struct ptx_term a, struct ptx_
 
 uint32_t ptx_new_label(struct ptx_code *code);
 void ptx_place_label(struct ptx_code *code, uint32_t label);
+/* These start a block: one that runs as often as the original's `block`, and one that runs only after a failure. */
+void ptx_mark_usual(struct ptx_code *code, uint32_t block);
+void ptx_mark_rare(struct ptx_code *code);
 void ptx_branch_if(struct ptx_code *code, struct ptx_term condition, bool wanted, uint32_t label);
 
 /* evaluate.c: the original's values, at other places than where it computes them. */
@@ -90,7 +93,7 @@ struct ptx_term ptx_bind(struct ptx_code *code, uint32_t value, struct ptx_term 
 /* Emits a simple instruction here, and takes it out of its own place. */
 void ptx_move_instruction(struct ptx_code *code, uint32_t instruction);
 struct ptx_term ptx_snapshot(struct ptx_code *code, uint32_t value);
-/* Gives the original's register the value of a moved instruction. */
+/* Copies a value's snapshot to the original's register. */
 void ptx_restore_register(struct ptx_code *code, uint32_t value);
 struct ptx_term ptx_numbered_register(unsigned bits, uint32_t number);
 uint32_t ptx_reserve_register(struct ptx_code *code, unsigned bits);

@@ -88,7 +88,7 @@ static struct ptx_term misaligned_bits(struct ptx_checks *checks, const struct p
         bits = ptx_resize(code, ptx_emit_root(checks, leader->origin, leader->space, no_term).address, 32, false);
     } else {
         bits = ptx_offset(code, ptx_resize(code, base, 32, false), leader->offset % leader->alignment);
-        if (step.bits)
+        if (!step.is_constant || step.constant % leader->alignment)
             bits = ptx_binary(code, "or.b", bits, ptx_resize(code, step, 32, false));
     }
     return ptx_binary(code, "and.b", bits, ptx_constant(leader->alignment - 1, 32));
@@ -97,25 +97,27 @@ static struct ptx_term misaligned_bits(struct ptx_checks *checks, const struct p
 static void filter_group(struct filter *filter, const struct ptx_group *group, struct group_terms terms)
 {
     struct ptx_code *code = &filter->checks->code;
-    struct ptx_bounds bounds = ptx_finish_bounds(filter->checks, terms.lookup), swept = {terms.base, terms.base};
-    struct ptx_term step = no_term, guard = terms.guard;
+    struct ptx_bounds bounds = ptx_bounds_of(terms.lookup);
+    struct ptx_term zero = ptx_constant(0, terms.base.bits), guard = terms.guard;
+    struct ptx_reach reach = {zero, zero, zero};
     if (filter->sweep)
-        swept = ptx_sweep_address(filter->sweep, &group->leader->base, terms.base, &step);
+        reach = ptx_sweep_address(filter->sweep, &group->leader->base, terms.base.bits);
     if (terms.size.bits)
         guard = ptx_both(code, guard, ptx_compare(code, "ne", 'u', terms.size, ptx_constant(0, 32), no_term));
 
     struct ptx_term failed = guard.bits ? no_term : filter->failed;
     if (bounds.start.bits) {
-        /* Moving the bounds rather than the address can't wrap around, and needs doing only once in a loop. */
-        struct ptx_term end = ptx_offset(code, bounds.end, -group->high);
+        /* Moving the bounds rather than the address can't wrap around, and is shared by groups and by iterations. */
+        struct ptx_term start = ptx_offset(code, ptx_subtract(code, bounds.start, reach.down), -group->low);
+        struct ptx_term end = ptx_offset(code, ptx_subtract(code, bounds.end, reach.up), 1 - group->high);
         if (terms.size.bits && end.bits == 32)
             failed = ptx_compare(code, "lt", 's', terms.size, ptx_constant(0, 32), failed);
         if (terms.size.bits)
             end = ptx_subtract(code, end, ptx_resize(code, terms.size, end.bits, false));
-        failed = ptx_compare(code, "lt", 's', swept.start, ptx_offset(code, bounds.start, -group->low), failed);
-        failed = ptx_compare(code, "gt", 's', swept.end, end, failed);
+        failed = ptx_compare(code, "lt", 's', terms.base, start, failed);
+        failed = ptx_compare(code, "ge", 's', terms.base, end, failed);
     }
-    struct ptx_term bits = misaligned_bits(filter->checks, group->leader, terms.base, step);
+    struct ptx_term bits = misaligned_bits(filter->checks, group->leader, terms.base, reach.step);
     if (bits.bits && guard.bits)
         failed = ptx_compare(code, "ne", 'u', bits, ptx_constant(0, 32), failed);
     else if (bits.bits)
@@ -146,8 +148,7 @@ static struct group_terms *prepare_groups(struct ptx_checks *checks, const ptx_g
 static struct ptx_term emit_filter(struct filter filter, const ptx_groups *groups, const struct group_terms *terms)
 {
     struct ptx_code *code = &filter.checks->code;
-    for (uint32_t i = 0; i < groups->count; i++)
-        ptx_finish_bounds(filter.checks, terms[i].lookup);
+    ptx_finish_lookups(filter.checks);
     for (uint32_t i = 0; i < groups->count; i++)
         filter_group(&filter, &groups->items[i], terms[i]);
     if (filter.low_bits.bits)
@@ -164,11 +165,14 @@ static void emit_checkpoint(struct ptx_checks *checks, const struct ptx_checkpoi
         ptx_move_instruction(code, checkpoint->early_loads.items[i]);
     const struct group_terms *terms = prepare_groups(checks, groups, checkpoint->point);
     uint32_t passed = ptx_new_label(code);
-    if (!checks->function->job->settings->plain)
+    if (!checks->function->job->settings->plain) {
         ptx_branch_if(code, emit_filter((struct filter){.checks = checks}, groups, terms), false, passed);
+        ptx_mark_rare(code);
+    }
     for (uint32_t i = 0; i < groups->count; i++)
         emit_exact_check(checks, &groups->items[i], terms[i]);
     ptx_place_label(code, passed);
+    ptx_mark_usual(code, checkpoint->point.block);
 
     for (uint32_t i = 0; i < checkpoint->early_loads.count; i++) {
         uint32_t load = checkpoint->early_loads.items[i];
@@ -187,6 +191,7 @@ static void emit_rehearsal(struct ptx_checks *checks, uint32_t loop)
     const struct ptx_term *counters = ptx_bind_counters(checks, loop);
     ptx_place_label(code, again);
     ptx_emit(code, ".pragma \"nounroll\";");
+    ptx_mark_rare(code);
     struct ptx_term stop = ptx_constant(0, 32);
     for (uint32_t i = 0; i < plan->groups.count; i++) {
         const struct ptx_group *group = &plan->groups.items[i];
@@ -198,6 +203,23 @@ static void emit_rehearsal(struct ptx_checks *checks, uint32_t loop)
     ptx_branch_if(code, goes_on, true, again);
 }
 
+/* ptxas unrolls a loop only if one block leads to it, and drops a block that is empty. Copies that change nothing fill
+ * it. */
+static void fill_preheader(struct ptx_checks *checks, uint32_t loop)
+{
+    const struct ptx_function *function = checks->function;
+    const struct ptx_loop *shape = &function->loops.items[loop];
+    const struct ptx_block *header = &function->blocks.items[shape->header];
+    if (shape->latch == PTX_NONE || function->instructions.items[header->first].scope !=
+                                        function->instructions.items[function->blocks.items[shape->entry].last].scope)
+        return;
+    for (uint32_t i = 0; i < header->phis.count; i++) {
+        uint32_t initial = ptx_counter_input(checks, loop, header->phis.items[i], true).value;
+        if (initial && ptx_formula(function, ptx_counter_input(checks, loop, header->phis.items[i], false).value))
+            ptx_restore_register(&checks->code, initial);
+    }
+}
+
 static void emit_ahead_of_loop(struct ptx_checks *checks, uint32_t loop)
 {
     struct ptx_code *code = &checks->code;
@@ -207,24 +229,29 @@ static void emit_ahead_of_loop(struct ptx_checks *checks, uint32_t loop)
         return;
     ptx_insert_at(code, plan->point, PHASE_CHECK);
     uint32_t done = ptx_new_label(code);
-    if (plan->entered.kind == OPERAND_REGISTER)
+    if (plan->entered.kind == OPERAND_REGISTER) {
         ptx_branch_if(code, ptx_evaluate(code, &plan->entered, 1), false, done);
-    struct ptx_lookup **lookups = ptx_new(checks->function->arena, struct ptx_lookup *, plan->lookups.count);
+        ptx_mark_usual(code, plan->point.block);
+    }
+
     for (uint32_t i = 0; i < plan->lookups.count; i++)
-        lookups[i] = ptx_start_bounds(checks, plan->lookups.items[i], no_term, header);
+        ptx_start_bounds(checks, plan->lookups.items[i], no_term, header);
     struct ptx_term failed = no_term;
     if (plan->groups.count) {
         struct ptx_sweep sweep = ptx_start_sweep(checks, loop);
         const struct group_terms *terms = prepare_groups(checks, &plan->groups, header);
         failed = emit_filter((struct filter){.checks = checks, .sweep = &sweep}, &plan->groups, terms);
     }
-    for (uint32_t i = 0; i < plan->lookups.count; i++)
-        ptx_finish_bounds(checks, lookups[i]);
+    ptx_finish_lookups(checks);
     if (failed.bits) {
         ptx_branch_if(code, failed, false, done);
+        ptx_mark_rare(code);
         emit_rehearsal(checks, loop);
     }
     ptx_place_label(code, done);
+    ptx_mark_usual(code, plan->point.block);
+    if (plan->entered.kind != OPERAND_REGISTER)
+        fill_preheader(checks, loop);
 }
 
 static void number_regions(struct ptx_checks *checks)
@@ -246,5 +273,9 @@ void ptx_emit_checks(struct ptx_checks *checks)
             emit_ahead_of_loop(checks, loop);
         for (uint32_t k = 0; k < checks->checkpoints[block].count; k++)
             emit_checkpoint(checks, &checks->checkpoints[block].items[k]);
+    }
+    for (uint32_t b = 1; checks->code.insertions.count && b < function->blocks.count; b++) {
+        ptx_insert_at(&checks->code, ptx_before(function, function->blocks.items[b].first), PHASE_PRAGMA);
+        ptx_mark_usual(&checks->code, b);
     }
 }

@@ -81,7 +81,7 @@ static void parse_function(struct ptx_module *module, struct ptx_lexer *lexer, b
 static void parse_header(struct ptx_module *module, struct ptx_lexer *lexer)
 {
     ptx_expect(lexer, ".version");
-    ptx_expect_kind(lexer, TOKEN_FLOAT, "a version");
+    module->version = ptx_expect_kind(lexer, TOKEN_FLOAT, "a version").span;
     ptx_expect(lexer, ".target");
     do {
         module->is_debug |= ptx_at(lexer, "debug");

@@ -67,7 +67,9 @@ struct ptx_module {
     PTX_LIST(struct ptx_file) files; /* by rising number */
     uint32_t declaration_count;
     uint32_t header_end; /* just after .address_size */
+    struct ptx_span version;
     bool is_debug;
+    bool takes_frequencies; /* the output may tell ptxas how often each block runs */
 };
 
 void ptx_parse_module(struct ptx_module *module, struct ptx_job *job);

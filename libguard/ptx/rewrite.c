@@ -127,6 +127,22 @@ static void publish_sites(struct rewriter *rewriter)
         unit->files[unit->file_count] = copy_string(rewriter, rewriter->module.files.items[unit->file_count].path);
 }
 
+/* Frequencies need PTX 9.0. Text from 7.0 on means the same under that version, but for one renamed target. */
+static void raise_version(struct rewriter *rewriter)
+{
+    struct ptx_module *module = &rewriter->module;
+    const struct cg_ptx_settings *settings = rewriter->job.settings;
+    const char *version = rewriter->job.text + module->version.start;
+    bool is_new_enough = version[0] == '9' || version[1] != '.';
+    bool can_raise = version[0] >= '7' && settings->arch != 101;
+    module->takes_frequencies = !module->is_debug && settings->newest_isa >= 90 && (is_new_enough || can_raise);
+    if (module->takes_frequencies && !is_new_enough) {
+        copy_up_to(rewriter, module->version.start);
+        cg_text_add(&rewriter->unit->text, "9.0");
+        rewriter->copied += module->version.length;
+    }
+}
+
 static void rewrite_module(struct rewriter *rewriter)
 {
     struct ptx_module *module = &rewriter->module;
@@ -136,6 +152,7 @@ static void rewrite_module(struct rewriter *rewriter)
     if (ptx_find_name(module, unit->state_name, strlen(unit->state_name)) != PTX_NONE)
         ptx_fail(&rewriter->job, PTX_NONE, "this PTX already has access checks");
     unit->functions = allocate_result(rewriter, module->definitions.count, sizeof *unit->functions);
+    raise_version(rewriter);
     copy_up_to(rewriter, module->header_end);
     ptx_declare_verdicts(&rewriter->verdicts, &unit->text);
     for (uint32_t i = 0; i < module->definitions.count; i++) {
@@ -150,7 +167,7 @@ static void rewrite_module(struct rewriter *rewriter)
     copy_up_to(rewriter, rewriter->job.length);
 
     if (rewriter->verdicts.sites.count) {
-        ptx_define_verdicts(&rewriter->verdicts, &unit->text);
+        ptx_define_verdicts(&rewriter->verdicts, module->takes_frequencies, &unit->text);
     } else {
         unit->state_name[0] = '\0';
         unit->text.length = rewriter->copied = 0;

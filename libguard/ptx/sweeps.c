@@ -25,16 +25,16 @@ void ptx_advance_counters(struct ptx_checks *checks, uint32_t loop, const struct
     }
 }
 
-static void doubt_if(struct ptx_sweep *sweep, const char *comparison, char sign, struct ptx_term a, struct ptx_term b)
-{
-    if (!a.is_constant || !b.is_constant || a.constant != b.constant)
-        sweep->doubt = ptx_compare(&sweep->checks->code, comparison, sign, a, b, sweep->doubt);
-}
-
 static void doubt_unless_32_bits(struct ptx_sweep *sweep, struct ptx_term term, bool is_signed)
 {
     struct ptx_code *code = &sweep->checks->code;
-    doubt_if(sweep, "ne", 'u', term, ptx_resize(code, ptx_resize(code, term, 32, false), 64, is_signed));
+    if (term.is_constant && is_signed && term.constant == (int32_t)term.constant)
+        return;
+    struct ptx_term high = ptx_resize(code, ptx_binary(code, "shr.u", term, ptx_constant(32, 32)), 32, false);
+    struct ptx_term expected = ptx_constant(0, 32);
+    if (is_signed)
+        expected = ptx_binary(code, "shr.s", ptx_resize(code, term, 32, false), ptx_constant(31, 32));
+    sweep->doubt = ptx_compare(code, "ne", 'u', high, expected, sweep->doubt);
 }
 
 /* first + repeats * step, in 64 bits, for a 32-bit step. */
@@ -145,6 +145,14 @@ static struct ptx_term step_of(struct ptx_sweep *sweep, const struct ptx_operand
 
 static const char *const comparison_names[] = {"", "eq", "ne", "lt", "ge", "gt", "le"};
 
+/* ptxas makes no use of a constant divisor. */
+static struct ptx_term divide(struct ptx_code *code, struct ptx_term gap, struct ptx_term step)
+{
+    if (step.is_constant && step.constant > 0 && (step.constant & (step.constant - 1)) == 0)
+        return ptx_binary(code, "shr.u", gap, ptx_constant(__builtin_ctzll((uint64_t)step.constant), 32));
+    return ptx_binary(code, "div.u", gap, step);
+}
+
 static struct ptx_term estimate_repeats(struct ptx_code *code, const struct ptx_loop_test *test, struct ptx_term first,
                                         struct ptx_term step, struct ptx_term limit)
 {
@@ -160,9 +168,9 @@ static struct ptx_term estimate_repeats(struct ptx_code *code, const struct ptx_
     if (step.is_constant && !step.constant)
         return zero;
     if (test->comparison == COMPARE_NE)
-        return ptx_binary(code, "div.u", gap, step);
+        return divide(code, gap, step);
     gap = ptx_offset(code, gap, test->comparison == COMPARE_LT || test->comparison == COMPARE_GT ? -1 : 0);
-    struct ptx_term repeats = ptx_offset(code, ptx_binary(code, "div.u", gap, step), 1);
+    struct ptx_term repeats = ptx_offset(code, divide(code, gap, step), 1);
     char sign = test->type.is_signed ? 's' : 'u';
     return ptx_select(code, ptx_compare(code, comparison_names[test->comparison], sign, first, limit, no_term), repeats,
                       zero);
@@ -188,23 +196,26 @@ struct ptx_sweep ptx_start_sweep(struct ptx_checks *checks, uint32_t loop)
     return sweep;
 }
 
-struct ptx_bounds ptx_sweep_address(struct ptx_sweep *sweep, const struct ptx_operand *base, struct ptx_term first,
-                                    struct ptx_term *step)
+struct ptx_reach ptx_sweep_address(struct ptx_sweep *sweep, const struct ptx_operand *base, unsigned bits)
 {
+    enum { LARGEST_WINDOW = 1 << 24 };
     struct ptx_code *code = &sweep->checks->code;
-    unsigned bits = base->kind == OPERAND_REGISTER ? code->function->values.items[base->value].bits : first.bits;
-    *step = step_of(sweep, base, bits);
-    if (step->is_constant && !step->constant)
-        return (struct ptx_bounds){first, first};
-    if (first.bits == 64)
-        doubt_unless_32_bits(sweep, *step, true);
-    *step = ptx_resize(code, *step, 32, false);
-    struct ptx_term last = extrapolate(sweep, ptx_resize(code, first, 64, true), *step);
-    if (first.bits == 32)
-        doubt_unless_32_bits(sweep, last, true);
-    last = ptx_resize(code, last, first.bits, false);
-    if (step->is_constant)
-        return step->constant > 0 ? (struct ptx_bounds){first, last} : (struct ptx_bounds){last, first};
-    struct ptx_term least = ptx_binary(code, "min.s", first, last);
-    return (struct ptx_bounds){least, ptx_binary(code, "max.s", first, last)};
+    struct ptx_term zero = ptx_constant(0, bits);
+    struct ptx_term step =
+        step_of(sweep, base, base->kind == OPERAND_REGISTER ? code->function->values.items[base->value].bits : bits);
+    if (step.is_constant && !step.constant)
+        return (struct ptx_reach){zero, zero, zero};
+    if (bits == 64)
+        doubt_unless_32_bits(sweep, step, true);
+    step = ptx_resize(code, step, 32, false);
+    struct ptx_term travel = extrapolate(sweep, ptx_constant(0, 64), step);
+    if (bits == 32)
+        sweep->doubt = ptx_compare(code, "gt", 'u', ptx_offset(code, travel, LARGEST_WINDOW),
+                                   ptx_constant(2LL * LARGEST_WINDOW, 64), sweep->doubt);
+    travel = ptx_resize(code, travel, bits, false);
+    if (step.is_constant)
+        return step.constant > 0 ? (struct ptx_reach){zero, travel, step} : (struct ptx_reach){travel, zero, step};
+    struct ptx_term is_falling = ptx_compare(code, "lt", 's', step, ptx_constant(0, 32), no_term);
+    struct ptx_term down = ptx_select(code, is_falling, travel, zero);
+    return (struct ptx_reach){down, ptx_select(code, is_falling, zero, travel), step};
 }

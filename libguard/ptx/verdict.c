@@ -147,7 +147,12 @@ static uint32_t pack(const struct ptx_member *member)
            (member->checks_window ? MEMBER_CHECKS_WINDOW : 0) | (member->is_last ? MEMBER_IS_LAST : 0);
 }
 
-void ptx_define_verdicts(const struct ptx_verdicts *verdicts, struct cg_text *output)
+static bool starts_block(const char *line, const char *end)
+{
+    return *line == '$' || memmem(line, (size_t)(end - line), "bra $", strlen("bra $"));
+}
+
+void ptx_define_verdicts(const struct ptx_verdicts *verdicts, bool with_frequencies, struct cg_text *output)
 {
     cg_text_printf(output, "\n.global .align 16 .u32 __cudaguard_members_%u[%" PRIu64 "] = {%s",
                    verdicts->job->settings->unit, 4 * cg_max(verdicts->members.count, 1),
@@ -158,5 +163,9 @@ void ptx_define_verdicts(const struct ptx_verdicts *verdicts, struct cg_text *ou
                        (uint32_t)member->offset, member->size, member->site, pack(member));
     }
     cg_text_add(output, "};\n");
-    expand(verdicts, definition_source(), strchr(definition_source(), '\0'), output);
+    for (const char *line = definition_source(), *end; (end = strchr(line, '\n')); line = end + 1) {
+        expand(verdicts, line, end + 1, output);
+        if (with_frequencies && starts_block(line, end))
+            cg_text_add(output, "\t" PTX_RARE_BLOCK "\n");
+    }
 }

@@ -12,6 +12,9 @@
 /* More than any GPU reserves of a block's shared memory for the system. */
 #define PTX_RESERVED_SHARED 2048
 
+/* With this in every block of the exact check, ptxas spills the check's registers rather than the kernel's. */
+#define PTX_RARE_BLOCK ".pragma \"frequency 1\";"
+
 /* One access of a group. The check goes through a group's members, which follow each other in the table. */
 struct ptx_member {
     int32_t offset; /* of the first byte used, from that of the member before it, or from the base */
@@ -36,4 +39,4 @@ struct ptx_verdicts {
 void ptx_verdicts_start(struct ptx_verdicts *verdicts, struct ptx_job *job, struct cg_ptx_unit *unit);
 /* What must come before the unit's functions, and what can follow them. */
 void ptx_declare_verdicts(const struct ptx_verdicts *verdicts, struct cg_text *output);
-void ptx_define_verdicts(const struct ptx_verdicts *verdicts, struct cg_text *output);
+void ptx_define_verdicts(const struct ptx_verdicts *verdicts, bool with_frequencies, struct cg_text *output);

@@ -61,7 +61,7 @@ static bool parse_flags(int argc, char **argv, struct cg_ptx_settings *settings,
 
 int main(int argc, char **argv)
 {
-    struct cg_ptx_settings settings = {.provenance = true, .arch = 90, .original_registers = listed_registers};
+    struct cg_ptx_settings settings = {.provenance = true, .arch = 90, .newest_isa = 90, .original_registers = listed_registers};
     bool wants_sites = false;
     if (!parse_flags(argc, argv, &settings, &wants_sites)) {
         (void)fputs(usage, stderr);
