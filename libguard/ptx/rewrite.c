@@ -135,7 +135,9 @@ static void raise_version(struct rewriter *rewriter)
     const char *version = rewriter->job.text + module->version.start;
     bool is_new_enough = version[0] == '9' || version[1] != '.';
     bool can_raise = version[0] >= '7' && settings->arch != 101;
-    module->takes_frequencies = !module->is_debug && settings->newest_isa >= 90 && (is_new_enough || can_raise);
+    module->takes_frequencies =
+        !module->is_debug &&
+        (settings->newest_isa ? settings->newest_isa >= 90 && (is_new_enough || can_raise) : is_new_enough);
     if (module->takes_frequencies && !is_new_enough) {
         copy_up_to(rewriter, module->version.start);
         cg_text_add(&rewriter->unit->text, "9.0");

@@ -29,7 +29,7 @@ struct cg_ptx_settings {
     bool state_in_global_memory; /* for a unit that has no constant memory to spare */
     unsigned unit;               /* keeps the names that we add apart from those in the other units of a link */
     unsigned arch;               /* the GPU that will run it, such as 90 */
-    unsigned newest_isa;         /* the newest PTX version that the assembler takes, such as 90 for 9.0; 0 if unknown */
+    unsigned newest_isa; /* the newest PTX version that the assembler takes, such as 90; 0 means the text's own */
     void *user;
     /* NULL wants every kernel. */
     bool (*wants_kernel)(void *user, const char *name);
