@@ -14,8 +14,10 @@ function(cudaguard_link_library target)
   # nodelete: our exit handlers and thread outlive a dlclose. Bsymbolic: the table must hold our hooks, whatever else
   # defines their names. The build id keys the cache.
   target_link_options(${target} PRIVATE
-    LINKER:--exclude-libs,ALL,--gc-sections,--build-id,-Bsymbolic-functions,-z,text,-z,nodelete,-z,now
-    $<$<NOT:$<BOOL:${CUDAGUARD_SANITIZE}>>:LINKER:-z,defs>)
+    LINKER:--exclude-libs,ALL,--gc-sections,--build-id,-Bsymbolic-functions,-z,text,-z,nodelete,-z,now)
+  if(NOT CUDAGUARD_SANITIZE)
+    target_link_options(${target} PRIVATE LINKER:-z,defs)
+  endif()
 endfunction()
 
 add_library(cudaguard SHARED)
