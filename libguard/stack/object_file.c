@@ -36,7 +36,7 @@ static bool read_headers(struct cg_object_file *file, uint64_t fingerprint)
 
 bool cg_object_file_open(struct cg_object_file *file, const struct cg_object *object)
 {
-    int descriptor = open(object->is_program ? "/proc/self/exe" : object->path, O_RDONLY | O_CLOEXEC);
+    int descriptor = open(object->is_program ? cg_program_file() : object->path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
         return false;
     struct stat status;

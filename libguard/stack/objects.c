@@ -2,6 +2,7 @@
 
 #include "libguard/support/loader.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -45,10 +46,16 @@ static struct cg_object describe(const struct dl_phdr_info *info)
     return object;
 }
 
+const char *cg_program_file(void)
+{
+    /* For a program that was given to the loader as an argument, the link names the loader. */
+    return getauxval(AT_BASE) ? "/proc/self/exe" : program_invocation_name;
+}
+
 /* A relative name means nothing once the program has changed its folder. */
 static char *full_path(const char *name, bool is_program)
 {
-    char *path = name[0] == '/' ? NULL : realpath(is_program ? "/proc/self/exe" : name, NULL);
+    char *path = name[0] == '/' ? NULL : realpath(is_program ? cg_program_file() : name, NULL);
     return path ? path : strdup(name);
 }
 

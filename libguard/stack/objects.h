@@ -15,6 +15,9 @@ struct cg_object {
     bool seen; /* scratch for cg_objects_refresh */
 };
 
+/* A name under which the executable can be opened. */
+const char *cg_program_file(void);
+
 /* True if a library was unloaded since the last refresh. Needs no lock. */
 bool cg_objects_stale(void);
 /* The caller does the locking for these two. */

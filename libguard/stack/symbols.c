@@ -34,7 +34,7 @@ static struct backtrace_state *current_state(void)
         return now.unloads == made_at.unloads ? state : NULL;
     made++;
     made_at = now;
-    state = backtrace_create_state(NULL, 0, ignore_error, NULL);
+    state = backtrace_create_state(cg_program_file(), 0, ignore_error, NULL);
     return state;
 }
 
