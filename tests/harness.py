@@ -64,6 +64,10 @@ def sanitizer_runtimes(library: Path) -> list[str]:
     return re.findall(r"=> (\S+/lib[at]san\.so\S*)", listing)
 
 
+def preloading(*libraries: Path) -> dict[str, str]:
+    return {"LD_PRELOAD": ":".join([*sanitizer_runtimes(libraries[0]), *map(str, libraries)])}
+
+
 @dataclass
 class Runner:
     """Runs commands on one driver. A command may start with the name of a program from integration/programs."""
@@ -71,6 +75,7 @@ class Runner:
     build: Path
     folder: Path
     env: dict[str, str] = field(default_factory=dict)
+    time_limit_s: float | None = TIME_LIMIT_S
 
     @property
     def library(self) -> Path:
@@ -90,8 +95,7 @@ class Runner:
 
     def guarded(self, *command: str | Path | int, options: str = "", env: Mapping[str, str] | None = None) -> Run:
         """With the library preloaded. An LD_PRELOAD in `env` is used instead, so it must name the library."""
-        preload = ":".join([*sanitizer_runtimes(self.library), str(self.library)])
-        return self.logged(command, options, {"LD_PRELOAD": preload, **(env or {})})
+        return self.logged(command, options, {**preloading(self.library), **(env or {})})
 
     def launched(self, *command: str | Path, flags: Sequence[str] = (), env: Mapping[str, str] | None = None) -> Run:
         """Through the launcher."""
@@ -113,7 +117,7 @@ class Runner:
             stdin=subprocess.DEVNULL,
             capture_output=True,
             errors="replace",
-            timeout=TIME_LIMIT_S,
+            timeout=self.time_limit_s,
             check=False,
         )
         assert STANDIN_COMPLAINT not in done.stderr, done.stderr
@@ -126,7 +130,8 @@ def build_folder() -> Path:
 
 def standin_runner(build: Path, folder: Path) -> Runner:
     search_path = ":".join(filter(None, [str(build / "standin"), os.environ.get("LD_LIBRARY_PATH")]))
-    return Runner(build, folder, {"LD_LIBRARY_PATH": search_path})
+    race_settings = f"suppressions={TESTS / 'standin/races.supp'}:{os.environ.get('TSAN_OPTIONS', '')}"
+    return Runner(build, folder, {"LD_LIBRARY_PATH": search_path, "TSAN_OPTIONS": race_settings})
 
 
 @dataclass

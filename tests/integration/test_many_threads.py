@@ -1,0 +1,30 @@
+"""Threads that use the library at once. `make test` also runs this file under ThreadSanitizer."""
+
+import os
+
+import pytest
+from harness import ERROR_STATUS, Runner
+
+THREADS = 32
+ROUNDS = int(os.environ.get("CUDAGUARD_TEST_ROUNDS", "24"))
+
+
+@pytest.mark.parametrize("options", ["", "quarantine=64K", "verify=launch:poison=1", "fence=end:quarantine=8M"])
+def test_threads_allocate_copy_launch_and_free(standin: Runner, options: str) -> None:
+    run = standin.guarded("crowd", "correct", ROUNDS, options=options)
+    run.assert_clean()
+    assert run.summary["launches"] == THREADS * ROUNDS
+
+
+def test_a_bug_that_every_thread_has_is_one_finding(standin: Runner) -> None:
+    run = standin.guarded("crowd", "overruns", 2)
+    assert run.status == ERROR_STATUS, run.stderr
+    run.assert_finding(kind="out-of-bounds", detector="access", line=3)
+    assert run.summary["counts"] == [{"id": 1, "count": THREADS}]
+
+
+@pytest.mark.parametrize("scenario", ["captures", "contexts", "forks", "exits"])
+def test_correct_threads_run_clean(standin: Runner, scenario: str) -> None:
+    run = standin.guarded("crowd", scenario, ROUNDS, options="quarantine=64K")
+    run.assert_clean()
+    assert run.summary["errors"] == 0

@@ -1,0 +1,108 @@
+"""Exit handlers, resets, sudden ends, plugins, and other preloads."""
+
+import signal
+
+import pytest
+from harness import ERROR_STATUS, Run, Runner, preloading
+
+SIZE = 1000
+
+
+def assert_overrun(run: Run) -> None:
+    run.assert_finding(kind="out-of-bounds", access="write", offset=SIZE)
+    assert run.finding["allocation"]["size"] == SIZE
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        "calls_in_late_exit_handler",
+        "calls_in_early_exit_handler",
+        "calls_after_last_sweep",
+        "calls_in_destructor",
+        "driver_ends_first",
+        "resets",
+        "two_devices",
+    ],
+)
+def test_a_correct_program_sees_what_it_sees_bare(standin: Runner, scenario: str) -> None:
+    bare, guarded = standin.bare("process_edges", scenario), standin.guarded("lifetimes", scenario)
+    bare.assert_clean()
+    guarded.assert_clean()
+    assert guarded.stdout == bare.stdout
+    assert guarded.summary["errors"] == 0
+
+
+def test_as_many_buffers_fit_as_bare(standin: Runner) -> None:
+    # Fifteen buffers, and a remainder that has room for the library's tables but not for fifteen pages of guards.
+    env = {"STANDIN_MEMORY": str((15 * 64 + 24) << 20)}
+    run = standin.guarded("process_edges", "fills_the_device", env=env)
+    run.assert_clean()
+    assert run.stdout == standin.bare("process_edges", "fills_the_device", env=env).stdout == "15\n"
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        "bug_in_exit_handler",
+        "bug_never_waited_for",
+        "bug_before_reset",
+        "bug_before_release",
+        "bug_after_reset",
+        "bug_in_peer_memory",
+    ],
+)
+def test_the_bug_is_found(standin: Runner, scenario: str) -> None:
+    run = standin.guarded("process_edges", scenario)
+    assert_overrun(run)
+    assert run.status == ERROR_STATUS
+
+
+def test_a_finding_names_its_device(standin: Runner) -> None:
+    standin.guarded("process_edges", "bug_on_second_device").assert_finding(kind="out-of-bounds", device=1)
+
+
+def test_checks_work_again_after_a_fault_and_a_reset(standin: Runner) -> None:
+    run = standin.guarded("process_edges", "bug_after_fault_and_reset")
+    assert [finding["kind"] for finding in run.findings] == ["wild-access", "out-of-bounds"]
+
+
+def test_a_child_forked_before_cuda_is_checked(standin: Runner) -> None:
+    run = standin.guarded("process_edges", "bug_in_child_forked_first")
+    assert_overrun(run)
+    assert (run.status, run.stdout) == (0, f"{ERROR_STATUS}\n")
+
+
+@pytest.mark.parametrize(
+    ("end", "status"), [("_exit", 0), *((int(one), -one) for one in (signal.SIGABRT, signal.SIGKILL))]
+)
+def test_a_finding_is_in_the_log_after_a_sudden_end(standin: Runner, end: str | int, status: int) -> None:
+    run = standin.guarded("process_edges", "bug_before_sudden_end", end)
+    assert_overrun(run)
+    assert run.status == status
+
+
+def test_ten_thousand_damaged_buffers_are_all_counted(standin: Runner) -> None:
+    run = standin.guarded("process_edges", "bugs_in_many_buffers", 10_000)
+    assert sum(entry["count"] for entry in run.summary["counts"]) == 10_000
+    assert len(run.stderr.splitlines()) < 2_000
+
+
+def test_a_plugin_that_brought_the_driver_is_unloaded(standin: Runner) -> None:
+    plugin = standin.program("plugin.so")
+    run = standin.guarded("plugin_host", plugin, plugin)
+    assert_overrun(run)
+    assert run.finding["allocation"]["stack"][0]["module"].endswith("plugin.so")
+
+
+def test_the_library_itself_is_opened_and_closed(standin: Runner) -> None:
+    standin.bare("plugin_host", standin.library, standin.library).assert_clean()
+
+
+@pytest.mark.parametrize("ours_first", [True, False])
+def test_beside_another_dlsym_hook(standin: Runner, ours_first: bool) -> None:
+    libraries = [standin.library, standin.build / "tests/programs/dlsym_hook.so"]
+    env = preloading(*(libraries if ours_first else reversed(libraries)))
+    run = standin.guarded("plugin_host", standin.program("plugin.so"), env=env)
+    assert_overrun(run)
+    assert "cuGetProcAddress" in run.stdout.split()
