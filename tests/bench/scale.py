@@ -51,10 +51,8 @@ def main() -> None:
                 for run in runs:
                     run.assert_clean()
                 (bare_s, bare_bytes), (guarded_s, guarded_bytes) = (map(float, run.stdout.split()) for run in runs)
-                print(
-                    f"{name:14}{count:12}{bare_s:10.2f}{guarded_s:11.2f}{bare_bytes / 1e6:10.1f}{guarded_bytes / 1e6:12.1f}",
-                    flush=True,
-                )
+                times = f"{bare_s:10.2f}{guarded_s:11.2f}"
+                print(f"{name:14}{count:12}{times}{bare_bytes / 1e6:10.1f}{guarded_bytes / 1e6:12.1f}", flush=True)
 
 
 if __name__ == "__main__":
