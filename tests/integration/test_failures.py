@@ -47,10 +47,10 @@ JUDGES = {"correct": judge_correct, "faulty": judge_faulty}
 )
 def test_each_driver_call_fails(standin: Runner, scenario: str, error: int, options: str) -> None:
     def run(nth: int) -> Run:
-        env = {"STANDIN_FAIL_NTH": str(nth), "STANDIN_FAIL_ERROR": str(error)}
+        env = {"STANDIN_FAIL_NTH": str(nth), "STANDIN_FAIL_ERROR": str(error), "STANDIN_DELAY_US": "100"}
         return standin.guarded("persevering", scenario, options=f"{NO_CACHE}:{options}", env=env)
 
-    calls = int(run(0).stdout)
+    calls = min(int(run(0).stdout) for _ in range(3))
     assert calls > int(standin.bare("persevering", scenario).stdout)
     assert complaints(range(1, calls + MARGIN), lambda nth: JUDGES[scenario](run(nth))) == {}
 

@@ -123,18 +123,18 @@ static void two_devices(void)
     CUDA_OK(cuMemFree(far));
 }
 
-/* Prints how many buffers fit, after much has been freed. */
+/* Takes all the memory that the driver says is free, after much has been freed. */
 static void fills_the_device(void)
 {
     const size_t size = 64U << 20;
-    CUdeviceptr buffer = 0;
-    int count = 0;
+    size_t available = 0;
     use_device(0);
     for (int round = 0; round < 8; round++)
         CUDA_OK(cuMemFree(allocate(size)));
-    while (cuMemAlloc(&buffer, size) == CUDA_SUCCESS)
-        count++;
-    printf("%d\n", count);
+    CUDA_OK(cuMemGetInfo(&available, NULL));
+    for (size_t taken = size; taken <= available; taken += size)
+        allocate(size);
+    printf("%zu\n", available / size);
 }
 
 static void bug_in_exit_handler(void)

@@ -1,7 +1,10 @@
 /* Streams, events, host functions and stream memory operations. */
 #include "tests/standin/driver/streams.h"
 
+#include <unistd.h>
+
 #define CONTEXTS_PER_THREAD 16
+#define BUSY_QUERY_US 200
 
 CUstream stream_new(CUcontext context, unsigned flags, int priority)
 {
@@ -106,15 +109,26 @@ STREAM_API(cuStreamSynchronize, , 2000, _ptsz, (CUstream)stream)
     return stream_wait(stream);
 }
 
+static bool is_busy(CUstream stream)
+{
+    if (stream == stream->context->legacy)
+        CG_VECTOR_EACH (other, &stream->context->streams)
+            if ((*other)->first && !((*other)->flags & CU_STREAM_NON_BLOCKING))
+                return true;
+    return stream->first;
+}
+
 STREAM_API(cuStreamQuery, , 2000, _ptsz, (CUstream)stream)
 {
     TRY(stream_resolve(&stream));
     TRY(capture_refuse_wait(stream));
-    if (stream == stream->context->legacy)
-        CG_VECTOR_EACH (other, &stream->context->streams)
-            if ((*other)->first && !((*other)->flags & CU_STREAM_NON_BLOCKING))
-                return CUDA_ERROR_NOT_READY;
-    return stream->first ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+    if (!is_busy(stream))
+        return CUDA_SUCCESS;
+    /* A caller that polls would otherwise make thousands of calls, and keep the workers from their cores. */
+    pthread_mutex_unlock(&driver_lock);
+    usleep(BUSY_QUERY_US);
+    pthread_mutex_lock(&driver_lock);
+    return CUDA_ERROR_NOT_READY;
 }
 
 API(cuEventCreate, , 2000, NEEDS_CONTEXT, (CUevent *)event, (unsigned)flags)
