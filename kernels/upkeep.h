@@ -81,6 +81,9 @@ CG_DEVICE void cg_post_damage(struct cg_mailbox mailbox, struct cg_zone zone, st
 /* `entry` is where the zone is listed, or 0. */
 CG_DEVICE void cg_sweep_zone(const struct cg_sweep *sweep, struct cg_zone zone, uint64_t entry)
 {
+    /* An unused entry keeps its old address, which may be unmapped by now. */
+    if (!zone.size)
+        return;
     struct cg_damage damage = cg_find_damage(zone);
     if (damage.first == UINT32_MAX || cg_lane() != 0)
         return;
