@@ -187,7 +187,9 @@ class Shaper:
         counter, step, trips = Variable(f"i{next(self.numbers)}"), self.step(), self.trips(scope)
         first = self.random.choice([2**31, 2**32]) - step.value * self.random.randint(0, trips)
         test = Condition("!=", counter, self.scalar(first + trips * step.value, 0.8))
-        body = self.block(scope.inside(Binary("-", counter, self.scalar(first, 0.8), wraps=True)), 1, 3)
+        # nvcc 13.0 makes a wrong address of an index from which the literal 2^31 is subtracted.
+        origin = self.scalar(first, 1 if first == 2**31 else 0.8)
+        body = self.block(scope.inside(Binary("-", counter, origin, wraps=True)), 1, 3)
         return [Loop(counter.name, self.scalar(first, 0.8), test, step, body, "unsigned", self.unroll())]
 
     def loop(self, scope: Scope, extra: Callable[[Scope], list[Statement]] = lambda _: []) -> list[Statement]:
