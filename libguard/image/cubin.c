@@ -15,7 +15,13 @@
 
 /* A record of .nv.info is a format, an attribute and two bytes: the value, or the size of the value that follows. */
 enum { FORMAT_SIZED = 4 };
-enum { ATTRIBUTE_MAX_THREADS = 0x05, ATTRIBUTE_REQUIRED_THREADS = 0x10, ATTRIBUTE_REGISTERS = 0x2f };
+enum {
+    ATTRIBUTE_MAX_THREADS = 0x05,
+    ATTRIBUTE_REQUIRED_THREADS = 0x10,
+    ATTRIBUTE_FRAME_SIZE = 0x11,
+    ATTRIBUTE_STACK_SIZE = 0x12,
+    ATTRIBUTE_REGISTERS = 0x2f,
+};
 
 /* The description of a tkinfo note is six 32-bit words, then strings that the last five words index. */
 enum { TOOL_NAME_AT = 8, TOOL_OPTIONS_AT = 20, TOOL_STRINGS_AT = 24 };
@@ -118,17 +124,29 @@ static bool collect_symbols(struct name_reader *reader)
     for (size_t i = 0; i < reader->elf->symbol_count; i++) {
         struct cg_symbol symbol = cg_elf_symbol(reader->elf, i);
         unsigned type = ELF64_ST_TYPE(symbol.entry.st_info);
-        bool is_kernel = type == STT_FUNC && (symbol.entry.st_other & SYMBOL_IS_KERNEL);
         bool is_variable = type == STT_OBJECT && ELF64_ST_BIND(symbol.entry.st_info) == STB_GLOBAL;
-        if (symbol.entry.st_shndx == SHN_UNDEF || !(is_kernel || is_variable))
+        if (symbol.entry.st_shndx == SHN_UNDEF || !(type == STT_FUNC || is_variable))
             continue;
-        if (spend(reader, strnlen(symbol.name, reader->budget)) &&
-            !cg_vector_push(reader->names, (struct cg_cubin_name){.name = symbol.name, .is_kernel = is_kernel}))
+        struct cg_cubin_name name = {.name = symbol.name, .kind = CG_NAME_VARIABLE, .section = symbol.entry.st_shndx};
+        if (type == STT_FUNC)
+            name.kind = symbol.entry.st_other & SYMBOL_IS_KERNEL ? CG_NAME_KERNEL : CG_NAME_FUNCTION;
+        if (spend(reader, strnlen(symbol.name, reader->budget)) && !cg_vector_push(reader->names, name))
             return false;
     }
     if (reader->names->count > 0)
         qsort(reader->names->items, reader->names->count, sizeof *reader->names->items, compare_names);
     return true;
+}
+
+/* The value is the index of a symbol, then a number. */
+static void read_function_attribute(struct name_reader *reader, uint64_t attribute, struct cg_bytes value)
+{
+    struct cg_cubin_name *owner = look_up(reader, cg_elf_symbol(reader->elf, cg_bytes_number(value, 0, 4)).name);
+    uint32_t number = (uint32_t)cg_bytes_number(value, 4, 4);
+    if (owner && attribute == ATTRIBUTE_REGISTERS)
+        owner->registers = (unsigned)cg_min(number, REGISTER_LIMIT);
+    else if (owner)
+        *(attribute == ATTRIBUTE_FRAME_SIZE ? &owner->frame_size : &owner->stack_size) = number;
 }
 
 /* `kernel` is the one that the section is about, or NULL for the module's own. */
@@ -140,11 +158,9 @@ static void read_attributes(struct name_reader *reader, struct cg_bytes section,
         uint64_t attribute = cg_read_number(&records, 1);
         uint64_t size = cg_read_number(&records, 2);
         struct cg_bytes value = cg_read_bytes(&records, format == FORMAT_SIZED ? size : 0);
-        if (attribute == ATTRIBUTE_REGISTERS && value.size > 0) {
-            struct cg_cubin_name *owner =
-                look_up(reader, cg_elf_symbol(reader->elf, cg_bytes_number(value, 0, 4)).name);
-            if (owner)
-                owner->registers = (unsigned)cg_min(cg_bytes_number(value, 4, 4), REGISTER_LIMIT);
+        if (attribute == ATTRIBUTE_REGISTERS || attribute == ATTRIBUTE_FRAME_SIZE ||
+            attribute == ATTRIBUTE_STACK_SIZE) {
+            read_function_attribute(reader, attribute, value);
         } else if (kernel && (attribute == ATTRIBUTE_MAX_THREADS || attribute == ATTRIBUTE_REQUIRED_THREADS)) {
             uint64_t threads =
                 cg_bytes_number(value, 0, 4) * cg_bytes_number(value, 4, 4) * cg_bytes_number(value, 8, 4);

@@ -17,10 +17,15 @@ bool cg_cubin_defines(const struct cg_cubin *cubin, const char *name);
  * `nth` counts those with line tables. */
 void cg_cubin_options(const struct cg_cubin *cubin, size_t nth, struct cg_ptxas_options *options);
 
-/* A kernel, or a variable that the host can look up. */
+enum cg_name_kind { CG_NAME_KERNEL, CG_NAME_FUNCTION, CG_NAME_VARIABLE };
+
+/* A function, or a variable that the host can look up. */
 struct cg_cubin_name {
     const char *name; /* in the cubin's bytes */
-    bool is_kernel;
+    enum cg_name_kind kind;
+    unsigned section; /* in a whole program, a kernel shares it with its own copies of the functions that it calls */
+    uint32_t frame_size;
+    uint32_t stack_size; /* of a kernel with all that it calls, as far as the tools could tell */
     unsigned registers;
     unsigned declared_threads; /* the most in a block, by __launch_bounds__ or the like; 0 if not declared */
     uint64_t shared_size;

@@ -3,6 +3,8 @@
 
 #include "libguard/modules/assembler.h"
 #include "libguard/modules/environment.h"
+#include "libguard/modules/stack_limit.h"
+#include "libguard/report/report.h"
 
 #include <string.h>
 
@@ -110,12 +112,12 @@ static enum cg_obstacle compare_names(struct builder *builder, const cg_cubin_na
     unsigned cap_before = builder->function_registers;
     CG_VECTOR_EACH (original, &builder->rewriting.original) {
         const struct cg_cubin_name *rebuilt = cg_cubin_find_name(names, original->name);
-        if (!rebuilt) {
+        if (!rebuilt && original->kind != CG_NAME_FUNCTION) {
             cg_text_printf(builder->log, "%s is in the machine code, but not in the PTX\n", original->name);
             builder->try_again = false;
             return CG_OBSTACLE_NOT_ASSEMBLED;
         }
-        if (!original->is_kernel || keeps_limits(original, rebuilt))
+        if (original->kind != CG_NAME_KERNEL || keeps_limits(original, rebuilt))
             continue;
         cg_text_printf(builder->log, "%s went from %u registers and %llu bytes of shared memory to %u and %llu\n",
                        original->name, original->registers, (unsigned long long)original->shared_size,
@@ -135,6 +137,7 @@ static enum cg_obstacle compare_with_original(struct builder *builder)
     enum cg_obstacle obstacle = CG_OBSTACLE_NO_MEMORY;
     if (cg_cubin_read_names(rebuilt.elf.bytes, &names))
         obstacle = compare_names(builder, &names);
+    builder->build->stack_growth = cg_stack_growth(&builder->rewriting.original, &names);
     cg_vector_free(&names);
     return obstacle;
 }
@@ -166,6 +169,8 @@ static enum cg_obstacle attempt_until_done(struct builder *builder)
             cg_build_free(builder->build);
         if (!obstacle || !builder->try_again || attempts == MOST_ATTEMPTS)
             return obstacle;
+        const char *log = cg_text_string(builder->log);
+        cg_notice(2, "building a module again after: %.*s", (int)strcspn(log, "\n"), log);
     }
 }
 
@@ -196,4 +201,5 @@ void cg_build_free(struct cg_build *build)
 {
     cg_text_free(&build->cubin);
     cg_units_free(&build->units);
+    build->stack_growth = 0;
 }

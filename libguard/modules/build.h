@@ -5,7 +5,8 @@
 
 struct cg_build {
     struct cg_text cubin;
-    cg_units units; /* without their text */
+    cg_units units;        /* without their text */
+    unsigned stack_growth; /* see stack_limit.h */
 };
 
 /* The units are numbered from `first_unit`. After an obstacle the build is empty, and `log` may say more. */

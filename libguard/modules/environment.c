@@ -20,6 +20,12 @@ void cg_modules_init(const struct cg_driver *driver, const struct cg_options *op
     cg_cache_open(options->cache_dir, CG_CACHE_LIMIT);
 }
 
+CUcontext cg_modules_current_context(void)
+{
+    CUcontext context;
+    return cg_modules_driver->cuCtxGetCurrent(&context) == CUDA_SUCCESS ? context : NULL;
+}
+
 void cg_modules_lock(void)
 {
     pthread_mutex_lock(&lock);

@@ -2,6 +2,7 @@
 
 #include "libguard/modules/environment.h"
 #include "libguard/modules/module.h"
+#include "libguard/modules/stack_limit.h"
 
 #include <string.h>
 
@@ -56,12 +57,6 @@ static bool enter(const void *value, enum kind kind, struct cg_module *module, C
     return false;
 }
 
-static CUcontext current_context(void)
-{
-    CUcontext context;
-    return cg_modules_driver->cuCtxGetCurrent(&context) == CUDA_SUCCESS ? context : NULL;
-}
-
 static void retire(struct cg_module *module)
 {
     CG_VECTOR_EACH (value, &module->handles)
@@ -79,7 +74,7 @@ static void retire_if_loaded_as(const void *value)
 
 bool cg_handles_add_module(struct cg_module *module, void *handle)
 {
-    CUcontext context = module->is_library ? NULL : current_context();
+    CUcontext context = module->is_library ? NULL : cg_modules_current_context();
     module->handle = handle;
     cg_modules_lock();
     module->load_number = ++loads;
@@ -117,6 +112,7 @@ static void prune(struct cg_module *module)
 
 void cg_modules_forget_context(CUcontext context)
 {
+    cg_stack_limit_forget(context);
     CG_VECTOR(uintptr_t) gone = {0};
     cg_modules_lock();
     size_t cursor = 0;
@@ -137,7 +133,7 @@ void cg_modules_forget_context(CUcontext context)
 
 void cg_handles_add_module_of_library(CUmodule module, CUlibrary library)
 {
-    CUcontext context = current_context();
+    CUcontext context = cg_modules_current_context();
     cg_modules_lock();
     enter(module, MODULE, module_of(library), context, "");
     cg_modules_unlock();
@@ -175,7 +171,7 @@ void cg_handles_add_kernels(const CUkernel *kernels, unsigned room, CUlibrary li
 
 void cg_handles_add_function_of_kernel(CUfunction function, CUkernel kernel)
 {
-    CUcontext context = current_context();
+    CUcontext context = cg_modules_current_context();
     cg_modules_lock();
     const struct handle *twin = find(kernel);
     if (twin && (void *)function != (void *)kernel)
@@ -233,7 +229,7 @@ static void ask_driver_about(CUfunction function)
     }
     driver->cuFuncGetName(&name, function);
     const void *owner = is_known(module) ? (const void *)module : kernel_behind(function, name);
-    CUcontext context = current_context();
+    CUcontext context = cg_modules_current_context();
     cg_modules_lock();
     enter(function, FUNCTION, module_of(owner), context, name);
     cg_modules_unlock();

@@ -74,6 +74,7 @@ static enum cg_obstacle swap_in(struct cg_load *load, struct cg_replacement *rep
         return CG_OBSTACLE_NOT_LOADED;
     }
 
+    load->record->stack_growth = replacement->stack_growth;
     load->record->units = replacement->units;
     replacement->units = (cg_units){0};
     if (!cg_handles_add_module(load->record, handle)) {

@@ -59,6 +59,7 @@ static void judge(struct cg_kernel *kernel, struct cg_module *module, bool wante
         obstacle = CG_OBSTACLE_NO_PTX; /* the driver found code where we found none */
     kernel->library = module->file;
     kernel->module = module->obstacle ? NULL : module;
+    kernel->stack_growth = kernel->module ? module->stack_growth : 0;
     kernel->checked = !obstacle;
     kernel->excluded = obstacle == CG_OBSTACLE_EXCLUDED;
     kernel->reason = cg_obstacle_reason(obstacle);

@@ -10,6 +10,7 @@ struct cg_module {
     char *file;
     enum cg_obstacle obstacle; /* CG_OBSTACLE_NONE if it was rewritten */
     cg_units units;
+    unsigned stack_growth;
 
     /* The rest is under the modules' lock. */
     uint64_t load_number;

@@ -23,6 +23,7 @@ struct cg_kernel {
     bool excluded;               /* unchecked because of kernel_name or kernel_name_exclude */
     const char *reason, *advice; /* if unchecked: a word such as "no-ptx", and a sentence with the fix */
     uint32_t unchecked_instructions;
+    unsigned stack_growth; /* if not 0, pass it to cg_stack_limit_raise before a launch */
     const struct cg_parameter *parameters;
     size_t parameter_count;
     void *history; /* the core's, under its lock; NULL at first */

@@ -95,7 +95,7 @@ static bool is_filtered_out(const struct cg_recipe *recipe)
     cg_cubin_names names = {0};
     bool wanted = !cg_cubin_read_names(recipe->machine_code, &names) || names.count == 0;
     for (size_t i = 0; i < names.count && !wanted; i++)
-        wanted = names.items[i].is_kernel && cg_kernel_is_wanted(cg_modules_options, names.items[i].name);
+        wanted = names.items[i].kind == CG_NAME_KERNEL && cg_kernel_is_wanted(cg_modules_options, names.items[i].name);
     cg_vector_free(&names);
     return !wanted;
 }
@@ -191,8 +191,10 @@ static enum cg_obstacle follow_plan(struct plan *plan, struct cg_replacement *re
         return CG_OBSTACLE_EAGER_LOADING;
     if ((obstacle = make_builds(plan, request->what, &replacement->units, log)))
         return obstacle;
-    for (size_t i = 0; i < plan->count; i++)
+    for (size_t i = 0; i < plan->count; i++) {
         replacement->driver_would_compile |= !plan->recipes[i].machine_code.data;
+        replacement->stack_growth = (unsigned)cg_max(replacement->stack_growth, plan->builds[i].stack_growth);
+    }
     write_image(&replacement->image, plan);
     return replacement->image.failed ? CG_OBSTACLE_NO_MEMORY : CG_OBSTACLE_NONE;
 }

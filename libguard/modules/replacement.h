@@ -15,6 +15,7 @@ struct cg_request {
 struct cg_replacement {
     struct cg_text image;
     cg_units units;
+    unsigned stack_growth;
     bool driver_would_compile; /* the original, from PTX */
 };
 

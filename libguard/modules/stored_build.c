@@ -65,6 +65,7 @@ static void write_unit(struct cg_text *out, const struct cg_ptx_unit *unit)
 void cg_build_store(struct cg_key key, const struct cg_build *build)
 {
     struct cg_text out = {0};
+    cg_write_number(&out, build->stack_growth, COUNT_WIDTH);
     write_array(&out, build->cubin.data, build->cubin.length, 1);
     for (size_t i = 0; i < build->units.count; i++)
         write_unit(&out, &build->units.items[i]);
@@ -119,6 +120,7 @@ bool cg_build_fetch(struct cg_key key, struct cg_build *build)
     struct cg_text stored = {0};
     struct cg_reader in = {.failed = !cg_cache_get(key, &stored)};
     in.bytes = cg_bytes_of_text(&stored);
+    build->stack_growth = (unsigned)cg_read_number(&in, COUNT_WIDTH);
     cg_write_bytes(&build->cubin, cg_read_bytes(&in, cg_read_number(&in, COUNT_WIDTH)));
     while (cg_reader_has_more(&in) && !(in.failed = !cg_vector_push(&build->units, (struct cg_ptx_unit){0})))
         read_unit(&in, &build->units.items[build->units.count - 1]);

@@ -1,7 +1,8 @@
-/* Loading and unloading device code, and the calls that hand out handles to it. */
+/* Loading and unloading device code, the calls that hand out handles to it, and the stack that it runs on. */
 #include "libguard/core/foreign.h"
 #include "libguard/modules/handles.h"
 #include "libguard/modules/loading.h"
+#include "libguard/modules/stack_limit.h"
 #include "shim/hook.h"
 
 CG_HOOK(cuModuleLoad, , 2000, (CUmodule * module, const char *path), (module, path))
@@ -126,3 +127,19 @@ CG_HOOK(cuLibraryEnumerateKernels, , 12040, (CUkernel * kernels, unsigned room, 
     return result;
 }
 #endif
+
+CG_HOOK(cuCtxSetLimit, , 3010, (CUlimit limit, size_t value), (limit, value))
+{
+    CUresult result = real(limit, value);
+    if (result == CUDA_SUCCESS && limit == CU_LIMIT_STACK_SIZE)
+        cg_stack_limit_was_set();
+    return result;
+}
+
+CG_HOOK(cuCtxGetLimit, , 3010, (size_t * value, CUlimit limit), (value, limit))
+{
+    CUresult result = real(value, limit);
+    if (result == CUDA_SUCCESS && limit == CU_LIMIT_STACK_SIZE)
+        *value = cg_stack_limit_as_asked(*value);
+    return result;
+}

@@ -50,7 +50,7 @@ static bool add_verdicts(struct cg_inspection *inspection, const struct cg_rewri
     }
     for (size_t i = 0; i < rewriting->original.count && added; i++) {
         const struct cg_cubin_name *name = &rewriting->original.items[i];
-        if (name->is_kernel && !strstr(name->name, DEVICE_RUNTIME_MARK) &&
+        if (name->kind == CG_NAME_KERNEL && !strstr(name->name, DEVICE_RUNTIME_MARK) &&
             !cg_map_get(&listed, cg_name_hash(name->name)))
             added = add_verdict(inspection, rewriting->options, name->name, NULL);
     }

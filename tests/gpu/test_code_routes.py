@@ -63,6 +63,33 @@ static int status = run(1);
 #endif
 int main(int argc, char **) { return run(argc - 1); }
 """
+# Fills over half of the stack when it runs bare.
+RECURSION = r"""
+#include <cstdio>
+#include <initializer_list>
+__device__ float sum(const int *next, const float *weights, int node) {
+    return node < 0 ? 1 : (sum(next, weights, next[node]) + weights[node]) * sum(next, weights, next[0]);
+}
+__global__ void walk(int *next, float *weights, int depth) {
+    for (int i = 0; i < depth; i++)
+        next[i] = i - 1, weights[i] = i;
+    printf("%g\n", sum(next, weights, depth - 1));
+}
+int main() {
+    int *next;
+    float *weights;
+    cudaMalloc(&next, 4096);
+    cudaMalloc(&weights, 4096);
+    for (size_t limit : {1024, 16384}) {
+        if (limit != 1024)
+            cudaDeviceSetLimit(cudaLimitStackSize, limit);
+        walk<<<1, 1>>>(next, weights, limit / 80);
+        printf("error %d\n", cudaDeviceSynchronize());
+        cudaDeviceGetLimit(&limit, cudaLimitStackSize);
+        printf("limit %zu\n", limit);
+    }
+}
+"""
 MACHINE_CODE = "-gencode=arch=compute_{arch},code=sm_{arch}"
 OLD_PTX = f"-gencode=arch=compute_{OLD},code=compute_{OLD}"
 BUILDS = {
@@ -143,6 +170,15 @@ def test_a_library_opened_at_run_time(gpu: Runner, nvcc: Nvcc, flags: str, then:
     assert_read_caught(
         gpu.guarded(sys.executable, "-c", f"import ctypes, sys; ctypes.CDLL(sys.argv[1]){then}", library)
     )
+
+
+@pytest.mark.parametrize("flags", ["-O2", "-rdc=true"])
+def test_recursion_that_fits_the_stack_still_fits(gpu: Runner, nvcc: Nvcc, flags: str) -> None:
+    program = nvcc(RECURSION, flags)
+    run = gpu.guarded(program, options="require=access")
+    run.assert_clean()
+    assert run.stdout == gpu.bare(program).stdout
+    assert run.stdout.count("error 0") == 2
 
 
 def test_the_cuda_12_runtime(gpu: Runner, nvcc: Nvcc) -> None:

@@ -39,7 +39,7 @@ START_TEST(kernels_come_with_their_limits)
     ck_assert(cg_cubin_read_names(fixture("lines.cubin"), &names));
     const struct cg_cubin_name *gather = cg_cubin_find_name(&names, "gather"),
                                *idle = cg_cubin_find_name(&names, "idle");
-    ck_assert(gather && gather->is_kernel && idle && !cg_cubin_find_name(&names, "next_of"));
+    ck_assert(gather && gather->kind == CG_NAME_KERNEL && idle && !cg_cubin_find_name(&names, "next_of"));
     ck_assert(idle->registers > 0 && gather->registers > idle->registers);
     ck_assert_uint_eq(gather->shared_size % 1024, 64 * sizeof(float));
     ck_assert_uint_eq(cg_most_threads(gather), 256);

@@ -2,6 +2,7 @@
 #include "libguard/modules/replacement.h"
 
 #include "libguard/modules/modules.h"
+#include "libguard/modules/stack_limit.h"
 #include "libguard/report/report.h"
 #include "libguard/support/file.h"
 #include "libguard/support/mapped_file.h"
@@ -185,6 +186,52 @@ START_TEST(a_function_in_another_unit_keeps_within_its_callers_registers)
 }
 END_TEST
 
+#define WALK(next)                                                                                                     \
+    HEADER                                                                                                             \
+        ".func (.param .b32 sum) walk(.param .u64 node) {\n.reg .b64 %rd<3>; .reg .b32 %r<3>; .reg .pred %p;\n"        \
+        "ld.param.u64 %rd1, [node];\nld.u64 %rd2, [%rd1];\nmov.u32 %r1, 0;\n"                                          \
+        "setp.eq.u64 %p, %rd2, 0;\n@%p bra done;\n" next "\ndone:\n"                                                   \
+        "st.volatile.u32 [%rd1+8], %r1;\nld.volatile.u32 %r2, [%rd1+12];\nst.param.b32 [sum], %r2;\nret;\n}\n" KERNEL( \
+            "k", CALL_WALK("%rd1"))
+#define CALL_WALK(node) \
+    "{ .param .u64 a; .param .b32 r; st.param.u64 [a], " node "; call (r), walk, (a); ld.param.b32 %r1, [r]; }"
+
+START_TEST(only_recursion_asks_for_more_stack)
+{
+    const char *ptx = _i ? WALK(CALL_WALK("%rd2")) : WALK("");
+    use_fatbin(ptx, ptx);
+    for (int run = 0; run < 2; run++) {
+        ASSERT_MADE();
+        ck_assert_int_eq(made.stack_growth >= 200, _i);
+    }
+
+    cg_cubin_names whole_program = {0};
+    ck_assert(cg_cubin_read_names(cg_map_file("original.cubin"), &whole_program));
+    ck_assert_uint_eq(cg_stack_growth(&whole_program, &whole_program), _i ? 200 : 0);
+    cg_vector_free(&whole_program);
+}
+END_TEST
+
+START_TEST(the_stack_is_raised_once_and_the_program_sees_its_own_limit)
+{
+    size_t *actual = &tool_driver_state.stack_limit;
+    *actual = 1024;
+    cg_stack_limit_raise(200);
+    cg_stack_limit_raise(300);
+    cg_stack_limit_raise(200);
+    ck_assert(*actual >= 3072 && *actual < 4096);
+    ck_assert_uint_eq(cg_stack_limit_as_asked(*actual), 1024);
+
+    *actual = 8192;
+    cg_stack_limit_was_set();
+    ck_assert(*actual >= 3 * 8192 && *actual < 4 * 8192);
+    ck_assert_uint_eq(cg_stack_limit_as_asked(*actual), 8192);
+
+    cg_modules_forget_context((CUcontext)&tool_driver_state);
+    ck_assert_uint_eq(cg_stack_limit_as_asked(*actual), *actual);
+}
+END_TEST
+
 START_TEST(with_no_context_one_is_borrowed_and_given_back)
 {
     tool_driver_state.has_context = false;
@@ -238,6 +285,8 @@ Suite *test_suite(void)
     tcase_add_test(tests, ptx_that_lacks_a_kernel_is_not_used);
     tcase_add_test(tests, more_shared_memory_than_the_original_is_refused);
     tcase_add_test(tests, a_function_in_another_unit_keeps_within_its_callers_registers);
+    tcase_add_loop_test(tests, only_recursion_asks_for_more_stack, 0, 2);
+    tcase_add_test(tests, the_stack_is_raised_once_and_the_program_sees_its_own_limit);
     tcase_add_test(tests, with_no_context_one_is_borrowed_and_given_back);
     tcase_add_test(tests, a_large_library_is_left_alone_when_it_loads_in_bulk);
     tcase_add_test(tests, a_slow_build_is_explained_while_it_runs);

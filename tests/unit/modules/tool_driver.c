@@ -170,7 +170,30 @@ static CUresult pop(CUcontext *context)
     return CUDA_SUCCESS;
 }
 
+static CUresult current_context(CUcontext *context)
+{
+    *context = (CUcontext)&tool_driver_state;
+    return CUDA_SUCCESS;
+}
+
+static CUresult get_limit(size_t *value, CUlimit limit)
+{
+    ck_assert_int_eq(limit, CU_LIMIT_STACK_SIZE);
+    *value = tool_driver_state.stack_limit;
+    return CUDA_SUCCESS;
+}
+
+static CUresult set_limit(CUlimit limit, size_t value)
+{
+    ck_assert_int_eq(limit, CU_LIMIT_STACK_SIZE);
+    tool_driver_state.stack_limit = value;
+    return CUDA_SUCCESS;
+}
+
 const struct cg_driver tool_driver = {
+    .cuCtxGetCurrent = current_context,
+    .cuCtxGetLimit = get_limit,
+    .cuCtxSetLimit = set_limit,
     .cuLinkCreate = link_create,
     .cuLinkAddData = link_add,
     .cuLinkComplete = link_complete,

@@ -11,6 +11,7 @@ struct tool_driver_state {
     bool eager;
     void (*during_link)(void);
     bool has_context;
+    size_t stack_limit;
     unsigned links, retains, releases;
 };
 

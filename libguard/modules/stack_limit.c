@@ -1,0 +1,127 @@
+#include "libguard/modules/stack_limit.h"
+
+#include "libguard/modules/environment.h"
+#include "libguard/report/report.h"
+#include "libguard/support/map.h"
+
+/* Each KiB costs a large GPU 270 MB. A frame that grows by more is a small one, or isn't the one that recurs. */
+#define LEAST_GROWTH 200U
+#define MOST_GROWTH 400U
+#define SMALLEST_RECURSIVE_FRAME 16U
+#define ROOM_FOR_REPORTING 256U /* the frames below the deepest one of the program's */
+#define LARGEST_STACK (512U << 10)
+#define UNKNOWN_STACK_SIZE UINT32_MAX
+
+struct limit {
+    unsigned growth; /* that `actual` allows for */
+    size_t asked, actual;
+};
+
+/* By context, under the modules' lock. */
+static struct cg_map limits;
+
+/* The linker says when it can't tell a kernel's stack size. ptxas just leaves the recursive functions out of it. */
+static bool has_open_ended_stack(const cg_cubin_names *names)
+{
+    struct cg_map kernels = {0};
+    bool found = false;
+    for (size_t i = 0; i < names->count && !found; i++) {
+        struct cg_cubin_name *name = &names->items[i];
+        if (name->kind == CG_NAME_KERNEL)
+            found = name->stack_size == UNKNOWN_STACK_SIZE || !cg_map_put(&kernels, name->section, name);
+    }
+    for (size_t i = 0; i < names->count && !found; i++) {
+        const struct cg_cubin_name *name = &names->items[i];
+        const struct cg_cubin_name *kernel =
+            name->kind == CG_NAME_FUNCTION ? cg_map_get(&kernels, name->section) : NULL;
+        found = kernel && name->frame_size > 0 && (uint64_t)kernel->frame_size + name->frame_size > kernel->stack_size;
+    }
+    cg_map_free(&kernels);
+    return found;
+}
+
+unsigned cg_stack_growth(const cg_cubin_names *original, const cg_cubin_names *rebuilt)
+{
+    if (!has_open_ended_stack(rebuilt))
+        return 0;
+    uint64_t growth = LEAST_GROWTH;
+    for (size_t i = 0; i < rebuilt->count; i++) {
+        const struct cg_cubin_name *after = &rebuilt->items[i], *before = cg_cubin_find_name(original, after->name);
+        if (after->kind == CG_NAME_FUNCTION && before && before->frame_size > 0)
+            growth =
+                cg_max(growth, 100ULL * after->frame_size / cg_max(before->frame_size, SMALLEST_RECURSIVE_FRAME) + 1);
+    }
+    return (unsigned)cg_min(growth, MOST_GROWTH);
+}
+
+static struct limit limit_of(CUcontext context)
+{
+    cg_modules_lock();
+    const struct limit *kept = context ? cg_map_get(&limits, (uintptr_t)context) : NULL;
+    struct limit limit = kept ? *kept : (struct limit){0};
+    cg_modules_unlock();
+    return limit;
+}
+
+static void keep(CUcontext context, struct limit limit)
+{
+    cg_modules_lock();
+    struct limit *kept = cg_map_get(&limits, (uintptr_t)context);
+    if (!kept && (kept = malloc(sizeof *kept)) && !cg_map_put(&limits, (uintptr_t)context, kept)) {
+        free(kept);
+        kept = NULL;
+    }
+    if (kept)
+        *kept = limit;
+    cg_modules_unlock();
+}
+
+/* The driver itself raises the limit for a kernel that it knows to need more. */
+static size_t as_asked(struct limit limit, size_t actual)
+{
+    return limit.growth && actual == limit.actual ? limit.asked : actual;
+}
+
+void cg_stack_limit_raise(unsigned growth)
+{
+    const struct cg_driver *driver = cg_modules_driver;
+    CUcontext context = cg_modules_current_context();
+    size_t actual;
+    if (!context || limit_of(context).growth >= growth || driver->cuCtxGetLimit(&actual, CU_LIMIT_STACK_SIZE))
+        return;
+    struct limit limit = limit_of(context);
+    if (limit.growth >= growth)
+        return; /* another thread was first */
+    limit.asked = as_asked(limit, actual);
+    limit.growth = growth;
+    limit.actual = cg_min(cg_round_up(limit.asked * growth / 100 + ROOM_FOR_REPORTING, 16), LARGEST_STACK);
+    keep(context, limit);
+    CUresult result = driver->cuCtxSetLimit(CU_LIMIT_STACK_SIZE, limit.actual);
+    cg_notice(result == CUDA_SUCCESS ? 2 : 1,
+              "%s the stack from %zu to %zu bytes a thread, as checks make recursive calls take more.",
+              result == CUDA_SUCCESS ? "raised" : "could not raise", limit.asked, limit.actual);
+    if (driver->cuCtxGetLimit(&limit.actual, CU_LIMIT_STACK_SIZE) == CUDA_SUCCESS)
+        keep(context, limit);
+}
+
+/* The program's call has just waited for the device, so this one costs no further wait. Graphs need it at once. */
+void cg_stack_limit_was_set(void)
+{
+    CUcontext context = cg_modules_current_context();
+    unsigned growth = limit_of(context).growth;
+    cg_stack_limit_forget(context);
+    if (growth)
+        cg_stack_limit_raise(growth);
+}
+
+size_t cg_stack_limit_as_asked(size_t actual)
+{
+    return as_asked(limit_of(cg_modules_current_context()), actual);
+}
+
+void cg_stack_limit_forget(CUcontext context)
+{
+    cg_modules_lock();
+    free(context ? cg_map_remove(&limits, (uintptr_t)context) : NULL);
+    cg_modules_unlock();
+}
