@@ -9,6 +9,9 @@
 #include <string.h>
 
 #define MOST_ATTEMPTS 8
+/* The PTX versions that every driver of CUDA 12, and of CUDA 13, takes. */
+#define CUDA_12_ISA 80
+#define CUDA_13_ISA 90
 /* From sm_90 on, ptxas counts the driver's share of shared memory in some kernels and not in others. */
 #define RESERVED_SHARED_SIZE 1024
 
@@ -78,7 +81,7 @@ static void find_remedy(struct builder *builder)
     if (strstr(log, "constant data") && !builder->rewriting.state_in_global_memory)
         builder->try_again = builder->rewriting.state_in_global_memory = true;
 
-    /* The linker refuses a call from a kernel to a function that has more registers than the kernel may. */
+    /* A kernel with no accesses of its own may still call a function that has grown. */
     for (const char *number = log; (number = after(number, "max regcount of "));)
         cap_functions(builder, (unsigned)strtoul(number, NULL, 10));
 
@@ -87,6 +90,25 @@ static void find_remedy(struct builder *builder)
     if (length > 0 && length < sizeof builder->ptx_version && !builder->ptx_version[0]) {
         memcpy(builder->ptx_version, version, length);
         builder->try_again = true;
+    }
+
+    /* The rewriter may have raised the text's version, past one that allows something in it. */
+    if (!builder->try_again && strstr(log, "ptxas") && builder->rewriting.newest_isa > CUDA_12_ISA) {
+        builder->rewriting.newest_isa = CUDA_12_ISA;
+        builder->try_again = true;
+    }
+}
+
+/* The linker allows a function no more registers than any kernel that calls it, and all kernels call our own. */
+static void fit_functions_to_kernels(struct builder *builder)
+{
+    CG_VECTOR_EACH (unit, &builder->build->units) {
+        for (size_t i = 0; i < unit->function_count && unit->site_count > 0; i++) {
+            const struct cg_cubin_name *original =
+                cg_cubin_find_name(&builder->rewriting.original, unit->functions[i].name);
+            if (original && original->kind == CG_NAME_KERNEL && unit->functions[i].checked_accesses > 0)
+                cap_functions(builder, cg_ptx_register_limit(original->registers, builder->recipe->target.arch));
+        }
     }
 }
 
@@ -152,6 +174,8 @@ static enum cg_obstacle attempt(struct builder *builder)
         cg_write_bytes(&build->cubin, builder->original);
         return build->cubin.failed ? CG_OBSTACLE_NO_MEMORY : CG_OBSTACLE_NONE;
     }
+    fit_functions_to_kernels(builder);
+    builder->try_again = false;
     if (assemble_units(builder))
         return compare_with_original(builder);
     find_remedy(builder);
@@ -183,6 +207,10 @@ enum cg_obstacle cg_build_make(struct cg_build *build, const struct cg_recipe *r
                               .log = log,
                               .original = recipe->machine_code,
                               .rewriting = {.options = cg_modules_options, .first_unit = first_unit}};
+
+    int driver_version = 0;
+    cg_modules_driver->cuDriverGetVersion(&driver_version);
+    builder.rewriting.newest_isa = driver_version >= 13000 ? CUDA_13_ISA : CUDA_12_ISA;
 
     /* Where the driver would assemble the PTX, only doing the same tells what limits its kernels would have. */
     struct cg_text baseline = {0};

@@ -56,6 +56,7 @@ bool cg_rewrite_recipe(const struct cg_recipe *recipe, struct cg_rewriting *rewr
         .relocatable = recipe->linked,
         .state_in_global_memory = rewriting->state_in_global_memory,
         .arch = recipe->target.arch,
+        .newest_isa = rewriting->newest_isa,
         .user = rewriting,
         .wants_kernel = wants_kernel,
         .original_registers = original_registers,

@@ -14,6 +14,7 @@ struct cg_rewriting {
     cg_cubin_names original; /* of the machine code that the result replaces; may be empty */
     struct cg_map withheld;  /* the addresses of those in `original` that must be left as they are */
     unsigned first_unit;
+    unsigned newest_isa; /* as in struct cg_ptx_settings */
     bool state_in_global_memory;
 };
 

@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-LIBRARIES = ["cublas", "cublasLt", "cufft", "curand", "cusolver", "cusparse", "npp*"]
+LIBRARIES = ["cublas*", "cudnn*", "cufft", "curand", "cusolver*", "cusparse", "nccl", "npp*"]
 NO_LIMIT = 1 << 30
 
 
@@ -104,7 +104,7 @@ def main() -> int:
     parser.add_argument("--archs", type=int, nargs="*", default=[75, 90, 120], help="to build algorithms.cu for")
     parser.add_argument("--sample", type=int, default=500, help="how many library entries to try")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--largest", type=int, default=200_000, help="bytes in the largest library entry to try")
+    parser.add_argument("--largest", type=int, default=500_000, help="bytes in the largest library entry to try")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--keep", type=Path, help="a folder to leave the PTX in")
     arguments = parser.parse_args()

@@ -170,7 +170,7 @@ static void write_hungry_function(struct cg_text *ptx, int pointers)
 START_TEST(a_function_in_another_unit_keeps_within_its_callers_registers)
 {
     static const char caller[] = HEADER ".extern .func hungry(.param .u64 p);\n" KERNEL(
-        "k", "st.u32 [%rd1], 7;\n{ .param .u64 a; st.param.u64 [a], %rd1; call hungry, (a); }");
+        "k", "{ .param .u64 a; st.param.u64 [a], %rd1; call hungry, (a); }");
     struct cg_text callee = {0}, units = {0};
     write_hungry_function(&callee, 4);
     cg_fatbin_write(&fatbin, NULL, 0);
@@ -186,13 +186,13 @@ START_TEST(a_function_in_another_unit_keeps_within_its_callers_registers)
 }
 END_TEST
 
-#define WALK(next)                                                                                                     \
-    HEADER                                                                                                             \
-        ".func (.param .b32 sum) walk(.param .u64 node) {\n.reg .b64 %rd<3>; .reg .b32 %r<3>; .reg .pred %p;\n"        \
-        "ld.param.u64 %rd1, [node];\nld.u64 %rd2, [%rd1];\nmov.u32 %r1, 0;\n"                                          \
-        "setp.eq.u64 %p, %rd2, 0;\n@%p bra done;\n" next "\ndone:\n"                                                   \
-        "st.volatile.u32 [%rd1+8], %r1;\nld.volatile.u32 %r2, [%rd1+12];\nst.param.b32 [sum], %r2;\nret;\n}\n" KERNEL( \
-            "k", CALL_WALK("%rd1"))
+#define WALK(next)                                                                                                 \
+    HEADER                                                                                                         \
+    ".func (.param .b32 sum) walk(.param .u64 node) {\n.reg .b64 %rd<3>; .reg .b32 %r<3>; .reg .pred %p;\n"        \
+    "ld.param.u64 %rd1, [node];\nld.u64 %rd2, [%rd1];\nmov.u32 %r1, 0;\n"                                          \
+    "setp.eq.u64 %p, %rd2, 0;\n@%p bra done;\n" next "\ndone:\n"                                                   \
+    "st.volatile.u32 [%rd1+8], %r1;\nld.volatile.u32 %r2, [%rd1+12];\nst.param.b32 [sum], %r2;\nret;\n}\n" KERNEL( \
+        "k", CALL_WALK("%rd1"))
 #define CALL_WALK(node) \
     "{ .param .u64 a; .param .b32 r; st.param.u64 [a], " node "; call (r), walk, (a); ld.param.b32 %r1, [r]; }"
 
