@@ -10,7 +10,7 @@ endforeach()
 set(image ${CMAKE_CURRENT_BINARY_DIR}/upkeep.fatbin)
 add_custom_command(
   OUTPUT ${image}
-  COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -fatbin --no-compress -maxrregcount=32 ${targets} -I${cudaguard_SOURCE_DIR}
+  COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -fatbin --no-compress -maxrregcount=40 ${targets} -I${cudaguard_SOURCE_DIR}
           -o ${image} ${CMAKE_CURRENT_SOURCE_DIR}/upkeep.cu
   DEPENDS upkeep.cu upkeep.h lanes.h upkeep_abi.h checks_abi.h
   VERBATIM)

@@ -49,6 +49,9 @@ CG_DEVICE void cg_store_pair(uint64_t address, uint64_t low, uint64_t high)
     asm volatile("st.global.v2.u64 [%0], {%1, %2};" ::"l"(address), "l"(low), "l"(high) : "memory");
 }
 
+#define cg_pause() __nanosleep(100)
+#define cg_leads_block() (threadIdx.x == 0)
+#define cg_block_barrier() (__threadfence(), __syncthreads())
 #define cg_atomic_add(word, value) atomicAdd(word, value)
 #define cg_atomic_take(word) atomicExch(word, 0U)
 #define cg_atomic_replace(pair, expected, value) \
@@ -57,7 +60,7 @@ CG_DEVICE void cg_store_pair(uint64_t address, uint64_t low, uint64_t high)
 
 #else
 
-#include <string.h>
+#include <sched.h>
 
 /* Like the device, these read whole vectors around a guard zone, and race with the program by design. */
 #define CG_DEVICE static inline __attribute__((no_sanitize("thread")))
@@ -67,6 +70,9 @@ CG_DEVICE void cg_store_pair(uint64_t address, uint64_t low, uint64_t high)
 #define cg_any_lane(condition) (condition)
 #define cg_lanes_min(value) (value)
 #define cg_lanes_publish() ((void)0)
+#define cg_pause() sched_yield()
+#define cg_leads_block() true
+#define cg_block_barrier() ((void)0)
 
 CG_DEVICE struct cg_pair cg_load_pair(uint64_t address)
 {
@@ -78,7 +84,7 @@ CG_DEVICE void cg_store_pair(uint64_t address, uint64_t low, uint64_t high)
     *(struct cg_pair *)address = (struct cg_pair){low, high};
 }
 
-#define cg_atomic_add(word, value) __atomic_fetch_add(word, value, __ATOMIC_RELAXED)
+#define cg_atomic_add(word, value) __atomic_fetch_add(word, value, __ATOMIC_SEQ_CST)
 #define cg_atomic_take(word) __atomic_exchange_n(word, 0U, __ATOMIC_RELAXED)
 #define cg_atomic_replace(pair, expected, value) __sync_bool_compare_and_swap((uint64_t *)(pair), expected, value)
 #define cg_publish_to_host(word, value) __atomic_store_n(word, value, __ATOMIC_RELEASE)

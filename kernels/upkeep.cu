@@ -11,10 +11,8 @@ extern "C" __global__ void cudaguard_sweep(const __grid_constant__ cg_sweep swee
 static __device__ void update(const cg_batch_header &header, const cg_op *ops)
 {
     for (uint32_t phase = 0; phase < CG_OP_PHASES; phase++) {
-        if (phase) {
-            __threadfence();
-            __syncthreads();
-        }
+        if (phase)
+            cg_block_barrier();
         cg_run_phase(&header, ops, phase, threadIdx.x / CG_LANES, CG_UPDATE_THREADS / CG_LANES);
     }
 }

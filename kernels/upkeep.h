@@ -10,6 +10,7 @@
 #include "kernels/upkeep_abi.h"
 
 #define CG_VECTOR_BYTES 16U
+#define CG_MOST_LOOKS 100000U
 
 /* Offsets into a zone. It is intact when `first` is UINT32_MAX. */
 struct cg_damage {
@@ -96,8 +97,16 @@ CG_DEVICE void cg_sweep_zone(const struct cg_sweep *sweep, struct cg_zone zone, 
         cg_atomic_add(posted, UINT32_MAX);
 }
 
+CG_DEVICE void cg_count_sweeping_block(struct cg_mailbox mailbox, uint32_t change)
+{
+    if (cg_leads_block())
+        cg_atomic_add((uint32_t *)mailbox.tickets + CG_SWEEPING_BLOCKS, change);
+}
+
 CG_DEVICE void cg_run_sweep(const struct cg_sweep *sweep, uint32_t worker, uint32_t workers)
 {
+    cg_count_sweeping_block(sweep->mailbox, 1U);
+    cg_block_barrier();
     for (uint32_t index = worker; index < sweep->zone_count; index += workers) {
         uint64_t entry = sweep->zones + (uint64_t)index * sizeof(struct cg_zone);
         struct cg_pair listed = cg_load_pair(entry);
@@ -105,16 +114,32 @@ CG_DEVICE void cg_run_sweep(const struct cg_sweep *sweep, uint32_t worker, uint3
         cg_sweep_zone(sweep, zone, entry);
     }
     /* These start from the other end, so that they don't queue behind the zones. */
-    uint32_t turn = workers - 1 - worker;
+    uint32_t part = workers - 1 - worker;
     for (uint32_t index = 0; index < sweep->stretch_count; index++) {
-        struct cg_stretch stretch = sweep->stretches[index];
-        for (uint64_t at = (uint64_t)turn * CG_ZONE_LIMIT; at < stretch.size; at += (uint64_t)workers * CG_ZONE_LIMIT) {
-            uint64_t size = stretch.size - at < CG_ZONE_LIMIT ? stretch.size - at : CG_ZONE_LIMIT;
-            struct cg_zone zone = {stretch.address + at, (uint32_t)size, stretch.serial};
+        const struct cg_stretch *stretch = &sweep->stretches[index];
+        uint32_t parts = (uint32_t)((stretch->size + CG_ZONE_LIMIT - 1) / CG_ZONE_LIMIT);
+        for (; part < parts; part += workers) {
+            uint64_t at = (uint64_t)part * CG_ZONE_LIMIT;
+            uint32_t size = part + 1 < parts ? CG_ZONE_LIMIT : (uint32_t)(stretch->size - at);
+            struct cg_zone zone = {stretch->address + at, size, stretch->serial};
             cg_sweep_zone(sweep, zone, 0);
         }
-        turn = (turn + workers - (uint32_t)((stretch.size + CG_ZONE_LIMIT - 1) / CG_ZONE_LIMIT % workers)) % workers;
+        part -= parts;
     }
+    cg_block_barrier();
+    cg_count_sweeping_block(sweep->mailbox, UINT32_MAX);
+}
+
+/*
+ * The memory of an unlisted zone may be unmapped as soon as this batch ends, and a sweep on another stream may have
+ * read its entry just before. Blocks that have started always finish, so this wait ends; its limit is for a crowd of
+ * sweeps that leaves no gap, by when the blocks that matter are long gone.
+ */
+CG_DEVICE void cg_outlast_sweeps(struct cg_mailbox mailbox)
+{
+    uint32_t *sweeping = (uint32_t *)mailbox.tickets + CG_SWEEPING_BLOCKS;
+    for (uint32_t looks = 0; looks < CG_MOST_LOOKS && cg_atomic_add(sweeping, 0U); looks++)
+        cg_pause();
 }
 
 CG_DEVICE void cg_verify(struct cg_mailbox mailbox, const struct cg_op *op)
@@ -183,6 +208,8 @@ CG_DEVICE void cg_set_pages(const struct cg_op *op, uint32_t version)
 CG_DEVICE void cg_run_phase(const struct cg_batch_header *header, const struct cg_op *ops, uint32_t phase,
                             uint32_t worker, uint32_t workers)
 {
+    if (phase == CG_OP_PHASES - 1 && header->unlists_zones && cg_leads_block())
+        cg_outlast_sweeps(header->mailbox);
     for (uint32_t index = worker; index < header->count; index += workers) {
         const struct cg_op *op = &ops[index];
         if (CG_OP_PHASE(op->type) != phase)

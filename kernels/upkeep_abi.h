@@ -41,6 +41,8 @@ struct cg_op {
 
 /* tickets[0] and [1] are as in cg_module_state; this one counts canary records. */
 #define CG_CANARY_TICKETS 2
+/* And this one the blocks of sweeps that are running now. */
+#define CG_SWEEPING_BLOCKS 3
 
 /*
  * A CG_RECORD_CANARY spans the damaged bytes in `address` and `size`, and has the serial in `site` and the sweep's
@@ -54,6 +56,7 @@ struct cg_mailbox {
 struct cg_batch_header {
     struct cg_mailbox mailbox;
     uint32_t version, count;
+    uint32_t unlists_zones, unused;
 };
 
 /* Ops travel as kernel arguments, so nothing has to outlive the launch. A small argument launches faster. */

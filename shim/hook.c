@@ -2,6 +2,7 @@
 
 #include "libguard/core/heap.h"
 #include "libguard/core/runtime.h"
+#include "libguard/report/report.h"
 #include "shim/driver_library.h"
 #include "shim/frameworks/frameworks.h"
 #include "shim/lookup.h"
@@ -20,7 +21,10 @@ static void start_if_driver_is_up(void)
     CUcontext context;
     if (!driver || driver->cuCtxGetCurrent(&context) != CUDA_SUCCESS)
         return;
-    cg_runtime_start(driver);
+    bool is_first = cg_runtime_start(driver);
+    if (is_first && !cg_dlsym_is_ours())
+        cg_notice(0, "another library's dlsym comes before ours, and may hide the program's CUDA calls; put "
+                     "libcudaguard.so first in LD_PRELOAD");
     cg_frameworks_probe();
 }
 

@@ -50,6 +50,12 @@ void *cg_real_dlsym(void *handle, const char *symbol)
     return found;
 }
 
+bool cg_dlsym_is_ours(void)
+{
+    /* Inside this library the name is bound to our own definition. */
+    return cg_real_dlsym(RTLD_DEFAULT, "dlsym") == (void *)dlsym;
+}
+
 typedef CG_VECTOR(char *) library_names;
 
 static int list_library(struct dl_phdr_info *library, size_t size, void *names)

@@ -1,8 +1,13 @@
 /* Symbol lookup, for hooks on libraries other than the driver. */
 #pragma once
 
+#include <stdbool.h>
+
 /* glibc's dlsym, past our hook. RTLD_NEXT counts from this library. */
 void *cg_real_dlsym(void *handle, const char *symbol);
+
+/* Whether the program's calls of dlsym reach us first. */
+bool cg_dlsym_is_ours(void);
 
 /* Exports of ours that stand in for another library's, such as nvrtcGetCUBIN. When the program asks dlsym for
  * `symbol` and some library has it, the program gets `ours`, and `real` is set to what was found. */

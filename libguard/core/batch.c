@@ -42,7 +42,7 @@ void cg_batch_end(struct cg_stream *stream)
         cg_context_expect(context, result, "updating the table and the canaries");
         cg_stream_note_upkeep(stream);
     }
-    header->count = 0;
+    header->count = header->unlists_zones = 0;
 }
 
 void cg_batch_add(struct cg_stream *stream, struct cg_op op)
@@ -50,6 +50,7 @@ void cg_batch_add(struct cg_stream *stream, struct cg_op op)
     struct cg_large_batch *batch = &stream->context->batch;
     if (batch->header.count == CG_LARGE_BATCH)
         cg_batch_end(stream);
+    batch->header.unlists_zones |= op.type == CG_OP_VERIFY;
     batch->ops[batch->header.count++] = op;
 }
 

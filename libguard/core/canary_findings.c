@@ -79,7 +79,9 @@ static bool line_up(const struct cg_context *context, const struct owner *owner,
                 continue;
             is_explained |= call->checked && history && history->writes_out_of_bounds;
             bool was_given = cg_call_was_given(call, owner->past.start, owner->past.size);
-            if (pass == 0 ? was_given && !call->checked : pass == 1 ? was_given : !call->checked || damage.launch)
+            if (pass == 0   ? was_given && cg_call_is_closed(call)
+                : pass == 1 ? was_given
+                            : cg_call_is_closed(call) || damage.launch)
                 cg_lineup_add(lineup, cursor.launch, call);
         }
     }

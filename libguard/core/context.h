@@ -41,6 +41,7 @@ struct cg_context {
     CUevent own_progress;
     uint64_t own_batches, own_batches_marked;
     bool own_is_held_up;              /* we gave up waiting for our own stream, and haven't seen it idle since */
+    bool sweep_is_under_way;          /* on our own stream, and nothing waits for it */
     struct cg_stream *ordered_stream; /* the first to get stream-ordered upkeep */
     bool several_ordered_streams;
 

@@ -69,7 +69,7 @@ static bool line_up(struct cg_context *context, struct cg_lineup *lineup)
         if (pass == 2 && lineup->count)
             return true;
         for (struct cg_launch_cursor cursor = {.context = context}; cg_launch_log_next(&cursor);) {
-            bool is_closed = !cursor.call->checked || cursor.call->kernel->unchecked_instructions;
+            bool is_closed = cg_call_is_closed(cursor.call);
             if (was_running(&cursor) && (pass == 2 || (is_closed && (pass == 1 || was_given_freed_memory(&cursor)))))
                 cg_lineup_add(lineup, cursor.launch, cursor.call);
         }

@@ -286,7 +286,7 @@ static void check_pointers(struct executable *executable, const struct cg_launch
 
 CUresult cg_graph_launch(CUgraphExec handle, CUstream stream_handle, PFN_cuGraphLaunch_v10000 real)
 {
-    static struct cg_calls no_calls = {.references = 1};
+    static struct cg_calls no_calls = {.references = 1, .may_have_more = true};
     cg_stack_id stack = cg_stack_capture();
     cg_lock();
     struct executable *executable = cg_map_get(&executables, (uintptr_t)handle);
@@ -298,7 +298,7 @@ CUresult cg_graph_launch(CUgraphExec handle, CUstream stream_handle, PFN_cuGraph
             allocate_for_launch(executable, stream);
         launch = cg_launch_open(stream, executable ? executable->graph.calls : &no_calls);
         launch->call.stack = stack;
-        if (!executable || executable->graph.has_opaque_nodes)
+        if (launch->graph->may_have_more)
             stream->last_signal = stream->last_blind_wait = launch->tick;
         if (executable)
             check_pointers(executable, launch);

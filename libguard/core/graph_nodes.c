@@ -63,7 +63,7 @@ static bool read_node(CUgraphNode handle, struct cg_graph_nodes *graph)
         graph->nodes.items[index].descendants = graph->nodes.count - index - 1;
         return true;
     default:
-        graph->has_opaque_nodes |= node.type != CU_GRAPH_NODE_TYPE_EMPTY;
+        graph->calls->may_have_more |= node.type != CU_GRAPH_NODE_TYPE_EMPTY;
         return true;
     }
 }

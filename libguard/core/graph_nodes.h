@@ -22,7 +22,6 @@ struct cg_node {
 struct cg_graph_nodes {
     CG_VECTOR(struct cg_node) nodes;
     struct cg_calls *calls;
-    bool has_opaque_nodes; /* events, host functions and the like */
 };
 
 /* False when out of memory. Either way the result needs cg_graph_nodes_free. */

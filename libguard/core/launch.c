@@ -188,12 +188,12 @@ static bool count_kernels(const struct cg_launch *launch)
 {
     const struct cg_call *calls = launch->graph ? launch->graph->all.items : &launch->call;
     size_t count = launch->graph ? launch->graph->all.count : 1;
-    bool has_closed_kernel = false;
+    bool has_closed_kernel = launch->graph && launch->graph->may_have_more;
     for (size_t index = 0; index < count; index++) {
         if (launch->graph && !calls[index].kernel)
             continue;
         cg_census_count(&calls[index]);
-        has_closed_kernel |= !calls[index].checked;
+        has_closed_kernel |= cg_call_is_closed(&calls[index]);
     }
     return has_closed_kernel;
 }
@@ -206,6 +206,8 @@ static void follow_up(struct cg_launch *launch)
     if (stream->done >= launch->tick)
         launch->tick = stream->last_work = stream->last_kernel = stream->context->last_kernel = cg_next_tick();
     bool has_closed_kernel = count_kernels(launch);
+    if (has_closed_kernel)
+        stream->last_closed_kernel = stream->last_kernel;
     if (!cg_context_works(stream->context))
         return;
     if ((has_closed_kernel || verifies_each) && take_breadcrumb_slot(stream))

@@ -21,6 +21,7 @@ struct cg_call {
 /* The kernels of a graph. Launches share it, and may outlive the graph. */
 struct cg_calls {
     unsigned references;
+    bool may_have_more;            /* it has nodes that we don't look into: conditions, events, host functions */
     CG_VECTOR(struct cg_call) all; /* a disabled node has no kernel */
 };
 
@@ -50,6 +51,12 @@ bool cg_launch_log_next(struct cg_launch_cursor *cursor);
 static inline bool cg_launch_may_be_running(const struct cg_launch *launch)
 {
     return launch->tick > launch->stream->done;
+}
+
+/* Whether it can touch memory without a check. */
+static inline bool cg_call_is_closed(const struct cg_call *call)
+{
+    return !call->checked || call->kernel->unchecked_instructions;
 }
 
 /* Whether it was given a pointer into, or to the end of, this buffer. */

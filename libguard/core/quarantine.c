@@ -125,23 +125,21 @@ static void release_in_order(struct cg_block *block, struct cg_stream *stream)
 }
 
 /* A stream on which the block can be released with no wait for another, or NULL. */
-static struct cg_stream *release_stream(const struct cg_block *block, const struct cg_stream *current)
+static struct cg_stream *release_stream(const struct cg_block *block)
 {
     struct cg_stream *stream = block->stream;
-    if (stream == current)
-        return stream;
     if (cg_stream_is_own(stream) || stream->context != block->context ||
         stream->done >= cg_max(block->died, block->written_at))
         return block->context->own;
     return cg_stream_takes_work(stream) ? stream : NULL;
 }
 
-static bool shrink_ordered(struct cg_shelf *shelf, uint64_t limit, const struct cg_stream *current)
+static bool shrink_ordered(struct cg_shelf *shelf, uint64_t limit)
 {
     bool any = false;
     for (struct cg_link *link = shelf->blocks.first; link && is_over(shelf, limit);) {
         struct cg_block *block = cg_shelved_block(link);
-        struct cg_stream *stream = release_stream(block, current);
+        struct cg_stream *stream = release_stream(block);
         link = link->next;
         if (stream)
             release_in_order(block, stream);
@@ -162,7 +160,7 @@ void cg_quarantine_in_order(struct cg_block *block, cg_stack_id stack)
     }
     hold(&device->ordered_quarantine, block, stack);
     cg_upkeep_flush(stream);
-    shrink_ordered(&device->ordered_quarantine, capacity(device), stream);
+    shrink_ordered(&device->ordered_quarantine, capacity(device));
 }
 
 void cg_quarantine_release_ordered(struct cg_context *context)
@@ -179,7 +177,7 @@ static bool release_all_ordered(void)
 {
     bool any = false;
     for (int ordinal = 0; ordinal < CG_MOST_DEVICES; ordinal++)
-        any |= shrink_ordered(&cg_devices[ordinal].ordered_quarantine, 0, NULL);
+        any |= shrink_ordered(&cg_devices[ordinal].ordered_quarantine, 0);
     /* A pool takes memory back, and trims itself, when it sees the stream of the free complete. */
     for (struct cg_context *context = cg_contexts; any && context; context = context->next)
         cg_own_stream_wait(context);

@@ -176,12 +176,13 @@ void cg_runtime_load(void)
     pthread_once(&once, load);
 }
 
-void cg_runtime_start(const struct cg_driver *driver)
+bool cg_runtime_start(const struct cg_driver *driver)
 {
     cg_runtime_load();
     is_inside = true;
     pthread_mutex_lock(&start_lock);
-    if (phase == WAITING) {
+    bool is_first = phase == WAITING;
+    if (is_first) {
         cg_core.driver = driver;
         cg_stack_init();
         cg_report_start();
@@ -190,6 +191,7 @@ void cg_runtime_start(const struct cg_driver *driver)
     }
     pthread_mutex_unlock(&start_lock);
     is_inside = false;
+    return is_first;
 }
 
 void cg_runtime_sweep_now(void)

@@ -6,8 +6,8 @@
 
 /* From the library's constructor: reads CUDAGUARD_OPTIONS and sets the exit and fork handlers. Safe to repeat. */
 void cg_runtime_load(void);
-/* At the first use of CUDA. `driver` lasts until the process ends. */
-void cg_runtime_start(const struct cg_driver *driver);
+/* At the first use of CUDA. `driver` lasts until the process ends. False if another thread was first. */
+bool cg_runtime_start(const struct cg_driver *driver);
 /* Started, not finished, and not in a child that was forked after the start. */
 bool cg_runtime_active(void);
 const struct cg_options *cg_runtime_options(void);

@@ -24,9 +24,10 @@ struct cg_stream {
 
     /* Ticks. */
     uint64_t last_work, last_kernel;
-    uint64_t done;    /* the host has seen this much finish */
-    uint64_t swept;   /* a sweep that follows this much was queued */
-    uint64_t settled; /* and its records were read */
+    uint64_t last_closed_kernel; /* one that can write without a check */
+    uint64_t done;               /* the host has seen this much finish */
+    uint64_t swept;              /* a sweep that follows this much was queued */
+    uint64_t settled;            /* and its records were read */
 
     cg_clock follows;     /* the work of other streams that is ordered before its next */
     uint64_t last_signal; /* it may have told others of its progress in a way that we can't follow */

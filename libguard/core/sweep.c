@@ -8,8 +8,8 @@
 #include <string.h>
 
 #define WARPS_PER_BLOCK (CG_SWEEP_THREADS / 32)
-/* About what the largest GPUs hold at once. More blocks would only queue. */
-#define MOST_BLOCKS 1024U
+/* Leaves the largest GPUs room for the program's next kernel. */
+#define MOST_BLOCKS 512U
 /* The other half of the records is left for the program's kernels. */
 #define RECORDS_PER_SWEEP (CG_RECORD_SLOTS / 2)
 

@@ -54,6 +54,7 @@ static bool finishes_our_work(struct cg_context *context)
     bool is_busy = kernels_may_run(context);
     uint64_t patience = !is_busy ? PATIENCE_WHEN_IDLE_MS : context->own_is_held_up ? 0 : PATIENCE_WHEN_BUSY_MS;
     context->own_is_held_up = !finishes_by(context->own, now_ns() + patience * NS_PER_MS);
+    context->sweep_is_under_way &= context->own_is_held_up;
     return !context->own_is_held_up;
 }
 
@@ -64,12 +65,17 @@ static void settle(struct cg_context *context)
 }
 
 /* Sweeps on our own stream, for the work that the host has seen end. */
+static void start_sweep_behind(struct cg_context *context)
+{
+    cg_sweep(context->own, 0);
+    CG_VECTOR_EACH (stream, &context->streams)
+        (*stream)->swept = cg_max((*stream)->swept, (*stream)->done);
+}
+
 static void sweep_behind(struct cg_context *context)
 {
     do {
-        cg_sweep(context->own, 0);
-        CG_VECTOR_EACH (stream, &context->streams)
-            (*stream)->swept = cg_max((*stream)->swept, (*stream)->done);
+        start_sweep_behind(context);
         if (!finishes_our_work(context))
             return;
         cg_records_read(context);
@@ -77,15 +83,37 @@ static void sweep_behind(struct cg_context *context)
     settle(context);
 }
 
-static void sweep_if_due(struct cg_context *context)
+static bool own_stream_is_idle(const struct cg_context *context)
 {
-    bool is_due = cg_sweep_was_cut_short(context);
-    CG_VECTOR_EACH (stream, &context->streams)
+    struct cg_visit visit = cg_visit_begin(context);
+    bool is_idle = cg_core.driver->cuStreamQuery(context->own->handle) == CUDA_SUCCESS;
+    cg_visit_end(visit);
+    return is_idle;
+}
+
+/*
+ * After a closed kernel the sweep is the only detector, and the program's call waits for its verdict. Checked kernels
+ * have reported their own bad writes, so after those it runs beside whatever the program does next.
+ */
+static void sweep_if_due(struct cg_context *context, bool is_device_idle)
+{
+    bool is_urgent = cg_sweep_was_cut_short(context), is_due = is_urgent;
+    CG_VECTOR_EACH (stream, &context->streams) {
         is_due |= cg_min((*stream)->done, (*stream)->last_kernel) > (*stream)->swept;
-    if (is_due && cg_core.options.verify != CG_VERIFY_EXIT && cg_context_works(context))
-        sweep_behind(context);
-    else if (!context->own_is_held_up)
+        is_urgent |= cg_min((*stream)->done, (*stream)->last_closed_kernel) > (*stream)->swept;
+    }
+    if (is_device_idle)
+        context->own_is_held_up = context->sweep_is_under_way = false;
+    if (!context->own_is_held_up && !context->sweep_is_under_way)
         settle(context);
+    if (!is_due || cg_core.options.verify == CG_VERIFY_EXIT || !cg_context_works(context))
+        return;
+    if (is_urgent) {
+        sweep_behind(context);
+    } else if (!context->sweep_is_under_way || own_stream_is_idle(context)) {
+        start_sweep_behind(context);
+        context->sweep_is_under_way = true;
+    }
 }
 
 /* The quick way: where one stream has all the kernels, the sweep follows them there, and one wait serves for both. */
@@ -99,7 +127,7 @@ static void sweep_ahead(struct cg_context *context, const struct cg_stream *awai
             return;
         only = *stream;
     }
-    if (only && (!awaited || only == awaited) && only->last_kernel > only->swept && cg_stream_takes_work(only)) {
+    if (only && (!awaited || only == awaited) && only->last_closed_kernel > only->swept && cg_stream_takes_work(only)) {
         cg_sweep(only, 0);
         only->swept = cg_core.tick;
     }
@@ -132,11 +160,10 @@ static void end(struct cg_sync sync, bool is_idle)
     if (sync.stream) {
         cg_order_stream_reached(sync.stream, sync.tick);
     } else {
-        context->own_is_held_up = false;
         CG_VECTOR_EACH (stream, &context->streams)
             (*stream)->done = cg_max((*stream)->done, sync.tick);
     }
-    sweep_if_due(context);
+    sweep_if_due(context, !sync.stream);
     if (!sync.stream && !context->closed)
         cg_streams_recycle_idle(context);
 }
@@ -191,7 +218,7 @@ CUresult cg_sync_event_ended(CUevent event, CUresult result)
     if (context) {
         cg_records_read(context);
         cg_order_event_reached(event);
-        sweep_if_due(context);
+        sweep_if_due(context, false);
     }
     cg_unlock();
     return result;
