@@ -81,7 +81,7 @@ static void find_remedy(struct builder *builder)
     if (strstr(log, "constant data") && !builder->rewriting.state_in_global_memory)
         builder->try_again = builder->rewriting.state_in_global_memory = true;
 
-    /* A kernel with no accesses of its own may still call a function that has grown. */
+    /* The linker refuses a function with more registers than the launch bounds of its caller allow. */
     for (const char *number = log; (number = after(number, "max regcount of "));)
         cap_functions(builder, (unsigned)strtoul(number, NULL, 10));
 
@@ -99,7 +99,7 @@ static void find_remedy(struct builder *builder)
     }
 }
 
-/* The linker allows a function no more registers than any kernel that calls it, and all kernels call our own. */
+/* A linked kernel takes as many registers as the hungriest function that it calls, and all kernels call our own. */
 static void fit_functions_to_kernels(struct builder *builder)
 {
     CG_VECTOR_EACH (unit, &builder->build->units) {
@@ -118,16 +118,6 @@ static bool keeps_limits(const struct cg_cubin_name *original, const struct cg_c
            rebuilt->shared_size <= cg_max(original->shared_size, RESERVED_SHARED_SIZE);
 }
 
-/* First the functions that it calls give up registers, then the kernel gives up its checks. */
-static void restore_limits(struct builder *builder, struct cg_cubin_name *kernel, unsigned cap_before)
-{
-    unsigned registers = cg_most_registers(cg_most_threads(kernel));
-    if (builder->recipe->linked && (!cap_before || registers < cap_before))
-        cap_functions(builder, registers);
-    else if (!cg_map_get(&builder->rewriting.withheld, (uintptr_t)kernel))
-        builder->try_again |= cg_map_put(&builder->rewriting.withheld, (uintptr_t)kernel, kernel);
-}
-
 static enum cg_obstacle compare_names(struct builder *builder, const cg_cubin_names *names)
 {
     enum cg_obstacle obstacle = CG_OBSTACLE_NONE;
@@ -139,12 +129,20 @@ static enum cg_obstacle compare_names(struct builder *builder, const cg_cubin_na
             builder->try_again = false;
             return CG_OBSTACLE_NOT_ASSEMBLED;
         }
-        if (original->kind != CG_NAME_KERNEL || keeps_limits(original, rebuilt))
+        if (original->kind != CG_NAME_KERNEL)
+            continue;
+        /* First the functions that it calls give up registers, then the kernel gives up its checks. */
+        unsigned most = cg_ptx_register_limit(original->registers, builder->recipe->target.arch);
+        bool may_cap = builder->recipe->linked && rebuilt->registers > most && (!cap_before || most < cap_before);
+        if (!may_cap && keeps_limits(original, rebuilt))
             continue;
         cg_text_printf(builder->log, "%s went from %u registers and %llu bytes of shared memory to %u and %llu\n",
                        original->name, original->registers, (unsigned long long)original->shared_size,
                        rebuilt->registers, (unsigned long long)rebuilt->shared_size);
-        restore_limits(builder, original, cap_before);
+        if (may_cap)
+            cap_functions(builder, most);
+        else if (!cg_map_get(&builder->rewriting.withheld, (uintptr_t)original))
+            builder->try_again |= cg_map_put(&builder->rewriting.withheld, (uintptr_t)original, original);
         obstacle = CG_OBSTACLE_LAUNCH_LIMITS;
     }
     return obstacle;

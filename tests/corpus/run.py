@@ -15,6 +15,7 @@ import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -35,12 +36,21 @@ def run(*command: str | Path | int) -> subprocess.CompletedProcess[str]:
     return subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
 
 
+@cache
+def ptxas_takes(version: str) -> bool:
+    return run("ptxas", "-ias", f".version {version} .target sm_75", "-arch=sm_75", "-o", os.devnull).returncode == 0
+
+
+def is_usable(ptx: str) -> bool:
+    """It holds a kernel, and isn't from a newer toolkit than ptxas is."""
+    return ".entry" in ptx and ptxas_takes(re.findall(r"\.version\s+(\S+)", ptx)[0])
+
+
 def extract(build: Path, file: Path, work: Path, limit: int) -> list[Path]:
-    """The entries that hold a kernel."""
     folder = work / file.name
     folder.mkdir(exist_ok=True)
     subprocess.run([build / "tests/corpus/extract_ptx", file, folder, str(limit)], check=True)
-    return [entry for entry in sorted(folder.glob("?????.ptx")) if ".entry" in entry.read_text()]
+    return [entry for entry in sorted(folder.glob("?????.ptx")) if is_usable(entry.read_text())]
 
 
 def own_entries(build: Path, work: Path, archs: list[int]) -> list[Path]:
