@@ -15,7 +15,7 @@ from .write_ptx import write_ptx
 # How each form of kernel gets to PTX: nvcc's flags, or None for PTX that we write.
 FORMS = {"ptx": None, "cuda": ["-lineinfo"], "debug": ["-G"]}
 CHECKS = {"tuned": "", "plain": "plain_checks=1"}
-SHOWN_OUTPUT = 2000
+SHOWN_OUTPUT = 600
 
 
 @dataclass
@@ -78,14 +78,15 @@ def check_run(run: Run, cases: list[Case]) -> Iterator[str]:
     results = {
         name: [bytes.fromhex(one) for one in buffers] for name, *buffers in map(str.split, run.stdout.splitlines())
     }
-    if run.status not in (0, ERROR_STATUS):
-        yield f"exit status {run.status} after {len(results)} kernels: {run.stderr[-SHOWN_OUTPUT:]}"
+    if run.status not in (0, ERROR_STATUS) or len(results) < len(cases):
+        stopped_at = next((case.kernel.name for case in cases if case.kernel.name not in results), "the end")
+        yield f"exit status {run.status} at {stopped_at}: {run.stderr[-SHOWN_OUTPUT:]}"
     for case in cases:
         if not case.bad_touches and results.get(case.kernel.name, case.results) != case.results:
             yield f"{case.kernel.name}: wrong results"
     for summary in run.of_type("summary"):
-        if summary["launches_checked"] != len(cases):
-            yield f"{summary['launches_checked']} of {len(cases)} launches had checks: {run.stderr[-SHOWN_OUTPUT:]}"
+        if summary["launches_checked"] != summary["launches"]:
+            yield f"{summary['launches_checked']} of {summary['launches']} launches had checks: {run.stderr[-SHOWN_OUTPUT:]}"
 
 
 def findings_by_kernel(run: Run) -> dict[str, list[Record]]:
@@ -109,7 +110,7 @@ def run_batch(runner: Runner, seeds: range, form: str, arch: int) -> Tally:
         problems += [f"{checks}: {problem}" for problem in check_run(run, cases)]
         findings[checks] = found = findings_by_kernel(run)
         problems += [f"{checks}: a finding with no kernel: {finding}" for finding in found[""]]
-        for case in cases:
+        for case in cases[: len(run.stdout.splitlines()) + 1]:
             name = case.kernel.name
             problems += [f"{checks}: {name}: {problem}" for problem in against_model(case, found[name], form)]
     for case in cases:

@@ -185,10 +185,11 @@ class Shaper:
     def wrapping_loop(self, scope: Scope) -> list[Statement]:
         """Its counter passes 2^31 or 2^32."""
         counter, step, trips = Variable(f"i{next(self.numbers)}"), self.step(), self.trips(scope)
-        first = self.random.choice([2**31, 2**32]) - step.value * self.random.randint(0, trips)
+        edge = self.random.choice([2**31, 2**32])
+        first = edge - step.value * self.random.randint(0, trips)
         test = Condition("!=", counter, self.scalar(first + trips * step.value, 0.8))
-        # nvcc 13.0 makes a wrong address of an index from which the literal 2^31 is subtracted.
-        origin = self.scalar(first, 1 if first == 2**31 else 0.8)
+        # nvcc 13.0 makes a wrong address of an index from which a literal near 2^31 is subtracted.
+        origin = self.scalar(first, 1 if edge == 2**31 else 0.8)
         body = self.block(scope.inside(Binary("-", counter, origin, wraps=True)), 1, 3)
         return [Loop(counter.name, self.scalar(first, 0.8), test, step, body, "unsigned", self.unroll())]
 
@@ -236,7 +237,9 @@ class Shaper:
     def walk(self, scope: Scope) -> list[Statement]:
         pointer, point = self.new_pointer(scope, self.random.choice(self.groups))
         step = self.step()
-        operator = self.random.choice(["!=", "<" if step.value > 0 else ">"])
+        # The end may lie before the array, which in the other spaces can be below address 0.
+        ordered = step.value > 0 or all(array.space == "global" for array in pointer.targets)
+        operator = ("<" if step.value > 0 else ">") if ordered and self.chance(0.5) else "!="
         inner = scope.inside()
         body = self.block(inner, 0, 1) + self.use(inner, pointer)
         return [
