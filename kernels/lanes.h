@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct cg_pair {
+struct __attribute__((may_alias)) cg_pair {
     uint64_t low, high;
 };
 

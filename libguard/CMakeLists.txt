@@ -1,5 +1,3 @@
-foreach(component support options ptx image stack report driver modules core)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${component}/CMakeLists.txt)
-    add_subdirectory(${component})
-  endif()
+foreach(component support options ptx image stack report modules core)
+  add_subdirectory(${component})
 endforeach()

@@ -8,9 +8,10 @@
 struct cg_core {
     const struct cg_driver *driver;
     struct cg_options options;
-    uint64_t tick;      /* orders everything that the program has asked for */
-    uint64_t last_free; /* tick */
-    unsigned open_captures, pauses;
+    uint64_t tick;                  /* orders everything that the program has asked for */
+    uint64_t last_free;             /* tick */
+    _Atomic unsigned open_captures; /* changed under the lock */
+    unsigned pauses;
     uint64_t buffers_guarded, buffers_unguarded;
 };
 

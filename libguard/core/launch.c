@@ -8,6 +8,7 @@
 #include "libguard/core/sites.h"
 #include "libguard/core/sweep.h"
 #include "libguard/core/upkeep.h"
+#include "libguard/modules/stack_limit.h"
 
 #include <string.h>
 
@@ -53,6 +54,8 @@ static void note_words(struct cg_call *call, size_t parameter, const char *bytes
 void cg_call_describe(struct cg_call *call, CUfunction function, void **parameters, void **extra)
 {
     const struct cg_kernel *kernel = call->kernel = function ? cg_kernel_of(function) : NULL;
+    if (kernel && kernel->stack_growth && !cg_core.open_captures)
+        cg_stack_limit_raise(kernel->stack_growth);
     call->stack = call->breadcrumb = 0;
     call->checked = false;
     call->pointer_count = 0;

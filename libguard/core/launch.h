@@ -3,7 +3,8 @@
 
 #include "libguard/core/launch_log.h"
 
-/* Takes no lock. `parameters` and `extra` are as for cuLaunchKernel. */
+/* Also makes sure that the current context has the stack that it needs. Takes no lock. `parameters` and `extra` are as
+ * for cuLaunchKernel. */
 void cg_call_describe(struct cg_call *call, CUfunction function, void **parameters, void **extra);
 
 /* These take the lock themselves, and go on either side of the driver's call. The end returns `result`. */

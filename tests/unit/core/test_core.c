@@ -1,0 +1,140 @@
+/* The parts of the core that need no driver: its containers, and the byte arithmetic of the kernels. */
+#include "kernels/upkeep.h"
+#include "libguard/core/copies.h"
+#include "libguard/core/registry.h"
+#include "libguard/support/map.h"
+#include "tests/unit/suite.h"
+
+#define PLACES 500U
+#define SPACING 1024U
+
+static uint32_t next_random(uint64_t *state)
+{
+    *state = *state * 6364136223846793005U + 1442695040888963407U;
+    return (uint32_t)(*state >> 33);
+}
+
+START_TEST(a_map_agrees_with_an_array)
+{
+    struct cg_map map = {0};
+    void *model[PLACES] = {0};
+    uint64_t state = 1;
+    for (int step = 0; step < 20000; step++) {
+        uint32_t key = next_random(&state) % PLACES;
+        ck_assert_ptr_eq(cg_map_get(&map, key + 1), model[key]);
+        if (model[key])
+            ck_assert_ptr_eq(cg_map_remove(&map, key + 1), model[key]);
+        else
+            ck_assert(cg_map_put(&map, key + 1, &model[key]));
+        model[key] = model[key] ? NULL : &model[key];
+    }
+    cg_map_free(&map);
+}
+END_TEST
+
+static void toggle(struct cg_block **place, enum cg_origin origin, uint64_t start, uint64_t size)
+{
+    if (*place) {
+        cg_registry_remove(*place);
+        cg_block_destroy(*place);
+        *place = NULL;
+    } else {
+        *place = cg_block_new(origin, start, size, 0);
+        cg_registry_insert(*place);
+    }
+}
+
+START_TEST(the_registry_agrees_with_an_array)
+{
+    struct cg_block *model[PLACES] = {0};
+    uint64_t state = 2;
+    for (int step = 0; step < 20000; step++) {
+        uint32_t place = next_random(&state) % PLACES, next = place;
+        uint64_t start = (place + 1ULL) * SPACING;
+        toggle(&model[place], CG_FROM_DEVICE, start, SPACING / 2);
+        while (next < PLACES && !model[next])
+            next++;
+        ck_assert_ptr_eq(cg_allocation_at(start + SPACING / 2 - 1), model[place]);
+        ck_assert_ptr_null(cg_allocation_at(start + SPACING / 2));
+        ck_assert_ptr_eq(cg_allocation_from(start - 1), next < PLACES ? model[next] : NULL);
+    }
+}
+END_TEST
+
+START_TEST(a_piece_hides_its_part_of_the_pool)
+{
+    struct cg_block *pool = NULL, *piece = NULL;
+    toggle(&pool, CG_FROM_DEVICE, 1000, 1000);
+    toggle(&piece, CG_FROM_PIECE, 1200, 100);
+    const struct {
+        uint64_t address, end;
+        const struct cg_block *owner;
+    } spans[] = {
+        {0, 1000, NULL}, {1000, 1200, pool}, {1200, 1300, piece}, {1300, 2000, pool}, {2000, UINT64_MAX, NULL}};
+    for (size_t index = 0; index < CG_COUNT(spans); index++) {
+        uint64_t end;
+        ck_assert_ptr_eq(cg_registry_span(spans[index].address, &end), spans[index].owner);
+        ck_assert_uint_eq(end, spans[index].end);
+    }
+}
+END_TEST
+
+START_TEST(a_box_spans_from_its_first_byte_to_its_last)
+{
+    struct cg_box box = {.x = 4, .y = 1, .z = 1, .width = 10, .height = 2, .depth = 3, .pitch = 100, .layer_height = 5};
+    struct cg_span span = cg_span_of_box(1000, box, CG_ACCESS_READ, true);
+    ck_assert_uint_eq(span.address, 1604);
+    ck_assert_uint_eq(span.size, 1110);
+    box.pitch = UINT64_MAX / 2;
+    ck_assert_uint_eq(cg_span_of_box(1000, box, CG_ACCESS_READ, true).size, UINT64_MAX);
+    box.height = 0;
+    ck_assert_uint_eq(cg_span_of_box(1000, box, CG_ACCESS_READ, true).size, 0);
+}
+END_TEST
+
+/* `_i` gives the zone every alignment, and sizes on both sides of a vector's. */
+START_TEST(a_zone_is_filled_and_checked_to_the_byte)
+{
+    _Alignas(16) unsigned char memory[96] = {0};
+    uint32_t first = 16 + (uint32_t)_i % 16, size = 1 + (uint32_t)_i / 16;
+    struct cg_zone zone = {(uintptr_t)memory + first, size, (uint32_t)_i};
+    cg_fill(&(struct cg_op){.type = CG_OP_FILL, .zone = zone});
+    for (uint32_t at = 0; at < sizeof memory; at++) {
+        bool is_inside = at - first < size;
+        ck_assert_int_eq(memory[at] != 0, is_inside);
+        memory[at] ^= 0x10U;
+        struct cg_damage damage = cg_find_damage(zone);
+        ck_assert_uint_eq(damage.first, is_inside ? at - first : UINT32_MAX);
+        ck_assert_uint_eq(damage.last, is_inside ? at - first : 0);
+        memory[at] ^= 0x10U;
+    }
+}
+END_TEST
+
+START_TEST(a_late_update_loses_to_a_newer_one)
+{
+    _Alignas(16) struct cg_bounds cell = {0};
+    uint32_t version = 0;
+    struct cg_op op = {.count = 1, .target = (uintptr_t)&cell, .versions = (uintptr_t)&version, .bounds = {10, 20}};
+    cg_set_cells(&op, 5);
+    op.bounds.end = 30;
+    cg_set_cells(&op, 4);
+    ck_assert_uint_eq(cell.end, 20);
+    cg_set_cells(&op, 6);
+    ck_assert_uint_eq(cell.end, 30);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("core");
+    TCase *cases = tcase_create("core");
+    tcase_add_test(cases, a_map_agrees_with_an_array);
+    tcase_add_test(cases, the_registry_agrees_with_an_array);
+    tcase_add_test(cases, a_piece_hides_its_part_of_the_pool);
+    tcase_add_test(cases, a_box_spans_from_its_first_byte_to_its_last);
+    tcase_add_loop_test(cases, a_zone_is_filled_and_checked_to_the_byte, 0, 16 * 20);
+    tcase_add_test(cases, a_late_update_loses_to_a_newer_one);
+    suite_add_tcase(suite, cases);
+    return suite;
+}
