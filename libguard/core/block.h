@@ -81,6 +81,7 @@ struct cg_block {
     bool exported;        /* its front guard starts with a note for importers */
     bool framework_owned; /* frameworks keep memory until the process ends, so it is never a leak */
     bool replayed;        /* graphs reuse its memory behind the pool's back, so it has no pieces */
+    bool peers_write;     /* as in a symmetric heap */
     bool unmapped;        /* a freed fence that keeps only its addresses */
 };
 

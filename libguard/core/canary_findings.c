@@ -69,16 +69,20 @@ static bool line_up(const struct cg_context *context, const struct owner *owner,
                     struct cg_lineup *lineup)
 {
     bool is_explained = false;
+    int passes = owner->block && owner->block->peers_write ? 2 : 3;
     /* First closed kernels that were given the buffer, then any that were, then any closed one. */
-    for (int pass = 0; pass < 3 && !lineup->count && !is_explained; pass++) {
+    for (int pass = 0; pass < passes && !lineup->count && !is_explained; pass++) {
         for (struct cg_launch_cursor cursor = {.context = context};
              cg_launch_log_next(&cursor) && !lineup->overflowed;) {
             const struct cg_call *call = cursor.call;
             const struct cg_kernel_history *history = call->kernel->history;
             if (!could_be_writer(cursor.launch, owner, damage, after_free))
                 continue;
-            is_explained |= call->checked && history && history->writes_out_of_bounds;
+            bool is_reported = call->checked && history && history->writes_out_of_bounds;
             bool was_given = cg_call_was_given(call, owner->past.start, owner->past.size);
+            if (is_reported && was_given)
+                return false;
+            is_explained |= is_reported;
             if (pass == 0   ? was_given && cg_call_is_closed(call)
                 : pass == 1 ? was_given
                             : cg_call_is_closed(call) || damage.launch)
@@ -111,7 +115,9 @@ static void report(struct cg_context *context, const struct owner *owner, struct
         finding.allocation.freed_stack = 0;
     }
     cg_lineup_show(lineup, &finding);
-    if (lineup->count != 1 && cg_core.options.verify != CG_VERIFY_LAUNCH)
+    if (owner->block && owner->block->peers_write)
+        finding.note = "The buffer is in a symmetric heap, so the write may have come from another PE.";
+    else if (lineup->count != 1 && cg_core.options.verify != CG_VERIFY_LAUNCH)
         finding.note = "With verify=launch the guard zones are swept after each kernel, which names the writer.";
     cg_submit(&finding);
 }

@@ -55,6 +55,7 @@ static bool add(const struct cg_piece *piece, cg_stack_id stack)
     }
     block->low = low;
     block->high = low + span;
+    block->peers_write = piece->peers_write;
     block->context = stream->context;
     block->device = stream->context->device;
     bool is_touchable = pool->origin != CG_FROM_MANAGED || stream->context->checks_managed_memory;
@@ -156,7 +157,9 @@ void cg_piece_fenced_free(uint64_t address)
     cg_stack_id stack = cg_stack_capture();
     cg_lock();
     struct cg_block *block = cg_allocation_at(address);
-    if (block && block->origin == CG_FROM_FENCE && !block->died)
+    if (block && block->origin == CG_FROM_FENCE && !block->died) {
+        block->may_be_in_use = other_streams_may_use(block);
         cg_fence_free_in_order(block, stack);
+    }
     cg_unlock();
 }

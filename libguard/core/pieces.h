@@ -18,6 +18,7 @@ struct cg_piece {
     enum cg_piece_order order;
     CUstream stream;
     bool no_canaries; /* the zones are in the table but never written, as in a peer's copy of a symmetric heap */
+    bool peers_write; /* other processes write to it, so damage may have no culprit here */
 };
 
 /* How much room a pool should add after an object of `size` bytes, by the `padding` option. */

@@ -98,12 +98,23 @@ void cg_tables_note_change(uint64_t start, uint64_t end, struct cg_stream *strea
     }
 }
 
+/* Only the stream that a free follows can paint it before the stream is known to have got there. */
+static void note_earlier_free(const struct cg_block *block)
+{
+    if (block->died)
+        cg_tables_note_change(block->low, block->high, block->stream);
+}
+
 bool cg_table_use(struct cg_context *context)
 {
     if (context->table.pages && !context->table.in_use) {
         context->table.in_use = true;
-        for (struct cg_block *block = cg_allocation_from(0); block; block = cg_allocation_from(block->high))
+        for (struct cg_block *block = cg_allocation_from(0); block; block = cg_allocation_from(block->high)) {
             note_stale(context->own, block->low, block->high);
+            note_earlier_free(block);
+        }
+        for (struct cg_block *piece = cg_piece_from(0); piece; piece = cg_piece_from(piece->high))
+            note_earlier_free(piece);
     }
     return context->table.in_use;
 }
@@ -116,6 +127,8 @@ static struct cg_bounds bounds_of(const struct painter *painter, const struct cg
     const struct cg_stream *stream = block->stream;
     bool free_is_pending =
         stream && stream != painter->stream && !cg_stream_is_own(stream) && stream->done < block->died;
+    /* A framework may free an object that another stream still has. */
+    free_is_pending |= block->framework_owned && block->may_be_in_use;
     return (struct cg_bounds){block->start, block->died && !free_is_pending ? block->start : cg_block_end(block)};
 }
 

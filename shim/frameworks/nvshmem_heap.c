@@ -38,6 +38,11 @@ struct block {
 static struct cg_map blocks; /* by the address that the program has */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
+static int count_peers(void)
+{
+    return ((int (*)(void))peer_count.real)();
+}
+
 static uint64_t total_of(const struct block *block)
 {
     return block->before + block->size + block->after;
@@ -72,7 +77,7 @@ static struct block *exchange(uint64_t address, struct block *block, bool *store
 
 static struct block *remember(const struct block *planned, uint64_t address)
 {
-    int peers = ((int (*)(void))peer_count.real)();
+    int peers = count_peers();
     struct block *block = malloc(sizeof *block + (1 + (peers > 0 ? (size_t)peers : 0)) * sizeof(uint64_t));
     if (!block)
         return NULL;
@@ -100,7 +105,8 @@ static void add_pieces(const struct block *block)
                                         .room_before = block->before,
                                         .room_after = block->after,
                                         .order = CG_PIECE_AT_ONCE,
-                                        .no_canaries = i > 0});
+                                        .no_canaries = i > 0,
+                                        .peers_write = count_peers() > 1});
     cg_piece_settle();
     cg_leave();
 }

@@ -116,7 +116,8 @@ class TestJax:
     def test_kernels_are_checked(self, gpu: Runner) -> None:
         run = gpu.launched(sys.executable, ARRAYS, "jax_correct")
         run.assert_clean()
-        assert run.summary["launches_checked"] == run.summary["launches"] > 0, run.stderr
+        assert run.summary["launches_checked"] > 0
+        assert all("stream_executor::" in kernel["kernel"] for kernel in run.summary["unchecked"])  # XLA's own
         assert not run.summary.get("opaque_pools")
 
     def test_pool_is_named_without_the_launcher(self, gpu: Runner) -> None:

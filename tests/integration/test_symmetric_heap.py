@@ -21,6 +21,12 @@ def test_canary_catches_a_closed_kernel(standin: Runner) -> None:
     standin.guarded("nvshmem", "closed_device_put", 0, 129).assert_finding(detector="canary", offset=512)
 
 
+def test_unrelated_kernel_is_not_blamed_for_a_peers_write(standin: Runner) -> None:
+    run = standin.guarded("nvshmem", "put_from_peer")
+    run.assert_finding(detector="canary", offset=512, kernel=None)
+    assert "another PE" in run.stderr
+
+
 @pytest.mark.parametrize(
     ("scenario", "api", "access"),
     [("host_put", "nvshmem_int_put", "write"), ("strided_get", "nvshmem_int_iget", "read")],

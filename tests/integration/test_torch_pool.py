@@ -17,6 +17,7 @@ def play(standin: Runner, scenario: str, allocator: int = STOCK, options: str = 
         ("overrun", STOCK, "access"),
         ("overrun", UNCACHED, "access"),
         ("overrun_after_late_import", STOCK, "access"),
+        ("overrun_after_closed_kernel", STOCK, "access"),
         ("overrun_by_closed_kernel", STOCK, "canary"),
     ],
 )
@@ -40,8 +41,9 @@ def test_memory_handed_out_by_other_routes(standin: Runner, scenario: str, optio
 @pytest.mark.parametrize(
     "scenario", ["reuse_behind_a_long_kernel", "free_while_another_stream_works", "first_use_on_another_stream"]
 )
-def test_host_ahead_of_the_device(standin: Runner, scenario: str) -> None:
-    play(standin, scenario).assert_clean()
+@pytest.mark.parametrize("fence", ["off", "end"])
+def test_host_ahead_of_the_device(standin: Runner, scenario: str, fence: str) -> None:
+    play(standin, scenario, options=f"fence={fence}").assert_clean()
 
 
 @pytest.mark.parametrize(

@@ -55,6 +55,8 @@ def numba_overread() -> None:
     import numpy
     from numba import cuda
 
+    vars(numpy).setdefault("row_stack", numpy.vstack)  # numba-cuda 0.30 needs this name, which NumPy 2.5 dropped
+
     @cuda.jit
     def shift(source: Any, target: Any) -> None:
         index = cuda.grid(1)

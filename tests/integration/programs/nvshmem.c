@@ -27,6 +27,15 @@ static void closed_device_put(void)
     put_from_kernel(closed_word_kernel("store_words"));
 }
 
+/* The address is computed from another buffer, as nothing here is given the damaged one. */
+static void put_from_peer(void)
+{
+    use_device(0);
+    int *inbox = nvshmem_malloc(BYTES), *other = nvshmem_malloc(BYTES);
+    store_word(closed_word_kernel("store_words"), NULL, (uintptr_t)other, inbox + WORDS - other, 7);
+    nvshmem_barrier_all();
+}
+
 static void host_put(void)
 {
     use_device(0);
@@ -80,13 +89,10 @@ static void library_reuses_freed_block(void)
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        SCENARIO(device_put),
-        SCENARIO(closed_device_put),
-        SCENARIO(host_put),
-        SCENARIO(strided_get),
-        SCENARIO(correct),
-        SCENARIO(fill_the_heap),
-        SCENARIO(library_reuses_freed_block),
+        SCENARIO(device_put),    SCENARIO(closed_device_put),
+        SCENARIO(put_from_peer), SCENARIO(host_put),
+        SCENARIO(strided_get),   SCENARIO(correct),
+        SCENARIO(fill_the_heap), SCENARIO(library_reuses_freed_block),
     };
     return RUN_SCENARIO(scenarios, argc, argv);
 }

@@ -51,6 +51,15 @@ static void overrun_by_closed_kernel(void)
     CUDA_OK(cuCtxSynchronize());
 }
 
+static void overrun_after_closed_kernel(void)
+{
+    import_torch(MOCK_STOCK);
+    CUdeviceptr tensor = torch->tensor(BYTES);
+    store_word(closed_word_kernel("store_words"), NULL, tensor, 0, 7);
+    fill(tensor, WORDS + 1, NULL);
+    CUDA_OK(cuCtxSynchronize());
+}
+
 static void use_after_free(void)
 {
     import_torch(MOCK_STOCK);
@@ -178,6 +187,7 @@ int main(int argc, char **argv)
         SCENARIO(overrun),
         SCENARIO(overrun_after_late_import),
         SCENARIO(overrun_by_closed_kernel),
+        SCENARIO(overrun_after_closed_kernel),
         SCENARIO(use_after_free),
         SCENARIO(reuse_behind_a_long_kernel),
         SCENARIO(free_while_another_stream_works),
