@@ -89,6 +89,7 @@ class TestCupy:
         run = gpu.launched(sys.executable, ARRAYS, f"cupy_overread{pool}")
         assert_overrun(run, "read", 400)
         assert run.finding["line"] == 3
+        assert "out[threadIdx.x] = in[threadIdx.x];" in run.stderr
         assert marked(ARRAYS, "CUPY_LAUNCH") in places(run.finding["stack"])
         assert marked(ARRAYS, "CUPY_ARRAY") in places(run.finding["allocation"]["stack"])
 

@@ -133,9 +133,19 @@ class TestCupy:
             """
         run_script(standin, script).assert_clean()
 
-    def test_kernels_get_lines_once(self, standin: Runner) -> None:
-        script = """
+    def compiled(self, standin: Runner, option: str, **env: str) -> list[str]:
+        """The lines of source that reach the compiler, then its options."""
+        script = f"""
             from cupy.cuda import compiler
-            print([compiler._compile_with_cache_cuda("", options, "90") for options in [("-O3",), ("-G",)]])
+            print(*compiler._compile_with_cache_cuda("int x;", ("{option}",), "90"), sep="\\n")
             """
-        assert run_script(standin, script).stdout == "[('-O3', '-lineinfo'), ('-G',)]\n"
+        return run_script(standin, script, CUPY_CACHE_DIR="cupy cache", **env).stdout.splitlines()
+
+    def test_kernels_get_lines_in_a_lasting_file(self, standin: Runner) -> None:
+        lines = self.compiled(standin, "-O3")
+        (copy,) = (standin.folder / "cupy cache").iterdir()
+        assert (lines, copy.read_text()) == ([f'#line 1 "{copy}"', "int x;", "('-O3', '-lineinfo')"], "int x;")
+
+    def test_users_compiler_settings_are_kept(self, standin: Runner) -> None:
+        assert self.compiled(standin, "-G") == ["int x;", "('-G',)"]
+        assert self.compiled(standin, "-O3", CUPY_CACHE_IN_MEMORY="1") == ["int x;", "('-O3', '-lineinfo')"]

@@ -1,6 +1,8 @@
 """One function for each framework. Line information is asked for because a cubin that has it carries its PTX."""
 
+import contextlib
 import functools
+import hashlib
 import os
 from types import ModuleType
 from typing import Any
@@ -18,6 +20,22 @@ def run(adapter: str, module: ModuleType) -> None:
         globals()[adapter](module, library)
 
 
+def kept_on_disk(source: str) -> str:
+    """CuPy compiles from a file that it deletes. This points the lines at a copy in its cache, for reports to quote."""
+    if os.environ.get("CUPY_CACHE_IN_MEMORY", "0") != "0":
+        return source
+    folder = os.path.abspath(os.environ.get("CUPY_CACHE_DIR") or os.path.expanduser("~/.cupy/kernel_cache"))
+    text = source.encode(errors="replace")
+    path = f"{folder}/source-{hashlib.sha256(text).hexdigest()[:16]}.cu"
+    if not (path.isascii() and path.isprintable()) or {'"', "\\"}.intersection(path):
+        return source
+    with contextlib.suppress(OSError):
+        os.makedirs(folder, exist_ok=True)
+        with open(path, "xb") as copy:
+            copy.write(text)
+    return f'#line 1 "{path}"\n{source}' if os.path.exists(path) else source
+
+
 def adapt_cupy(cuda: Any, library: Library) -> None:
     """Runs before CuPy makes its default pool."""
     if library.access_checks:
@@ -28,6 +46,7 @@ def adapt_cupy(cuda: Any, library: Library) -> None:
         def compile_with_lines(source: str, options: tuple[str, ...], *rest: Any, **named: Any) -> Any:
             if not {"-lineinfo", "--generate-line-info", "-G", "--device-debug"}.intersection(options):
                 options = (*options, "-lineinfo")
+                source = kept_on_disk(source)
             return compile_cached(source, options, *rest, **named)
 
         cuda.compiler._compile_with_cache_cuda = compile_with_lines

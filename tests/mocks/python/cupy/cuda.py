@@ -43,6 +43,6 @@ def get_current_stream() -> Any:
     return SimpleNamespace(ptr=0)
 
 
-compiler = SimpleNamespace(_compile_with_cache_cuda=lambda source, options, arch: options)
+compiler = SimpleNamespace(_compile_with_cache_cuda=lambda source, options, arch: (source, options))
 memory = SimpleNamespace(PooledMemory=PooledMemory)
 runtime = SimpleNamespace(getDevice=lambda: 0)
