@@ -15,7 +15,7 @@ TESTING = EXAMPLES / "testing"
 def test_every_kernel_compiles_and_gets_checks(standin: Runner, nvcc: Nvcc, source: Path) -> None:
     module = nvcc(source, "-c", "-Werror=all-warnings", "-Xcompiler=-Wall,-Wextra,-Werror", suffix=".o")
     run = standin.bare(standin.build / "cudaguard", "inspect", module)
-    assert run.status == 0, run.stdout + run.stderr
+    assert re.search(r"^([1-9]) of \1 kernels? gets? access checks", run.stdout, re.MULTILINE), run.stdout + run.stderr
 
 
 def test_the_demo_without_a_gpu(standin: Runner) -> None:
