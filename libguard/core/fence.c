@@ -4,6 +4,7 @@
 #include "libguard/core/core.h"
 #include "libguard/core/layout.h"
 #include "libguard/core/registry.h"
+#include "libguard/core/sync.h"
 #include "libguard/core/upkeep.h"
 
 /* Freed fences keep their addresses, so that a late access faults, up to this many. */
@@ -239,6 +240,9 @@ void cg_fence_free(struct cg_block *block, cg_stack_id stack)
     if (block->written_at) {
         cg_upkeep_flush(context->own);
         cg_own_stream_wait(context);
+        /* If that wait failed, our kernel may still be reading the pages. */
+        if (context->degraded && !context->closed)
+            cg_wait_as_free(context);
     }
     if (!context->closed)
         keep_addresses(block, true);

@@ -272,8 +272,10 @@ CUresult cg_wait_as_free(struct cg_context *context)
     CUresult result = driver->cuMemAlloc(&token, 1);
     if (result == CUDA_SUCCESS)
         result = driver->cuMemFree(token);
+    else if (!is_capturing)
+        result = driver->cuCtxSynchronize();
     else if (result == CUDA_ERROR_OUT_OF_MEMORY)
-        result = is_capturing ? CUDA_SUCCESS : driver->cuCtxSynchronize();
+        result = CUDA_SUCCESS;
     cg_lock();
     cg_visit_end(visit);
     end(sync, result == CUDA_SUCCESS);
