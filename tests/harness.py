@@ -16,6 +16,8 @@ TESTS = Path(__file__).resolve().parent
 ERROR_STATUS = 86
 STANDIN_ARCH = 90
 TIME_LIMIT_S = 120
+# Multiplies the rounds, seeds and samples of the tests that have them.
+EFFORT = int(os.environ.get("CUDAGUARD_TEST_EFFORT", "1"))
 # How the stand-in driver starts a line about a call that a real driver might answer with a crash.
 STANDIN_COMPLAINT = "standin: undefined:"
 

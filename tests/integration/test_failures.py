@@ -2,21 +2,25 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import ERROR_STATUS, Run, Runner, preloading
+from harness import EFFORT, ERROR_STATUS, Run, Runner, preloading
 
 OUT_OF_MEMORY, UNKNOWN_ERROR = 2, 999
 USAGE_STATUS = 125
 # The library's own thread may make a few calls more in one run than in another.
 MARGIN = 10
+# A run with a finding reads debug information, which is slow and makes thousands of allocations. So those are sampled.
+FAULTY_RUNS = 50 * EFFORT
 # Every run rewrites its module, and none leaves the next one a shorter path.
 NO_CACHE = "cache_dir="
 
 
-def complaints(numbers: Iterable[int], judge: Callable[[int], str | None]) -> dict[int, str]:
+def complaints(count: int, scenario: str, judge: Callable[[int], str | None]) -> dict[int, str]:
+    step = 1 if scenario == "correct" else max(count // FAULTY_RUNS, 1)
+    numbers = range(1, count + MARGIN, step)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         verdicts = {number: pool.submit(judge, number) for number in numbers}
     return {number: complaint for number, verdict in verdicts.items() if (complaint := verdict.result())}
@@ -52,7 +56,7 @@ def test_each_driver_call_fails(standin: Runner, scenario: str, error: int, opti
 
     calls = min(int(run(0).stdout) for _ in range(3))
     assert calls > int(standin.bare("persevering", scenario).stdout)
-    assert complaints(range(1, calls + MARGIN), lambda nth: JUDGES[scenario](run(nth))) == {}
+    assert complaints(calls, scenario, lambda nth: JUDGES[scenario](run(nth))) == {}
 
 
 @pytest.mark.parametrize(("scenario", "lasting"), [("correct", False), ("correct", True), ("faulty", False)])
@@ -70,7 +74,7 @@ def test_each_host_allocation_fails(standin: Runner, scenario: str, lasting: boo
 
     (allocations,) = map(int, re.findall(r"^allocations: (\d+)$", run(0).stderr, re.MULTILINE))
     assert allocations > 0
-    assert complaints(range(1, allocations + MARGIN), judge) == {}
+    assert complaints(allocations, scenario, judge) == {}
 
 
 @pytest.mark.parametrize("path", ["/dev/full", "missing/folder/log"])

@@ -1,12 +1,10 @@
 """Threads that use the library at once. `make test` also runs this file under ThreadSanitizer."""
 
-import os
-
 import pytest
-from harness import ERROR_STATUS, Runner
+from harness import EFFORT, ERROR_STATUS, Runner
 
 THREADS = 32
-ROUNDS = int(os.environ.get("CUDAGUARD_TEST_ROUNDS", "24"))
+ROUNDS = 24 * EFFORT
 
 
 @pytest.mark.parametrize("options", ["", "quarantine=64K", "verify=launch:poison=1", "fence=end:quarantine=8M"])

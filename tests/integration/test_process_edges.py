@@ -1,6 +1,7 @@
 """Exit handlers, resets, sudden ends, plugins, and other preloads."""
 
 import signal
+from pathlib import Path
 
 import pytest
 from harness import ERROR_STATUS, Run, Runner, preloading
@@ -91,18 +92,23 @@ def test_ten_thousand_damaged_buffers_are_all_counted(standin: Runner) -> None:
 def test_a_plugin_that_brought_the_driver_is_unloaded(standin: Runner) -> None:
     plugin = standin.program("plugin.so")
     run = standin.guarded("plugin_host", plugin, plugin)
-    assert_overrun(run)
-    assert run.finding["allocation"]["stack"][0]["module"].endswith("plugin.so")
+    allocated_in = [finding["allocation"]["stack"][0]["function"] for finding in run.findings]
+    assert allocated_in == ["plugin_run", "plugin_run"], run.stderr
 
 
 def test_the_library_itself_is_opened_and_closed(standin: Runner) -> None:
     standin.bare("plugin_host", standin.library, standin.library).assert_clean()
 
 
-@pytest.mark.parametrize("ours_first", [True, False])
-def test_beside_another_dlsym_hook(standin: Runner, ours_first: bool) -> None:
-    libraries = [standin.library, standin.build / "tests/programs/dlsym_hook.so"]
-    env = preloading(*(libraries if ours_first else reversed(libraries)))
+def test_ahead_of_another_dlsym_hook_both_work(standin: Runner) -> None:
+    env = preloading(standin.library, Path(standin.program("dlsym_hook.so")))
     run = standin.guarded("plugin_host", standin.program("plugin.so"), env=env)
     assert_overrun(run)
     assert "cuGetProcAddress" in run.stdout.split()
+
+
+def test_behind_a_dlsym_hook_that_passes_us_by_there_is_a_notice(standin: Runner) -> None:
+    env = preloading(Path(standin.program("dlsym_hook.so")), standin.library)
+    run = standin.guarded("plugin_host", standin.program("plugin.so"), env=env)
+    assert run.status == 0
+    assert "first in LD_PRELOAD" in run.stderr

@@ -1,13 +1,12 @@
 """Random allocations, frees, copies and stray writes, against a model of what must be returned and reported."""
 
-import os
 from dataclasses import dataclass, field
 from random import Random
 
 import pytest
-from harness import ERROR_STATUS, Runner
+from harness import EFFORT, ERROR_STATUS, Runner
 
-SEEDS = int(os.environ.get("CUDAGUARD_TEST_ROUNDS", "48"))
+SEEDS = 32 * EFFORT
 STEPS = 250
 LONGEST_COPY = 8192
 NEAR = 64

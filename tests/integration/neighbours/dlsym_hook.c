@@ -1,4 +1,4 @@
-/* Another tool's preload. It forwards dlsym to the next definition, and says which of the driver's names it saw. */
+/* Another tool's preload. It forwards dlsym straight to glibc, and says which of the driver's names it saw. */
 #include "libguard/support/basics.h"
 
 #include <dlfcn.h>
