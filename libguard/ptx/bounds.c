@@ -108,29 +108,33 @@ static bool is_kernel_parameter(const struct ptx_function *function, struct ptx_
     return formula && formula->opcode->operation == OP_LOAD;
 }
 
-/* Bounds are not kept across a loop that doesn't need them, where they would only take up registers. */
-static bool can_reuse(const struct ptx_checks *checks, const struct ptx_lookup *lookup, const struct ptx_access *access,
-                      struct ptx_point point)
+static struct ptx_lookup **latest_lookup(const struct ptx_checks *checks, struct ptx_origin origin)
 {
-    return lookup && ptx_numbering(lookup->space) == ptx_numbering(access->space) &&
-           ptx_precedes(checks->function, lookup->valid_from, point) &&
-           (checks->regions[lookup->valid_from.block] == checks->regions[point.block] ||
-            checks->regions[lookup->valid_from.block] == checks->regions[checks->code.point.block]);
+    return origin.kind == ORIGIN_VALUE || origin.kind == ORIGIN_CARRIED ? &checks->values[origin.root].lookup : NULL;
+}
+
+/* Bounds are not kept across a loop that doesn't need them, where they would only take up registers. */
+bool ptx_knows_bounds(const struct ptx_checks *checks, const struct ptx_access *access, struct ptx_point point)
+{
+    struct ptx_lookup **latest = latest_lookup(checks, access->origin);
+    if (!latest || !*latest || (*latest)->space != access->space ||
+        !ptx_precedes(checks->function, (*latest)->valid_from, point))
+        return false;
+    uint32_t region = checks->regions[(*latest)->valid_from.block];
+    return region == checks->regions[point.block] || region == checks->regions[checks->code.point.block];
 }
 
 struct ptx_lookup *ptx_start_bounds(struct ptx_checks *checks, const struct ptx_access *access, struct ptx_term address,
                                     struct ptx_point valid_from)
 {
     struct ptx_origin origin = access->origin;
-    struct ptx_lookup **known =
-        origin.kind == ORIGIN_VALUE || origin.kind == ORIGIN_CARRIED ? &checks->values[origin.root].lookup : NULL;
-    struct ptx_lookup *lookup;
-    if (known && can_reuse(checks, *known, access, valid_from)) {
+    struct ptx_lookup **known = latest_lookup(checks, origin);
+    if (known && ptx_knows_bounds(checks, access, valid_from)) {
         if (checks->regions[(*known)->valid_from.block] != checks->regions[valid_from.block])
             (*known)->valid_from = valid_from;
         return *known;
     }
-    lookup = ptx_new(checks->function->arena, struct ptx_lookup, 1);
+    struct ptx_lookup *lookup = ptx_new(checks->function->arena, struct ptx_lookup, 1);
     *lookup = (struct ptx_lookup){.valid_from = valid_from, .space = access->space};
     if (known)
         *known = lookup;

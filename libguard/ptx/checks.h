@@ -161,6 +161,8 @@ void ptx_carry_roots(struct ptx_checks *checks);
 /* bounds.c */
 bool ptx_has_bounds(const struct ptx_checks *checks, const struct ptx_access *access);
 bool ptx_needs_lookup(const struct ptx_checks *checks, const struct ptx_access *access);
+/* Whether a lookup made earlier will serve at `point`. */
+bool ptx_knows_bounds(const struct ptx_checks *checks, const struct ptx_access *access, struct ptx_point point);
 bool ptx_has_window_check(const struct ptx_access *access);
 /*
  * Starts to fetch bounds that hold from `valid_from` on, unless that has been done. Finishing is a step of its own, so
@@ -171,6 +173,17 @@ struct ptx_lookup *ptx_start_bounds(struct ptx_checks *checks, const struct ptx_
 void ptx_finish_lookups(struct ptx_checks *checks);
 /* No terms if the access has no bounds. */
 struct ptx_bounds ptx_bounds_of(const struct ptx_lookup *lookup);
+
+/* A group's terms at the place being written. */
+struct ptx_group_terms {
+    struct ptx_term base, guard, size;
+    struct ptx_lookup *lookup;
+};
+
+/* exact.c */
+struct ptx_group_terms ptx_evaluate_group(struct ptx_checks *checks, const struct ptx_group *group);
+/* The result is not 0 if one of the accesses is likely to fault. */
+struct ptx_term ptx_emit_exact_checks(struct ptx_checks *checks, const ptx_groups *groups);
 
 /* filters.c */
 void ptx_emit_checks(struct ptx_checks *checks);

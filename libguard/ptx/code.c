@@ -258,6 +258,8 @@ void ptx_splice(struct ptx_code *code, struct cg_text *output)
     if (code->insertions.count)
         qsort(code->insertions.items, code->insertions.count, sizeof(struct ptx_insertion), compare_insertions);
     cg_text_add(output, "{");
+    if (code->slot_count)
+        cg_text_printf(output, "\n\t.local .align 8 .b64 " PTX_SLOTS "[%" PRIu32 "];", code->slot_count);
     for (size_t i = 0; i < CG_COUNT(register_kinds); i++)
         if (code->register_counts[i])
             cg_text_printf(output, "\n\t.reg .%s %s<%" PRIu32 ">;", register_kinds[i].type, register_kinds[i].prefix,

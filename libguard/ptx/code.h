@@ -3,6 +3,9 @@
 
 #include "libguard/ptx/provenance.h"
 
+/* The local array in which the exact check is given its addresses. */
+#define PTX_SLOTS "__cudaguard_slots"
+
 /* A constant, or one of our own registers. */
 struct ptx_term {
     char text[22];
@@ -33,7 +36,7 @@ struct ptx_code {
     PTX_LIST(struct ptx_insertion) insertions;
     struct ptx_point point; /* where code is being added */
     uint32_t scope;
-    uint32_t register_counts[4], label_count;
+    uint32_t register_counts[4], label_count, slot_count;
 };
 
 void ptx_code_start(struct ptx_code *code, struct ptx_function *function);

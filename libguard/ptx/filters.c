@@ -3,78 +3,12 @@
 
 static const struct ptx_term no_term = {0};
 
-/* A group's terms at the place being written. */
-struct group_terms {
-    struct ptx_term base, guard, size;
-    struct ptx_lookup *lookup;
-};
-
 struct filter {
     struct ptx_checks *checks;
     struct ptx_sweep *sweep; /* NULL for a single execution */
     struct ptx_term failed;
     struct ptx_term low_bits; /* of unguarded addresses, which must all be zero */
 };
-
-static struct group_terms evaluate_group(struct ptx_checks *checks, const struct ptx_group *group)
-{
-    struct ptx_code *code = &checks->code;
-    const struct ptx_access *leader = group->leader;
-    unsigned bits = ptx_address_bits(leader);
-    struct group_terms terms = {.base = ptx_resize(code, ptx_evaluate(code, &leader->base, bits), bits, false)};
-    for (uint32_t i = 0; i < group->guards.count; i++)
-        terms.guard = ptx_both(code, terms.guard, ptx_evaluate(code, &group->guards.items[i], 1));
-    if (!leader->size)
-        terms.size = ptx_emit_size(code, leader);
-    return terms;
-}
-
-static enum cg_space reported_space(const struct ptx_checks *checks, const struct ptx_access *access)
-{
-    static const enum cg_space spaces[] = {
-        [SPACE_GLOBAL] = CG_SPACE_GLOBAL,  [SPACE_SHARED] = CG_SPACE_SHARED,  [SPACE_LOCAL] = CG_SPACE_LOCAL,
-        [SPACE_CONST] = CG_SPACE_CONSTANT, [SPACE_CLUSTER] = CG_SPACE_SHARED, [SPACE_PARAM] = CG_SPACE_NONE};
-    if (access->space == SPACE_GENERIC && access->origin.kind == ORIGIN_SYMBOL)
-        return spaces[ptx_symbol(checks->function, access->origin.root)->space];
-    return spaces[access->space];
-}
-
-/* Returns the index of the first. */
-static uint32_t describe_members(struct ptx_checks *checks, const struct ptx_group *group)
-{
-    struct ptx_verdicts *verdicts = checks->verdicts;
-    int64_t previous = 0;
-    for (uint32_t i = 0; i < group->members.count; i++) {
-        const struct ptx_access *access = group->members.items[i];
-        struct ptx_member member = {.offset = (int32_t)(access->offset + access->unused_bytes - previous),
-                                    .size = access->size,
-                                    .site = access->site,
-                                    .alignment = access->alignment,
-                                    .unused_bytes = access->unused_bytes,
-                                    .space = reported_space(checks, access),
-                                    .may_overhang = access->may_overhang,
-                                    .checks_window = ptx_has_window_check(access),
-                                    .is_last = i + 1 == group->members.count};
-        previous += member.offset;
-        ptx_push(&verdicts->job->module_arena, &verdicts->members, member);
-    }
-    return verdicts->members.count - group->members.count;
-}
-
-/* Returns whether the access is likely to fault. */
-static struct ptx_term emit_exact_check(struct ptx_checks *checks, const struct ptx_group *group,
-                                        struct group_terms terms)
-{
-    struct ptx_code *code = &checks->code;
-    const struct ptx_access *leader = group->leader;
-    /* A window address just below 0 must stay next to its array. */
-    struct ptx_term base = ptx_resize(code, terms.base, 64, true), stop = ptx_copy(code, "0", 32);
-    struct ptx_root root = ptx_emit_root(checks, leader->origin, leader->space, ptx_constant(0, 64));
-    ptx_emit(code, "%s%s%scall (%s), %s, (%s, %s, %s, %u, %s);", terms.guard.bits ? "@" : "", terms.guard.text,
-             terms.guard.bits ? " " : "", stop.text, checks->verdicts->check_name, base.text, root.address.text,
-             root.extent.text, describe_members(checks, group), terms.size.bits ? terms.size.text : "0");
-    return stop;
-}
 
 /* Bits that are zero if the group is aligned; no term if that is known. */
 static struct ptx_term misaligned_bits(struct ptx_checks *checks, const struct ptx_access *leader, struct ptx_term base,
@@ -94,7 +28,7 @@ static struct ptx_term misaligned_bits(struct ptx_checks *checks, const struct p
     return ptx_binary(code, "and.b", bits, ptx_constant(leader->alignment - 1, 32));
 }
 
-static void filter_group(struct filter *filter, const struct ptx_group *group, struct group_terms terms)
+static void filter_group(struct filter *filter, const struct ptx_group *group, struct ptx_group_terms terms)
 {
     struct ptx_code *code = &filter->checks->code;
     struct ptx_bounds bounds = ptx_bounds_of(terms.lookup);
@@ -129,15 +63,15 @@ static void filter_group(struct filter *filter, const struct ptx_group *group, s
 }
 
 /* Evaluates the groups and starts their lookups. */
-static struct group_terms *prepare_groups(struct ptx_checks *checks, const ptx_groups *groups,
-                                          struct ptx_point valid_from)
+static struct ptx_group_terms *prepare_groups(struct ptx_checks *checks, const ptx_groups *groups,
+                                              struct ptx_point valid_from)
 {
-    struct group_terms *terms = ptx_new(checks->function->arena, struct group_terms, groups->count);
+    struct ptx_group_terms *terms = ptx_new(checks->function->arena, struct ptx_group_terms, groups->count);
+    for (uint32_t i = 0; i < groups->count; i++) {
+        terms[i] = ptx_evaluate_group(checks, &groups->items[i]);
+    }
     for (uint32_t i = 0; i < groups->count; i++) {
         const struct ptx_group *group = &groups->items[i];
-        terms[i] = evaluate_group(checks, group);
-        if (checks->function->job->settings->plain)
-            continue;
         struct ptx_term first =
             ptx_has_root(group->leader->origin) ? no_term : ptx_offset(&checks->code, terms[i].base, group->low);
         terms[i].lookup = ptx_start_bounds(checks, group->leader, first, valid_from);
@@ -145,7 +79,7 @@ static struct group_terms *prepare_groups(struct ptx_checks *checks, const ptx_g
     return terms;
 }
 
-static struct ptx_term emit_filter(struct filter filter, const ptx_groups *groups, const struct group_terms *terms)
+static struct ptx_term emit_filter(struct filter filter, const ptx_groups *groups, const struct ptx_group_terms *terms)
 {
     struct ptx_code *code = &filter.checks->code;
     ptx_finish_lookups(filter.checks);
@@ -163,14 +97,14 @@ static void emit_checkpoint(struct ptx_checks *checks, const struct ptx_checkpoi
     ptx_insert_at(code, checkpoint->point, PHASE_CHECK);
     for (uint32_t i = 0; i < checkpoint->early_loads.count; i++)
         ptx_move_instruction(code, checkpoint->early_loads.items[i]);
-    const struct group_terms *terms = prepare_groups(checks, groups, checkpoint->point);
     uint32_t passed = ptx_new_label(code);
     if (!checks->function->job->settings->plain) {
+        const struct ptx_group_terms *terms = prepare_groups(checks, groups, checkpoint->point);
+
         ptx_branch_if(code, emit_filter((struct filter){.checks = checks}, groups, terms), false, passed);
         ptx_mark_rare(code);
     }
-    for (uint32_t i = 0; i < groups->count; i++)
-        emit_exact_check(checks, &groups->items[i], terms[i]);
+    ptx_emit_exact_checks(checks, groups);
     ptx_place_label(code, passed);
     ptx_mark_usual(code, checkpoint->point.block);
 
@@ -192,11 +126,7 @@ static void emit_rehearsal(struct ptx_checks *checks, uint32_t loop)
     ptx_place_label(code, again);
     ptx_emit(code, ".pragma \"nounroll\";");
     ptx_mark_rare(code);
-    struct ptx_term stop = ptx_constant(0, 32);
-    for (uint32_t i = 0; i < plan->groups.count; i++) {
-        const struct ptx_group *group = &plan->groups.items[i];
-        stop = ptx_add(code, stop, emit_exact_check(checks, group, evaluate_group(checks, group)));
-    }
+    struct ptx_term stop = ptx_emit_exact_checks(checks, &plan->groups);
     struct ptx_term goes_on = ptx_evaluate(code, &plan->test.condition, 1);
     goes_on = ptx_both(code, goes_on, ptx_compare(code, "eq", 'u', stop, ptx_constant(0, 32), no_term));
     ptx_advance_counters(checks, loop, counters);
@@ -239,7 +169,7 @@ static void emit_ahead_of_loop(struct ptx_checks *checks, uint32_t loop)
     struct ptx_term failed = no_term;
     if (plan->groups.count) {
         struct ptx_sweep sweep = ptx_start_sweep(checks, loop);
-        const struct group_terms *terms = prepare_groups(checks, &plan->groups, header);
+        const struct ptx_group_terms *terms = prepare_groups(checks, &plan->groups, header);
         failed = emit_filter((struct filter){.checks = checks, .sweep = &sweep}, &plan->groups, terms);
     }
     ptx_finish_lookups(checks);

@@ -7,14 +7,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The last word of a member. */
+/* A member is six words: flags, slots, size, extent, offset and site. These are about the first. */
 enum {
+    MEMBER_BYTES = 24,
     MEMBER_ALIGNMENT_MASK = 0xff,
     MEMBER_UNUSED_SHIFT = 8,
     MEMBER_SPACE_SHIFT = 16,
     MEMBER_MAY_OVERHANG = 1 << 24,
     MEMBER_CHECKS_WINDOW = 1 << 25,
     MEMBER_IS_LAST = 1 << 26,
+    MEMBER_IS_NARROW = 1 << 27,
 };
 
 /* The text of verdict.ptx, which says what these names are for. */
@@ -80,6 +82,8 @@ static const struct {
     NUMBER(MEMBER_MAY_OVERHANG),
     NUMBER(MEMBER_CHECKS_WINDOW),
     NUMBER(MEMBER_IS_LAST),
+    NUMBER(MEMBER_IS_NARROW),
+    NUMBER(MEMBER_BYTES),
 };
 
 void ptx_verdicts_start(struct ptx_verdicts *verdicts, struct ptx_job *job, struct cg_ptx_unit *unit)
@@ -144,7 +148,8 @@ static uint32_t pack(const struct ptx_member *member)
 {
     return (member->alignment - 1) | member->unused_bytes << MEMBER_UNUSED_SHIFT |
            (uint32_t)member->space << MEMBER_SPACE_SHIFT | (member->may_overhang ? MEMBER_MAY_OVERHANG : 0) |
-           (member->checks_window ? MEMBER_CHECKS_WINDOW : 0) | (member->is_last ? MEMBER_IS_LAST : 0);
+           (member->checks_window ? MEMBER_CHECKS_WINDOW : 0) | (member->is_last ? MEMBER_IS_LAST : 0) |
+           (member->is_narrow ? MEMBER_IS_NARROW : 0);
 }
 
 static bool starts_block(const char *line, const char *end)
@@ -155,12 +160,19 @@ static bool starts_block(const char *line, const char *end)
 void ptx_define_verdicts(const struct ptx_verdicts *verdicts, bool with_frequencies, struct cg_text *output)
 {
     cg_text_printf(output, "\n.global .align 16 .u32 __cudaguard_members_%u[%" PRIu64 "] = {%s",
-                   verdicts->job->settings->unit, 4 * cg_max(verdicts->members.count, 1),
+                   verdicts->job->settings->unit, MEMBER_BYTES / sizeof(uint32_t) * cg_max(verdicts->members.count, 1),
                    verdicts->members.count ? "" : "0");
     for (uint32_t i = 0; i < verdicts->members.count; i++) {
         const struct ptx_member *member = &verdicts->members.items[i];
-        cg_text_printf(output, "%s\n%" PRIu32 ",%" PRIu32 ",%" PRIu32 ",%" PRIu32, i ? "," : "",
-                       (uint32_t)member->offset, member->size, member->site, pack(member));
+        struct ptx_slots slots = member->slots;
+        uint32_t words[] = {pack(member),
+                            slots.base | slots.root << 8 | slots.extent << 16 | (uint32_t)slots.size << 24,
+                            member->size,
+                            (uint32_t)member->extent,
+                            (uint32_t)member->offset,
+                            member->site};
+        for (size_t k = 0; k < CG_COUNT(words); k++)
+            cg_text_printf(output, "%s%" PRIu32, k ? "," : i ? ",\n" : "\n", words[k]);
     }
     cg_text_add(output, "};\n");
     for (const char *line = definition_source(), *end; (end = strchr(line, '\n')); line = end + 1) {

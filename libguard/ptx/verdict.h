@@ -15,13 +15,22 @@
 /* With this in every block of the exact check, ptxas spills the check's registers rather than the kernel's. */
 #define PTX_RARE_BLOCK ".pragma \"frequency 1\";"
 
-/* One access of a group. The check goes through a group's members, which follow each other in the table. */
+/* The caller leaves what is known only at run time in 8-byte slots on its stack. They count from 1; 0 is none. */
+struct ptx_slots {
+    uint8_t base, root, extent;
+    uint8_t size; /* holds 0 if the access doesn't happen */
+};
+
+/* One access. A call checks a run of members that follow each other in the table. */
 struct ptx_member {
-    int32_t offset; /* of the first byte used, from that of the member before it, or from the base */
-    uint32_t size;  /* 0 for the size that the caller gives */
+    struct ptx_slots slots;
+    int32_t offset; /* of the first byte used, from the base */
+    uint32_t size;  /* 0 for the size in the slot */
+    int32_t extent; /* unless it has a slot */
     uint32_t site;
     uint32_t alignment, unused_bytes;
     enum cg_space space; /* CG_SPACE_NONE for a generic address that could be in any */
+    bool is_narrow;      /* the address is a 32-bit one, in a window */
     bool may_overhang, checks_window, is_last;
 };
 
@@ -31,7 +40,7 @@ struct ptx_verdicts {
     PTX_LIST(struct cg_ptx_site) sites;
     PTX_LIST(struct ptx_member) members;
     uint32_t function; /* the one being rewritten */
-    /* (stop) check(base, root, extent, first member, size). `stop` is 1 if the access is likely to fault. */
+    /* (stop) check(slots, first member). `stop` is 1 if an access is likely to fault. */
     char check_name[48];
     const char *state_space;
 };
