@@ -85,6 +85,9 @@ void cg_cubin_options(const struct cg_cubin *cubin, size_t nth, struct cg_ptxas_
             break;
     }
     cg_ptxas_options_add(options, chosen);
+    /* Older cubins have no such note, but two options show in the file itself. */
+    if (cg_elf_find_section(&cubin->elf, ".nv_debug_info_reg_sass").bytes.data)
+        cg_ptxas_options_add_flag(options, "device-debug");
     if (cubin->elf.header.e_type == ET_REL)
         cg_ptxas_options_add_flag(options, "compile-only");
 }

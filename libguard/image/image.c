@@ -15,8 +15,11 @@ static struct cg_bytes measure(const void *memory)
     if (!memory || strnlen(memory, MAGIC_SIZE) < MAGIC_SIZE)
         return (struct cg_bytes){0};
     if (cg_bytes_start_with(unbounded, ELFMAG)) {
+        /* Any other file may be one that is meant to be refused, with headers that point nowhere. */
         struct cg_elf elf;
-        return cg_elf_open(&elf, unbounded) ? (struct cg_bytes){memory, cg_elf_extent(&elf)} : (struct cg_bytes){0};
+        bool is_cubin = cg_bytes_number(unbounded, offsetof(Elf64_Ehdr, e_machine), sizeof(Elf64_Half)) == EM_CUDA;
+        return is_cubin && cg_elf_open(&elf, unbounded) ? (struct cg_bytes){memory, cg_elf_extent(&elf)}
+                                                        : (struct cg_bytes){0};
     }
     struct cg_bytes fatbin = cg_fatbin_at(unbounded);
     return fatbin.data ? fatbin : cg_bytes_before_nul(unbounded);

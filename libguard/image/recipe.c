@@ -89,12 +89,11 @@ static enum cg_obstacle add_unit(struct cg_recipe *recipe, struct cg_bytes unit,
     enum cg_obstacle obstacle = cg_choose(unit, gpu, &choice);
     if (obstacle)
         return obstacle;
-    if (!choice.cubin.kind) {
-        /* PTX beside LTO IR is the code before it was optimised across units, which may round differently. */
-        if (choice.has_lto_ir && (recipe->machine_code.data || !choice.ptx.kind))
-            return CG_OBSTACLE_LTO;
+    /* What lies beside LTO IR is the code before it was optimised across units, which may round differently. */
+    if (choice.has_lto_ir && (recipe->machine_code.data || !(choice.ptx.kind || choice.cubin.kind)))
+        return CG_OBSTACLE_LTO;
+    if (!choice.cubin.kind)
         return choice.ptx.kind ? add_ptx(recipe, &choice.ptx) : CG_OBSTACLE_NONE;
-    }
     struct cg_cubin cubin;
     obstacle = open_cubin(recipe, &choice.cubin, &cubin);
     if (obstacle)

@@ -3,6 +3,7 @@
 #include "libguard/image/image_limits.h"
 #include "tests/unit/image/fixtures.h"
 
+#include <elf.h>
 #include <lz4.h>
 
 #define PTX ".version 8.0\n.target sm_80\n.address_size 64\n"
@@ -92,6 +93,10 @@ START_TEST(an_image_in_memory_is_measured_by_its_headers)
     ck_assert_uint_eq(size_in_memory(fixture("several.fatbin").data), fixture("several.fatbin").size);
     ck_assert_uint_eq(size_in_memory(fixture("lines.cubin").data), fixture("lines.cubin").size);
     ck_assert_uint_eq(size_in_memory(PTX), strlen(PTX));
+    Elf64_Ehdr foreign = {.e_ident = {0x7f, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB},
+                          .e_shoff = 1U << 31,
+                          .e_shentsize = sizeof(Elf64_Shdr)};
+    ck_assert_uint_eq(size_in_memory(&foreign), 0);
     ck_assert_uint_eq(size_in_memory("x"), 0);
     ck_assert_uint_eq(size_in_memory(NULL), 0);
 }
