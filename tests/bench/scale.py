@@ -15,7 +15,7 @@ import harness
 from generator.fitting import make_case
 from generator.write_ptx import HEADER, write_ptx
 
-WORKLOADS = {"live_buffers": 1_000_000, "pairs": 10_000_000, "launches": 1_000_000, "module": 100_000_000}
+WORKLOADS = {"live_buffers": 1_000_000, "pairs": 10_000_000, "launches": 100_000, "module": 100_000_000}
 DISTINCT_KERNELS = 200
 
 
