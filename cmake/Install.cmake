@@ -26,7 +26,7 @@ install(FILES ${cudaguard_SOURCE_DIR}/libguard/include/cudaguard.h TYPE INCLUDE)
 install(DIRECTORY ${cudaguard_SOURCE_DIR}/shim/frameworks/python/ DESTINATION ${CMAKE_INSTALL_LIBDIR}/cudaguard-python
         FILES_MATCHING PATTERN *.py PATTERN __pycache__ EXCLUDE)
 install(FILES ${cudaguard_SOURCE_DIR}/README.md ${cudaguard_SOURCE_DIR}/LICENSE
-              ${cudaguard_SOURCE_DIR}/THIRD_PARTY_NOTICES.md TYPE DOC OPTIONAL)
+              ${cudaguard_SOURCE_DIR}/THIRD_PARTY_NOTICES.md TYPE DOC)
 install(DIRECTORY ${cudaguard_SOURCE_DIR}/docs TYPE DOC)
 
 if(NOT CMAKE_CROSSCOMPILING)
