@@ -1,6 +1,7 @@
 """Installs cudaguard and builds programs against it, as its users do."""
 
 import os
+import re
 import shlex
 import shutil
 import sqlite3
@@ -9,7 +10,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from harness import TESTS, Runner
+from harness import TESTS, Run, Runner
 
 ROOT = TESTS.parent
 EXAMPLES = ROOT / "examples"
@@ -120,3 +121,12 @@ def assert_on_the_timeline(runner: Runner, finding_text: str) -> None:
     assert any("sweep" in text and end for text, _, end in events), events
     marks = [(color & 0xFFFFFF, end) for text, color, end in events if finding_text in text]
     assert marks == [(0xFF0000, None)], events
+
+
+def run_to_the_breakpoint(runner: Runner, debugger: str, *command: str | Path) -> Run:
+    """Runs the command to its end under the debugger, which must stop at an out-of-bounds finding on the way."""
+    script = ["set breakpoint pending on", "break cudaguard_on_finding", "run", "print finding->kind", "continue"]
+    flags = ["--batch", "--nx", *(f"--eval-command={line}" for line in script)]
+    run = runner.launched(need(debugger), *flags, "--args", *command)
+    assert re.search(r'Breakpoint 1, .*cudaguard_on_finding.*\$1 = \w+ "out-of-bounds"', run.stdout, re.DOTALL), run
+    return run

@@ -17,6 +17,7 @@ from consumers import (
     nsys_forms,
     pkg_config,
     query_profile,
+    run_to_the_breakpoint,
     succeed,
 )
 from harness import ERROR_STATUS, TESTS, Nvcc, Run, Runner, gpu_arch
@@ -124,12 +125,7 @@ def test_nsight_compute(gpu: Runner, saxpy: Path) -> None:
 
 
 def test_cuda_gdb_stops_at_a_finding(gpu: Runner, saxpy: Path) -> None:
-    script = ["set breakpoint pending on", "break cudaguard_on_finding", "run", "print finding->kind", "continue"]
-    run = gpu.launched(need("cuda-gdb"), "--batch", "--nx", *(f"--eval-command={line}" for line in script), saxpy)
-    assert_names_the_line(run)
-    assert re.search(r'Breakpoint 1, .*cudaguard_on_finding.*\$1 = \w+ "out-of-bounds"', run.stdout, re.DOTALL), (
-        run.stdout
-    )
+    assert_names_the_line(run_to_the_breakpoint(gpu, "cuda-gdb", saxpy))
 
 
 def test_address_sanitizer_and_cudaguard_each_report_their_bug(gpu: Runner, nvcc: Nvcc) -> None:

@@ -5,7 +5,16 @@ import sys
 from pathlib import Path
 
 import pytest
-from consumers import EXAMPLES, ROOT, assert_on_the_timeline, compile_c, need, nsys_forms, succeed
+from consumers import (
+    EXAMPLES,
+    ROOT,
+    assert_on_the_timeline,
+    compile_c,
+    need,
+    nsys_forms,
+    run_to_the_breakpoint,
+    succeed,
+)
 from harness import ERROR_STATUS, TESTS, Nvcc, Runner
 
 TESTING = EXAMPLES / "testing"
@@ -65,3 +74,7 @@ def test_a_finding_shows_in_a_profile(standin: Runner, form: str) -> None:
     assert run.status == ERROR_STATUS, run.stdout + run.stderr
     run.assert_finding(kind="out-of-bounds", line=3)
     assert_on_the_timeline(standin, "out-of-bounds write")
+
+
+def test_gdb_stops_at_a_finding(standin: Runner) -> None:
+    assert run_to_the_breakpoint(standin, "gdb", standin.program("endings"), "overrun").status == ERROR_STATUS
