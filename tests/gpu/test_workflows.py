@@ -95,14 +95,14 @@ def test_fetched_by_another_project(gpu: Runner) -> None:
     """)
     folder = build_project(gpu.folder, gpu.folder / "out", f"-DCMAKE_CUDA_ARCHITECTURES={gpu_arch()}")
     assert_names_the_line(gpu.logged([folder / "saxpy"], "", None))
-    assert "0 tests failed out of 2" in succeed("ctest", "--test-dir", folder, "--output-on-failure")
+    assert succeed("ctest", "--test-dir", folder, "--output-on-failure").count(" Passed ") == 2
 
 
 def test_the_testing_example(gpu: Runner) -> None:
     prefix = install_and_move(gpu.build, gpu.folder / "my tools")
     settings = [f"-DCMAKE_PREFIX_PATH={prefix}", f"-DCMAKE_CUDA_ARCHITECTURES={gpu_arch()}"]
     folder = build_project(EXAMPLES / "testing", gpu.folder / "out", *settings)
-    assert "0 tests failed out of 2" in succeed("ctest", "--test-dir", folder, "--output-on-failure")
+    assert succeed("ctest", "--test-dir", folder, "--output-on-failure").count(" Passed ") == 2
     tests = [sys.executable, "-B", "-m", "pytest", "-p", "no:cacheprovider", EXAMPLES / "testing/test_iota.py"]
     output = Runner(gpu.build, folder).launched(*tests).stdout
     assert re.search(r"FAILED \S*::test_ragged_count.*1 failed, 1 passed", output, re.DOTALL), output
