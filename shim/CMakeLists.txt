@@ -15,6 +15,7 @@ function(cudaguard_link_library target)
   # defines their names. The build id keys the cache.
   target_link_options(${target} PRIVATE
     LINKER:--exclude-libs,ALL,--gc-sections,--build-id,-Bsymbolic-functions,-z,text,-z,nodelete,-z,now)
+    LINKER:--version-script=${cudaguard_SOURCE_DIR}/shim/exports.map
   if(NOT CUDAGUARD_SANITIZE)
     target_link_options(${target} PRIVATE LINKER:-z,defs)
   endif()
