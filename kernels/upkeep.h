@@ -208,6 +208,8 @@ CG_DEVICE void cg_set_pages(const struct cg_op *op, uint32_t version)
 CG_DEVICE void cg_run_phase(const struct cg_batch_header *header, const struct cg_op *ops, uint32_t phase,
                             uint32_t worker, uint32_t workers)
 {
+    if (phase == 0 && header->breadcrumb_at && cg_leads_block())
+        *(volatile uint32_t *)header->breadcrumb_at = header->breadcrumb;
     if (phase == CG_OP_PHASES - 1 && header->unlists_zones && cg_leads_block())
         cg_outlast_sweeps(header->mailbox);
     for (uint32_t index = worker; index < header->count; index += workers) {

@@ -56,7 +56,9 @@ struct cg_mailbox {
 struct cg_batch_header {
     struct cg_mailbox mailbox;
     uint32_t version, count;
-    uint32_t unlists_zones, unused;
+    uint32_t unlists_zones;
+    uint32_t breadcrumb; /* stored at `breadcrumb_at`, unless that is 0 */
+    uint64_t breadcrumb_at, unused;
 };
 
 /* Ops travel as kernel arguments, so nothing has to outlive the launch. A small argument launches faster. */

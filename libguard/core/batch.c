@@ -37,6 +37,9 @@ void cg_batch_end(struct cg_stream *stream)
         void *arguments[] = {&context->batch};
         header->mailbox = context->mailbox;
         header->version++;
+        header->breadcrumb = (uint32_t)stream->owed_breadcrumb;
+        header->breadcrumb_at = stream->owed_breadcrumb ? cg_breadcrumb_address(context, stream->breadcrumb) : 0;
+        stream->owed_breadcrumb = 0;
         CUresult result = cg_core.driver->cuLaunchKernel(kernel, 1, 1, 1, CG_UPDATE_THREADS, 1, 1, 0, stream->handle,
                                                          arguments, NULL);
         cg_context_expect(context, result, "updating the table and the canaries");

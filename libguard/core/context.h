@@ -80,6 +80,11 @@ static inline bool cg_context_works(const struct cg_context *context)
     return context && !context->closed && !context->faulted && !context->degraded;
 }
 
+static inline uint64_t cg_breadcrumb_address(const struct cg_context *context, int slot)
+{
+    return context->mailbox.records + offsetof(struct cg_host_mailbox, breadcrumbs) + (unsigned)slot * sizeof(uint32_t);
+}
+
 /* For a call that canaries or the table depend on: a failure degrades the context. Returns whether it succeeded. */
 bool cg_context_expect(struct cg_context *context, CUresult result, const char *what);
 

@@ -4,6 +4,7 @@
 #include "libguard/core/history.h"
 #include "libguard/core/order.h"
 #include "libguard/core/registry.h"
+#include "libguard/core/symbol_copies.h"
 #include "libguard/core/upkeep.h"
 
 static uint64_t multiply_add(uint64_t a, uint64_t b, uint64_t addend)
@@ -124,6 +125,7 @@ bool cg_transfer_begin(struct cg_transfer *transfer)
     cg_stack_id stack = cg_stack_capture();
     bool goes_ahead = true;
     cg_lock();
+    cg_symbol_lookups_end(transfer->spans, transfer->span_count);
     for (size_t index = 0; index < transfer->span_count; index++) {
         struct cg_span span = transfer->spans[index];
         const struct cg_block *block = misused_block(span);

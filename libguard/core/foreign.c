@@ -5,6 +5,7 @@
 #include "libguard/core/heap.h"
 #include "libguard/core/history.h"
 #include "libguard/core/registry.h"
+#include "libguard/core/symbol_copies.h"
 #include "libguard/core/upkeep.h"
 
 #include <string.h>
@@ -169,7 +170,9 @@ void cg_foreign_unregister(uint64_t address)
 
 void cg_foreign_add_global(const void *handle, const char *name, uint64_t address, uint64_t size)
 {
+    cg_stack_id stack = cg_stack_capture();
     cg_lock();
+    cg_symbol_looked_up(address, stack);
     const struct cg_block *known = cg_allocation_from(address);
     struct cg_block *block = NULL;
     if ((!known || known->low >= address + size) &&

@@ -7,6 +7,7 @@
 #include "libguard/core/registry.h"
 #include "libguard/core/sites.h"
 #include "libguard/core/sweep.h"
+#include "libguard/core/symbol_copies.h"
 #include "libguard/core/upkeep.h"
 #include "libguard/modules/stack_limit.h"
 
@@ -91,8 +92,7 @@ void cg_call_recall_capture(struct cg_call *call)
 
 static bool write_breadcrumb(const struct cg_stream *stream, int slot, uint32_t value)
 {
-    uint64_t address = stream->context->mailbox.records + offsetof(struct cg_host_mailbox, breadcrumbs);
-    return cg_core.driver->cuStreamWriteValue32(stream->handle, address + (unsigned)slot * sizeof value, value,
+    return cg_core.driver->cuStreamWriteValue32(stream->handle, cg_breadcrumb_address(stream->context, slot), value,
                                                 CU_STREAM_WRITE_VALUE_DEFAULT) == CUDA_SUCCESS;
 }
 
@@ -112,8 +112,12 @@ static void note_capture(const struct cg_stream *stream, const struct cg_call *c
 
 struct cg_launch *cg_launch_open(struct cg_stream *stream, struct cg_calls *graph)
 {
+    cg_symbol_lookups_end(NULL, 0);
     cg_upkeep_flush_all(stream->context);
     cg_stream_catch_up(stream);
+    if (stream->owed_breadcrumb > stream->done && cg_context_works(stream->context))
+        write_breadcrumb(stream, stream->breadcrumb, (uint32_t)stream->owed_breadcrumb);
+    stream->owed_breadcrumb = 0;
     cg_order_note_work(stream);
     struct cg_launch *launch = cg_launch_log_add(stream, graph);
     stream->last_work = stream->last_kernel = stream->context->last_kernel = launch->tick;
@@ -133,6 +137,9 @@ void cg_launch_warn_of_freed_arguments(const struct cg_launch *launch, const str
     for (size_t index = 0; !call->checked && index < call->pointer_count; index++) {
         const struct cg_block *block = call->whole_parameters >> index & 1U ? cg_block_at(call->pointers[index]) : NULL;
         if (!block || !block->died || call->pointers[index] - block->start >= block->size)
+            continue;
+        /* Frameworks pass small structs whose padding holds half of an old pointer, and free memory all the time. */
+        if ((block->origin == CG_FROM_PIECE || block->framework_owned) && call->pointers[index] != block->start)
             continue;
         cg_submit(&(struct cg_finding){
             .severity = CG_SEVERITY_WARNING,
@@ -213,7 +220,11 @@ static void follow_up(struct cg_launch *launch)
         stream->last_closed_kernel = stream->last_kernel;
     if (!cg_context_works(stream->context))
         return;
-    if ((has_closed_kernel || verifies_each) && take_breadcrumb_slot(stream))
+    launch->leaves_breadcrumb = (has_closed_kernel || verifies_each) && take_breadcrumb_slot(stream);
+    /* In a framework's stream an update comes before most launches anyway, and can carry it. */
+    if (launch->leaves_breadcrumb && stream->has_pieces && !verifies_each)
+        stream->owed_breadcrumb = launch->tick;
+    else if (launch->leaves_breadcrumb)
         launch->leaves_breadcrumb = write_breadcrumb(stream, stream->breadcrumb, (uint32_t)launch->tick);
     if (verifies_each) {
         cg_sweep(stream, launch->tick);

@@ -38,6 +38,7 @@ struct cg_stream {
     bool owes_check;                  /* the backlog checks memory that the stream's next work may overwrite */
     uint64_t caught_up;               /* with this batch of the context's own stream */
     int breadcrumb;                   /* its slot among the context's, or -1 */
+    uint64_t owed_breadcrumb;         /* the tick to write there before its next launch, or 0 */
     uint64_t last_started;            /* after a fault: no launch later than this can have begun */
 };
 

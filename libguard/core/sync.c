@@ -6,6 +6,7 @@
 #include "libguard/core/quarantine.h"
 #include "libguard/core/records.h"
 #include "libguard/core/sweep.h"
+#include "libguard/core/symbol_copies.h"
 #include "libguard/core/upkeep.h"
 
 #include <time.h>
@@ -153,6 +154,7 @@ static void end(struct cg_sync sync, bool is_idle)
     struct cg_context *context = sync.context;
     if (context->closed)
         return;
+    cg_symbol_lookups_end(NULL, 0);
     /* Records are judged by which launches may have been running, so they are read before any counts as done. */
     cg_records_read(context);
     if (!is_idle)
@@ -257,9 +259,31 @@ CUresult cg_query_event(CUevent event, PFN_cuEventQuery_v2000 real)
     return result;
 }
 
+static bool all_is_quiet(void)
+{
+    for (const struct cg_context *context = cg_contexts; context; context = context->next) {
+        CG_VECTOR_EACH (stream, &context->streams)
+            if (cg_stream_is_busy(*stream))
+                return false;
+    }
+    return !cg_core.open_captures;
+}
+
+/* With next to nothing to wait for, the lock can be kept, and that keeps captures from starting. */
+static CUresult wait_briefly(struct cg_context *context)
+{
+    struct cg_visit visit = cg_visit_begin_as_program(context);
+    CUresult result = cg_core.driver->cuCtxSynchronize();
+    cg_visit_end(visit);
+    end((struct cg_sync){context, NULL, cg_core.tick}, result == CUDA_SUCCESS);
+    return result;
+}
+
 CUresult cg_wait_as_free(struct cg_context *context)
 {
     const struct cg_driver *driver = cg_core.driver;
+    if (all_is_quiet())
+        return wait_briefly(context);
     /* Most frees follow no kernel, and then need nothing of the device. */
     struct cg_sync sync =
         kernels_may_run(context) ? begin(context, NULL) : (struct cg_sync){context, NULL, cg_core.tick};
@@ -286,6 +310,7 @@ void cg_sync_fully(struct cg_context *context, uint64_t patience_ms)
 {
     uint64_t deadline = patience_ms == UINT64_MAX ? UINT64_MAX : now_ns() + patience_ms * NS_PER_MS;
     bool is_idle = true;
+    cg_symbol_lookups_end(NULL, 0);
     if (cg_context_works(context))
         cg_upkeep_flush_all(context);
     for (size_t index = 0; index < context->streams.count && !context->faulted; index++) {

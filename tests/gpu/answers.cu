@@ -53,6 +53,20 @@ static void queries()
     }
 }
 
+static void symbols(int *host)
+{
+    void *address;
+    size_t size;
+    SHOW(cudaMemcpyToSymbol(symbol, host, 0));
+    finish_kernels();
+    SHOW(cudaGetSymbolAddress(&address, symbol));
+    SHOW(cudaGetSymbolSize(&size, symbol));
+    finish_kernels();
+    SHOW(cudaMemcpyToSymbol(symbol, host, size));
+    SHOW(cudaMemcpyFromSymbolAsync(host, symbol, 4, size - 4));
+    finish_kernels();
+}
+
 static unsigned long long pool_figure(cudaMemPool_t pool, cudaMemPoolAttr attribute)
 {
     unsigned long long value;
@@ -141,6 +155,7 @@ int main(int argc, char **argv)
     if (argc > 1)
         return cudaMemcpyToSymbol(symbol, host, sizeof host) == cudaErrorInvalidValue ? 0 : 4;
     setvbuf(stdout, nullptr, _IOLBF, 0);
+    symbols(host);
     queries();
     pools();
     captures();

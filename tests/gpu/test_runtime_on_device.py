@@ -14,6 +14,12 @@ def test_odd_corners_are_answered_as_bare(gpu: Runner, nvcc: Nvcc) -> None:
     guarded.assert_clean()
 
 
+def test_a_symbol_copy_that_the_runtime_refuses_is_reported(gpu: Runner, nvcc: Nvcc) -> None:
+    run = gpu.guarded(nvcc(HERE / "answers.cu", "-lcuda"), "overrun")
+    run.assert_finding(kind="out-of-bounds", access="write", api="cudaMemcpyToSymbol")
+    assert (run.status, run.finding["allocation"]["size"]) == (86, 100)
+
+
 def test_a_hundred_million_bad_threads_are_one_finding(gpu: Runner, nvcc: Nvcc) -> None:
     run = gpu.guarded(nvcc(HERE / "floods.cu"), "threads")
     run.assert_finding(kind="out-of-bounds", detector="access")
