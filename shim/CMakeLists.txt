@@ -14,8 +14,8 @@ function(cudaguard_link_library target)
   # nodelete: our exit handlers and thread outlive a dlclose. Bsymbolic: the table must hold our hooks, whatever else
   # defines their names. The build id keys the cache.
   target_link_options(${target} PRIVATE
-    LINKER:--exclude-libs,ALL,--gc-sections,--build-id,-Bsymbolic-functions,-z,text,-z,nodelete,-z,now)
-    LINKER:--version-script=${cudaguard_SOURCE_DIR}/shim/exports.map
+    LINKER:--exclude-libs,ALL,--gc-sections,--build-id,-Bsymbolic-functions,-z,text,-z,nodelete,-z,now
+    LINKER:--version-script=${cudaguard_SOURCE_DIR}/shim/exports.map)
   if(NOT CUDAGUARD_SANITIZE)
     target_link_options(${target} PRIVATE LINKER:-z,defs)
   endif()
