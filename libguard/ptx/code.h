@@ -96,8 +96,10 @@ struct ptx_term ptx_bind(struct ptx_code *code, uint32_t value, struct ptx_term 
 /* Emits a simple instruction here, and takes it out of its own place. */
 void ptx_move_instruction(struct ptx_code *code, uint32_t instruction);
 struct ptx_term ptx_snapshot(struct ptx_code *code, uint32_t value);
-/* Copies a value's snapshot to the original's register. */
-void ptx_restore_register(struct ptx_code *code, uint32_t value);
+/* Emits a simple instruction again. Its result stands for the original's in this scope. */
+struct ptx_term ptx_recompute(struct ptx_code *code, const struct ptx_instruction *instruction);
+/* Writes to the original's register that holds `value`. */
+void ptx_set_register(struct ptx_code *code, uint32_t value, struct ptx_term source);
 struct ptx_term ptx_numbered_register(unsigned bits, uint32_t number);
 uint32_t ptx_reserve_register(struct ptx_code *code, unsigned bits);
 const char *ptx_bit_type(unsigned bits);

@@ -92,6 +92,13 @@ static void repeat(struct ptx_code *code, const struct ptx_instruction *instruct
     ptx_continue(code, ";");
 }
 
+struct ptx_term ptx_recompute(struct ptx_code *code, const struct ptx_instruction *instruction)
+{
+    struct ptx_term result = hold(code, instruction->operands[0].value);
+    repeat(code, instruction, result);
+    return result;
+}
+
 static struct ptx_term evaluate_register(struct ptx_code *code, const struct ptx_operand *operand, unsigned bits)
 {
     const struct ptx_function *function = code->function;
@@ -106,9 +113,7 @@ static struct ptx_term evaluate_register(struct ptx_code *code, const struct ptx
     if (!formula)
         ptx_fail(function->job, function->instructions.items[function->values.items[value].instruction].text.start,
                  "a check needs this value before it exists");
-    struct ptx_term result = hold(code, value);
-    repeat(code, formula, result);
-    return result;
+    return ptx_recompute(code, formula);
 }
 
 struct ptx_term ptx_evaluate(struct ptx_code *code, const struct ptx_operand *operand, unsigned bits)
@@ -140,10 +145,10 @@ void ptx_move_instruction(struct ptx_code *code, uint32_t instruction)
     code->function->values.items[value].defined = code->point;
 }
 
-void ptx_restore_register(struct ptx_code *code, uint32_t value)
+void ptx_set_register(struct ptx_code *code, uint32_t value, struct ptx_term source)
 {
     const struct ptx_function *function = code->function;
     const struct ptx_register *reg = &function->registers.items[function->values.items[value].reg];
     ptx_emit(code, "mov.%s %.*s, %s;", ptx_bit_type(reg->bits), (int)reg->name.length,
-             function->job->text + reg->name.start, ptx_snapshot(code, value).text);
+             function->job->text + reg->name.start, source.text);
 }

@@ -111,7 +111,8 @@ static void emit_checkpoint(struct ptx_checks *checks, const struct ptx_checkpoi
     for (uint32_t i = 0; i < checkpoint->early_loads.count; i++) {
         uint32_t load = checkpoint->early_loads.items[i];
         ptx_insert_at(code, ptx_before(checks->function, load), PHASE_MOVED);
-        ptx_restore_register(code, checks->function->instructions.items[load].operands[0].value);
+        uint32_t value = checks->function->instructions.items[load].operands[0].value;
+        ptx_set_register(code, value, ptx_snapshot(code, value));
     }
 }
 
@@ -146,7 +147,7 @@ static void fill_preheader(struct ptx_checks *checks, uint32_t loop)
     for (uint32_t i = 0; i < header->phis.count; i++) {
         uint32_t initial = ptx_counter_input(checks, loop, header->phis.items[i], true).value;
         if (initial && ptx_formula(function, ptx_counter_input(checks, loop, header->phis.items[i], false).value))
-            ptx_restore_register(&checks->code, initial);
+            ptx_set_register(&checks->code, initial, ptx_snapshot(&checks->code, initial));
     }
 }
 

@@ -1,22 +1,27 @@
 /*
- * ptxas fuses a multiplication into the additions that use it only within a basic block, and a fused result is rounded
- * differently. So where a checkpoint comes between a product and its sums, the product moves to just after it.
+ * ptxas fuses a multiplication into the additions that use it, if nothing else uses it and they are all in its basic
+ * block. A fused result is rounded differently. So where a checkpoint comes between such a product and a sum, the
+ * product is computed again just before the sum.
  */
 #include "libguard/ptx/checks.h"
 
+#include <string.h>
+
+#define LONGEST_CHAIN 8U
+
+/* A product, or a copy or negation of one. */
 struct product {
-    bool is_product;    /* or a copy or negation of one */
-    bool feeds_sum;     /* in the same stretch of straight code */
-    uint32_t first_use; /* a position; 0 if there is none in that stretch */
-    uint32_t moved_uses;
-    uint32_t target; /* the position that its instruction moves to, or 0 */
+    uint32_t origin;  /* the value of the multiplication itself; 0 if this is no product */
+    uint32_t stretch; /* where the straight code that it is in starts */
+    uint32_t depth;
+    uint32_t other_uses; /* of a multiplication: those, of it and of its copies, that ptxas can't fuse */
 };
 
-struct mover {
+struct fusions {
     struct ptx_checks *checks;
-    struct ptx_function *function;
+    const struct ptx_function *function;
     struct product *products; /* for each value */
-    uint32_t block;
+    uint32_t stretch;
 };
 
 static bool may_fuse(const struct ptx_opcode *opcode)
@@ -24,101 +29,119 @@ static bool may_fuse(const struct ptx_opcode *opcode)
     return opcode->type.is_float && !(opcode->modifiers & MOD_ROUNDED);
 }
 
-static struct product *product_in(const struct mover *mover, const struct ptx_operand *operand)
-{
-    bool is_product = operand->kind == OPERAND_REGISTER && mover->products[operand->value].is_product;
-    return is_product ? &mover->products[operand->value] : NULL;
-}
-
-static bool makes_product(const struct mover *mover, const struct ptx_instruction *instruction)
-{
-    enum ptx_operation operation = instruction->opcode->operation;
-    if (!instruction->is_simple || instruction->guard)
-        return false;
-    /* An approximate division ends in a multiplication. */
-    if (operation == OP_MUL || operation == OP_DIV)
-        return may_fuse(instruction->opcode);
-    return (operation == OP_MOV || operation == OP_NEG || operation == OP_ABS) &&
-           product_in(mover, &instruction->operands[1]);
-}
-
-/* The position of the latest checkpoint at or before `position`, or 0. */
-static uint32_t checkpoint_before(const struct mover *mover, uint32_t position)
-{
-    const struct ptx_checkpoint *checkpoints = mover->checks->checkpoints[mover->block].items;
-    uint32_t low = 0, high = mover->checks->checkpoints[mover->block].count;
-    while (low < high) {
-        uint32_t middle = (low + high) / 2;
-        if (checkpoints[middle].point.position <= position)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? checkpoints[low - 1].point.position : 0;
-}
-
-static void choose_target(struct mover *mover, uint32_t index, uint32_t stretch_start)
-{
-    const struct ptx_instruction *instruction = &mover->function->instructions.items[index];
-    enum ptx_operation operation = instruction->opcode->operation;
-    struct product *made = instruction->is_simple ? product_in(mover, &instruction->operands[0]) : NULL;
-    if (made && made->feeds_sum && !mover->checks->code.values[instruction->operands[0].value].snapshot &&
-        checkpoint_before(mover, made->first_use) > 2 * index)
-        made->target = checkpoint_before(mover, made->first_use);
-    bool is_sum = (operation == OP_ADD || operation == OP_SUB) && may_fuse(instruction->opcode);
-    bool passes_on = made && made->feeds_sum && operation != OP_MUL && operation != OP_DIV;
-    for (uint32_t i = 0; i < instruction->operand_count; i++) {
-        const struct ptx_operand *operand = &instruction->operands[i];
-        struct product *used = operand->is_result ? NULL : product_in(mover, operand);
-        if (!used || mover->function->values.items[operand->value].instruction < stretch_start ||
-            mover->function->values.items[operand->value].defined.block != mover->block)
-            continue;
-        uint32_t position = made && made->target ? made->target : 2 * index;
-        used->first_use = used->first_use ? (uint32_t)cg_min(used->first_use, position) : position;
-        used->feeds_sum |= is_sum || passes_on;
-        used->moved_uses += made && made->target;
-    }
-}
-
-static void move_in_stretch(struct mover *mover, uint32_t first, uint32_t end)
-{
-    const struct ptx_instruction *instructions = mover->function->instructions.items;
-    struct ptx_code *code = &mover->checks->code;
-    for (uint32_t i = first; i < end; i++)
-        if (makes_product(mover, &instructions[i]))
-            mover->products[instructions[i].operands[0].value].is_product = true;
-    for (uint32_t i = end; i-- > first;)
-        choose_target(mover, i, first);
-    for (uint32_t i = first; i < end; i++) {
-        const struct product *made = instructions[i].is_simple ? product_in(mover, &instructions[i].operands[0]) : NULL;
-        if (!made || !made->target)
-            continue;
-        uint32_t value = instructions[i].operands[0].value;
-        ptx_insert_at(code, (struct ptx_point){mover->block, made->target}, PHASE_MOVED);
-        ptx_move_instruction(code, i);
-        if (mover->function->values.items[value].uses > made->moved_uses)
-            ptx_restore_register(code, value);
-    }
-}
-
-/* To ptxas a guarded instruction is a block of its own, and moving a product past one would fuse what was not fused. */
+/* Whether ptxas ends a basic block here. Computing a product again past that would fuse what was not fused. */
 static bool ends_stretch(const struct ptx_instruction *instruction)
 {
-    return instruction->guard || instruction->opcode->operation == OP_CALL;
+    const struct ptx_opcode *opcode = instruction->opcode;
+    if (instruction->guard && opcode->operation > OP_PURE && opcode->operation != OP_ARITHMETIC &&
+        opcode->operation != OP_ROOT)
+        return true;
+    switch (opcode->operation) {
+    case OP_DIV:
+    case OP_REM:
+        return !may_fuse(opcode);
+    case OP_ROOT:
+        return (opcode->modifiers & MOD_ROUNDED) || (opcode->type.bits == 64 && !(opcode->modifiers & MOD_FLUSH));
+    case OP_SINK:
+        return (strncmp(opcode->mnemonic, "membar", strlen("membar")) == 0 ||
+                strncmp(opcode->mnemonic, "fence", strlen("fence")) == 0) &&
+               !strstr(opcode->mnemonic, ".proxy");
+    default:
+        return opcode->operation == OP_CALL;
+    }
+}
+
+static const struct product *product_in(const struct fusions *fusions, const struct ptx_operand *operand)
+{
+    const struct product *product = operand->kind == OPERAND_REGISTER ? &fusions->products[operand->value] : NULL;
+    return product && product->origin && product->stretch == fusions->stretch ? product : NULL;
+}
+
+static const struct ptx_instruction *definition_of(const struct fusions *fusions, uint32_t value)
+{
+    return &fusions->function->instructions.items[fusions->function->values.items[value].instruction];
+}
+
+/* The product that an addition could fuse through its operand `slot`, or NULL. */
+static const struct product *summed_product(const struct fusions *fusions, const struct ptx_instruction *sum,
+                                            unsigned slot)
+{
+    const struct ptx_opcode *opcode = sum->opcode;
+    if ((opcode->operation != OP_ADD && opcode->operation != OP_SUB) || !may_fuse(opcode) || !sum->is_simple ||
+        sum->operand_count != 3)
+        return NULL;
+    const struct product *product = product_in(fusions, &sum->operands[slot]);
+    if (!product || product == product_in(fusions, &sum->operands[3 - slot]))
+        return NULL;
+    return (definition_of(fusions, product->origin)->opcode->modifiers ^ opcode->modifiers) & MOD_FLUSH ? NULL
+                                                                                                        : product;
+}
+
+static void note_instruction(struct fusions *fusions, const struct ptx_instruction *instruction)
+{
+    enum ptx_operation operation = instruction->opcode->operation;
+    for (unsigned slot = 1; slot <= 2; slot++) {
+        const struct product *summed = summed_product(fusions, instruction, slot);
+        if (summed)
+            fusions->products[summed->origin].other_uses--;
+    }
+    if (!instruction->is_simple || instruction->guard || instruction->operand_count > 3)
+        return;
+    uint32_t value = instruction->operands[0].value, uses = fusions->function->values.items[value].uses;
+    const struct product *source = product_in(fusions, &instruction->operands[1]);
+    /* An approximate division ends in a multiplication. */
+    if ((operation == OP_MUL || operation == OP_DIV) && may_fuse(instruction->opcode)) {
+        fusions->products[value] = (struct product){value, fusions->stretch, 0, uses};
+    } else if ((operation == OP_MOV || operation == OP_NEG) && source && source->depth < LONGEST_CHAIN) {
+        fusions->products[value] = (struct product){source->origin, fusions->stretch, source->depth + 1, 0};
+        fusions->products[source->origin].other_uses += uses - 1;
+    }
+}
+
+static struct ptx_term compute_again(struct fusions *fusions, uint32_t value)
+{
+    const struct ptx_instruction *instruction = definition_of(fusions, value);
+    if (fusions->products[value].depth)
+        compute_again(fusions, instruction->operands[1].value);
+    return ptx_recompute(&fusions->checks->code, instruction);
+}
+
+static void rejoin_stretch(struct fusions *fusions, uint32_t block, uint32_t end, uint32_t *checkpoints_passed)
+{
+    const struct ptx_checkpoint *checkpoints = fusions->checks->checkpoints[block].items;
+    const struct ptx_function *function = fusions->function;
+    for (uint32_t i = fusions->stretch; i < end; i++)
+        note_instruction(fusions, &function->instructions.items[i]);
+    for (uint32_t i = fusions->stretch; i < end; i++) {
+        const struct ptx_instruction *sum = &function->instructions.items[i];
+        while (*checkpoints_passed < fusions->checks->checkpoints[block].count &&
+               checkpoints[*checkpoints_passed].point.position <= 2 * i)
+            ++*checkpoints_passed;
+        for (unsigned slot = 1; slot <= 2 && *checkpoints_passed; slot++) {
+            const struct product *product = summed_product(fusions, sum, slot);
+            if (!product || fusions->products[product->origin].other_uses ||
+                function->values.items[product->origin].defined.position >
+                    checkpoints[*checkpoints_passed - 1].point.position)
+                continue;
+            uint32_t value = sum->operands[slot].value;
+            ptx_insert_at(&fusions->checks->code, ptx_before(function, i), PHASE_MOVED);
+            ptx_set_register(&fusions->checks->code, value, compute_again(fusions, value));
+        }
+    }
 }
 
 void ptx_keep_products_with_sums(struct ptx_checks *checks)
 {
     struct ptx_function *function = checks->function;
-    struct mover mover = {checks, function, ptx_new(function->arena, struct product, function->values.count), 0};
-    for (mover.block = 0; mover.block < function->blocks.count; mover.block++) {
-        const struct ptx_block *block = &function->blocks.items[mover.block];
-        if (!checks->checkpoints[mover.block].count)
-            continue;
-        for (uint32_t first = block->first, i = first; i <= block->last + 1; i++) {
+    struct fusions fusions = {checks, function, ptx_new(function->arena, struct product, function->values.count), 0};
+    for (uint32_t b = 0; b < function->blocks.count; b++) {
+        const struct ptx_block *block = &function->blocks.items[b];
+        uint32_t checkpoints_passed = 0;
+        fusions.stretch = block->first;
+        for (uint32_t i = block->first; checks->checkpoints[b].count && i <= block->last + 1; i++) {
             if (i > block->last || ends_stretch(&function->instructions.items[i])) {
-                move_in_stretch(&mover, first, i);
-                first = i + 1;
+                rejoin_stretch(&fusions, b, i, &checkpoints_passed);
+                fusions.stretch = i + 1;
             }
         }
     }

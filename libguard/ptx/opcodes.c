@@ -30,6 +30,7 @@ static const struct {
     {"to", MOD_TO},
     {"cas", MOD_CAS},
     {"rn rz rm rp", MOD_ROUNDED},
+    {"ftz", MOD_FLUSH},
     {"col", MOD_COLUMNS},
     {"a", MOD_MATRIX_A},
     {"b", MOD_MATRIX_B},

@@ -39,6 +39,8 @@ enum ptx_operation {
     OP_CVTA,
     OP_PURE,
     /* Instructions that change no memory. */
+    OP_ARITHMETIC, /* that we have no use for */
+    OP_ROOT,       /* a reciprocal or a square root */
     OP_LOAD,
     OP_QUIET,
     OP_MARK, /* no instruction: a brace or a list of branch targets */
@@ -88,6 +90,7 @@ enum ptx_modifier {
     MOD_MATRIX_B = 1 << 10,
     MOD_PARTIAL = 1 << 11, /* a bulk copy that leaves some of its bytes alone */
     MOD_CACHE_HINT = 1 << 12,
+    MOD_FLUSH = 1 << 13,
 };
 
 enum ptx_comparison { COMPARE_NONE, COMPARE_EQ, COMPARE_NE, COMPARE_LT, COMPARE_GE, COMPARE_GT, COMPARE_LE };

@@ -13,12 +13,17 @@
 #define MOST_LOOP_LOOKUPS 4U /* bounds kept in registers throughout a loop */
 #define MOST_EARLY_LOADS 8U
 
+struct place {
+    uint32_t block, number; /* counting from 1 */
+};
+
 struct planner {
     struct ptx_checks *checks;
     struct ptx_function *function;
     uint32_t *last_call;   /* for each instruction: the position after the latest call before it in its block, or 0 */
     uint32_t *last_effect; /* the same for anything that may change memory */
-    uint32_t *checked_at;  /* for each instruction: 1 + the position of its check, if that is in its own block */
+    struct place *latest_groups; /* for each value: the checkpoint that last took an access with it as the base */
+    uint32_t *checked_at;        /* for each instruction: 1 + the position of its check, if that is in its own block */
 };
 
 /* An attempt to check an access at a point. */
@@ -167,6 +172,18 @@ static bool has_room(const struct ptx_checkpoint *checkpoint, const struct ptx_a
            ptx_find_group(&checkpoint->groups, access, guards);
 }
 
+/* Joining a group costs nothing, however far back in the block it is. */
+static struct choice join_group(struct planner *planner, const struct ptx_access *access,
+                                const struct ptx_guards *guards, struct ptx_point earliest)
+{
+    struct place latest = planner->latest_groups[access->base.kind == OPERAND_REGISTER ? access->base.value : 0];
+    if (!latest.number || latest.block != earliest.block)
+        return (struct choice){0};
+    struct ptx_checkpoint *checkpoint = &planner->checks->checkpoints[latest.block].items[latest.number - 1];
+    bool joins = checkpoint->point.position >= earliest.position && ptx_find_group(&checkpoint->groups, access, guards);
+    return (struct choice){.checkpoint = joins ? checkpoint : NULL, .guards = *guards};
+}
+
 static struct choice find_earliest_checkpoint(struct planner *planner, const struct ptx_access *access,
                                               struct ptx_guards guards)
 {
@@ -175,15 +192,16 @@ static struct choice find_earliest_checkpoint(struct planner *planner, const str
     uint32_t block = function->instructions.items[access->instruction].block, tries = 0;
     uint32_t limit = planner->last_call[access->instruction];
     for (unsigned lifts = 0; lifts < MOST_BLOCKS; lifts++) {
-        for (uint32_t i = planner->checks->checkpoints[block].count; i--;) {
+        struct choice joined = join_group(planner, access, &guards, (struct ptx_point){block, limit});
+        if (joined.checkpoint)
+            return joined;
+        for (uint32_t i = planner->checks->checkpoints[block].count; i-- && tries < MOST_TRIES; tries++) {
             struct ptx_checkpoint *checkpoint = &planner->checks->checkpoints[block].items[i];
             struct attempt attempt = {.planner = planner, .point = checkpoint->point};
-            if (checkpoint->point.position < limit || tries++ == MOST_TRIES || !try_point(&attempt, access, &guards))
+            if (checkpoint->point.position < limit || !try_point(&attempt, access, &guards))
                 return best;
             if (has_room(checkpoint, access, &guards))
                 best = (struct choice){checkpoint, guards, attempt};
-            if (ptx_find_group(&checkpoint->groups, access, &guards))
-                return best;
         }
         if (limit || !lift(function, &block, &guards, false))
             break;
@@ -241,6 +259,8 @@ static void commit(struct planner *planner, const struct ptx_access *access, con
         ptx_push(function->arena, &choice->checkpoint->early_loads, choice->attempt.loads[i]);
     }
     ptx_add_to_groups(planner->checks, &choice->checkpoint->groups, access, &choice->guards);
+    planner->latest_groups[access->base.kind == OPERAND_REGISTER ? access->base.value : 0] = (struct place){
+        point.block, (uint32_t)(choice->checkpoint - planner->checks->checkpoints[point.block].items) + 1};
     if (point.block == function->instructions.items[access->instruction].block)
         planner->checked_at[access->instruction] = point.position + 1;
 }
@@ -287,6 +307,7 @@ void ptx_plan_checks(struct ptx_checks *checks)
     planner.last_call = ptx_new(function->arena, uint32_t, function->instructions.count);
     planner.last_effect = ptx_new(function->arena, uint32_t, function->instructions.count);
     planner.checked_at = ptx_new(function->arena, uint32_t, function->instructions.count);
+    planner.latest_groups = ptx_new(function->arena, struct place, function->values.count);
     find_obstacles(&planner);
     for (uint32_t loop = 0; loop < function->loops.count; loop++)
         ptx_study_loop(checks, loop);

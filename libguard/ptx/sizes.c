@@ -57,14 +57,19 @@ static void keep_used_bytes(struct ptx_access *access, uint32_t mask)
     }
 }
 
-static bool measure_fragment(const struct ptx_opcode *opcode, const struct ptx_operand *stride,
+static bool measure_fragment(const struct ptx_function *function, const struct ptx_operand *stride,
                              struct ptx_access *access)
 {
+    const struct ptx_opcode *opcode = function->instructions.items[access->instruction].opcode;
     struct matrix matrix = matrix_of(opcode);
+    int64_t pitch = matrix.length;
     access->alignment = (uint32_t)cg_max(opcode->type.bits / 8, 1);
-    if (!stride)
-        access->size = matrix.lines * matrix.length * opcode->type.bits / 8;
-    return matrix.lines && matrix.length && opcode->type.bits;
+    if (!matrix.lines || !matrix.length || !opcode->type.bits)
+        return false;
+    if ((!stride || ptx_constant_of(function, stride, &pitch)) && pitch >= 0 &&
+        pitch < LARGEST_SIZE / (opcode->type.bits * matrix.lines))
+        access->size = (uint32_t)((pitch * (matrix.lines - 1) + matrix.length) * opcode->type.bits / 8);
+    return access->size || stride;
 }
 
 static bool measure_copy(const struct ptx_function *function, const struct ptx_operand *size, struct ptx_access *access)
@@ -104,7 +109,7 @@ static bool measure(const struct ptx_function *function, struct ptx_access *acce
         access->alignment = ROW_BYTES;
         return true;
     case EXTENT_FRAGMENT:
-        return measure_fragment(opcode, ptx_size_operand(function, access), access);
+        return measure_fragment(function, ptx_size_operand(function, access), access);
     default:
         return measure_copy(function, ptx_size_operand(function, access), access);
     }

@@ -16,9 +16,11 @@ const struct ptx_instruction *ptx_formula(const struct ptx_function *function, u
         bool reads_parameter = opcode->spaces[0] == SPACE_PARAM && instruction->operands[1].kind == OPERAND_SYMBOL;
         return reads_parameter && function->definition->is_kernel ? instruction : NULL;
     }
-    /* A second use of a product would keep ptxas from fusing it. */
+    /* A second use of a product keeps ptxas from fusing it, and where a division is decides what it fuses. */
     bool is_float = opcode->type.is_float || opcode->source_type.is_float;
-    return opcode->operation <= OP_PURE && !is_float ? instruction : NULL;
+    return opcode->operation <= OP_PURE && !is_float && opcode->operation != OP_DIV && opcode->operation != OP_REM
+               ? instruction
+               : NULL;
 }
 
 static unsigned operands_of(enum ptx_operation operation)
