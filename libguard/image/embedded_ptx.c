@@ -47,7 +47,7 @@ static int compare_addresses(const void *left, const void *right)
 
 static bool read_tables(struct tables *tables, const struct cg_elf *elf)
 {
-    if (!cg_line_table_read(&tables->ptx, elf, ".nv_debug_line_sass") ||
+    if (!cg_line_table_read(&tables->ptx, elf, CG_PTX_LINES_SECTION) ||
         !cg_line_table_read(&tables->source, elf, ".debug_line"))
         return false;
     for (size_t i = 0; i < tables->source.rows.count; i++) {

@@ -4,6 +4,9 @@
 #include "libguard/image/cubin.h"
 #include "libguard/image/obstacle.h"
 
+/* The table from machine code to PTX lines, which comes with the text. */
+#define CG_PTX_LINES_SECTION ".nv_debug_line_sass"
+
 typedef CG_VECTOR(struct cg_text) cg_texts;
 
 /* One text for each unit, with its source lines put back. The caller frees `units`, whatever the outcome. */

@@ -118,6 +118,23 @@ static enum cg_obstacle add_units(struct cg_recipe *recipe, const struct cg_imag
     return recipe->inputs.count > 0 || recipe->machine_code.data ? CG_OBSTACLE_NO_PTX : CG_OBSTACLE_NO_CODE;
 }
 
+/* The linked cubin's own PTX covers all units but those that went in as machine code without line tables. */
+static enum cg_obstacle add_units_without_text(struct cg_recipe *recipe, const struct cg_image *image)
+{
+    enum cg_obstacle obstacle = CG_OBSTACLE_NONE;
+    for (size_t i = 0; i < image->units.count && !obstacle; i++) {
+        struct cg_choice choice;
+        struct cg_cubin cubin;
+        obstacle = cg_choose(image->units.items[i], &(struct cg_gpu){.arch = recipe->target.arch}, &choice);
+        if (obstacle || choice.has_lto_ir || !choice.cubin.kind)
+            continue;
+        obstacle = open_cubin(recipe, &choice.cubin, &cubin);
+        if (!obstacle && !cg_elf_find_section(&cubin.elf, CG_PTX_LINES_SECTION).bytes.data)
+            obstacle = add_input(recipe, &(struct cg_input){.bytes = cubin.elf.bytes});
+    }
+    return obstacle;
+}
+
 static enum cg_obstacle rebuild_cubin(struct cg_recipe *recipe, const struct cg_image *image,
                                       const struct cg_choice *choice)
 {
@@ -135,7 +152,9 @@ static enum cg_obstacle rebuild_cubin(struct cg_recipe *recipe, const struct cg_
         return obstacle;
     recipe->inputs.count = 0;
     enum cg_obstacle second = add_source_of(recipe, image->code, choice, &cubin);
-    return lacks_ptx(second) ? obstacle : second;
+    if (second)
+        return lacks_ptx(second) ? obstacle : second;
+    return add_units_without_text(recipe, image);
 }
 
 static enum cg_obstacle gather_inputs(struct cg_recipe *recipe, const struct cg_image *image, const struct cg_gpu *gpu)

@@ -24,7 +24,7 @@ bool cg_ptx_runs_on(struct cg_target ptx, unsigned gpu)
 
 static struct cg_bytes after(struct cg_bytes text, const char *mark)
 {
-    const uint8_t *found = memmem(text.data, text.size, mark, strlen(mark));
+    const uint8_t *found = text.data ? memmem(text.data, text.size, mark, strlen(mark)) : NULL;
     return cg_bytes_from(text, found ? (size_t)(found - text.data) + strlen(mark) : text.size);
 }
 

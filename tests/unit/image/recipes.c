@@ -159,6 +159,10 @@ START_TEST(ptx_from_before_link_time_optimisation_is_not_used)
     ck_assert_int_eq(make(image_with_units(fixture("from_older.cubin"), unit, unit), gpu), CG_OBSTACLE_LTO);
     ck_assert_int_eq(make(image_with_units(fixture("lines.cubin"), unit, unit), gpu), CG_OBSTACLE_NONE);
     ck_assert(!recipe.linked && contains(recipe.inputs.items[0].bytes, ".entry gather"));
+
+    struct cg_bytes library = FATBIN(cubin_entry(90, fixture("from_older.cubin")));
+    ck_assert_int_eq(make(image_with_units(fixture("lines.cubin"), unit, library), gpu), CG_OBSTACLE_NONE);
+    ck_assert(recipe.linked && recipe.inputs.count == 2 && !recipe.inputs.items[1].is_ptx);
 }
 END_TEST
 
