@@ -135,11 +135,12 @@ static void place_in_global_memory(const struct cg_record *record, uint64_t laun
         finding->kind = CG_KIND_WILD_ACCESS;
     else if (finding->allocation.freed)
         finding->kind = CG_KIND_USE_AFTER_FREE;
-    if (hit && finding->access != CG_ACCESS_READ && hit->died)
+    if (hit && finding->access != CG_ACCESS_READ &&
+        (hit->died || !cg_range_holds(hit->start, hit->size, record->address, record->size)))
         hit->explained = true;
 }
 
-static void note_consequences(const struct sighting *sighting, struct cg_launch_cursor source)
+static void note_consequences(const struct sighting *sighting, struct cg_launch_cursor source, enum cg_kind kind)
 {
     struct cg_context *context = sighting->context;
     if (sighting->record->type != CG_RECORD_WARNING)
@@ -147,7 +148,7 @@ static void note_consequences(const struct sighting *sighting, struct cg_launch_
                                                  : (struct cg_mark){context->legacy, cg_core.tick};
     struct cg_kernel_history *history = source.call ? cg_kernel_history_of(source.call->kernel) : NULL;
     if (history && sighting->site->access != CG_ACCESS_READ && sighting->record->space == CG_SPACE_GLOBAL)
-        history->writes_out_of_bounds = true;
+        *(kind == CG_KIND_USE_AFTER_FREE ? &history->last_late_write : &history->last_overrun) = cg_core.tick;
 }
 
 static cg_finding_handle report(const struct sighting *sighting)
@@ -183,7 +184,7 @@ static cg_finding_handle report(const struct sighting *sighting)
             .known = true, .address = record->bounds.start, .size = record->bounds.end - record->bounds.start};
     if (record->type == CG_RECORD_MISALIGNED)
         finding.kind = CG_KIND_MISALIGNED;
-    note_consequences(sighting, source);
+    note_consequences(sighting, source, finding.kind);
     return cg_submit(&finding);
 }
 

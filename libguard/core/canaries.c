@@ -97,6 +97,7 @@ void cg_canaries_write(struct cg_block *block)
     } else if (block->wanted == CG_IN_GUARDS && (block->zone_slots || take_slots(block))) {
         add_zone_ops(block, CG_OP_FILL);
         block->written = CG_IN_GUARDS;
+        block->explained &= !block->damaged;
         block->damaged = false;
     }
 }

@@ -64,6 +64,24 @@ static bool could_be_writer(const struct cg_launch *launch, const struct owner *
            (!owner->past.died || launch->tick < owner->past.died);
 }
 
+/* A site writes one record until the host has read it, so launches queued by then may have repeated its bad write. */
+static bool has_reported_writes(struct cg_launch_cursor cursor, bool after_free)
+{
+    const struct cg_kernel_history *history = cursor.call->kernel->history;
+    return cursor.call->checked && history &&
+           cursor.launch->tick <= (after_free ? history->last_late_write : history->last_overrun);
+}
+
+/* Another thread's sync may settle a launch before the damage that it did is read. */
+static bool reported_kernel_had_it(const struct cg_context *context, const struct owner *owner, bool after_free)
+{
+    for (struct cg_launch_cursor cursor = {.context = context}; cg_launch_log_next(&cursor);)
+        if (cursor.launch->tick > owner->past.born && has_reported_writes(cursor, after_free) &&
+            cg_call_was_given(cursor.call, owner->past.start, owner->past.size))
+            return true;
+    return false;
+}
+
 /* Lists the launches that may have done it. False if a kernel whose bad writes are reported is the likely one. */
 static bool line_up(const struct cg_context *context, const struct owner *owner, struct damage damage, bool after_free,
                     struct cg_lineup *lineup)
@@ -75,10 +93,9 @@ static bool line_up(const struct cg_context *context, const struct owner *owner,
         for (struct cg_launch_cursor cursor = {.context = context};
              cg_launch_log_next(&cursor) && !lineup->overflowed;) {
             const struct cg_call *call = cursor.call;
-            const struct cg_kernel_history *history = call->kernel->history;
             if (!could_be_writer(cursor.launch, owner, damage, after_free))
                 continue;
-            bool is_reported = call->checked && history && history->writes_out_of_bounds;
+            bool is_reported = has_reported_writes(cursor, after_free);
             bool was_given = cg_call_was_given(call, owner->past.start, owner->past.size);
             if (is_reported && was_given)
                 return false;
@@ -89,7 +106,7 @@ static bool line_up(const struct cg_context *context, const struct owner *owner,
                 cg_lineup_add(lineup, cursor.launch, call);
         }
     }
-    return lineup->count || !is_explained;
+    return lineup->count || !(is_explained || reported_kernel_had_it(context, owner, after_free));
 }
 
 static void report(struct cg_context *context, const struct owner *owner, struct damage damage)

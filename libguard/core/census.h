@@ -7,7 +7,7 @@
 struct cg_kernel_history {
     const struct cg_kernel *kernel;
     uint64_t launches, unchecked_launches;
-    bool writes_out_of_bounds;
+    uint64_t last_overrun, last_late_write; /* when a record of such a write was last read, or 0 */
 };
 
 /* NULL when out of memory. */

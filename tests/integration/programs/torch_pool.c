@@ -54,10 +54,16 @@ static void overrun_by_closed_kernel(void)
 static void overrun_after_closed_kernel(void)
 {
     import_torch(MOCK_STOCK);
-    CUdeviceptr tensor = torch->tensor(BYTES);
-    store_word(closed_word_kernel("store_words"), NULL, tensor, 0, 7);
-    fill(tensor, WORDS + 1, NULL);
-    CUDA_OK(cuCtxSynchronize());
+    CUfunction closed = closed_word_kernel("store_words");
+    for (int step = 1; step <= 12; step++) {
+        CUdeviceptr tensor = torch->tensor(BYTES);
+        store_word(closed, NULL, tensor, 0, 7);
+        fill(tensor, WORDS + 1, NULL);
+        if (step % 2)
+            torch->drop(tensor);
+        if (step % 4 == 0)
+            CUDA_OK(cuCtxSynchronize());
+    }
 }
 
 static void use_after_free(void)
