@@ -31,6 +31,8 @@ enum opcode {
     CFA_DEF_CFA = 0x0c,
     CFA_DEF_CFA_REGISTER = 0x0d,
     CFA_DEF_CFA_OFFSET = 0x0e,
+    CFA_DEF_CFA_EXPRESSION = 0x0f,
+    CFA_EXPRESSION = 0x10,
     CFA_OFFSET_EXTENDED_SF = 0x11,
     CFA_GNU_ARGS_SIZE = 0x2e,
     /* These three keep an operand in their low six bits. */
@@ -38,6 +40,10 @@ enum opcode {
     CFA_OFFSET = 0x80,
     CFA_RESTORE = 0xc0,
 };
+
+enum { OP_DEREF = 0x06, OP_BP_PLUS = 0x70 + REGISTER_BP };
+/* Stand for the two expressions of a realigned frame, in a row's `base` and `bp_offset`. */
+enum { BASE_SAVED_IN_FRAME = 0x100, SAVED_AT_BP = 1 };
 
 struct reader {
     const uint8_t *at, *end;
@@ -152,6 +158,30 @@ static void restore(struct machine *machine, uint64_t reg)
         machine->row.return_offset = machine->initial.return_offset;
 }
 
+static struct reader read_expression(struct reader *code)
+{
+    uint64_t size = read_leb(code, false);
+    const uint8_t *start = take(code, size);
+    return (struct reader){start ? start : code->at, code->at, !start};
+}
+
+/* gcc describes a frame that it realigns, as for a CUtensorMap, with `*(rbp + n)` for the frame and `rbp` for rbp. */
+static bool set_frame_expression(struct row *row, struct reader expression)
+{
+    bool is_from_bp = read_fixed(&expression, 1) == OP_BP_PLUS;
+    row->base = BASE_SAVED_IN_FRAME;
+    row->frame_offset = read_leb(&expression, true);
+    return is_from_bp && read_fixed(&expression, 1) == OP_DEREF && expression.at == expression.end;
+}
+
+static bool set_saved_expression(struct row *row, uint64_t reg, struct reader expression)
+{
+    if (reg != REGISTER_BP)
+        return reg != REGISTER_RETURN && reg != REGISTER_SP;
+    row->bp_offset = SAVED_AT_BP;
+    return read_fixed(&expression, 2) == OP_BP_PLUS && expression.at == expression.end;
+}
+
 /* False for an instruction that a cg_rule can't express. */
 static bool step(struct machine *machine, struct reader *code)
 {
@@ -203,6 +233,11 @@ static bool step(struct machine *machine, struct reader *code)
     case CFA_DEF_CFA_REGISTER:
         machine->row.base = read_leb(code, false);
         return true;
+    case CFA_DEF_CFA_EXPRESSION:
+        return set_frame_expression(&machine->row, read_expression(code));
+    case CFA_EXPRESSION:
+        operand = read_leb(code, false);
+        return set_saved_expression(&machine->row, operand, read_expression(code));
     case CFA_GNU_ARGS_SIZE:
         read_leb(code, false);
         return true;
@@ -251,9 +286,13 @@ struct cg_rule cg_rule_for(uintptr_t return_address, uintptr_t *function)
         return (struct cg_rule){.kind = CG_RULE_COMPLEX};
     if (row->return_offset == 0)
         return (struct cg_rule){.kind = CG_RULE_OUTERMOST};
-    if ((row->base != REGISTER_SP && row->base != REGISTER_BP) || row->return_offset != -(int64_t)sizeof(void *) ||
-        row->frame_offset > INT32_MAX || row->bp_offset > 0 || row->bp_offset < INT32_MIN)
+    int32_t frame_offset = (int32_t)row->frame_offset;
+    if (row->return_offset != -(int64_t)sizeof(void *) || frame_offset != (int64_t)row->frame_offset)
         return (struct cg_rule){.kind = CG_RULE_COMPLEX};
-    return (struct cg_rule){row->base == REGISTER_SP ? CG_RULE_FROM_SP : CG_RULE_FROM_BP, (int32_t)row->frame_offset,
+    if (row->base == BASE_SAVED_IN_FRAME && row->bp_offset == SAVED_AT_BP)
+        return (struct cg_rule){CG_RULE_REALIGNED, frame_offset, 0};
+    if ((row->base != REGISTER_SP && row->base != REGISTER_BP) || row->bp_offset > 0 || row->bp_offset < INT32_MIN)
+        return (struct cg_rule){.kind = CG_RULE_COMPLEX};
+    return (struct cg_rule){row->base == REGISTER_SP ? CG_RULE_FROM_SP : CG_RULE_FROM_BP, frame_offset,
                             (int32_t)row->bp_offset};
 }

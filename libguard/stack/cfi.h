@@ -7,7 +7,8 @@ enum cg_rule_kind {
     CG_RULE_OUTERMOST, /* or there is no unwind information */
     CG_RULE_FROM_SP,
     CG_RULE_FROM_BP,
-    CG_RULE_COMPLEX, /* needs a full unwinder: a signal frame, a DWARF expression, another CPU */
+    CG_RULE_REALIGNED, /* the caller's stack pointer is saved at rbp plus `frame_offset`, and its rbp at rbp */
+    CG_RULE_COMPLEX,   /* needs a full unwinder: a signal frame, any other DWARF expression, another CPU */
 };
 
 /* The caller's stack pointer is a register plus `frame_offset`, and the return address lies just below it. */

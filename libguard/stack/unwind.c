@@ -48,6 +48,11 @@ static inline const struct cg_site *visit(const struct walk *walk, uintptr_t ret
     return walk->trace->count < CG_MOST_NATIVE_SITES ? site : NULL;
 }
 
+static inline bool is_slot(uintptr_t address, uintptr_t low, uintptr_t high)
+{
+    return address >= low && address < high && address % sizeof(void *) == 0;
+}
+
 /* Every read lies between the last frame and the top of the thread's stack, so a wrong rule gives wrong frames and
  * nothing worse. False if the stack needs a full unwinder. */
 READS_FRAMES static bool walk_by_rules(const struct walk *walk, const uintptr_t *frame, uintptr_t return_address)
@@ -63,12 +68,15 @@ READS_FRAMES static bool walk_by_rules(const struct walk *walk, const uintptr_t 
         const struct cg_rule *rule = &site->rule;
         if (rule->kind == CG_RULE_OUTERMOST || rule->kind == CG_RULE_COMPLEX)
             return rule->kind == CG_RULE_OUTERMOST;
-        uintptr_t caller_sp = (rule->kind == CG_RULE_FROM_SP ? sp : bp) + (uintptr_t)rule->frame_offset;
-        uintptr_t bp_slot = caller_sp + (uintptr_t)(intptr_t)rule->bp_offset;
-        if (caller_sp <= sp || caller_sp > high || bp_slot < sp || bp_slot > caller_sp ||
-            (caller_sp | bp_slot) % sizeof(void *))
+        uintptr_t caller_sp = (rule->kind == CG_RULE_FROM_SP ? sp : bp) + (uintptr_t)(intptr_t)rule->frame_offset;
+        uintptr_t bp_slot = rule->bp_offset ? caller_sp + (uintptr_t)(intptr_t)rule->bp_offset : 0;
+        if (rule->kind == CG_RULE_REALIGNED) {
+            caller_sp = is_slot(caller_sp, sp, high) ? *(const uintptr_t *)caller_sp : 0;
+            bp_slot = bp;
+        }
+        if (!is_slot(caller_sp - sizeof(void *), sp, high) || (bp_slot && !is_slot(bp_slot, sp, high)))
             break;
-        if (rule->bp_offset)
+        if (bp_slot)
             bp = *(const uintptr_t *)bp_slot;
         sp = caller_sp;
         return_address = ((const uintptr_t *)sp)[-1];

@@ -1,3 +1,4 @@
+#include "libguard/stack/cfi.h"
 #include "libguard/stack/stack.h"
 #include "tests/unit/suite.h"
 
@@ -104,8 +105,11 @@ OWN_FRAME static void with_frame_pointer(void)
     through_libc();
 }
 
+static uintptr_t return_from_large_frame;
+
 OWN_FRAME static void with_large_frame(void)
 {
+    return_from_large_frame = (uintptr_t)__builtin_return_address(0);
     volatile char bytes[100000];
     bytes[unknown_size] = 0;
     with_frame_pointer();
@@ -173,6 +177,14 @@ cg_stack_id with_wrong_rule(cg_stack_id (*function)(void));
 __asm__(".text\n.type with_wrong_rule, @function\nwith_wrong_rule:\n.cfi_startproc\npush %rbx\n"
         ".cfi_def_cfa_offset 0x70000000\ncall *%rdi\npop %rbx\nret\n.cfi_endproc\n"
         ".size with_wrong_rule, .-with_wrong_rule");
+
+START_TEST(has_a_rule_for_a_realigned_frame)
+{
+    uintptr_t function;
+    with_realigned_stack();
+    enum cg_rule_kind kind = cg_rule_for(return_from_large_frame, &function).kind;
+    ck_assert(kind == CG_RULE_REALIGNED || kind == CG_RULE_FROM_BP); /* clang needs no expression */
+}
 
 START_TEST(stops_at_a_rule_that_leaves_the_stack)
 {
@@ -273,6 +285,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, agrees_with_libgcc, 0, CG_COUNT(shapes));
     tcase_add_loop_test(tests, passes_a_signal_frame, 0, SIGNAL_STACKS);
 #ifdef __x86_64__
+    tcase_add_test(tests, has_a_rule_for_a_realigned_frame);
     tcase_add_test(tests, stops_at_a_rule_that_leaves_the_stack);
 #endif
     tcase_add_test(tests, finds_lines_in_a_library_loaded_later);
