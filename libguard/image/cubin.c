@@ -130,7 +130,7 @@ static bool collect_symbols(struct name_reader *reader)
         bool is_variable = type == STT_OBJECT && ELF64_ST_BIND(symbol.entry.st_info) == STB_GLOBAL;
         if (symbol.entry.st_shndx == SHN_UNDEF || !(type == STT_FUNC || is_variable))
             continue;
-        struct cg_cubin_name name = {.name = symbol.name, .kind = CG_NAME_VARIABLE, .section = symbol.entry.st_shndx};
+        struct cg_cubin_name name = {.name = symbol.name, .kind = CG_NAME_VARIABLE};
         if (type == STT_FUNC)
             name.kind = symbol.entry.st_other & SYMBOL_IS_KERNEL ? CG_NAME_KERNEL : CG_NAME_FUNCTION;
         if (spend(reader, strnlen(symbol.name, reader->budget)) && !cg_vector_push(reader->names, name))

@@ -23,7 +23,6 @@ enum cg_name_kind { CG_NAME_KERNEL, CG_NAME_FUNCTION, CG_NAME_VARIABLE };
 struct cg_cubin_name {
     const char *name; /* in the cubin's bytes */
     enum cg_name_kind kind;
-    unsigned section; /* in a whole program, a kernel shares it with its own copies of the functions that it calls */
     uint32_t frame_size;
     uint32_t stack_size; /* of a kernel with all that it calls, as far as the tools could tell */
     unsigned registers;

@@ -154,10 +154,10 @@ static enum cg_obstacle compare_with_original(struct builder *builder)
     if (!cg_cubin_open(&rebuilt, cg_bytes_of_text(&builder->build->cubin)) || rebuilt.elf.symbol_count == 0)
         return CG_OBSTACLE_NONE; /* what the driver makes is for the driver to read */
     cg_cubin_names names = {0};
-    enum cg_obstacle obstacle = CG_OBSTACLE_NO_MEMORY;
-    if (cg_cubin_read_names(rebuilt.elf.bytes, &names))
-        obstacle = compare_names(builder, &names);
-    builder->build->stack_growth = cg_stack_growth(&builder->rewriting.original, &names);
+    bool read = cg_cubin_read_names(rebuilt.elf.bytes, &names) && !builder->log->failed;
+    builder->build->stack_growth = cg_stack_growth(&builder->rewriting.original, &names, cg_text_string(builder->log));
+    cg_text_free(builder->log);
+    enum cg_obstacle obstacle = read ? compare_names(builder, &names) : CG_OBSTACLE_NO_MEMORY;
     cg_vector_free(&names);
     return obstacle;
 }

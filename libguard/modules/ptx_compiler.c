@@ -26,6 +26,8 @@ static struct {
     int (*cubin)(compiler_handle compiler, void *cubin);
     int (*log_size)(compiler_handle compiler, size_t *size);
     int (*log)(compiler_handle compiler, void *log);
+    int (*report_size)(compiler_handle compiler, size_t *size);
+    int (*report)(compiler_handle compiler, void *report);
 } api;
 
 static bool present;
@@ -67,7 +69,9 @@ void cg_ptx_compiler_open(void)
               (api.cubin_size = dlsym(library, "nvPTXCompilerGetCompiledProgramSize")) &&
               (api.cubin = dlsym(library, "nvPTXCompilerGetCompiledProgram")) &&
               (api.log_size = dlsym(library, "nvPTXCompilerGetErrorLogSize")) &&
-              (api.log = dlsym(library, "nvPTXCompilerGetErrorLog"));
+              (api.log = dlsym(library, "nvPTXCompilerGetErrorLog")) &&
+              (api.report_size = dlsym(library, "nvPTXCompilerGetInfoLogSize")) &&
+              (api.report = dlsym(library, "nvPTXCompilerGetInfoLog"));
     if (!present)
         dlerror(); /* or the program would find our failure there */
 }
@@ -95,7 +99,8 @@ static unsigned useful_threads(const struct cg_input *input)
 static int run_compiler(compiler_handle compiler, const struct cg_input *input, struct cg_target target)
 {
     char line[sizeof input->options.text + 96];
-    int used = snprintf(line, sizeof line, "%s--gpu-name=%s", input->options.text, cg_target_name(target).text);
+    int used =
+        snprintf(line, sizeof line, "%s--verbose --gpu-name=%s", input->options.text, cg_target_name(target).text);
     unsigned threads = useful_threads(input);
     if (threads > 1)
         snprintf(line + used, sizeof line - (size_t)used, " --split-compile=%u", threads);
@@ -128,6 +133,8 @@ bool cg_ptx_compile(const struct cg_input *input, struct cg_target target, struc
         done = run_compiler(compiler, input, target) == 0 && fetch(compiler, api.cubin_size, api.cubin, cubin);
         if (!done)
             fetch(compiler, api.log_size, api.log, log);
+        else if (!cg_ptxas_option(&input->options, "compile-only") && !cg_ptxas_option(&input->options, "device-debug"))
+            fetch(compiler, api.report_size, api.report, log);
         api.destroy(&compiler);
     }
     free(text);

@@ -13,5 +13,5 @@ bool cg_ptx_compiler_present(void);
 /* The driver's file, whose name has its full version. Empty if unknown. */
 const char *cg_driver_path(void);
 
-/* Appends to `cubin`, or to `log` on failure. */
+/* Appends to `cubin`. `log` gets the errors or, for an optimised whole program, ptxas's report on each function. */
 bool cg_ptx_compile(const struct cg_input *input, struct cg_target target, struct cg_text *cubin, struct cg_text *log);

@@ -4,8 +4,11 @@
 #include "libguard/report/report.h"
 #include "libguard/support/map.h"
 
+#include <string.h>
+
 /* Each KiB costs a large GPU 270 MB. A frame that grows by more is a small one, or isn't the one that recurs. */
 #define LEAST_GROWTH 200U
+#define USUAL_GROWTH 300U
 #define MOST_GROWTH 400U
 #define SMALLEST_RECURSIVE_FRAME 16U
 #define ROOM_FOR_REPORTING 256U /* the frames below the deepest one of the program's */
@@ -20,29 +23,39 @@ struct limit {
 /* By context, under the modules' lock. */
 static struct cg_map limits;
 
-/* The linker says when it can't tell a kernel's stack size. ptxas just leaves the recursive functions out of it. */
-static bool has_open_ended_stack(const cg_cubin_names *names)
+/* In an optimised whole program, ptxas folds the frame of each function into its kernel's, unless it can't bound the
+ * depth of the calls. Only its report tells which happened. */
+static bool reports_a_function_with_a_frame(const char *report, const cg_cubin_names *names)
 {
-    struct cg_map kernels = {0};
+    static const char heading[] = "Function properties for ";
     bool found = false;
-    for (size_t i = 0; i < names->count && !found; i++) {
-        struct cg_cubin_name *name = &names->items[i];
-        if (name->kind == CG_NAME_KERNEL)
-            found = name->stack_size == UNKNOWN_STACK_SIZE || !cg_map_put(&kernels, name->section, name);
+    while (!found && (report = strstr(report, heading))) {
+        report += strlen(heading);
+        size_t length = strcspn(report, " \r\n");
+        const char *frame_size = report + length + strcspn(report + length, "0123456789");
+        if (strtoul(frame_size, NULL, 10) == 0)
+            continue;
+        char *name = strndup(report, length);
+        const struct cg_cubin_name *known = name ? cg_cubin_find_name(names, name) : NULL;
+        found = !known || known->kind != CG_NAME_KERNEL;
+        free(name);
     }
-    for (size_t i = 0; i < names->count && !found; i++) {
-        const struct cg_cubin_name *name = &names->items[i];
-        const struct cg_cubin_name *kernel =
-            name->kind == CG_NAME_FUNCTION ? cg_map_get(&kernels, name->section) : NULL;
-        found = kernel && name->frame_size > 0 && (uint64_t)kernel->frame_size + name->frame_size > kernel->stack_size;
-    }
-    cg_map_free(&kernels);
     return found;
 }
 
-unsigned cg_stack_growth(const cg_cubin_names *original, const cg_cubin_names *rebuilt)
+static bool has_unknown_stack_size(const cg_cubin_names *names)
 {
-    if (!has_open_ended_stack(rebuilt))
+    for (size_t i = 0; i < names->count; i++)
+        if (names->items[i].kind == CG_NAME_KERNEL && names->items[i].stack_size == UNKNOWN_STACK_SIZE)
+            return true;
+    return false;
+}
+
+unsigned cg_stack_growth(const cg_cubin_names *original, const cg_cubin_names *rebuilt, const char *report)
+{
+    if (reports_a_function_with_a_frame(report, rebuilt))
+        return USUAL_GROWTH; /* such a cubin doesn't record the original's frames */
+    if (!has_unknown_stack_size(rebuilt))
         return 0;
     uint64_t growth = LEAST_GROWTH;
     for (size_t i = 0; i < rebuilt->count; i++) {

@@ -206,9 +206,19 @@ START_TEST(only_recursion_asks_for_more_stack)
     }
 
     cg_cubin_names whole_program = {0};
-    ck_assert(cg_cubin_read_names(cg_map_file("original.cubin"), &whole_program));
-    ck_assert_uint_eq(cg_stack_growth(&whole_program, &whole_program), _i ? 200 : 0);
+    ck_assert(run_tool((const char *[]){"ptxas", "-v", "-arch=sm_90", "-ias", ptx, "-o", "original.cubin", NULL}));
+    ck_assert(cg_read_file("tool.log", 1 << 20, &log_text) == 0 &&
+              cg_cubin_read_names(cg_map_file("original.cubin"), &whole_program));
+    ck_assert_int_eq(cg_stack_growth(&whole_program, &whole_program, log_text.data) >= 200, _i);
     cg_vector_free(&whole_program);
+}
+END_TEST
+
+START_TEST(the_librarys_form_of_the_report_is_read_too)
+{
+    static const char report[] = "ptxas info    : Function properties for walk2\n"
+                                 "ptxas         .     40 bytes stack frame, 36 bytes spill stores\n";
+    ck_assert_uint_gt(cg_stack_growth(&names, &names, report), 0);
 }
 END_TEST
 
@@ -286,6 +296,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, more_shared_memory_than_the_original_is_refused);
     tcase_add_test(tests, a_function_in_another_unit_keeps_within_its_callers_registers);
     tcase_add_loop_test(tests, only_recursion_asks_for_more_stack, 0, 2);
+    tcase_add_test(tests, the_librarys_form_of_the_report_is_read_too);
     tcase_add_test(tests, the_stack_is_raised_once_and_the_program_sees_its_own_limit);
     tcase_add_test(tests, with_no_context_one_is_borrowed_and_given_back);
     tcase_add_test(tests, a_large_library_is_left_alone_when_it_loads_in_bulk);
