@@ -71,7 +71,9 @@ READS_FRAMES static bool walk_by_rules(const struct walk *walk, const uintptr_t 
         uintptr_t caller_sp = (rule->kind == CG_RULE_FROM_SP ? sp : bp) + (uintptr_t)(intptr_t)rule->frame_offset;
         uintptr_t bp_slot = rule->bp_offset ? caller_sp + (uintptr_t)(intptr_t)rule->bp_offset : 0;
         if (rule->kind == CG_RULE_REALIGNED) {
-            caller_sp = is_slot(caller_sp, sp, high) ? *(const uintptr_t *)caller_sp : 0;
+            if (!is_slot(caller_sp, sp, high))
+                break;
+            caller_sp = *(const uintptr_t *)caller_sp;
             bp_slot = bp;
         }
         if (!is_slot(caller_sp - sizeof(void *), sp, high) || (bp_slot && !is_slot(bp_slot, sp, high)))
