@@ -63,5 +63,6 @@ void *cg_hook_real(struct cg_hook *hook)
     if (!real)
         real = cg_driver_symbol(hook->symbol);
     (void)dlerror();
-    return hook->real = real;
+    hook->real = real;
+    return real;
 }

@@ -21,6 +21,7 @@ struct cg_host_mailbox {
 struct cg_binding;
 
 /* Never freed: after `closed` it holds nothing. */
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there are few, so members are grouped by purpose
 struct cg_context {
     struct cg_context *next;
     CUcontext handle;

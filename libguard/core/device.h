@@ -12,6 +12,7 @@ struct cg_spare_pages {
     uint64_t handle, size;
 };
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there are few, so members are grouped by purpose
 struct cg_device {
     uint64_t memory;                   /* in all; 0 until it is first needed */
     uint64_t overhead, overhead_limit; /* memory spent on padding */

@@ -22,7 +22,7 @@ CUresult cg_heap_allocate(struct cg_request *request, CUdeviceptr *address);
 void cg_heap_note_exportable_pool(CUmemoryPool pool, bool exportable);
 
 CUresult cg_heap_free(CUdeviceptr address, PFN_cuMemFree_v3020 real);
-CUresult cg_heap_free_async(CUdeviceptr address, CUstream stream, PFN_cuMemFreeAsync_v11020 real);
+CUresult cg_heap_free_async(CUdeviceptr address, CUstream handle, PFN_cuMemFreeAsync_v11020 real);
 
 /* Needs the lock. */
 void cg_report_bad_free(const char *api, uint64_t address, cg_stack_id stack, struct cg_buffer buffer);

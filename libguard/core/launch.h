@@ -8,7 +8,7 @@
 void cg_call_describe(struct cg_call *call, CUfunction function, void **parameters, void **extra);
 
 /* These take the lock themselves, and go on either side of the driver's call. The end returns `result`. */
-struct cg_launch *cg_launch_begin(CUfunction function, CUstream stream, void **parameters, void **extra);
+struct cg_launch *cg_launch_begin(CUfunction function, CUstream handle, void **parameters, void **extra);
 CUresult cg_launch_end(struct cg_launch *launch, CUresult result);
 
 /* Brings the table and the canaries up to date for the stream's next kernels, and logs them. */

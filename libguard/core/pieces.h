@@ -30,12 +30,12 @@ bool cg_piece_add(const struct cg_piece *piece);
  * memory may be reused on return. False if no live piece starts at `address`. */
 bool cg_piece_release(uint64_t address);
 /* The pool has handed out this range, on `stream`, by a route that gives no piece: it is plain pool memory again. */
-void cg_piece_forget(uint64_t address, uint64_t size, CUstream stream);
+void cg_piece_forget(uint64_t address, uint64_t size, CUstream handle);
 /* Waits until the canaries of the CG_PIECE_AT_ONCE pieces added so far are written. */
 void cg_piece_settle(void);
 
 /* In fence mode, a fenced buffer for a framework's object. 0 if it can't be fenced, and the pool should serve it. */
-uint64_t cg_piece_fenced_alloc(uint64_t size, CUstream stream);
+uint64_t cg_piece_fenced_alloc(uint64_t size, CUstream handle);
 /* Never waits: the pages are reused once the work queued so far, on any stream, can no longer touch them. */
 void cg_piece_fenced_free(uint64_t address);
 

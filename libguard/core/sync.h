@@ -10,14 +10,14 @@ struct cg_sync {
 };
 
 /* These take the lock themselves, and go on either side of the driver's call. The end returns `result`. */
-struct cg_sync cg_sync_context_begin(CUcontext context /* or NULL for the current one */);
-struct cg_sync cg_sync_stream_begin(CUstream stream);
+struct cg_sync cg_sync_context_begin(CUcontext handle);
+struct cg_sync cg_sync_stream_begin(CUstream handle);
 CUresult cg_sync_end(struct cg_sync sync, CUresult result);
 /* For a blocking copy, which may return before its stream is idle. */
 CUresult cg_sync_end_if_idle(struct cg_sync sync, CUresult result);
 CUresult cg_sync_event_ended(CUevent event, CUresult result);
 /* A query sweeps nothing, but tells how far the work has come. */
-CUresult cg_query_stream(CUstream stream, PFN_cuStreamQuery_v2000 real);
+CUresult cg_query_stream(CUstream handle, PFN_cuStreamQuery_v2000 real);
 CUresult cg_query_event(CUevent event, PFN_cuEventQuery_v2000 real);
 
 /* The rest need the lock, and drop it while they wait. */

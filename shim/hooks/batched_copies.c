@@ -12,7 +12,7 @@ struct batch {
 
 static struct batch new_batch(size_t copies)
 {
-    struct cg_span *spans = calloc(copies, 2 * sizeof *spans);
+    struct cg_span *spans = copies ? calloc(copies, 2 * sizeof *spans) : NULL;
     return (struct batch){spans, spans ? 2 * copies : 0};
 }
 
