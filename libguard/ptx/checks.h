@@ -96,6 +96,9 @@ struct ptx_checks {
     uint32_t checked_count, unchecked_count;
 };
 
+/* rewrite.c: runs the passes that only look. */
+void ptx_analyse(struct ptx_checks *checks, struct ptx_function *function, struct ptx_verdicts *verdicts);
+
 /* accesses.c */
 void ptx_find_accesses(struct ptx_checks *checks);
 bool ptx_is_proved_aligned(const struct ptx_checks *checks, const struct ptx_access *access);

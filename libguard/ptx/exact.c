@@ -17,12 +17,25 @@ struct call {
     uint32_t group_count;
 };
 
+/* Every block of a cluster has its arrays at the same offsets, so another block's is checked as ours. */
+static struct ptx_term in_own_block(struct ptx_checks *checks, const struct ptx_access *access, struct ptx_term address)
+{
+    struct ptx_code *code = &checks->code;
+    struct ptx_term root =
+        ptx_resize(code, ptx_emit_root(checks, access->origin, access->space, address).address, 32, false);
+    struct ptx_term offset =
+        ptx_binary(code, "shl.b", ptx_subtract(code, address, root), ptx_constant(PTX_RANK_BITS, 32));
+    return ptx_add(code, root, ptx_binary(code, "shr.s", offset, ptx_constant(PTX_RANK_BITS, 32)));
+}
+
 struct ptx_group_terms ptx_evaluate_group(struct ptx_checks *checks, const struct ptx_group *group)
 {
     struct ptx_code *code = &checks->code;
     const struct ptx_access *leader = group->leader;
     unsigned bits = ptx_address_bits(leader);
     struct ptx_group_terms terms = {.base = ptx_resize(code, ptx_evaluate(code, &leader->base, bits), bits, false)};
+    if (leader->space == SPACE_CLUSTER && ptx_has_root(leader->origin))
+        terms.base = in_own_block(checks, leader, terms.base);
     for (uint32_t i = 0; i < group->guards.count; i++)
         terms.guard = ptx_both(code, terms.guard, ptx_evaluate(code, &group->guards.items[i], 1));
     if (!leader->size)

@@ -1,5 +1,8 @@
 #include "libguard/ptx/module.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 #define DWARF_PLUS_CONSTANT 35
 
 static bool accept_byte(struct ptx_lexer *lexer, uint64_t *byte)
@@ -82,6 +85,11 @@ static void parse_header(struct ptx_module *module, struct ptx_lexer *lexer)
 {
     ptx_expect(lexer, ".version");
     module->version = ptx_expect_kind(lexer, TOKEN_FLOAT, "a version").span;
+    char *dot;
+    char version[8] = {0};
+    memcpy(version, module->job->text + module->version.start, cg_min(module->version.length, sizeof version - 1));
+    module->isa = 10 * (unsigned)strtoul(version, &dot, 10);
+    module->isa += *dot == '.' ? (unsigned)strtoul(dot + 1, NULL, 10) : 0;
     ptx_expect(lexer, ".target");
     do {
         module->is_debug |= ptx_at(lexer, "debug");

@@ -68,6 +68,7 @@ struct ptx_module {
     uint32_t declaration_count;
     uint32_t header_end; /* just after .address_size */
     struct ptx_span version;
+    unsigned isa; /* that version, such as 83 */
     bool is_debug;
     bool takes_frequencies; /* the output may tell ptxas how often each block runs */
 };

@@ -129,7 +129,7 @@ static bool check_ahead_of_loop(struct planner *planner, const struct ptx_access
 {
     const struct ptx_function *function = planner->function;
     uint32_t block = function->instructions.items[access->instruction].block, loop = function->blocks.items[block].loop;
-    if (loop == PTX_NONE || !planner->checks->loops[loop].is_counted)
+    if (loop == PTX_NONE || !planner->checks->loops[loop].is_counted || access->space == SPACE_CLUSTER)
         return false;
     for (unsigned lifts = 0; !ptx_dominates(function, block, function->loops.items[loop].exiting); lifts++)
         if (lifts == MOST_BLOCKS || !lift(function, &block, &guards, true))

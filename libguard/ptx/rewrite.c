@@ -34,8 +34,9 @@ static char *copy_string(struct rewriter *rewriter, const char *string)
     return memcpy(allocate_result(rewriter, strlen(string), 1), string, strlen(string));
 }
 
-static void analyse(struct ptx_checks *checks, struct ptx_function *function)
+void ptx_analyse(struct ptx_checks *checks, struct ptx_function *function, struct ptx_verdicts *verdicts)
 {
+    *checks = (struct ptx_checks){.function = function, .verdicts = verdicts};
     ptx_build_cfg(function);
     ptx_find_loops(function);
     ptx_build_ssa(function);
@@ -92,9 +93,9 @@ static void rewrite_function(struct rewriter *rewriter, const struct ptx_definit
         definition->is_kernel && settings->wants_kernel && !settings->wants_kernel(settings->user, summary->name);
 
     struct ptx_function function;
-    struct ptx_checks checks = {.function = &function, .verdicts = &rewriter->verdicts};
+    struct ptx_checks checks;
     ptx_parse_function(&function, &rewriter->module, definition);
-    analyse(&checks, &function);
+    ptx_analyse(&checks, &function, &rewriter->verdicts);
     if (!summary->excluded) {
         ptx_find_accesses(&checks);
         ptx_plan_checks(&checks);
@@ -132,13 +133,9 @@ static void raise_version(struct rewriter *rewriter)
 {
     struct ptx_module *module = &rewriter->module;
     const struct cg_ptx_settings *settings = rewriter->job.settings;
-    const char *version = rewriter->job.text + module->version.start;
-    bool is_new_enough = version[0] == '9' || version[1] != '.';
-    bool can_raise = version[0] >= '7' && settings->arch != 101;
-    module->takes_frequencies =
-        !module->is_debug &&
-        (settings->newest_isa ? settings->newest_isa >= 90 && (is_new_enough || can_raise) : is_new_enough);
-    if (module->takes_frequencies && !is_new_enough) {
+    unsigned newest = settings->newest_isa ? settings->newest_isa : module->isa;
+    module->takes_frequencies = !module->is_debug && newest >= 90 && module->isa >= 70 && settings->arch != 101;
+    if (module->takes_frequencies && module->isa < 90) {
         copy_up_to(rewriter, module->version.start);
         cg_text_add(&rewriter->unit->text, "9.0");
         rewriter->copied += module->version.length;

@@ -48,6 +48,19 @@ const struct ptx_operand *ptx_size_operand(const struct ptx_function *function, 
     }
 }
 
+/* Compilers widen loads past the end of an array. Before PTX 8.3 they couldn't say so, but some results go unused. */
+static uint32_t used_bytes(const struct ptx_function *function, const struct ptx_instruction *load)
+{
+    unsigned element = load->opcode->source_type.bits / 8;
+    if (load->used_bytes || function->module->isa >= 83 || load->opcode->vector == 1 || element > sizeof(uint64_t))
+        return load->used_bytes;
+    uint64_t mask = 0;
+    for (uint32_t i = 0; i < load->opcode->vector && i < load->operand_count; i++)
+        if (load->operands[i].kind != OPERAND_REGISTER || function->values.items[load->operands[i].value].uses)
+            mask |= ((1ULL << element) - 1) << (i * element);
+    return (uint32_t)mask;
+}
+
 static void keep_used_bytes(struct ptx_access *access, uint32_t mask)
 {
     mask &= access->size < 32 ? (1U << access->size) - 1 : UINT32_MAX;
@@ -92,7 +105,7 @@ static bool measure(const struct ptx_function *function, struct ptx_access *acce
     switch (access->extent) {
     case EXTENT_TYPE:
         access->size = access->alignment = opcode->vector * opcode->source_type.bits / 8;
-        keep_used_bytes(access, opcode->operation == OP_LOAD ? instruction->used_bytes : 0);
+        keep_used_bytes(access, opcode->operation == OP_LOAD ? used_bytes(function, instruction) : 0);
         return true;
     case EXTENT_BARRIER:
         access->size = access->alignment = sizeof(uint64_t);

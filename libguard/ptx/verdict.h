@@ -7,8 +7,9 @@
 #define PTX_EXTENT_LOOKUP (-1) /* the bounds are those of the root's buffer in the table */
 #define PTX_EXTENT_ALONE (-2)  /* there is no root, so the address is checked alone */
 
-/* Shared addresses keep the block's rank in its cluster above these bits. */
-#define PTX_SHARED_OFFSET_MASK 0xffffff
+/* A shared address keeps the block's rank in its cluster in its top bits. */
+#define PTX_RANK_BITS 8
+#define PTX_SHARED_OFFSET_MASK (INT32_MAX >> (PTX_RANK_BITS - 1))
 /* More than any GPU reserves of a block's shared memory for the system. */
 #define PTX_RESERVED_SHARED 2048
 

@@ -9,7 +9,7 @@
 
 static const char usage[] =
     "usage: rewrite_ptx [--plain] [--no-provenance] [--relocatable] [--global-state] [--unit N]\n"
-    "                   [--arch N] [--registers KERNEL=N,...] [--sites] FILE\n"
+    "                   [--arch N] [--isa N] [--registers KERNEL=N,...] [--sites] FILE\n"
     "Prints the rewritten PTX or, with --sites, its functions and their sites.\n";
 
 static unsigned number(const char *text)
@@ -40,10 +40,11 @@ static void print_sites(const struct cg_ptx_unit *unit)
 
 static bool parse_flags(int argc, char **argv, struct cg_ptx_settings *settings, bool *wants_sites)
 {
-    static const struct option flags[] = {
-        {"plain", 0, NULL, 'p'},        {"no-provenance", 0, NULL, 'n'}, {"relocatable", 0, NULL, 'c'},
-        {"global-state", 0, NULL, 'g'}, {"unit", 1, NULL, 'u'},          {"arch", 1, NULL, 'a'},
-        {"registers", 1, NULL, 'r'},    {"sites", 0, NULL, 's'},         {0}};
+    static const struct option flags[] = {{"plain", 0, NULL, 'p'},       {"no-provenance", 0, NULL, 'n'},
+                                          {"relocatable", 0, NULL, 'c'}, {"global-state", 0, NULL, 'g'},
+                                          {"unit", 1, NULL, 'u'},        {"arch", 1, NULL, 'a'},
+                                          {"registers", 1, NULL, 'r'},   {"isa", 1, NULL, 'i'},
+                                          {"sites", 0, NULL, 's'},       {0}};
     for (int flag; (flag = getopt_long(argc, argv, "", flags, NULL)) != -1;) {
         settings->plain |= flag == 'p';
         settings->provenance &= flag != 'n';
@@ -51,6 +52,7 @@ static bool parse_flags(int argc, char **argv, struct cg_ptx_settings *settings,
         settings->state_in_global_memory |= flag == 'g';
         settings->unit = flag == 'u' ? number(optarg) : settings->unit;
         settings->arch = flag == 'a' ? number(optarg) : settings->arch;
+        settings->newest_isa = flag == 'i' ? number(optarg) : settings->newest_isa;
         settings->user = flag == 'r' ? optarg : settings->user;
         *wants_sites |= flag == 's';
         if (flag == '?')
@@ -61,7 +63,8 @@ static bool parse_flags(int argc, char **argv, struct cg_ptx_settings *settings,
 
 int main(int argc, char **argv)
 {
-    struct cg_ptx_settings settings = {.provenance = true, .arch = 90, .newest_isa = 90, .original_registers = listed_registers};
+    struct cg_ptx_settings settings = {
+        .provenance = true, .arch = 90, .newest_isa = 90, .original_registers = listed_registers};
     bool wants_sites = false;
     if (!parse_flags(argc, argv, &settings, &wants_sites)) {
         (void)fputs(usage, stderr);

@@ -1,0 +1,141 @@
+"""What ptxas makes of rewritten PTX."""
+
+import re
+import shutil
+import subprocess
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from harness import TESTS, Nvcc
+
+pytestmark = pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
+needs_disassembler = pytest.mark.skipif(not shutil.which("nvdisasm"), reason="needs nvdisasm")
+
+KERNELS = TESTS / "integration/programs/access_checks.cu"
+WORKLOADS = TESTS / "bench/workloads.cu"
+
+# Between each product and its sums is a load whose address is known only then, so a check must go there.
+FUSIONS = """
+#include <cuda_fp16.h>
+template <class T> __global__ void mix(T *const *p, int n, T *out) {
+    T x = out[0], y = out[1], z = out[2], w = out[3];
+    T once = x * y;
+    out[4] = *p[0] - once;
+    T twice = x * z;
+    out[5] = *p[1] - twice;
+    out[6] = *p[2] - twice;
+    T stored = y * z;
+    out[7] = *p[3] - stored;
+    out[8] = stored;
+    T first = x * w, second = y * w;
+    out[9] = (first - *p[4]) * z - second;
+    T early = z * w;
+    out[10] = *p[100 / n] - early;
+}
+template __global__ void mix(float *const *, int, float *);
+template __global__ void mix(double *const *, int, double *);
+template __global__ void mix(__half *const *, int, __half *);
+"""
+
+
+@dataclass
+class Assembled:
+    cubin: Path
+    registers: dict[str, int]
+
+    def instructions(self) -> Counter[str]:
+        listing = subprocess.run(["nvdisasm", "-c", self.cubin], check=True, capture_output=True, text=True).stdout
+        # With constants alone for operands, HFMA2 is a way to load a register.
+        return Counter(re.findall(r"\*/\s+(?:@\S+ )?([A-Z]\w+)(?!\S* R\d+, -RZ, RZ)\b", listing))
+
+
+def assemble(ptx: Path, arch: int, *flags: str) -> Assembled:
+    cubin = ptx.with_suffix(".cubin")
+    done = subprocess.run(
+        ["ptxas", "-v", f"-arch=sm_{arch}", *flags, ptx, "-o", cubin], check=False, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    used = re.findall(r"entry function '(\S+)'.*?Used (\d+) registers", done.stderr, re.DOTALL)
+    return Assembled(cubin, {name: int(count) for name, count in used})
+
+
+@dataclass
+class Rewriter:
+    tool: Path
+    folder: Path
+
+    def __call__(self, ptx: Path, arch: int, *flags: str) -> tuple[Assembled, Assembled]:
+        """The original and the rewritten code."""
+        original, rewritten = self.folder / "original.ptx", self.folder / "rewritten.ptx"
+        original.write_text(ptx.read_text())
+        linked = ["-c", "--device-function-maxrregcount=32"] if "--relocatable" in flags else []
+        ptxas_flags = [*linked, *(["-g"] if ", debug" in ptx.read_text() else [])]
+        before = assemble(original, arch, *ptxas_flags)
+        version = re.findall(r"\.version (\d+)\.(\d)", ptx.read_text())[0]
+        registers = ",".join(f"{name}={count}" for name, count in before.registers.items())
+        settings = [f"--arch={arch}", f"--isa={''.join(version)}", f"--registers={registers}"]
+        rewritten.write_bytes(subprocess.check_output([self.tool, *settings, *flags, original]))
+        return before, assemble(rewritten, arch, *ptxas_flags)
+
+
+@pytest.fixture
+def rewrite(build: Path, tmp_path: Path) -> Rewriter:
+    return Rewriter(build / "tests/tools/rewrite_ptx", tmp_path)
+
+
+@pytest.fixture(scope="module")
+def compiler(tmp_path_factory: pytest.TempPathFactory) -> Nvcc:
+    return Nvcc(tmp_path_factory.mktemp("sources"), 90)
+
+
+@pytest.mark.parametrize(
+    ("source", "arch", "nvcc_flag", "flags"),
+    [
+        (WORKLOADS, 75, "-lineinfo", []),
+        (KERNELS, 80, "-lineinfo", ["--plain", "--global-state"]),
+        (KERNELS, 90, "-G", []),
+        (KERNELS, 90, "-rdc=true", ["--relocatable", "--unit=3"]),
+        (KERNELS, 120, "-lineinfo", ["--no-provenance"]),
+    ],
+)
+def test_rewritten_kernels_assemble(
+    rewrite: Rewriter, compiler: Nvcc, source: Path, arch: int, nvcc_flag: str, flags: list[str]
+) -> None:
+    if f"sm_{arch}" not in subprocess.check_output(["nvcc", "--list-gpu-code"], text=True):
+        pytest.skip(f"this toolkit lacks sm_{arch}")
+    before, after = rewrite(compiler.ptx(source, "-w", f"-arch=sm_{arch}", nvcc_flag), arch, *flags)
+    assert after.registers.keys() == before.registers.keys()
+
+
+@pytest.mark.parametrize("seed", sorted((TESTS / "fuzz/seeds/ptx").glob("*.ptx")), ids=lambda path: path.stem)
+def test_rare_instructions_assemble(rewrite: Rewriter, seed: Path) -> None:
+    before, after = rewrite(seed, 90)
+    assert after.registers.keys() == before.registers.keys()
+
+
+def test_no_kernel_loses_occupancy(rewrite: Rewriter, compiler: Nvcc) -> None:
+    def warps(registers: int) -> int:
+        return min(16, 512 // (-(-registers // 8) * 8))
+
+    before, after = rewrite(compiler.ptx(WORKLOADS, "-w"), 90)
+    assert all(warps(after.registers[name]) >= warps(count) for name, count in before.registers.items())
+
+
+@needs_disassembler
+@pytest.mark.parametrize("flags", [[], ["--plain"]])
+@pytest.mark.parametrize("source", [FUSIONS, TESTS / "cases/clean_same_bits.cu"], ids=["dependent", "independent"])
+def test_the_same_products_are_fused(rewrite: Rewriter, compiler: Nvcc, source: Path | str, flags: list[str]) -> None:
+    before, after = (code.instructions() for code in rewrite(compiler.ptx(source, "-w"), 90, *flags))
+    # HMUL2 is left out, since ptxas may do two half products with one.
+    arithmetic = ["FFMA", "FMUL", "FADD", "DFMA", "DMUL", "DADD", "HFMA2", "HADD2"]
+    assert before["FFMA"] > 0
+    assert {name: after[name] for name in arithmetic} == {name: before[name] for name in arithmetic}
+
+
+@needs_disassembler
+def test_warps_are_sure_to_reconverge_after_a_check(rewrite: Rewriter, compiler: Nvcc) -> None:
+    """Where a warp may yield, ptxas gives up uniform registers for the rest of the kernel."""
+    before, after = rewrite(compiler.ptx(FUSIONS, "-w"), 90)
+    assert after.instructions()["YIELD"] == before.instructions()["YIELD"]

@@ -1,0 +1,83 @@
+#include "tests/unit/ptx/fixture.h"
+
+#include <string.h>
+
+const struct cg_ptx_settings usual_settings = {.provenance = true, .arch = 90};
+
+static struct cg_text source;
+static struct ptx_job job;
+
+const char *kernel_with(const char *body)
+{
+    cg_text_free(&source);
+    cg_text_printf(&source,
+                   HEADER ".extern .shared .align 16 .b8 dynamic[];\n.const .align 4 .b8 table[64];\n"
+                          ".extern .func stop();\n"
+                          ".visible .entry kernel(.param .u64 a, .param .u64 b, .param .u32 n)\n{\n"
+                          ".reg .b64 %%a, %%b, %%SP, %%SPL, %%d<20>; .reg .b32 %%n, %%t, %%r<20>; .reg .f32 %%f<20>;\n"
+                          ".reg .b16 %%h<4>; .reg .pred %%q, %%p<4>;\n"
+                          ".shared .align 16 .b8 tile[256], other[256]; .local .align 8 .b8 __local_depot0[48];\n"
+                          "ld.param.u64 %%a, [a]; ld.param.u64 %%b, [b]; ld.param.u32 %%n, [n];\n"
+                          "mov.u32 %%t, %%tid.x; setp.lt.u32 %%q, %%t, %%n;\n%s\nret;\n}\n",
+                   body);
+    return cg_text_string(&source);
+}
+
+struct ptx_checks *planned(const char *body)
+{
+    static struct cg_ptx_error error;
+    static struct cg_ptx_unit unit;
+    static struct ptx_module module;
+    static struct ptx_function function;
+    static struct ptx_verdicts verdicts;
+    static struct ptx_checks checks;
+    ptx_job_free(&job);
+    kernel_with(body);
+    ptx_job_start(&job, source.data, source.length, &usual_settings, &error);
+    if (setjmp(job.escape))
+        ck_abort_msg("%u:%u: %s", error.line, error.column, error.message);
+    ptx_parse_module(&module, &job);
+    ptx_verdicts_start(&verdicts, &job, &unit);
+    ptx_parse_function(&function, &module, &module.definitions.items[module.definitions.count - 1]);
+    ptx_analyse(&checks, &function, &verdicts);
+    ptx_find_accesses(&checks);
+    ptx_plan_checks(&checks);
+    return &checks;
+}
+
+const struct ptx_access *last_access(const struct ptx_checks *checks)
+{
+    ck_assert_uint_gt(checks->accesses.count, 0);
+    return &checks->accesses.items[checks->accesses.count - 1];
+}
+
+struct cg_ptx_unit rewritten(const char *text, const struct cg_ptx_settings *settings)
+{
+    struct cg_ptx_unit unit;
+    struct cg_ptx_error error = {0};
+    bool done = cg_ptx_rewrite(text, strlen(text), settings, &unit, &error);
+    ck_assert_msg(done, "%u:%u: %s", error.line, error.column, error.message);
+    return unit;
+}
+
+unsigned occurrences(const char *text, const char *wanted)
+{
+    unsigned count = 0;
+    for (; (text = strstr(text, wanted)); text++)
+        count++;
+    return count;
+}
+
+static void release(void)
+{
+    ptx_job_free(&job);
+    cg_text_free(&source);
+}
+
+TCase *add_case(Suite *suite)
+{
+    TCase *tests = tcase_create("all");
+    tcase_add_checked_fixture(tests, NULL, release);
+    suite_add_tcase(suite, tests);
+    return tests;
+}

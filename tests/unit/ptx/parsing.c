@@ -1,0 +1,140 @@
+/* The lexer, the parser, the opcode table and source lines. */
+#include "tests/unit/ptx/fixture.h"
+
+#include <string.h>
+
+static const struct {
+    const char *body;
+    int64_t offset;
+} offsets[] = {
+    {"ld.u8 %h0, [%a];", 0},      {"ld.u8 %h0, [ %a + 0x1F ];", 31}, {"ld.u8 %h0, [%a+-4];", -4},
+    {"ld.u8 %h0, [%a-010];", -8}, {"ld.u8 %h0, [%a+0b101U];", 5},    {"ld .u8 /* ; */ %h0, // ;\n [%a+1+2];", 3},
+};
+
+START_TEST(offsets_are_read_in_every_notation)
+{
+    ck_assert_int_eq(last_access(planned(offsets[_i].body))->offset, offsets[_i].offset);
+}
+END_TEST
+
+static const struct {
+    const char *body;
+    uint32_t accesses;
+    enum ptx_space space; /* this and the rest are of the last access */
+    uint32_t size, alignment;
+} instructions[] = {
+    {"ld.global.nc.L2::128B.v4.f32 {%f0, %f1, %f2, %f3}, [%a];", 1, SPACE_GLOBAL, 16, 16},
+    {"ldu.global.u16 %h0, [%a];", 1, SPACE_GLOBAL, 2, 2},
+    {"st.shared::cta.v2.b64 [%t], {%a, %b};", 1, SPACE_SHARED, 16, 16},
+    {"red.global.add.noftz.f16x2 [%a], %n;", 1, SPACE_GLOBAL, 4, 4},
+    {"atom.shared::cluster.cas.b64 %d0, [%t], %a, %b;", 1, SPACE_CLUSTER, 8, 8},
+    {".pragma \"used_bytes_mask 0xff0\"; ld.v4.f32 {%f0, %f1, %f2, %f3}, [%a];", 1, SPACE_GENERIC, 8, 16},
+    {"ld.v4.f32 {%f0, %f1, %f2, %f3}, [%a]; add.f32 %f4, %f0, %f2;", 1, SPACE_GENERIC, 12, 16},
+    {"cp.async.ca.shared.global [%t], [%a], 8;", 2, SPACE_GLOBAL, 8, 8},
+    {"cp.async.ca.shared.global.L2::cache_hint [%t], [%a], 8, %b;", 2, SPACE_GLOBAL, 8, 8},
+    {"cp.async.cg.shared.global [%t], [%a], 16, 12;", 2, SPACE_GLOBAL, 12, 16},
+    {"cp.async.cg.shared.global [%t], [%a], 16, %q;", 2, SPACE_GLOBAL, 0, 16},
+    {"cp.async.bulk.global.shared::cta.bulk_group [%a], [%t], 512;", 2, SPACE_SHARED, 512, 16},
+    {"cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%t], [%a], %n, [%n];", 3, SPACE_CLUSTER, 8, 8},
+    {"ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%r0, %r1, %r2, %r3}, [%t];", 1, SPACE_SHARED, 16, 16},
+    {"stmatrix.sync.aligned.m8n8.x1.shared.b16 [%t], {%n};", 1, SPACE_SHARED, 0, 16},
+    {"wmma.load.a.sync.aligned.row.m32n8k16.global.f16 {%r0, %r1}, [%a], 24;", 1, SPACE_GLOBAL, 2 * (31 * 24 + 16), 2},
+    {"wmma.load.b.sync.aligned.col.m32n8k16.f16 {%r0, %r1}, [%a];", 1, SPACE_GENERIC, 2 * 8 * 16, 2},
+    {"wmma.store.d.sync.aligned.row.m16n16k16.f32 [%a], {%f0, %f1}, %n;", 1, SPACE_GENERIC, 0, 4},
+    {"mbarrier.arrive.shared.b64 _, [%t];", 1, SPACE_SHARED, 8, 8},
+};
+
+START_TEST(each_instruction_has_its_extent)
+{
+    const struct ptx_checks *checks = planned(instructions[_i].body);
+    ck_assert_uint_eq(checks->accesses.count, instructions[_i].accesses);
+    ck_assert_int_eq(last_access(checks)->space, instructions[_i].space);
+    ck_assert_uint_eq(last_access(checks)->size, instructions[_i].size);
+    ck_assert_uint_eq(last_access(checks)->alignment, instructions[_i].alignment);
+}
+END_TEST
+
+START_TEST(only_unknown_accesses_count_as_unchecked)
+{
+    const struct ptx_checks *checks =
+        planned("prefetch.global.L2 [%a]; tex.1d.v4.f32.s32 {%f0, %f1, %f2, %f3}, [%a, {%n}];"
+                "novel.add %r0, %n; novel.load %r1, [%a]; ld.const.u32 %r2, table[3];");
+    ck_assert_uint_eq(checks->checked_count, 0);
+    ck_assert_uint_eq(checks->unchecked_count, 2);
+}
+END_TEST
+
+START_TEST(an_inner_declaration_hides_an_outer_one_until_its_scope_ends)
+{
+    const struct ptx_checks *checks =
+        planned("mov.u64 %d1, table; { .reg .b64 %d<2>; mov.u64 %d1, %a; ld.u8 %h0, [%d1]; } ld.const.u8 %h0, [%d1];");
+    ck_assert_int_eq(checks->accesses.items[0].origin.kind, ORIGIN_VALUE);
+    ck_assert_int_eq(checks->accesses.items[1].origin.kind, ORIGIN_SYMBOL);
+}
+END_TEST
+
+static const struct {
+    const char *body, *message;
+} mistakes[] = {
+    {"bra NOWHERE;", "no known target"},
+    {"{ INNER: ret; } bra INNER;", "no known target"},
+    {"@%n ret;", "predicate register"},
+    {"ld.u32 %r0, %a];", "closes nothing"},
+    {".novel 3;", "not known"},
+    {"/* ret;", "never ends"},
+    {".pragma \"nounroll;", "never ends"},
+    {"ret; \x01", "byte 0x01"},
+};
+
+START_TEST(bad_text_is_refused_with_its_line_and_cause)
+{
+    struct cg_ptx_unit unit;
+    struct cg_ptx_error error;
+    const char *text = kernel_with(mistakes[_i].body);
+    ck_assert(!cg_ptx_rewrite(text, strlen(text), &usual_settings, &unit, &error));
+    ck_assert_msg(strstr(error.message, mistakes[_i].message), "%s", error.message);
+    ck_assert_uint_eq(error.line, occurrences(kernel_with(""), "\n") - 2);
+    ck_assert_ptr_null(unit.text.data);
+}
+END_TEST
+
+START_TEST(a_site_has_the_innermost_line_that_the_user_wrote)
+{
+    struct cg_text text = {0};
+    cg_text_add(&text, kernel_with(".loc 1 10 1\n.loc 1 20 1, function_name f, inlined_at 1 10 1\n"
+                                   ".loc 7 30 1, function_name g+4, inlined_at 1 20 1\n"
+                                   ".loc 7 40 1, function_name h, inlined_at 7 30 1\nst.u8 [%a], 0;\n"
+                                   ".loc 7 50 1\nst.u8 [%b], 0;"));
+    cg_text_add(&text, ".file 7 \"/usr/include/library.h\"\n.file 1 \"/home\" \"caf\\303\\251.cuh\", 0, 0\n");
+    struct cg_ptx_unit unit = rewritten(text.data, &usual_settings);
+    ck_assert_str_eq(unit.files[unit.sites[0].file], "/home/café.cuh");
+    ck_assert_uint_eq(unit.sites[0].line, 20);
+    ck_assert_uint_eq(unit.sites[1].line, 50);
+    cg_ptx_unit_free(&unit);
+    cg_text_free(&text);
+}
+END_TEST
+
+START_TEST(library_headers_are_told_from_the_users_files)
+{
+    ck_assert(ptx_is_library_path("/usr/local/cuda/bin/../targets/x86_64-linux/include/cccl/cub/block/block_load.cuh"));
+    ck_assert(ptx_is_library_path("/opt/nvshmem/include/device/nvshmem_defines.h"));
+    ck_assert(ptx_is_library_path("/venv/lib/python3.12/site-packages/triton/language/standard.py"));
+    ck_assert(!ptx_is_library_path("/home/me/nvshmem/include/ring.cu"));
+    ck_assert(!ptx_is_library_path("/home/me/project/include/kernels.cuh"));
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("ptx parsing");
+    TCase *tests = add_case(suite);
+    tcase_add_loop_test(tests, offsets_are_read_in_every_notation, 0, CG_COUNT(offsets));
+    tcase_add_loop_test(tests, each_instruction_has_its_extent, 0, CG_COUNT(instructions));
+    tcase_add_test(tests, only_unknown_accesses_count_as_unchecked);
+    tcase_add_test(tests, an_inner_declaration_hides_an_outer_one_until_its_scope_ends);
+    tcase_add_loop_test(tests, bad_text_is_refused_with_its_line_and_cause, 0, CG_COUNT(mistakes));
+    tcase_add_test(tests, a_site_has_the_innermost_line_that_the_user_wrote);
+    tcase_add_test(tests, library_headers_are_told_from_the_users_files);
+    return suite;
+}

@@ -1,0 +1,184 @@
+/* The rewriter as its callers see it. */
+#include "tests/unit/ptx/fixture.h"
+
+#include <string.h>
+
+#define DEPENDENT_LOAD "ld.u64 %d0, [%a]; ld.f32 %f3, [%d0];"
+#define CALLEE(linkage) \
+    HEADER linkage " .func f(.param .b64 p) { .reg .b64 %d; ld.param.b64 %d, [p]; st.u8 [%d], 0; }\n"
+
+static long allocations_left = -1;
+
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker chooses these names
+void *__real_calloc(size_t count, size_t size);
+void *__real_realloc(void *memory, size_t size);
+
+void *__wrap_calloc(size_t count, size_t size)
+{
+    return allocations_left-- == 0 ? NULL : __real_calloc(count, size);
+}
+
+void *__wrap_realloc(void *memory, size_t size)
+{
+    return allocations_left-- == 0 ? NULL : __real_realloc(memory, size);
+}
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+
+static unsigned count_in_output(const char *text, const struct cg_ptx_settings *settings, const char *wanted)
+{
+    struct cg_ptx_unit unit = rewritten(text, settings);
+    unsigned count = occurrences(unit.text.data, wanted);
+    cg_ptx_unit_free(&unit);
+    return count;
+}
+
+START_TEST(a_unit_with_no_accesses_is_left_as_it_is)
+{
+    struct cg_ptx_unit unit = rewritten(kernel_with(""), &usual_settings);
+    ck_assert_str_eq(unit.text.data, kernel_with(""));
+    ck_assert_str_eq(unit.state_name, "");
+    cg_ptx_unit_free(&unit);
+}
+END_TEST
+
+static bool want_none(void *user, const char *name)
+{
+    (void)user, (void)name;
+    return false;
+}
+
+START_TEST(an_excluded_kernel_has_no_sites)
+{
+    struct cg_ptx_unit unit =
+        rewritten(kernel_with(DEPENDENT_LOAD), &(struct cg_ptx_settings){.wants_kernel = want_none});
+    ck_assert(unit.functions[0].excluded);
+    ck_assert_uint_eq(unit.site_count, 0);
+    cg_ptx_unit_free(&unit);
+}
+END_TEST
+
+START_TEST(checks_are_not_added_twice)
+{
+    struct cg_ptx_unit once = rewritten(kernel_with(DEPENDENT_LOAD), &usual_settings), twice;
+    struct cg_ptx_error error;
+    ck_assert(!cg_ptx_rewrite(once.text.data, once.text.length, &usual_settings, &twice, &error));
+    ck_assert_ptr_nonnull(strstr(error.message, "already"));
+    cg_ptx_unit_free(&once);
+}
+END_TEST
+
+static const struct {
+    const char *body;
+    unsigned products;
+} fusions[] = {
+    {"mul.f32 %f2, %f0, %f1;" DEPENDENT_LOAD "sub.f32 %f4, %f3, %f2;", 2},
+    {"mul.f32 %f2, %f0, %f1; neg.f32 %f2, %f2;" DEPENDENT_LOAD "add.f32 %f4, %f3, %f2; add.f32 %f5, %f2, %f4;", 3},
+    {DEPENDENT_LOAD "mul.f32 %f2, %f0, %f1; sub.f32 %f4, %f3, %f2;", 1},
+    {"mul.f32 %f2, %f0, %f1;" DEPENDENT_LOAD "sub.rn.f32 %f4, %f3, %f2;", 1},
+    {"mul.f32 %f2, %f0, %f1;" DEPENDENT_LOAD "sub.f32 %f4, %f3, %f2; st.f32 [%a], %f2;", 1},
+    {"mul.f32 %f2, %f0, %f1; div.s32 %r0, %n, %t;" DEPENDENT_LOAD "sub.f32 %f4, %f3, %f2;", 1},
+};
+
+START_TEST(a_product_is_repeated_only_where_a_check_would_stop_its_fusion)
+{
+    ck_assert_uint_eq(count_in_output(kernel_with(fusions[_i].body), &usual_settings, "mul.f32"), fusions[_i].products);
+}
+END_TEST
+
+START_TEST(only_a_function_whose_callers_are_all_here_takes_roots)
+{
+    struct cg_ptx_settings linked = {.relocatable = true};
+    ck_assert_uint_gt(count_in_output(CALLEE(""), &linked, "__cudaguard_root_0"), 0);
+    ck_assert_uint_gt(count_in_output(CALLEE(".visible"), &usual_settings, "__cudaguard_root_0"), 0);
+    ck_assert_uint_eq(count_in_output(CALLEE(".visible"), &linked, "__cudaguard_root_0"), 0);
+    ck_assert_uint_eq(count_in_output(CALLEE("") ".global .u64 pointer = f;", &usual_settings, "__cudaguard_root_0"),
+                      0);
+}
+END_TEST
+
+START_TEST(the_version_is_raised_only_for_an_assembler_that_takes_it)
+{
+    const char *text = kernel_with(DEPENDENT_LOAD);
+    ck_assert_uint_eq(count_in_output(text, &(struct cg_ptx_settings){.newest_isa = 90}, ".version 9.0"), 1);
+    ck_assert_uint_eq(count_in_output(text, &(struct cg_ptx_settings){.newest_isa = 88}, "frequency"), 0);
+}
+END_TEST
+
+START_TEST(the_register_limit_keeps_occupancy)
+{
+    static const unsigned limits[][3] = {{8, 90, 32},    {33, 90, 40},   {64, 90, 64}, {81, 90, 96}, {97, 90, 128},
+                                         {129, 90, 168}, {169, 90, 255}, {8, 86, 40},  {8, 75, 64}};
+    for (size_t i = 0; i < CG_COUNT(limits); i++)
+        ck_assert_uint_eq(cg_ptx_register_limit(limits[i][0], limits[i][1]), limits[i][2]);
+    ck_assert_uint_eq(count_in_output(kernel_with(DEPENDENT_LOAD), &usual_settings, ".maxnreg 64"), 1);
+}
+END_TEST
+
+START_TEST(every_failed_allocation_is_reported)
+{
+    const char *text = kernel_with(".loc 1 1 1\nL:" DEPENDENT_LOAD "@%q bra L;");
+    struct cg_ptx_unit unit, whole = rewritten(text, &usual_settings);
+    struct cg_ptx_error error;
+    long failures = 0;
+    for (bool done = false; !done; failures += !done) {
+        allocations_left = failures;
+        done = cg_ptx_rewrite(text, strlen(text), &usual_settings, &unit, &error);
+        allocations_left = -1;
+        ck_assert(done || strcmp(error.message, "out of memory") == 0);
+    }
+    ck_assert_int_gt(failures, 5);
+    ck_assert(strcmp(unit.text.data, whole.text.data) == 0);
+    cg_ptx_unit_free(&unit);
+    cg_ptx_unit_free(&whole);
+}
+END_TEST
+
+/* Work is counted against a linear budget, so being accepted shows that these take linear time. */
+static const char *const repeated_pieces[] = {
+    "@%q bra END; st.u8 [%a], 0;",
+    "add.s64 %a, %a, %b; st.u8 [%a], 0;",
+    "{ L: ld.u64 %a, [%a]; @%q bra L; }",
+    "{ @%q bra L; mov.u64 %a, %b; L: ld.u64 %b, [%a]; }",
+};
+
+START_TEST(a_long_function_stays_within_the_budget)
+{
+    enum { REPEATS = 10000 };
+    struct cg_text body = {0};
+    for (int i = 0; i < REPEATS; i++)
+        cg_text_add(&body, repeated_pieces[_i]);
+    cg_text_add(&body, "END:");
+    struct cg_ptx_unit unit = rewritten(kernel_with(body.data), &usual_settings);
+    ck_assert_uint_eq(unit.functions[0].checked_accesses, REPEATS);
+    cg_ptx_unit_free(&unit);
+    cg_text_free(&body);
+}
+END_TEST
+
+START_TEST(nesting_has_a_limit)
+{
+    char braces[PTX_MAX_NESTING + 1] = {0};
+    const char *text = kernel_with(memset(braces, '{', PTX_MAX_NESTING));
+    struct cg_ptx_unit unit;
+    struct cg_ptx_error error;
+    ck_assert(!cg_ptx_rewrite(text, strlen(text), &usual_settings, &unit, &error));
+    ck_assert_ptr_nonnull(strstr(error.message, "nested"));
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("ptx rewriting");
+    TCase *tests = add_case(suite);
+    tcase_add_test(tests, a_unit_with_no_accesses_is_left_as_it_is);
+    tcase_add_test(tests, an_excluded_kernel_has_no_sites);
+    tcase_add_test(tests, checks_are_not_added_twice);
+    tcase_add_loop_test(tests, a_product_is_repeated_only_where_a_check_would_stop_its_fusion, 0, CG_COUNT(fusions));
+    tcase_add_test(tests, only_a_function_whose_callers_are_all_here_takes_roots);
+    tcase_add_test(tests, the_version_is_raised_only_for_an_assembler_that_takes_it);
+    tcase_add_test(tests, the_register_limit_keeps_occupancy);
+    tcase_add_test(tests, every_failed_allocation_is_reported);
+    tcase_add_loop_test(tests, a_long_function_stays_within_the_budget, 0, CG_COUNT(repeated_pieces));
+    tcase_add_test(tests, nesting_has_a_limit);
+    return suite;
+}
