@@ -97,7 +97,7 @@ static bool line_up(const struct cg_context *context, const struct owner *owner,
                 continue;
             bool is_reported = has_reported_writes(cursor, after_free);
             bool was_given = cg_call_was_given(call, owner->past.start, owner->past.size);
-            if (is_reported && was_given)
+            if (pass > 0 && is_reported && was_given)
                 return false;
             is_explained |= is_reported;
             if (pass == 0   ? was_given && cg_call_is_closed(call)
