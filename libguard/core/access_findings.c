@@ -14,6 +14,7 @@ struct sighting {
     const struct cg_binding *binding;
     const struct cg_ptx_site *site;
     const struct cg_ptx_function *function;
+    uint64_t oldest_running; /* the tick of the first launch that it may have come from */
 };
 
 static bool could_have_run(const struct sighting *sighting, const struct cg_call *call, bool by_name)
@@ -50,16 +51,31 @@ static bool allows(const struct cg_past_block *block, const struct cg_record *re
            (!record->root || record->root - block->start <= block->size);
 }
 
+static bool has_bounds(const struct cg_past_block *block, struct cg_bounds bounds)
+{
+    return block->start == bounds.start &&
+           (block->size == bounds.end - bounds.start || (bounds.end == bounds.start && block->died));
+}
+
 /*
- * On its own stream the table changes exactly where a block does. Seen from any other it may run ahead or behind, so
- * a block that was alive for a launch there excuses what it allows.
+ * On its own stream the table changes exactly where a block does, until another stream repaints a page. Seen from
+ * elsewhere it may run ahead or behind, so a block that was alive for a launch there excuses what it allows. Only a
+ * free is never painted early.
  */
 static bool was_alive_for_a_launch(const struct sighting *sighting, const struct cg_past_block *block)
 {
     const struct cg_context *context = sighting->context;
+    struct cg_bounds seen = sighting->record->bounds;
+    bool saw_its_free = seen.end == seen.start && has_bounds(block, seen);
+    if (block->died && block->died < sighting->oldest_running)
+        return false;
+    if (saw_its_free && block->origin <= CG_FROM_POOL && !block->settled)
+        return false;
     for (struct cg_launch_cursor cursor = {.context = context}; cg_launch_log_next(&cursor);) {
         const struct cg_launch *launch = cursor.launch;
-        bool is_exact = launch->stream == block->stream && !context->several_ordered_streams;
+        bool is_exact =
+            launch->stream == block->stream &&
+            (saw_its_free || (!context->several_ordered_streams && launch->tick > context->table.repainted));
         if (!is_exact && cg_launch_may_be_running(launch) && could_have_run(sighting, cursor.call, false) &&
             block->born < launch->tick && (!block->died || launch->tick < block->died))
             return true;
@@ -67,10 +83,30 @@ static bool was_alive_for_a_launch(const struct sighting *sighting, const struct
     return false;
 }
 
+static uint64_t oldest_running_launch(const struct cg_context *context)
+{
+    uint64_t oldest = UINT64_MAX;
+    for (struct cg_launch_cursor cursor = {.context = context}; cg_launch_log_next(&cursor);)
+        if (cg_launch_may_be_running(cursor.launch))
+            oldest = cg_min(oldest, cursor.launch->tick);
+    return oldest;
+}
+
+/* A range of reserved addresses may be mapped sparsely, and indexed as one array. */
+static bool spans_mappings(const struct cg_record *record, const struct cg_block *hit)
+{
+    const struct cg_block *source = cg_block_at(record->root);
+    return hit->origin == CG_FROM_MAPPING && source && source->origin == CG_FROM_MAPPING &&
+           cg_range_holds(hit->start, hit->size, record->address, record->size) && source != hit &&
+           record->bounds.start == source->start;
+}
+
 static bool is_excused(const struct sighting *sighting)
 {
     const struct cg_record *record = sighting->record;
     const struct cg_block *block = cg_block_at(record->address);
+    if (block && spans_mappings(record, block))
+        return true;
     if (block) {
         struct cg_past_block now = cg_block_as_past(block);
         bool is_ordered = block->stream && !cg_stream_is_own(block->stream);
@@ -85,12 +121,6 @@ static bool is_excused(const struct sighting *sighting)
         if (allows(past, record) && was_alive_for_a_launch(sighting, past))
             return true;
     return false;
-}
-
-static bool has_bounds(const struct cg_past_block *block, struct cg_bounds bounds)
-{
-    return block->start == bounds.start &&
-           (block->size == bounds.end - bounds.start || (bounds.end == bounds.start && block->died));
 }
 
 /* The buffer whose bounds the device saw, as it was then. */
@@ -194,7 +224,8 @@ static bool identify(struct cg_context *context, const struct cg_record *record,
     if (!binding)
         return false;
     const struct cg_ptx_site *site = &binding->unit->sites[record->site - binding->first_site];
-    *sighting = (struct sighting){context, record, binding, site, &binding->unit->functions[site->function]};
+    *sighting = (struct sighting){
+        context, record, binding, site, &binding->unit->functions[site->function], oldest_running_launch(context)};
     return true;
 }
 

@@ -114,10 +114,19 @@ static void note_work(const struct cg_transfer *transfer, cg_stack_id stack)
         struct cg_span span = transfer->spans[index];
         /* A copy to or from ordinary memory may block the host until the stream gets there. */
         if (span.size && !cg_allocation_at(span.address))
-            stream->last_signal = cg_core.tick;
+            cg_order_note_signal(stream);
         else if (span.size)
             cg_order_note_use(span.address, (struct cg_use){stream, cg_core.tick, NULL, stack, true});
     }
+}
+
+/* A graph's allocation is freed between launches, so work for a graph is held against it when that is launched. */
+static bool is_judged_at_launch(const struct cg_transfer *transfer, const struct cg_block *block)
+{
+    if (block->origin != CG_FROM_GRAPH || !block->died)
+        return false;
+    const struct cg_stream *stream = transfer->stream ? cg_stream_of(transfer->stream) : NULL;
+    return !stream || cg_stream_is_capturing(stream);
 }
 
 bool cg_transfer_begin(struct cg_transfer *transfer)
@@ -129,7 +138,7 @@ bool cg_transfer_begin(struct cg_transfer *transfer)
     for (size_t index = 0; index < transfer->span_count; index++) {
         struct cg_span span = transfer->spans[index];
         const struct cg_block *block = misused_block(span);
-        if (!block)
+        if (!block || is_judged_at_launch(transfer, block))
             continue;
         transfer->reported = true;
         goes_ahead &= !is_hidden_from_driver(span);

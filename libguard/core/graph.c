@@ -298,8 +298,10 @@ CUresult cg_graph_launch(CUgraphExec handle, CUstream stream_handle, PFN_cuGraph
             allocate_for_launch(executable, stream);
         launch = cg_launch_open(stream, executable ? executable->graph.calls : &no_calls);
         launch->call.stack = stack;
-        if (launch->graph->may_have_more)
-            stream->last_signal = stream->last_blind_wait = launch->tick;
+        if (launch->graph->may_have_more) {
+            cg_order_note_signal(stream);
+            stream->last_blind_wait = launch->tick;
+        }
         if (executable)
             check_pointers(executable, launch);
     }

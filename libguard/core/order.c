@@ -86,6 +86,18 @@ void cg_order_note_work(struct cg_stream *stream)
     stream->last_work = cg_next_tick();
 }
 
+static void signal_followed(const struct cg_stream *stream)
+{
+    CG_VECTOR_EACH (earlier, &stream->follows)
+        earlier->stream->last_signal = cg_max(earlier->stream->last_signal, earlier->tick);
+}
+
+void cg_order_note_signal(struct cg_stream *stream)
+{
+    stream->last_signal = cg_core.tick;
+    signal_followed(stream);
+}
+
 static void reach(struct cg_mark mark, const cg_clock *clock)
 {
     mark.stream->done = cg_max(mark.stream->done, mark.tick);
@@ -97,7 +109,10 @@ void cg_order_stream_reached(struct cg_stream *stream, uint64_t tick)
 {
     /* If another thread has queued more since, the clock may hold marks that the wait didn't cover. */
     static const cg_clock none;
-    reach((struct cg_mark){stream, tick}, stream->last_work <= tick ? &stream->follows : &none);
+    bool is_covered = stream->last_work <= tick;
+    reach((struct cg_mark){stream, tick}, is_covered ? &stream->follows : &none);
+    if (!is_covered)
+        signal_followed(stream);
 }
 
 struct cg_context *cg_order_event_context(CUevent handle)
@@ -190,7 +205,7 @@ void cg_stream_gets_opaque_work(CUstream handle, unsigned kinds)
         cg_upkeep_flush(stream);
         cg_order_note_work(stream);
         if (kinds & CG_WORK_SIGNALS)
-            stream->last_signal = cg_core.tick;
+            cg_order_note_signal(stream);
         if (kinds & CG_WORK_WAITS)
             stream->last_blind_wait = cg_core.tick;
     }
@@ -235,7 +250,7 @@ void cg_order_note_use(uint64_t address, struct cg_use use)
         return;
     /* A kernel that can write where the host reads may be telling it that it has finished. */
     if (block->origin == CG_FROM_PINNED || block->origin == CG_FROM_REGISTERED || block->origin == CG_FROM_MANAGED)
-        use.stream->last_signal = use.tick;
+        cg_order_note_signal(use.stream);
     if (!cg_block_is_ours(block) || !block->stream || cg_stream_is_own(block->stream))
         return;
     CG_VECTOR_EACH (earlier, &block->uses) {

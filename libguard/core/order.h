@@ -13,6 +13,8 @@ bool cg_order_is_tracked(void);
 /* The program has queued work on it, or is about to wait for it. */
 void cg_order_note_work(struct cg_stream *stream);
 void cg_order_note_wait(struct cg_stream *stream);
+/* Its work may tell others, in a way that we can't follow, that it and all that it follows have finished. */
+void cg_order_note_signal(struct cg_stream *stream);
 /* The host has seen it finish everything that it was given before `tick`. */
 void cg_order_stream_reached(struct cg_stream *stream, uint64_t tick);
 

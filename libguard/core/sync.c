@@ -128,7 +128,12 @@ static void sweep_ahead(struct cg_context *context, const struct cg_stream *awai
             return;
         only = *stream;
     }
-    if (only && (!awaited || only == awaited) && only->last_closed_kernel > only->swept && cg_stream_takes_work(only)) {
+    if (!only || (awaited && only != awaited) || only->last_closed_kernel <= only->swept)
+        return;
+    /* On a blocking stream it would also follow whatever the legacy stream was given since. */
+    bool would_wait =
+        awaited && only->blocking && context->legacy->last_work > cg_max(only->last_work, context->legacy->done);
+    if (!would_wait && cg_stream_takes_work(only)) {
         cg_sweep(only, 0);
         only->swept = cg_core.tick;
     }

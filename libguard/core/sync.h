@@ -10,7 +10,7 @@ struct cg_sync {
 };
 
 /* These take the lock themselves, and go on either side of the driver's call. The end returns `result`. */
-struct cg_sync cg_sync_context_begin(CUcontext handle);
+struct cg_sync cg_sync_context_begin(CUcontext handle /* or NULL for the current one */);
 struct cg_sync cg_sync_stream_begin(CUstream handle);
 CUresult cg_sync_end(struct cg_sync sync, CUresult result);
 /* For a blocking copy, which may return before its stream is idle. */

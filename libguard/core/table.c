@@ -273,6 +273,8 @@ static void paint_mixed_page(struct painter *painter, uint64_t page, const struc
     set_cells(painter, leaf, first, last);
     set_page(painter, page, (struct cg_bounds){leaf->cells, CG_LEAF_FLAG | cell_shifts[leaf->size]});
     leaf->written_by = (struct cg_mark){painter->stream, cg_core.tick};
+    if (cg_stream_is_own(painter->stream))
+        table->repainted = cg_core.tick;
 }
 
 void cg_table_update(struct cg_stream *stream)

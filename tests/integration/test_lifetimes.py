@@ -72,3 +72,12 @@ def test_a_graphs_own_allocation_has_bounds(standin: Runner) -> None:
     run.assert_clean()
     assert run.summary["launches_checked"] == 3
     standin.guarded("lifetimes", "graph_allocation", 25).assert_finding(kind="out-of-bounds", offset=100)
+
+
+def test_a_graphs_allocation_may_be_named_between_launches(standin: Runner) -> None:
+    standin.guarded("lifetimes", "describe_work_between_launches").assert_clean()
+
+
+def test_an_index_may_skip_the_holes_of_a_mapped_range(standin: Runner) -> None:
+    standin.guarded("lifetimes", "write_sparse_range", 2).assert_clean()
+    standin.guarded("lifetimes", "write_sparse_range", 1).assert_finding(kind="out-of-bounds", offset=2 * MIB)

@@ -175,6 +175,50 @@ static void graph_allocation(void)
     CUDA_OK(cuStreamSynchronize(stream));
 }
 
+/* Between launches the graph's allocation is freed, and may still be named in new work for the graph. */
+static void describe_work_between_launches(void)
+{
+    start();
+    CUcontext context;
+    CUgraph graph;
+    CUgraphNode allocating, filling, freeing;
+    CUgraphExec executable;
+    CUDA_MEM_ALLOC_NODE_PARAMS scratch = {
+        .poolProps = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED, .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}},
+        .bytesize = 100};
+    CUDA_OK(cuCtxGetCurrent(&context));
+    CUDA_OK(cuGraphCreate(&graph, 0));
+    CUDA_OK(cuGraphAddMemAllocNode(&allocating, graph, NULL, 0, &scratch));
+    CUDA_MEMSET_NODE_PARAMS fill = {.dst = scratch.dptr, .elementSize = 4, .width = 25, .height = 1};
+    CUDA_OK(cuGraphAddMemsetNode(&filling, graph, &allocating, 1, &fill, context));
+    CUDA_OK(cuGraphAddMemFreeNode(&freeing, graph, &filling, 1, scratch.dptr));
+    CUDA_OK(cuGraphInstantiateWithFlags(&executable, graph, 0));
+    for (fill.value = 0; fill.value < 2; fill.value++) {
+        CUDA_OK(cuGraphExecMemsetNodeSetParams(executable, filling, &fill, context));
+        CUDA_OK(cuGraphLaunch(executable, NULL));
+    }
+    CUDA_OK(cuCtxSynchronize());
+}
+
+/* PAGE: written from the start of a reserved range of which only pages 0 and 2 are mapped. */
+static void write_sparse_range(void)
+{
+    start();
+    const size_t page = (size_t)2 << 20;
+    CUmemAllocationProp kind = {.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
+    CUmemAccessDesc access = {kind.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    CUdeviceptr range;
+    CUDA_OK(cuMemAddressReserve(&range, 3 * page, 0, 0, 0));
+    for (size_t offset = 0; offset < 3 * page; offset += 2 * page) {
+        CUmemGenericAllocationHandle memory;
+        CUDA_OK(cuMemCreate(&memory, page, &kind, 0));
+        CUDA_OK(cuMemMap(range + offset, page, 0, memory, 0));
+        CUDA_OK(cuMemSetAccess(range + offset, page, &access, 1));
+    }
+    store_word(store, NULL, range, (int64_t)(scenario_number(0) * page / 4), 7);
+    CUDA_OK(cuCtxSynchronize());
+}
+
 static const struct scenario scenarios[] = {
     SCENARIO(write_word),
     SCENARIO(jump_into_neighbour),
@@ -186,6 +230,8 @@ static const struct scenario scenarios[] = {
     SCENARIO(work_beside_held_stream),
     SCENARIO(replay_after_free),
     SCENARIO(graph_allocation),
+    SCENARIO(describe_work_between_launches),
+    SCENARIO(write_sparse_range),
 };
 
 int main(int argc, char **argv)

@@ -1,0 +1,112 @@
+/* Streams that end, run far behind the host, or are ordered in roundabout ways. */
+#include "tests/integration/programs/program.h"
+
+#include <semaphore.h>
+
+static CUfunction store;
+static sem_t turn;
+
+static void start(void)
+{
+    use_device(0);
+    store = word_kernel("store_words");
+    REQUIRE(sem_init(&turn, 0, 0) == 0);
+}
+
+static void give_turn(void *unused)
+{
+    (void)unused;
+    sem_post(&turn);
+}
+
+static void await_turn(void *unused)
+{
+    (void)unused;
+    sem_wait(&turn);
+}
+
+static CUdeviceptr allocate_on(CUstream stream, size_t size)
+{
+    CUdeviceptr buffer;
+    CUDA_OK(cuMemAllocAsync(&buffer, size, stream));
+    return buffer;
+}
+
+static void order_after(CUstream later, CUstream earlier)
+{
+    CUevent event;
+    CUDA_OK(cuEventCreate(&event, 0));
+    CUDA_OK(cuEventRecord(event, earlier));
+    CUDA_OK(cuStreamWaitEvent(later, event, 0));
+    CUDA_OK(cuEventDestroy(event));
+}
+
+/* The host learns that a kernel has ended from a stream that follows it. */
+static void free_after_relayed_signal(void)
+{
+    start();
+    CUstream user = new_stream(CU_STREAM_NON_BLOCKING), relay = new_stream(CU_STREAM_NON_BLOCKING);
+    CUdeviceptr buffer = allocate_on(user, 1024);
+    store_word(store, user, buffer, 0, 7);
+    order_after(relay, user);
+    CUDA_OK(cuLaunchHostFunc(relay, give_turn, NULL));
+    await_turn(NULL);
+    CUDA_OK(cuMemFreeAsync(buffer, new_stream(CU_STREAM_NON_BLOCKING)));
+    CUDA_OK(cuCtxSynchronize());
+}
+
+/* The table is changed for other buffers while the kernel of one that has left it is still queued. */
+static void allocate_ahead_of_held_stream(void)
+{
+    start();
+    CUstream held = new_stream(CU_STREAM_NON_BLOCKING), working = new_stream(CU_STREAM_NON_BLOCKING);
+    CUdeviceptr early = allocate_on(held, 4096);
+    store_word(store, held, early, 0, 7);
+    CUDA_OK(cuStreamSynchronize(held));
+    standin_hold(held);
+    store_word(store, held, early, 1000, 7);
+    CUDA_OK(cuMemFreeAsync(early, held));
+    store_word(store, working, allocate(100), 0, 7);
+    CUDA_OK(cuStreamSynchronize(working));
+    standin_release(held);
+    CUDA_OK(cuCtxSynchronize());
+}
+
+/* The good launch and the bad one are queued together. */
+static void use_after_free_among_streams(void)
+{
+    start();
+    CUstream owner = new_stream(CU_STREAM_NON_BLOCKING), other = new_stream(CU_STREAM_NON_BLOCKING);
+    allocate_on(other, 100);
+    standin_hold(owner);
+    CUdeviceptr buffer = allocate_on(owner, 100);
+    store_word(store, owner, buffer, 0, 7);
+    CUDA_OK(cuMemFreeAsync(buffer, owner));
+    store_word(store, owner, buffer, 1, 7);
+    standin_release(owner);
+    CUDA_OK(cuCtxSynchronize());
+}
+
+/* Anything added to the blocking stream would follow the legacy stream, and hang. */
+static void wait_before_legacy_work(void)
+{
+    start();
+    CUstream stream = new_stream(0);
+    store_word(closed_word_kernel("store_words"), stream, allocate(100), 0, 7);
+    CUDA_OK(cuLaunchHostFunc(NULL, await_turn, NULL));
+    CUDA_OK(cuStreamSynchronize(stream));
+    give_turn(NULL);
+    CUDA_OK(cuCtxSynchronize());
+}
+
+static const struct scenario scenarios[] = {
+    SCENARIO(free_after_relayed_signal),
+    SCENARIO(allocate_ahead_of_held_stream),
+    SCENARIO(use_after_free_among_streams),
+    SCENARIO(wait_before_legacy_work),
+};
+
+int main(int argc, char **argv)
+{
+    return RUN_SCENARIO(scenarios, argc, argv);
+}

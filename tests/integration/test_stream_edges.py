@@ -1,0 +1,20 @@
+"""Streams that end, run far behind the host, or are ordered in roundabout ways."""
+
+from harness import Runner
+
+
+def test_a_signal_speaks_for_the_work_that_it_follows(standin: Runner) -> None:
+    standin.guarded("stream_edges", "free_after_relayed_signal").assert_clean()
+
+
+def test_a_table_that_runs_ahead_of_a_stream_raises_no_alarm(standin: Runner) -> None:
+    standin.guarded("stream_edges", "allocate_ahead_of_held_stream", options="quarantine=0").assert_clean()
+
+
+def test_an_earlier_good_launch_does_not_excuse_a_use_after_free(standin: Runner) -> None:
+    run = standin.guarded("stream_edges", "use_after_free_among_streams")
+    run.assert_finding(kind="use-after-free", detector="access", offset=4)
+
+
+def test_a_sweep_does_not_make_a_stream_wait_for_the_legacy_stream(standin: Runner) -> None:
+    standin.guarded("stream_edges", "wait_before_legacy_work").assert_clean()
