@@ -47,7 +47,7 @@ def is_usable(ptx: str) -> bool:
 
 
 def extract(build: Path, file: Path, work: Path, limit: int) -> list[Path]:
-    folder = work / file.name
+    folder = work / f"{file.name}.entries"
     folder.mkdir(exist_ok=True)
     subprocess.run([build / "tests/corpus/extract_ptx", file, folder, str(limit)], check=True)
     return [entry for entry in sorted(folder.glob("?????.ptx")) if is_usable(entry.read_text())]
