@@ -6,14 +6,17 @@
 
 #define MOST_PARAMETERS 64U
 
+bool ptx_has_unseen_callers(const struct ptx_module *module, const struct ptx_definition *definition)
+{
+    return definition->is_kernel || module->names.items[definition->name].address_taken ||
+           (definition->is_exported && module->job->settings->relocatable);
+}
+
 uint64_t ptx_parameters_with_roots(const struct ptx_module *module, uint32_t name)
 {
-    const struct ptx_name *function = &module->names.items[name];
-    if (function->definition == PTX_NONE || function->address_taken)
-        return 0;
-    const struct ptx_definition *definition = &module->definitions.items[function->definition];
-    if (definition->is_kernel || definition->takes_varying_arguments ||
-        (definition->is_exported && module->job->settings->relocatable))
+    uint32_t index = module->names.items[name].definition;
+    const struct ptx_definition *definition = index == PTX_NONE ? NULL : &module->definitions.items[index];
+    if (!definition || definition->takes_varying_arguments || ptx_has_unseen_callers(module, definition))
         return 0;
     return definition->wide_parameters;
 }
@@ -76,6 +79,7 @@ static void pass_roots(struct ptx_checks *checks, uint32_t index, uint32_t calle
     const struct ptx_function *function = checks->function;
     const struct ptx_instruction *call = &function->instructions.items[index];
     uint64_t with_roots = ptx_parameters_with_roots(function->module, call->operands[callee].id);
+    ptx_note_call(checks->verdicts, function, call, call->operands[callee].id);
     if (!with_roots)
         return;
     PTX_LIST(struct ptx_root) roots = {0};

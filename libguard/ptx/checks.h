@@ -194,7 +194,13 @@ void ptx_emit_checks(struct ptx_checks *checks);
 /* fusion.c */
 void ptx_keep_products_with_sums(struct ptx_checks *checks);
 
+/* callers.c */
+void ptx_note_call(struct ptx_verdicts *verdicts, const struct ptx_function *function,
+                   const struct ptx_instruction *call, uint32_t callee);
+void ptx_blame_callers(struct ptx_verdicts *verdicts, const struct ptx_module *module);
+
 /* calls.c */
+bool ptx_has_unseen_callers(const struct ptx_module *module, const struct ptx_definition *definition);
 void ptx_pass_roots(struct ptx_checks *checks);
 struct ptx_root ptx_load_passed_root(struct ptx_code *code, uint32_t parameter);
 void ptx_declare_root_parameters(const struct ptx_module *module, uint32_t name, struct cg_text *output);

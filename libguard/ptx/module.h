@@ -104,3 +104,4 @@ void ptx_sort_files(struct ptx_module *module);
 /* Parses a .loc after its name, and moves `current` to the user's own line behind it. */
 void ptx_parse_location(struct ptx_module *module, struct ptx_lexer *lexer, struct ptx_source_line *current);
 bool ptx_is_library_path(const char *path);
+bool ptx_is_users(const struct ptx_module *module, struct ptx_source_line place);

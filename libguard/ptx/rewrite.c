@@ -172,6 +172,7 @@ static void rewrite_module(struct rewriter *rewriter)
         unit->text.length = rewriter->copied = 0;
         copy_up_to(rewriter, rewriter->job.length);
     }
+    ptx_blame_callers(&rewriter->verdicts, module);
     publish_sites(rewriter);
     if (unit->text.failed)
         ptx_out_of_memory(&rewriter->job);

@@ -1,7 +1,7 @@
 /* The exact check: a device function that each rewritten unit carries, and the table that describes its accesses. */
 #pragma once
 
-#include "libguard/ptx/job.h"
+#include "libguard/ptx/module.h"
 
 /* In place of an array's size: */
 #define PTX_EXTENT_LOOKUP (-1) /* the bounds are those of the root's buffer in the table */
@@ -35,11 +35,17 @@ struct ptx_member {
     bool may_overhang, checks_window, is_last;
 };
 
+struct ptx_call {
+    uint32_t caller, callee; /* definitions */
+    struct ptx_source_line source;
+};
+
 struct ptx_verdicts {
     struct ptx_job *job;
     struct cg_ptx_unit *unit;
     PTX_LIST(struct cg_ptx_site) sites;
     PTX_LIST(struct ptx_member) members;
+    PTX_LIST(struct ptx_call) calls;
     uint32_t function; /* the one being rewritten */
     /* (stop) check(slots, first member). `stop` is 1 if an access is likely to fault. */
     char check_name[48];

@@ -52,6 +52,7 @@ OUT_OF_BOUNDS = [
     (f"read_at 1,1 buffer:64+64 0 {OUT}", "read", "global", 64, 64),
     (f"read_at 1,1 buffer:62 15 {OUT}", "read", "global", 62, 60),
     (f"rebased 1,1 buffer:128 buffer:64 16 {OUT}", "read", "global", 64, 64),
+    ("library_atomic 1,1 buffer:20 5", "atomic", "global", 20, 20),
     ("partial_copy 1,1 buffer:20 16 5", "read", "global", 20, 16),
     (f"scoped_assembly 1,1 buffer:16 4 1 {OUT}", "read", "global", 16, 16),
     (f"gather 1,1 buffer:44 11 buffer:40 {OUT}", "read", "global", 40, 40),

@@ -105,6 +105,8 @@ KERNEL word_around_byte(char *bytes, int index) {
     atomicCAS(word, seen, seen ^ 1);
 }
 
+KERNEL library_atomic(float *values, int index) { atomicAdd(values + index, 1.0f); } // BAD
+
 KERNEL misaligned(char *bytes, int offset) { *reinterpret_cast<int *>(bytes + offset) = 1; } // BAD
 
 KERNEL widened_load(float *out) {
