@@ -126,6 +126,13 @@ CUresult cg_heap_allocate(struct cg_request *request, CUdeviceptr *address)
     }
 
     cg_lock();
+    /* Another thread's wait may have recycled an idle per-thread stream meanwhile. */
+    stream = stream_for(request);
+    if (!stream) {
+        cg_unlock();
+        cg_block_destroy(block);
+        return CUDA_SUCCESS;
+    }
     block->context = context;
     block->device = context->device;
     block->framework_owned = pool_is_growing && request->origin == CG_FROM_DEVICE;
