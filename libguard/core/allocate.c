@@ -116,6 +116,7 @@ CUresult cg_heap_allocate(struct cg_request *request, CUdeviceptr *address)
     }
     struct cg_context *context = stream->context;
     layout = plan(request, context);
+    bool is_per_thread = stream->thread != 0;
     bool could_fit = cg_device_could_hold(context, request->size);
     cg_unlock();
 
@@ -127,8 +128,7 @@ CUresult cg_heap_allocate(struct cg_request *request, CUdeviceptr *address)
 
     cg_lock();
     /* Another thread's wait may have recycled an idle per-thread stream meanwhile. */
-    stream = stream_for(request);
-    if (!stream) {
+    if (is_per_thread && !(stream = stream_for(request))) {
         cg_unlock();
         cg_block_destroy(block);
         return CUDA_SUCCESS;

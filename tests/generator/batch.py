@@ -85,8 +85,8 @@ def check_run(run: Run, cases: list[Case]) -> Iterator[str]:
         if not case.bad_touches and results.get(case.kernel.name, case.results) != case.results:
             yield f"{case.kernel.name}: wrong results"
     for summary in run.of_type("summary"):
-        if summary["launches_checked"] != summary["launches"]:
-            yield f"{summary['launches_checked']} of {summary['launches']} launches had checks: {run.stderr[-SHOWN_OUTPUT:]}"
+        if unchecked := summary["launches"] - summary["launches_checked"]:
+            yield f"{unchecked} launches had no checks: {run.stderr[-SHOWN_OUTPUT:]}"
 
 
 def findings_by_kernel(run: Run) -> dict[str, list[Record]]:

@@ -120,7 +120,9 @@ def test_results_and_findings_are_the_models(standin: Runner, seed: int) -> None
     run = standin.guarded("scripted", "script", options=options)
     assert run.stdout.splitlines() == model.output
     found = [
-        (one["kind"], one["detector"], one.get("allocation", {}).get("size"), one.get("offset")) for one in run.findings if one["severity"] == "error"
+        (one["kind"], one["detector"], one.get("allocation", {}).get("size"), one.get("offset"))
+        for one in run.findings
+        if one["severity"] == "error"
     ]
     assert sorted(found, key=str) == sorted(model.findings, key=str), run.stderr
     assert run.status == (ERROR_STATUS if model.findings else 0)
