@@ -287,8 +287,9 @@ static CUresult wait_briefly(struct cg_context *context)
 CUresult cg_wait_as_free(struct cg_context *context)
 {
     const struct cg_driver *driver = cg_core.driver;
-    if (all_is_quiet())
-        return wait_briefly(context);
+    /* If the short way fails, the long one tells whether the program's free would have. */
+    if (all_is_quiet() && wait_briefly(context) == CUDA_SUCCESS)
+        return CUDA_SUCCESS;
     /* Most frees follow no kernel, and then need nothing of the device. */
     struct cg_sync sync =
         kernels_may_run(context) ? begin(context, NULL) : (struct cg_sync){context, NULL, cg_core.tick};
