@@ -27,7 +27,7 @@ def assert_overrun(run: Run) -> None:
     ],
 )
 def test_a_correct_program_sees_what_it_sees_bare(standin: Runner, scenario: str) -> None:
-    bare, guarded = standin.bare("process_edges", scenario), standin.guarded("lifetimes", scenario)
+    bare, guarded = standin.bare("process_edges", scenario), standin.guarded("process_edges", scenario)
     bare.assert_clean()
     guarded.assert_clean()
     assert guarded.stdout == bare.stdout
