@@ -31,10 +31,10 @@ void ptx_blame_callers(struct ptx_verdicts *verdicts, const struct ptx_module *m
 {
     struct ptx_arena *arena = &module->job->module_arena;
     struct ptx_source_line *lines = ptx_new(arena, struct ptx_source_line, module->definitions.count);
-    ptx_indices bodies = {0};
+    uint32_t *bodies = ptx_new(arena, uint32_t, module->definitions.count), body_count = 0;
     for (uint32_t i = 0; i < module->definitions.count; i++) {
         if (module->definitions.items[i].has_body)
-            ptx_push(arena, &bodies, i);
+            bodies[body_count++] = i;
         if (ptx_has_unseen_callers(module, &module->definitions.items[i]))
             lines[i] = several;
     }
@@ -49,7 +49,7 @@ void ptx_blame_callers(struct ptx_verdicts *verdicts, const struct ptx_module *m
     }
     for (uint32_t i = 0; !changed && i < verdicts->sites.count; i++) {
         struct cg_ptx_site *site = &verdicts->sites.items[i];
-        struct ptx_source_line line = lines[bodies.items[site->function]];
+        struct ptx_source_line line = lines[bodies[site->function]];
         if (line.line && line.line != several.line &&
             !ptx_is_users(module, (struct ptx_source_line){site->file, site->line})) {
             site->file = line.file;

@@ -1,8 +1,10 @@
 /*
- * Takes roots across calls. A function whose every caller we can see gets two hidden parameters for each one that
- * could be a pointer, so that it checks against the caller's array or buffer.
+ * Takes roots across calls. A function gets two hidden parameters for each one that could be a pointer, so that it
+ * checks against the caller's array or buffer. If it has callers that we can't see, a twin gets them instead.
  */
 #include "libguard/ptx/checks.h"
+
+#include <string.h>
 
 #define MOST_PARAMETERS 64U
 
@@ -12,13 +14,24 @@ bool ptx_has_unseen_callers(const struct ptx_module *module, const struct ptx_de
            (definition->is_exported && module->job->settings->relocatable);
 }
 
-uint64_t ptx_parameters_with_roots(const struct ptx_module *module, uint32_t name)
+/* The linker may replace a weak function with a different one, unless C++'s one definition rule forbids that. */
+static bool can_copy(const struct ptx_module *module, const struct ptx_definition *definition)
+{
+    const struct ptx_name *name = &module->names.items[definition->name];
+    return name->is_called && !definition->is_kernel && !definition->has_own_shared && !module->is_debug &&
+           (!definition->is_weak || strncmp(name->text, "_Z", strlen("_Z")) == 0);
+}
+
+struct ptx_convention ptx_convention_of(const struct ptx_module *module, uint32_t name)
 {
     uint32_t index = module->names.items[name].definition;
     const struct ptx_definition *definition = index == PTX_NONE ? NULL : &module->definitions.items[index];
-    if (!definition || definition->takes_varying_arguments || ptx_has_unseen_callers(module, definition))
-        return 0;
-    return definition->wide_parameters;
+    if (!definition || definition->takes_varying_arguments || !definition->wide_parameters)
+        return (struct ptx_convention){0};
+    bool needs_twin = ptx_has_unseen_callers(module, definition);
+    if (needs_twin && !can_copy(module, definition))
+        return (struct ptx_convention){0};
+    return (struct ptx_convention){definition->wide_parameters, needs_twin};
 }
 
 uint32_t ptx_parameter_with_root(const struct ptx_function *function, const struct ptx_instruction *instruction)
@@ -26,13 +39,13 @@ uint32_t ptx_parameter_with_root(const struct ptx_function *function, const stru
     if (!instruction->is_simple || instruction->guard || instruction->operands[1].kind != OPERAND_SYMBOL)
         return PTX_NONE;
     uint32_t parameter = instruction->operands[1].id - function->first_parameter;
-    uint64_t with_roots = ptx_parameters_with_roots(function->module, function->definition->name);
-    return parameter < MOST_PARAMETERS && (with_roots >> parameter & 1) ? parameter : PTX_NONE;
+
+    return parameter < MOST_PARAMETERS && (function->parameters_with_roots >> parameter & 1) ? parameter : PTX_NONE;
 }
 
-void ptx_declare_root_parameters(const struct ptx_module *module, uint32_t name, struct cg_text *output)
+void ptx_declare_root_parameters(uint64_t with_roots, struct cg_text *output)
 {
-    for (uint64_t left = ptx_parameters_with_roots(module, name); left; left &= left - 1)
+    for (uint64_t left = with_roots; left; left &= left - 1)
         cg_text_printf(output, "\t, .param .b64 __cudaguard_root_%d, .param .b32 __cudaguard_extent_%d\n",
                        __builtin_ctzll(left), __builtin_ctzll(left));
 }
@@ -73,12 +86,20 @@ static struct ptx_root root_to_pass(struct ptx_checks *checks, const struct ptx_
     return ptx_emit_root(checks, origin, SPACE_GENERIC, ptx_evaluate(&checks->code, value, 64));
 }
 
+static void insert_after_operand(struct ptx_code *code, uint32_t instruction, uint32_t operand)
+{
+    struct ptx_span text = code->function->instructions.items[instruction].operands[operand].text;
+    ptx_insert_at(code, ptx_before(code->function, instruction), PHASE_ARGUMENTS);
+    code->insertions.items[code->insertions.count - 1].offset = text.start + text.length;
+}
+
 static void pass_roots(struct ptx_checks *checks, uint32_t index, uint32_t callee)
 {
     struct ptx_code *code = &checks->code;
     const struct ptx_function *function = checks->function;
     const struct ptx_instruction *call = &function->instructions.items[index];
-    uint64_t with_roots = ptx_parameters_with_roots(function->module, call->operands[callee].id);
+    struct ptx_convention convention = ptx_convention_of(function->module, call->operands[callee].id);
+    uint64_t with_roots = convention.with_roots;
     ptx_note_call(checks->verdicts, function, call, call->operands[callee].id);
     if (!with_roots)
         return;
@@ -93,9 +114,11 @@ static void pass_roots(struct ptx_checks *checks, uint32_t index, uint32_t calle
             root_to_pass(checks, is_reached ? passed_value(function, index, &call->operands[argument]) : NULL);
         ptx_push(function->arena, &roots, root);
     }
-    struct ptx_span last = call->operands[call->operand_count - 1].text;
-    ptx_insert_at(code, ptx_before(function, index), PHASE_ARGUMENTS);
-    code->insertions.items[code->insertions.count - 1].offset = last.start + last.length;
+    if (convention.has_twin) {
+        insert_after_operand(code, index, callee);
+        ptx_continue(code, PTX_TWIN_SUFFIX);
+    }
+    insert_after_operand(code, index, call->operand_count - 1);
     for (uint32_t i = 0; i < roots.count; i++)
         ptx_continue(code, ", %s, %s", roots.items[i].address.text, roots.items[i].extent.text);
 }

@@ -199,11 +199,20 @@ void ptx_note_call(struct ptx_verdicts *verdicts, const struct ptx_function *fun
                    const struct ptx_instruction *call, uint32_t callee);
 void ptx_blame_callers(struct ptx_verdicts *verdicts, const struct ptx_module *module);
 
+#define PTX_TWIN_SUFFIX "$cudaguard"
+
+/* How this unit calls a function. */
+struct ptx_convention {
+    uint64_t with_roots; /* a bit for each parameter whose root is passed too */
+    bool has_twin;       /* the calls go to a copy, and the function itself keeps its signature */
+};
+
 /* calls.c */
 bool ptx_has_unseen_callers(const struct ptx_module *module, const struct ptx_definition *definition);
 void ptx_pass_roots(struct ptx_checks *checks);
 struct ptx_root ptx_load_passed_root(struct ptx_code *code, uint32_t parameter);
-void ptx_declare_root_parameters(const struct ptx_module *module, uint32_t name, struct cg_text *output);
+struct ptx_convention ptx_convention_of(const struct ptx_module *module, uint32_t name);
+void ptx_declare_root_parameters(uint64_t with_roots, struct cg_text *output);
 
 static inline unsigned ptx_address_bits(const struct ptx_access *access)
 {

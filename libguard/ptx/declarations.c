@@ -146,6 +146,7 @@ void ptx_parse_signature(struct ptx_module *module, struct ptx_lexer *lexer, str
     if (ptx_at(lexer, "("))
         parse_parameters(module, lexer, &(struct ptx_definition){0});
     definition->name = ptx_intern_span(module, ptx_expect_kind(lexer, TOKEN_WORD, "a function's name").span);
+    definition->name_end = lexer->taken_end;
     definition->parameters_end = PTX_NONE;
     if (ptx_at(lexer, "("))
         parse_parameters(module, lexer, definition);

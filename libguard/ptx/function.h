@@ -85,6 +85,7 @@ struct ptx_function {
     struct ptx_job *job;
     struct ptx_arena *arena;
     const struct ptx_definition *definition;
+    uint64_t parameters_with_roots;                /* a bit for each */
     PTX_LIST(struct ptx_instruction) instructions; /* the first and the last are the body's braces */
     PTX_LIST(struct ptx_register) registers;
     PTX_LIST(struct ptx_operand) pending_operands; /* of the instruction being parsed */
@@ -118,7 +119,7 @@ bool ptx_edge_condition(const struct ptx_function *function, uint32_t from, uint
 bool ptx_loop_contains(const struct ptx_function *function, uint32_t loop, uint32_t block);
 
 /* calls.c: a function that only we call takes each possible pointer's root in hidden parameters. */
-uint64_t ptx_parameters_with_roots(const struct ptx_module *module, uint32_t name);
+
 /* The number of such a parameter, if the instruction loads one; else PTX_NONE. */
 uint32_t ptx_parameter_with_root(const struct ptx_function *function, const struct ptx_instruction *instruction);
 

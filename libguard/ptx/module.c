@@ -40,8 +40,8 @@ static void parse_section(struct ptx_module *module, struct ptx_lexer *lexer)
     }
 }
 
-/* Finds the end of a body, and the functions whose addresses it takes. */
-static void skim_body(struct ptx_module *module, struct ptx_lexer *lexer)
+/* Finds the end of a body, and how it uses other functions. */
+static void skim_body(struct ptx_module *module, struct ptx_lexer *lexer, struct ptx_definition *definition)
 {
     uint32_t depth = 0;
     bool in_call = false;
@@ -50,19 +50,21 @@ static void skim_body(struct ptx_module *module, struct ptx_lexer *lexer)
         if (depth > PTX_MAX_NESTING)
             ptx_fail(module->job, lexer->token.span.start, "braces are nested more than %u deep", PTX_MAX_NESTING);
         in_call = ptx_at(lexer, "call") || ptx_at(lexer, "call.uni") || (in_call && !ptx_at(lexer, ";"));
+        definition->has_own_shared |= ptx_at(lexer, ".shared");
         struct ptx_token token = ptx_take(lexer);
         const char *text = module->job->text + token.span.start;
-        uint32_t name =
-            token.kind == TOKEN_WORD && !in_call ? ptx_find_name(module, text, token.span.length) : PTX_NONE;
-        if (name != PTX_NONE)
-            module->names.items[name].address_taken = true;
+        uint32_t name = token.kind == TOKEN_WORD ? ptx_find_name(module, text, token.span.length) : PTX_NONE;
+        if (name != PTX_NONE) {
+            module->names.items[name].is_called |= in_call;
+            module->names.items[name].address_taken |= !in_call;
+        }
     } while (depth);
 }
 
 /* function: (.entry | .func) signature (body | ';'?) */
-static void parse_function(struct ptx_module *module, struct ptx_lexer *lexer, bool is_exported)
+static void parse_function(struct ptx_module *module, struct ptx_lexer *lexer, struct ptx_definition definition)
 {
-    struct ptx_definition definition = {.is_kernel = ptx_at(lexer, ".entry"), .is_exported = is_exported};
+    definition.is_kernel = ptx_at(lexer, ".entry");
     if (!module->header_end)
         ptx_fail(module->job, lexer->token.span.start, "expected '.address_size 64' before the first function");
     definition.line = ptx_take(lexer).line;
@@ -73,7 +75,7 @@ static void parse_function(struct ptx_module *module, struct ptx_lexer *lexer, b
     definition.body = lexer->token.span.start;
     definition.body_line = lexer->token.line;
     if (definition.has_body) {
-        skim_body(module, lexer);
+        skim_body(module, lexer, &definition);
         module->names.items[definition.name].definition = module->definitions.count;
     }
     definition.end = lexer->taken_end;
@@ -112,11 +114,12 @@ static void parse_alias(struct ptx_module *module, struct ptx_lexer *lexer)
 
 static void parse_statement(struct ptx_module *module, struct ptx_lexer *lexer)
 {
+    struct ptx_definition linkage = {.first = lexer->token.span.start, .is_weak = ptx_at(lexer, ".weak")};
     /* The linker gives a common variable the largest of its sizes. */
     bool is_common = ptx_accept(lexer, ".common");
-    bool is_exported = ptx_accept(lexer, ".visible") || ptx_accept(lexer, ".weak") || ptx_accept(lexer, ".extern");
+    linkage.is_exported = ptx_accept(lexer, ".visible") || ptx_accept(lexer, ".weak") || ptx_accept(lexer, ".extern");
     if (ptx_at(lexer, ".entry") || ptx_at(lexer, ".func")) {
-        parse_function(module, lexer, is_exported);
+        parse_function(module, lexer, linkage);
     } else if (ptx_at_declaration(lexer) || ptx_at(lexer, ".align")) {
         struct ptx_declaration defaults = {.visible_anywhere = true, .sizing = is_common ? SIZE_UNKNOWN : SIZE_KNOWN};
         ptx_parse_declaration(module, lexer, defaults, false);

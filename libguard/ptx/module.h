@@ -13,6 +13,7 @@ struct ptx_name {
     uint32_t definition;       /* the function of this name */
     const struct ptx_opcode *opcode;
     ptx_indices debug_offsets; /* of a stack frame: where the debug information says that its variables start */
+    bool is_called;            /* of a function: by name, in this unit */
     bool address_taken;        /* of a function: it is used other than by a direct call */
 };
 
@@ -39,7 +40,10 @@ struct ptx_declaration {
 /* A function's prototype or definition. */
 struct ptx_definition {
     uint32_t name;
-    bool is_kernel, is_exported, has_body;
+    bool is_kernel, is_exported, is_weak, has_body;
+    bool has_own_shared; /* its body declares shared memory */
+    uint32_t first;      /* where its linkage starts */
+    uint32_t name_end;
     uint32_t start, line;     /* just after .entry or .func */
     uint32_t parameters_end;  /* the offset of the closing parenthesis, or PTX_NONE */
     uint32_t body, body_line; /* the opening brace */

@@ -82,7 +82,7 @@ static void cap_registers(struct rewriter *rewriter, const struct ptx_function *
     rewriter->copied += stated.length;
 }
 
-static void rewrite_function(struct rewriter *rewriter, const struct ptx_definition *definition)
+static void add_summary(struct rewriter *rewriter, const struct ptx_definition *definition)
 {
     const struct cg_ptx_settings *settings = rewriter->job.settings;
     rewriter->verdicts.function = (uint32_t)rewriter->unit->function_count++;
@@ -91,10 +91,15 @@ static void rewrite_function(struct rewriter *rewriter, const struct ptx_definit
     summary->is_kernel = definition->is_kernel;
     summary->excluded =
         definition->is_kernel && settings->wants_kernel && !settings->wants_kernel(settings->user, summary->name);
+}
 
+static void rewrite_body(struct rewriter *rewriter, const struct ptx_definition *definition, uint64_t with_roots)
+{
+    struct cg_ptx_function *summary = &rewriter->unit->functions[rewriter->verdicts.function];
     struct ptx_function function;
     struct ptx_checks checks;
     ptx_parse_function(&function, &rewriter->module, definition);
+    function.parameters_with_roots = with_roots;
     ptx_analyse(&checks, &function, &rewriter->verdicts);
     if (!summary->excluded) {
         ptx_find_accesses(&checks);
@@ -114,6 +119,36 @@ static void rewrite_function(struct rewriter *rewriter, const struct ptx_definit
     rewriter->copied = definition->end;
     ptx_leave_scope(&rewriter->module, 1);
     ptx_job_end_function(&rewriter->job);
+}
+
+static void rewrite_version(struct rewriter *rewriter, const struct ptx_definition *definition, uint64_t with_roots)
+{
+    if (definition->parameters_end != PTX_NONE) {
+        copy_up_to(rewriter, definition->parameters_end);
+        ptx_declare_root_parameters(with_roots, &rewriter->unit->text);
+    }
+    if (definition->has_body)
+        rewrite_body(rewriter, definition, with_roots);
+    copy_up_to(rewriter, definition->end);
+}
+
+static void rewrite_function(struct rewriter *rewriter, const struct ptx_definition *definition)
+{
+    struct ptx_convention convention = ptx_convention_of(&rewriter->module, definition->name);
+    struct cg_text *output = &rewriter->unit->text;
+    if (definition->has_body)
+        add_summary(rewriter, definition);
+    if (convention.has_twin) {
+        copy_up_to(rewriter, definition->first);
+        cg_text_add(output, ".func");
+        rewriter->copied = definition->start;
+        copy_up_to(rewriter, definition->name_end);
+        cg_text_add(output, PTX_TWIN_SUFFIX);
+        rewrite_version(rewriter, definition, convention.with_roots);
+        cg_text_add(output, definition->has_body ? "\n" : ";\n");
+        rewriter->copied = definition->first;
+    }
+    rewrite_version(rewriter, definition, convention.has_twin ? 0 : convention.with_roots);
 }
 
 static void publish_sites(struct rewriter *rewriter)
@@ -154,15 +189,8 @@ static void rewrite_module(struct rewriter *rewriter)
     raise_version(rewriter);
     copy_up_to(rewriter, module->header_end);
     ptx_declare_verdicts(&rewriter->verdicts, &unit->text);
-    for (uint32_t i = 0; i < module->definitions.count; i++) {
-        const struct ptx_definition *definition = &module->definitions.items[i];
-        if (definition->parameters_end != PTX_NONE) {
-            copy_up_to(rewriter, definition->parameters_end);
-            ptx_declare_root_parameters(module, definition->name, &unit->text);
-        }
-        if (definition->has_body)
-            rewrite_function(rewriter, definition);
-    }
+    for (uint32_t i = 0; i < module->definitions.count; i++)
+        rewrite_function(rewriter, &module->definitions.items[i]);
     copy_up_to(rewriter, rewriter->job.length);
 
     if (rewriter->verdicts.sites.count) {

@@ -13,6 +13,8 @@ CORRECT = [
     f"shared_by_call 1,1 7 {OUT}",
     f"local_by_call 1,1 2 {OUT}",
     f"constant_by_call 1,1 4 {OUT}",
+    f"by_name_and_by_pointer 1,1 3 {OUT}",
+    f"trigonometry 1,1 1000.0d {OUT}",
     f"device_variable 1,1 5 {OUT}",
     f"two_local_arrays 1,1 3 7 {OUT}",
     f"inside_local_objects 1,1 2 {OUT}",
@@ -103,6 +105,11 @@ def test_a_jump_from_the_start_of_a_buffer_is_an_error(kernels: Kernels) -> None
 
 def test_a_jump_from_inside_a_buffer_is_a_warning(kernels: Kernels) -> None:
     assert kernels.run(f"jump 1,1 buffer:64+8 buffer:64 {OUT} 1").finding["severity"] == "warning"
+
+
+def test_a_function_whose_address_is_taken_gets_roots_from_direct_calls(standin: Runner, compiler: Nvcc) -> None:
+    run = Kernels(standin, compiler.ptx(SOURCE, "-w", "-lineinfo"), "").run(f"by_name_and_by_pointer 1,1 4 {OUT}")
+    run.assert_finding(kind="out-of-bounds", space="shared", offset=16)
 
 
 def test_without_provenance_any_live_buffer_will_do(kernels: Kernels) -> None:

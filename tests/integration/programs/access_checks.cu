@@ -25,6 +25,23 @@ KERNEL local_by_call(int index, int *out) {
 
 KERNEL constant_by_call(int index, int *out) { *out = read_farther(constant_table, index); }
 
+OUT_OF_LINE int sum_down(const int *values, int index) {
+    return index ? values[index] * sum_down(values, index - 1) + 1 : 0; // BAD
+}
+__device__ int (*summer)(const int *, int) = sum_down;
+
+KERNEL by_name_and_by_pointer(int index, int *out) {
+    __shared__ int first[4];
+    first[threadIdx.x] = 1;
+    *out = sum_down(first, index) + summer(first, 2);
+}
+
+// For large arguments these go through tables, local arrays and functions that take pointers.
+KERNEL trigonometry(double x, double *out) {
+    for (int i = 0; i < 160; i++, x *= 77.7)
+        *out += sin(x) + tan(x) + cosf(x) + tanf(x);
+}
+
 KERNEL device_variable(int index, int *out) { *out = device_table[index]; } // BAD
 
 KERNEL two_local_arrays(int index, int other, int *out) {
