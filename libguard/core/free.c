@@ -1,5 +1,6 @@
 #include "libguard/core/batch.h"
 #include "libguard/core/core.h"
+#include "libguard/core/ended_streams.h"
 #include "libguard/core/fence.h"
 #include "libguard/core/heap.h"
 #include "libguard/core/history.h"
@@ -86,6 +87,9 @@ static void free_in_order(struct cg_block *block, struct cg_stream *stream, cg_s
     } else {
         cg_quarantine_in_order(block, stack);
     }
+    /* This is often the last thing that a thread does. */
+    if (stream->thread)
+        cg_stream_leave_trace(stream);
 }
 
 /* Drops the lock. */

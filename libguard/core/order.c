@@ -1,6 +1,7 @@
 #include "libguard/core/order.h"
 
 #include "libguard/core/core.h"
+#include "libguard/core/ended_streams.h"
 #include "libguard/core/registry.h"
 #include "libguard/core/upkeep.h"
 #include "libguard/modules/modules.h"
@@ -218,10 +219,12 @@ void cg_stream_destroying(CUstream handle)
     bool is_default = !handle || handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD;
     struct cg_stream *stream = is_default ? NULL : cg_stream_of(handle);
     if (stream) {
-        if (cg_stream_takes_work(stream))
+        if (cg_stream_takes_work(stream)) {
             cg_upkeep_flush(stream);
+            cg_stream_leave_trace(stream);
+        }
         cg_stream_forget_handle(stream);
-        cg_streams_recycle_idle(stream->context);
+        cg_streams_tidy(stream->context);
     }
     cg_unlock();
 }

@@ -4,6 +4,7 @@
 #include "libguard/core/canaries.h"
 #include "libguard/core/core.h"
 #include "libguard/core/device.h"
+#include "libguard/core/ended_streams.h"
 #include "libguard/core/fence.h"
 #include "libguard/core/heap.h"
 #include "libguard/core/layout.h"
@@ -176,6 +177,8 @@ void cg_quarantine_release_ordered(struct cg_context *context)
 static bool release_all_ordered(void)
 {
     bool any = false;
+    for (struct cg_context *context = cg_contexts; context; context = context->next)
+        cg_streams_follow_traces(context);
     for (int ordinal = 0; ordinal < CG_MOST_DEVICES; ordinal++)
         any |= shrink_ordered(&cg_devices[ordinal].ordered_quarantine, 0);
     /* A pool takes memory back, and trims itself, when it sees the stream of the free complete. */

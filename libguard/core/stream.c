@@ -2,6 +2,10 @@
 
 #include "libguard/core/context.h"
 #include "libguard/core/core.h"
+#include "libguard/core/ended_streams.h"
+#include "libguard/core/runtime.h"
+
+#include <pthread.h>
 
 static struct cg_map by_handle;
 static CG_VECTOR(struct cg_stream *) spare;
@@ -30,11 +34,38 @@ struct cg_stream *cg_stream_new(struct cg_context *context, CUstream handle)
     return stream;
 }
 
+static void thread_is_ending(void *number)
+{
+    if (!cg_runtime_enter())
+        return;
+    cg_lock();
+    for (struct cg_context *context = cg_contexts; context; context = context->next) {
+        struct cg_stream *stream = cg_map_get(&context->per_thread_streams, (uintptr_t)number);
+        if (stream)
+            cg_stream_forget_handle(stream);
+    }
+    cg_unlock();
+    cg_runtime_leave(CUDA_SUCCESS);
+}
+
+static void watch_for_end_of_thread(void)
+{
+    static pthread_key_t key;
+    static bool has_key;
+    has_key = has_key || pthread_key_create(&key, thread_is_ending) == 0;
+    if (has_key)
+        pthread_setspecific(key, (void *)(uintptr_t)thread_number());
+}
+
 static struct cg_stream *per_thread_stream(struct cg_context *context)
 {
     struct cg_stream *stream = cg_map_get(&context->per_thread_streams, thread_number());
-    if (stream || !(stream = cg_stream_new(context, CU_STREAM_PER_THREAD)))
+    if (stream)
         return stream;
+    cg_streams_tidy(context);
+    if (!(stream = cg_stream_new(context, CU_STREAM_PER_THREAD)))
+        return NULL;
+    watch_for_end_of_thread();
     stream->thread = thread_number();
     stream->blocking = true;
     stream->destroyed = !cg_map_put(&context->per_thread_streams, stream->thread, stream);
@@ -105,6 +136,8 @@ static void recycle(struct cg_stream *stream)
     cg_stream_forget_handle(stream);
     if (stream->breadcrumb >= 0)
         stream->context->breadcrumb_taken[stream->breadcrumb] = false;
+    if (stream->trace && !stream->context->closed)
+        cg_core.driver->cuEventDestroy(stream->trace);
     cg_vector_free(&stream->follows);
     cg_vector_free(&stream->stale);
     stream->done = stream->swept = stream->settled = cg_core.tick;
@@ -116,10 +149,9 @@ void cg_streams_recycle_idle(struct cg_context *context)
     size_t kept = 0;
     for (size_t index = 0; index < context->streams.count; index++) {
         struct cg_stream *stream = context->streams.items[index];
-        bool abandoned = stream->destroyed || (stream->thread && stream->thread != thread_number());
         bool unswept = stream->last_kernel > stream->swept && cg_core.options.verify != CG_VERIFY_EXIT;
-        if (abandoned && !cg_stream_is_busy(stream) && !unswept && !stream->has_pieces && !stream->backlog.first &&
-            !stream->stale.count)
+        if (stream->destroyed && !cg_stream_is_busy(stream) && !unswept && !stream->has_pieces &&
+            !stream->backlog.first && !stream->stale.count)
             recycle(stream);
         else
             context->streams.items[kept++] = stream;

@@ -29,6 +29,9 @@ struct cg_stream {
     uint64_t swept;              /* a sweep that follows this much was queued */
     uint64_t settled;            /* and its records were read */
 
+    CUevent trace; /* ours, behind its work up to `traced` */
+    uint64_t traced;
+
     cg_clock follows;     /* the work of other streams that is ordered before its next */
     uint64_t last_signal; /* it may have told others of its progress in a way that we can't follow */
     uint64_t last_blind_wait;

@@ -1,5 +1,6 @@
 """Streams that end, run far behind the host, or are ordered in roundabout ways."""
 
+import pytest
 from harness import Runner
 
 
@@ -18,3 +19,8 @@ def test_an_earlier_good_launch_does_not_excuse_a_use_after_free(standin: Runner
 
 def test_a_sweep_does_not_make_a_stream_wait_for_the_legacy_stream(standin: Runner) -> None:
     standin.guarded("stream_edges", "wait_before_legacy_work").assert_clean()
+
+
+@pytest.mark.parametrize("what", ["stream", "thread"])
+def test_the_quarantine_gives_back_what_an_ended_stream_freed(standin: Runner, what: str) -> None:
+    standin.guarded("stream_edges", "free_then_end", what, env={"STANDIN_MEMORY": str(256 << 20)}).assert_clean()

@@ -1,14 +1,20 @@
 /* Streams that end, run far behind the host, or are ordered in roundabout ways. */
 #include "tests/integration/programs/program.h"
 
+#include <pthread.h>
 #include <semaphore.h>
+#include <string.h>
+#include <unistd.h>
 
+#define MIB ((size_t)1 << 20)
+
+static CUcontext context;
 static CUfunction store;
 static sem_t turn;
 
 static void start(void)
 {
-    use_device(0);
+    context = use_device(0);
     store = word_kernel("store_words");
     REQUIRE(sem_init(&turn, 0, 0) == 0);
 }
@@ -99,11 +105,44 @@ static void wait_before_legacy_work(void)
     CUDA_OK(cuCtxSynchronize());
 }
 
+static void *do_task(void *stream)
+{
+    CUDA_OK(cuCtxSetCurrent(context));
+    CUdeviceptr buffer = allocate_on(stream, 8 * MIB);
+    store_word(store, stream, buffer, 0, 7);
+    CUDA_OK(cuStreamSynchronize(stream));
+    CUDA_OK(cuMemFreeAsync(buffer, stream));
+    return NULL;
+}
+
+/* WHAT: each task has a stream or a thread, which ends right after its free. Then nearly all memory is asked for. */
+static void free_then_end(void)
+{
+    start();
+    size_t available, total;
+    CUDA_OK(cuMemGetInfo(&available, &total));
+    for (int task = 0; task < 8; task++) {
+        if (!strcmp(scenario_argument(0), "stream")) {
+            CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
+            do_task(stream);
+            CUDA_OK(cuStreamDestroy(stream));
+        } else {
+            pthread_t thread;
+            REQUIRE(!pthread_create(&thread, NULL, do_task, CU_STREAM_PER_THREAD) && !pthread_join(thread, NULL));
+        }
+    }
+    /* The frees end by themselves; any wait for them would tell the library so. */
+    CUdeviceptr all;
+    for (int attempts = 1000; cuMemAllocAsync(&all, available - 16 * MIB, NULL) != CUDA_SUCCESS; usleep(10000))
+        REQUIRE(--attempts);
+}
+
 static const struct scenario scenarios[] = {
     SCENARIO(free_after_relayed_signal),
     SCENARIO(allocate_ahead_of_held_stream),
     SCENARIO(use_after_free_among_streams),
     SCENARIO(wait_before_legacy_work),
+    SCENARIO(free_then_end),
 };
 
 int main(int argc, char **argv)

@@ -1,0 +1,46 @@
+#include "libguard/core/ended_streams.h"
+
+#include "libguard/core/core.h"
+#include "libguard/core/records.h"
+
+#define FEW_ENDED_STREAMS 32U
+
+void cg_stream_leave_trace(struct cg_stream *stream)
+{
+    if (!cg_stream_is_busy(stream) || !cg_context_works(stream->context))
+        return;
+    const struct cg_driver *driver = cg_core.driver;
+    struct cg_visit visit = cg_visit_begin(stream->context);
+    if (!stream->trace && driver->cuEventCreate(&stream->trace, CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS)
+        stream->trace = NULL;
+    if (stream->trace && driver->cuEventRecord(stream->trace, stream->handle) == CUDA_SUCCESS)
+        stream->traced = stream->last_work;
+    cg_visit_end(visit);
+}
+
+void cg_streams_follow_traces(struct cg_context *context)
+{
+    if (context->closing)
+        return;
+    struct cg_visit visit = cg_visit_begin(context);
+    CG_VECTOR_EACH (item, &context->streams) {
+        struct cg_stream *stream = *item;
+        if (stream->traced > stream->done && cg_core.driver->cuEventQuery(stream->trace) == CUDA_SUCCESS) {
+            cg_records_read(context);
+            stream->done = stream->traced;
+        }
+    }
+    cg_visit_end(visit);
+    cg_streams_recycle_idle(context);
+}
+
+void cg_streams_tidy(struct cg_context *context)
+{
+    size_t ended = 0;
+    CG_VECTOR_EACH (stream, &context->streams)
+        ended += (*stream)->destroyed && (*stream)->traced > (*stream)->done;
+    if (ended > FEW_ENDED_STREAMS)
+        cg_streams_follow_traces(context);
+    else
+        cg_streams_recycle_idle(context);
+}
