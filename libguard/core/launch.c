@@ -237,6 +237,7 @@ CUresult cg_launch_end(struct cg_launch *launch, CUresult result)
     if (!launch)
         return result;
     cg_lock();
+    launch->is_open = false;
     if (result != CUDA_SUCCESS)
         launch->tick = 0;
     else if (!launch->stream->context->closed)

@@ -20,6 +20,9 @@ void cg_calls_release(struct cg_calls *calls)
 
 struct cg_launch *cg_launch_log_add(struct cg_stream *stream, struct cg_calls *graph)
 {
+    /* The driver may keep one thread waiting while others go once round the log. */
+    for (unsigned passed = 0; passed < LOG_LENGTH && launches[added % LOG_LENGTH].is_open; passed++)
+        added++;
     struct cg_launch *launch = &launches[added++ % LOG_LENGTH];
     if (graph)
         graph->references++;
@@ -28,6 +31,7 @@ struct cg_launch *cg_launch_log_add(struct cg_stream *stream, struct cg_calls *g
     launch->stream = stream;
     launch->graph = graph;
     launch->leaves_breadcrumb = false;
+    launch->is_open = true;
     return launch;
 }
 

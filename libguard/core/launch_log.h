@@ -30,6 +30,7 @@ struct cg_launch {
     struct cg_stream *stream;
     struct cg_calls *graph; /* or NULL, and then `call` applies */
     bool leaves_breadcrumb;
+    bool is_open;        /* its thread is in the driver, and will come back to it */
     struct cg_call call; /* of a graph, only the stack */
 };
 

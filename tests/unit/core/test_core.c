@@ -1,6 +1,7 @@
 /* The parts of the core that need no driver: its containers, and the byte arithmetic of the kernels. */
 #include "kernels/upkeep.h"
 #include "libguard/core/copies.h"
+#include "libguard/core/launch_log.h"
 #include "libguard/core/registry.h"
 #include "libguard/support/map.h"
 #include "tests/unit/suite.h"
@@ -125,6 +126,16 @@ START_TEST(a_late_update_loses_to_a_newer_one)
 }
 END_TEST
 
+START_TEST(a_launch_keeps_its_place_in_the_log_until_it_returns)
+{
+    struct cg_stream stuck = {0}, busy = {0};
+    const struct cg_launch *waiting = cg_launch_log_add(&stuck, NULL);
+    for (int count = 0; count < 20000; count++)
+        cg_launch_log_add(&busy, NULL)->is_open = false;
+    ck_assert_ptr_eq(waiting->stream, &stuck);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("core");
@@ -135,6 +146,7 @@ Suite *test_suite(void)
     tcase_add_test(cases, a_box_spans_from_its_first_byte_to_its_last);
     tcase_add_loop_test(cases, a_zone_is_filled_and_checked_to_the_byte, 0, 16 * 20);
     tcase_add_test(cases, a_late_update_loses_to_a_newer_one);
+    tcase_add_test(cases, a_launch_keeps_its_place_in_the_log_until_it_returns);
     suite_add_tcase(suite, cases);
     return suite;
 }
