@@ -140,9 +140,9 @@ CUresult cg_heap_free(CUdeviceptr address, PFN_cuMemFree_v3020 real)
     if (block->origin != CG_FROM_POOL || block->context->faulted)
         return free_after_waiting(block, call.stack);
 
-    /* This free doesn't wait, but must follow what we queued for the buffer. */
+    /* This free doesn't wait, but our poison must follow whatever its stream still has to do with the buffer. */
     struct cg_stream *stream = block->stream;
-    bool is_pending = stream->context == block->context && stream->done < block->written_at;
+    bool is_pending = stream->context == block->context && cg_stream_is_busy(stream);
     free_in_order(block, is_pending && cg_stream_takes_work(stream) ? stream : block->context->own, call.stack);
     cg_unlock();
     return CUDA_SUCCESS;

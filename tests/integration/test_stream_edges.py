@@ -24,3 +24,7 @@ def test_a_sweep_does_not_make_a_stream_wait_for_the_legacy_stream(standin: Runn
 @pytest.mark.parametrize("what", ["stream", "thread"])
 def test_the_quarantine_gives_back_what_an_ended_stream_freed(standin: Runner, what: str) -> None:
     standin.guarded("stream_edges", "free_then_end", what, env={"STANDIN_MEMORY": str(256 << 20)}).assert_clean()
+
+
+def test_poison_follows_the_stream_of_a_pools_buffer(standin: Runner) -> None:
+    standin.guarded("stream_edges", "free_pool_buffer_at_once").assert_clean()

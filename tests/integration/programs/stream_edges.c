@@ -105,6 +105,25 @@ static void wait_before_legacy_work(void)
     CUDA_OK(cuCtxSynchronize());
 }
 
+/* cuMemFree of a pool's buffer doesn't wait, and bare the queued kernel still finds the data. */
+static void free_pool_buffer_at_once(void)
+{
+    start();
+    CUstream held = new_stream(CU_STREAM_NON_BLOCKING), working = new_stream(CU_STREAM_NON_BLOCKING);
+    CUdeviceptr buffer = allocate_on(held, 4), copy = allocate(4);
+    CUfunction load = closed_word_kernel("load_words");
+    store_word(store, held, buffer, 0, 7);
+    CUDA_OK(cuStreamSynchronize(held));
+    standin_hold(held);
+    LAUNCH(load, 1, 1, held, &copy, &buffer, &(int64_t){0});
+    CUDA_OK(cuMemFree(buffer));
+    store_word(store, working, allocate(4), 0, 1);
+    CUDA_OK(cuStreamSynchronize(working));
+    standin_release(held);
+    CUDA_OK(cuCtxSynchronize());
+    REQUIRE(read_word(copy) == 7);
+}
+
 static void *do_task(void *stream)
 {
     CUDA_OK(cuCtxSetCurrent(context));
@@ -143,6 +162,7 @@ static const struct scenario scenarios[] = {
     SCENARIO(use_after_free_among_streams),
     SCENARIO(wait_before_legacy_work),
     SCENARIO(free_then_end),
+    SCENARIO(free_pool_buffer_at_once),
 };
 
 int main(int argc, char **argv)
