@@ -26,6 +26,7 @@ struct cg_context {
     struct cg_context *next;
     CUcontext handle;
     int device;
+    unsigned attachments; /* cuCtxAttach calls that no cuCtxDetach has matched */
     bool closed, closing;
     bool faulted;
     bool degraded; /* something of ours failed here, so canaries and table can't be kept up */
@@ -79,6 +80,14 @@ void cg_context_close(struct cg_context *context);
 static inline bool cg_context_works(const struct cg_context *context)
 {
     return context && !context->closed && !context->faulted && !context->degraded;
+}
+
+static inline bool cg_context_is_busy(const struct cg_context *context)
+{
+    CG_VECTOR_EACH (stream, &context->streams)
+        if (cg_stream_is_busy(*stream))
+            return true;
+    return false;
 }
 
 static inline uint64_t cg_breadcrumb_address(const struct cg_context *context, int slot)

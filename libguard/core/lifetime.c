@@ -17,6 +17,15 @@ void cg_context_created(CUcontext handle)
     cg_unlock();
 }
 
+void cg_context_attached(CUcontext handle)
+{
+    cg_lock();
+    struct cg_context *context = cg_context_of(handle);
+    if (context)
+        context->attachments++;
+    cg_unlock();
+}
+
 void cg_primary_context_retained(CUcontext handle, CUdevice ordinal)
 {
     cg_lock();
@@ -46,6 +55,18 @@ struct cg_context *cg_context_ending(CUcontext handle)
     struct cg_context *context = prepare_for_end(cg_context_find(handle));
     cg_unlock();
     return context;
+}
+
+struct cg_context *cg_context_detaching(CUcontext handle)
+{
+    cg_lock();
+    struct cg_context *context = cg_context_find(handle), *ending = NULL;
+    if (context && context->attachments)
+        context->attachments--;
+    else if (context && handle != cg_device_of(context->device)->primary)
+        ending = prepare_for_end(context);
+    cg_unlock();
+    return ending;
 }
 
 struct cg_context *cg_primary_context_ending(CUdevice ordinal, bool is_reset)

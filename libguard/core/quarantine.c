@@ -71,6 +71,9 @@ static struct eviction evict(struct cg_block *block)
 static void give_back(const struct eviction *evictions, size_t count)
 {
     for (size_t index = 0; index < count; index++) {
+        /* Another thread may have ended its context meanwhile, and the address may have a new owner. */
+        if (evictions[index].context->closed || evictions[index].context->closing)
+            continue;
         struct cg_visit visit = cg_visit_begin(evictions[index].context);
         cg_unlock();
         cg_core.driver->cuMemFree(evictions[index].raw);
@@ -79,16 +82,26 @@ static void give_back(const struct eviction *evictions, size_t count)
     }
 }
 
-static bool shrink(struct cg_shelf *shelf, uint64_t limit)
+/* `freeing` is the context that the program has just waited for; with NULL, any may be waited for. */
+static bool shrink(struct cg_shelf *shelf, uint64_t limit, const struct cg_context *freeing)
 {
     bool any = false;
-    while (is_over(shelf, limit)) {
+    for (size_t count = 1; count && is_over(shelf, limit);) {
         struct eviction evictions[EVICTIONS_AT_ONCE];
-        size_t count = 0;
-        while (count < CG_COUNT(evictions) && is_over(shelf, limit))
-            evictions[count++] = evict(cg_shelved_block(shelf->blocks.first));
+        const struct cg_context *passed_over = NULL;
+        count = 0;
+        for (struct cg_link *link = shelf->blocks.first;
+             link && count < CG_COUNT(evictions) && is_over(shelf, limit);) {
+            struct cg_block *block = cg_shelved_block(link);
+            const struct cg_context *owner = block->context;
+            link = link->next;
+            if (owner == passed_over || owner->closing || (freeing && owner != freeing && cg_context_is_busy(owner)))
+                passed_over = owner;
+            else
+                evictions[count++] = evict(block);
+        }
         give_back(evictions, count);
-        any = true;
+        any |= count > 0;
     }
     return any;
 }
@@ -109,7 +122,7 @@ void cg_quarantine(struct cg_block *block, cg_stack_id stack)
         return;
     }
     hold(&device->quarantine, block, stack);
-    shrink(&device->quarantine, capacity(device));
+    shrink(&device->quarantine, capacity(device), block->context);
 }
 
 static void release_in_order(struct cg_block *block, struct cg_stream *stream)
@@ -199,7 +212,7 @@ bool cg_heap_release_held(void)
     cg_lock();
     bool any = release_all_ordered();
     for (int ordinal = 0; ordinal < CG_MOST_DEVICES; ordinal++) {
-        any |= shrink(&cg_devices[ordinal].quarantine, 0);
+        any |= shrink(&cg_devices[ordinal].quarantine, 0, NULL);
         any |= cg_fence_release_spares(&cg_devices[ordinal]);
     }
     cg_unlock();

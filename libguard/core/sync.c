@@ -266,11 +266,9 @@ CUresult cg_query_event(CUevent event, PFN_cuEventQuery_v2000 real)
 
 static bool all_is_quiet(void)
 {
-    for (const struct cg_context *context = cg_contexts; context; context = context->next) {
-        CG_VECTOR_EACH (stream, &context->streams)
-            if (cg_stream_is_busy(*stream))
-                return false;
-    }
+    for (const struct cg_context *context = cg_contexts; context; context = context->next)
+        if (cg_context_is_busy(context))
+            return false;
     return !cg_core.open_captures;
 }
 

@@ -52,6 +52,21 @@ CG_HOOK(cuDevicePrimaryCtxRetain, , 7000, (CUcontext * context, CUdevice device)
 DESTROY_HOOK(, 2000)
 DESTROY_HOOK(_v2, 4000)
 
+CG_HOOK(cuCtxAttach, , 2000, (CUcontext * context, unsigned flags), (context, flags))
+{
+    CUresult result = real(context, flags);
+    if (result == CUDA_SUCCESS)
+        cg_context_attached(*context);
+    return result;
+}
+
+/* Long deprecated, but it is how PyCUDA destroys its contexts. */
+CG_HOOK(cuCtxDetach, , 2000, (CUcontext context), (context))
+{
+    struct cg_context *ending = cg_context_detaching(context);
+    return cg_context_ended(ending, CG_ENDS_WITH_MEMORY, real(context));
+}
+
 static CUresult end_primary(CUresult (*real)(CUdevice), CUdevice device, bool is_reset)
 {
     struct cg_context *ending = cg_primary_context_ending(device, is_reset);

@@ -13,6 +13,8 @@ add_library(plugin MODULE plugin.c)
 neighbour(plugin program_helpers standin)
 add_library(dlsym_hook MODULE dlsym_hook.c)
 neighbour(dlsym_hook)
+add_library(detach MODULE detach.c)
+neighbour(detach standin)
 
 add_library(starved_cudaguard MODULE starvation.c)
 cudaguard_link_library(starved_cudaguard)
