@@ -69,8 +69,9 @@ struct cg_block {
     struct cg_link shelved;
 
     CG_VECTOR(struct cg_use) uses;
-    uint64_t handle;  /* a fence's physical memory, a global's module, a graph allocation's executable graph */
+    uint64_t handle;  /* a fence's physical memory, or a global's module */
     uint32_t imports; /* how often an imported block is open */
+    int32_t unfreed;  /* while a graph's launch is gone through: its allocations here, less its frees */
 
     bool queued, registered;
     bool freeing;       /* a free of it is waiting for the device */

@@ -241,22 +241,27 @@ static void allocate_for_launch(const struct executable *executable, struct cg_s
             revive(node->spans[0], stream, executable->stack);
 }
 
-static size_t nodes_within(const struct executable *executable, CUgraphNodeType type, const struct cg_block *block)
+/* The live allocation that an allocation or free node names, or NULL. */
+static struct cg_block *allocation_of(const struct cg_node *node)
 {
-    size_t count = 0;
-    CG_VECTOR_EACH (node, &executable->graph.nodes)
-        count += node->type == type && node->spans[0].address - block->start < block->size;
-    return count;
+    bool names_one = node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC || node->type == CU_GRAPH_NODE_TYPE_MEM_FREE;
+    struct cg_block *block = names_one ? cg_allocation_at(node->spans[0].address) : NULL;
+    return block && block->origin == CG_FROM_GRAPH && !block->died ? block : NULL;
 }
 
+/* A buffer that stands for several allocations lives on while the graph makes more of them than it frees. */
 static void free_after_launch(const struct executable *executable, struct cg_stream *stream, cg_stack_id stack)
 {
+    struct cg_block *block;
+    CG_VECTOR_EACH (node, &executable->graph.nodes)
+        if ((block = allocation_of(node)))
+            block->unfreed = 0;
+    CG_VECTOR_EACH (node, &executable->graph.nodes)
+        if ((block = allocation_of(node)))
+            block->unfreed += node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC ? 1 : -1;
     CG_VECTOR_EACH (node, &executable->graph.nodes) {
-        struct cg_block *block =
-            node->type == CU_GRAPH_NODE_TYPE_MEM_FREE ? cg_allocation_at(node->spans[0].address) : NULL;
-        if (!block || block->origin != CG_FROM_GRAPH || block->died || block->context != stream->context ||
-            nodes_within(executable, CU_GRAPH_NODE_TYPE_MEM_ALLOC, block) >
-                nodes_within(executable, CU_GRAPH_NODE_TYPE_MEM_FREE, block))
+        block = node->type == CU_GRAPH_NODE_TYPE_MEM_FREE ? allocation_of(node) : NULL;
+        if (!block || block->context != stream->context || block->unfreed > 0)
             continue;
         cg_block_follow(block, stream);
         cg_block_kill(block, stack, CG_NO_CANARIES);

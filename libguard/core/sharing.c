@@ -71,7 +71,8 @@ CUresult cg_ipc_export(CUipcMemHandle *handle, CUdeviceptr address, PFN_cuIpcGet
     struct cg_block *block = cg_allocation_at(address);
     if (result != CUDA_SUCCESS && block && block->origin == CG_FROM_FENCE)
         cg_notice(0, "a fenced buffer can't be shared through an IPC handle; run this program with fence=off");
-    else if (result == CUDA_SUCCESS && block && block->origin == CG_FROM_DEVICE && block->before && !block->exported)
+    else if (result == CUDA_SUCCESS && block && block->origin == CG_FROM_DEVICE && block->context && block->before &&
+             !block->exported)
         leave_note(block);
     cg_unlock();
     return result;
