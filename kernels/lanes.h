@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct __attribute__((may_alias)) cg_pair {
+struct cg_pair {
     uint64_t low, high;
 };
 
@@ -60,7 +60,7 @@ CG_DEVICE void cg_store_pair(uint64_t address, uint64_t low, uint64_t high)
 
 #else
 
-#include <sched.h>
+#include <unistd.h>
 
 /* Like the device, these read whole vectors around a guard zone, and race with the program by design. */
 #define CG_DEVICE static inline __attribute__((no_sanitize("thread")))
@@ -70,18 +70,23 @@ CG_DEVICE void cg_store_pair(uint64_t address, uint64_t low, uint64_t high)
 #define cg_any_lane(condition) (condition)
 #define cg_lanes_min(value) (value)
 #define cg_lanes_publish() ((void)0)
-#define cg_pause() sched_yield()
+/* A sweep here is a thread, which a busy machine can leave unscheduled for longer than any number of yields. */
+#define cg_pause() usleep(20)
 #define cg_leads_block() true
 #define cg_block_barrier() ((void)0)
 
+/* One access, as on the device: a sweep must not see one zone's address with another's size. */
+typedef uint64_t cg_whole_pair __attribute__((vector_size(16), may_alias));
+
 CG_DEVICE struct cg_pair cg_load_pair(uint64_t address)
 {
-    return *(const struct cg_pair *)address;
+    cg_whole_pair pair = *(const volatile cg_whole_pair *)address;
+    return (struct cg_pair){pair[0], pair[1]};
 }
 
 CG_DEVICE void cg_store_pair(uint64_t address, uint64_t low, uint64_t high)
 {
-    *(struct cg_pair *)address = (struct cg_pair){low, high};
+    *(volatile cg_whole_pair *)address = (cg_whole_pair){low, high};
 }
 
 #define cg_atomic_add(word, value) __atomic_fetch_add(word, value, __ATOMIC_SEQ_CST)
