@@ -51,7 +51,8 @@ bool cg_launch_log_next(struct cg_launch_cursor *cursor);
 
 static inline bool cg_launch_may_be_running(const struct cg_launch *launch)
 {
-    return launch->tick > launch->stream->done;
+    /* A wait that ends while the launch is still on its way to the driver says nothing of it. */
+    return launch->is_open || launch->tick > launch->stream->done;
 }
 
 /* Whether it can touch memory without a check. */

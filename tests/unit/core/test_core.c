@@ -133,6 +133,8 @@ START_TEST(a_launch_keeps_its_place_in_the_log_until_it_returns)
     for (int count = 0; count < 20000; count++)
         cg_launch_log_add(&busy, NULL)->is_open = false;
     ck_assert_ptr_eq(waiting->stream, &stuck);
+    stuck.done = waiting->tick;
+    ck_assert(cg_launch_may_be_running(waiting));
 }
 END_TEST
 
