@@ -123,8 +123,8 @@ static bool is_excused(const struct sighting *sighting)
     return false;
 }
 
-/* The buffer whose bounds the device saw, as it was then. */
-static struct cg_buffer blamed_buffer(struct cg_bounds bounds, uint64_t launched)
+/* The buffer whose bounds the device saw, as it was then. A write explains the damage to one that has since gone. */
+static struct cg_buffer blamed_buffer(struct cg_bounds bounds, uint64_t launched, bool is_write)
 {
     struct cg_buffer buffer = {.known = true, .address = bounds.start, .size = bounds.end - bounds.start};
     const struct cg_block *layers[] = {cg_piece_at(bounds.start), cg_allocation_at(bounds.start)};
@@ -135,11 +135,13 @@ static struct cg_buffer blamed_buffer(struct cg_bounds bounds, uint64_t launched
         if (is_found)
             buffer = cg_block_buffer(layers[index]);
     }
-    const struct cg_past_block *past;
+    struct cg_past_block *past;
     for (size_t age = 0; !is_found && (past = cg_history_at(age)); age++) {
         is_found = has_bounds(past, bounds) && past->born < launched;
-        if (is_found)
+        if (is_found) {
             buffer = cg_past_buffer(past);
+            past->settled |= is_write;
+        }
     }
     if (bounds.end != bounds.start) {
         buffer.freed = false;
@@ -152,7 +154,7 @@ static void place_in_global_memory(const struct cg_record *record, uint64_t laun
 {
     struct cg_block *hit = cg_block_at(record->address);
     if (record->bounds.start) {
-        finding->allocation = blamed_buffer(record->bounds, launched);
+        finding->allocation = blamed_buffer(record->bounds, launched, finding->access != CG_ACCESS_READ);
     } else if (hit) {
         finding->allocation = cg_block_buffer(hit);
     } else if (record->type == CG_RECORD_SUSPECT) {

@@ -28,3 +28,8 @@ def test_the_quarantine_gives_back_what_an_ended_stream_freed(standin: Runner, w
 
 def test_poison_follows_the_stream_of_a_pools_buffer(standin: Runner) -> None:
     standin.guarded("stream_edges", "free_pool_buffer_at_once").assert_clean()
+
+
+def test_an_overrun_of_a_buffer_that_has_gone_is_one_finding(standin: Runner) -> None:
+    run = standin.guarded("stream_edges", "overrun_then_free", options="quarantine=0")
+    run.assert_finding(kind="out-of-bounds", detector="access", offset=100)

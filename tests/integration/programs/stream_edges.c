@@ -124,6 +124,21 @@ static void free_pool_buffer_at_once(void)
     REQUIRE(read_word(copy) == 7);
 }
 
+/* The buffer has gone by the time that its record is read, and a closed kernel had it too. */
+static void overrun_then_free(void)
+{
+    start();
+    CUfunction closed = closed_word_kernel("store_words");
+    CUstream held = new_stream(CU_STREAM_NON_BLOCKING);
+    standin_hold(held);
+    CUdeviceptr buffer = allocate_on(held, 100);
+    store_word(closed, held, buffer, 0, 7);
+    store_word(store, held, buffer, 25, 7);
+    CUDA_OK(cuMemFreeAsync(buffer, held));
+    standin_release(held);
+    CUDA_OK(cuCtxSynchronize());
+}
+
 static void *do_task(void *stream)
 {
     CUDA_OK(cuCtxSetCurrent(context));
@@ -162,6 +177,7 @@ static const struct scenario scenarios[] = {
     SCENARIO(use_after_free_among_streams),
     SCENARIO(wait_before_legacy_work),
     SCENARIO(free_then_end),
+    SCENARIO(overrun_then_free),
     SCENARIO(free_pool_buffer_at_once),
 };
 
