@@ -172,15 +172,18 @@ static void place_in_global_memory(const struct cg_record *record, uint64_t laun
         hit->explained = true;
 }
 
-static void note_consequences(const struct sighting *sighting, struct cg_launch_cursor source, enum cg_kind kind)
+static void note_consequences(const struct sighting *sighting, struct cg_launch_cursor source,
+                              const struct cg_finding *finding)
 {
     struct cg_context *context = sighting->context;
     if (sighting->record->type != CG_RECORD_WARNING)
         context->last_bad_access = source.launch ? (struct cg_mark){source.launch->stream, source.launch->tick}
                                                  : (struct cg_mark){context->legacy, cg_core.tick};
     struct cg_kernel_history *history = source.call ? cg_kernel_history_of(source.call->kernel) : NULL;
-    if (history && sighting->site->access != CG_ACCESS_READ && sighting->record->space == CG_SPACE_GLOBAL)
-        *(kind == CG_KIND_USE_AFTER_FREE ? &history->last_late_write : &history->last_overrun) = cg_core.tick;
+    if (history && sighting->site->access != CG_ACCESS_READ && sighting->record->space == CG_SPACE_GLOBAL) {
+        *(finding->kind == CG_KIND_USE_AFTER_FREE ? &history->last_late_write : &history->last_overrun) = cg_core.tick;
+        history->last_victim_size = finding->allocation.size;
+    }
 }
 
 static cg_finding_handle report(const struct sighting *sighting)
@@ -216,7 +219,7 @@ static cg_finding_handle report(const struct sighting *sighting)
             .known = true, .address = record->bounds.start, .size = record->bounds.end - record->bounds.start};
     if (record->type == CG_RECORD_MISALIGNED)
         finding.kind = CG_KIND_MISALIGNED;
-    note_consequences(sighting, source, finding.kind);
+    note_consequences(sighting, source, &finding);
     return cg_submit(&finding);
 }
 

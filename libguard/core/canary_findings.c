@@ -97,7 +97,9 @@ static bool line_up(const struct cg_context *context, const struct owner *owner,
                 continue;
             bool is_reported = has_reported_writes(cursor, after_free);
             bool was_given = cg_call_was_given(call, owner->past.start, owner->past.size);
-            if (pass > 0 && is_reported && was_given)
+            /* A kernel that overran one buffer may use others correctly, but hardly others of the same size. */
+            const struct cg_kernel_history *history = call->kernel->history;
+            if (is_reported && was_given && (pass > 0 || history->last_victim_size == owner->past.size))
                 return false;
             is_explained |= is_reported;
             if (pass == 0   ? was_given && cg_call_is_closed(call)

@@ -8,6 +8,7 @@ struct cg_kernel_history {
     const struct cg_kernel *kernel;
     uint64_t launches, unchecked_launches;
     uint64_t last_overrun, last_late_write; /* when a record of such a write was last read, or 0 */
+    uint64_t last_victim_size;              /* of the buffer in that record */
 };
 
 /* NULL when out of memory. */

@@ -84,10 +84,10 @@ static void sweep_behind(struct cg_context *context)
     settle(context);
 }
 
-static bool own_stream_is_idle(const struct cg_context *context)
+static bool is_idle_now(const struct cg_stream *stream)
 {
-    struct cg_visit visit = cg_visit_begin(context);
-    bool is_idle = cg_core.driver->cuStreamQuery(context->own->handle) == CUDA_SUCCESS;
+    struct cg_visit visit = cg_visit_begin(stream->context);
+    bool is_idle = cg_core.driver->cuStreamQuery(stream->handle) == CUDA_SUCCESS;
     cg_visit_end(visit);
     return is_idle;
 }
@@ -111,7 +111,7 @@ static void sweep_if_due(struct cg_context *context, bool is_device_idle)
         return;
     if (is_urgent) {
         sweep_behind(context);
-    } else if (!context->sweep_is_under_way || own_stream_is_idle(context)) {
+    } else if (!context->sweep_is_under_way || is_idle_now(context->own)) {
         start_sweep_behind(context);
         context->sweep_is_under_way = true;
     }
@@ -210,8 +210,7 @@ CUresult cg_sync_end_if_idle(struct cg_sync sync, CUresult result)
         return result;
     cg_lock();
     /* The copy itself may still be under way, but an event behind the earlier work would cost more than it tells. */
-    bool is_idle = !sync.context->closed && cg_core.driver->cuStreamQuery(sync.stream->handle) == CUDA_SUCCESS;
-    end(sync, is_idle);
+    end(sync, !sync.context->closed && is_idle_now(sync.stream));
     cg_unlock();
     return result;
 }
