@@ -135,7 +135,8 @@ static void publish(struct cg_sighting *sighting, uint32_t id)
  */
 static const struct cg_sighting *occur(struct cg_entry *entry, struct cg_finding_record *fresh, uint64_t count)
 {
-    enum cg_outcome outcome = cg_ledger_count(&report.ledger, entry, fresh ? fresh : &entry->latest->record, count);
+    const struct cg_finding_record *record = fresh ? fresh : &entry->latest->record;
+    enum cg_outcome outcome = cg_ledger_count(&report.ledger, entry, record, count);
     bool wanted = outcome != CG_OUTCOME_QUIET || (!entry->latest && !entry->suppressed);
     if (fresh && wanted && entry->handle)
         cg_ledger_keep(entry, fresh);
@@ -143,7 +144,8 @@ static const struct cg_sighting *occur(struct cg_entry *entry, struct cg_finding
         return NULL;
 
     struct cg_sighting *sighting = entry->latest;
-    const struct cg_finding_record *record = sighting ? &sighting->record : fresh;
+    if (sighting)
+        record = &sighting->record;
     if (sighting && !sighting->published.id)
         publish(sighting, entry->id);
     cg_ledger_list(&report.ledger, sighting ? &sighting->published : NULL, record->warning);

@@ -9,42 +9,60 @@
 __constant__ int constant_table[5];
 __device__ int device_table[6];
 
-OUT_OF_LINE int read_far(const int *values, int index) { return values[index]; } // BAD
-OUT_OF_LINE int read_farther(const int *values, int index) { return read_far(values + 1, index - 1); }
+OUT_OF_LINE int read_far(const int *values, int index)
+{
+    return values[index]; // BAD
+}
+OUT_OF_LINE int read_farther(const int *values, int index)
+{
+    return read_far(values + 1, index - 1);
+}
 
-KERNEL shared_by_call(int index, int *out) {
+KERNEL shared_by_call(int index, int *out)
+{
     __shared__ int first[8], second[8];
     first[threadIdx.x] = second[threadIdx.x] = 1;
     *out = read_farther(first, index) + read_far(second, 0);
 }
 
-KERNEL local_by_call(int index, int *out) {
+KERNEL local_by_call(int index, int *out)
+{
     int first[3] = {index}, second[3] = {index};
     *out = read_farther(first, index) + read_farther(second, 2);
 }
 
-KERNEL constant_by_call(int index, int *out) { *out = read_farther(constant_table, index); }
+KERNEL constant_by_call(int index, int *out)
+{
+    *out = read_farther(constant_table, index);
+}
 
-OUT_OF_LINE int sum_down(const int *values, int index) {
+OUT_OF_LINE int sum_down(const int *values, int index)
+{
     return index ? values[index] * sum_down(values, index - 1) + 1 : 0; // BAD
 }
 __device__ int (*summer)(const int *, int) = sum_down;
 
-KERNEL by_name_and_by_pointer(int index, int *out) {
+KERNEL by_name_and_by_pointer(int index, int *out)
+{
     __shared__ int first[4];
     first[threadIdx.x] = 1;
     *out = sum_down(first, index) + summer(first, 2);
 }
 
 // For large arguments these go through tables, local arrays and functions that take pointers.
-KERNEL trigonometry(double x, double *out) {
+KERNEL trigonometry(double x, double *out)
+{
     for (int i = 0; i < 160; i++, x *= 77.7)
         *out += sin(x) + tan(x) + cosf(x) + tanf(x);
 }
 
-KERNEL device_variable(int index, int *out) { *out = device_table[index]; } // BAD
+KERNEL device_variable(int index, int *out)
+{
+    *out = device_table[index]; // BAD
+}
 
-KERNEL two_local_arrays(int index, int other, int *out) {
+KERNEL two_local_arrays(int index, int other, int *out)
+{
     int first[4], second[8];
     for (int i = 0; i < 4; i++)
         first[(i + other) % 4] = second[(i + other) % 8] = second[(i + 4 + other) % 8] = i;
@@ -52,7 +70,8 @@ KERNEL two_local_arrays(int index, int other, int *out) {
 }
 
 // Pointers into the middle and to the end of local objects must not be taken for the starts of others.
-KERNEL inside_local_objects(int back, int *out) {
+KERNEL inside_local_objects(int back, int *out)
+{
     struct {
         int head[4], tail[4];
     } pair;
@@ -64,14 +83,16 @@ KERNEL inside_local_objects(int back, int *out) {
            read_far(pair.tail, back) + read_far(end, -back);
 }
 
-KERNEL chosen_shared_array(int which, int index, int *out) {
+KERNEL chosen_shared_array(int which, int index, int *out)
+{
     __shared__ int small[4], large[16];
     small[threadIdx.x] = large[threadIdx.x] = 1;
     __syncthreads();
     *out = (which ? large : small)[index]; // BAD
 }
 
-KERNEL swapped_buffers(int *a, int *b, int rounds, int index) {
+KERNEL swapped_buffers(int *a, int *b, int rounds, int index)
+{
 #pragma unroll 1
     for (int round = 0; round < rounds; round++) {
         a[index] = round; // BAD
@@ -80,81 +101,102 @@ KERNEL swapped_buffers(int *a, int *b, int rounds, int index) {
     }
 }
 
-KERNEL mixed_spaces(int which, int index, int *buffer) {
+KERNEL mixed_spaces(int which, int index, int *buffer)
+{
     __shared__ int staged[4];
     (which ? staged : buffer)[index] = 1; // BAD
     buffer[0] = staged[threadIdx.x];
 }
 
-KERNEL aliased_dynamic_arrays(int index, int *out) {
+KERNEL aliased_dynamic_arrays(int index, int *out)
+{
     extern __shared__ char bytes[];
     extern __shared__ int words[];
     bytes[4 * index + 3] = 1; // BAD
     *out = words[0];
 }
 
-KERNEL read_at(const int *values, long index, int *out) { *out = values[index]; } // BAD
+KERNEL read_at(const int *values, long index, int *out)
+{
+    *out = values[index]; // BAD
+}
 
-KERNEL jump(int *from, int *to, long *distance, long extra) {
+KERNEL jump(int *from, int *to, long *distance, long extra)
+{
     *distance = to - from + extra;
     from[*static_cast<volatile long *>(distance)] = 1; // BAD
 }
 
-KERNEL rebased(const int *from, const int *to, int index, int *out) {
+KERNEL rebased(const int *from, const int *to, int index, int *out)
+{
     const int *volatile cursor = from + index;
     *out = *reinterpret_cast<const int *>(uintptr_t(to) + (uintptr_t(cursor) - uintptr_t(from))); // BAD
 }
 
-KERNEL disguised(int *a, int *b, uintptr_t tag, int *out) {
+KERNEL disguised(int *a, int *b, uintptr_t tag, int *out)
+{
     uintptr_t both = uintptr_t(a) ^ uintptr_t(b), tagged = uintptr_t(a) | tag << 56;
     *out = *reinterpret_cast<int *>(both ^ uintptr_t(a + tag - 1)) + *reinterpret_cast<int *>(tagged << 8 >> 8) +
            *reinterpret_cast<int *>((uintptr_t(b) + 1 + 15) & ~uintptr_t(15)) + a[b - a] + *(a < b ? a : b);
 }
 
-KERNEL byte_atomic(unsigned char *bytes, int index) {
+KERNEL byte_atomic(unsigned char *bytes, int index)
+{
     cuda::atomic_ref<unsigned char, cuda::thread_scope_device>(bytes[index]).fetch_add(1);
 }
 
-KERNEL word_around_byte(char *bytes, int index) {
+KERNEL word_around_byte(char *bytes, int index)
+{
     char *byte = bytes + index;
     unsigned *word = reinterpret_cast<unsigned *>(byte - (uintptr_t(byte) & 3));
     unsigned seen = *word;
     atomicCAS(word, seen, seen ^ 1);
 }
 
-KERNEL library_atomic(float *values, int index) { atomicAdd(values + index, 1.0f); } // BAD
+KERNEL library_atomic(float *values, int index)
+{
+    atomicAdd(values + index, 1.0f); // BAD
+}
 
-KERNEL misaligned(char *bytes, int offset) { *reinterpret_cast<int *>(bytes + offset) = 1; } // BAD
+KERNEL misaligned(char *bytes, int offset)
+{
+    *reinterpret_cast<int *>(bytes + offset) = 1; // BAD
+}
 
-KERNEL widened_load(float *out) {
+KERNEL widened_load(float *out)
+{
     __shared__ __align__(16) float parts[3];
     parts[threadIdx.x] = 1;
     __syncthreads();
     *out = parts[0] + parts[1] + parts[2];
 }
 
-KERNEL partial_copy(const char *from, int offset, int size) {
+KERNEL partial_copy(const char *from, int offset, int size)
+{
     __shared__ __align__(16) char tile[16];
     unsigned to = __cvta_generic_to_shared(tile);
     size_t source = __cvta_generic_to_global(from + offset);
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(source), "r"(size)); // BAD
 }
 
-KERNEL scoped_assembly(const int *values, int index, int wanted, int *out) {
+KERNEL scoped_assembly(const int *values, int index, int wanted, int *out)
+{
     asm volatile("{ .reg .pred p; .reg .b64 a; mad.wide.s32 a, %2, 4, %1; setp.eq.s32 p, %3, 0; @p bra DONE;"
                  "  { .reg .b64 b; mov.b64 b, a; { .reg .b64 a; mov.b64 a, 0; } ld.u32 %0, [b]; } DONE: }"
                  : "=r"(*out)
                  : "l"(values), "r"(index), "r"(wanted)); // BAD
 }
 
-KERNEL gather(const int *indices, int count, const int *table, int *out) {
+KERNEL gather(const int *indices, int count, const int *table, int *out)
+{
     int sum = 0;
     for (int i = 0; i < count; i++)
         sum += table[indices[i]]; // BAD
     *out = sum;
 }
 
-KERNEL endless_overrun(int *values, long count) {
+KERNEL endless_overrun(int *values, long count)
+{
     for (long i = 0; i < count; i++)
         values[i * 1024] = 0; // BAD
 }
@@ -163,6 +205,7 @@ struct Large {
     int values[2];
 };
 
-KERNEL indexed_parameter(const __grid_constant__ Large large, int index, int *out) {
+KERNEL indexed_parameter(const __grid_constant__ Large large, int index, int *out)
+{
     *out = large.values[index] + read_far(large.values, index);
 }

@@ -21,4 +21,6 @@ extern "C" __global__ void __launch_bounds__(256) gather(float *out, const float
     atomicAdd(count, 900);
 }
 
-extern "C" __global__ void idle() {}
+extern "C" __global__ void idle()
+{
+}
