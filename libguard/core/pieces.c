@@ -9,7 +9,9 @@
 
 uint64_t cg_piece_padding(uint64_t size)
 {
-    return cg_padding_after(size);
+    /* A framework makes and frees objects at every launch, so each gets one zone at most, once it is rounded up. */
+    uint64_t padding = cg_padding_after(size);
+    return cg_core.options.padding == CG_PADDING_AUTO ? cg_min(padding, CG_ZONE_LIMIT - CG_GRANULE) : padding;
 }
 
 /* Runs with the pool's context current, as a framework may call on a thread that has none. */

@@ -215,7 +215,7 @@ CUresult cg_sync_end_if_idle(struct cg_sync sync, CUresult result)
     return result;
 }
 
-CUresult cg_sync_event_ended(CUevent event, CUresult result)
+static CUresult after_event(CUevent event, CUresult result, bool sweeps)
 {
     if (result != CUDA_SUCCESS)
         return result;
@@ -224,10 +224,16 @@ CUresult cg_sync_event_ended(CUevent event, CUresult result)
     if (context) {
         cg_records_read(context);
         cg_order_event_reached(event);
-        sweep_if_due(context, false);
     }
+    if (context && sweeps)
+        sweep_if_due(context, false);
     cg_unlock();
     return result;
+}
+
+CUresult cg_sync_event_ended(CUevent event, CUresult result)
+{
+    return after_event(event, result, true);
 }
 
 CUresult cg_query_stream(CUstream handle, PFN_cuStreamQuery_v2000 real)
@@ -250,17 +256,7 @@ CUresult cg_query_stream(CUstream handle, PFN_cuStreamQuery_v2000 real)
 
 CUresult cg_query_event(CUevent event, PFN_cuEventQuery_v2000 real)
 {
-    CUresult result = real(event);
-    if (result != CUDA_SUCCESS)
-        return result;
-    cg_lock();
-    struct cg_context *context = cg_order_event_context(event);
-    if (context) {
-        cg_records_read(context);
-        cg_order_event_reached(event);
-    }
-    cg_unlock();
-    return result;
+    return after_event(event, real(event), false);
 }
 
 static bool all_is_quiet(void)
