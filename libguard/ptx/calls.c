@@ -15,11 +15,16 @@ bool ptx_has_unseen_callers(const struct ptx_module *module, const struct ptx_de
 }
 
 /* The linker may replace a weak function with a different one, unless C++'s one definition rule forbids that. */
+bool ptx_may_be_replaced(const struct ptx_module *module, const struct ptx_definition *definition)
+{
+    return definition->is_weak && strncmp(module->names.items[definition->name].text, "_Z", strlen("_Z")) != 0;
+}
+
 static bool can_copy(const struct ptx_module *module, const struct ptx_definition *definition)
 {
     const struct ptx_name *name = &module->names.items[definition->name];
     return name->is_called && !definition->is_kernel && !definition->has_own_shared && !module->is_debug &&
-           (!definition->is_weak || strncmp(name->text, "_Z", strlen("_Z")) == 0);
+           !ptx_may_be_replaced(module, definition);
 }
 
 struct ptx_convention ptx_convention_of(const struct ptx_module *module, uint32_t name)
@@ -58,9 +63,8 @@ struct ptx_root ptx_load_passed_root(struct ptx_code *code, uint32_t parameter)
     return root;
 }
 
-/* What the call passes as `argument`, or NULL if we can't tell. */
-static const struct ptx_operand *passed_value(const struct ptx_function *function, uint32_t call,
-                                              const struct ptx_operand *argument)
+const struct ptx_operand *ptx_passed_value(const struct ptx_function *function, uint32_t call,
+                                           const struct ptx_operand *argument)
 {
     if (argument->kind != OPERAND_ARGUMENT)
         return argument;
@@ -111,7 +115,7 @@ static void pass_roots(struct ptx_checks *checks, uint32_t index, uint32_t calle
             ptx_fail(function->job, call->text.start, "this call has too few arguments");
         bool is_reached = function->blocks.items[call->block].order != PTX_NONE;
         struct ptx_root root =
-            root_to_pass(checks, is_reached ? passed_value(function, index, &call->operands[argument]) : NULL);
+            root_to_pass(checks, is_reached ? ptx_passed_value(function, index, &call->operands[argument]) : NULL);
         ptx_push(function->arena, &roots, root);
     }
     if (convention.has_twin) {

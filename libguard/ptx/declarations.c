@@ -143,8 +143,11 @@ static void parse_thread_limit(struct ptx_lexer *lexer, struct ptx_definition *d
 void ptx_parse_signature(struct ptx_module *module, struct ptx_lexer *lexer, struct ptx_definition *definition)
 {
     parse_attributes(lexer, &(struct ptx_declaration){0});
-    if (ptx_at(lexer, "("))
-        parse_parameters(module, lexer, &(struct ptx_definition){0});
+    if (ptx_at(lexer, "(")) {
+        struct ptx_definition results = {0};
+        parse_parameters(module, lexer, &results);
+        definition->has_wide_result = results.parameter_count == 1 && results.wide_parameters;
+    }
     definition->name = ptx_intern_span(module, ptx_expect_kind(lexer, TOKEN_WORD, "a function's name").span);
     definition->name_end = lexer->taken_end;
     definition->parameters_end = PTX_NONE;

@@ -122,6 +122,11 @@ bool ptx_loop_contains(const struct ptx_function *function, uint32_t loop, uint3
 
 /* The number of such a parameter, if the instruction loads one; else PTX_NONE. */
 uint32_t ptx_parameter_with_root(const struct ptx_function *function, const struct ptx_instruction *instruction);
+/* What the call passes as `argument`, or NULL if we can't tell. */
+const struct ptx_operand *ptx_passed_value(const struct ptx_function *function, uint32_t call,
+                                           const struct ptx_operand *argument);
+/* Whether the linker may put a different function in this one's place. */
+bool ptx_may_be_replaced(const struct ptx_module *module, const struct ptx_definition *definition);
 
 /* The first operand in a slot, or NULL. */
 const struct ptx_operand *ptx_operand_in(const struct ptx_instruction *instruction, unsigned slot);

@@ -71,6 +71,7 @@ static void parse_function(struct ptx_module *module, struct ptx_lexer *lexer, s
     definition.start = lexer->taken_end;
     ptx_parse_signature(module, lexer, &definition);
     ptx_leave_scope(module, 1);
+    definition.variables_in_view = module->declarations.count;
     definition.has_body = ptx_at(lexer, "{");
     definition.body = lexer->token.span.start;
     definition.body_line = lexer->token.line;

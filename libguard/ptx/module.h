@@ -37,6 +37,13 @@ struct ptx_declaration {
     uint64_t size;
 };
 
+/* What a function's result is always an offset from. */
+struct ptx_result_root {
+    enum { RESULT_UNKNOWN, RESULT_PARAMETER, RESULT_VARIABLE } kind;
+    uint32_t index; /* the parameter's number, or the variable's among the module's declarations */
+    bool is_word_arithmetic;
+};
+
 /* A function's prototype or definition. */
 struct ptx_definition {
     uint32_t name;
@@ -54,6 +61,9 @@ struct ptx_definition {
     uint32_t parameter_count;
     uint64_t wide_parameters; /* a bit for each of the first 64 parameters that could hold a pointer */
     bool takes_varying_arguments;
+    bool has_wide_result;       /* it could return a pointer */
+    uint32_t variables_in_view; /* how many of the module's declarations come before it */
+    struct ptx_result_root result_root;
 };
 
 struct ptx_file {

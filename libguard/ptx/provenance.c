@@ -13,6 +13,24 @@ static bool is_difference(struct ptx_origin origin)
     return origin.kind == ORIGIN_DIFFERENCE || origin.kind == ORIGIN_DISTANCE;
 }
 
+static bool has_value_as_root(struct ptx_origin origin)
+{
+    return origin.kind == ORIGIN_VALUE || origin.kind == ORIGIN_CARRIED;
+}
+
+/* It leads from one variable to another, however it is scaled or narrowed. */
+static bool is_gap(struct ptx_origin origin)
+{
+    return is_difference(origin) && origin.is_certain;
+}
+
+static struct ptx_origin combined_difference(struct ptx_origin a, struct ptx_origin b)
+{
+    struct ptx_origin result = a.kind == ORIGIN_DISTANCE || b.kind == ORIGIN_DISTANCE ? distance : difference;
+    result.is_certain = is_gap(a) || is_gap(b);
+    return result;
+}
+
 static struct ptx_origin opaque(const struct ptx_facts *facts, uint32_t value)
 {
     if (facts->function->values.items[value].bits != 64)
@@ -20,14 +38,18 @@ static struct ptx_origin opaque(const struct ptx_facts *facts, uint32_t value)
     return (struct ptx_origin){.kind = ORIGIN_VALUE, .root = value};
 }
 
+struct ptx_origin ptx_symbol_origin(const struct ptx_function *function, uint32_t symbol)
+{
+    enum ptx_space space = ptx_numbering(ptx_symbol(function, symbol)->space);
+    return (struct ptx_origin){.kind = ORIGIN_SYMBOL, .space = space, .is_certain = true, .root = symbol};
+}
+
 struct ptx_origin ptx_origin_of(const struct ptx_facts *facts, const struct ptx_operand *operand)
 {
     if (operand->kind == OPERAND_REGISTER)
         return facts->origins[operand->value];
-    if (operand->kind == OPERAND_SYMBOL) {
-        enum ptx_space space = ptx_numbering(ptx_symbol(facts->function, operand->id)->space);
-        return (struct ptx_origin){.kind = ORIGIN_SYMBOL, .space = space, .is_certain = true, .root = operand->id};
-    }
+    if (operand->kind == OPERAND_SYMBOL)
+        return ptx_symbol_origin(facts->function, operand->id);
     return operand->kind == OPERAND_INTEGER && operand->integer >= SMALLEST_ADDRESS << 8 ? mixed : integer;
 }
 
@@ -35,7 +57,7 @@ struct ptx_origin ptx_join_origins(struct ptx_origin a, struct ptx_origin b, uin
 {
     struct ptx_origin joined = ptx_has_root(a) ? a : b;
     if (is_difference(a) || is_difference(b))
-        joined = a.kind == ORIGIN_DISTANCE || b.kind == ORIGIN_DISTANCE ? distance : difference;
+        joined = combined_difference(a, b);
     else if (!ptx_has_root(a) && !ptx_has_root(b))
         joined = a.kind == ORIGIN_INTEGER && b.kind == ORIGIN_INTEGER ? integer : mixed;
     else if (ptx_has_root(a) && ptx_has_root(b) && a.space != b.space)
@@ -51,7 +73,7 @@ static struct ptx_origin sum(struct ptx_origin a, struct ptx_origin b)
 {
     struct ptx_origin result = mixed;
     if (is_difference(a) || is_difference(b))
-        result = a.kind == ORIGIN_DISTANCE || b.kind == ORIGIN_DISTANCE ? distance : difference;
+        result = combined_difference(a, b);
     else if (a.kind == ORIGIN_INTEGER || b.kind == ORIGIN_INTEGER)
         result = a.kind == ORIGIN_INTEGER ? b : a;
     else if (a.is_certain != b.is_certain)
@@ -65,6 +87,16 @@ static struct ptx_origin negation(struct ptx_origin origin)
     return origin.kind == ORIGIN_INTEGER || is_difference(origin) ? origin : difference;
 }
 
+static struct ptx_origin subtraction(struct ptx_origin a, struct ptx_origin b)
+{
+    struct ptx_origin result = sum(a, negation(b));
+    if (ptx_has_root(a) && ptx_same_root(a, b) && a.space == b.space)
+        result.kind = ORIGIN_INTEGER;
+    else if (a.kind == ORIGIN_SYMBOL && b.kind == ORIGIN_SYMBOL)
+        result.is_certain = !ptx_same_root(a, b);
+    return result;
+}
+
 static struct ptx_origin product(const struct ptx_facts *facts, const struct ptx_instruction *instruction)
 {
     struct ptx_origin a = ptx_origin_of(facts, &instruction->operands[1]);
@@ -73,9 +105,9 @@ static struct ptx_origin product(const struct ptx_facts *facts, const struct ptx
         ptx_constant_of(facts->function, &instruction->operands[2], &factor) &&
         ptx_wrap((uint64_t)factor, instruction->opcode->type.bits) == -1)
         return negation(a);
-    bool keeps_distance =
-        a.kind == ORIGIN_DISTANCE || ptx_origin_of(facts, &instruction->operands[2]).kind == ORIGIN_DISTANCE;
-    return keeps_distance ? distance : integer;
+    struct ptx_origin b = ptx_origin_of(facts, &instruction->operands[2]);
+    bool keeps_distance = a.kind == ORIGIN_DISTANCE || b.kind == ORIGIN_DISTANCE || is_gap(a) || is_gap(b);
+    return keeps_distance ? combined_difference(a, b) : integer;
 }
 
 /* What is left when bits are changed in a way that we can't follow. */
@@ -126,7 +158,8 @@ static struct ptx_origin bitwise(const struct ptx_facts *facts, const struct ptx
 static struct ptx_origin resized(struct ptx_origin origin, const struct ptx_opcode *opcode)
 {
     unsigned narrower = (unsigned)cg_min(opcode->type.bits, opcode->source_type.bits);
-    if (narrower == 64 || (narrower == 32 && (ptx_is_window(origin.space) || origin.kind == ORIGIN_DIFFERENCE)))
+    if (narrower == 64 || is_gap(origin) ||
+        (narrower == 32 && (ptx_is_window(origin.space) || origin.kind == ORIGIN_DIFFERENCE)))
         return origin;
     return (struct ptx_origin){.kind = ORIGIN_INTEGER, .is_word_arithmetic = origin.is_word_arithmetic};
 }
@@ -163,7 +196,7 @@ static struct ptx_origin computed(const struct ptx_facts *facts, const struct pt
             a.array = (uint32_t)operands[2].integer + 1;
         return sum(a, b);
     case OP_SUB:
-        return sum(a, negation(b));
+        return subtraction(a, b);
     case OP_NEG:
     case OP_NOT:
         return negation(a);
@@ -174,7 +207,7 @@ static struct ptx_origin computed(const struct ptx_facts *facts, const struct pt
         return sum(product(facts, instruction), ptx_origin_of(facts, &operands[3]));
     case OP_SHR:
     case OP_DIV:
-        return is_difference(a) ? distance : integer;
+        return is_difference(a) ? combined_difference(a, distance) : integer;
     case OP_AND:
     case OP_OR:
     case OP_XOR:
@@ -193,6 +226,24 @@ static struct ptx_origin computed(const struct ptx_facts *facts, const struct pt
     }
 }
 
+/* In a + k * (b - a) the product looks like an index, but it takes away the very pointer that it is added to. */
+static struct ptx_origin without_cancelled_root(const struct ptx_facts *facts,
+                                                const struct ptx_instruction *instruction, struct ptx_origin origin)
+{
+    uint32_t subtracted = 0;
+    struct ptx_origin last = integer;
+    for (uint32_t i = 1; i < instruction->operand_count; i++) {
+        last = ptx_origin_of(facts, &instruction->operands[i]);
+        subtracted = last.subtracted ?: subtracted;
+    }
+    if (instruction->opcode->operation == OP_SUB && is_difference(origin) && has_value_as_root(last))
+        subtracted = last.root;
+    if (has_value_as_root(origin) && origin.root == subtracted)
+        return (struct ptx_origin){.kind = ORIGIN_DIFFERENCE, .is_word_arithmetic = origin.is_word_arithmetic};
+    origin.subtracted = ptx_has_root(origin) ? 0 : subtracted;
+    return origin;
+}
+
 static struct ptx_origin loaded(const struct ptx_facts *facts, const struct ptx_instruction *instruction,
                                 uint32_t value)
 {
@@ -202,6 +253,8 @@ static struct ptx_origin loaded(const struct ptx_facts *facts, const struct ptx_
         origin.is_certain = ptx_symbol(facts->function, address->id)->is_pointer;
     if (origin.kind == ORIGIN_VALUE && ptx_parameter_with_root(facts->function, instruction) != PTX_NONE)
         origin.kind = ORIGIN_CARRIED;
+    if (origin.kind == ORIGIN_VALUE)
+        ptx_follow_result(facts, facts->function->values.items[value].instruction, &origin);
     return origin;
 }
 
@@ -216,7 +269,7 @@ static struct ptx_origin origin_of_result(const struct ptx_facts *facts, uint32_
         return integer;
     if (!ptx_is_exact(function, instruction))
         return opaque(facts, value);
-    struct ptx_origin origin = computed(facts, instruction, value);
+    struct ptx_origin origin = without_cancelled_root(facts, instruction, computed(facts, instruction, value));
     if (!instruction->guard)
         return origin;
     struct ptx_origin previous = facts->origins[function->values.items[value].previous];

@@ -16,10 +16,11 @@ enum ptx_origin_kind {
 struct ptx_origin {
     uint8_t kind;
     uint8_t space;           /* that the value is an address in; a global address counts as generic */
-    bool is_certain;         /* the root is known to be a pointer */
+    bool is_certain;         /* the root is known to be a pointer; a difference, to be between two variables */
     bool is_word_arithmetic; /* it was rounded down to a 4-byte word, or is the remainder of that */
     uint32_t root;           /* a value or a symbol */
     uint32_t array;          /* in a stack frame: 1 + the offset of the array; else 0 */
+    uint32_t subtracted;     /* with no root: a value that was subtracted on the way here, or 0 */
 };
 
 /* The value is congruent to a number from `low` to `high`. For a value with a root, this is about the offset. */
@@ -37,9 +38,15 @@ struct ptx_facts {
 };
 
 void ptx_find_origins(struct ptx_facts *facts, struct ptx_function *function);
+struct ptx_origin ptx_symbol_origin(const struct ptx_function *function, uint32_t symbol);
 struct ptx_origin ptx_origin_of(const struct ptx_facts *facts, const struct ptx_operand *operand);
 /* What is known of a value that may be either. If the result is ORIGIN_CARRIED, `value` is its root. */
 struct ptx_origin ptx_join_origins(struct ptx_origin a, struct ptx_origin b, uint32_t value);
+
+/* results.c: a pointer that a function returns keeps the root that it had inside. */
+void ptx_find_result_roots(struct ptx_module *module);
+/* Sets `origin`, if the instruction loads a call's result and that has a known root. */
+void ptx_follow_result(const struct ptx_facts *facts, uint32_t load, struct ptx_origin *origin);
 
 /* frames.c: nvcc puts all of a function's local arrays in one variable. */
 void ptx_find_frame_offsets(struct ptx_facts *facts);

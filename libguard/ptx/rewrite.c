@@ -186,6 +186,7 @@ static void rewrite_module(struct rewriter *rewriter)
     if (ptx_find_name(module, unit->state_name, strlen(unit->state_name)) != PTX_NONE)
         ptx_fail(&rewriter->job, PTX_NONE, "this PTX already has access checks");
     unit->functions = allocate_result(rewriter, module->definitions.count, sizeof *unit->functions);
+    ptx_find_result_roots(module);
     raise_version(rewriter);
     copy_up_to(rewriter, module->header_end);
     ptx_declare_verdicts(&rewriter->verdicts, &unit->text);

@@ -11,8 +11,8 @@ __device__ int device_table[6];
 
 OUT_OF_LINE int read_far(const int *values, int index)
 {
-    return values[index]; // BAD
-}
+    return values[index];
+} // BAD
 OUT_OF_LINE int read_farther(const int *values, int index)
 {
     return read_far(values + 1, index - 1);
@@ -58,8 +58,8 @@ KERNEL trigonometry(double x, double *out)
 
 KERNEL device_variable(int index, int *out)
 {
-    *out = device_table[index]; // BAD
-}
+    *out = device_table[index];
+} // BAD
 
 KERNEL two_local_arrays(int index, int other, int *out)
 {
@@ -118,8 +118,8 @@ KERNEL aliased_dynamic_arrays(int index, int *out)
 
 KERNEL read_at(const int *values, long index, int *out)
 {
-    *out = values[index]; // BAD
-}
+    *out = values[index];
+} // BAD
 
 KERNEL jump(int *from, int *to, long *distance, long extra)
 {
@@ -140,6 +140,71 @@ KERNEL disguised(int *a, int *b, uintptr_t tag, int *out)
            *reinterpret_cast<int *>((uintptr_t(b) + 1 + 15) & ~uintptr_t(15)) + a[b - a] + *(a < b ? a : b);
 }
 
+KERNEL blended_buffers(char *a, char *b, int which)
+{
+    *reinterpret_cast<char *>(uintptr_t(a) + which * (uintptr_t(b) - uintptr_t(a))) = 1;
+}
+
+KERNEL stride_between_arrays(int round, int *out)
+{
+    __shared__ int even[4], odd[4];
+    even[threadIdx.x] = odd[threadIdx.x] = 1;
+    __syncthreads();
+    int stride = odd - even;
+    *out = even[(round & 1) * stride + int(threadIdx.x)];
+}
+
+KERNEL position_as_index(int wanted, int *out)
+{
+    __shared__ int keys[8], values[4];
+    keys[threadIdx.x] = values[threadIdx.x % 4] = threadIdx.x;
+    __syncthreads();
+    const int *key = keys;
+    while (*key < wanted)
+        key++;
+    *out = values[key - keys]; // BAD
+}
+
+struct Cells {
+    int cells[4];
+    OUT_OF_LINE int *row(int index)
+    {
+        return cells + 2 * index;
+    }
+    OUT_OF_LINE int &at(int index, int column)
+    {
+        return row(index)[column];
+    }
+};
+
+KERNEL returned_reference(int index, int *out)
+{
+    Cells first = {index}, second = {index};
+    first.at(index, 0) = 1; // BAD
+    *out = first.at(0, 1) + second.at(1, 1);
+}
+
+OUT_OF_LINE int *scratch(int offset)
+{
+    extern __shared__ int scratch_words[];
+    return scratch_words + offset;
+}
+
+KERNEL returned_variable(int index)
+{
+    scratch(1)[index] = 1;
+} // BAD
+
+OUT_OF_LINE int *either(int *a, int *b, int which)
+{
+    return which ? b : a;
+}
+
+KERNEL returned_choice(int *a, int *b, int which)
+{
+    *either(a, b, which) = 1;
+}
+
 KERNEL byte_atomic(unsigned char *bytes, int index)
 {
     cuda::atomic_ref<unsigned char, cuda::thread_scope_device>(bytes[index]).fetch_add(1);
@@ -155,13 +220,13 @@ KERNEL word_around_byte(char *bytes, int index)
 
 KERNEL library_atomic(float *values, int index)
 {
-    atomicAdd(values + index, 1.0f); // BAD
-}
+    atomicAdd(values + index, 1.0f);
+} // BAD
 
 KERNEL misaligned(char *bytes, int offset)
 {
-    *reinterpret_cast<int *>(bytes + offset) = 1; // BAD
-}
+    *reinterpret_cast<int *>(bytes + offset) = 1;
+} // BAD
 
 KERNEL widened_load(float *out)
 {
