@@ -42,13 +42,16 @@ static enum ptx_space space_of(const struct ptx_opcode *opcode, unsigned address
 
 /*
  * Small atomics are emulated on the enclosing word. The rounding is out of sight when the word's address is passed to
- * a function, but then the access is still a compare-and-swap or an ordered load.
+ * a function, but then the access is still a compare-and-swap or an ordered load. Under -G even atomicOr is such a
+ * function, so there it is enough that the module rounds something.
  */
 static bool may_overhang(const struct ptx_function *function, const struct ptx_access *access, enum cg_access kind)
 {
     unsigned modifiers = function->instructions.items[access->instruction].opcode->modifiers;
     if (access->extent != EXTENT_TYPE || access->alignment != 4 || kind == CG_ACCESS_WRITE)
         return false;
+    if (kind == CG_ACCESS_ATOMIC && function->module->rounds_to_words && !function->definition->is_kernel)
+        return true;
     return access->origin.is_word_arithmetic || (modifiers & MOD_CAS) ||
            ((modifiers & MOD_ORDERED) && kind == CG_ACCESS_READ && !function->definition->is_kernel);
 }

@@ -40,6 +40,21 @@ static void parse_section(struct ptx_module *module, struct ptx_lexer *lexer)
     }
 }
 
+/* Looks ahead, from an instruction's first word, for `and` with such a mask. */
+static bool at_rounding_to_word(const struct ptx_lexer *lexer)
+{
+    enum { TOKENS_BEFORE_MASK = 5 };
+    bool is_wide = ptx_at(lexer, "and.b64");
+    if (!is_wide && !ptx_at(lexer, "and.b32"))
+        return false;
+    struct ptx_lexer ahead = *lexer;
+    for (int i = 0; i < TOKENS_BEFORE_MASK && !ptx_at(&ahead, ";"); i++)
+        ptx_take(&ahead);
+    bool is_negative = ptx_accept(&ahead, "-");
+    return ahead.token.kind == TOKEN_INTEGER &&
+           (is_negative ? ahead.token.integer == 4 : is_wide && ahead.token.integer == 3);
+}
+
 /* Finds the end of a body, and how it uses other functions. */
 static void skim_body(struct ptx_module *module, struct ptx_lexer *lexer, struct ptx_definition *definition)
 {
@@ -51,6 +66,7 @@ static void skim_body(struct ptx_module *module, struct ptx_lexer *lexer, struct
             ptx_fail(module->job, lexer->token.span.start, "braces are nested more than %u deep", PTX_MAX_NESTING);
         in_call = ptx_at(lexer, "call") || ptx_at(lexer, "call.uni") || (in_call && !ptx_at(lexer, ";"));
         definition->has_own_shared |= ptx_at(lexer, ".shared");
+        module->rounds_to_words |= module->is_debug && at_rounding_to_word(lexer);
         struct ptx_token token = ptx_take(lexer);
         const char *text = module->job->text + token.span.start;
         uint32_t name = token.kind == TOKEN_WORD ? ptx_find_name(module, text, token.span.length) : PTX_NONE;

@@ -84,6 +84,8 @@ struct ptx_module {
     struct ptx_span version;
     unsigned isa; /* that version, such as 83 */
     bool is_debug;
+    bool rounds_to_words; /* under -G: some function clears the low two bits of a value, or takes those of a 64-bit one
+                           */
     bool takes_frequencies; /* the output may tell ptxas how often each block runs */
 };
 

@@ -226,21 +226,26 @@ static struct ptx_origin computed(const struct ptx_facts *facts, const struct pt
     }
 }
 
+static uint32_t value_root(const struct ptx_facts *facts, const struct ptx_operand *operand)
+{
+    struct ptx_origin origin = ptx_origin_of(facts, operand);
+    return has_value_as_root(origin) ? origin.root : 0;
+}
+
 /* In a + k * (b - a) the product looks like an index, but it takes away the very pointer that it is added to. */
 static struct ptx_origin without_cancelled_root(const struct ptx_facts *facts,
                                                 const struct ptx_instruction *instruction, struct ptx_origin origin)
 {
-    uint32_t subtracted = 0;
-    struct ptx_origin last = integer;
-    for (uint32_t i = 1; i < instruction->operand_count; i++) {
-        last = ptx_origin_of(facts, &instruction->operands[i]);
-        subtracted = last.subtracted ?: subtracted;
-    }
-    if (instruction->opcode->operation == OP_SUB && is_difference(origin) && has_value_as_root(last))
-        subtracted = last.root;
-    if (has_value_as_root(origin) && origin.root == subtracted)
+    struct ptx_ends ends = {0};
+    for (uint32_t i = 1; i < instruction->operand_count && !ends.from; i++)
+        ends = ptx_origin_of(facts, &instruction->operands[i]).ends;
+    if (instruction->opcode->operation == OP_SUB && is_difference(origin) &&
+        value_root(facts, &instruction->operands[2]))
+        ends = (struct ptx_ends){value_root(facts, &instruction->operands[2]),
+                                 value_root(facts, &instruction->operands[1])};
+    if (has_value_as_root(origin) && ends.from && (origin.root == ends.from || origin.root == ends.to))
         return (struct ptx_origin){.kind = ORIGIN_DIFFERENCE, .is_word_arithmetic = origin.is_word_arithmetic};
-    origin.subtracted = ptx_has_root(origin) ? 0 : subtracted;
+    origin.ends = ptx_has_root(origin) ? (struct ptx_ends){0} : ends;
     return origin;
 }
 

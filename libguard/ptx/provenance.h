@@ -20,7 +20,9 @@ struct ptx_origin {
     bool is_word_arithmetic; /* it was rounded down to a 4-byte word, or is the remainder of that */
     uint32_t root;           /* a value or a symbol */
     uint32_t array;          /* in a stack frame: 1 + the offset of the array; else 0 */
-    uint32_t subtracted;     /* with no root: a value that was subtracted on the way here, or 0 */
+    struct ptx_ends {
+        uint32_t from, to;
+    } ends; /* with no root: the roots in a subtraction on the way here, or 0 */
 };
 
 /* The value is congruent to a number from `low` to `high`. For a value with a root, this is about the offset. */

@@ -35,6 +35,7 @@ CORRECT = [
     "returned_variable 1,1,24 4",
     "returned_choice 1,1 buffer:4 buffer:4 0",
     "returned_choice 1,1 buffer:4 buffer:4 1",
+    "flag_in_byte 1,1 buffer:5 4",
     "byte_atomic 1,1 buffer:5 4",
     "word_around_byte 1,1 buffer:5 4",
     f"widened_load 1,3 {OUT}",

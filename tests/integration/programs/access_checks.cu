@@ -143,6 +143,7 @@ KERNEL disguised(int *a, int *b, uintptr_t tag, int *out)
 KERNEL blended_buffers(char *a, char *b, int which)
 {
     *reinterpret_cast<char *>(uintptr_t(a) + which * (uintptr_t(b) - uintptr_t(a))) = 1;
+    *reinterpret_cast<char *>(uintptr_t(b) - which * (uintptr_t(b) - uintptr_t(a))) = 2;
 }
 
 KERNEL stride_between_arrays(int round, int *out)
@@ -216,6 +217,11 @@ KERNEL word_around_byte(char *bytes, int index)
     unsigned *word = reinterpret_cast<unsigned *>(byte - (uintptr_t(byte) & 3));
     unsigned seen = *word;
     atomicCAS(word, seen, seen ^ 1);
+}
+
+KERNEL flag_in_byte(char *bytes, int index)
+{
+    atomicOr(reinterpret_cast<unsigned *>(uintptr_t(bytes + index) & ~uintptr_t(3)), 1U << 8 * (index & 3));
 }
 
 KERNEL library_atomic(float *values, int index)
