@@ -67,6 +67,9 @@ static bool provide_load(void *context, uint32_t value)
         planner->last_effect[result->instruction] > attempt->point.position ||
         !ptx_can_evaluate(&search, &load->operands[1]))
         return false;
+    /* Such a pointer's root is worked out where the load stands. */
+    if (planner->checks->facts.origins[value].kind == ORIGIN_CARRIED)
+        return false;
     for (uint32_t i = 0; i < attempt->load_count; i++)
         if (attempt->loads[i] == result->instruction)
             return true;

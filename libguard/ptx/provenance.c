@@ -258,6 +258,10 @@ static struct ptx_origin loaded(const struct ptx_facts *facts, const struct ptx_
         origin.is_certain = ptx_symbol(facts->function, address->id)->is_pointer;
     if (origin.kind == ORIGIN_VALUE && ptx_parameter_with_root(facts->function, instruction) != PTX_NONE)
         origin.kind = ORIGIN_CARRIED;
+    enum ptx_space space = instruction->opcode->spaces[0];
+    if (origin.kind == ORIGIN_VALUE && facts->stored_arrays.count && !instruction->guard &&
+        (space == SPACE_LOCAL || space == SPACE_SHARED || space == SPACE_GENERIC))
+        origin.kind = ORIGIN_CARRIED;
     if (origin.kind == ORIGIN_VALUE)
         ptx_follow_result(facts, facts->function->values.items[value].instruction, &origin);
     return origin;
@@ -334,7 +338,7 @@ static bool run_round(struct ptx_facts *facts, struct ptx_origin *seen, bool *ha
 
 void ptx_find_origins(struct ptx_facts *facts, struct ptx_function *function)
 {
-    *facts = (struct ptx_facts){.function = function};
+    *facts = (struct ptx_facts){.function = function, .stored_arrays = facts->stored_arrays};
     facts->origins = ptx_new(function->arena, struct ptx_origin, function->values.count);
     struct ptx_origin *seen = ptx_new(function->arena, struct ptx_origin, function->values.count);
     bool *has_seen = ptx_new(function->arena, bool, function->values.count);

@@ -36,9 +36,11 @@ struct ptx_facts {
     struct ptx_function *function;
     struct ptx_origin *origins; /* for each value */
     struct ptx_range *ranges;
-    ptx_indices frame_offsets; /* where the variables of the stack frame start, in rising order */
+    ptx_indices frame_offsets;                 /* where the variables of the stack frame start, in rising order */
+    PTX_LIST(struct ptx_origin) stored_arrays; /* those that a loaded pointer is compared with */
 };
 
+/* `facts` starts zeroed. */
 void ptx_find_origins(struct ptx_facts *facts, struct ptx_function *function);
 struct ptx_origin ptx_symbol_origin(const struct ptx_function *function, uint32_t symbol);
 struct ptx_origin ptx_origin_of(const struct ptx_facts *facts, const struct ptx_operand *operand);
@@ -49,6 +51,9 @@ struct ptx_origin ptx_join_origins(struct ptx_origin a, struct ptx_origin b, uin
 void ptx_find_result_roots(struct ptx_module *module);
 /* Sets `origin`, if the instruction loads a call's result and that has a known root. */
 void ptx_follow_result(const struct ptx_facts *facts, uint32_t load, struct ptx_origin *origin);
+
+/* tables.c: lists the arrays that pointers in memory may belong to. If there are any, origins must be found again. */
+bool ptx_find_stored_arrays(struct ptx_facts *facts);
 
 /* frames.c: nvcc puts all of a function's local arrays in one variable. */
 void ptx_find_frame_offsets(struct ptx_facts *facts);

@@ -52,7 +52,7 @@ static bool learn_result_root(struct ptx_module *module, struct ptx_definition *
         definition->end - definition->body > LONGEST_BODY || ptx_may_be_replaced(module, definition))
         return false;
     struct ptx_function function;
-    struct ptx_facts facts;
+    struct ptx_facts facts = {0};
     ptx_parse_function(&function, module, definition);
     function.parameters_with_roots = definition->wide_parameters;
     ptx_build_cfg(&function);

@@ -42,6 +42,10 @@ void ptx_analyse(struct ptx_checks *checks, struct ptx_function *function, struc
     ptx_build_ssa(function);
     ptx_find_origins(&checks->facts, function);
     ptx_find_ranges(&checks->facts);
+    if (ptx_find_stored_arrays(&checks->facts)) {
+        ptx_find_origins(&checks->facts, function);
+        ptx_find_ranges(&checks->facts);
+    }
     ptx_code_start(&checks->code, function);
     checks->checkpoints = ptx_allocate(function->arena, function->blocks.count * sizeof *checks->checkpoints);
     checks->loops = ptx_new(function->arena, struct ptx_loop_plan, function->loops.count);

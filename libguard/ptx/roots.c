@@ -101,6 +101,23 @@ static void carry_through_phi(struct ptx_checks *checks, uint32_t value)
     assign_root(&checks->code, *checks->values[value].carried, incoming);
 }
 
+/* The stored array that a loaded pointer is in. If there is none, the pointer is its own root. */
+static struct ptx_root root_of_loaded(struct ptx_checks *checks, uint32_t value)
+{
+    struct ptx_code *code = &checks->code;
+    struct ptx_operand operand = ptx_value_operand(value);
+    struct ptx_term pointer = ptx_evaluate(code, &operand, 64);
+    struct ptx_root root = {pointer, ptx_constant(PTX_EXTENT_LOOKUP, 32)};
+    for (uint32_t i = 0; i < checks->facts.stored_arrays.count; i++) {
+        struct ptx_root array = symbol_root(checks, checks->facts.stored_arrays.items[i], SPACE_GENERIC);
+        struct ptx_term is_inside = ptx_compare(code, "lt", 'u', ptx_subtract(code, pointer, array.address),
+                                                ptx_resize(code, array.extent, 64, false), (struct ptx_term){0});
+        root.address = ptx_select(code, is_inside, array.address, root.address);
+        root.extent = ptx_select(code, is_inside, array.extent, root.extent);
+    }
+    return root;
+}
+
 static void carry_through_instruction(struct ptx_checks *checks, uint32_t value)
 {
     struct ptx_code *code = &checks->code;
@@ -114,6 +131,8 @@ static void carry_through_instruction(struct ptx_checks *checks, uint32_t value)
         struct ptx_term condition = ptx_evaluate(code, &instruction->operands[3], 1);
         root.address = ptx_select(code, condition, a.address, b.address);
         root.extent = ptx_select(code, condition, a.extent, b.extent);
+    } else if (checks->function->definition->is_kernel) {
+        root = root_of_loaded(checks, value);
     } else {
         root = ptx_load_passed_root(code, ptx_parameter_with_root(checks->function, instruction));
     }

@@ -11,8 +11,8 @@ __device__ int device_table[6];
 
 OUT_OF_LINE int read_far(const int *values, int index)
 {
-    return values[index];
-} // BAD
+    return values[index]; // BAD
+}
 OUT_OF_LINE int read_farther(const int *values, int index)
 {
     return read_far(values + 1, index - 1);
@@ -58,8 +58,8 @@ KERNEL trigonometry(double x, double *out)
 
 KERNEL device_variable(int index, int *out)
 {
-    *out = device_table[index];
-} // BAD
+    *out = device_table[index]; // BAD
+}
 
 KERNEL two_local_arrays(int index, int other, int *out)
 {
@@ -118,8 +118,8 @@ KERNEL aliased_dynamic_arrays(int index, int *out)
 
 KERNEL read_at(const int *values, long index, int *out)
 {
-    *out = values[index];
-} // BAD
+    *out = values[index]; // BAD
+}
 
 KERNEL jump(int *from, int *to, long *distance, long extra)
 {
@@ -166,6 +166,29 @@ KERNEL position_as_index(int wanted, int *out)
     *out = values[key - keys]; // BAD
 }
 
+KERNEL table_of_arrays(int which, int index, int *out)
+{
+    __shared__ int front[4], back[8];
+    front[threadIdx.x] = back[threadIdx.x] = 1;
+    int *stages[] = {front, back, out};
+    *out = stages[which][index]; // BAD
+}
+
+KERNEL table_of_parts(int which, int index, int *out)
+{
+    extern __shared__ int halves[];
+    int *stages[] = {halves, halves + 4, out};
+    *out = stages[which][index]; // BAD
+}
+
+KERNEL table_of_ends(int which, int index, int *out)
+{
+    __shared__ int front[4], back[4];
+    front[threadIdx.x] = back[threadIdx.x] = 1;
+    int *edges[] = {front, front + 4, back, back + 4};
+    *out = edges[which][index];
+}
+
 struct Cells {
     int cells[4];
     OUT_OF_LINE int *row(int index)
@@ -193,8 +216,8 @@ OUT_OF_LINE int *scratch(int offset)
 
 KERNEL returned_variable(int index)
 {
-    scratch(1)[index] = 1;
-} // BAD
+    scratch(1)[index] = 1; // BAD
+}
 
 OUT_OF_LINE int *either(int *a, int *b, int which)
 {
@@ -226,13 +249,13 @@ KERNEL flag_in_byte(char *bytes, int index)
 
 KERNEL library_atomic(float *values, int index)
 {
-    atomicAdd(values + index, 1.0f);
-} // BAD
+    atomicAdd(values + index, 1.0f); // BAD
+}
 
 KERNEL misaligned(char *bytes, int offset)
 {
-    *reinterpret_cast<int *>(bytes + offset) = 1;
-} // BAD
+    *reinterpret_cast<int *>(bytes + offset) = 1; // BAD
+}
 
 KERNEL widened_load(float *out)
 {
