@@ -28,6 +28,7 @@ static struct ptx_origin combined_difference(struct ptx_origin a, struct ptx_ori
 {
     struct ptx_origin result = a.kind == ORIGIN_DISTANCE || b.kind == ORIGIN_DISTANCE ? distance : difference;
     result.is_certain = is_gap(a) || is_gap(b);
+    result.is_external = (a.is_external || a.kind == ORIGIN_INTEGER) && (b.is_external || b.kind == ORIGIN_INTEGER);
     return result;
 }
 
@@ -69,10 +70,18 @@ struct ptx_origin ptx_join_origins(struct ptx_origin a, struct ptx_origin b, uin
     return joined;
 }
 
+/* As in text[end - start], where both are 64-bit numbers. */
+static bool is_index_into(struct ptx_origin array, struct ptx_origin index)
+{
+    return array.kind == ORIGIN_SYMBOL && ptx_is_window(array.space) && is_difference(index) && index.is_external;
+}
+
 static struct ptx_origin sum(struct ptx_origin a, struct ptx_origin b)
 {
     struct ptx_origin result = mixed;
-    if (is_difference(a) || is_difference(b))
+    if (is_index_into(a, b) || is_index_into(b, a))
+        result = is_difference(a) ? b : a;
+    else if (is_difference(a) || is_difference(b))
         result = combined_difference(a, b);
     else if (a.kind == ORIGIN_INTEGER || b.kind == ORIGIN_INTEGER)
         result = a.kind == ORIGIN_INTEGER ? b : a;
@@ -84,14 +93,16 @@ static struct ptx_origin sum(struct ptx_origin a, struct ptx_origin b)
 
 static struct ptx_origin negation(struct ptx_origin origin)
 {
-    return origin.kind == ORIGIN_INTEGER || is_difference(origin) ? origin : difference;
+    if (origin.kind == ORIGIN_INTEGER || is_difference(origin))
+        return origin;
+    return (struct ptx_origin){.kind = ORIGIN_DIFFERENCE, .is_external = origin.is_external};
 }
 
 static struct ptx_origin subtraction(struct ptx_origin a, struct ptx_origin b)
 {
     struct ptx_origin result = sum(a, negation(b));
     if (ptx_has_root(a) && ptx_same_root(a, b) && a.space == b.space)
-        result.kind = ORIGIN_INTEGER;
+        result = (struct ptx_origin){.kind = ORIGIN_INTEGER, .is_word_arithmetic = result.is_word_arithmetic};
     else if (a.kind == ORIGIN_SYMBOL && b.kind == ORIGIN_SYMBOL)
         result.is_certain = !ptx_same_root(a, b);
     return result;
@@ -259,6 +270,9 @@ static struct ptx_origin loaded(const struct ptx_facts *facts, const struct ptx_
     if (origin.kind == ORIGIN_VALUE && ptx_parameter_with_root(facts->function, instruction) != PTX_NONE)
         origin.kind = ORIGIN_CARRIED;
     enum ptx_space space = instruction->opcode->spaces[0];
+    bool is_kernel_parameter =
+        space == SPACE_PARAM && address && address->kind == OPERAND_SYMBOL && facts->function->definition->is_kernel;
+    origin.is_external = origin.kind == ORIGIN_VALUE && (is_kernel_parameter || space == SPACE_GLOBAL);
     if (origin.kind == ORIGIN_VALUE && facts->stored_arrays.count && !instruction->guard &&
         (space == SPACE_LOCAL || space == SPACE_SHARED || space == SPACE_GENERIC))
         origin.kind = ORIGIN_CARRIED;
@@ -298,7 +312,7 @@ static struct ptx_origin join_inputs(const struct ptx_facts *facts, uint32_t val
 
 static bool agree(struct ptx_origin a, struct ptx_origin b)
 {
-    return ptx_same_root(a, b) && a.space == b.space;
+    return ptx_same_root(a, b) && a.space == b.space && (!is_difference(a) || a.is_external == b.is_external);
 }
 
 /*

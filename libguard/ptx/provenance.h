@@ -17,6 +17,7 @@ struct ptx_origin {
     uint8_t kind;
     uint8_t space;           /* that the value is an address in; a global address counts as generic */
     bool is_certain;         /* the root is known to be a pointer; a difference, to be between two variables */
+    bool is_external;        /* made of kernel parameters and global memory, which hold no shared or local address */
     bool is_word_arithmetic; /* it was rounded down to a 4-byte word, or is the remainder of that */
     uint32_t root;           /* a value or a symbol */
     uint32_t array;          /* in a stack frame: 1 + the offset of the array; else 0 */

@@ -41,6 +41,7 @@ CORRECT = [
     f"table_of_parts 1,1,32 1 -4 {OUT}",
     f"table_of_ends 1,1 1 -1 {OUT}",
     f"table_of_ends 1,1 3 -1 {OUT}",
+    f"length_as_index 1,1 2 9 {OUT}",
     "byte_atomic 1,1 buffer:5 4",
     "word_around_byte 1,1 buffer:5 4",
     f"widened_load 1,3 {OUT}",
@@ -130,6 +131,11 @@ def test_a_jump_from_inside_a_buffer_is_a_warning(kernels: Kernels) -> None:
 def test_a_function_whose_address_is_taken_gets_roots_from_direct_calls(standin: Runner, compiler: Nvcc) -> None:
     run = Kernels(standin, compiler.ptx(SOURCE, "-w", "-lineinfo"), "").run(f"by_name_and_by_pointer 1,1 4 {OUT}")
     run.assert_finding(kind="out-of-bounds", space="shared", offset=16)
+
+
+def test_a_difference_of_parameters_is_an_index_into_a_local_array(standin: Runner, compiler: Nvcc) -> None:
+    run = Kernels(standin, compiler.ptx(SOURCE, "-w", "-lineinfo"), "").run(f"length_as_index 1,1 2 10 {OUT}")
+    run.assert_finding(kind="out-of-bounds", space="local", offset=8)
 
 
 def test_without_provenance_any_live_buffer_will_do(kernels: Kernels) -> None:

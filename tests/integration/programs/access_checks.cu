@@ -189,6 +189,14 @@ KERNEL table_of_ends(int which, int index, int *out)
     *out = edges[which][index];
 }
 
+KERNEL length_as_index(size_t start, size_t end, char *out)
+{
+    char text[8], other[8];
+    for (int i = 0; i < 8; i++)
+        text[i] = other[i] = out[i];
+    *out = text[end - start] + other[start]; // BAD
+}
+
 struct Cells {
     int cells[4];
     OUT_OF_LINE int *row(int index)
