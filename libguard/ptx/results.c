@@ -9,7 +9,7 @@
 #define LONGEST_BODY 16384U
 #define DEEPEST_CHAIN 4
 
-static const struct ptx_result_root unknown = {RESULT_UNKNOWN};
+static const struct ptx_result_root unknown = {.kind = RESULT_UNKNOWN};
 
 static struct ptx_result_root root_of_stored(const struct ptx_facts *facts, const struct ptx_instruction *store)
 {
