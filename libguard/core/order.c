@@ -53,6 +53,7 @@ static void follow(struct cg_stream *stream, struct cg_mark mark, const cg_clock
 {
     if (mark.stream == stream)
         return;
+    stream->follows_changed_at = cg_next_tick();
     is_blind |= !add_mark(&stream->follows, mark);
     CG_VECTOR_EACH (earlier, clock)
         is_blind |= !add_mark(&stream->follows, *earlier);
@@ -108,9 +109,9 @@ static void reach(struct cg_mark mark, const cg_clock *clock)
 
 void cg_order_stream_reached(struct cg_stream *stream, uint64_t tick)
 {
-    /* If another thread has queued more since, the clock may hold marks that the wait didn't cover. */
+    /* If another thread has used the stream since, the clock may hold marks that the wait didn't cover. */
     static const cg_clock none;
-    bool is_covered = stream->last_work <= tick;
+    bool is_covered = cg_max(stream->last_work, stream->follows_changed_at) <= tick;
     reach((struct cg_mark){stream, tick}, is_covered ? &stream->follows : &none);
     if (!is_covered)
         signal_followed(stream);

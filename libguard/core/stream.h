@@ -32,7 +32,8 @@ struct cg_stream {
     CUevent trace; /* ours, behind its work up to `traced` */
     uint64_t traced;
 
-    cg_clock follows;     /* the work of other streams that is ordered before its next */
+    cg_clock follows; /* the work of other streams that is ordered before its next */
+    uint64_t follows_changed_at;
     uint64_t last_signal; /* it may have told others of its progress in a way that we can't follow */
     uint64_t last_blind_wait;
 
