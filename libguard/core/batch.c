@@ -22,7 +22,7 @@ void cg_stream_note_upkeep(struct cg_stream *stream)
     if (cg_stream_is_own(stream))
         stream->context->own_batches++;
     else
-        stream->last_work = cg_next_tick();
+        stream->last_work = stream->last_upkeep = cg_next_tick();
 }
 
 void cg_batch_end(struct cg_stream *stream)

@@ -103,8 +103,16 @@ void cg_order_note_signal(struct cg_stream *stream)
 static void reach(struct cg_mark mark, const cg_clock *clock)
 {
     mark.stream->done = cg_max(mark.stream->done, mark.tick);
-    CG_VECTOR_EACH (earlier, clock)
-        earlier->stream->done = cg_max(earlier->stream->done, earlier->tick);
+    CG_VECTOR_EACH (earlier, clock) {
+        struct cg_stream *other = earlier->stream;
+        /* Order through the legacy stream is noted before the work that makes it is queued, so a mark taken from
+         * there may be early. That excuses a free, but memory that our kernels still touch is not reused on its word.
+         */
+        if (mark.stream != mark.stream->context->legacy && other->blocking && other->last_upkeep > other->done)
+            other->last_signal = cg_max(other->last_signal, earlier->tick);
+        else
+            other->done = cg_max(other->done, earlier->tick);
+    }
 }
 
 void cg_order_stream_reached(struct cg_stream *stream, uint64_t tick)

@@ -23,7 +23,7 @@ struct cg_stream {
     bool blocking, destroyed, has_pieces;
 
     /* Ticks. */
-    uint64_t last_work, last_kernel;
+    uint64_t last_work, last_kernel, last_upkeep;
     uint64_t last_closed_kernel; /* one that can write without a check */
     uint64_t done;               /* the host has seen this much finish */
     uint64_t swept;              /* a sweep that follows this much was queued */
