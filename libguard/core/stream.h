@@ -39,6 +39,7 @@ struct cg_stream {
 
     struct cg_list backlog;           /* blocks whose canaries are to change */
     CG_VECTOR(struct cg_range) stale; /* where the table is behind the registry */
+    size_t owed_guards;               /* blocks in the backlog that wait for theirs */
     bool owes_check;                  /* the backlog checks memory that the stream's next work may overwrite */
     uint64_t caught_up;               /* with this batch of the context's own stream */
     int breadcrumb;                   /* its slot among the context's, or -1 */

@@ -142,9 +142,9 @@ static void sweep_ahead(struct cg_context *context, const struct cg_stream *awai
 static struct cg_sync begin(struct cg_context *context, struct cg_stream *stream)
 {
     if (cg_context_works(context)) {
-        if (!stream)
+        if (!stream && (kernels_may_run(context) || !cg_upkeep_can_wait_for_launch(context)))
             cg_upkeep_flush_all(context);
-        else if (stream->owes_check)
+        else if (stream && stream->owes_check)
             cg_upkeep_flush(stream);
         if (cg_core.options.verify != CG_VERIFY_EXIT)
             sweep_ahead(context, stream);

@@ -15,8 +15,10 @@ static struct cg_block *queued_block(struct cg_link *link)
 
 static void dequeue(struct cg_block *block)
 {
-    if (block->queued)
-        cg_list_remove(&block->stream->backlog, &block->backlog);
+    if (!block->queued)
+        return;
+    cg_list_remove(&block->stream->backlog, &block->backlog);
+    block->stream->owed_guards -= block->wanted == CG_IN_GUARDS;
     block->queued = false;
 }
 
@@ -34,6 +36,7 @@ void cg_block_want(struct cg_block *block, enum cg_canaries wanted)
     cg_list_append(&block->stream->backlog, &block->backlog);
     block->queued = context->has_backlog = true;
     block->stream->owes_check |= loses_guards;
+    block->stream->owed_guards += wanted == CG_IN_GUARDS;
 }
 
 void cg_block_follow(struct cg_block *block, struct cg_stream *stream)
@@ -207,6 +210,17 @@ void cg_upkeep_flush(struct cg_stream *stream)
     if (stream != context->own)
         flush_backlog(stream);
     cg_visit_end(visit);
+}
+
+bool cg_upkeep_can_wait_for_launch(const struct cg_context *context)
+{
+    /* A launch in another context doesn't flush this one's backlog. */
+    if (context->sites_to_harvest.count || cg_contexts->next)
+        return false;
+    CG_VECTOR_EACH (stream, &context->streams)
+        if ((*stream)->owes_check || (*stream)->owed_guards)
+            return false;
+    return true;
 }
 
 void cg_upkeep_flush_all(struct cg_context *context)
