@@ -45,7 +45,7 @@ struct cg_page_label {
 struct cg_site_counters {
     uint32_t errors, warnings;
     uint32_t suspect_page; /* the page of the site's last suspect record, so that it is written once a page */
-    uint32_t unused;
+    uint32_t progress;     /* bit 0: the site's error has been written; the other bits count its suspects */
 };
 
 enum cg_record_type {

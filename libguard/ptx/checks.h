@@ -84,6 +84,7 @@ struct ptx_value_checks {
 struct ptx_checks {
     struct ptx_function *function;
     struct ptx_verdicts *verdicts;
+    enum ptx_calling calling;
     struct ptx_facts facts;
     struct ptx_code code;
     PTX_LIST(struct ptx_access) accesses;          /* in reverse postorder */

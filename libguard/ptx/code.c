@@ -215,7 +215,7 @@ void ptx_mark_usual(struct ptx_code *code, uint32_t block)
 void ptx_mark_rare(struct ptx_code *code)
 {
     if (code->function->module->takes_frequencies)
-        ptx_emit(code, PTX_RARE_BLOCK);
+        ptx_emit(code, ".pragma \"frequency 1\";");
 }
 
 /* A copy costs nothing in machine code, and outlives both later writes to the register and the register's scope. */

@@ -111,7 +111,9 @@ static struct ptx_term finish_call(const struct call *call)
     struct ptx_term slots = ptx_temporary(code, 32), stop = ptx_temporary(code, 32);
     verdicts->members.items[verdicts->members.count - 1].is_last = true;
     ptx_emit(code, "mov.u32 %s, " PTX_SLOTS ";", slots.text);
-    ptx_emit(code, "call (%s), %s, (%s, %u);", stop.text, verdicts->check_name, slots.text, call->first_member);
+    verdicts->copies[call->checks->calling].is_called = true;
+    ptx_emit(code, "call (%s), %s, (%s, %u);", stop.text, verdicts->copies[call->checks->calling].name, slots.text,
+             call->first_member);
     return stop;
 }
 

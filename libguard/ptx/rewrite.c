@@ -6,6 +6,7 @@
 
 /* A block of 1,024 threads can be launched with this many. */
 #define ALWAYS_LAUNCHABLE_REGISTERS 64U
+#define MOST_REGISTERS_FOR_ABI 40U
 
 struct rewriter {
     struct ptx_job job;
@@ -60,6 +61,21 @@ static bool uses(const struct ptx_function *function, const char *prefix)
     return false;
 }
 
+/* 0 if that isn't known. */
+static unsigned original_registers(const struct ptx_function *function, const char *name)
+{
+    const struct cg_ptx_settings *settings = function->job->settings;
+    return settings->original_registers ? settings->original_registers(settings->user, name) : 0;
+}
+
+/* It is kernels with few registers that run short of them. Without frequencies, the ABI's spills land in their loops. */
+static enum ptx_calling calling_for(const struct ptx_function *function, const char *name)
+{
+    unsigned original = function->definition->is_kernel ? original_registers(function, name) : 0;
+    return function->module->takes_frequencies && original && original <= MOST_REGISTERS_FOR_ABI ? CALLING_ABI
+                                                                                                 : CALLING_JOINT;
+}
+
 /* 0 leaves the kernel's own directives to decide. */
 static unsigned register_cap(const struct ptx_function *function, const char *name)
 {
@@ -68,7 +84,7 @@ static unsigned register_cap(const struct ptx_function *function, const char *na
     /* Such a kernel shares out a number of registers that it has stated. */
     if (uses(function, "setmaxnreg"))
         return 0;
-    unsigned original = settings->original_registers ? settings->original_registers(settings->user, name) : 0;
+    unsigned original = original_registers(function, name);
     if (!original)
         return definition->most_registers || definition->most_threads[0] ? 0 : ALWAYS_LAUNCHABLE_REGISTERS;
     unsigned cap = cg_ptx_register_limit(original, settings->arch);
@@ -105,6 +121,7 @@ static void rewrite_body(struct rewriter *rewriter, const struct ptx_definition 
     ptx_parse_function(&function, &rewriter->module, definition);
     function.parameters_with_roots = with_roots;
     ptx_analyse(&checks, &function, &rewriter->verdicts);
+    checks.calling = calling_for(&function, summary->name);
     if (!summary->excluded) {
         ptx_find_accesses(&checks);
         ptx_plan_checks(&checks);
@@ -199,7 +216,7 @@ static void rewrite_module(struct rewriter *rewriter)
     copy_up_to(rewriter, rewriter->job.length);
 
     if (rewriter->verdicts.sites.count) {
-        ptx_define_verdicts(&rewriter->verdicts, module->takes_frequencies, &unit->text);
+        ptx_define_verdicts(&rewriter->verdicts, &unit->text);
     } else {
         unit->state_name[0] = '\0';
         unit->text.length = rewriter->copied = 0;

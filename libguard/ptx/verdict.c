@@ -44,7 +44,7 @@ static const struct {
     FIELD(site_counters, errors),
     FIELD(site_counters, warnings),
     FIELD(site_counters, suspect_page),
-    {"site_counters.progress", offsetof(struct cg_site_counters, suspect_page) + sizeof(uint32_t)},
+    FIELD(site_counters, progress),
     FIELD(record, ticket),
     FIELD(record, type),
     FIELD(record, site),
@@ -90,7 +90,9 @@ void ptx_verdicts_start(struct ptx_verdicts *verdicts, struct ptx_job *job, stru
 {
     *verdicts = (struct ptx_verdicts){.job = job, .unit = unit};
     verdicts->state_space = job->settings->state_in_global_memory ? "global" : "const";
-    (void)snprintf(verdicts->check_name, sizeof verdicts->check_name, "__cudaguard_check_%u", job->settings->unit);
+    for (enum ptx_calling calling = 0; calling < CALLING_COUNT; calling++)
+        (void)snprintf(verdicts->copies[calling].name, sizeof verdicts->copies[calling].name,
+                       "__cudaguard_check_%u%s", job->settings->unit, calling == CALLING_ABI ? "_abi" : "");
     (void)snprintf(unit->state_name, sizeof unit->state_name, "__cudaguard_state_%u", job->settings->unit);
 }
 
@@ -101,9 +103,7 @@ static bool is_named(const char *name, size_t length, const char *wanted)
 
 static void expand_name(const struct ptx_verdicts *verdicts, const char *name, size_t length, struct cg_text *output)
 {
-    if (is_named(name, length, "check"))
-        cg_text_add(output, verdicts->check_name);
-    else if (is_named(name, length, "state"))
+    if (is_named(name, length, "state"))
         cg_text_add(output, verdicts->unit->state_name);
     else if (is_named(name, length, "state_space"))
         cg_text_add(output, verdicts->state_space);
@@ -134,14 +134,23 @@ static void expand(const struct ptx_verdicts *verdicts, const char *text, const 
     }
 }
 
-static const char *definition_source(void)
+static const char *body_source(void)
 {
-    return strstr(ptx_verdict_source, "// Definition");
+    return strstr(ptx_verdict_source, "// The body");
+}
+
+static void add_heading(const char *name, struct cg_text *output)
+{
+    cg_text_printf(output, ".func (.param .b32 cg_stop) %s(.param .b32 cg_slots, .param .b32 cg_member)", name);
 }
 
 void ptx_declare_verdicts(const struct ptx_verdicts *verdicts, struct cg_text *output)
 {
-    expand(verdicts, ptx_verdict_source, definition_source(), output);
+    expand(verdicts, ptx_verdict_source, body_source(), output);
+    for (enum ptx_calling calling = 0; calling < CALLING_COUNT; calling++) {
+        add_heading(verdicts->copies[calling].name, output);
+        cg_text_add(output, ";\n");
+    }
 }
 
 static uint32_t pack(const struct ptx_member *member)
@@ -152,12 +161,7 @@ static uint32_t pack(const struct ptx_member *member)
            (member->is_narrow ? MEMBER_IS_NARROW : 0);
 }
 
-static bool starts_block(const char *line, const char *end)
-{
-    return *line == '$' || memmem(line, (size_t)(end - line), "bra $", strlen("bra $"));
-}
-
-void ptx_define_verdicts(const struct ptx_verdicts *verdicts, bool with_frequencies, struct cg_text *output)
+static void define_members(const struct ptx_verdicts *verdicts, struct cg_text *output)
 {
     cg_text_printf(output, "\n.global .align 16 .u32 __cudaguard_members_%u[%" PRIu64 "] = {%s",
                    verdicts->job->settings->unit, MEMBER_BYTES / sizeof(uint32_t) * cg_max(verdicts->members.count, 1),
@@ -175,9 +179,22 @@ void ptx_define_verdicts(const struct ptx_verdicts *verdicts, bool with_frequenc
             cg_text_printf(output, "%s%" PRIu32, k ? "," : i ? ",\n" : "\n", words[k]);
     }
     cg_text_add(output, "};\n");
-    for (const char *line = definition_source(), *end; (end = strchr(line, '\n')); line = end + 1) {
-        expand(verdicts, line, end + 1, output);
-        if (with_frequencies && starts_block(line, end))
-            cg_text_add(output, "\t" PTX_RARE_BLOCK "\n");
+}
+
+void ptx_define_verdicts(const struct ptx_verdicts *verdicts, struct cg_text *output)
+{
+    define_members(verdicts, output);
+    for (enum ptx_calling calling = 0; calling < CALLING_COUNT; calling++) {
+        const char *name = verdicts->copies[calling].name;
+        add_heading(name, output);
+        /* It had to be declared before its callers were known. */
+        if (!verdicts->copies[calling].is_called) {
+            cg_text_add(output, "\n{\n\tret;\n}\n");
+            continue;
+        }
+        expand(verdicts, body_source(), strchr(ptx_verdict_source, '\0'), output);
+        /* ptxas keeps to the ABI for a function whose address is taken. */
+        if (calling == CALLING_ABI)
+            cg_text_printf(output, ".global .align 8 .u64 %s_address = %s;\n", name, name);
     }
 }

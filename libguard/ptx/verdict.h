@@ -13,9 +13,6 @@
 /* More than any GPU reserves of a block's shared memory for the system. */
 #define PTX_RESERVED_SHARED 2048
 
-/* With this in every block of the exact check, ptxas spills the check's registers rather than the kernel's. */
-#define PTX_RARE_BLOCK ".pragma \"frequency 1\";"
-
 /* The caller leaves what is known only at run time in 8-byte slots on its stack. They count from 1; 0 is none. */
 struct ptx_slots {
     uint8_t base, root, extent;
@@ -40,6 +37,13 @@ struct ptx_call {
     struct ptx_source_line source;
 };
 
+/*
+ * ptxas 13.0 allocates the registers of a function together with its kernel's. Where they run short it borrows one of
+ * the kernel's, and may then compute its value anew: the value that it had at one of the calls, which is wrong at the
+ * others. A call by the ABI rules that out, but spills much of a kernel that has many registers.
+ */
+enum ptx_calling { CALLING_JOINT, CALLING_ABI, CALLING_COUNT };
+
 struct ptx_verdicts {
     struct ptx_job *job;
     struct cg_ptx_unit *unit;
@@ -47,12 +51,15 @@ struct ptx_verdicts {
     PTX_LIST(struct ptx_member) members;
     PTX_LIST(struct ptx_call) calls;
     uint32_t function; /* the one being rewritten */
-    /* (stop) check(slots, first member). `stop` is 1 if an access is likely to fault. */
-    char check_name[48];
+    /* A copy for each way of calling: (stop) check(slots, first member). `stop` is 1 if an access is likely to fault. */
+    struct {
+        char name[48];
+        bool is_called;
+    } copies[CALLING_COUNT];
     const char *state_space;
 };
 
 void ptx_verdicts_start(struct ptx_verdicts *verdicts, struct ptx_job *job, struct cg_ptx_unit *unit);
 /* What must come before the unit's functions, and what can follow them. */
 void ptx_declare_verdicts(const struct ptx_verdicts *verdicts, struct cg_text *output);
-void ptx_define_verdicts(const struct ptx_verdicts *verdicts, bool with_frequencies, struct cg_text *output);
+void ptx_define_verdicts(const struct ptx_verdicts *verdicts, struct cg_text *output);

@@ -8,3 +8,8 @@ from harness import Nvcc, Runner
 @pytest.mark.parametrize("form", FORMS)
 def test_tuned_checks_plain_checks_and_model_agree(gpu: Runner, nvcc: Nvcc, form: str) -> None:
     assert run_batch(gpu, range(30), form, nvcc.arch).problems == []
+
+
+def test_the_exact_check_leaves_the_kernels_registers_as_they_were(gpu: Runner, nvcc: Nvcc) -> None:
+    """In this kernel, one register holds the block's index at some of the calls and half of a pointer at others."""
+    assert run_batch(gpu, range(1981, 1982), "cuda", nvcc.arch).problems == []

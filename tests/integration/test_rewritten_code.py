@@ -44,6 +44,7 @@ template __global__ void mix(__half *const *, int, __half *);
 class Assembled:
     cubin: Path
     registers: dict[str, int]
+    report: str
 
     def instructions(self) -> Counter[str]:
         listing = subprocess.run(["nvdisasm", "-c", self.cubin], check=True, capture_output=True, text=True).stdout
@@ -58,7 +59,7 @@ def assemble(ptx: Path, arch: int, *flags: str) -> Assembled:
     )
     assert done.returncode == 0, done.stderr
     used = re.findall(r"entry function '(\S+)'.*?Used (\d+) registers", done.stderr, re.DOTALL)
-    return Assembled(cubin, {name: int(count) for name, count in used})
+    return Assembled(cubin, {name: int(count) for name, count in used}, done.stderr)
 
 
 @dataclass
@@ -139,3 +140,14 @@ def test_warps_are_sure_to_reconverge_after_a_check(rewrite: Rewriter, compiler:
     """Where a warp may yield, ptxas gives up uniform registers for the rest of the kernel."""
     before, after = rewrite(compiler.ptx(FUSIONS, "-w"), 90)
     assert after.instructions()["YIELD"] == before.instructions()["YIELD"]
+
+
+def test_kernels_with_few_registers_call_the_exact_check_by_the_abi(rewrite: Rewriter, compiler: Nvcc) -> None:
+    """Then it has a frame of its own, and can't borrow a register of the kernel's and put back the wrong value."""
+    ptx = compiler.ptx(WORKLOADS, "-w")
+    if not re.search(r"\.version (9|\d\d)\.", ptx.read_text()):
+        pytest.skip("needs CUDA 13")
+    before, after = rewrite(ptx, 90)
+    stacks = re.findall(r"properties for (\S+)\s+(\d+) bytes stack frame.*?(\d+) bytes cumulative", after.report, re.S)
+    with_second_frame = {name for name, frame, whole in stacks if int(whole) > int(frame)}
+    assert with_second_frame == {name for name, count in before.registers.items() if count <= 40} != set()
