@@ -181,8 +181,13 @@ struct ptx_bounds ptx_bounds_of(const struct ptx_lookup *lookup);
 /* A group's terms at the place being written. */
 struct ptx_group_terms {
     struct ptx_term base, guard, size;
+    struct ptx_term first, last; /* the bytes touched, from the base; without the size, if that varies */
     struct ptx_lookup *lookup;
+    bool is_merged; /* an earlier group's terms cover it */
 };
+
+/* groups.c: lets one filter serve groups that differ only in offsets and guards, as a masked tile's do. */
+void ptx_merge_guarded_groups(struct ptx_checks *checks, const ptx_groups *groups, struct ptx_group_terms *terms);
 
 /* exact.c */
 struct ptx_group_terms ptx_evaluate_group(struct ptx_checks *checks, const struct ptx_group *group);

@@ -4,6 +4,8 @@
  */
 #include "libguard/ptx/checks.h"
 
+#include <string.h>
+
 #define SLOTS_PER_GROUP 4U
 #define MOST_SLOTS_IN_KERNEL 32U
 /* Other functions may be recursive, and the stack is small. */
@@ -12,6 +14,7 @@
 struct call {
     struct ptx_checks *checks;
     uint32_t first_member, slot_count;
+    struct ptx_term stored[MOST_SLOTS_IN_KERNEL];
     const struct ptx_access *rooted[MOST_SLOTS_IN_KERNEL]; /* the leaders of its groups so far */
     struct ptx_member roots[MOST_SLOTS_IN_KERNEL];
     uint32_t group_count;
@@ -34,6 +37,8 @@ struct ptx_group_terms ptx_evaluate_group(struct ptx_checks *checks, const struc
     const struct ptx_access *leader = group->leader;
     unsigned bits = ptx_address_bits(leader);
     struct ptx_group_terms terms = {.base = ptx_resize(code, ptx_evaluate(code, &leader->base, bits), bits, false)};
+    terms.first = ptx_constant(group->low, bits);
+    terms.last = ptx_constant(group->high - 1, bits);
     if (leader->space == SPACE_CLUSTER && ptx_has_root(leader->origin))
         terms.base = in_own_block(checks, leader, terms.base);
     for (uint32_t i = 0; i < group->guards.count; i++)
@@ -56,6 +61,10 @@ static enum cg_space reported_space(const struct ptx_checks *checks, const struc
 static uint8_t store(struct call *call, struct ptx_term term)
 {
     struct ptx_code *code = &call->checks->code;
+    for (uint32_t slot = 0; slot < call->slot_count; slot++)
+        if (call->stored[slot].bits == term.bits && strcmp(call->stored[slot].text, term.text) == 0)
+            return (uint8_t)(slot + 1);
+    call->stored[call->slot_count] = term;
     ptx_emit(code, "st.local.b%u [" PTX_SLOTS "+%u], %s;", term.bits, 8 * call->slot_count++, term.text);
     code->slot_count = (uint32_t)cg_max(code->slot_count, call->slot_count);
     return (uint8_t)call->slot_count;
@@ -74,8 +83,11 @@ static struct ptx_member store_root(struct call *call, const struct ptx_access *
     member.slots.root = store(call, ptx_resize(&call->checks->code, root.address, ptx_address_bits(leader), false));
     member.slots.extent = root.extent.is_constant ? 0 : store(call, root.extent);
     member.extent = (int32_t)root.extent.constant;
-    call->rooted[call->group_count] = leader;
-    return call->roots[call->group_count++] = member;
+    if (call->group_count < CG_COUNT(call->rooted)) {
+        call->rooted[call->group_count] = leader;
+        call->roots[call->group_count++] = member;
+    }
+    return member;
 }
 
 static void add_group(struct call *call, const struct ptx_group *group)

@@ -42,8 +42,8 @@ static void filter_group(struct filter *filter, const struct ptx_group *group, s
     struct ptx_term failed = guard.bits ? no_term : filter->failed;
     if (bounds.start.bits) {
         /* Moving the bounds rather than the address can't wrap around, and is shared by groups and by iterations. */
-        struct ptx_term start = ptx_offset(code, ptx_subtract(code, bounds.start, reach.down), -group->low);
-        struct ptx_term end = ptx_offset(code, ptx_subtract(code, bounds.end, reach.up), 1 - group->high);
+        struct ptx_term start = ptx_subtract(code, ptx_subtract(code, bounds.start, reach.down), terms.first);
+        struct ptx_term end = ptx_subtract(code, ptx_subtract(code, bounds.end, reach.up), terms.last);
         if (terms.size.bits && end.bits == 32)
             failed = ptx_compare(code, "lt", 's', terms.size, ptx_constant(0, 32), failed);
         if (terms.size.bits)
@@ -67,11 +67,13 @@ static struct ptx_group_terms *prepare_groups(struct ptx_checks *checks, const p
                                               struct ptx_point valid_from)
 {
     struct ptx_group_terms *terms = ptx_new(checks->function->arena, struct ptx_group_terms, groups->count);
-    for (uint32_t i = 0; i < groups->count; i++) {
+    for (uint32_t i = 0; i < groups->count; i++)
         terms[i] = ptx_evaluate_group(checks, &groups->items[i]);
-    }
+    ptx_merge_guarded_groups(checks, groups, terms);
     for (uint32_t i = 0; i < groups->count; i++) {
         const struct ptx_group *group = &groups->items[i];
+        if (terms[i].is_merged)
+            continue;
         struct ptx_term first =
             ptx_has_root(group->leader->origin) ? no_term : ptx_offset(&checks->code, terms[i].base, group->low);
         terms[i].lookup = ptx_start_bounds(checks, group->leader, first, valid_from);
@@ -84,7 +86,8 @@ static struct ptx_term emit_filter(struct filter filter, const ptx_groups *group
     struct ptx_code *code = &filter.checks->code;
     ptx_finish_lookups(filter.checks);
     for (uint32_t i = 0; i < groups->count; i++)
-        filter_group(&filter, &groups->items[i], terms[i]);
+        if (!terms[i].is_merged)
+            filter_group(&filter, &groups->items[i], terms[i]);
     if (filter.low_bits.bits)
         filter.failed = ptx_compare(code, "ne", 'u', filter.low_bits, ptx_constant(0, 32), filter.failed);
     return filter.sweep ? ptx_either(code, filter.failed, filter.sweep->doubt) : filter.failed;

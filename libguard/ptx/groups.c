@@ -3,6 +3,8 @@
 
 /* Only the latest groups are searched, which keeps this linear. */
 #define MOST_SEARCHED 64U
+/* Fewer are cheaper to compare one by one. */
+#define FEWEST_MERGED 3U
 
 static bool same_operand(const struct ptx_operand *a, const struct ptx_operand *b)
 {
@@ -49,4 +51,47 @@ void ptx_add_to_groups(struct ptx_checks *checks, ptx_groups *groups, const stru
     group->leader = access->alignment > group->leader->alignment ? access : group->leader;
     group->low = low < group->low ? low : group->low;
     group->high = high > group->high ? high : group->high;
+}
+
+static bool can_merge(const struct ptx_group *group, const struct ptx_group *other)
+{
+    return ptx_has_root(group->leader->origin) && can_join(group->leader, other->leader) &&
+           group->leader->alignment == other->leader->alignment && other->low > INT32_MIN && other->high <= INT32_MAX;
+}
+
+static void widen(struct ptx_code *code, const char *operation, struct ptx_term edge, int64_t to, struct ptx_term guard)
+{
+    struct ptx_term wider = ptx_binary(code, operation, edge, ptx_constant(to, 32));
+    ptx_assign(code, edge, guard.bits ? ptx_select(code, guard, wider, edge) : wider);
+}
+
+/* The first one's terms become the span of those whose guards hold. */
+static void merge(struct ptx_code *code, const ptx_groups *groups, struct ptx_group_terms *terms,
+                  const uint32_t *indices, uint32_t count)
+{
+    struct ptx_term none = ptx_constant(INT32_MIN, 32);
+    struct ptx_term first = ptx_copy(code, ptx_constant(INT32_MAX, 32).text, 32), last = ptx_copy(code, none.text, 32);
+    for (uint32_t i = 0; i < count; i++) {
+        widen(code, "min.s", first, groups->items[indices[i]].low, terms[indices[i]].guard);
+        widen(code, "max.s", last, groups->items[indices[i]].high - 1, terms[indices[i]].guard);
+        terms[indices[i]].is_merged = i > 0;
+    }
+    struct ptx_group_terms *merged = &terms[indices[0]];
+    merged->guard = ptx_compare(code, "ne", 's', last, none, (struct ptx_term){0});
+    merged->first = ptx_resize(code, first, merged->base.bits, true);
+    merged->last = ptx_resize(code, last, merged->base.bits, true);
+}
+
+void ptx_merge_guarded_groups(struct ptx_checks *checks, const ptx_groups *groups, struct ptx_group_terms *terms)
+{
+    for (uint32_t i = 0; i < groups->count; i++) {
+        uint32_t indices[MOST_SEARCHED], count = 0;
+        if (terms[i].is_merged || !can_merge(&groups->items[i], &groups->items[i]))
+            continue;
+        for (uint32_t k = i; k < groups->count && k - i < MOST_SEARCHED; k++)
+            if (!terms[k].is_merged && can_merge(&groups->items[i], &groups->items[k]))
+                indices[count++] = k;
+        if (count >= FEWEST_MERGED)
+            merge(&checks->code, groups, terms, indices, count);
+    }
 }
