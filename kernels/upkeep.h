@@ -103,15 +103,25 @@ CG_DEVICE void cg_count_sweeping_block(struct cg_mailbox mailbox, uint32_t chang
         cg_atomic_add((uint32_t *)mailbox.tickets + CG_SWEEPING_BLOCKS, change);
 }
 
+CG_DEVICE struct cg_zone cg_listed_zone(const struct cg_sweep *sweep, uint32_t index)
+{
+    struct cg_pair listed = {0, 0};
+    if (index < sweep->zone_count)
+        listed = cg_load_pair(sweep->zones + (uint64_t)index * sizeof(struct cg_zone));
+    struct cg_zone zone = {listed.low, (uint32_t)listed.high, (uint32_t)(listed.high >> 32)};
+    return zone;
+}
+
 CG_DEVICE void cg_run_sweep(const struct cg_sweep *sweep, uint32_t worker, uint32_t workers)
 {
     cg_count_sweeping_block(sweep->mailbox, 1U);
     cg_block_barrier();
+    /* Each entry is read while the zone before it is, which halves the waiting. */
+    struct cg_zone next = cg_listed_zone(sweep, worker);
     for (uint32_t index = worker; index < sweep->zone_count; index += workers) {
-        uint64_t entry = sweep->zones + (uint64_t)index * sizeof(struct cg_zone);
-        struct cg_pair listed = cg_load_pair(entry);
-        struct cg_zone zone = {listed.low, (uint32_t)listed.high, (uint32_t)(listed.high >> 32)};
-        cg_sweep_zone(sweep, zone, entry);
+        struct cg_zone zone = next;
+        next = cg_listed_zone(sweep, index + workers);
+        cg_sweep_zone(sweep, zone, sweep->zones + (uint64_t)index * sizeof zone);
     }
     /* These start from the other end, so that they don't queue behind the zones. */
     uint32_t part = workers - 1 - worker;
@@ -224,7 +234,9 @@ CG_DEVICE void cg_run_phase(const struct cg_batch_header *header, const struct c
             cg_fill(op);
         else if (op->type == CG_OP_CELLS)
             cg_set_cells(op, header->version);
-        else
+        else if (op->type == CG_OP_PAGES)
             cg_set_pages(op, header->version);
+        else if (cg_lane() == 0)
+            cg_store_pair(op->target, op->bounds.start, op->bounds.end);
     }
 }

@@ -26,6 +26,7 @@ enum cg_op_type {
     CG_OP_FILL,    /* phase 1: write the canary over `zone`, then list it in the entry at `target`, if not 0 */
     CG_OP_CELLS,   /* phase 1: set `count` cells from `target` to `bounds`; their versions are at `versions` */
     CG_OP_PAGES,   /* phase 2: the same for page slots, whose labels are at `versions`; tags count up from `tag` */
+    CG_OP_STORE,   /* phase 2: write `bounds`, whatever they hold, to `target` */
 };
 #define CG_OP_PHASES 3U
 #define CG_OP_PHASE(type) ((type) / 2U)

@@ -202,10 +202,12 @@ static bool has_backlog(const struct cg_stream *stream)
 void cg_upkeep_flush(struct cg_stream *stream)
 {
     struct cg_context *context = stream->context;
-    if (!has_backlog(context->own) && !has_backlog(stream) && !context->sites_to_harvest.count)
+    if (!has_backlog(context->own) && !has_backlog(stream) && !context->sites_to_harvest.count &&
+        !context->shortcuts.changed)
         return;
     struct cg_visit visit = cg_visit_begin(context);
     cg_sites_harvest(context);
+    cg_shortcuts_update(context);
     flush_backlog(context->own);
     if (stream != context->own)
         flush_backlog(stream);

@@ -61,6 +61,7 @@ static void judge(struct cg_kernel *kernel, struct cg_module *module, bool wante
     kernel->module = module->obstacle ? NULL : module;
     kernel->stack_growth = kernel->module ? module->stack_growth : 0;
     kernel->checked = !obstacle;
+    kernel->reads_shortcuts = kernel->checked && function && function->reads_shortcuts;
     kernel->excluded = obstacle == CG_OBSTACLE_EXCLUDED;
     kernel->reason = cg_obstacle_reason(obstacle);
     kernel->advice = cg_obstacle_advice(obstacle);
@@ -97,6 +98,14 @@ size_t cg_module_unit_count(const struct cg_module *module)
 const struct cg_ptx_unit *cg_module_unit(const struct cg_module *module, size_t index)
 {
     return &module->units.items[index];
+}
+
+bool cg_module_has_handle(const struct cg_module *module, const void *handle)
+{
+    cg_modules_lock();
+    bool has = handle && module->handle == handle;
+    cg_modules_unlock();
+    return has;
 }
 
 CUresult cg_module_state_address(const struct cg_module *module, size_t index, CUdeviceptr *address)

@@ -19,7 +19,7 @@ struct cg_kernel {
     const char *mangled;
     const char *library;      /* the file that its image came from, or NULL */
     struct cg_module *module; /* the rewritten module that holds it, or NULL */
-    bool checked;
+    bool checked, reads_shortcuts;
     bool excluded;               /* unchecked because of kernel_name or kernel_name_exclude */
     const char *reason, *advice; /* if unchecked: a word such as "no-ptx", and a sentence with the fix */
     uint32_t unchecked_instructions;
@@ -38,6 +38,8 @@ struct cg_kernel *cg_kernel_of(CUfunction function);
 /* A rewritten module has one unit, or several if it was linked. Units last until the process ends, without text. */
 size_t cg_module_unit_count(const struct cg_module *module);
 const struct cg_ptx_unit *cg_module_unit(const struct cg_module *module, size_t index);
+/* Whether it is loaded, as this CUmodule or CUlibrary. */
+bool cg_module_has_handle(const struct cg_module *module, const void *handle);
 /* Where a unit's struct cg_module_state is in the current context. CUDA_ERROR_NOT_FOUND if the unit has no sites, or is
  * for another kind of GPU. */
 CUresult cg_module_state_address(const struct cg_module *module, size_t index, CUdeviceptr *address);

@@ -4,6 +4,10 @@
 
 #include <stddef.h>
 
+/* In instructions. A longer kernel hardly notices the table, and would only take longer to assemble. */
+#define LONGEST_KERNEL_WITH_SHORTCUTS 200U
+#define SHORTCUTS_FIELD(name) (sizeof(struct cg_module_state) + offsetof(struct cg_module_shortcuts, name))
+
 struct ptx_lookup {
     struct ptx_point valid_from;
     enum ptx_space space;
@@ -61,9 +65,7 @@ static void load_page(struct ptx_checks *checks, struct ptx_lookup *lookup)
     page = ptx_resize(code, page, 32, false);
     struct ptx_term slot =
         ptx_binary(code, "and.b", page, load_state(checks, offsetof(struct cg_module_state, page_mask), 32));
-    lookup->bounds = (struct ptx_bounds){ptx_temporary(code, 64), ptx_temporary(code, 64)};
     load_entry(code, lookup->bounds, load_state(checks, offsetof(struct cg_module_state, pages), 64), slot, no_term);
-    ptx_push(checks->function->arena, &checks->unfinished_lookups, lookup);
 }
 
 static void load_leaf(struct ptx_code *code, const struct ptx_lookup *lookup, bool is_certain)
@@ -148,7 +150,8 @@ struct ptx_lookup *ptx_start_bounds(struct ptx_checks *checks, const struct ptx_
     if (ptx_needs_lookup(checks, access)) {
         lookup->is_uniform = is_kernel_parameter(checks->function, origin);
         lookup->may_be_window = access->space == SPACE_GENERIC && !lookup->is_uniform;
-        load_page(checks, lookup);
+        lookup->bounds = (struct ptx_bounds){ptx_temporary(&checks->code, 64), ptx_temporary(&checks->code, 64)};
+        ptx_push(checks->function->arena, &checks->unfinished_lookups, lookup);
     } else {
         struct ptx_bounds anywhere = {ptx_constant(0, 32), ptx_constant(INT32_MAX, 32)};
         lookup->bounds = array_bounds(&checks->code, lookup->root, ptx_address_bits(access),
@@ -169,18 +172,63 @@ static void allow_windows(struct ptx_code *code, struct ptx_lookup *lookup)
     lookup->bounds = choose(code, is_global, lookup->bounds, window);
 }
 
-/* Large buffers have their pages to themselves, and large buffers are where the time goes: one branch skips all leaves.
- */
-static void load_leaves(struct ptx_checks *checks, struct ptx_lookup *const *lookups, uint32_t count)
+/* Fills in the bounds from the root's slot. The result is `missed`, or whether the slot is another root's. */
+static struct ptx_term load_shortcut(struct ptx_checks *checks, const struct ptx_lookup *lookup, struct ptx_term missed)
 {
     struct ptx_code *code = &checks->code;
-    struct ptx_term ends = lookups[0]->bounds.end;
-    bool is_uniform = lookups[0]->is_uniform;
-    for (uint32_t i = 1; i < count; i++) {
-        ends = ptx_binary(code, "or.b", ends, lookups[i]->bounds.end);
-        is_uniform &= lookups[i]->is_uniform;
-    }
+    struct ptx_term root = lookup->root.address;
+    struct ptx_term slot = ptx_binary(code, "shr.u", root, ptx_constant(CG_SHORTCUT_SHIFT, 32));
+    slot = ptx_multiply(code, ptx_resize(code, slot, 32, false), ptx_constant(CG_SHORTCUT_FACTOR, 32));
+    slot = ptx_binary(code, "shr.u", slot, ptx_constant(32 - CG_SHORTCUT_BITS, 32));
+    struct ptx_term place = ptx_copy(code, checks->verdicts->unit->state_name, 64);
+    ptx_emit(code, "mad.wide.u32 %s, %s, %zu, %s;", place.text, slot.text, sizeof(struct cg_shortcut), place.text);
+    struct ptx_term owner = ptx_temporary(code, 64), reach = ptx_temporary(code, 64);
+    ptx_emit(code, "ld.const.v2.u64 {%s, %s}, [%s+%zu];", owner.text, reach.text, place.text, SHORTCUTS_FIELD(slots));
+    struct ptx_term below = ptx_binary(code, "and.b", reach, ptx_constant(UINT32_MAX, 64));
+    ptx_assign(code, lookup->bounds.start, ptx_subtract(code, root, below));
+    ptx_assign(code, lookup->bounds.end, ptx_add(code, root, ptx_binary(code, "shr.u", reach, ptx_constant(32, 32))));
+    return ptx_compare(code, "ne", 'u', owner, root, missed);
+}
+
+static void branch_uniformly(struct ptx_code *code, const char *negation, struct ptx_term condition, uint32_t label)
+{
+    ptx_emit(code, "@%s%s bra.uni $cg_%u;", negation, condition.text, label);
+    ptx_mark_usual(code, code->point.block);
+}
+
+/* Goes to `found` if every root has a shortcut. */
+static void try_shortcuts(struct ptx_checks *checks, struct ptx_lookup *const *lookups, uint32_t count, uint32_t found)
+{
+    struct ptx_code *code = &checks->code;
+    uint32_t table = ptx_new_label(code);
+    struct ptx_term taken = load_state(checks, SHORTCUTS_FIELD(count), 32), missed = no_term;
+    branch_uniformly(code, "", ptx_compare(code, "eq", 'u', taken, ptx_constant(0, 32), no_term), table);
+    for (uint32_t i = 0; i < count; i++)
+        missed = load_shortcut(checks, lookups[i], missed);
+    branch_uniformly(code, "!", missed, found);
+    ptx_place_label(code, table);
+    ptx_mark_usual(code, code->point.block);
+    checks->reads_shortcuts = true;
+}
+
+static void load_bounds(struct ptx_checks *checks, struct ptx_lookup *const *lookups, uint32_t count)
+{
+    struct ptx_code *code = &checks->code;
+    const struct ptx_function *function = checks->function;
     uint32_t done = ptx_new_label(code);
+    bool is_uniform = true;
+    for (uint32_t i = 0; i < count; i++)
+        is_uniform &= lookups[i]->is_uniform;
+    if (is_uniform && checks->verdicts->has_shortcuts && function->definition->is_kernel &&
+        function->instructions.count <= LONGEST_KERNEL_WITH_SHORTCUTS)
+        try_shortcuts(checks, lookups, count, done);
+
+    struct ptx_term ends = no_term;
+    for (uint32_t i = 0; i < count; i++) {
+        load_page(checks, lookups[i]);
+        ends = i ? ptx_binary(code, "or.b", ends, lookups[i]->bounds.end) : lookups[i]->bounds.end;
+    }
+    /* Large buffers have their pages to themselves, and are where the time goes: one branch skips all leaves. */
     struct ptx_term none = ptx_compare(code, "ge", 's', ends, ptx_constant(0, 64), no_term);
     ptx_emit(code, "@%s bra%s $cg_%u;", none.text, is_uniform ? ".uni" : "", done);
     ptx_mark_usual(code, code->point.block);
@@ -194,7 +242,7 @@ void ptx_finish_lookups(struct ptx_checks *checks)
 {
     struct ptx_lookup *const *lookups = checks->unfinished_lookups.items;
     if (checks->unfinished_lookups.count)
-        load_leaves(checks, lookups, checks->unfinished_lookups.count);
+        load_bounds(checks, lookups, checks->unfinished_lookups.count);
     for (uint32_t i = 0; i < checks->unfinished_lookups.count; i++) {
         if (lookups[i]->may_be_window)
             allow_windows(&checks->code, lookups[i]);

@@ -95,6 +95,7 @@ struct ptx_checks {
     uint32_t *regions;          /* for each block; it changes wherever a loop starts or ends */
     ptx_indices roots_to_carry; /* values whose carried roots are used but not yet computed */
     uint32_t checked_count, unchecked_count;
+    bool reads_shortcuts;
 };
 
 /* rewrite.c: runs the passes that only look. */

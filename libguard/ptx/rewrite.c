@@ -68,7 +68,8 @@ static unsigned original_registers(const struct ptx_function *function, const ch
     return settings->original_registers ? settings->original_registers(settings->user, name) : 0;
 }
 
-/* It is kernels with few registers that run short of them. Without frequencies, the ABI's spills land in their loops. */
+/* It is kernels with few registers that run short of them. Without frequencies, the ABI's spills land in their loops.
+ */
 static enum ptx_calling calling_for(const struct ptx_function *function, const char *name)
 {
     unsigned original = function->definition->is_kernel ? original_registers(function, name) : 0;
@@ -130,6 +131,7 @@ static void rewrite_body(struct rewriter *rewriter, const struct ptx_definition 
     ptx_pass_roots(&checks);
     ptx_carry_roots(&checks);
     ptx_keep_products_with_sums(&checks);
+    summary->reads_shortcuts = checks.reads_shortcuts;
     summary->checked_accesses = checks.checked_count;
     summary->unchecked_accesses = checks.unchecked_count;
 

@@ -16,7 +16,7 @@ struct cg_ptx_site {
 
 struct cg_ptx_function {
     char *name; /* mangled */
-    bool is_kernel;
+    bool is_kernel, reads_shortcuts;
     bool excluded;               /* a kernel that `wants_kernel` turned down, left as it was */
     uint32_t checked_accesses;   /* with a check, or proved to need none */
     uint32_t unchecked_accesses; /* instructions that touch memory in a way that we don't know */

@@ -90,9 +90,10 @@ void ptx_verdicts_start(struct ptx_verdicts *verdicts, struct ptx_job *job, stru
 {
     *verdicts = (struct ptx_verdicts){.job = job, .unit = unit};
     verdicts->state_space = job->settings->state_in_global_memory ? "global" : "const";
+    verdicts->has_shortcuts = !job->settings->state_in_global_memory && !job->settings->relocatable;
     for (enum ptx_calling calling = 0; calling < CALLING_COUNT; calling++)
-        (void)snprintf(verdicts->copies[calling].name, sizeof verdicts->copies[calling].name,
-                       "__cudaguard_check_%u%s", job->settings->unit, calling == CALLING_ABI ? "_abi" : "");
+        (void)snprintf(verdicts->copies[calling].name, sizeof verdicts->copies[calling].name, "__cudaguard_check_%u%s",
+                       job->settings->unit, calling == CALLING_ABI ? "_abi" : "");
     (void)snprintf(unit->state_name, sizeof unit->state_name, "__cudaguard_state_%u", job->settings->unit);
 }
 
@@ -107,6 +108,10 @@ static void expand_name(const struct ptx_verdicts *verdicts, const char *name, s
         cg_text_add(output, verdicts->unit->state_name);
     else if (is_named(name, length, "state_space"))
         cg_text_add(output, verdicts->state_space);
+    else if (is_named(name, length, "state_words"))
+        cg_text_printf(output, "%zu",
+                       (sizeof(struct cg_module_state) + verdicts->has_shortcuts * sizeof(struct cg_module_shortcuts)) /
+                           sizeof(uint64_t));
     else if (is_named(name, length, "unit"))
         cg_text_printf(output, "%u", verdicts->job->settings->unit);
     else if (is_named(name, length, "provenance"))

@@ -51,12 +51,14 @@ struct ptx_verdicts {
     PTX_LIST(struct ptx_member) members;
     PTX_LIST(struct ptx_call) calls;
     uint32_t function; /* the one being rewritten */
-    /* A copy for each way of calling: (stop) check(slots, first member). `stop` is 1 if an access is likely to fault. */
+    /* A copy for each way of calling: (stop) check(slots, first member). `stop` is 1 if an access is likely to fault.
+     */
     struct {
         char name[48];
         bool is_called;
     } copies[CALLING_COUNT];
     const char *state_space;
+    bool has_shortcuts;
 };
 
 void ptx_verdicts_start(struct ptx_verdicts *verdicts, struct ptx_job *job, struct cg_ptx_unit *unit);

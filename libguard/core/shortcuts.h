@@ -1,0 +1,34 @@
+/*
+ * Copies the bounds of much-used kernel arguments into their module's constant memory (kernels/checks_abi.h). In a
+ * kernel that runs for a microsecond, the table's two loads would otherwise take as long as all the rest.
+ */
+#pragma once
+
+#include "libguard/support/map.h"
+#include "libguard/support/vector.h"
+
+struct cg_call;
+struct cg_context;
+struct cg_shortcut_set;
+
+struct cg_taken_shortcut {
+    uint64_t root;
+    struct cg_shortcut_set *set;
+};
+
+/* Those of one context. */
+struct cg_shortcuts {
+    struct cg_map sets;                        /* by module */
+    CG_VECTOR(struct cg_taken_shortcut) taken; /* by rising root */
+    struct cg_shortcut_set *changed;           /* a list of those that the device has yet to hear of */
+};
+
+/* Gives a shortcut to each of the call's pointers whose slot is free. */
+void cg_shortcuts_offer(struct cg_context *context, const struct cg_call *call);
+/* The registry has changed here. Losing a shortcut early does no harm, so this follows no stream of the program's. */
+void cg_shortcuts_drop(struct cg_context *context, uint64_t start, uint64_t end);
+/* Adds the changes to the batch of the context's own stream. */
+void cg_shortcuts_update(struct cg_context *context);
+/* Before a CUmodule or CUlibrary is unloaded. Takes the lock itself. */
+void cg_shortcuts_forget_module(const void *handle);
+void cg_shortcuts_close(struct cg_shortcuts *shortcuts);

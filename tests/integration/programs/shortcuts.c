@@ -1,0 +1,100 @@
+/* A kernel whose argument has earned a shortcut, and what may happen to either afterwards. */
+#include "kernels/checks_abi.h"
+#include "tests/integration/programs/program.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { BYTES = 256, ROOT_OFFSET = 16, LAUNCHES = 300 };
+
+static CUmodule module;
+static CUfunction store;
+static CUstream stream;
+static CUdeviceptr buffer;
+
+/* Every scenario's first argument says whether this is a `launch` or a `graph`. */
+static void store_at(int64_t index, unsigned times)
+{
+    if (!strcmp(scenario_argument(0), "launch")) {
+        while (times--)
+            store_word(store, stream, buffer + ROOT_OFFSET, index, 7);
+        return;
+    }
+    CUgraph graph;
+    CUgraphExec executable;
+    CUDA_OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    store_word(store, stream, buffer + ROOT_OFFSET, index, 7);
+    CUDA_OK(cuStreamEndCapture(stream, &graph));
+    CUDA_OK(cuGraphInstantiateWithFlags(&executable, graph, 0));
+    while (times--)
+        CUDA_OK(cuGraphLaunch(executable, stream));
+}
+
+static uint32_t shortcut_count(void)
+{
+    CUdeviceptr state;
+    CUDA_OK(cuCtxSynchronize());
+    CUDA_OK(cuModuleGetGlobal(&state, NULL, module, "__cudaguard_state_0"));
+    return read_word(state + sizeof(struct cg_module_state) + offsetof(struct cg_module_shortcuts, count));
+}
+
+static void earn_shortcut(void)
+{
+    use_device(0);
+    CUDA_OK(cuModuleLoadData(&module, word_kernels));
+    CUDA_OK(cuModuleGetFunction(&store, module, "store_words"));
+    stream = new_stream(CU_STREAM_NON_BLOCKING);
+    buffer = allocate(BYTES);
+    store_at(0, LAUNCHES);
+    REQUIRE(shortcut_count() == 1);
+}
+
+/* HOW INDEX */
+static void write_word(void)
+{
+    earn_shortcut();
+    store_at(strtoll(scenario_argument(1), NULL, 10), 1);
+    REQUIRE(shortcut_count() == 1);
+}
+
+/* HOW FREE */
+static void write_after_free(void)
+{
+    earn_shortcut();
+    store_at(0, 1);
+    CUDA_OK(strcmp(scenario_argument(1), "ordered") ? cuMemFree(buffer) : cuMemFreeAsync(buffer, stream));
+    store_at(0, 1);
+    REQUIRE(shortcut_count() == 0);
+}
+
+static void write_past_new_piece(void)
+{
+    int (*register_piece)(const void *, size_t, size_t) = dlsym(RTLD_DEFAULT, "cudaguard_register_piece");
+    earn_shortcut();
+    REQUIRE(register_piece);
+    register_piece((const void *)buffer, 2 * (size_t)ROOT_OFFSET, ROOT_OFFSET);
+    store_at(ROOT_OFFSET / 4, 1);
+    CUDA_OK(cuCtxSynchronize());
+}
+
+static void free_after_unloading(void)
+{
+    earn_shortcut();
+    CUDA_OK(cuModuleUnload(module));
+    CUDA_OK(cuMemFree(buffer));
+    store_word(word_kernel("store_words"), stream, allocate(BYTES), 0, 7);
+    CUDA_OK(cuCtxSynchronize());
+}
+
+static const struct scenario scenarios[] = {
+    SCENARIO(write_word),
+    SCENARIO(write_after_free),
+    SCENARIO(write_past_new_piece),
+    SCENARIO(free_after_unloading),
+};
+
+int main(int argc, char **argv)
+{
+    return RUN_SCENARIO(scenarios, argc, argv);
+}
