@@ -4,6 +4,7 @@
 #include "kernels/upkeep_abi.h"
 #include "libguard/core/shortcuts.h"
 #include "libguard/core/stream.h"
+#include "libguard/core/sweep_graph.h"
 #include "libguard/core/table.h"
 #include "libguard/core/zone_list.h"
 #include "libguard/support/map.h"
@@ -39,6 +40,7 @@ struct cg_context {
     uint64_t last_kernel; /* tick */
 
     CUfunction sweep_kernel, update_kernel, large_update_kernel;
+    struct cg_sweep_graph sweep_graph;
     struct cg_large_batch batch; /* being gathered */
     bool has_backlog;            /* on any of its streams */
     CUevent own_progress;
@@ -59,6 +61,7 @@ struct cg_context {
     uint32_t records_read, canary_records_read, canary_record_limit;
     bool breadcrumb_taken[CG_BREADCRUMBS];
     uint64_t slice_resumes_at, slice_round_began; /* an address in the quarantine, and a tick */
+    unsigned routine_sweeps;
     struct cg_mark last_bad_access;               /* the latest launch in which a check failed */
 
     struct cg_map bound_modules;

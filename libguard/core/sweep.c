@@ -12,6 +12,7 @@
 #define MOST_BLOCKS 512U
 /* The other half of the records is left for the program's kernels. */
 #define RECORDS_PER_SWEEP (CG_RECORD_SLOTS / 2)
+#define ROUTINE_SWEEPS_PER_SLICE 16U
 
 static void launch_sweep(struct cg_stream *stream, struct cg_sweep *sweep)
 {
@@ -27,8 +28,10 @@ static void launch_sweep(struct cg_stream *stream, struct cg_sweep *sweep)
     void *arguments[] = {sweep};
     struct cg_visit visit = cg_visit_begin(context);
     cg_stream_catch_up(stream);
-    CUresult result = cg_core.driver->cuLaunchKernel(context->sweep_kernel, blocks, 1, 1, CG_SWEEP_THREADS, 1, 1, 0,
-                                                     stream->handle, arguments, NULL);
+    CUresult result = CUDA_SUCCESS;
+    if (!cg_stream_is_own(stream) || !cg_sweep_graph_replay(context, sweep, blocks))
+        result = cg_core.driver->cuLaunchKernel(context->sweep_kernel, blocks, 1, 1, CG_SWEEP_THREADS, 1, 1, 0,
+                                                stream->handle, arguments, NULL);
     cg_visit_end(visit);
     cg_context_expect(context, result, "sweeping the guard zones");
     /* Nothing has to follow a sweep of our own stream. */
@@ -36,13 +39,13 @@ static void launch_sweep(struct cg_stream *stream, struct cg_sweep *sweep)
         cg_stream_note_upkeep(stream);
 }
 
-void cg_sweep(struct cg_stream *stream, uint64_t launch)
+static void sweep_zones(struct cg_stream *stream, uint64_t launch, bool with_slice)
 {
     struct cg_context *context = stream->context;
     cg_timeline_push("sweep");
     cg_upkeep_flush(stream);
     struct cg_sweep sweep = {.launch = launch};
-    sweep.stretch_count = cg_quarantine_slice(context, sweep.stretches);
+    sweep.stretch_count = with_slice ? cg_quarantine_slice(context, sweep.stretches) : 0;
     for (unsigned segment = 0; segment < CG_ZONE_SEGMENTS; segment++) {
         sweep.zones = context->zones.segments[segment];
         sweep.zone_count = cg_zone_segment_length(&context->zones, segment);
@@ -52,6 +55,17 @@ void cg_sweep(struct cg_stream *stream, uint64_t launch)
         sweep.stretch_count = 0;
     }
     cg_timeline_pop();
+}
+
+void cg_sweep(struct cg_stream *stream, uint64_t launch)
+{
+    sweep_zones(stream, launch, true);
+}
+
+void cg_sweep_routinely(struct cg_context *context)
+{
+    bool has_new_free = cg_core.last_free > context->slice_round_began;
+    sweep_zones(context->own, 0, has_new_free || context->routine_sweeps++ % ROUTINE_SWEEPS_PER_SLICE == 0);
 }
 
 void cg_sweep_stretches(struct cg_stream *stream, const struct cg_stretch *stretches, uint32_t count)

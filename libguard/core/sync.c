@@ -65,10 +65,9 @@ static void settle(struct cg_context *context)
         (*stream)->settled = cg_min((*stream)->done, (*stream)->swept);
 }
 
-/* Sweeps on our own stream, for the work that the host has seen end. */
-static void start_sweep_behind(struct cg_context *context)
+/* A sweep on our own stream covers the work that the host has seen end. */
+static void note_sweep_behind(struct cg_context *context)
 {
-    cg_sweep(context->own, 0);
     CG_VECTOR_EACH (stream, &context->streams)
         (*stream)->swept = cg_max((*stream)->swept, (*stream)->done);
 }
@@ -76,7 +75,8 @@ static void start_sweep_behind(struct cg_context *context)
 static void sweep_behind(struct cg_context *context)
 {
     do {
-        start_sweep_behind(context);
+        cg_sweep(context->own, 0);
+        note_sweep_behind(context);
         if (!finishes_our_work(context))
             return;
         cg_records_read(context);
@@ -112,7 +112,8 @@ static void sweep_if_due(struct cg_context *context, bool is_device_idle)
     if (is_urgent) {
         sweep_behind(context);
     } else if (!context->sweep_is_under_way || is_idle_now(context->own)) {
-        start_sweep_behind(context);
+        cg_sweep_routinely(context);
+        note_sweep_behind(context);
         context->sweep_is_under_way = true;
     }
 }

@@ -16,6 +16,13 @@ def test_a_bad_write_is_one_finding_with_its_line_and_count(standin: Runner, siz
         assert (run.summary["launches"], run.summary["launches_checked"]) == (3, 3)
 
 
+@pytest.mark.parametrize(("rounds", "replays"), [(10, 0), (100, 37)])
+def test_every_wait_sweeps_whether_by_launch_or_by_graph(standin: Runner, rounds: int, replays: int) -> None:
+    run = standin.guarded("lifetimes", "damage_after_many_waits", rounds)
+    run.assert_finding(detector="canary", offset=100)
+    assert run.stdout == f"{replays} replays\n"
+
+
 def test_a_jump_into_a_live_neighbour_depends_on_its_root(standin: Runner) -> None:
     standin.guarded("lifetimes", "jump_into_neighbour", 0).assert_finding(severity="error")
     standin.guarded("lifetimes", "jump_into_neighbour", 64).assert_finding(severity="warning")

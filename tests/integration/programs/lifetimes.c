@@ -1,6 +1,7 @@
 /* Checked kernels, with the streams, graphs and frees that decide what they may touch. */
 #include "tests/integration/programs/program.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -27,6 +28,24 @@ static void write_word(void)
         store_word(store, NULL, buffer, strtoll(scenario_argument(1), NULL, 10), 7);
         CUDA_OK(cuCtxSynchronize());
     }
+}
+
+/* ROUNDS: of a checked kernel and a wait. The host then damages a guard, and a last round follows. */
+static void damage_after_many_waits(void)
+{
+    start();
+    CUdeviceptr buffer = allocate(100);
+    for (uint64_t round = 0; round < scenario_number(0); round++) {
+        store_word(store, NULL, buffer, 0, 7);
+        CUDA_OK(cuCtxSynchronize());
+    }
+    printf("%d replays\n", (int)standin_calls("cuGraphLaunch"));
+    (void)fflush(stdout);
+    *(volatile char *)(buffer + 100) = 1;
+    store_word(store, NULL, buffer, 0, 7);
+    CUDA_OK(cuCtxSynchronize());
+    CUDA_OK(cuCtxSynchronize());
+    _exit(0);
 }
 
 /* OFFSET: of the root in its own buffer. */
@@ -221,6 +240,7 @@ static void write_sparse_range(void)
 
 static const struct scenario scenarios[] = {
     SCENARIO(write_word),
+    SCENARIO(damage_after_many_waits),
     SCENARIO(jump_into_neighbour),
     SCENARIO(never_wait),
     SCENARIO(write_wild),
