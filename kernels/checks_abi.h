@@ -92,28 +92,16 @@ struct cg_module_state {
 };
 
 /*
- * Where the state is in constant memory and the unit isn't linked to others, shortcuts follow it in its variable. A
- * short kernel tries them before the table. One serves only the very root that it names.
+ * Where the state is in constant memory and the unit isn't linked to others, shortcuts follow it in its variable. Each
+ * pointer argument of a short kernel has a slot, which the kernel tries before the table; a slot found by hashing would
+ * cost a second cache miss. A shortcut serves only the very root that it names, so kernels can share slots.
  */
-#define CG_SHORTCUT_BITS 5
-#define CG_SHORTCUT_SLOTS (1U << CG_SHORTCUT_BITS)
-#define CG_SHORTCUT_SHIFT 8
-#define CG_SHORTCUT_FACTOR 0x9E3779B1U
+#define CG_SHORTCUT_SLOTS 64U
 
 struct cg_shortcut {
     uint64_t root;         /* or 0 */
     uint32_t below, above; /* from the root to each end of its buffer */
 };
-
-struct cg_module_shortcuts {
-    uint64_t count, unused;
-    struct cg_shortcut slots[CG_SHORTCUT_SLOTS];
-};
-
-static inline uint32_t cg_shortcut_slot(uint64_t root)
-{
-    return (uint32_t)(root >> CG_SHORTCUT_SHIFT) * CG_SHORTCUT_FACTOR >> (32 - CG_SHORTCUT_BITS);
-}
 
 static_assert(sizeof(struct cg_shortcut) == 16, "a shortcut is one vector load");
 static_assert(sizeof(struct cg_bounds) == 16, "an entry is one vector load");

@@ -24,6 +24,11 @@ class ShortcutCases:
         run.assert_finding(kind="use-after-free", detector="access")
         assert (run.status, run.summary["counts"]) == (ERROR_STATUS, [{"id": 1, "count": 1}])
 
+    def test_another_buffer_takes_it_over(self, runner: Runner, how: str) -> None:
+        run = runner.guarded("shortcuts", "write_past_successor", how)
+        run.assert_finding(detector="access", offset=128)
+        assert run.status == ERROR_STATUS
+
     def test_a_new_piece_ends_it(self, runner: Runner, how: str) -> None:
         runner.guarded("shortcuts", "write_past_new_piece", how).assert_finding(detector="access", offset=32)
 

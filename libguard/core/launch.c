@@ -50,6 +50,7 @@ static void note_words(struct cg_call *call, size_t parameter, const char *bytes
             continue;
         call->whole_parameters |= (uint16_t)((unsigned)is_whole << call->pointer_count);
         call->parameters[call->pointer_count] = (uint16_t)parameter;
+        call->offsets[call->pointer_count] = (uint16_t)at;
         call->pointers[call->pointer_count++] = word;
     }
 }
@@ -179,7 +180,7 @@ struct cg_launch *cg_launch_begin(CUfunction function, CUstream handle, void **p
         note_capture(stream, &call);
     } else if (stream) {
         if (is_due_for_shortcuts(&call))
-            cg_shortcuts_offer(stream->context, &call);
+            cg_shortcuts_offer(stream, &call);
         launch = cg_launch_open(stream, NULL);
         memcpy(&launch->call, &call, offsetof(struct cg_call, pointers) + call.pointer_count * sizeof *call.pointers);
         if (cg_order_is_tracked())

@@ -14,7 +14,7 @@ struct cg_call {
     bool checked;
     uint8_t pointer_count;
     uint16_t whole_parameters; /* a bit for each pointer that is a parameter by itself */
-    uint16_t parameters[CG_MOST_POINTERS];
+    uint16_t parameters[CG_MOST_POINTERS], offsets[CG_MOST_POINTERS]; /* where each pointer is */
     uint64_t pointers[CG_MOST_POINTERS];
 };
 

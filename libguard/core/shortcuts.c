@@ -10,13 +10,13 @@
 /* One module's in one context. */
 struct cg_shortcut_set {
     const struct cg_module *module;
-    uint64_t address; /* of its struct cg_module_shortcuts; 0 if there is none to write to */
-    struct cg_module_shortcuts contents;
-    uint32_t changed_slots; /* a bit for each */
+    uint64_t address; /* of its slots on the device; 0 if there are none to write to */
+    struct cg_shortcut slots[CG_SHORTCUT_SLOTS];
+    uint64_t changed_slots; /* a bit for each */
     struct cg_shortcut_set *next_changed;
 };
 
-static_assert(CG_SHORTCUT_SLOTS <= 32, "changed_slots has a bit for each");
+static_assert(CG_SHORTCUT_SLOTS <= 64, "changed_slots has a bit for each");
 
 static uint64_t find_on_device(struct cg_context *context, const struct cg_module *module)
 {
@@ -50,13 +50,12 @@ static struct cg_shortcut_set *set_of(struct cg_context *context, const struct c
 static void write_slot(struct cg_context *context, struct cg_shortcut_set *set, uint32_t slot,
                        struct cg_shortcut shortcut)
 {
-    set->contents.count += shortcut.root ? 1 : -1;
-    set->contents.slots[slot] = shortcut;
+    set->slots[slot] = shortcut;
     if (!set->changed_slots) {
         set->next_changed = context->shortcuts.changed;
         context->shortcuts.changed = set;
     }
-    set->changed_slots |= 1U << slot;
+    set->changed_slots |= 1ULL << slot;
     context->has_backlog = true;
 }
 
@@ -79,62 +78,92 @@ static bool is_settled(const struct cg_block *block)
     return !block->died && (!block->stream || cg_stream_is_own(block->stream) || block->stream->done >= block->born);
 }
 
-static void take(struct cg_context *context, struct cg_shortcut_set *set, uint64_t root)
+static void unlist(struct cg_shortcuts *shortcuts, size_t first, size_t end)
+{
+    struct cg_taken_shortcut *taken = shortcuts->taken.items;
+    if (end > first)
+        memmove(taken + first, taken + end, (shortcuts->taken.count - end) * sizeof *taken);
+    shortcuts->taken.count -= end - first;
+}
+
+static void unlist_slot(struct cg_shortcuts *shortcuts, const struct cg_shortcut_set *set, uint32_t slot)
+{
+    size_t index = first_taken_from(shortcuts, set->slots[slot].root);
+    while (shortcuts->taken.items[index].set != set || shortcuts->taken.items[index].slot != slot)
+        index++;
+    unlist(shortcuts, index, index + 1);
+}
+
+static void take(struct cg_context *context, struct cg_shortcut_set *set, uint32_t slot, uint64_t root)
 {
     struct cg_shortcuts *shortcuts = &context->shortcuts;
-    uint32_t slot = cg_shortcut_slot(root);
-    const struct cg_block *block = set->contents.slots[slot].root ? NULL : cg_block_at(root);
+    const struct cg_block *block = set->slots[slot].root == root ? NULL : cg_block_at(root);
     if (!block || !is_settled(block) || root - block->start >= block->size || block->size > UINT32_MAX ||
         !cg_vector_reserve(&shortcuts->taken, 1))
         return;
+    if (set->slots[slot].root)
+        unlist_slot(shortcuts, set, slot);
     size_t index = first_taken_from(shortcuts, root);
     struct cg_taken_shortcut *place = &shortcuts->taken.items[index];
     memmove(place + 1, place, (shortcuts->taken.count++ - index) * sizeof *place);
-    *place = (struct cg_taken_shortcut){root, set};
+    *place = (struct cg_taken_shortcut){root, set, slot};
     write_slot(context, set, slot,
                (struct cg_shortcut){root, (uint32_t)(root - block->start), (uint32_t)(cg_block_end(block) - root)});
 }
 
-void cg_shortcuts_offer(struct cg_context *context, const struct cg_call *call)
+/* 0 if it isn't among those that may be pointers. */
+static uint64_t argument_for(const struct cg_call *call, const struct cg_ptx_shortcut *shortcut)
 {
-    if (!call->checked || !call->kernel || !call->kernel->reads_shortcuts || !cg_context_works(context))
+    for (size_t index = 0; index < call->pointer_count; index++)
+        if (call->parameters[index] == shortcut->parameter && call->offsets[index] == shortcut->offset)
+            return call->pointers[index];
+    return 0;
+}
+
+/* Our update must not make the stream wait for another one's kernel to leave it room. */
+static bool runs_alone(const struct cg_stream *stream)
+{
+    CG_VECTOR_EACH (other, &stream->context->streams)
+        if (*other != stream && (*other)->last_kernel > (*other)->done)
+            return false;
+    return true;
+}
+
+void cg_shortcuts_offer(struct cg_stream *stream, const struct cg_call *call)
+{
+    struct cg_context *context = stream->context;
+    const struct cg_kernel *kernel = call->kernel;
+    if (!call->checked || !kernel || !kernel->shortcut_count || !cg_context_works(context) || !runs_alone(stream))
         return;
-    struct cg_shortcut_set *set = set_of(context, call->kernel->module);
-    for (size_t index = 0; set && set->address && index < call->pointer_count; index++)
-        take(context, set, call->pointers[index]);
+    struct cg_shortcut_set *set = set_of(context, kernel->module);
+    for (size_t index = 0; set && set->address && index < kernel->shortcut_count; index++) {
+        const struct cg_ptx_shortcut *shortcut = &kernel->shortcuts[index];
+        take(context, set, shortcut->slot % CG_SHORTCUT_SLOTS, argument_for(call, shortcut));
+    }
 }
 
 void cg_shortcuts_drop(struct cg_context *context, uint64_t start, uint64_t end)
 {
     struct cg_shortcuts *shortcuts = &context->shortcuts;
-    struct cg_taken_shortcut *taken = shortcuts->taken.items;
+    const struct cg_taken_shortcut *taken = shortcuts->taken.items;
     size_t first = first_taken_from(shortcuts, start), next = first;
     for (; next < shortcuts->taken.count && taken[next].root < end; next++)
-        write_slot(context, taken[next].set, cg_shortcut_slot(taken[next].root), (struct cg_shortcut){0});
-    if (next > first)
-        memmove(taken + first, taken + next, (shortcuts->taken.count - next) * sizeof *taken);
-    shortcuts->taken.count -= next - first;
-}
-
-static void store(struct cg_context *context, const struct cg_shortcut_set *set, size_t offset)
-{
-    struct cg_op op = {.type = CG_OP_STORE, .target = set->address + offset};
-    memcpy(&op.bounds, (const char *)&set->contents + offset, sizeof op.bounds);
-    cg_batch_add(context->own, op);
+        write_slot(context, taken[next].set, taken[next].slot, (struct cg_shortcut){0});
+    unlist(shortcuts, first, next);
 }
 
 void cg_shortcuts_update(struct cg_context *context)
 {
     for (struct cg_shortcut_set *set; (set = context->shortcuts.changed);) {
-        uint32_t slots = set->changed_slots;
+        uint64_t slots = set->address ? set->changed_slots : 0;
         context->shortcuts.changed = set->next_changed;
         set->changed_slots = 0;
-        if (!set->address)
-            continue;
-        store(context, set, offsetof(struct cg_module_shortcuts, count));
-        for (; slots; slots &= slots - 1)
-            store(context, set,
-                  offsetof(struct cg_module_shortcuts, slots) + __builtin_ctz(slots) * sizeof(struct cg_shortcut));
+        for (; slots; slots &= slots - 1) {
+            unsigned slot = (unsigned)__builtin_ctzll(slots);
+            struct cg_op op = {.type = CG_OP_STORE, .target = set->address + slot * sizeof *set->slots};
+            memcpy(&op.bounds, &set->slots[slot], sizeof op.bounds);
+            cg_batch_add(context->own, op);
+        }
     }
 }
 

@@ -10,10 +10,12 @@
 struct cg_call;
 struct cg_context;
 struct cg_shortcut_set;
+struct cg_stream;
 
 struct cg_taken_shortcut {
     uint64_t root;
     struct cg_shortcut_set *set;
+    uint32_t slot;
 };
 
 /* Those of one context. */
@@ -23,8 +25,8 @@ struct cg_shortcuts {
     struct cg_shortcut_set *changed;           /* a list of those that the device has yet to hear of */
 };
 
-/* Gives a shortcut to each of the call's pointers whose slot is free. */
-void cg_shortcuts_offer(struct cg_context *context, const struct cg_call *call);
+/* Before the call is launched on the stream: may put its pointers into its kernel's slots. */
+void cg_shortcuts_offer(struct cg_stream *stream, const struct cg_call *call);
 /* The registry has changed here. Losing a shortcut early does no harm, so this follows no stream of the program's. */
 void cg_shortcuts_drop(struct cg_context *context, uint64_t start, uint64_t end);
 /* Adds the changes to the batch of the context's own stream. */

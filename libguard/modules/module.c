@@ -61,14 +61,16 @@ static void judge(struct cg_kernel *kernel, struct cg_module *module, bool wante
     kernel->module = module->obstacle ? NULL : module;
     kernel->stack_growth = kernel->module ? module->stack_growth : 0;
     kernel->checked = !obstacle;
-    kernel->reads_shortcuts = kernel->checked && function && function->reads_shortcuts;
     kernel->excluded = obstacle == CG_OBSTACLE_EXCLUDED;
     kernel->reason = cg_obstacle_reason(obstacle);
     kernel->advice = cg_obstacle_advice(obstacle);
+    if (!function || !kernel->checked)
+        return;
+    kernel->shortcuts = function->shortcuts;
+    kernel->shortcut_count = cg_min(function->shortcut_count, CG_COUNT(function->shortcuts));
     /* We don't know which kernels call a device function, so the module's first one answers for them all. */
-    if (function && kernel->checked)
-        kernel->unchecked_instructions =
-            function->unchecked_accesses + (module->kernels.count == 1 ? unchecked_in_device_functions(module) : 0);
+    kernel->unchecked_instructions =
+        function->unchecked_accesses + (module->kernels.count == 1 ? unchecked_in_device_functions(module) : 0);
 }
 
 struct cg_kernel *cg_module_kernel(struct cg_module *module, const char *name, bool wanted, cg_parameters *parameters)

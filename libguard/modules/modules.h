@@ -19,13 +19,15 @@ struct cg_kernel {
     const char *mangled;
     const char *library;      /* the file that its image came from, or NULL */
     struct cg_module *module; /* the rewritten module that holds it, or NULL */
-    bool checked, reads_shortcuts;
+    bool checked;
     bool excluded;               /* unchecked because of kernel_name or kernel_name_exclude */
     const char *reason, *advice; /* if unchecked: a word such as "no-ptx", and a sentence with the fix */
     uint32_t unchecked_instructions;
     unsigned stack_growth; /* if not 0, pass it to cg_stack_limit_raise before a launch */
     const struct cg_parameter *parameters;
     size_t parameter_count;
+    const struct cg_ptx_shortcut *shortcuts;
+    size_t shortcut_count;
     void *history; /* the core's, under its lock; NULL at first */
 };
 

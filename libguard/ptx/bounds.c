@@ -4,13 +4,10 @@
 
 #include <stddef.h>
 
-/* In instructions. A longer kernel hardly notices the table, and would only take longer to assemble. */
-#define LONGEST_KERNEL_WITH_SHORTCUTS 200U
-#define SHORTCUTS_FIELD(name) (sizeof(struct cg_module_state) + offsetof(struct cg_module_shortcuts, name))
-
 struct ptx_lookup {
     struct ptx_point valid_from;
     enum ptx_space space;
+    struct ptx_origin origin;
     struct ptx_root root;
     struct ptx_bounds bounds;
     bool is_uniform;    /* the root is the same in every thread */
@@ -137,7 +134,7 @@ struct ptx_lookup *ptx_start_bounds(struct ptx_checks *checks, const struct ptx_
         return *known;
     }
     struct ptx_lookup *lookup = ptx_new(checks->function->arena, struct ptx_lookup, 1);
-    *lookup = (struct ptx_lookup){.valid_from = valid_from, .space = access->space};
+    *lookup = (struct ptx_lookup){.valid_from = valid_from, .space = access->space, .origin = origin};
     if (known)
         *known = lookup;
     if (!ptx_has_bounds(checks, access))
@@ -172,55 +169,36 @@ static void allow_windows(struct ptx_code *code, struct ptx_lookup *lookup)
     lookup->bounds = choose(code, is_global, lookup->bounds, window);
 }
 
-/* Fills in the bounds from the root's slot. The result is `missed`, or whether the slot is another root's. */
-static struct ptx_term load_shortcut(struct ptx_checks *checks, const struct ptx_lookup *lookup, struct ptx_term missed)
-{
-    struct ptx_code *code = &checks->code;
-    struct ptx_term root = lookup->root.address;
-    struct ptx_term slot = ptx_binary(code, "shr.u", root, ptx_constant(CG_SHORTCUT_SHIFT, 32));
-    slot = ptx_multiply(code, ptx_resize(code, slot, 32, false), ptx_constant(CG_SHORTCUT_FACTOR, 32));
-    slot = ptx_binary(code, "shr.u", slot, ptx_constant(32 - CG_SHORTCUT_BITS, 32));
-    struct ptx_term place = ptx_copy(code, checks->verdicts->unit->state_name, 64);
-    ptx_emit(code, "mad.wide.u32 %s, %s, %zu, %s;", place.text, slot.text, sizeof(struct cg_shortcut), place.text);
-    struct ptx_term owner = ptx_temporary(code, 64), reach = ptx_temporary(code, 64);
-    ptx_emit(code, "ld.const.v2.u64 {%s, %s}, [%s+%zu];", owner.text, reach.text, place.text, SHORTCUTS_FIELD(slots));
-    struct ptx_term below = ptx_binary(code, "and.b", reach, ptx_constant(UINT32_MAX, 64));
-    ptx_assign(code, lookup->bounds.start, ptx_subtract(code, root, below));
-    ptx_assign(code, lookup->bounds.end, ptx_add(code, root, ptx_binary(code, "shr.u", reach, ptx_constant(32, 32))));
-    return ptx_compare(code, "ne", 'u', owner, root, missed);
-}
-
-static void branch_uniformly(struct ptx_code *code, const char *negation, struct ptx_term condition, uint32_t label)
-{
-    ptx_emit(code, "@%s%s bra.uni $cg_%u;", negation, condition.text, label);
-    ptx_mark_usual(code, code->point.block);
-}
-
 /* Goes to `found` if every root has a shortcut. */
 static void try_shortcuts(struct ptx_checks *checks, struct ptx_lookup *const *lookups, uint32_t count, uint32_t found)
 {
     struct ptx_code *code = &checks->code;
-    uint32_t table = ptx_new_label(code);
-    struct ptx_term taken = load_state(checks, SHORTCUTS_FIELD(count), 32), missed = no_term;
-    branch_uniformly(code, "", ptx_compare(code, "eq", 'u', taken, ptx_constant(0, 32), no_term), table);
     for (uint32_t i = 0; i < count; i++)
-        missed = load_shortcut(checks, lookups[i], missed);
-    branch_uniformly(code, "!", missed, found);
+        if (!ptx_claim_shortcut(checks, lookups[i]->origin))
+            return;
+    uint32_t table = ptx_new_label(code);
+    ptx_emit(code, "@%s bra.uni $cg_%u;", ptx_grid_is_too_large_for_shortcuts(code).text, table);
+    ptx_mark_usual(code, code->point.block);
+    struct ptx_term missed = no_term;
+    for (uint32_t i = 0; i < count; i++) {
+        struct ptx_term root = lookups[i]->root.address;
+        struct ptx_term owner = ptx_load_shortcut(checks, lookups[i]->origin, root, lookups[i]->bounds);
+        missed = ptx_compare(code, "ne", 'u', owner, root, missed);
+    }
+    ptx_emit(code, "@!%s bra.uni $cg_%u;", missed.text, found);
+    ptx_mark_usual(code, code->point.block);
     ptx_place_label(code, table);
     ptx_mark_usual(code, code->point.block);
-    checks->reads_shortcuts = true;
 }
 
 static void load_bounds(struct ptx_checks *checks, struct ptx_lookup *const *lookups, uint32_t count)
 {
     struct ptx_code *code = &checks->code;
-    const struct ptx_function *function = checks->function;
     uint32_t done = ptx_new_label(code);
     bool is_uniform = true;
     for (uint32_t i = 0; i < count; i++)
         is_uniform &= lookups[i]->is_uniform;
-    if (is_uniform && checks->verdicts->has_shortcuts && function->definition->is_kernel &&
-        function->instructions.count <= LONGEST_KERNEL_WITH_SHORTCUTS)
+    if (is_uniform)
         try_shortcuts(checks, lookups, count, done);
 
     struct ptx_term ends = no_term;

@@ -95,7 +95,6 @@ struct ptx_checks {
     uint32_t *regions;          /* for each block; it changes wherever a loop starts or ends */
     ptx_indices roots_to_carry; /* values whose carried roots are used but not yet computed */
     uint32_t checked_count, unchecked_count;
-    bool reads_shortcuts;
 };
 
 /* rewrite.c: runs the passes that only look. */
@@ -178,6 +177,13 @@ struct ptx_lookup *ptx_start_bounds(struct ptx_checks *checks, const struct ptx_
 void ptx_finish_lookups(struct ptx_checks *checks);
 /* No terms if the access has no bounds. */
 struct ptx_bounds ptx_bounds_of(const struct ptx_lookup *lookup);
+
+/* shortcuts.c. The origin is an argument of the kernel. False if it gets no slot. */
+bool ptx_claim_shortcut(struct ptx_checks *checks, struct ptx_origin origin);
+struct ptx_term ptx_grid_is_too_large_for_shortcuts(struct ptx_code *code);
+/* Sets `bounds` from its slot. They hold if the result equals the root. */
+struct ptx_term ptx_load_shortcut(struct ptx_checks *checks, struct ptx_origin origin, struct ptx_term root,
+                                  struct ptx_bounds bounds);
 
 /* A group's terms at the place being written. */
 struct ptx_group_terms {

@@ -131,7 +131,6 @@ static void rewrite_body(struct rewriter *rewriter, const struct ptx_definition 
     ptx_pass_roots(&checks);
     ptx_carry_roots(&checks);
     ptx_keep_products_with_sums(&checks);
-    summary->reads_shortcuts = checks.reads_shortcuts;
     summary->checked_accesses = checks.checked_count;
     summary->unchecked_accesses = checks.unchecked_count;
 

@@ -109,9 +109,10 @@ static void expand_name(const struct ptx_verdicts *verdicts, const char *name, s
     else if (is_named(name, length, "state_space"))
         cg_text_add(output, verdicts->state_space);
     else if (is_named(name, length, "state_words"))
-        cg_text_printf(output, "%zu",
-                       (sizeof(struct cg_module_state) + verdicts->has_shortcuts * sizeof(struct cg_module_shortcuts)) /
-                           sizeof(uint64_t));
+        cg_text_printf(
+            output, "%zu",
+            (sizeof(struct cg_module_state) + verdicts->has_shortcuts * sizeof(struct cg_shortcut[CG_SHORTCUT_SLOTS])) /
+                sizeof(uint64_t));
     else if (is_named(name, length, "unit"))
         cg_text_printf(output, "%u", verdicts->job->settings->unit);
     else if (is_named(name, length, "provenance"))

@@ -31,12 +31,15 @@ static void store_at(int64_t index, unsigned times)
         CUDA_OK(cuGraphLaunch(executable, stream));
 }
 
-static uint32_t shortcut_count(void)
+/* It is the first kernel's first pointer that has the first slot. */
+static bool has_shortcut(void)
 {
     CUdeviceptr state;
+    struct cg_shortcut shortcut;
     CUDA_OK(cuCtxSynchronize());
     CUDA_OK(cuModuleGetGlobal(&state, NULL, module, "__cudaguard_state_0"));
-    return read_word(state + sizeof(struct cg_module_state) + offsetof(struct cg_module_shortcuts, count));
+    CUDA_OK(cuMemcpyDtoH(&shortcut, state + sizeof(struct cg_module_state), sizeof shortcut));
+    return shortcut.root == buffer + ROOT_OFFSET;
 }
 
 static void earn_shortcut(void)
@@ -47,7 +50,7 @@ static void earn_shortcut(void)
     stream = new_stream(CU_STREAM_NON_BLOCKING);
     buffer = allocate(BYTES);
     store_at(0, LAUNCHES);
-    REQUIRE(shortcut_count() == 1);
+    REQUIRE(has_shortcut());
 }
 
 /* HOW INDEX */
@@ -55,7 +58,7 @@ static void write_word(void)
 {
     earn_shortcut();
     store_at(strtoll(scenario_argument(1), NULL, 10), 1);
-    REQUIRE(shortcut_count() == 1);
+    REQUIRE(has_shortcut());
 }
 
 /* HOW FREE */
@@ -65,7 +68,19 @@ static void write_after_free(void)
     store_at(0, 1);
     CUDA_OK(strcmp(scenario_argument(1), "ordered") ? cuMemFree(buffer) : cuMemFreeAsync(buffer, stream));
     store_at(0, 1);
-    REQUIRE(shortcut_count() == 0);
+    REQUIRE(!has_shortcut());
+}
+
+/* The second buffer is smaller, and outlives the first. */
+static void write_past_successor(void)
+{
+    earn_shortcut();
+    CUdeviceptr first = buffer;
+    buffer = allocate(BYTES / 2);
+    store_at(0, LAUNCHES);
+    CUDA_OK(cuMemFree(first));
+    store_at((BYTES / 2 - ROOT_OFFSET) / 4, 1);
+    REQUIRE(has_shortcut());
 }
 
 static void write_past_new_piece(void)
@@ -88,10 +103,8 @@ static void free_after_unloading(void)
 }
 
 static const struct scenario scenarios[] = {
-    SCENARIO(write_word),
-    SCENARIO(write_after_free),
-    SCENARIO(write_past_new_piece),
-    SCENARIO(free_after_unloading),
+    SCENARIO(write_word),           SCENARIO(write_after_free),     SCENARIO(write_past_successor),
+    SCENARIO(write_past_new_piece), SCENARIO(free_after_unloading),
 };
 
 int main(int argc, char **argv)
