@@ -3,6 +3,7 @@
 
 #include "libguard/modules/assembler.h"
 #include "libguard/modules/environment.h"
+#include "libguard/modules/ptx_compiler.h"
 #include "libguard/modules/stack_limit.h"
 #include "libguard/report/report.h"
 
@@ -206,6 +207,7 @@ enum cg_obstacle cg_build_make(struct cg_build *build, const struct cg_recipe *r
                               .original = recipe->machine_code,
                               .rewriting = {.options = cg_modules_options, .first_unit = first_unit}};
 
+    builder.rewriting.goes_to_linker = !cg_ptx_compiler_present();
     int driver_version = 0;
     cg_modules_driver->cuDriverGetVersion(&driver_version);
     builder.rewriting.newest_isa = driver_version >= 13000 ? CUDA_13_ISA : CUDA_12_ISA;

@@ -54,6 +54,7 @@ bool cg_rewrite_recipe(const struct cg_recipe *recipe, struct cg_rewriting *rewr
         .plain = rewriting->options->plain_checks,
         .provenance = rewriting->options->provenance,
         .relocatable = recipe->linked,
+        .goes_to_linker = rewriting->goes_to_linker,
         .state_in_global_memory = rewriting->state_in_global_memory,
         .arch = recipe->target.arch,
         .newest_isa = rewriting->newest_isa,

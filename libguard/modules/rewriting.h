@@ -15,6 +15,7 @@ struct cg_rewriting {
     struct cg_map withheld;  /* the addresses of those in `original` that must be left as they are */
     unsigned first_unit;
     unsigned newest_isa; /* as in struct cg_ptx_settings */
+    bool goes_to_linker;
     bool state_in_global_memory;
 };
 

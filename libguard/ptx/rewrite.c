@@ -68,13 +68,18 @@ static unsigned original_registers(const struct ptx_function *function, const ch
     return settings->original_registers ? settings->original_registers(settings->user, name) : 0;
 }
 
-/* It is kernels with few registers that run short of them. Without frequencies, the ABI's spills land in their loops.
+/*
+ * It is kernels with few registers that run short of them. Without frequencies, the ABI's spills land in their loops.
+ * In an object every call is by the ABI anyway, and a function whose address is taken would escape the kernel's cap.
  */
 static enum ptx_calling calling_for(const struct ptx_function *function, const char *name)
 {
-    unsigned original = function->definition->is_kernel ? original_registers(function, name) : 0;
-    return function->module->takes_frequencies && original && original <= MOST_REGISTERS_FOR_ABI ? CALLING_ABI
-                                                                                                 : CALLING_JOINT;
+    const struct cg_ptx_settings *settings = function->job->settings;
+    if (!function->definition->is_kernel || !function->module->takes_frequencies || settings->relocatable ||
+        settings->goes_to_linker)
+        return CALLING_JOINT;
+    unsigned original = original_registers(function, name);
+    return original && original <= MOST_REGISTERS_FOR_ABI ? CALLING_ABI : CALLING_JOINT;
 }
 
 /* 0 leaves the kernel's own directives to decide. */
