@@ -92,7 +92,7 @@ CUDAGUARD_API int cudaguard_register_piece_async(const void *pointer, size_t siz
 /* Checks the piece's guard zone; from here on an access to it is a use after free. Returns 0, or -1 if no live piece
  * starts at `pointer`. */
 CUDAGUARD_API int cudaguard_release_piece(const void *pointer);
-/* The padding that cudaguard would give a buffer of `size` bytes. */
+/* The padding that cudaguard would give a piece of `size` bytes. */
 CUDAGUARD_API size_t cudaguard_piece_padding(size_t size);
 
 /* Called after each new finding is logged, and does nothing: it is a place for a debugger's breakpoint. */

@@ -13,7 +13,7 @@ struct entry {
 static const struct entry commands[] = {
     {CG_RUN_USAGE, "Run PROGRAM and its child processes, and report their bad accesses to GPU memory. No rebuild is "
                    "needed; source lines appear if it was built with -lineinfo and -g."},
-    {"cudaguard inspect [FLAGS] FILE", "Say which kernels in a program, library or module will get access checks."},
+    {"cudaguard inspect [FLAGS] FILE...", "Say which kernels in a program, library or module will get access checks."},
     {"cudaguard report [FLAGS] LOG...", "Merge JSON logs into one list of findings, as text, SARIF or JUnit."},
     {"cudaguard doctor", "Check the driver, the GPUs, the toolkit and nsys, and run a planted bug."},
     {"cudaguard --help[=man|markdown], cudaguard --version", "Describe cudaguard. Each command has a --help too."},
