@@ -291,14 +291,14 @@ static void check_pointers(struct executable *executable, const struct cg_launch
 }
 
 /* At the first replay of the same arguments, and then ever more seldom. */
-static void offer_shortcuts(struct executable *executable, struct cg_stream *stream)
+static void offer_shortcuts(struct executable *executable, struct cg_context *context)
 {
     executable->replays = executable->checked_at ? executable->replays + 1 : 0;
     if (__builtin_popcountll(executable->replays) != 1)
         return;
     CG_VECTOR_EACH (node, &executable->graph.nodes)
-        if (node->type == CU_GRAPH_NODE_TYPE_KERNEL && (!node->context || node->context == stream->context->handle))
-            cg_shortcuts_offer(stream, call_of(&executable->graph, node));
+        if (node->type == CU_GRAPH_NODE_TYPE_KERNEL && (!node->context || node->context == context->handle))
+            cg_shortcuts_offer(context, call_of(&executable->graph, node));
 }
 
 CUresult cg_graph_launch(CUgraphExec handle, CUstream stream_handle, PFN_cuGraphLaunch_v10000 real)
@@ -314,7 +314,7 @@ CUresult cg_graph_launch(CUgraphExec handle, CUstream stream_handle, PFN_cuGraph
         if (manages_memory)
             allocate_for_launch(executable, stream);
         if (executable)
-            offer_shortcuts(executable, stream);
+            offer_shortcuts(executable, stream->context);
         launch = cg_launch_open(stream, executable ? executable->graph.calls : &no_calls);
         launch->call.stack = stack;
         if (launch->graph->may_have_more) {

@@ -180,7 +180,7 @@ struct cg_launch *cg_launch_begin(CUfunction function, CUstream handle, void **p
         note_capture(stream, &call);
     } else if (stream) {
         if (is_due_for_shortcuts(&call))
-            cg_shortcuts_offer(stream, &call);
+            cg_shortcuts_offer(stream->context, &call);
         launch = cg_launch_open(stream, NULL);
         memcpy(&launch->call, &call, offsetof(struct cg_call, pointers) + call.pointer_count * sizeof *call.pointers);
         if (cg_order_is_tracked())

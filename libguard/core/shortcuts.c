@@ -4,6 +4,7 @@
 #include "libguard/core/core.h"
 #include "libguard/core/launch_log.h"
 #include "libguard/core/registry.h"
+#include "libguard/core/upkeep.h"
 
 #include <string.h>
 
@@ -22,10 +23,12 @@ static uint64_t find_on_device(struct cg_context *context, const struct cg_modul
 {
     uint64_t found = 0;
     struct cg_visit visit = cg_visit_begin(context);
-    /* Such a module has one unit for each kind of GPU. */
+    /* Such a module has one unit for each kind of GPU, and not all of them may have had room for slots. */
     for (size_t index = 0; !found && index < cg_module_unit_count(module); index++) {
         CUdeviceptr state;
-        if (cg_module_state_address(module, index, &state) == CUDA_SUCCESS)
+        size_t size;
+        if (cg_module_state_address(module, index, &state, &size) == CUDA_SUCCESS &&
+            size >= sizeof(struct cg_module_state) + sizeof(struct cg_shortcut[CG_SHORTCUT_SLOTS]))
             found = state + sizeof(struct cg_module_state);
     }
     cg_visit_end(visit);
@@ -50,6 +53,7 @@ static struct cg_shortcut_set *set_of(struct cg_context *context, const struct c
 static void write_slot(struct cg_context *context, struct cg_shortcut_set *set, uint32_t slot,
                        struct cg_shortcut shortcut)
 {
+    context->shortcuts.must_be_awaited |= set->slots[slot].root != 0;
     set->slots[slot] = shortcut;
     if (!set->changed_slots) {
         set->next_changed = context->shortcuts.changed;
@@ -72,10 +76,11 @@ static size_t first_taken_from(const struct cg_shortcuts *shortcuts, uint64_t ro
     return low;
 }
 
-/* Until a stream has reached an allocation, its earlier kernels may still know the address as another buffer's. */
-static bool is_settled(const struct cg_block *block)
+/* All streams wait for a shortcut's end, so a buffer whose changes should follow just one stream gets none. */
+static bool may_have_shortcut(const struct cg_block *block)
 {
-    return !block->died && (!block->stream || cg_stream_is_own(block->stream) || block->stream->done >= block->born);
+    return !block->died && block->size <= UINT32_MAX && (!block->stream || cg_stream_is_own(block->stream)) &&
+           (block->replayed || !(block->framework_owned || block->has_had_pieces));
 }
 
 static void unlist(struct cg_shortcuts *shortcuts, size_t first, size_t end)
@@ -97,11 +102,15 @@ static void unlist_slot(struct cg_shortcuts *shortcuts, const struct cg_shortcut
 static void take(struct cg_context *context, struct cg_shortcut_set *set, uint32_t slot, uint64_t root)
 {
     struct cg_shortcuts *shortcuts = &context->shortcuts;
-    const struct cg_block *block = set->slots[slot].root == root ? NULL : cg_block_at(root);
-    if (!block || !is_settled(block) || root - block->start >= block->size || block->size > UINT32_MAX ||
+    uint64_t holder = set->slots[slot].root;
+    /* Ending a shortcut must not make a stream wait for another one's kernel to leave our update room. */
+    if (holder == root || (holder && cg_context_is_busy(context)))
+        return;
+    const struct cg_block *block = cg_block_at(root);
+    if (!block || !may_have_shortcut(block) || root - block->start >= block->size ||
         !cg_vector_reserve(&shortcuts->taken, 1))
         return;
-    if (set->slots[slot].root)
+    if (holder)
         unlist_slot(shortcuts, set, slot);
     size_t index = first_taken_from(shortcuts, root);
     struct cg_taken_shortcut *place = &shortcuts->taken.items[index];
@@ -120,20 +129,10 @@ static uint64_t argument_for(const struct cg_call *call, const struct cg_ptx_sho
     return 0;
 }
 
-/* Our update must not make the stream wait for another one's kernel to leave it room. */
-static bool runs_alone(const struct cg_stream *stream)
+void cg_shortcuts_offer(struct cg_context *context, const struct cg_call *call)
 {
-    CG_VECTOR_EACH (other, &stream->context->streams)
-        if (*other != stream && (*other)->last_kernel > (*other)->done)
-            return false;
-    return true;
-}
-
-void cg_shortcuts_offer(struct cg_stream *stream, const struct cg_call *call)
-{
-    struct cg_context *context = stream->context;
     const struct cg_kernel *kernel = call->kernel;
-    if (!call->checked || !kernel || !kernel->shortcut_count || !cg_context_works(context) || !runs_alone(stream))
+    if (!call->checked || !kernel || !kernel->shortcut_count || !cg_context_works(context))
         return;
     struct cg_shortcut_set *set = set_of(context, kernel->module);
     for (size_t index = 0; set && set->address && index < kernel->shortcut_count; index++) {
@@ -154,6 +153,9 @@ void cg_shortcuts_drop(struct cg_context *context, uint64_t start, uint64_t end)
 
 void cg_shortcuts_update(struct cg_context *context)
 {
+    uint64_t awaited_batches = context->own_batches;
+    bool must_be_awaited = context->shortcuts.must_be_awaited;
+    context->shortcuts.must_be_awaited = false;
     for (struct cg_shortcut_set *set; (set = context->shortcuts.changed);) {
         uint64_t slots = set->address ? set->changed_slots : 0;
         context->shortcuts.changed = set->next_changed;
@@ -165,23 +167,44 @@ void cg_shortcuts_update(struct cg_context *context)
             cg_batch_add(context->own, op);
         }
     }
+    if (!must_be_awaited) {
+        cg_batch_end(context->own);
+        context->own_batches = awaited_batches;
+    }
+}
+
+/* The slots are emptied, since the driver may yet refuse to unload their module. */
+static void retire(struct cg_context *context, struct cg_shortcut_set *set)
+{
+    for (uint32_t slot = 0; slot < CG_SHORTCUT_SLOTS; slot++) {
+        if (set->slots[slot].root) {
+            unlist_slot(&context->shortcuts, set, slot);
+            write_slot(context, set, slot, (struct cg_shortcut){0});
+        }
+    }
+    cg_upkeep_flush(context->own);
+    set->address = 0;
+    cg_own_stream_wait(context);
+}
+
+static struct cg_shortcut_set *set_loaded_as(const struct cg_context *context, const void *handle)
+{
+    size_t cursor = 0;
+    for (struct cg_map_entry *entry; (entry = cg_map_next(&context->shortcuts.sets, &cursor));) {
+        struct cg_shortcut_set *set = entry->value;
+        if (set->address && cg_module_has_handle(set->module, handle))
+            return set;
+    }
+    return NULL;
 }
 
 void cg_shortcuts_forget_module(const void *handle)
 {
     cg_lock();
     for (struct cg_context *context = cg_contexts; context; context = context->next) {
-        bool may_be_written = false;
-        size_t cursor = 0;
-        for (struct cg_map_entry *entry; (entry = cg_map_next(&context->shortcuts.sets, &cursor));) {
-            struct cg_shortcut_set *set = entry->value;
-            if (set->address && cg_module_has_handle(set->module, handle)) {
-                set->address = 0;
-                may_be_written = true;
-            }
-        }
-        if (may_be_written)
-            cg_own_stream_wait(context);
+        struct cg_shortcut_set *set = set_loaded_as(context, handle);
+        if (set)
+            retire(context, set);
     }
     cg_unlock();
 }

@@ -10,7 +10,6 @@
 struct cg_call;
 struct cg_context;
 struct cg_shortcut_set;
-struct cg_stream;
 
 struct cg_taken_shortcut {
     uint64_t root;
@@ -23,13 +22,14 @@ struct cg_shortcuts {
     struct cg_map sets;                        /* by module */
     CG_VECTOR(struct cg_taken_shortcut) taken; /* by rising root */
     struct cg_shortcut_set *changed;           /* a list of those that the device has yet to hear of */
+    bool must_be_awaited;                      /* a change among them ends a shortcut; nothing waits for a new one */
 };
 
-/* Before the call is launched on the stream: may put its pointers into its kernel's slots. */
-void cg_shortcuts_offer(struct cg_stream *stream, const struct cg_call *call);
+/* Before the call is launched: may put its pointers into its kernel's slots. */
+void cg_shortcuts_offer(struct cg_context *context, const struct cg_call *call);
 /* The registry has changed here. Losing a shortcut early does no harm, so this follows no stream of the program's. */
 void cg_shortcuts_drop(struct cg_context *context, uint64_t start, uint64_t end);
-/* Adds the changes to the batch of the context's own stream. */
+/* Puts the changes into a batch of the context's own stream. None may be open. */
 void cg_shortcuts_update(struct cg_context *context);
 /* Before a CUmodule or CUlibrary is unloaded. Takes the lock itself. */
 void cg_shortcuts_forget_module(const void *handle);

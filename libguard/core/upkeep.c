@@ -206,8 +206,8 @@ void cg_upkeep_flush(struct cg_stream *stream)
         !context->shortcuts.changed)
         return;
     struct cg_visit visit = cg_visit_begin(context);
-    cg_sites_harvest(context);
     cg_shortcuts_update(context);
+    cg_sites_harvest(context);
     flush_backlog(context->own);
     if (stream != context->own)
         flush_backlog(stream);
@@ -220,7 +220,7 @@ bool cg_upkeep_can_wait_for_launch(const struct cg_context *context)
     if (context->sites_to_harvest.count || cg_contexts->next)
         return false;
     CG_VECTOR_EACH (stream, &context->streams)
-        if ((*stream)->owes_check || (*stream)->owed_guards)
+        if ((*stream)->owes_check || (*stream)->owed_guards || (*stream != context->own && has_backlog(*stream)))
             return false;
     return true;
 }

@@ -29,7 +29,7 @@ void cg_block_follow(struct cg_block *block, struct cg_stream *stream);
 
 /* Queues the backlog of our own stream, and then that of `stream`, which must take work. */
 void cg_upkeep_flush(struct cg_stream *stream);
-/* Whether the backlog holds only poison and bounds, which nothing but a later kernel of this context could meet. */
+/* Whether all that is left is poison and bounds on our own stream, which any later kernel here would wait for. */
 bool cg_upkeep_can_wait_for_launch(const struct cg_context *context);
 /* Flushes every stream of the context that takes work. */
 void cg_upkeep_flush_all(struct cg_context *context);

@@ -110,7 +110,7 @@ bool cg_module_has_handle(const struct cg_module *module, const void *handle)
     return has;
 }
 
-CUresult cg_module_state_address(const struct cg_module *module, size_t index, CUdeviceptr *address)
+CUresult cg_module_state_address(const struct cg_module *module, size_t index, CUdeviceptr *address, size_t *size)
 {
     cg_modules_lock();
     void *handle = module->handle;
@@ -118,7 +118,6 @@ CUresult cg_module_state_address(const struct cg_module *module, size_t index, C
     const char *name = module->units.items[index].state_name;
     if (!handle || !name[0])
         return CUDA_ERROR_NOT_FOUND;
-    size_t size;
-    return module->is_library ? cg_modules_driver->cuLibraryGetGlobal(address, &size, handle, name)
-                              : cg_modules_driver->cuModuleGetGlobal(address, &size, handle, name);
+    return module->is_library ? cg_modules_driver->cuLibraryGetGlobal(address, size, handle, name)
+                              : cg_modules_driver->cuModuleGetGlobal(address, size, handle, name);
 }

@@ -44,7 +44,7 @@ const struct cg_ptx_unit *cg_module_unit(const struct cg_module *module, size_t 
 bool cg_module_has_handle(const struct cg_module *module, const void *handle);
 /* Where a unit's struct cg_module_state is in the current context. CUDA_ERROR_NOT_FOUND if the unit has no sites, or is
  * for another kind of GPU. */
-CUresult cg_module_state_address(const struct cg_module *module, size_t index, CUdeviceptr *address);
+CUresult cg_module_state_address(const struct cg_module *module, size_t index, CUdeviceptr *address, size_t *size);
 
 /* The context's modules and function handles are gone, and their values may come again. */
 void cg_modules_forget_context(CUcontext context);

@@ -88,3 +88,8 @@ def test_a_graphs_allocation_may_be_named_between_launches(standin: Runner) -> N
 def test_an_index_may_skip_the_holes_of_a_mapped_range(standin: Runner) -> None:
     standin.guarded("lifetimes", "write_sparse_range", 2).assert_clean()
     standin.guarded("lifetimes", "write_sparse_range", 1).assert_finding(kind="out-of-bounds", offset=2 * MIB)
+
+
+def test_after_a_device_wait_every_stream_knows_of_an_ordered_free(standin: Runner) -> None:
+    run = standin.guarded("lifetimes", "use_graph_allocation_after_wait")
+    run.assert_finding(kind="use-after-free", detector="access")

@@ -238,6 +238,24 @@ static void write_sparse_range(void)
     CUDA_OK(cuCtxSynchronize());
 }
 
+static void use_graph_allocation_after_wait(void)
+{
+    start();
+    CUstream owner = new_stream(CU_STREAM_NON_BLOCKING), user = new_stream(CU_STREAM_NON_BLOCKING);
+    CUdeviceptr buffer;
+    CUDA_OK(cuStreamBeginCapture(owner, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    CUDA_OK(cuMemAllocAsync(&buffer, 100, owner));
+    store_word(store, owner, buffer, 0, 7);
+    CUDA_OK(cuGraphLaunch(end_capture(owner), owner));
+    CUDA_OK(cuCtxSynchronize());
+    CUDA_OK(cuMemFreeAsync(buffer, owner));
+    CUDA_OK(cuCtxSynchronize());
+    standin_hold(owner);
+    store_word(store, user, buffer, 0, 7);
+    CUDA_OK(cuStreamSynchronize(user));
+    standin_release(owner);
+}
+
 static const struct scenario scenarios[] = {
     SCENARIO(write_word),
     SCENARIO(damage_after_many_waits),
@@ -252,6 +270,7 @@ static const struct scenario scenarios[] = {
     SCENARIO(graph_allocation),
     SCENARIO(describe_work_between_launches),
     SCENARIO(write_sparse_range),
+    SCENARIO(use_graph_allocation_after_wait),
 };
 
 int main(int argc, char **argv)
