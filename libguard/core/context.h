@@ -62,7 +62,7 @@ struct cg_context {
     bool breadcrumb_taken[CG_BREADCRUMBS];
     uint64_t slice_resumes_at, slice_round_began; /* an address in the quarantine, and a tick */
     unsigned routine_sweeps;
-    struct cg_mark last_bad_access;               /* the latest launch in which a check failed */
+    struct cg_mark last_bad_access; /* the latest launch in which a check failed */
 
     struct cg_map bound_modules;
     CG_VECTOR(struct cg_binding) bindings;

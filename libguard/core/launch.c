@@ -163,7 +163,7 @@ void cg_launch_warn_of_freed_arguments(const struct cg_launch *launch, const str
 
 static bool is_due_for_shortcuts(const struct cg_call *call)
 {
-    const struct cg_kernel_history *history = call->checked ? call->kernel->history : NULL;
+    const struct cg_kernel_history *history = call->kernel ? call->kernel->history : NULL;
     return history && (history->launches + 1) % LAUNCHES_PER_OFFER == 0;
 }
 
