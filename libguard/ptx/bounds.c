@@ -177,13 +177,16 @@ static void try_shortcuts(struct ptx_checks *checks, struct ptx_lookup *const *l
         if (!ptx_claim_shortcut(checks, lookups[i]->origin))
             return;
     uint32_t table = ptx_new_label(code);
-    ptx_emit(code, "@%s bra.uni $cg_%u;", ptx_grid_is_too_large_for_shortcuts(code).text, table);
-    ptx_mark_usual(code, code->point.block);
     struct ptx_term missed = no_term;
     for (uint32_t i = 0; i < count; i++) {
         struct ptx_term root = lookups[i]->root.address;
         struct ptx_term owner = ptx_load_shortcut(checks, lookups[i]->origin, root, lookups[i]->bounds);
         missed = ptx_compare(code, "ne", 'u', owner, root, missed);
+        /* Most launches have none, and leave here. A test of the grid's size would delay the slot's cache miss. */
+        if (i == 0 && count > 1) {
+            ptx_emit(code, "@%s bra.uni $cg_%u;", missed.text, table);
+            ptx_mark_usual(code, code->point.block);
+        }
     }
     ptx_emit(code, "@!%s bra.uni $cg_%u;", missed.text, found);
     ptx_mark_usual(code, code->point.block);

@@ -180,7 +180,6 @@ struct ptx_bounds ptx_bounds_of(const struct ptx_lookup *lookup);
 
 /* shortcuts.c. The origin is an argument of the kernel. False if it gets no slot. */
 bool ptx_claim_shortcut(struct ptx_checks *checks, struct ptx_origin origin);
-struct ptx_term ptx_grid_is_too_large_for_shortcuts(struct ptx_code *code);
 /* Sets `bounds` from its slot. They hold if the result equals the root. */
 struct ptx_term ptx_load_shortcut(struct ptx_checks *checks, struct ptx_origin origin, struct ptx_term root,
                                   struct ptx_bounds bounds);

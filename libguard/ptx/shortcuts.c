@@ -4,8 +4,6 @@
 
 /* In instructions. A longer kernel hardly notices the table, and would only take longer to assemble. */
 #define LONGEST_KERNEL 200U
-/* With more, most blocks find the table in their cache, and a miss would cost more than a hit saves. */
-#define MOST_BLOCKS 1024
 
 /* NULL if the kernel has too many. */
 static const struct cg_ptx_shortcut *shortcut_for(struct ptx_checks *checks, struct ptx_origin origin)
@@ -29,13 +27,6 @@ bool ptx_claim_shortcut(struct ptx_checks *checks, struct ptx_origin origin)
 {
     return checks->verdicts->has_shortcuts && checks->function->instructions.count <= LONGEST_KERNEL &&
            shortcut_for(checks, origin);
-}
-
-struct ptx_term ptx_grid_is_too_large_for_shortcuts(struct ptx_code *code)
-{
-    struct ptx_term columns = ptx_copy(code, "%nctaid.x", 32);
-    struct ptx_term blocks = ptx_multiply(code, columns, ptx_copy(code, "%nctaid.y", 32));
-    return ptx_compare(code, "gt", 'u', blocks, ptx_constant(MOST_BLOCKS, 32), (struct ptx_term){0});
 }
 
 struct ptx_term ptx_load_shortcut(struct ptx_checks *checks, struct ptx_origin origin, struct ptx_term root,
