@@ -92,9 +92,9 @@ struct cg_module_state {
 };
 
 /*
- * Where the state is in constant memory and the unit isn't linked to others, shortcuts follow it in its variable. Each
- * pointer argument of a short kernel has a slot, which the kernel tries before the table; a slot found by hashing would
- * cost a second cache miss. A shortcut serves only the very root that it names, so kernels can share slots.
+ * Where the state is in constant memory and the unit isn't linked to others, shortcuts follow it in its variable. A
+ * pointer argument of a short kernel may have a slot, which the kernel tries before the table; a slot found by hashing
+ * would cost a second cache miss. A shortcut serves only the very root that it names, so kernels can share slots.
  */
 #define CG_SHORTCUT_SLOTS 64U
 

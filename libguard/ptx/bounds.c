@@ -176,21 +176,13 @@ static void try_shortcuts(struct ptx_checks *checks, struct ptx_lookup *const *l
     for (uint32_t i = 0; i < count; i++)
         if (!ptx_claim_shortcut(checks, lookups[i]->origin))
             return;
-    uint32_t table = ptx_new_label(code);
     struct ptx_term missed = no_term;
     for (uint32_t i = 0; i < count; i++) {
         struct ptx_term root = lookups[i]->root.address;
         struct ptx_term owner = ptx_load_shortcut(checks, lookups[i]->origin, root, lookups[i]->bounds);
         missed = ptx_compare(code, "ne", 'u', owner, root, missed);
-        /* Most launches have none, and leave here. A test of the grid's size would delay the slot's cache miss. */
-        if (i == 0 && count > 1) {
-            ptx_emit(code, "@%s bra.uni $cg_%u;", missed.text, table);
-            ptx_mark_usual(code, code->point.block);
-        }
     }
     ptx_emit(code, "@!%s bra.uni $cg_%u;", missed.text, found);
-    ptx_mark_usual(code, code->point.block);
-    ptx_place_label(code, table);
     ptx_mark_usual(code, code->point.block);
 }
 
@@ -201,7 +193,7 @@ static void load_bounds(struct ptx_checks *checks, struct ptx_lookup *const *loo
     bool is_uniform = true;
     for (uint32_t i = 0; i < count; i++)
         is_uniform &= lookups[i]->is_uniform;
-    if (is_uniform)
+    if (is_uniform && count <= CG_PTX_MOST_SHORTCUTS)
         try_shortcuts(checks, lookups, count, done);
 
     struct ptx_term ends = no_term;

@@ -2,8 +2,8 @@
 #include "kernels/checks_abi.h"
 #include "libguard/ptx/checks.h"
 
-/* In instructions. A longer kernel hardly notices the table, and would only take longer to assemble. */
-#define LONGEST_KERNEL 200U
+/* In instructions. A longer kernel, or one with a loop, hardly notices the table, and needs the registers. */
+#define LONGEST_KERNEL 64U
 
 /* NULL if the kernel has too many. */
 static const struct cg_ptx_shortcut *shortcut_for(struct ptx_checks *checks, struct ptx_origin origin)
@@ -25,8 +25,8 @@ static const struct cg_ptx_shortcut *shortcut_for(struct ptx_checks *checks, str
 
 bool ptx_claim_shortcut(struct ptx_checks *checks, struct ptx_origin origin)
 {
-    return checks->verdicts->has_shortcuts && checks->function->instructions.count <= LONGEST_KERNEL &&
-           shortcut_for(checks, origin);
+    return checks->verdicts->has_shortcuts && !checks->function->loops.count &&
+           checks->function->instructions.count <= LONGEST_KERNEL && shortcut_for(checks, origin);
 }
 
 struct ptx_term ptx_load_shortcut(struct ptx_checks *checks, struct ptx_origin origin, struct ptx_term root,
