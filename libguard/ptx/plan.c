@@ -227,6 +227,31 @@ static bool starts_series(const struct ptx_function *function, const struct ptx_
            is_short_arm(&function->blocks.items[join->successors.items[1]]);
 }
 
+static struct choice add_checkpoint(struct planner *planner, struct choice choice)
+{
+    struct ptx_point point = choice.attempt.point;
+    uint32_t index = ptx_push(planner->function->arena, &planner->checks->checkpoints[point.block],
+                              (struct ptx_checkpoint){.point = point});
+    choice.checkpoint = &planner->checks->checkpoints[point.block].items[index];
+    return choice;
+}
+
+/* In a loop, a check inside a short arm would keep its load from overlapping with those of the block before it. */
+static struct choice open_checkpoint_before_arm(struct planner *planner, const struct ptx_access *access,
+                                                struct ptx_guards guards)
+{
+    const struct ptx_function *function = planner->function;
+    uint32_t block = function->instructions.items[access->instruction].block;
+    const struct ptx_block *arm = &function->blocks.items[block];
+    struct choice choice = {.guards = guards, .attempt.planner = planner};
+    if (arm->loop == PTX_NONE || !is_short_arm(arm) || arm->has_call ||
+        !lift(function, &block, &choice.guards, false) || function->blocks.items[block].has_call ||
+        planner->checks->checkpoints[block].count)
+        return choice;
+    choice.attempt.point = ptx_before(function, function->blocks.items[block].first);
+    return try_point(&choice.attempt, access, &choice.guards) ? add_checkpoint(planner, choice) : choice;
+}
+
 static struct choice open_checkpoint(struct planner *planner, const struct ptx_access *access, struct ptx_guards guards)
 {
     const struct ptx_function *function = planner->function;
@@ -245,10 +270,7 @@ static struct choice open_checkpoint(struct planner *planner, const struct ptx_a
         if (!try_point(&choice.attempt, access, &guards))
             return choice;
     }
-    index = ptx_push(function->arena, &planner->checks->checkpoints[block],
-                     (struct ptx_checkpoint){.point = choice.attempt.point});
-    choice.checkpoint = &planner->checks->checkpoints[block].items[index];
-    return choice;
+    return add_checkpoint(planner, choice);
 }
 
 static void commit(struct planner *planner, const struct ptx_access *access, const struct choice *choice)
@@ -278,6 +300,8 @@ static void plan_access(struct planner *planner, const struct ptx_access *access
             return;
         look_up_ahead_of_loop(planner, access);
         choice = find_earliest_checkpoint(planner, access, guards);
+        if (!choice.checkpoint)
+            choice = open_checkpoint_before_arm(planner, access, guards);
     }
     if (!choice.checkpoint)
         choice = open_checkpoint(planner, access, guards);

@@ -59,6 +59,18 @@ START_TEST(checks_are_gathered_as_far_as_is_sound)
 }
 END_TEST
 
+START_TEST(a_short_arm_in_a_loop_is_checked_ahead_of_the_loads_before_it)
+{
+    const struct ptx_checks *checks =
+        planned(LOOP("ld.f32 %f1, [%d0]; setp.eq.s32 %p1, %r0, 7; @%p1 bra SKIP; ld.f32 %f2, [%d0+4]; SKIP:" STEP));
+    uint32_t header = checks->function->loops.items[0].header;
+    ck_assert_uint_eq(count(checks).checkpoints, 1);
+    ck_assert_uint_eq(checks->checkpoints[header].count, 1);
+    ck_assert_uint_eq(checks->checkpoints[header].items[0].point.position,
+                      ptx_before(checks->function, checks->function->blocks.items[header].first).position);
+}
+END_TEST
+
 START_TEST(repeats_join_their_groups_however_long_the_block)
 {
     enum { BASES = 100 };
@@ -78,6 +90,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("ptx planning");
     TCase *tests = add_case(suite);
     tcase_add_loop_test(tests, checks_are_gathered_as_far_as_is_sound, 0, CG_COUNT(plans));
+    tcase_add_test(tests, a_short_arm_in_a_loop_is_checked_ahead_of_the_loads_before_it);
     tcase_add_test(tests, repeats_join_their_groups_however_long_the_block);
     return suite;
 }
