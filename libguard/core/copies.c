@@ -102,6 +102,17 @@ static bool is_hidden_from_driver(struct cg_span span)
     return is_misused(block, span) && (cg_block_is_ours(block) || block->start != block->raw);
 }
 
+void cg_span_note_use(struct cg_span span, struct cg_stream *stream, uint64_t tick, cg_stack_id stack)
+{
+    if (!span.size || !cg_order_is_tracked())
+        return;
+    /* A copy to or from ordinary memory may block the host until the stream gets there. */
+    if (cg_allocation_at(span.address))
+        cg_order_note_use(span.address, (struct cg_use){stream, tick, NULL, stack, true});
+    else
+        cg_order_note_signal(stream);
+}
+
 static void note_work(const struct cg_transfer *transfer, cg_stack_id stack)
 {
     struct cg_stream *stream = cg_stream_of(transfer->stream);
@@ -110,14 +121,8 @@ static void note_work(const struct cg_transfer *transfer, cg_stack_id stack)
     if (stream->owes_check)
         cg_upkeep_flush(stream);
     cg_order_note_work(stream);
-    for (size_t index = 0; cg_order_is_tracked() && index < transfer->span_count; index++) {
-        struct cg_span span = transfer->spans[index];
-        /* A copy to or from ordinary memory may block the host until the stream gets there. */
-        if (span.size && !cg_allocation_at(span.address))
-            cg_order_note_signal(stream);
-        else if (span.size)
-            cg_order_note_use(span.address, (struct cg_use){stream, cg_core.tick, NULL, stack, true});
-    }
+    for (size_t index = 0; index < transfer->span_count; index++)
+        cg_span_note_use(transfer->spans[index], stream, cg_core.tick, stack);
 }
 
 /* A graph's allocation is freed between launches, so work for a graph is held against it when that is launched. */

@@ -5,6 +5,8 @@
 #include "libguard/stack/stack.h"
 #include "libguard/support/access.h"
 
+struct cg_stream;
+
 /* The bytes from the first that one side of a call touches to the last. With no size it stands for nothing. */
 struct cg_span {
     uint64_t address, size;
@@ -40,3 +42,5 @@ CUresult cg_transfer_end(const struct cg_transfer *transfer, CUresult result);
 bool cg_range_check(const char *api, enum cg_access access, uint64_t address, uint64_t size);
 /* For work that will happen whatever we find. Needs the lock. */
 void cg_span_check(const char *api, struct cg_span span, cg_stack_id stack);
+/* Records the span's part in the order between streams. Needs the lock. */
+void cg_span_note_use(struct cg_span span, struct cg_stream *stream, uint64_t tick, cg_stack_id stack);

@@ -283,9 +283,11 @@ static void check_pointers(struct executable *executable, const struct cg_launch
                 cg_launch_note_pointers(launch, call_of(&executable->graph, node));
             if (is_due)
                 cg_launch_warn_of_freed_arguments(launch, call_of(&executable->graph, node));
-        } else if (is_due && is_transfer(node)) {
-            cg_span_check("cuGraphLaunch", node->spans[0], launch->call.stack);
-            cg_span_check("cuGraphLaunch", node->spans[1], launch->call.stack);
+        }
+        for (size_t side = 0; is_transfer(node) && side < 2; side++) {
+            cg_span_note_use(node->spans[side], launch->stream, launch->tick, launch->call.stack);
+            if (is_due)
+                cg_span_check("cuGraphLaunch", node->spans[side], launch->call.stack);
         }
     }
 }

@@ -126,17 +126,6 @@ OPAQUE_HOOK(cuLaunchHostFunc, , 10000, CG_WORK_SIGNALS | CG_WORK_WAITS,
             (CUstream stream, CUhostFn function, void *data), (stream, function, data))
 OPAQUE_HOOK(cuStreamAddCallback, , 5000, CG_WORK_SIGNALS | CG_WORK_WAITS,
             (CUstream stream, CUstreamCallback function, void *data, unsigned flags), (stream, function, data, flags))
-OPAQUE_HOOK(cuStreamWriteValue32, _v2, 11070, CG_WORK_SIGNALS,
-            (CUstream stream, CUdeviceptr at, cuuint32_t value, unsigned flags), (stream, at, value, flags))
-OPAQUE_HOOK(cuStreamWriteValue64, _v2, 11070, CG_WORK_SIGNALS,
-            (CUstream stream, CUdeviceptr at, cuuint64_t value, unsigned flags), (stream, at, value, flags))
-OPAQUE_HOOK(cuStreamWaitValue32, _v2, 11070, CG_WORK_WAITS,
-            (CUstream stream, CUdeviceptr at, cuuint32_t value, unsigned flags), (stream, at, value, flags))
-OPAQUE_HOOK(cuStreamWaitValue64, _v2, 11070, CG_WORK_WAITS,
-            (CUstream stream, CUdeviceptr at, cuuint64_t value, unsigned flags), (stream, at, value, flags))
-OPAQUE_HOOK(cuStreamBatchMemOp, _v2, 11070, CG_WORK_SIGNALS | CG_WORK_WAITS,
-            (CUstream stream, unsigned count, CUstreamBatchMemOpParams *ops, unsigned flags),
-            (stream, count, ops, flags))
 OPAQUE_HOOK(cuSignalExternalSemaphoresAsync, , 10000, CG_WORK_SIGNALS,
             (const CUexternalSemaphore *semaphores, const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS *settings,
              unsigned count, CUstream stream),
@@ -145,6 +134,22 @@ OPAQUE_HOOK(cuWaitExternalSemaphoresAsync, , 10000, CG_WORK_WAITS,
             (const CUexternalSemaphore *semaphores, const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *settings, unsigned count,
              CUstream stream),
             (semaphores, settings, count, stream))
+
+#define MEMORY_OPERATION_HOOKS(suffix, version, wide_version)                                                    \
+    OPAQUE_HOOK(cuStreamWriteValue32, suffix, version, CG_WORK_SIGNALS,                                          \
+                (CUstream stream, CUdeviceptr at, cuuint32_t value, unsigned flags), (stream, at, value, flags)) \
+    OPAQUE_HOOK(cuStreamWriteValue64, suffix, wide_version, CG_WORK_SIGNALS,                                     \
+                (CUstream stream, CUdeviceptr at, cuuint64_t value, unsigned flags), (stream, at, value, flags)) \
+    OPAQUE_HOOK(cuStreamWaitValue32, suffix, version, CG_WORK_WAITS,                                             \
+                (CUstream stream, CUdeviceptr at, cuuint32_t value, unsigned flags), (stream, at, value, flags)) \
+    OPAQUE_HOOK(cuStreamWaitValue64, suffix, wide_version, CG_WORK_WAITS,                                        \
+                (CUstream stream, CUdeviceptr at, cuuint64_t value, unsigned flags), (stream, at, value, flags)) \
+    OPAQUE_HOOK(cuStreamBatchMemOp, suffix, version, CG_WORK_SIGNALS | CG_WORK_WAITS,                            \
+                (CUstream stream, unsigned count, CUstreamBatchMemOpParams *ops, unsigned flags),                \
+                (stream, count, ops, flags))
+
+MEMORY_OPERATION_HOOKS(, 8000, 9000)
+MEMORY_OPERATION_HOOKS(_v2, 11070, 11070)
 
 #if CUDA_VERSION >= 12050
 CG_HOOK(cuCtxRecordEvent, , 12050, (CUcontext context, CUevent event), (context, event))

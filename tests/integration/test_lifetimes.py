@@ -1,5 +1,7 @@
 """Access checks against the table, as buffers come and go in streams and graphs."""
 
+from itertools import product
+
 import pytest
 from harness import Runner
 
@@ -58,6 +60,21 @@ def test_an_ordered_free_on_another_stream_is_fine(standin: Runner, order: str) 
 def test_an_unordered_free_is_reported(standin: Runner, order: str) -> None:
     run = standin.guarded("lifetimes", "free_on_other_stream", order)
     run.assert_finding(kind="use-after-free", severity="error", kernel="store_words")
+
+
+@pytest.mark.parametrize("how", ["direct", "graph"])
+def test_a_free_must_follow_a_fill_on_another_stream(standin: Runner, how: str) -> None:
+    standin.guarded("lifetimes", "free_after_fill_on_other_stream", how, "event").assert_clean()
+    run = standin.guarded("lifetimes", "free_after_fill_on_other_stream", how, "nothing")
+    run.assert_finding(kind="use-after-free", severity="error", detector="api")
+
+
+@pytest.mark.parametrize(
+    ("how", "signal"),
+    [*product(["direct", "graph"], ["copy", "fill"]), ("direct", "write"), ("direct", "first-write")],
+)
+def test_a_flag_in_host_memory_may_order_a_free(standin: Runner, how: str, signal: str) -> None:
+    standin.guarded("lifetimes", "free_after_polling", how, signal).assert_clean()
 
 
 @pytest.mark.parametrize("options", ["", "quarantine=0", "quarantine=64K", "fence=end", "verify=launch:poison=1"])

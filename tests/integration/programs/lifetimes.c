@@ -178,6 +178,59 @@ static void replay_after_free(void)
     CUDA_OK(cuStreamSynchronize(stream));
 }
 
+/* HOW: "direct" or "graph". ORDER: "nothing", or "event". */
+static void free_after_fill_on_other_stream(void)
+{
+    start();
+    CUstream owner = new_stream(CU_STREAM_NON_BLOCKING), user = new_stream(CU_STREAM_NON_BLOCKING);
+    CUdeviceptr buffer;
+    CUevent filled;
+    CUDA_OK(cuEventCreate(&filled, 0));
+    CUDA_OK(cuMemAllocAsync(&buffer, 1024, owner));
+    CUDA_OK(cuStreamSynchronize(owner));
+    if (argument_is(0, "graph"))
+        CUDA_OK(cuStreamBeginCapture(user, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    CUDA_OK(cuMemsetD32Async(buffer, 7, 256, user));
+    if (argument_is(0, "graph"))
+        CUDA_OK(cuGraphLaunch(end_capture(user), user));
+    CUDA_OK(cuEventRecord(filled, user));
+    if (argument_is(1, "event"))
+        CUDA_OK(cuStreamWaitEvent(owner, filled, 0));
+    CUDA_OK(cuMemFreeAsync(buffer, owner));
+    CUDA_OK(cuCtxSynchronize());
+}
+
+/* cuda.h gives this name to its successor. */
+CUresult first_stream_write(CUstream, CUdeviceptr, cuuint32_t, unsigned) __asm__("cuStreamWriteValue32");
+
+/* HOW: "direct" or "graph". SIGNAL: what sets the flag in host memory, from which the host learns that it may free. */
+static void free_after_polling(void)
+{
+    start();
+    CUstream owner = new_stream(CU_STREAM_NON_BLOCKING), user = new_stream(CU_STREAM_NON_BLOCKING);
+    CUdeviceptr buffer;
+    void *flag;
+    CUDA_OK(cuMemAllocHost(&flag, 4));
+    *(uint32_t *)flag = 0;
+    CUDA_OK(cuMemAllocAsync(&buffer, 1024, owner));
+    CUDA_OK(cuStreamSynchronize(owner));
+    store_word(store, user, buffer, 0, 7);
+    if (argument_is(0, "graph"))
+        CUDA_OK(cuStreamBeginCapture(user, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    if (argument_is(1, "copy"))
+        CUDA_OK(cuMemcpyDtoHAsync(flag, buffer, 4, user));
+    else if (argument_is(1, "fill"))
+        CUDA_OK(cuMemsetD32Async((uintptr_t)flag, 7, 1, user));
+    else
+        CUDA_OK((argument_is(1, "write") ? cuStreamWriteValue32 : first_stream_write)(user, (uintptr_t)flag, 7, 0));
+    if (argument_is(0, "graph"))
+        CUDA_OK(cuGraphLaunch(end_capture(user), user));
+    while (*(volatile uint32_t *)flag != 7)
+        usleep(100);
+    CUDA_OK(cuMemFreeAsync(buffer, owner));
+    CUDA_OK(cuCtxSynchronize());
+}
+
 /* INDEX */
 static void graph_allocation(void)
 {
@@ -267,6 +320,8 @@ static const struct scenario scenarios[] = {
     SCENARIO(reuse_in_stream_order),
     SCENARIO(work_beside_held_stream),
     SCENARIO(replay_after_free),
+    SCENARIO(free_after_fill_on_other_stream),
+    SCENARIO(free_after_polling),
     SCENARIO(graph_allocation),
     SCENARIO(describe_work_between_launches),
     SCENARIO(write_sparse_range),

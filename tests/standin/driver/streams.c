@@ -223,13 +223,14 @@ static CUresult submit_word(CUstream stream, enum work_kind kind, uint64_t addre
     return stream_submit(stream, (struct work){.kind = kind, .word = {address, value, size, comparison}});
 }
 
-#define WORD_API(name, kind, type)                                                                            \
-    STREAM_API(name, _v2, 11070, _ptsz, (CUstream)stream, (CUdeviceptr)address, (type)value, (unsigned)flags) \
-    {                                                                                                         \
-        return submit_word(stream, kind, address, value, sizeof value, flags);                                \
+#define WORD_API(name, suffix, version, kind, type)                                                                \
+    STREAM_API(name, suffix, version, _ptsz, (CUstream)stream, (CUdeviceptr)address, (type)value, (unsigned)flags) \
+    {                                                                                                              \
+        return submit_word(stream, kind, address, value, sizeof value, flags);                                     \
     }
 
-WORD_API(cuStreamWriteValue32, WORK_WRITE_VALUE, uint32_t)
-WORD_API(cuStreamWriteValue64, WORK_WRITE_VALUE, uint64_t)
-WORD_API(cuStreamWaitValue32, WORK_WAIT_VALUE, uint32_t)
-WORD_API(cuStreamWaitValue64, WORK_WAIT_VALUE, uint64_t)
+WORD_API(cuStreamWriteValue32, , 8000, WORK_WRITE_VALUE, uint32_t)
+WORD_API(cuStreamWriteValue32, _v2, 11070, WORK_WRITE_VALUE, uint32_t)
+WORD_API(cuStreamWriteValue64, _v2, 11070, WORK_WRITE_VALUE, uint64_t)
+WORD_API(cuStreamWaitValue32, _v2, 11070, WORK_WAIT_VALUE, uint32_t)
+WORD_API(cuStreamWaitValue64, _v2, 11070, WORK_WAIT_VALUE, uint64_t)
