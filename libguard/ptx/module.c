@@ -81,7 +81,7 @@ static void skim_body(struct ptx_module *module, struct ptx_lexer *lexer, struct
 static void parse_function(struct ptx_module *module, struct ptx_lexer *lexer, struct ptx_definition definition)
 {
     definition.is_kernel = ptx_at(lexer, ".entry");
-    if (!module->header_end)
+    if (!module->states_address_size)
         ptx_fail(module->job, lexer->token.span.start, "expected '.address_size 64' before the first function");
     definition.line = ptx_take(lexer).line;
     definition.start = lexer->taken_end;
@@ -99,7 +99,7 @@ static void parse_function(struct ptx_module *module, struct ptx_lexer *lexer, s
     ptx_push(&module->job->module_arena, &module->definitions, definition);
 }
 
-/* header: .version N .target word (',' word)* .address_size N */
+/* header: .version N .target word (',' word)* (.address_size N)? */
 static void parse_header(struct ptx_module *module, struct ptx_lexer *lexer)
 {
     ptx_expect(lexer, ".version");
@@ -114,10 +114,10 @@ static void parse_header(struct ptx_module *module, struct ptx_lexer *lexer)
         module->is_debug |= ptx_at(lexer, "debug");
         ptx_expect_kind(lexer, TOKEN_WORD, "a target");
     } while (ptx_accept(lexer, ","));
-    if (ptx_accept(lexer, ".address_size")) {
+    module->states_address_size = ptx_accept(lexer, ".address_size");
+    if (module->states_address_size)
         ptx_expect(lexer, "64");
-        module->header_end = lexer->taken_end;
-    }
+    module->header_end = lexer->taken_end;
 }
 
 /* alias: name ',' name ';' */

@@ -80,7 +80,8 @@ struct ptx_module {
     PTX_LIST(struct ptx_definition) definitions;
     PTX_LIST(struct ptx_file) files; /* by rising number */
     uint32_t declaration_count;
-    uint32_t header_end; /* just after .address_size */
+    uint32_t header_end;
+    bool states_address_size;
     struct ptx_span version;
     unsigned isa; /* that version, such as 83 */
     bool is_debug;

@@ -18,6 +18,8 @@ struct rewriter {
 
 static void copy_up_to(struct rewriter *rewriter, uint32_t offset)
 {
+    if (offset < rewriter->copied)
+        ptx_fail(&rewriter->job, offset, "the parts of this statement are in an order that can't be rewritten");
     cg_text_append(&rewriter->unit->text, rewriter->job.text + rewriter->copied, offset - rewriter->copied);
     rewriter->copied = offset;
 }

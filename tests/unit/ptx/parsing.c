@@ -98,6 +98,31 @@ START_TEST(bad_text_is_refused_with_its_line_and_cause)
 }
 END_TEST
 
+START_TEST(a_module_without_functions_needs_no_address_size)
+{
+    const char *text = ".version 8.3\n.target sm_90\n.global .u32 counter;\n";
+    struct cg_ptx_unit unit = rewritten(text, &(struct cg_ptx_settings){.arch = 90, .newest_isa = 90});
+    ck_assert_str_eq(unit.text.data, text);
+    cg_ptx_unit_free(&unit);
+}
+END_TEST
+
+START_TEST(text_cut_off_anywhere_is_refused_or_has_nothing_to_check)
+{
+    const struct cg_ptx_settings settings = {.provenance = true, .arch = 90, .newest_isa = 90};
+    const char *text = kernel_with("st.u8 [%a], 0;");
+    for (size_t length = 0; text + length <= strrchr(text, '}'); length++) {
+        struct cg_ptx_unit unit;
+        struct cg_ptx_error error = {0};
+        if (cg_ptx_rewrite(text, length, &settings, &unit, &error))
+            ck_assert_uint_eq(unit.text.length, length);
+        else
+            ck_assert(error.message[0]);
+        cg_ptx_unit_free(&unit);
+    }
+}
+END_TEST
+
 START_TEST(a_site_has_the_innermost_line_that_the_user_wrote)
 {
     struct cg_text text = {0};
@@ -134,6 +159,8 @@ Suite *test_suite(void)
     tcase_add_test(tests, only_unknown_accesses_count_as_unchecked);
     tcase_add_test(tests, an_inner_declaration_hides_an_outer_one_until_its_scope_ends);
     tcase_add_loop_test(tests, bad_text_is_refused_with_its_line_and_cause, 0, CG_COUNT(mistakes));
+    tcase_add_test(tests, a_module_without_functions_needs_no_address_size);
+    tcase_add_test(tests, text_cut_off_anywhere_is_refused_or_has_nothing_to_check);
     tcase_add_test(tests, a_site_has_the_innermost_line_that_the_user_wrote);
     tcase_add_test(tests, library_headers_are_told_from_the_users_files);
     return suite;
