@@ -2,6 +2,7 @@
 """Run the fuzzers that `make fuzz` built. Each keeps its corpus, log and crashes in the build folder.
 
 To make a crash a test, copy its file to tests/fuzz/seeds/<fuzzer>/: every run starts with those.
+Name it *.ptx only if it is valid PTX, since the tests also assemble those.
 """
 
 import argparse
