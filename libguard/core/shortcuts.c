@@ -211,10 +211,7 @@ void cg_shortcuts_forget_module(const void *handle)
 
 void cg_shortcuts_close(struct cg_shortcuts *shortcuts)
 {
-    size_t cursor = 0;
-    for (struct cg_map_entry *entry; (entry = cg_map_next(&shortcuts->sets, &cursor));)
-        free(entry->value);
-    cg_map_free(&shortcuts->sets);
+    cg_map_free_with_values(&shortcuts->sets);
     cg_vector_free(&shortcuts->taken);
     shortcuts->changed = NULL;
 }

@@ -99,10 +99,7 @@ void cg_site_note_count(struct cg_context *context, const struct cg_record *coun
 
 void cg_sites_close(struct cg_context *context)
 {
-    size_t cursor = 0;
-    for (struct cg_map_entry *entry; (entry = cg_map_next(&context->site_findings, &cursor));)
-        free(entry->value);
-    cg_map_free(&context->site_findings);
+    cg_map_free_with_values(&context->site_findings);
     cg_map_free(&context->bound_modules);
     cg_vector_free(&context->bindings);
     cg_vector_free(&context->sites_to_harvest);

@@ -42,15 +42,12 @@ void cg_table_open(struct cg_context *context)
 
 void cg_table_close(struct cg_table *table)
 {
-    size_t cursor = 0;
-    for (struct cg_map_entry *entry; (entry = cg_map_next(&table->leaves, &cursor));)
-        free(entry->value);
     for (unsigned size = 0; size < CG_LEAF_SIZES; size++)
         for (struct cg_link *link = table->spare_leaves[size].first, *next; link; link = next) {
             next = link->next;
             free(CG_ITEM_OF(link, struct leaf, spare));
         }
-    cg_map_free(&table->leaves);
+    cg_map_free_with_values(&table->leaves);
     free(table->tags);
     *table = (struct cg_table){0};
 }

@@ -51,8 +51,8 @@ struct ptx_verdicts {
     PTX_LIST(struct ptx_member) members;
     PTX_LIST(struct ptx_call) calls;
     uint32_t function; /* the one being rewritten */
-    /* A copy for each way of calling: (stop) check(slots, first member). `stop` is 1 if an access is likely to fault.
-     */
+    /* A copy for each way of calling: (stop) check(slots, first member). `stop` is 1 if an access would likely
+     * fault. */
     struct {
         char name[48];
         bool is_called;

@@ -78,3 +78,11 @@ void cg_map_free(struct cg_map *map)
     free(map->entries);
     *map = (struct cg_map){0};
 }
+
+void cg_map_free_with_values(struct cg_map *map)
+{
+    size_t cursor = 0;
+    for (struct cg_map_entry *entry; (entry = cg_map_next(map, &cursor));)
+        free(entry->value);
+    cg_map_free(map);
+}

@@ -21,3 +21,5 @@ void *cg_map_remove(struct cg_map *map, uint64_t key);
 /* Start `*cursor` at 0; NULL at the end. The map must not change meanwhile. */
 struct cg_map_entry *cg_map_next(const struct cg_map *map, size_t *cursor);
 void cg_map_free(struct cg_map *map);
+/* For a map whose values came from malloc. */
+void cg_map_free_with_values(struct cg_map *map);

@@ -150,16 +150,6 @@ static void work_beside_held_stream(void)
     REQUIRE(read_word(early) == 1 && read_word(late) == 2);
 }
 
-static CUgraphExec end_capture(CUstream stream)
-{
-    CUgraph graph;
-    CUgraphExec executable;
-    CUDA_OK(cuStreamEndCapture(stream, &graph));
-    CUDA_OK(cuGraphInstantiateWithFlags(&executable, graph, 0));
-    CUDA_OK(cuGraphDestroy(graph));
-    return executable;
-}
-
 /* WORK: a kernel or a fill. */
 static void replay_after_free(void)
 {

@@ -123,6 +123,16 @@ CUstream new_stream(unsigned flags)
     return stream;
 }
 
+CUgraphExec end_capture(CUstream stream)
+{
+    CUgraph graph;
+    CUgraphExec executable;
+    CUDA_OK(cuStreamEndCapture(stream, &graph));
+    CUDA_OK(cuGraphInstantiateWithFlags(&executable, graph, 0));
+    CUDA_OK(cuGraphDestroy(graph));
+    return executable;
+}
+
 uint32_t read_word(CUdeviceptr address)
 {
     uint32_t word = 0;

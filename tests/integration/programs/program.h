@@ -34,6 +34,7 @@ uint64_t scenario_number(int index);
 CUcontext use_device(int ordinal);
 CUdeviceptr allocate(size_t size);
 CUstream new_stream(unsigned flags);
+CUgraphExec end_capture(CUstream stream);
 uint32_t read_word(CUdeviceptr address);
 /* The whole file and a NUL. The caller frees it. */
 char *read_file(const char *path);

@@ -16,13 +16,11 @@ static CUdeviceptr buffer;
 /* Every scenario's first argument says whether this is a `launch` or a `graph`. */
 static void store_at(int64_t index, unsigned times, bool waits_each_time)
 {
-    CUgraph graph;
     CUgraphExec executable = NULL;
     if (!strcmp(scenario_argument(0), "graph")) {
         CUDA_OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
         store_word(store, stream, buffer + ROOT_OFFSET, index, 7);
-        CUDA_OK(cuStreamEndCapture(stream, &graph));
-        CUDA_OK(cuGraphInstantiateWithFlags(&executable, graph, 0));
+        executable = end_capture(stream);
     }
     while (times--) {
         if (executable)
