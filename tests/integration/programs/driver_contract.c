@@ -115,6 +115,37 @@ static void sticky_fault(void)
     CUDA_RETURNS(CUDA_ERROR_ILLEGAL_ADDRESS, cuMemFree(buffer));
 }
 
+/* In each turn, stores the turn's number in both halves of a pair, and notes a load whose halves differ. */
+static const char pair_kernel[] = ".version 8.0\n.target sm_75\n.address_size 64\n"
+                                  ".visible .entry race(.param .u64 pair, .param .u64 turns) {\n"
+                                  "    .reg .b64 %pair, %turn, %low, %high;\n"
+                                  "    .reg .pred %is_torn, %goes_on;\n"
+                                  "    ld.param.u64 %pair, [pair];\n"
+                                  "    ld.param.u64 %turn, [turns];\n"
+                                  "$next:\n"
+                                  "    st.volatile.global.v2.u64 [%pair], {%turn, %turn};\n"
+                                  "    ld.volatile.global.v2.u64 {%low, %high}, [%pair];\n"
+                                  "    setp.ne.u64 %is_torn, %low, %high;\n"
+                                  "    @%is_torn st.global.u32 [%pair+16], 1;\n"
+                                  "    sub.u64 %turn, %turn, 1;\n"
+                                  "    setp.ne.u64 %goes_on, %turn, 0;\n"
+                                  "    @%goes_on bra $next;\n"
+                                  "    ret;\n"
+                                  "}\n";
+
+/* A kernel may read a table entry while an update writes it, and half of each would be a wild pointer. */
+static void whole_vectors(void)
+{
+    use_device(0);
+    CUfunction kernel = load_kernel(pair_kernel, "race");
+    CUdeviceptr pair = allocate(32);
+    uint64_t turns = 500000;
+    CUDA_OK(cuMemsetD32(pair, 0, 8));
+    LAUNCH(kernel, 1, 1, new_stream(CU_STREAM_DEFAULT), &pair, &turns);
+    LAUNCH(kernel, 1, 1, new_stream(CU_STREAM_DEFAULT), &pair, &turns);
+    REQUIRE(read_word(pair + 16) == 0);
+}
+
 static void reset(void)
 {
     unsigned version = 0;
@@ -154,9 +185,9 @@ static void lookup(void)
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        SCENARIO(placement),     SCENARIO(refusals),     SCENARIO(stream_order), SCENARIO(stream_ordered_reuse),
-        SCENARIO(capture_rules), SCENARIO(sticky_fault), SCENARIO(reset),        SCENARIO(forked_child),
-        SCENARIO(lookup),
+        SCENARIO(placement),     SCENARIO(refusals),      SCENARIO(stream_order), SCENARIO(stream_ordered_reuse),
+        SCENARIO(capture_rules), SCENARIO(sticky_fault),  SCENARIO(reset),        SCENARIO(forked_child),
+        SCENARIO(lookup),        SCENARIO(whole_vectors),
     };
     return RUN_SCENARIO(scenarios, argc, argv);
 }

@@ -10,6 +10,7 @@
 #define LONGEST_ACCESS 32U
 
 typedef unsigned __int128 wide_value;
+typedef uint8_t whole_vector __attribute__((vector_size(16)));
 
 static uint64_t window(const struct thread *thread, enum space space)
 {
@@ -34,7 +35,7 @@ static void *within(void *memory, uint64_t memory_size, uint64_t offset, uint64_
 
 static void *find_bytes(const struct thread *thread, enum space space, uint64_t address, uint64_t size)
 {
-    static uint8_t zeros[LONGEST_ACCESS];
+    static _Alignas(whole_vector) uint8_t zeros[LONGEST_ACCESS];
     const struct grid *grid = thread->block->grid;
     uint32_t offset = (uint32_t)address;
     if (space == SPACE_GLOBAL)
@@ -112,13 +113,22 @@ static void execute_mov(struct thread *thread, const struct instruction *instruc
         write_wide(thread, lane(to, i), value >> i * (instruction->type.bits / lane_count(to)));
 }
 
-/* As one instruction where the host has one, since the host or another stream may be writing the same bytes. */
+#define MOVE_AS(type) (*(volatile type *)to = *(const volatile type *)from)
+
+/*
+ * As one access, like a device's, since the host or another stream may be writing the same bytes. A memcpy may be
+ * compiled to a loop over words. Both ends are aligned to the size.
+ */
 static void move_whole(void *to, const void *from, size_t size)
 {
-    if (size == sizeof(uint32_t))
-        __builtin_memcpy(to, from, sizeof(uint32_t));
+    if (size == sizeof(uint16_t))
+        MOVE_AS(uint16_t);
+    else if (size == sizeof(uint32_t))
+        MOVE_AS(uint32_t);
     else if (size == sizeof(uint64_t))
-        __builtin_memcpy(to, from, sizeof(uint64_t));
+        MOVE_AS(uint64_t);
+    else if (size == sizeof(whole_vector))
+        MOVE_AS(whole_vector);
     else
         memcpy(to, from, size);
 }
@@ -127,7 +137,7 @@ static void execute_ld(struct thread *thread, const struct instruction *instruct
 {
     const struct operand *to = &instruction->operands[0];
     size_t size = instruction->type.bits / 8U;
-    uint8_t loaded[LONGEST_ACCESS];
+    _Alignas(whole_vector) uint8_t loaded[LONGEST_ACCESS];
     const void *bytes = reach(thread, instruction->space, &instruction->operands[1], size * lane_count(to));
     if (!bytes)
         return;
@@ -143,7 +153,7 @@ static void execute_st(struct thread *thread, const struct instruction *instruct
 {
     const struct operand *from = &instruction->operands[1];
     size_t size = instruction->type.bits / 8U;
-    uint8_t stored[LONGEST_ACCESS];
+    _Alignas(whole_vector) uint8_t stored[LONGEST_ACCESS];
     void *bytes = reach(thread, instruction->space, &instruction->operands[0], size * lane_count(from));
     for (unsigned i = 0; i < lane_count(from); i++) {
         wide_value value = read_wide(thread, lane(from, i));
