@@ -198,6 +198,20 @@ static void bug_in_peer_memory(void)
     CUDA_OK(cuCtxSynchronize());
 }
 
+/* The owner's first kernel gets the guards written, and its second has them swept. */
+static void closed_bug_in_peer_memory(void)
+{
+    CUcontext first = use_device(0);
+    CUdeviceptr buffer = allocate(SIZE);
+    work_correctly();
+    use_device(1);
+    CUDA_OK(cuCtxEnablePeerAccess(first, 0));
+    store_word(closed_word_kernel("store_words"), NULL, buffer, WORDS, 1);
+    CUDA_OK(cuCtxSynchronize());
+    use_device(0);
+    work_correctly();
+}
+
 static void bug_in_child_forked_first(void)
 {
     int status = 0;
@@ -248,6 +262,7 @@ int main(int argc, char **argv)
         SCENARIO(bug_after_fault_and_reset),
         SCENARIO(bug_on_second_device),
         SCENARIO(bug_in_peer_memory),
+        SCENARIO(closed_bug_in_peer_memory),
         SCENARIO(bug_in_child_forked_first),
         SCENARIO(bug_before_sudden_end),
         SCENARIO(bugs_in_many_buffers),
