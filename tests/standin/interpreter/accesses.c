@@ -137,7 +137,7 @@ static void execute_ld(struct thread *thread, const struct instruction *instruct
 {
     const struct operand *to = &instruction->operands[0];
     size_t size = instruction->type.bits / 8U;
-    _Alignas(whole_vector) uint8_t loaded[LONGEST_ACCESS];
+    _Alignas(whole_vector) uint8_t loaded[LONGEST_ACCESS] = {0};
     const void *bytes = reach(thread, instruction->space, &instruction->operands[1], size * lane_count(to));
     if (!bytes)
         return;
@@ -153,7 +153,7 @@ static void execute_st(struct thread *thread, const struct instruction *instruct
 {
     const struct operand *from = &instruction->operands[1];
     size_t size = instruction->type.bits / 8U;
-    _Alignas(whole_vector) uint8_t stored[LONGEST_ACCESS];
+    _Alignas(whole_vector) uint8_t stored[LONGEST_ACCESS] = {0};
     void *bytes = reach(thread, instruction->space, &instruction->operands[0], size * lane_count(from));
     for (unsigned i = 0; i < lane_count(from); i++) {
         wide_value value = read_wide(thread, lane(from, i));
