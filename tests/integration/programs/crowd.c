@@ -78,20 +78,16 @@ static void *capture_and_replay(void *number)
     pthread_barrier_wait(&all_started);
     for (uint32_t round = 0; round < scenario_number(0); round++) {
         CUdeviceptr buffer = 0;
-        CUgraph graph = NULL;
-        CUgraphExec executable = NULL;
         uint32_t seen = 0;
         CUDA_OK(cuMemAlloc(&buffer, sizeof seen));
         CUDA_OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
         store_word(kernel, stream, buffer, 0, round);
-        CUDA_OK(cuStreamEndCapture(stream, &graph));
-        CUDA_OK(cuGraphInstantiate(&executable, graph, 0));
+        CUgraphExec executable = end_capture(stream);
         CUDA_OK(cuGraphLaunch(executable, stream));
         CUDA_OK(cuMemcpyDtoHAsync(&seen, buffer, sizeof seen, stream));
         CUDA_OK(cuStreamSynchronize(stream));
         REQUIRE(seen == round);
         CUDA_OK(cuGraphExecDestroy(executable));
-        CUDA_OK(cuGraphDestroy(graph));
         CUDA_OK(cuMemFree(buffer));
     }
     return number;

@@ -55,13 +55,10 @@ static void launches(void)
     CUdeviceptr kept = allocate(BUFFER_SIZE);
     CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
     for (uint64_t i = 0; i < scenario_number(0); i++) {
-        CUgraph graph = NULL;
-        CUgraphExec executable = NULL;
         CUevent event = NULL;
         CUDA_OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
         store_word(kernel, stream, kept, 0, 1);
-        CUDA_OK(cuStreamEndCapture(stream, &graph));
-        CUDA_OK(cuGraphInstantiate(&executable, graph, 0));
+        CUgraphExec executable = end_capture(stream);
         CUDA_OK(cuGraphLaunch(executable, stream));
         store_word(kernel, stream, kept, 1, 1);
         CUDA_OK(cuEventCreate(&event, CU_EVENT_DISABLE_TIMING));
@@ -69,7 +66,6 @@ static void launches(void)
         CUDA_OK(cuEventSynchronize(event));
         CUDA_OK(cuEventDestroy(event));
         CUDA_OK(cuGraphExecDestroy(executable));
-        CUDA_OK(cuGraphDestroy(graph));
     }
 }
 

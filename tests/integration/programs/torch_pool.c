@@ -148,14 +148,11 @@ static void replay_over_eager_tensors(void)
     fill(tensor, 1, stream);
     torch->drop(tensor);
 
-    CUgraph graph;
-    CUgraphExec replay;
     CUDA_OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
     tensor = torch->tensor(BYTES);
     fill(tensor, WORDS, stream);
     torch->drop(tensor);
-    CUDA_OK(cuStreamEndCapture(stream, &graph));
-    CUDA_OK(cuGraphInstantiate(&replay, graph, 0));
+    CUgraphExec replay = end_capture(stream);
     for (int round = 0; round < 2; round++) {
         CUDA_OK(cuGraphLaunch(replay, stream));
         tensor = torch->tensor(4);

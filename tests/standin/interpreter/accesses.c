@@ -1,4 +1,5 @@
 /* Moves, loads, stores and atomics, and the windows through which generic addresses reach each space. */
+#include "kernels/lanes.h"
 #include "tests/standin/driver/memory.h"
 #include "tests/standin/interpreter/machine.h"
 
@@ -10,7 +11,6 @@
 #define LONGEST_ACCESS 32U
 
 typedef unsigned __int128 wide_value;
-typedef uint8_t whole_vector __attribute__((vector_size(16)));
 
 static uint64_t window(const struct thread *thread, enum space space)
 {
@@ -35,7 +35,7 @@ static void *within(void *memory, uint64_t memory_size, uint64_t offset, uint64_
 
 static void *find_bytes(const struct thread *thread, enum space space, uint64_t address, uint64_t size)
 {
-    static _Alignas(whole_vector) uint8_t zeros[LONGEST_ACCESS];
+    static _Alignas(cg_whole_pair) uint8_t zeros[LONGEST_ACCESS];
     const struct grid *grid = thread->block->grid;
     uint32_t offset = (uint32_t)address;
     if (space == SPACE_GLOBAL)
@@ -127,8 +127,8 @@ static void move_whole(void *to, const void *from, size_t size)
         MOVE_AS(uint32_t);
     else if (size == sizeof(uint64_t))
         MOVE_AS(uint64_t);
-    else if (size == sizeof(whole_vector))
-        MOVE_AS(whole_vector);
+    else if (size == sizeof(cg_whole_pair))
+        MOVE_AS(cg_whole_pair);
     else
         memcpy(to, from, size);
 }
@@ -137,7 +137,7 @@ static void execute_ld(struct thread *thread, const struct instruction *instruct
 {
     const struct operand *to = &instruction->operands[0];
     size_t size = instruction->type.bits / 8U;
-    _Alignas(whole_vector) uint8_t loaded[LONGEST_ACCESS] = {0};
+    _Alignas(cg_whole_pair) uint8_t loaded[LONGEST_ACCESS] = {0};
     const void *bytes = reach(thread, instruction->space, &instruction->operands[1], size * lane_count(to));
     if (!bytes)
         return;
@@ -153,7 +153,7 @@ static void execute_st(struct thread *thread, const struct instruction *instruct
 {
     const struct operand *from = &instruction->operands[1];
     size_t size = instruction->type.bits / 8U;
-    _Alignas(whole_vector) uint8_t stored[LONGEST_ACCESS] = {0};
+    _Alignas(cg_whole_pair) uint8_t stored[LONGEST_ACCESS] = {0};
     void *bytes = reach(thread, instruction->space, &instruction->operands[0], size * lane_count(from));
     for (unsigned i = 0; i < lane_count(from); i++) {
         wide_value value = read_wide(thread, lane(from, i));
