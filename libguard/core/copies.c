@@ -82,7 +82,8 @@ static bool is_misused(const struct cg_block *block, struct cg_span span)
 /* The block that the span is sure to misuse, whatever the driver says. */
 static struct cg_block *misused_block(struct cg_span span)
 {
-    struct cg_block *block = span.size && cg_may_be_known(span.address) ? cg_block_at(span.address) : NULL;
+    struct cg_block *block =
+        span.size && cg_may_be_known(cg_registry_extent(), span.address) ? cg_block_at(span.address) : NULL;
     /* Past a registered range lies ordinary memory, which a copy may well be meant to reach. */
     return is_misused(block, span) && block->origin != CG_FROM_REGISTERED ? block : NULL;
 }

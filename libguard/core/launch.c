@@ -42,11 +42,12 @@ static size_t argument_buffer_size(void **extra)
 static void note_words(struct cg_call *call, size_t parameter, const char *bytes, size_t size)
 {
     bool is_whole = size == sizeof(uint64_t);
+    struct cg_range extent = cg_registry_extent();
     for (size_t at = 0; at + sizeof(uint64_t) <= size && call->pointer_count < CG_MOST_POINTERS;
          at += sizeof(uint64_t)) {
         uint64_t word;
         memcpy(&word, bytes + at, sizeof word);
-        if (!cg_may_be_known(word) && !(is_whole && word >= SMALLEST_STRAY_POINTER && word < ADDRESS_LIMIT))
+        if (!cg_may_be_known(extent, word) && !(is_whole && word >= SMALLEST_STRAY_POINTER && word < ADDRESS_LIMIT))
             continue;
         call->whole_parameters |= (uint16_t)((unsigned)is_whole << call->pointer_count);
         call->parameters[call->pointer_count] = (uint16_t)parameter;

@@ -101,8 +101,8 @@ struct cg_block *cg_registry_span(uint64_t address, uint64_t *end)
     return NULL;
 }
 
-bool cg_may_be_known(uint64_t address)
+struct cg_range cg_registry_extent(void)
 {
-    return address >= atomic_load_explicit(&lowest, memory_order_relaxed) &&
-           address < atomic_load_explicit(&highest, memory_order_relaxed);
+    return (struct cg_range){atomic_load_explicit(&lowest, memory_order_relaxed),
+                             atomic_load_explicit(&highest, memory_order_relaxed)};
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "libguard/core/block.h"
+#include "libguard/core/stream.h"
 
 /* A block that spans exactly its bytes and belongs to no context. NULL when out of memory. */
 struct cg_block *cg_block_new(enum cg_origin origin, uint64_t start, uint64_t size, cg_stack_id stack);
@@ -22,5 +23,11 @@ struct cg_block *cg_piece_from(uint64_t address);
 /* As cg_block_at; `*end` is where the answer next changes. */
 struct cg_block *cg_registry_span(uint64_t address, uint64_t *end);
 
-/* A quick test that weeds out most numbers that aren't pointers. Needs no lock. */
-bool cg_may_be_known(uint64_t address);
+/* A range that holds every block there has been. Needs no lock. */
+struct cg_range cg_registry_extent(void);
+
+/* A quick test that weeds out most numbers that aren't pointers. */
+static inline bool cg_may_be_known(struct cg_range extent, uint64_t address)
+{
+    return address >= extent.start && address < extent.end;
+}

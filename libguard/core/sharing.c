@@ -27,7 +27,7 @@ static bool is_padded(const struct cg_block *block)
 struct cg_view cg_view_of(uint64_t address)
 {
     struct cg_view view = {.address = address};
-    if (!cg_may_be_known(address))
+    if (!cg_may_be_known(cg_registry_extent(), address))
         return view;
     cg_lock();
     const struct cg_block *block = cg_allocation_at(address);
