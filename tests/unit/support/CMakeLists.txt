@@ -1,0 +1,1 @@
+cudaguard_unit_test(prefault SOURCES test_prefault.c USES cg_support)
