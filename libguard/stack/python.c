@@ -16,7 +16,7 @@
 /* Offsets that all the supported versions share, on 64-bit builds that have the interpreter lock. */
 enum { OBJECT_TYPE = 8, OBJECT_LENGTH = 16, TYPE_BASIC_SIZE = 32, BYTES_DATA = 32 };
 enum { STRING_HASH = 24, STRING_STATE = 32, STRING_WIDTH_SHIFT = 2, STRING_COMPACT = 1 << 5, STRING_ASCII = 1 << 6 };
-enum { ABSENT = 0xff, FIRST_INTERNAL_OWNER = 3, CODE_TAG_BITS = 3, LINE_TABLE_SAMPLE = 128, RECENT_SITE_BITS = 10 };
+enum { ABSENT = 0xff, FIRST_INTERNAL_OWNER = 3, CODE_TAG_BITS = 3, RECENT_SITE_BITS = 10 };
 
 struct layout {
     uint8_t minor_version;
@@ -138,11 +138,10 @@ static struct cg_site *site_by_content(const struct layout *layout, const void *
 {
     struct string file = string_at(layout, code, layout->code_file), name = string_at(layout, code, layout->code_name);
     const char *lines = FIELD(char *, code, layout->code_line_table);
-    size_t lines_size = FIELD(size_t, lines, OBJECT_LENGTH);
     uint64_t parts[] = {
         XXH3_64bits(file.data, file.length * file.width),
         XXH3_64bits(name.data, name.length * name.width),
-        XXH3_64bits(lines + BYTES_DATA, cg_min(lines_size, LINE_TABLE_SAMPLE)) + lines_size,
+        XXH3_64bits(lines + BYTES_DATA, FIELD(size_t, lines, OBJECT_LENGTH)),
         (uint64_t)FIELD(uint32_t, code, layout->code_first_line) << 32 | (uint32_t)offset,
     };
     uint64_t key = XXH3_64bits(parts, sizeof parts) | UINT64_C(1) << 63; /* never a return address */
