@@ -20,6 +20,13 @@ struct plan {
     size_t arch_count, count;
 };
 
+/* A build that was begun ahead of its load and failed. The load needn't repeat it to learn why. */
+static struct {
+    struct cg_key key;
+    struct cg_text log;
+    _Atomic enum cg_obstacle obstacle; /* set last, and once */
+} foreseen_failure;
+
 static enum cg_obstacle add_device(struct plan *plan, CUdevice device)
 {
     unsigned arch = cg_arch_of(device);
@@ -128,6 +135,10 @@ static enum cg_obstacle fetch_or_make(struct cg_build *build, const struct cg_re
     struct cg_key key;
     if (!cg_build_key(recipe, first_unit, &key))
         return CG_OBSTACLE_NO_MEMORY;
+    if (foreseen_failure.obstacle && memcmp(&key, &foreseen_failure.key, sizeof key) == 0) {
+        cg_text_append(log, foreseen_failure.log.data, foreseen_failure.log.length);
+        return foreseen_failure.obstacle;
+    }
     bool cached = cg_build_fetch(key, build);
     if (!cached) {
         struct cg_slow_notice notice;
@@ -223,10 +234,16 @@ void cg_replacement_foresee(const struct cg_image *image, unsigned arch, const c
     struct cg_request request = {.image = image, .jit = &(struct cg_jit_list){0}};
     const struct cg_recipe *recipe = &plan.recipes[0];
     struct cg_text log = {0};
+    enum cg_obstacle obstacle = CG_OBSTACLE_NONE;
     /* Linking needs a context. */
     if (!make_recipes(&plan, &request) && !recipe->linked && !is_filtered_out(recipe))
-        fetch_or_make(&plan.builds[0], recipe, 0, what, &log);
-    cg_text_free(&log);
+        obstacle = fetch_or_make(&plan.builds[0], recipe, 0, what, &log);
+    if (obstacle && obstacle != CG_OBSTACLE_NO_MEMORY && cg_build_key(recipe, 0, &foreseen_failure.key)) {
+        foreseen_failure.log = log;
+        foreseen_failure.obstacle = obstacle;
+    } else {
+        cg_text_free(&log);
+    }
     free_plan(&plan);
 }
 

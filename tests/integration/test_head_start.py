@@ -42,7 +42,7 @@ def load(runner: Runner, held: list[Path], loaded: Path, options: str = "", **en
     subprocess.run(
         ["objcopy", f"--add-section=.nv_fatbin={section}", runner.program("code_routes"), program], check=True
     )
-    return runner.guarded(program, "library_kernel", loaded, options=f"verbosity=2:{options}".rstrip(":"), env=env)
+    return runner.guarded(program, "library_file", loaded, options=f"verbosity=2:{options}".rstrip(":"), env=env)
 
 
 def steps(run: Run) -> list[str]:
@@ -53,6 +53,8 @@ def steps(run: Run) -> list[str]:
 def test_the_load_finds_the_module_built(runner: Runner, large: Path, small: Path) -> None:
     run = load(runner, [small, large], large)
     assert steps(run) == ["the assembler ran", "newly built", "from the cache"]
+    (built,) = (line for line in run.stderr.splitlines() if "newly built" in line)
+    assert f"a module of {runner.folder / 'program'}" in built
     assert_caught(run)
     assert set(steps(load(runner, [small, large], large))) == {"from the cache"}
 
@@ -96,3 +98,10 @@ def test_a_failure_is_reported_once_by_the_load(runner: Runner, large: Path) -> 
     run = load(runner, [large], large, MOCK_ASSEMBLER_FAILS="1")
     assert_unchecked(run, "not-assembled")
     assert run.stderr.count("runs without access checks") == 1
+    without_head_start = load(runner, [large, large], large, MOCK_ASSEMBLER_FAILS="1")
+    assert steps(run) == steps(without_head_start)
+
+
+def test_a_failure_is_not_held_against_another_module(runner: Runner, large: Path, small: Path) -> None:
+    failing = steps(load(runner, [large], large, MOCK_ASSEMBLER_FAILS="1"))
+    assert steps(load(runner, [large], small, MOCK_ASSEMBLER_FAILS="1")) == 2 * failing
