@@ -46,9 +46,10 @@ static struct cg_context *prepare_for_end(struct cg_context *context)
     if (cg_context_works(context) && !context->own_is_held_up) {
         cg_quarantine_release_ordered(context);
         cg_own_stream_wait(context);
+    }
+    if (!context->own_is_held_up && !context->closed) {
         struct cg_visit visit = cg_visit_begin(context);
-        if (cg_context_works(context))
-            cg_own_kernels_drop_graphs(context);
+        cg_own_kernels_drop_graphs(context);
         cg_visit_end(visit);
     }
     context->closing = true;

@@ -67,12 +67,14 @@ static bool shares_its_device(const struct cg_context *context)
     return false;
 }
 
-/* A kernel, a host function or a wait for a value may last until the program's next step. */
-static bool may_wait_for_host(const struct cg_context *context)
+/* A kernel, a host function or a wait for a value may last until the program's next step, and an event passes that on
+ * to any device. */
+static bool may_wait_for_host(void)
 {
-    CG_VECTOR_EACH (stream, &context->streams)
-        if (cg_max((*stream)->last_kernel, (*stream)->last_blind_wait) > (*stream)->done)
-            return true;
+    for (const struct cg_context *context = cg_contexts; context; context = context->next)
+        CG_VECTOR_EACH (stream, &context->streams)
+            if (cg_max((*stream)->last_kernel, (*stream)->last_blind_wait) > (*stream)->done)
+                return true;
     return false;
 }
 
@@ -87,7 +89,7 @@ static bool aim_graph(struct cg_context *context, enum cg_own_kernel_name name, 
     if (fits && kernel->blocks == blocks && memcmp(kernel->argument, arguments[0], size) == 0)
         return true;
     /* The driver may allocate for a change, and that may wait for the work that is queued. */
-    if (may_wait_for_host(context) || cg_core.open_captures)
+    if (may_wait_for_host() || cg_core.open_captures)
         return false;
     CUDA_KERNEL_NODE_PARAMS node = node_for(context, name, blocks, arguments);
     kernel->blocks = 0;

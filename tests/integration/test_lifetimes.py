@@ -36,11 +36,18 @@ def test_every_wait_sweeps_whether_by_launch_or_by_graph(standin: Runner, env: d
     assert our_launches == 0 if by_graph else our_launches >= ROUNDS
 
 
-@pytest.mark.parametrize("what", ["nothing", "kernel", "wait", "context"])
+@pytest.mark.parametrize("what", ["nothing", "kernel", "wait", "device", "context"])
 def test_our_graphs_change_only_where_the_driver_has_nothing_to_wait_for(standin: Runner, what: str) -> None:
     run = standin.guarded("lifetimes", "update_beside", what)
     run.assert_finding(detector="access", offset=4)
     assert int(run.stdout) == (what == "nothing")
+
+
+@pytest.mark.parametrize("how", ["sound", "faulted"])
+def test_our_graphs_end_with_their_context(standin: Runner, how: str) -> None:
+    made, *destroyed = map(int, standin.guarded("lifetimes", "count_graphs_over_reset", how).stdout.split())
+    assert made > 0
+    assert destroyed == [made, made]
 
 
 def test_a_jump_into_a_live_neighbour_depends_on_its_root(standin: Runner) -> None:
