@@ -91,20 +91,7 @@ struct cg_module_state {
     uint32_t first_site;
 };
 
-/*
- * Where the state is in constant memory and the unit isn't linked to others, shortcuts follow it in its variable. A
- * pointer argument of a short kernel may have a slot, which the kernel tries before the table; a slot found by hashing
- * would cost a second cache miss. A shortcut serves only the very root that it names, so kernels can share slots.
- */
-#define CG_SHORTCUT_SLOTS 64U
-
-struct cg_shortcut {
-    uint64_t root;         /* or 0 */
-    uint32_t below, above; /* from the root to each end of its buffer */
-};
-
-static_assert(sizeof(struct cg_shortcut) == 16, "a shortcut is one vector load");
 static_assert(sizeof(struct cg_bounds) == 16, "an entry is one vector load");
 static_assert(sizeof(struct cg_site_counters) == 16, "rewritten code indexes counters with this size");
 static_assert(sizeof(struct cg_record) == 80, "rewritten code indexes records with this size");
-static_assert(sizeof(struct cg_module_state) == 48, "shortcuts follow it, and are aligned to their size");
+static_assert(sizeof(struct cg_module_state) % 8 == 0, "rewritten code declares it as 64-bit words");

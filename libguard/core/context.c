@@ -181,7 +181,6 @@ void cg_context_close(struct cg_context *context)
     context->host = NULL;
     cg_streams_close(context);
     cg_table_close(&context->table);
-    cg_shortcuts_close(&context->shortcuts);
     cg_zone_list_close(&context->zones);
     cg_sites_close(context);
 }

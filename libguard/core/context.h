@@ -3,7 +3,6 @@
 
 #include "kernels/upkeep_abi.h"
 #include "libguard/core/own_kernels.h"
-#include "libguard/core/shortcuts.h"
 #include "libguard/core/stream.h"
 #include "libguard/core/table.h"
 #include "libguard/core/zone_list.h"
@@ -52,7 +51,6 @@ struct cg_context {
     struct cg_range spare_memory; /* zeroed device memory not yet handed out */
     uint64_t memory_taken;
     struct cg_table table;
-    struct cg_shortcuts shortcuts;
     struct cg_zone_list zones;
 
     struct cg_mailbox mailbox;

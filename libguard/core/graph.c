@@ -13,9 +13,7 @@ struct executable {
     struct cg_map node_numbers; /* index + 1, by handle; made when the program first changes a node */
     cg_stack_id stack;
     bool manages_memory;
-    bool offered_when_idle; /* its arguments, for shortcuts */
-    uint64_t replays;       /* since it last changed */
-    uint64_t checked_at;    /* when its pointers were last compared with the registry; 0 if they have changed since */
+    uint64_t checked_at; /* when its pointers were last compared with the registry; 0 if they have changed since */
 };
 
 static struct cg_map executables;
@@ -293,20 +291,6 @@ static void check_pointers(struct executable *executable, const struct cg_launch
     }
 }
 
-/* At the first replay of the same arguments, and then ever more seldom. Only an idle device gives up a slot that is
- * taken, so also at the first replay that finds it idle. */
-static void offer_shortcuts(struct executable *executable, struct cg_context *context)
-{
-    executable->replays = executable->checked_at ? executable->replays + 1 : 0;
-    bool is_first_when_idle = executable->replays && !executable->offered_when_idle && !cg_context_is_busy(context);
-    executable->offered_when_idle = executable->replays && (executable->offered_when_idle || is_first_when_idle);
-    if (!is_first_when_idle && __builtin_popcountll(executable->replays) != 1)
-        return;
-    CG_VECTOR_EACH (node, &executable->graph.nodes)
-        if (node->type == CU_GRAPH_NODE_TYPE_KERNEL && (!node->context || node->context == context->handle))
-            cg_shortcuts_offer(context, call_of(&executable->graph, node));
-}
-
 CUresult cg_graph_launch(CUgraphExec handle, CUstream stream_handle, PFN_cuGraphLaunch_v10000 real)
 {
     static struct cg_calls no_calls = {.references = 1, .may_have_more = true};
@@ -319,8 +303,6 @@ CUresult cg_graph_launch(CUgraphExec handle, CUstream stream_handle, PFN_cuGraph
     if (stream && !cg_stream_is_capturing(stream)) {
         if (manages_memory)
             allocate_for_launch(executable, stream);
-        if (executable)
-            offer_shortcuts(executable, stream->context);
         launch = cg_launch_open(stream, executable ? executable->graph.calls : &no_calls);
         launch->call.stack = stack;
         if (launch->graph->may_have_more) {

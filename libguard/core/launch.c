@@ -17,8 +17,6 @@
 /* Below this a number is more likely a size or a count than an address. */
 #define SMALLEST_STRAY_POINTER (1ULL << 40)
 #define ADDRESS_LIMIT (1ULL << 48)
-/* An offer may cost a launch of ours. A prime meets each turn of a kernel that goes round several buffers. */
-#define LAUNCHES_PER_OFFER 251U
 
 /* From a hash of a captured call to its stack, with its breadcrumb in the upper half. */
 static struct cg_map captures;
@@ -51,7 +49,6 @@ static void note_words(struct cg_call *call, size_t parameter, const char *bytes
             continue;
         call->whole_parameters |= (uint16_t)((unsigned)is_whole << call->pointer_count);
         call->parameters[call->pointer_count] = (uint16_t)parameter;
-        call->offsets[call->pointer_count] = (uint16_t)at;
         call->pointers[call->pointer_count++] = word;
     }
 }
@@ -162,12 +159,6 @@ void cg_launch_warn_of_freed_arguments(const struct cg_launch *launch, const str
     }
 }
 
-static bool is_due_for_shortcuts(const struct cg_call *call)
-{
-    const struct cg_kernel_history *history = call->kernel ? call->kernel->history : NULL;
-    return history && (history->launches + 1) % LAUNCHES_PER_OFFER == 0;
-}
-
 struct cg_launch *cg_launch_begin(CUfunction function, CUstream handle, void **parameters, void **extra)
 {
     struct cg_call call;
@@ -180,8 +171,6 @@ struct cg_launch *cg_launch_begin(CUfunction function, CUstream handle, void **p
     if (stream && cg_stream_is_capturing(stream)) {
         note_capture(stream, &call);
     } else if (stream) {
-        if (is_due_for_shortcuts(&call))
-            cg_shortcuts_offer(stream->context, &call);
         launch = cg_launch_open(stream, NULL);
         memcpy(&launch->call, &call, offsetof(struct cg_call, pointers) + call.pointer_count * sizeof *call.pointers);
         if (cg_order_is_tracked())

@@ -13,8 +13,8 @@ struct cg_call {
     uint32_t breadcrumb; /* what a graph writes just before it, or 0 */
     bool checked;
     uint8_t pointer_count;
-    uint16_t whole_parameters; /* a bit for each pointer that is a parameter by itself */
-    uint16_t parameters[CG_MOST_POINTERS], offsets[CG_MOST_POINTERS]; /* where each pointer is */
+    uint16_t whole_parameters;             /* a bit for each pointer that is a parameter by itself */
+    uint16_t parameters[CG_MOST_POINTERS]; /* which one holds each pointer */
     uint64_t pointers[CG_MOST_POINTERS];
 };
 

@@ -40,8 +40,6 @@ static struct cg_context *prepare_for_end(struct cg_context *context)
 {
     if (!context || context->closing)
         return NULL;
-    /* A green context leaves its modules to the primary one. */
-    cg_shortcuts_drop(context, 0, UINT64_MAX);
     cg_sync_fully(context, CG_PATIENCE_AT_END_MS);
     if (cg_context_works(context) && !context->own_is_held_up) {
         cg_quarantine_release_ordered(context);

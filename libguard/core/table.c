@@ -90,10 +90,8 @@ void cg_tables_note_change(uint64_t start, uint64_t end, struct cg_stream *strea
 {
     for (struct cg_context *context = cg_contexts; context; context = context->next) {
         bool follows = stream && stream->context == context && !stream->destroyed;
-        if (!context->table.in_use || !cg_context_works(context))
-            continue;
-        note_stale(follows ? stream : context->own, start, end);
-        cg_shortcuts_drop(context, start, end);
+        if (context->table.in_use && cg_context_works(context))
+            note_stale(follows ? stream : context->own, start, end);
     }
 }
 

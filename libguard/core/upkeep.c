@@ -206,11 +206,9 @@ static bool has_backlog(const struct cg_stream *stream)
 void cg_upkeep_flush(struct cg_stream *stream)
 {
     struct cg_context *context = stream->context;
-    if (!has_backlog(context->own) && !has_backlog(stream) && !context->sites_to_harvest.count &&
-        !context->shortcuts.changed)
+    if (!has_backlog(context->own) && !has_backlog(stream) && !context->sites_to_harvest.count)
         return;
     struct cg_visit visit = cg_visit_begin(context);
-    cg_shortcuts_update(context);
     cg_sites_harvest(context);
     flush_backlog(context->own);
     if (stream != context->own)

@@ -66,8 +66,6 @@ static void judge(struct cg_kernel *kernel, struct cg_module *module, bool wante
     kernel->advice = cg_obstacle_advice(obstacle);
     if (!function || !kernel->checked)
         return;
-    kernel->shortcuts = function->shortcuts;
-    kernel->shortcut_count = cg_min(function->shortcut_count, CG_COUNT(function->shortcuts));
     /* We don't know which kernels call a device function, so the module's first one answers for them all. */
     kernel->unchecked_instructions =
         function->unchecked_accesses + (module->kernels.count == 1 ? unchecked_in_device_functions(module) : 0);
@@ -100,14 +98,6 @@ size_t cg_module_unit_count(const struct cg_module *module)
 const struct cg_ptx_unit *cg_module_unit(const struct cg_module *module, size_t index)
 {
     return &module->units.items[index];
-}
-
-bool cg_module_has_handle(const struct cg_module *module, const void *handle)
-{
-    cg_modules_lock();
-    bool has = handle && module->handle == handle;
-    cg_modules_unlock();
-    return has;
 }
 
 CUresult cg_module_state_address(const struct cg_module *module, size_t index, CUdeviceptr *address, size_t *size)

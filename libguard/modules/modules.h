@@ -26,8 +26,6 @@ struct cg_kernel {
     unsigned stack_growth; /* if not 0, pass it to cg_stack_limit_raise before a launch */
     const struct cg_parameter *parameters;
     size_t parameter_count;
-    const struct cg_ptx_shortcut *shortcuts;
-    size_t shortcut_count;
     void *history; /* the core's, under its lock; NULL at first */
 };
 
@@ -40,8 +38,6 @@ struct cg_kernel *cg_kernel_of(CUfunction function);
 /* A rewritten module has one unit, or several if it was linked. Units last until the process ends, without text. */
 size_t cg_module_unit_count(const struct cg_module *module);
 const struct cg_ptx_unit *cg_module_unit(const struct cg_module *module, size_t index);
-/* Whether it is loaded, as this CUmodule or CUlibrary. */
-bool cg_module_has_handle(const struct cg_module *module, const void *handle);
 /* Where a unit's struct cg_module_state is in the current context. CUDA_ERROR_NOT_FOUND if the unit has no sites, or is
  * for another kind of GPU. */
 CUresult cg_module_state_address(const struct cg_module *module, size_t index, CUdeviceptr *address, size_t *size);

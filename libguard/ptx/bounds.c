@@ -174,23 +174,6 @@ static void allow_windows(struct ptx_code *code, struct ptx_lookup *lookup)
     lookup->bounds = choose(code, is_global, lookup->bounds, window);
 }
 
-/* Goes to `found` if every root has a shortcut. */
-static void try_shortcuts(struct ptx_checks *checks, struct ptx_lookup *const *lookups, uint32_t count, uint32_t found)
-{
-    struct ptx_code *code = &checks->code;
-    for (uint32_t i = 0; i < count; i++)
-        if (!ptx_claim_shortcut(checks, lookups[i]->origin))
-            return;
-    struct ptx_term missed = no_term;
-    for (uint32_t i = 0; i < count; i++) {
-        struct ptx_term root = lookups[i]->root.address;
-        struct ptx_term owner = ptx_load_shortcut(checks, lookups[i]->origin, root, lookups[i]->bounds);
-        missed = ptx_compare(code, "ne", 'u', owner, root, missed);
-    }
-    ptx_emit(code, "@!%s bra.uni $cg_%u;", missed.text, found);
-    ptx_mark_usual(code, code->point.block);
-}
-
 static void load_bounds(struct ptx_checks *checks, struct ptx_lookup *const *lookups, uint32_t count)
 {
     struct ptx_code *code = &checks->code;
@@ -198,8 +181,6 @@ static void load_bounds(struct ptx_checks *checks, struct ptx_lookup *const *loo
     bool is_uniform = true;
     for (uint32_t i = 0; i < count; i++)
         is_uniform &= lookups[i]->is_uniform;
-    if (is_uniform && count <= CG_PTX_MOST_SHORTCUTS)
-        try_shortcuts(checks, lookups, count, done);
 
     struct ptx_term ends = no_term;
     for (uint32_t i = 0; i < count; i++) {

@@ -188,12 +188,6 @@ void ptx_finish_lookups(struct ptx_checks *checks);
 /* No terms if the access has no bounds. */
 struct ptx_bounds ptx_bounds_of(const struct ptx_lookup *lookup);
 
-/* shortcuts.c. The origin is an argument of the kernel. False if it gets no slot. */
-bool ptx_claim_shortcut(struct ptx_checks *checks, struct ptx_origin origin);
-/* Sets `bounds` from its slot. They hold if the result equals the root. */
-struct ptx_term ptx_load_shortcut(struct ptx_checks *checks, struct ptx_origin origin, struct ptx_term root,
-                                  struct ptx_bounds bounds);
-
 /* A group's terms at the place being written. */
 struct ptx_group_terms {
     struct ptx_term base, guard, size;

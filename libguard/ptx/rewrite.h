@@ -14,22 +14,12 @@ struct cg_ptx_site {
     enum cg_access access;
 };
 
-/* For each kernel. With more, a miss costs large grids more than a hit saves small ones. */
-#define CG_PTX_MOST_SHORTCUTS 2U
-
-/* The slot in which a kernel looks for the bounds of the pointer at `offset` in one of its parameters. */
-struct cg_ptx_shortcut {
-    uint16_t parameter, offset, slot;
-};
-
 struct cg_ptx_function {
     char *name; /* mangled */
     bool is_kernel;
     bool excluded;               /* a kernel that `wants_kernel` turned down, left as it was */
     uint32_t checked_accesses;   /* with a check, or proved to need none */
     uint32_t unchecked_accesses; /* instructions that touch memory in a way that we don't know */
-    uint32_t shortcut_count;
-    struct cg_ptx_shortcut shortcuts[CG_PTX_MOST_SHORTCUTS];
 };
 
 struct cg_ptx_settings {

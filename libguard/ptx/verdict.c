@@ -90,7 +90,6 @@ void ptx_verdicts_start(struct ptx_verdicts *verdicts, struct ptx_job *job, stru
 {
     *verdicts = (struct ptx_verdicts){.job = job, .unit = unit};
     verdicts->state_space = job->settings->state_in_global_memory ? "global" : "const";
-    verdicts->has_shortcuts = !job->settings->state_in_global_memory && !job->settings->relocatable;
     for (enum ptx_calling calling = 0; calling < CALLING_COUNT; calling++)
         (void)snprintf(verdicts->copies[calling].name, sizeof verdicts->copies[calling].name, "__cudaguard_check_%u%s",
                        job->settings->unit, calling == CALLING_ABI ? "_abi" : "");
@@ -109,10 +108,7 @@ static void expand_name(const struct ptx_verdicts *verdicts, const char *name, s
     else if (is_named(name, length, "state_space"))
         cg_text_add(output, verdicts->state_space);
     else if (is_named(name, length, "state_words"))
-        cg_text_printf(
-            output, "%zu",
-            (sizeof(struct cg_module_state) + verdicts->has_shortcuts * sizeof(struct cg_shortcut[CG_SHORTCUT_SLOTS])) /
-                sizeof(uint64_t));
+        cg_text_printf(output, "%zu", sizeof(struct cg_module_state) / sizeof(uint64_t));
     else if (is_named(name, length, "unit"))
         cg_text_printf(output, "%u", verdicts->job->settings->unit);
     else if (is_named(name, length, "provenance"))

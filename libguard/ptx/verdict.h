@@ -58,8 +58,6 @@ struct ptx_verdicts {
         bool is_called;
     } copies[CALLING_COUNT];
     const char *state_space;
-    bool has_shortcuts;
-    uint32_t shortcut_count; /* given out so far; their slots wrap around */
 };
 
 void ptx_verdicts_start(struct ptx_verdicts *verdicts, struct ptx_job *job, struct cg_ptx_unit *unit);

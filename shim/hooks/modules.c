@@ -1,6 +1,5 @@
 /* Loading and unloading device code, the calls that hand out handles to it, and the stack that it runs on. */
 #include "libguard/core/foreign.h"
-#include "libguard/core/shortcuts.h"
 #include "libguard/modules/handles.h"
 #include "libguard/modules/loading.h"
 #include "libguard/modules/stack_limit.h"
@@ -63,7 +62,6 @@ CG_HOOK(cuLibraryLoadFromFile, , 12000,
 static uint64_t before_unloading(const void *handle)
 {
     cg_foreign_forget_globals(handle);
-    cg_shortcuts_forget_module(handle);
     return cg_handles_load_number(handle);
 }
 

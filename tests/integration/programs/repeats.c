@@ -1,5 +1,4 @@
-/* A kernel whose argument has earned a shortcut, and what may happen to either afterwards. */
-#include "kernels/checks_abi.h"
+/* One kernel that is launched or replayed many times with one buffer, and what may happen to either afterwards. */
 #include "tests/integration/programs/program.h"
 
 #include <dlfcn.h>
@@ -32,17 +31,6 @@ static void store_at(int64_t index, unsigned times, bool waits_each_time)
     }
 }
 
-/* It is the first kernel's first pointer that has the first slot. */
-static bool has_shortcut(void)
-{
-    CUdeviceptr state;
-    struct cg_shortcut shortcut;
-    CUDA_OK(cuCtxSynchronize());
-    CUDA_OK(cuModuleGetGlobal(&state, NULL, module, "__cudaguard_state_0"));
-    CUDA_OK(cuMemcpyDtoH(&shortcut, state + sizeof(struct cg_module_state), sizeof shortcut));
-    return shortcut.root == buffer + ROOT_OFFSET;
-}
-
 static void start(void)
 {
     use_device(0);
@@ -52,64 +40,43 @@ static void start(void)
     buffer = allocate(BYTES);
 }
 
-static void earn_shortcut(void)
+static void warm_up(void)
 {
     start();
     store_at(0, LAUNCHES, false);
-    REQUIRE(has_shortcut());
 }
 
 /* HOW INDEX */
 static void write_word(void)
 {
-    earn_shortcut();
-    store_at(strtoll(scenario_argument(1), NULL, 10), 1, false);
-    REQUIRE(has_shortcut());
+    warm_up();
+    store_at(strtoll(scenario_argument(1), NULL, 10), 1, true);
 }
 
 /* HOW FREE */
 static void write_after_free(void)
 {
-    earn_shortcut();
+    warm_up();
     store_at(0, 1, false);
     CUDA_OK(strcmp(scenario_argument(1), "ordered") ? cuMemFree(buffer) : cuMemFreeAsync(buffer, stream));
     store_at(0, 1, false);
-    REQUIRE(!has_shortcut());
 }
 
 /* The second buffer is smaller, and outlives the first. */
 static void write_past_successor(void)
 {
-    earn_shortcut();
+    warm_up();
     CUdeviceptr first = buffer;
     buffer = allocate(BYTES / 2);
     store_at(0, LAUNCHES, true);
     CUDA_OK(cuMemFree(first));
     store_at((BYTES / 2 - ROOT_OFFSET) / 4, 1, false);
-    REQUIRE(has_shortcut());
-}
-
-/* Bursts of replays with a wait after each, while the slot's first holder lives on. */
-static void replay_in_bursts(void)
-{
-    enum { BURSTS = 3, REPLAYS = 5 };
-    earn_shortcut();
-    buffer = allocate(BYTES);
-    CUDA_OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
-    store_word(store, stream, buffer + ROOT_OFFSET, 0, 7);
-    CUgraphExec executable = end_capture(stream);
-    for (unsigned replay = 1; replay <= BURSTS * REPLAYS; replay++) {
-        CUDA_OK(cuGraphLaunch(executable, stream));
-        if (replay % REPLAYS == 0)
-            CUDA_OK(cuCtxSynchronize());
-    }
-    REQUIRE(has_shortcut());
 }
 
 static void write_past_new_piece(void)
 {
     int (*register_piece)(const void *, size_t, size_t) = dlsym(RTLD_DEFAULT, "cudaguard_register_piece");
-    earn_shortcut();
+    warm_up();
     REQUIRE(register_piece);
     register_piece((const void *)buffer, 2 * (size_t)ROOT_OFFSET, ROOT_OFFSET);
     store_at(ROOT_OFFSET / 4, 1, false);
@@ -118,7 +85,7 @@ static void write_past_new_piece(void)
 
 static void free_after_unloading(void)
 {
-    earn_shortcut();
+    warm_up();
     CUDA_OK(cuModuleUnload(module));
     CUDA_OK(cuMemFree(buffer));
     store_word(word_kernel("store_words"), stream, allocate(BYTES), 0, 7);
@@ -128,7 +95,7 @@ static void free_after_unloading(void)
 /* The last two need the stand-in. */
 static void write_after_refused_unloading(void)
 {
-    earn_shortcut();
+    warm_up();
     standin_fail("cuModuleUnload", 1, CUDA_ERROR_NOT_PERMITTED);
     CUDA_RETURNS(CUDA_ERROR_NOT_PERMITTED, cuModuleUnload(module));
     CUDA_OK(cuMemFree(buffer));
@@ -153,13 +120,12 @@ static void add_no_wait(void)
         CUDA_OK(cuMemFreeAsync(buffer, stream));
     store_word(store, other, others, 0, 7);
     REQUIRE(standin_calls("cuStreamWaitEvent") == waits);
-    REQUIRE(has_shortcut() == !is_ordered);
 }
 
 static const struct scenario scenarios[] = {
     SCENARIO(write_word),           SCENARIO(write_after_free),     SCENARIO(write_past_successor),
     SCENARIO(write_past_new_piece), SCENARIO(free_after_unloading), SCENARIO(write_after_refused_unloading),
-    SCENARIO(add_no_wait),          SCENARIO(replay_in_bursts),
+    SCENARIO(add_no_wait),
 };
 
 int main(int argc, char **argv)
