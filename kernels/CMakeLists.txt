@@ -7,12 +7,12 @@ foreach(family 75 80 90 100 120)
   endif()
 endforeach()
 
-set(image ${CMAKE_CURRENT_BINARY_DIR}/upkeep.fatbin)
+set(image ${CMAKE_CURRENT_BINARY_DIR}/own_kernels.fatbin)
 add_custom_command(
   OUTPUT ${image}
   COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -fatbin --no-compress -maxrregcount=40 ${targets} -I${cudaguard_SOURCE_DIR}
-          -o ${image} ${CMAKE_CURRENT_SOURCE_DIR}/upkeep.cu
-  DEPENDS upkeep.cu upkeep.h lanes.h upkeep_abi.h checks_abi.h
+          -o ${image} ${CMAKE_CURRENT_SOURCE_DIR}/own_kernels.cu
+  DEPENDS own_kernels.cu own_kernels.h lanes.h own_kernels_abi.h checks_abi.h
   VERBATIM)
 
 add_library(cg_kernels STATIC image.S ${image})

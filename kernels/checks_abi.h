@@ -53,11 +53,11 @@ enum cg_record_type {
     CG_RECORD_WARNING,    /* from inside one live buffer into another; counted in `warnings` */
     CG_RECORD_MISALIGNED, /* counted in `errors` */
     CG_RECORD_SUSPECT,    /* unknown memory through a root with no buffer: to blame only if the device faults */
-    CG_RECORD_CANARY,     /* the last two come from our own kernels: see upkeep_abi.h */
+    CG_RECORD_CANARY,     /* the last two come from our own kernels: see own_kernels_abi.h */
     CG_RECORD_COUNT,
 };
 
-struct cg_record {
+struct cg_device_record {
     uint32_t ticket; /* the writer's ticket + 1; stored last, after a system-wide fence */
     uint32_t type;
     uint32_t site; /* cg_module_state.first_site + the site's index in its unit */
@@ -86,12 +86,12 @@ struct cg_module_state {
     uint64_t labels;    /* struct cg_page_label[CG_PAGE_SLOTS] */
     uint64_t counters;  /* struct cg_site_counters[the unit's sites] */
     uint64_t tickets;   /* uint32_t[2] */
-    uint64_t records;   /* struct cg_record[CG_RECORD_SLOTS + CG_SUSPECT_SLOTS], in mapped host memory */
+    uint64_t records;   /* struct cg_device_record[CG_RECORD_SLOTS + CG_SUSPECT_SLOTS], in mapped host memory */
     uint32_t page_mask; /* CG_PAGE_SLOTS - 1 */
     uint32_t first_site;
 };
 
 static_assert(sizeof(struct cg_bounds) == 16, "an entry is one vector load");
 static_assert(sizeof(struct cg_site_counters) == 16, "rewritten code indexes counters with this size");
-static_assert(sizeof(struct cg_record) == 80, "rewritten code indexes records with this size");
+static_assert(sizeof(struct cg_device_record) == 80, "rewritten code indexes records with this size");
 static_assert(sizeof(struct cg_module_state) % 8 == 0, "rewritten code declares it as 64-bit words");

@@ -1,4 +1,4 @@
-/* What upkeep.h needs from the machine. A worker is a warp on the device, and a single lane where tests run it. */
+/* What own_kernels.h needs from the machine. A worker is a warp on the device, and a single lane where tests run it. */
 #pragma once
 
 #include <stdbool.h>

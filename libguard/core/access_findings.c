@@ -10,10 +10,10 @@
 /* A record, and where it came from. */
 struct sighting {
     struct cg_context *context;
-    const struct cg_record *record;
+    const struct cg_device_record *record;
     const struct cg_binding *binding;
-    const struct cg_ptx_site *site;
-    const struct cg_ptx_function *function;
+    const struct cg_site *site;
+    const struct cg_function *function;
     uint64_t oldest_running; /* the tick of the first launch that it may have come from */
 };
 
@@ -45,7 +45,7 @@ static struct cg_launch_cursor find_launch(const struct sighting *sighting)
     return best;
 }
 
-static bool allows(const struct cg_past_block *block, const struct cg_record *record)
+static bool allows(const struct cg_past_block *block, const struct cg_device_record *record)
 {
     return cg_range_holds(block->start, block->size, record->address, record->size) &&
            (!record->root || record->root - block->start <= block->size);
@@ -93,7 +93,7 @@ static uint64_t oldest_running_launch(const struct cg_context *context)
 }
 
 /* A range of reserved addresses may be mapped sparsely, and indexed as one array. */
-static bool spans_mappings(const struct cg_record *record, const struct cg_block *hit)
+static bool spans_mappings(const struct cg_device_record *record, const struct cg_block *hit)
 {
     const struct cg_block *source = cg_block_at(record->root);
     return hit->origin == CG_FROM_MAPPING && source && source->origin == CG_FROM_MAPPING &&
@@ -103,7 +103,7 @@ static bool spans_mappings(const struct cg_record *record, const struct cg_block
 
 static bool is_excused(const struct sighting *sighting)
 {
-    const struct cg_record *record = sighting->record;
+    const struct cg_device_record *record = sighting->record;
     const struct cg_block *block = cg_block_at(record->address);
     if (block && spans_mappings(record, block))
         return true;
@@ -150,7 +150,7 @@ static struct cg_buffer blamed_buffer(struct cg_bounds bounds, uint64_t launched
     return buffer;
 }
 
-static void place_in_global_memory(const struct cg_record *record, uint64_t launched, struct cg_finding *finding)
+static void place_in_global_memory(const struct cg_device_record *record, uint64_t launched, struct cg_finding *finding)
 {
     struct cg_block *hit = cg_block_at(record->address);
     if (record->bounds.start) {
@@ -188,8 +188,8 @@ static void note_consequences(const struct sighting *sighting, struct cg_launch_
 
 static cg_finding_handle report(const struct sighting *sighting)
 {
-    const struct cg_record *record = sighting->record;
-    const struct cg_ptx_site *site = sighting->site;
+    const struct cg_device_record *record = sighting->record;
+    const struct cg_site *site = sighting->site;
     struct cg_launch_cursor source = find_launch(sighting);
     const struct cg_kernel *kernel = source.call ? source.call->kernel : NULL;
     struct cg_finding finding = {
@@ -207,7 +207,7 @@ static cg_finding_handle report(const struct sighting *sighting)
         .library = kernel ? kernel->library : NULL,
         .file = site->line ? sighting->binding->unit->files[site->file] : NULL,
         .line = site->line,
-        .site = site->ptx_line,
+        .site = site->position,
         .block = {record->block[0], record->block[1], record->block[2]},
         .thread = {record->thread[0], record->thread[1], record->thread[2]},
         .stack = source.launch ? source.launch->call.stack : 0,
@@ -223,18 +223,18 @@ static cg_finding_handle report(const struct sighting *sighting)
     return cg_submit(&finding);
 }
 
-static bool identify(struct cg_context *context, const struct cg_record *record, struct sighting *sighting)
+static bool identify(struct cg_context *context, const struct cg_device_record *record, struct sighting *sighting)
 {
     const struct cg_binding *binding = cg_binding_of_site(context, record->site);
     if (!binding)
         return false;
-    const struct cg_ptx_site *site = &binding->unit->sites[record->site - binding->first_site];
+    const struct cg_site *site = &binding->unit->sites[record->site - binding->first_site];
     *sighting = (struct sighting){
         context, record, binding, site, &binding->unit->functions[site->function], oldest_running_launch(context)};
     return true;
 }
 
-void cg_access_report(struct cg_context *context, const struct cg_record *record)
+void cg_access_report(struct cg_context *context, const struct cg_device_record *record)
 {
     struct sighting sighting;
     if (!identify(context, record, &sighting))
@@ -249,7 +249,7 @@ bool cg_access_report_suspect(struct cg_context *context, bool only_if_freed)
 {
     struct sighting newest = {0}, sighting;
     for (size_t index = 0; context->host && index < CG_SUSPECT_SLOTS; index++) {
-        const struct cg_record *record = &context->host->suspects[index];
+        const struct cg_device_record *record = &context->host->suspects[index];
         if (!record->ticket || (newest.record && (int32_t)(record->ticket - newest.record->ticket) < 0) ||
             !identify(context, record, &sighting) || (only_if_freed && !cg_history_holding(record->address)))
             continue;

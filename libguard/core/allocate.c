@@ -27,7 +27,7 @@ void cg_heap_note_exportable_pool(CUmemoryPool pool, bool exportable)
 }
 
 /* The stream that the new buffer's changes follow. NULL leaves the call to the driver. */
-static struct cg_stream *stream_for(const struct cg_request *request)
+static struct cg_stream *stream_for(const struct cg_alloc_request *request)
 {
     if (request->origin == CG_FROM_POOL) {
         struct cg_stream *stream = cg_stream_of(request->stream);
@@ -37,7 +37,7 @@ static struct cg_stream *stream_for(const struct cg_request *request)
     return context ? context->own : NULL;
 }
 
-static struct cg_layout plan(const struct cg_request *request, struct cg_context *context)
+static struct cg_layout plan(const struct cg_alloc_request *request, struct cg_context *context)
 {
     if (pool_is_growing && request->origin == CG_FROM_DEVICE)
         return cg_layout_bare(request->size);
@@ -49,7 +49,8 @@ static struct cg_layout plan(const struct cg_request *request, struct cg_context
 }
 
 /* Whatever fails for want of memory is tried with less of ours: first without the quarantine, then without guards. */
-static CUresult call_driver(struct cg_request *request, struct cg_layout *layout, CUdeviceptr *raw, bool could_fit)
+static CUresult call_driver(struct cg_alloc_request *request, struct cg_layout *layout, CUdeviceptr *raw,
+                            bool could_fit)
 {
     uint64_t size = request->size;
     CUresult result = request->allocate(request, &layout->raw_size, raw);
@@ -86,7 +87,7 @@ static void hand_out(const struct cg_block *block)
         cg_block_hand_out(block);
 }
 
-static bool try_fence(const struct cg_request *request, struct cg_stream *stream, cg_stack_id stack,
+static bool try_fence(const struct cg_alloc_request *request, struct cg_stream *stream, cg_stack_id stack,
                       CUdeviceptr *address)
 {
     if (cg_core.options.fence == CG_FENCE_OFF || pool_is_growing || !request->may_be_fenced)
@@ -99,7 +100,7 @@ static bool try_fence(const struct cg_request *request, struct cg_stream *stream
     return true;
 }
 
-CUresult cg_heap_allocate(struct cg_request *request, CUdeviceptr *address)
+CUresult cg_heap_allocate(struct cg_alloc_request *request, CUdeviceptr *address)
 {
     cg_stack_id stack = cg_stack_capture();
     struct cg_layout layout = cg_layout_bare(request->size);

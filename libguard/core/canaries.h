@@ -1,7 +1,7 @@
 /* The ops that write and check a block's canaries. Both add to the batch of the block's stream. */
 #pragma once
 
-#include "kernels/upkeep_abi.h"
+#include "kernels/own_kernels_abi.h"
 #include "libguard/core/block.h"
 
 /* If the block no longer wants the guards that it has: checks them, and takes them off the zone list. */

@@ -198,7 +198,7 @@ static size_t report_run(struct cg_context *context, const struct damage *first,
     return length;
 }
 
-void cg_damage_note(struct cg_context *context, const struct cg_record *record)
+void cg_damage_note(struct cg_context *context, const struct cg_device_record *record)
 {
     struct damage damage = {record->address, record->address + record->size, record->root, record->site};
     if (!context->degraded && !cg_vector_push(&noted, damage))

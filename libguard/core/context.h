@@ -1,7 +1,7 @@
 /* What we keep in each of the program's contexts: a stream, our kernels, the table, the zone list and the records. */
 #pragma once
 
-#include "kernels/upkeep_abi.h"
+#include "kernels/own_kernels_abi.h"
 #include "libguard/core/own_kernels.h"
 #include "libguard/core/stream.h"
 #include "libguard/core/table.h"
@@ -14,8 +14,8 @@
 
 /* Mapped into the device, so that it can be read after the context has faulted. */
 struct cg_host_mailbox {
-    struct cg_record records[CG_RECORD_SLOTS];
-    struct cg_record suspects[CG_SUSPECT_SLOTS];
+    struct cg_device_record records[CG_RECORD_SLOTS];
+    struct cg_device_record suspects[CG_SUSPECT_SLOTS];
     uint32_t breadcrumbs[CG_BREADCRUMBS]; /* the tick of a stream's last launch known to have ended */
 };
 

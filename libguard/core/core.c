@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 
 struct cg_core cg_core;
-struct cg_device cg_devices[CG_MOST_DEVICES];
+struct cg_device cg_devices[CG_MAX_DEVICES];
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool stop_is_due;

@@ -5,7 +5,7 @@
 #include "libguard/driver/driver.h"
 #include "libguard/support/map.h"
 
-#define CG_MOST_DEVICES 64
+#define CG_MAX_DEVICES 64
 
 /* Physical memory that a fence gave up. */
 struct cg_spare_pages {
@@ -32,9 +32,9 @@ struct cg_device {
     CUcontext primary;
 };
 
-extern struct cg_device cg_devices[CG_MOST_DEVICES];
+extern struct cg_device cg_devices[CG_MAX_DEVICES];
 
 static inline struct cg_device *cg_device_of(int ordinal)
 {
-    return &cg_devices[(unsigned)ordinal % CG_MOST_DEVICES];
+    return &cg_devices[(unsigned)ordinal % CG_MAX_DEVICES];
 }

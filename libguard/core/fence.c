@@ -8,11 +8,11 @@
 #include "libguard/core/upkeep.h"
 
 /* Freed fences keep their addresses, so that a late access faults, up to this many. */
-#define MOST_UNMAPPED 4096U
-#define MOST_SPARE_PAGE_BYTES (128 * CG_PAGE_SIZE)
+#define MAX_UNMAPPED 4096U
+#define MAX_SPARE_PAGE_BYTES (128 * CG_PAGE_SIZE)
 /* A fence takes whole pages, so fencing stops while less than this share of the device is free. */
 #define SHARE_LEFT_FREE 8
-#define MOST_SPARES_TRIED 8U
+#define MAX_SPARES_TRIED 8U
 
 /* Where the pages are mapped, with one unmapped page on each side. */
 struct mapping {
@@ -39,9 +39,9 @@ static CUmemAllocationProp device_memory(int ordinal)
 
 static CUresult grant_access(uint64_t address, uint64_t size, uint64_t devices)
 {
-    CUmemAccessDesc readers[CG_MOST_DEVICES];
+    CUmemAccessDesc readers[CG_MAX_DEVICES];
     size_t count = 0;
-    for (int ordinal = 0; ordinal < CG_MOST_DEVICES; ordinal++)
+    for (int ordinal = 0; ordinal < CG_MAX_DEVICES; ordinal++)
         if (devices >> ordinal & 1U)
             readers[count++] = (CUmemAccessDesc){device_memory(ordinal).location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
     return cg_core.driver->cuMemSetAccess(address, size, readers, count);
@@ -91,7 +91,7 @@ static bool map(int ordinal, struct mapping *mapping)
     if (driver->cuMemAddressReserve(&reserved, span, mapping->page, 0, 0) == CUDA_SUCCESS) {
         mapping->address = reserved + mapping->page;
         if (driver->cuMemMap(mapping->address, mapping->size, 0, mapping->handle, 0) == CUDA_SUCCESS) {
-            uint64_t devices = cg_device_of(ordinal)->peers | 1ULL << (unsigned)ordinal % CG_MOST_DEVICES;
+            uint64_t devices = cg_device_of(ordinal)->peers | 1ULL << (unsigned)ordinal % CG_MAX_DEVICES;
             if (grant_access(mapping->address, mapping->size, devices) == CUDA_SUCCESS)
                 return true;
             driver->cuMemUnmap(mapping->address, mapping->size);
@@ -122,7 +122,7 @@ static bool reuse(const struct cg_stream *stream, struct mapping *mapping)
 {
     const struct cg_shelf *shelf = cg_map_get(&cg_device_of(stream->context->device)->spare_fences, mapping->size);
     struct cg_link *link = shelf ? shelf->blocks.first : NULL;
-    for (unsigned tried = 0; link && tried < MOST_SPARES_TRIED; link = link->next, tried++) {
+    for (unsigned tried = 0; link && tried < MAX_SPARES_TRIED; link = link->next, tried++) {
         struct cg_block *spare = cg_shelved_block(link);
         if (spare->context == stream->context && is_quiet_for(spare, stream)) {
             mapping->address = spare->raw;
@@ -205,7 +205,7 @@ static void unmap(struct cg_block *block, bool keep_pages)
         return;
     block->unmapped = true;
     cg_core.driver->cuMemUnmap(block->raw, block->raw_size);
-    if (keep_pages && device->spare_page_bytes + block->raw_size <= MOST_SPARE_PAGE_BYTES &&
+    if (keep_pages && device->spare_page_bytes + block->raw_size <= MAX_SPARE_PAGE_BYTES &&
         cg_vector_push(&device->spare_pages, (struct cg_spare_pages){block->handle, block->raw_size}))
         device->spare_page_bytes += block->raw_size;
     else
@@ -225,7 +225,7 @@ static void keep_addresses(struct cg_block *block, bool keep_pages)
     unmap(block, keep_pages);
     cg_unshelve(block);
     cg_shelve(shelf, block);
-    if (shelf->count > MOST_UNMAPPED) {
+    if (shelf->count > MAX_UNMAPPED) {
         struct cg_block *oldest = cg_shelved_block(shelf->blocks.first);
         cg_fence_dismantle(oldest);
         cg_block_retire(oldest);
@@ -295,7 +295,7 @@ void cg_fence_allow_peer(CUcontext peer)
     cg_lock();
     const struct cg_context *reader = cg_context_current(), *owner = cg_context_of(peer);
     if (reader && owner && reader->device != owner->device && cg_core.options.fence != CG_FENCE_OFF) {
-        uint64_t reader_bit = 1ULL << (unsigned)reader->device % CG_MOST_DEVICES;
+        uint64_t reader_bit = 1ULL << (unsigned)reader->device % CG_MAX_DEVICES;
         cg_device_of(owner->device)->peers |= reader_bit;
         for (const struct cg_block *block = cg_allocation_from(0); block; block = cg_allocation_from(block->high))
             if (block->origin == CG_FROM_FENCE && block->device == owner->device && !block->unmapped)

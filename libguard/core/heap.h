@@ -4,7 +4,7 @@
 #include "libguard/core/block.h"
 #include "libguard/driver/driver.h"
 
-struct cg_request {
+struct cg_alloc_request {
     enum cg_origin origin; /* device, managed or pool */
     uint64_t size;
     CUstream stream;   /* for a pool */
@@ -14,10 +14,10 @@ struct cg_request {
      * Makes the program's own call, for `*raw_size` bytes in place of `size`. A pitched call, whose size is only a
      * guess until the driver has chosen the pitch, corrects both.
      */
-    CUresult (*allocate)(struct cg_request *request, uint64_t *raw_size, CUdeviceptr *raw);
+    CUresult (*allocate)(struct cg_alloc_request *request, uint64_t *raw_size, CUdeviceptr *raw);
 };
 
-CUresult cg_heap_allocate(struct cg_request *request, CUdeviceptr *address);
+CUresult cg_heap_allocate(struct cg_alloc_request *request, CUdeviceptr *address);
 /* Memory from this pool can be exported, and its importers can't be told of a front guard. */
 void cg_heap_note_exportable_pool(CUmemoryPool pool, bool exportable);
 

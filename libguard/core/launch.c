@@ -13,7 +13,7 @@
 
 #include <string.h>
 
-#define MOST_REMEMBERED_CAPTURES 65536U
+#define MAX_REMEMBERED_CAPTURES 65536U
 /* Below this a number is more likely a size or a count than an address. */
 #define SMALLEST_STRAY_POINTER (1ULL << 40)
 #define ADDRESS_LIMIT (1ULL << 48)
@@ -41,7 +41,7 @@ static void note_words(struct cg_call *call, size_t parameter, const char *bytes
 {
     bool is_whole = size == sizeof(uint64_t);
     struct cg_range extent = cg_registry_extent();
-    for (size_t at = 0; at + sizeof(uint64_t) <= size && call->pointer_count < CG_MOST_POINTERS;
+    for (size_t at = 0; at + sizeof(uint64_t) <= size && call->pointer_count < CG_MAX_POINTERS;
          at += sizeof(uint64_t)) {
         uint64_t word;
         memcpy(&word, bytes + at, sizeof word);
@@ -99,7 +99,7 @@ static bool write_breadcrumb(const struct cg_stream *stream, int slot, uint32_t 
 
 static void note_capture(const struct cg_stream *stream, const struct cg_call *call)
 {
-    if (captures.count >= MOST_REMEMBERED_CAPTURES)
+    if (captures.count >= MAX_REMEMBERED_CAPTURES)
         cg_map_free(&captures);
     uint64_t hash = hash_of(call);
     uint32_t breadcrumb = 0;

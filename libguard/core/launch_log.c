@@ -109,7 +109,7 @@ void cg_lineup_add(struct cg_lineup *lineup, const struct cg_launch *launch, con
     for (size_t index = 0; index < lineup->count; index++)
         if (lineup->kernels[index] == call->kernel && lineup->suspects[index].stack == stack)
             return;
-    lineup->overflowed = lineup->count == CG_MOST_SUSPECTS;
+    lineup->overflowed = lineup->count == CG_MAX_SUSPECTS;
     if (lineup->overflowed)
         return;
     struct cg_pointer_argument *arguments = lineup->arguments[lineup->count];

@@ -4,7 +4,7 @@
 #include "libguard/core/context.h"
 #include "libguard/modules/modules.h"
 
-#define CG_MOST_POINTERS 16U
+#define CG_MAX_POINTERS 16U
 
 /* One kernel, and those words of its arguments that may be pointers. */
 struct cg_call {
@@ -13,9 +13,9 @@ struct cg_call {
     uint32_t breadcrumb; /* what a graph writes just before it, or 0 */
     bool checked;
     uint8_t pointer_count;
-    uint16_t whole_parameters;             /* a bit for each pointer that is a parameter by itself */
-    uint16_t parameters[CG_MOST_POINTERS]; /* which one holds each pointer */
-    uint64_t pointers[CG_MOST_POINTERS];
+    uint16_t whole_parameters;            /* a bit for each pointer that is a parameter by itself */
+    uint16_t parameters[CG_MAX_POINTERS]; /* which one holds each pointer */
+    uint64_t pointers[CG_MAX_POINTERS];
 };
 
 /* The kernels of a graph. Launches share it, and may outlive the graph. */
@@ -67,12 +67,12 @@ static inline bool cg_call_is_closed(const struct cg_call *call)
 bool cg_call_was_given(const struct cg_call *call, uint64_t start, uint64_t size);
 
 /* Launches to show in a finding, with their pointers resolved. */
-#define CG_MOST_SUSPECTS 16U
+#define CG_MAX_SUSPECTS 16U
 
 struct cg_lineup {
-    struct cg_suspect suspects[CG_MOST_SUSPECTS];
-    struct cg_pointer_argument arguments[CG_MOST_SUSPECTS][CG_MOST_POINTERS];
-    const struct cg_kernel *kernels[CG_MOST_SUSPECTS];
+    struct cg_suspect suspects[CG_MAX_SUSPECTS];
+    struct cg_pointer_argument arguments[CG_MAX_SUSPECTS][CG_MAX_POINTERS];
+    const struct cg_kernel *kernels[CG_MAX_SUSPECTS];
     size_t count;
     bool overflowed;
 };

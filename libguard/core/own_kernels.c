@@ -120,7 +120,7 @@ CUresult cg_set_words(struct cg_stream *stream, uint64_t address, uint32_t value
     if (!cg_stream_is_own(stream))
         return cg_core.driver->cuMemsetD32Async(address, value, count, stream->handle);
     struct cg_words words = {.address = address, .count = count, .value = value};
-    unsigned blocks = (unsigned)cg_min(count / WORDS_PER_BLOCK + 1, CG_MOST_OWN_BLOCKS);
+    unsigned blocks = (unsigned)cg_min(count / WORDS_PER_BLOCK + 1, CG_MAX_OWN_BLOCKS);
     return cg_own_kernel_launch(CG_SET_KERNEL, blocks, &words, stream);
 }
 

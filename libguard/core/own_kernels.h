@@ -6,12 +6,12 @@
  */
 #pragma once
 
-#include "kernels/upkeep_abi.h"
+#include "kernels/own_kernels_abi.h"
 #include "libguard/driver/driver.h"
 #include "libguard/support/basics.h"
 
 /* Leaves the largest GPUs room for the program's next kernel. */
-#define CG_MOST_OWN_BLOCKS 512U
+#define CG_MAX_OWN_BLOCKS 512U
 
 struct cg_context;
 struct cg_stream;

@@ -13,7 +13,7 @@
 #include "libguard/core/upkeep.h"
 
 /* Bounds the host memory that the quarantine takes. */
-#define MOST_BLOCKS 32768U
+#define MAX_BLOCKS 32768U
 #define SLICE_BYTES ((uint64_t)256 * 1024)
 #define EVICTIONS_AT_ONCE 32U
 
@@ -25,7 +25,7 @@ static uint64_t capacity(const struct cg_device *device)
 
 static bool is_over(const struct cg_shelf *shelf, uint64_t limit)
 {
-    return shelf->bytes > limit || shelf->count > MOST_BLOCKS;
+    return shelf->bytes > limit || shelf->count > MAX_BLOCKS;
 }
 
 static bool may_be_damaged(const struct cg_block *block)
@@ -192,7 +192,7 @@ static bool release_all_ordered(void)
     bool any = false;
     for (struct cg_context *context = cg_contexts; context; context = context->next)
         cg_streams_follow_traces(context);
-    for (int ordinal = 0; ordinal < CG_MOST_DEVICES; ordinal++)
+    for (int ordinal = 0; ordinal < CG_MAX_DEVICES; ordinal++)
         any |= shrink_ordered(&cg_devices[ordinal].ordered_quarantine, 0);
     /* A pool takes memory back, and trims itself, when it sees the stream of the free complete. */
     for (struct cg_context *context = cg_contexts; any && context; context = context->next)
@@ -211,7 +211,7 @@ bool cg_heap_release_held(void)
 {
     cg_lock();
     bool any = release_all_ordered();
-    for (int ordinal = 0; ordinal < CG_MOST_DEVICES; ordinal++) {
+    for (int ordinal = 0; ordinal < CG_MAX_DEVICES; ordinal++) {
         any |= shrink(&cg_devices[ordinal].quarantine, 0, NULL);
         any |= cg_fence_release_spares(&cg_devices[ordinal]);
     }

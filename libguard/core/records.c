@@ -3,7 +3,7 @@
 #include "libguard/core/core.h"
 #include "libguard/core/sites.h"
 
-static void take(struct cg_context *context, const struct cg_record *record)
+static void take(struct cg_context *context, const struct cg_device_record *record)
 {
     if (record->type == CG_RECORD_CANARY) {
         context->canary_records_read++;
@@ -24,14 +24,14 @@ void cg_records_read(struct cg_context *context)
     uint32_t gaps_allowed = context->faulted ? CG_RECORD_SLOTS : 0;
     bool any = false;
     for (uint32_t next = context->records_read;; next++) {
-        const struct cg_record *slot = &context->host->records[next % CG_RECORD_SLOTS];
+        const struct cg_device_record *slot = &context->host->records[next % CG_RECORD_SLOTS];
         int32_t lead = (int32_t)(__atomic_load_n(&slot->ticket, __ATOMIC_ACQUIRE) - (next + 1));
         if (lead < 0 && !gaps_allowed--)
             break;
         if (lead < 0)
             continue;
         if (lead == 0) {
-            struct cg_record record = *slot;
+            struct cg_device_record record = *slot;
             take(context, &record);
         } else if (!has_warned) {
             cg_notice(0, "the device found errors faster than they could be read, so some are left out");

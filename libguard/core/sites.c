@@ -9,7 +9,7 @@ struct site_findings {
 
 static bool bind_unit(struct cg_context *context, const struct cg_module *module, size_t index)
 {
-    const struct cg_ptx_unit *unit = cg_module_unit(module, index);
+    const struct cg_unit *unit = cg_module_unit(module, index);
     CUdeviceptr variable;
     size_t size;
     CUresult result =
@@ -61,7 +61,7 @@ const struct cg_binding *cg_binding_of_site(const struct cg_context *context, ui
     return NULL;
 }
 
-void cg_site_note_record(struct cg_context *context, const struct cg_record *record, cg_finding_handle finding)
+void cg_site_note_record(struct cg_context *context, const struct cg_device_record *record, cg_finding_handle finding)
 {
     uint64_t key = record->site + 1ULL;
     struct site_findings *findings = cg_map_get(&context->site_findings, key);
@@ -87,7 +87,7 @@ void cg_sites_harvest(struct cg_context *context)
     context->sites_to_harvest.count = 0;
 }
 
-void cg_site_note_count(struct cg_context *context, const struct cg_record *count)
+void cg_site_note_count(struct cg_context *context, const struct cg_device_record *count)
 {
     const struct site_findings *findings = cg_map_get(&context->site_findings, count->site + 1ULL);
     /* The first of each was counted with its record. */

@@ -8,7 +8,7 @@
 /* One unit in one context. */
 struct cg_binding {
     const struct cg_module *module;
-    const struct cg_ptx_unit *unit;
+    const struct cg_unit *unit;
     uint32_t first_site;
     uint64_t counters;
 };
@@ -19,8 +19,8 @@ bool cg_sites_bind(struct cg_context *context, const struct cg_kernel *kernel);
 const struct cg_binding *cg_binding_of_site(const struct cg_context *context, uint32_t site);
 
 /* A site has written a record, which became `finding` (0 if it was dropped). It writes no other until harvested. */
-void cg_site_note_record(struct cg_context *context, const struct cg_record *record, cg_finding_handle finding);
+void cg_site_note_record(struct cg_context *context, const struct cg_device_record *record, cg_finding_handle finding);
 /* Adds the harvests that are due to the batch of the context's own stream. */
 void cg_sites_harvest(struct cg_context *context);
-void cg_site_note_count(struct cg_context *context, const struct cg_record *count);
+void cg_site_note_count(struct cg_context *context, const struct cg_device_record *count);
 void cg_sites_close(struct cg_context *context);

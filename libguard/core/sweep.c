@@ -22,7 +22,7 @@ static void launch_sweep(struct cg_stream *stream, struct cg_sweep *sweep)
         return;
     sweep->mailbox = context->mailbox;
     sweep->record_limit = context->canary_record_limit = context->canary_records_read + RECORDS_PER_SWEEP;
-    unsigned blocks = (unsigned)cg_min((warps + WARPS_PER_BLOCK - 1) / WARPS_PER_BLOCK, CG_MOST_OWN_BLOCKS);
+    unsigned blocks = (unsigned)cg_min((warps + WARPS_PER_BLOCK - 1) / WARPS_PER_BLOCK, CG_MAX_OWN_BLOCKS);
     struct cg_visit visit = cg_visit_begin(context);
     cg_stream_catch_up(stream);
     CUresult result = cg_own_kernel_launch(CG_SWEEP_KERNEL, blocks, sweep, stream);

@@ -9,7 +9,7 @@ static const unsigned cell_shifts[CG_LEAF_SIZES] = {16, 9, 4};
 #define USUAL_LEAF 1U
 #define FINEST_LEAF 2U
 /* Each takes 2.5 MiB. Beyond these, objects that share a 512-byte cell go unchecked. */
-#define MOST_FINEST_LEAVES 64U
+#define MAX_FINEST_LEAVES 64U
 /* One warp writes an op's cells, so long runs are shared out. */
 #define LONGEST_RUN 1024U
 #define NO_SLOT UINT32_MAX
@@ -197,7 +197,7 @@ static unsigned leaf_size_for(const struct cg_table *table, uint64_t start, uint
             size = USUAL_LEAF;
         bool is_object = block && (block->origin == CG_FROM_PIECE || block->origin == CG_FROM_MODULE);
         if (is_object && (block->low % CG_GRANULE || block->high - block->low < CG_GRANULE) &&
-            table->finest_leaves < MOST_FINEST_LEAVES)
+            table->finest_leaves < MAX_FINEST_LEAVES)
             return FINEST_LEAF;
     }
     return size;

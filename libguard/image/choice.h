@@ -11,10 +11,10 @@ struct cg_gpu {
 
 /* An entry's kind is CG_ENTRY_NONE where none fits. The driver takes the cubin if there is one. */
 struct cg_choice {
-    struct cg_entry cubin, ptx;
+    struct cg_fatbin_entry cubin, ptx;
     bool has_lto_ir;
 };
 
-enum cg_obstacle cg_choose(struct cg_bytes code, const struct cg_gpu *gpu, struct cg_choice *choice);
+enum cg_skip_reason cg_choose(struct cg_bytes code, const struct cg_gpu *gpu, struct cg_choice *choice);
 /* The PTX for exactly this target. */
-struct cg_entry cg_find_ptx(struct cg_bytes code, struct cg_target target);
+struct cg_fatbin_entry cg_find_ptx(struct cg_bytes code, struct cg_target target);

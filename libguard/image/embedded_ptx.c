@@ -218,7 +218,7 @@ static void write_files(struct restorer *restorer)
         cg_text_add(out, ".section .debug_str\n{\n" INLINED_NAME ":\n.b8 63,0\n}\n");
 }
 
-static enum cg_obstacle restore_unit(struct tables *tables, const struct cg_section *section, struct cg_text *out)
+static enum cg_skip_reason restore_unit(struct tables *tables, const struct cg_section *section, struct cg_text *out)
 {
     struct restorer restorer = {.tables = tables, .out = out};
     out->failed = !split_lines(&restorer, section->bytes);
@@ -231,27 +231,27 @@ static enum cg_obstacle restore_unit(struct tables *tables, const struct cg_sect
     free(restorer.rows);
     cg_map_free(&restorer.used_files);
     if (out->length > tables->budget)
-        return CG_OBSTACLE_TOO_LARGE;
+        return CG_SKIP_TOO_LARGE;
     tables->budget -= out->length;
-    return out->failed ? CG_OBSTACLE_NO_MEMORY : CG_OBSTACLE_NONE;
+    return out->failed ? CG_SKIP_NO_MEMORY : CG_SKIP_NONE;
 }
 
-enum cg_obstacle cg_embedded_ptx(const struct cg_cubin *cubin, cg_texts *units)
+enum cg_skip_reason cg_embedded_ptx(const struct cg_cubin *cubin, cg_texts *units)
 {
     struct tables tables = {.budget = CG_EXPANDED_LIMIT};
-    enum cg_obstacle obstacle = CG_OBSTACLE_NONE;
+    enum cg_skip_reason obstacle = CG_SKIP_NONE;
     size_t unread = cubin->elf.bytes.size;
     for (size_t i = 0; i < cubin->elf.section_count && !obstacle; i++) {
         struct cg_section section = cg_elf_section(&cubin->elf, i);
         if (section.bytes.size == 0 || strncmp(section.name, TEXT_SECTION, strlen(TEXT_SECTION)) != 0)
             continue;
         if (section.bytes.size > unread)
-            obstacle = CG_OBSTACLE_UNREADABLE; /* the sections overlap */
+            obstacle = CG_SKIP_UNREADABLE; /* the sections overlap */
         else if (units->count == CG_UNIT_LIMIT)
-            obstacle = CG_OBSTACLE_TOO_LARGE;
+            obstacle = CG_SKIP_TOO_LARGE;
         else if ((units->count == 0 && !read_tables(&tables, &cubin->elf)) ||
                  !cg_vector_push(units, (struct cg_text){0}))
-            obstacle = CG_OBSTACLE_NO_MEMORY;
+            obstacle = CG_SKIP_NO_MEMORY;
         else
             obstacle = restore_unit(&tables, &section, &units->items[units->count - 1]);
         unread -= section.bytes.size;
@@ -259,7 +259,7 @@ enum cg_obstacle cg_embedded_ptx(const struct cg_cubin *cubin, cg_texts *units)
     cg_line_table_free(&tables.ptx);
     cg_line_table_free(&tables.source);
     cg_vector_free(&tables.by_address);
-    return obstacle || units->count > 0 ? obstacle : CG_OBSTACLE_NO_PTX;
+    return obstacle || units->count > 0 ? obstacle : CG_SKIP_NO_PTX;
 }
 
 void cg_texts_free(cg_texts *texts)

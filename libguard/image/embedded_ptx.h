@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libguard/image/cubin.h"
-#include "libguard/image/obstacle.h"
+#include "libguard/instrument/skip_reason.h"
 
 /* The table from machine code to PTX lines, which comes with the text. */
 #define CG_PTX_LINES_SECTION ".nv_debug_line_sass"
@@ -10,5 +10,5 @@
 typedef CG_VECTOR(struct cg_text) cg_texts;
 
 /* One text for each unit, with its source lines put back. The caller frees `units`, whatever the outcome. */
-enum cg_obstacle cg_embedded_ptx(const struct cg_cubin *cubin, cg_texts *units);
+enum cg_skip_reason cg_embedded_ptx(const struct cg_cubin *cubin, cg_texts *units);
 void cg_texts_free(cg_texts *texts);

@@ -73,10 +73,10 @@ struct cg_reader cg_fatbin_entries(struct cg_bytes fatbin)
     return (struct cg_reader){.bytes = fatbin, .at = header.header_size};
 }
 
-static struct cg_entry entry_of(const struct entry_header *header, struct cg_bytes whole_header,
-                                struct cg_bytes payload)
+static struct cg_fatbin_entry entry_of(const struct entry_header *header, struct cg_bytes whole_header,
+                                       struct cg_bytes payload)
 {
-    struct cg_entry entry = {
+    struct cg_fatbin_entry entry = {
         .kind = header->kind, .target.arch = header->arch, .payload = payload, .expanded_size = payload.size};
     if (header->flags & (FLAG_VARIANT_A | FLAG_VARIANT_F))
         entry.target.variant = header->flags & FLAG_VARIANT_A ? 'a' : 'f';
@@ -92,7 +92,7 @@ static struct cg_entry entry_of(const struct entry_header *header, struct cg_byt
     return entry;
 }
 
-bool cg_fatbin_next(struct cg_reader *entries, struct cg_entry *entry)
+bool cg_fatbin_next(struct cg_reader *entries, struct cg_fatbin_entry *entry)
 {
     if (!cg_reader_has_more(entries))
         return false;
@@ -107,30 +107,30 @@ bool cg_fatbin_next(struct cg_reader *entries, struct cg_entry *entry)
     return !entries->failed;
 }
 
-static enum cg_obstacle decompress(const struct cg_entry *entry, char *to)
+static enum cg_skip_reason decompress(const struct cg_fatbin_entry *entry, char *to)
 {
     struct cg_bytes from = entry->payload;
     if (entry->compression == CG_COMPRESSION_LZ4) {
         int size = LZ4_decompress_safe((const char *)from.data, to, (int)from.size, (int)entry->expanded_size);
-        return size == (int)entry->expanded_size ? CG_OBSTACLE_NONE : CG_OBSTACLE_UNREADABLE;
+        return size == (int)entry->expanded_size ? CG_SKIP_NONE : CG_SKIP_UNREADABLE;
     }
     size_t size = ZSTD_decompress(to, entry->expanded_size, from.data, from.size);
     if (ZSTD_getErrorCode(size) == ZSTD_error_memory_allocation)
-        return CG_OBSTACLE_NO_MEMORY;
-    return size == entry->expanded_size ? CG_OBSTACLE_NONE : CG_OBSTACLE_UNREADABLE;
+        return CG_SKIP_NO_MEMORY;
+    return size == entry->expanded_size ? CG_SKIP_NONE : CG_SKIP_UNREADABLE;
 }
 
-enum cg_obstacle cg_entry_expand(const struct cg_entry *entry, struct cg_bytes *expanded, void **owned)
+enum cg_skip_reason cg_entry_expand(const struct cg_fatbin_entry *entry, struct cg_bytes *expanded, void **owned)
 {
     *owned = NULL;
     *expanded = entry->payload;
     if (cg_max(entry->expanded_size, entry->payload.size) > CG_EXPANDED_LIMIT)
-        return CG_OBSTACLE_TOO_LARGE;
+        return CG_SKIP_TOO_LARGE;
     if (entry->payload.size == 0 || entry->expanded_size == 0)
-        return CG_OBSTACLE_UNREADABLE;
+        return CG_SKIP_UNREADABLE;
     if (entry->compression != CG_COMPRESSION_NONE) {
         char *block = malloc(entry->expanded_size);
-        enum cg_obstacle obstacle = block ? decompress(entry, block) : CG_OBSTACLE_NO_MEMORY;
+        enum cg_skip_reason obstacle = block ? decompress(entry, block) : CG_SKIP_NO_MEMORY;
         if (obstacle) {
             free(block);
             return obstacle;
@@ -140,7 +140,7 @@ enum cg_obstacle cg_entry_expand(const struct cg_entry *entry, struct cg_bytes *
     }
     if (entry->kind == CG_ENTRY_PTX)
         *expanded = cg_bytes_before_nul(*expanded);
-    return CG_OBSTACLE_NONE;
+    return CG_SKIP_NONE;
 }
 
 /* With room for a NUL, which text needs. */
@@ -155,7 +155,7 @@ static void write_padded(struct cg_text *out, struct cg_bytes bytes)
     cg_write_number(out, 0, padded(bytes) - bytes.size);
 }
 
-static struct entry_header header_of(const struct cg_entry *entry)
+static struct entry_header header_of(const struct cg_fatbin_entry *entry)
 {
     struct entry_header header = {.kind = entry->kind,
                                   .version = ENTRY_VERSION,
@@ -177,14 +177,14 @@ static struct entry_header header_of(const struct cg_entry *entry)
     return header;
 }
 
-void cg_fatbin_write(struct cg_text *out, const struct cg_entry *entries, size_t count)
+void cg_fatbin_write(struct cg_text *out, const struct cg_fatbin_entry *entries, size_t count)
 {
     struct file_header file = {FATBIN_MAGIC, FATBIN_VERSION, sizeof file, 0};
     for (size_t i = 0; i < count; i++)
         file.entries_size += header_of(&entries[i]).header_size + padded(entries[i].payload);
     cg_text_append(out, (const char *)&file, sizeof file);
 
-    for (const struct cg_entry *entry = entries; entry < entries + count; entry++) {
+    for (const struct cg_fatbin_entry *entry = entries; entry < entries + count; entry++) {
         struct entry_header header = header_of(entry);
         cg_text_append(out, (const char *)&header, sizeof header);
         if (header.options_at) {

@@ -41,7 +41,7 @@ static bool find_linked_code(const struct cg_elf *elf, struct cg_map *addresses)
     return true;
 }
 
-static enum cg_obstacle add_sections(const struct cg_elf *elf, const struct cg_map *linked, cg_images *images)
+static enum cg_skip_reason add_sections(const struct cg_elf *elf, const struct cg_map *linked, cg_images *images)
 {
     struct cg_section code = cg_elf_find_section(elf, CODE_SECTION);
     struct cg_bytes units = cg_elf_find_section(elf, UNITS_SECTION).bytes;
@@ -49,41 +49,41 @@ static enum cg_obstacle add_sections(const struct cg_elf *elf, const struct cg_m
     struct cg_bytes rest = code.bytes;
     for (struct cg_bytes fatbin; (fatbin = cg_next_fatbin(&rest)).data;) {
         if (!add_image(images, fatbin))
-            return CG_OBSTACLE_NO_MEMORY;
+            return CG_SKIP_NO_MEMORY;
         uint64_t address = code.header.sh_addr + (uint64_t)(fatbin.data - code.bytes.data);
         if (units.size == 0 || address == 0 || !cg_map_get(linked, address))
             continue;
         if (++links > DEVICE_LINK_LIMIT)
-            return CG_OBSTACLE_TOO_LARGE;
+            return CG_SKIP_TOO_LARGE;
         if (!cg_image_add_units(&images->items[images->count - 1], units))
-            return CG_OBSTACLE_NO_MEMORY;
+            return CG_SKIP_NO_MEMORY;
     }
     for (struct cg_bytes unit; links == 0 && (unit = cg_next_fatbin(&units)).data;)
         if (!add_image(images, unit))
-            return CG_OBSTACLE_NO_MEMORY;
-    return CG_OBSTACLE_NONE;
+            return CG_SKIP_NO_MEMORY;
+    return CG_SKIP_NONE;
 }
 
-static enum cg_obstacle add_host_elf(const struct cg_elf *elf, cg_images *images)
+static enum cg_skip_reason add_host_elf(const struct cg_elf *elf, cg_images *images)
 {
     struct cg_map linked = {0};
-    enum cg_obstacle obstacle =
-        find_linked_code(elf, &linked) ? add_sections(elf, &linked, images) : CG_OBSTACLE_NO_MEMORY;
+    enum cg_skip_reason obstacle =
+        find_linked_code(elf, &linked) ? add_sections(elf, &linked, images) : CG_SKIP_NO_MEMORY;
     cg_map_free(&linked);
     return obstacle;
 }
 
-static enum cg_obstacle add_plain_file(struct cg_bytes file, cg_images *images)
+static enum cg_skip_reason add_plain_file(struct cg_bytes file, cg_images *images)
 {
     struct cg_elf elf;
     bool is_elf = cg_elf_open(&elf, file);
     if (is_elf && elf.header.e_machine != EM_CUDA)
         return add_host_elf(&elf, images);
     if (!is_elf && !cg_fatbin_at(file).data && !cg_ptx_target(file).arch)
-        return CG_OBSTACLE_UNREADABLE;
+        return CG_SKIP_UNREADABLE;
     if (file.size > CG_IMAGE_LIMIT)
-        return CG_OBSTACLE_TOO_LARGE;
-    return add_image(images, file) ? CG_OBSTACLE_NONE : CG_OBSTACLE_NO_MEMORY;
+        return CG_SKIP_TOO_LARGE;
+    return add_image(images, file) ? CG_SKIP_NONE : CG_SKIP_NO_MEMORY;
 }
 
 static uint64_t member_size(struct cg_bytes header)
@@ -96,20 +96,20 @@ static uint64_t member_size(struct cg_bytes header)
     return size;
 }
 
-static enum cg_obstacle add_archive(struct cg_bytes file, cg_images *images)
+static enum cg_skip_reason add_archive(struct cg_bytes file, cg_images *images)
 {
     struct cg_reader members = {.bytes = file, .at = SARMAG};
     while (cg_reader_has_more(&members)) {
         struct cg_bytes member = cg_read_bytes(&members, member_size(cg_read_bytes(&members, sizeof(struct ar_hdr))));
-        enum cg_obstacle obstacle = add_plain_file(member, images);
-        if (obstacle && obstacle != CG_OBSTACLE_UNREADABLE) /* the index and the table of names are members too */
+        enum cg_skip_reason obstacle = add_plain_file(member, images);
+        if (obstacle && obstacle != CG_SKIP_UNREADABLE) /* the index and the table of names are members too */
             return obstacle;
         members.at += members.at % 2;
     }
-    return members.failed ? CG_OBSTACLE_UNREADABLE : CG_OBSTACLE_NONE;
+    return members.failed ? CG_SKIP_UNREADABLE : CG_SKIP_NONE;
 }
 
-enum cg_obstacle cg_images_in_file(struct cg_bytes file, cg_images *images)
+enum cg_skip_reason cg_images_in_file(struct cg_bytes file, cg_images *images)
 {
     return cg_bytes_start_with(file, ARMAG) ? add_archive(file, images) : add_plain_file(file, images);
 }

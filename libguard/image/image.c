@@ -31,20 +31,20 @@ static bool is_wrapper(const void *memory)
            cg_bytes_number((struct cg_bytes){memory, MAGIC_SIZE}, 0, MAGIC_SIZE) == CG_WRAPPER_MAGIC;
 }
 
-enum cg_obstacle cg_image_from_memory(struct cg_image *image, const void *memory)
+enum cg_skip_reason cg_image_from_memory(struct cg_image *image, const void *memory)
 {
     struct cg_wrapper wrapper = {.fatbin = memory};
     if (is_wrapper(memory))
         memcpy(&wrapper, memory, sizeof wrapper);
     *image = (struct cg_image){.code = measure(wrapper.fatbin)};
     if (!image->code.data)
-        return CG_OBSTACLE_UNREADABLE;
+        return CG_SKIP_UNREADABLE;
     if (wrapper.version != CG_WRAPPER_OF_LINKED_CODE)
-        return CG_OBSTACLE_NONE;
+        return CG_SKIP_NONE;
     for (const void *const *unit = wrapper.units; unit && *unit; unit++)
         if (!cg_vector_push(&image->units, measure(*unit)))
-            return CG_OBSTACLE_NO_MEMORY;
-    return CG_OBSTACLE_NONE;
+            return CG_SKIP_NO_MEMORY;
+    return CG_SKIP_NONE;
 }
 
 struct cg_bytes cg_next_fatbin(struct cg_bytes *rest)

@@ -1,7 +1,7 @@
 /* Device code as a program hands it to the driver. It is told by its first bytes, never by the call that brought it. */
 #pragma once
 
-#include "libguard/image/obstacle.h"
+#include "libguard/instrument/skip_reason.h"
 #include "libguard/support/bytes.h"
 #include "libguard/support/vector.h"
 
@@ -23,7 +23,7 @@ struct cg_image {
 
 /* For a wrapper, fat binary, cubin or PTX text, whose size only its own headers tell. As the driver does, it trusts
  * that the memory they describe is there. */
-enum cg_obstacle cg_image_from_memory(struct cg_image *image, const void *memory);
+enum cg_skip_reason cg_image_from_memory(struct cg_image *image, const void *memory);
 /* Adds each of the fat binaries that lie one after another in `bytes`. False when out of memory. */
 bool cg_image_add_units(struct cg_image *image, struct cg_bytes bytes);
 void cg_image_free(struct cg_image *image);

@@ -1,6 +1,7 @@
 /* A build is rewritten, assembled and compared with the original. Some failures have a remedy, and another attempt. */
 #include "libguard/modules/build.h"
 
+#include "libguard/instrument/registers.h"
 #include "libguard/modules/assembler.h"
 #include "libguard/modules/environment.h"
 #include "libguard/modules/ptx_compiler.h"
@@ -9,7 +10,7 @@
 
 #include <string.h>
 
-#define MOST_ATTEMPTS 8
+#define MAX_ATTEMPTS 8
 /* The PTX versions that every driver of CUDA 12, and of CUDA 13, takes. */
 #define CUDA_12_ISA 80
 #define CUDA_13_ISA 90
@@ -44,7 +45,7 @@ static bool assemble_units(struct builder *builder)
     cg_inputs inputs = {0};
     if (!cg_vector_reserve(&inputs, builder->recipe->inputs.count))
         return false;
-    struct cg_ptx_unit *unit = builder->build->units.items;
+    struct cg_unit *unit = builder->build->units.items;
     for (; inputs.count < builder->recipe->inputs.count; inputs.count++) {
         struct cg_input *input = &inputs.items[inputs.count];
         *input = builder->recipe->inputs.items[inputs.count];
@@ -108,7 +109,7 @@ static void fit_functions_to_kernels(struct builder *builder)
             const struct cg_cubin_name *original =
                 cg_cubin_find_name(&builder->rewriting.original, unit->functions[i].name);
             if (original && original->kind == CG_NAME_KERNEL && unit->functions[i].checked_accesses > 0)
-                cap_functions(builder, cg_ptx_register_limit(original->registers, builder->recipe->target.arch));
+                cap_functions(builder, cg_register_limit(original->registers, builder->recipe->target.arch));
         }
     }
 }
@@ -119,21 +120,21 @@ static bool keeps_limits(const struct cg_cubin_name *original, const struct cg_c
            rebuilt->shared_size <= cg_max(original->shared_size, RESERVED_SHARED_SIZE);
 }
 
-static enum cg_obstacle compare_names(struct builder *builder, const cg_cubin_names *names)
+static enum cg_skip_reason compare_names(struct builder *builder, const cg_cubin_names *names)
 {
-    enum cg_obstacle obstacle = CG_OBSTACLE_NONE;
+    enum cg_skip_reason obstacle = CG_SKIP_NONE;
     unsigned cap_before = builder->function_registers;
     CG_VECTOR_EACH (original, &builder->rewriting.original) {
         const struct cg_cubin_name *rebuilt = cg_cubin_find_name(names, original->name);
         if (!rebuilt && original->kind != CG_NAME_FUNCTION) {
             cg_text_printf(builder->log, "%s is in the machine code, but not in the PTX\n", original->name);
             builder->try_again = false;
-            return CG_OBSTACLE_NOT_ASSEMBLED;
+            return CG_SKIP_NOT_ASSEMBLED;
         }
         if (original->kind != CG_NAME_KERNEL)
             continue;
         /* First the functions that it calls give up registers, then the kernel gives up its checks. */
-        unsigned most = cg_ptx_register_limit(original->registers, builder->recipe->target.arch);
+        unsigned most = cg_register_limit(original->registers, builder->recipe->target.arch);
         bool may_cap = builder->recipe->linked && rebuilt->registers > most && (!cap_before || most < cap_before);
         if (!may_cap && keeps_limits(original, rebuilt))
             continue;
@@ -144,61 +145,61 @@ static enum cg_obstacle compare_names(struct builder *builder, const cg_cubin_na
             cap_functions(builder, most);
         else if (!cg_map_get(&builder->rewriting.withheld, (uintptr_t)original))
             builder->try_again |= cg_map_put(&builder->rewriting.withheld, (uintptr_t)original, original);
-        obstacle = CG_OBSTACLE_LAUNCH_LIMITS;
+        obstacle = CG_SKIP_LAUNCH_LIMITS;
     }
     return obstacle;
 }
 
-static enum cg_obstacle compare_with_original(struct builder *builder)
+static enum cg_skip_reason compare_with_original(struct builder *builder)
 {
     struct cg_cubin rebuilt;
     if (!cg_cubin_open(&rebuilt, cg_bytes_of_text(&builder->build->cubin)) || rebuilt.elf.symbol_count == 0)
-        return CG_OBSTACLE_NONE; /* what the driver makes is for the driver to read */
+        return CG_SKIP_NONE; /* what the driver makes is for the driver to read */
     cg_cubin_names names = {0};
     bool read = cg_cubin_read_names(rebuilt.elf.bytes, &names) && !builder->log->failed;
     builder->build->stack_growth = cg_stack_growth(&builder->rewriting.original, &names, cg_text_string(builder->log));
     cg_text_free(builder->log);
-    enum cg_obstacle obstacle = read ? compare_names(builder, &names) : CG_OBSTACLE_NO_MEMORY;
+    enum cg_skip_reason obstacle = read ? compare_names(builder, &names) : CG_SKIP_NO_MEMORY;
     cg_vector_free(&names);
     return obstacle;
 }
 
-static enum cg_obstacle attempt(struct builder *builder)
+static enum cg_skip_reason attempt(struct builder *builder)
 {
     struct cg_build *build = builder->build;
     cg_text_free(builder->log);
     if (!cg_rewrite_recipe(builder->recipe, &builder->rewriting, &build->units, builder->log))
-        return CG_OBSTACLE_NOT_UNDERSTOOD;
+        return CG_SKIP_NOT_UNDERSTOOD;
     if (cg_units_site_count(&build->units) == 0) {
         cg_write_bytes(&build->cubin, builder->original);
-        return build->cubin.failed ? CG_OBSTACLE_NO_MEMORY : CG_OBSTACLE_NONE;
+        return build->cubin.failed ? CG_SKIP_NO_MEMORY : CG_SKIP_NONE;
     }
     fit_functions_to_kernels(builder);
     builder->try_again = false;
     if (assemble_units(builder))
         return compare_with_original(builder);
     find_remedy(builder);
-    return CG_OBSTACLE_NOT_ASSEMBLED;
+    return CG_SKIP_NOT_ASSEMBLED;
 }
 
-static enum cg_obstacle attempt_until_done(struct builder *builder)
+static enum cg_skip_reason attempt_until_done(struct builder *builder)
 {
     if (!cg_cubin_read_names(builder->original, &builder->rewriting.original))
-        return CG_OBSTACLE_NO_MEMORY;
+        return CG_SKIP_NO_MEMORY;
     for (unsigned attempts = 1;; attempts++) {
         builder->try_again = false;
-        enum cg_obstacle obstacle = attempt(builder);
+        enum cg_skip_reason obstacle = attempt(builder);
         if (obstacle)
             cg_build_free(builder->build);
-        if (!obstacle || !builder->try_again || attempts == MOST_ATTEMPTS)
+        if (!obstacle || !builder->try_again || attempts == MAX_ATTEMPTS)
             return obstacle;
         const char *log = cg_text_string(builder->log);
         cg_notice(2, "building a module again after: %.*s", (int)strcspn(log, "\n"), log);
     }
 }
 
-enum cg_obstacle cg_build_make(struct cg_build *build, const struct cg_recipe *recipe, unsigned first_unit,
-                               struct cg_text *log)
+enum cg_skip_reason cg_build_make(struct cg_build *build, const struct cg_recipe *recipe, unsigned first_unit,
+                                  struct cg_text *log)
 {
     *build = (struct cg_build){0};
     struct builder builder = {.recipe = recipe,
@@ -216,7 +217,7 @@ enum cg_obstacle cg_build_make(struct cg_build *build, const struct cg_recipe *r
     struct cg_text baseline = {0};
     if (!builder.original.data && cg_assemble(recipe, &recipe->inputs, &baseline, log))
         builder.original = cg_bytes_of_text(&baseline);
-    enum cg_obstacle obstacle = builder.original.data ? attempt_until_done(&builder) : CG_OBSTACLE_NOT_ASSEMBLED;
+    enum cg_skip_reason obstacle = builder.original.data ? attempt_until_done(&builder) : CG_SKIP_NOT_ASSEMBLED;
 
     CG_VECTOR_EACH (unit, &build->units)
         cg_text_free(&unit->text);

@@ -10,6 +10,6 @@ struct cg_build {
 };
 
 /* The units are numbered from `first_unit`. After an obstacle the build is empty, and `log` may say more. */
-enum cg_obstacle cg_build_make(struct cg_build *build, const struct cg_recipe *recipe, unsigned first_unit,
-                               struct cg_text *log);
+enum cg_skip_reason cg_build_make(struct cg_build *build, const struct cg_recipe *recipe, unsigned first_unit,
+                                  struct cg_text *log);
 void cg_build_free(struct cg_build *build);

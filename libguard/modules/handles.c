@@ -22,7 +22,7 @@ struct handle {
 /* Under the modules' lock. */
 static struct cg_map handles;
 static uint64_t loads;
-static struct cg_module unseen = {.obstacle = CG_OBSTACLE_UNSEEN, .lasting = true};
+static struct cg_module unseen = {.obstacle = CG_SKIP_UNSEEN, .lasting = true};
 
 static _Atomic uint64_t kernels_met;
 

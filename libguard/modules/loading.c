@@ -60,7 +60,7 @@ static CUresult collect_compiler_output(const struct cg_load *load, struct cg_ji
     return result;
 }
 
-static enum cg_obstacle swap_in(struct cg_load *load, struct cg_replacement *replacement, struct cg_jit_list *jit)
+static enum cg_skip_reason swap_in(struct cg_load *load, struct cg_replacement *replacement, struct cg_jit_list *jit)
 {
     bool wants_output = replacement->driver_would_compile && (cg_jit_list_has(jit, CU_JIT_INFO_LOG_BUFFER) ||
                                                               cg_jit_list_has(jit, CU_JIT_THREADS_PER_BLOCK));
@@ -71,7 +71,7 @@ static enum cg_obstacle swap_in(struct cg_load *load, struct cg_replacement *rep
         result = call_driver(load, replacement->image.data, wants_output ? &none : jit, &handle);
     if (result != CUDA_SUCCESS) {
         cg_text_printf(&load->log, "loading failed with driver error %d\n", result);
-        return CG_OBSTACLE_NOT_LOADED;
+        return CG_SKIP_NOT_LOADED;
     }
 
     load->record->stack_growth = replacement->stack_growth;
@@ -80,7 +80,7 @@ static enum cg_obstacle swap_in(struct cg_load *load, struct cg_replacement *rep
     if (!cg_handles_add_module(load->record, handle)) {
         unload(load, handle);
         cg_units_free(&load->record->units);
-        return CG_OBSTACLE_NO_MEMORY;
+        return CG_SKIP_NO_MEMORY;
     }
     for (unsigned i = 0; i < jit->count; i++)
         if (load->jit.values[i] != jit->values[i]) /* inputs may be in read-only memory */
@@ -89,7 +89,7 @@ static enum cg_obstacle swap_in(struct cg_load *load, struct cg_replacement *rep
         *load->module = handle;
     else
         *load->library = handle;
-    return CG_OBSTACLE_NONE;
+    return CG_SKIP_NONE;
 }
 
 /* The driver gets to refuse whatever else there is. */
@@ -104,15 +104,15 @@ static bool has_usual_arguments(const struct cg_load *load)
     return load->module || load->library;
 }
 
-static enum cg_obstacle replace_image(struct cg_load *load, struct cg_image *image, uint64_t home_size)
+static enum cg_skip_reason replace_image(struct cg_load *load, struct cg_image *image, uint64_t home_size)
 {
     struct cg_jit_list jit;
     if (!has_usual_arguments(load) || !cg_jit_list_copy(&jit, &load->jit))
-        return CG_OBSTACLE_NOT_LOADED;
+        return CG_SKIP_NOT_LOADED;
     struct cg_text origin = {0};
-    enum cg_obstacle obstacle = CG_OBSTACLE_NO_MEMORY;
+    enum cg_skip_reason obstacle = CG_SKIP_NO_MEMORY;
     if (!cg_origin_find(image->code, &origin) || cg_image_add_units(image, cg_bytes_of_text(&origin))) {
-        struct cg_request request = {image, &jit, load->library, home_size, cg_text_string(&load->what)};
+        struct cg_load_request request = {image, &jit, load->library, home_size, cg_text_string(&load->what)};
         struct cg_replacement replacement;
         obstacle = cg_replacement_make(&replacement, &request, &load->log);
         if (!obstacle)
@@ -123,13 +123,13 @@ static enum cg_obstacle replace_image(struct cg_load *load, struct cg_image *ima
     return obstacle;
 }
 
-static enum cg_obstacle replace(struct cg_load *load, uint64_t home_size)
+static enum cg_skip_reason replace(struct cg_load *load, uint64_t home_size)
 {
     struct cg_bytes file = load->path ? cg_map_file(load->path) : (struct cg_bytes){0};
     struct cg_image image = {.code = file};
-    enum cg_obstacle obstacle = load->path ? CG_OBSTACLE_NONE : cg_image_from_memory(&image, load->image);
+    enum cg_skip_reason obstacle = load->path ? CG_SKIP_NONE : cg_image_from_memory(&image, load->image);
     if (!obstacle)
-        obstacle = image.code.size > CG_IMAGE_LIMIT ? CG_OBSTACLE_TOO_LARGE : replace_image(load, &image, home_size);
+        obstacle = image.code.size > CG_IMAGE_LIMIT ? CG_SKIP_TOO_LARGE : replace_image(load, &image, home_size);
     cg_image_free(&image);
     cg_unmap_file(file);
     return obstacle;
@@ -148,7 +148,7 @@ bool cg_load_rewritten(struct cg_load *load)
     cg_text_printf(&load->what, "a module %s%s", home.path ? "of " : "in memory", home.path ? home.path : "");
     load->record = cg_module_new(home.path, load->library);
 
-    enum cg_obstacle obstacle = load->record ? CG_OBSTACLE_TURNED_OFF : CG_OBSTACLE_NO_MEMORY;
+    enum cg_skip_reason obstacle = load->record ? CG_SKIP_TURNED_OFF : CG_SKIP_NO_MEMORY;
     if (load->record && cg_modules_options->access_checks) {
         /* Some thread may be capturing a stream, which a call of ours that the driver thinks unsafe would spoil. */
         CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
@@ -165,18 +165,18 @@ bool cg_load_rewritten(struct cg_load *load)
     return !obstacle;
 }
 
-static bool is_unexpected(enum cg_obstacle obstacle)
+static bool is_unexpected(enum cg_skip_reason obstacle)
 {
-    return obstacle == CG_OBSTACLE_TOO_LARGE || obstacle == CG_OBSTACLE_NOT_UNDERSTOOD ||
-           obstacle == CG_OBSTACLE_NOT_ASSEMBLED || obstacle == CG_OBSTACLE_NOT_LOADED;
+    return obstacle == CG_SKIP_TOO_LARGE || obstacle == CG_SKIP_NOT_UNDERSTOOD || obstacle == CG_SKIP_NOT_ASSEMBLED ||
+           obstacle == CG_SKIP_NOT_LOADED;
 }
 
-static void explain(const struct cg_load *load, enum cg_obstacle obstacle)
+static void explain(const struct cg_load *load, enum cg_skip_reason obstacle)
 {
     static _Atomic unsigned notices;
     unsigned verbosity = is_unexpected(obstacle) && ++notices <= NOTICE_LIMIT ? 1 : 2;
-    cg_notice(verbosity, "%s runs without access checks (%s). %s", cg_text_string(&load->what),
-              cg_obstacle_reason(obstacle), cg_obstacle_advice(obstacle));
+    cg_notice(verbosity, "%s runs without access checks (%s). %s", cg_text_string(&load->what), cg_skip_name(obstacle),
+              cg_skip_advice(obstacle));
     const char *line = cg_text_string(&load->log);
     for (unsigned i = 0; i < LOG_LINE_LIMIT && *(line += strspn(line, "\n")); i++) {
         size_t length = strcspn(line, "\n");

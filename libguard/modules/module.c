@@ -30,7 +30,7 @@ static bool index_functions(struct cg_module *module)
 {
     CG_VECTOR_EACH (unit, &module->units) {
         for (size_t i = 0; i < unit->function_count; i++) {
-            struct cg_ptx_function *function = &unit->functions[i];
+            struct cg_function *function = &unit->functions[i];
             uint64_t hash = cg_name_hash(function->name);
             if (function->is_kernel && (function->excluded || !cg_map_get(&module->functions, hash)) &&
                 !cg_map_put(&module->functions, hash, function)) {
@@ -53,17 +53,17 @@ static uint32_t unchecked_in_device_functions(struct cg_module *module)
 
 static void judge(struct cg_kernel *kernel, struct cg_module *module, bool wanted)
 {
-    const struct cg_ptx_function *function = cg_map_get(&module->functions, cg_name_hash(kernel->mangled));
-    enum cg_obstacle obstacle = cg_kernel_obstacle(module->obstacle, function, wanted);
-    if (obstacle == CG_OBSTACLE_NO_CODE)
-        obstacle = CG_OBSTACLE_NO_PTX; /* the driver found code where we found none */
+    const struct cg_function *function = cg_map_get(&module->functions, cg_name_hash(kernel->mangled));
+    enum cg_skip_reason obstacle = cg_kernel_skip_reason(module->obstacle, function, wanted);
+    if (obstacle == CG_SKIP_NO_CODE)
+        obstacle = CG_SKIP_NO_PTX; /* the driver found code where we found none */
     kernel->library = module->file;
     kernel->module = module->obstacle ? NULL : module;
     kernel->stack_growth = kernel->module ? module->stack_growth : 0;
     kernel->checked = !obstacle;
-    kernel->excluded = obstacle == CG_OBSTACLE_EXCLUDED;
-    kernel->reason = cg_obstacle_reason(obstacle);
-    kernel->advice = cg_obstacle_advice(obstacle);
+    kernel->excluded = obstacle == CG_SKIP_EXCLUDED;
+    kernel->reason = cg_skip_name(obstacle);
+    kernel->advice = cg_skip_advice(obstacle);
     if (!function || !kernel->checked)
         return;
     /* We don't know which kernels call a device function, so the module's first one answers for them all. */
@@ -95,7 +95,7 @@ size_t cg_module_unit_count(const struct cg_module *module)
     return module->units.count;
 }
 
-const struct cg_ptx_unit *cg_module_unit(const struct cg_module *module, size_t index)
+const struct cg_unit *cg_module_unit(const struct cg_module *module, size_t index)
 {
     return &module->units.items[index];
 }

@@ -8,7 +8,7 @@ struct cg_module {
     void *handle; /* a CUlibrary or a CUmodule; NULL once unloaded */
     bool is_library;
     char *file;
-    enum cg_obstacle obstacle; /* CG_OBSTACLE_NONE if it was rewritten */
+    enum cg_skip_reason obstacle; /* CG_SKIP_NONE if it was rewritten */
     cg_units units;
     unsigned stack_growth;
 

@@ -5,8 +5,8 @@
 #pragma once
 
 #include "libguard/driver/driver.h"
+#include "libguard/instrument/unit.h"
 #include "libguard/options/options.h"
-#include "libguard/ptx/rewrite.h"
 
 struct cg_module;
 
@@ -37,7 +37,7 @@ struct cg_kernel *cg_kernel_of(CUfunction function);
 
 /* A rewritten module has one unit, or several if it was linked. Units last until the process ends, without text. */
 size_t cg_module_unit_count(const struct cg_module *module);
-const struct cg_ptx_unit *cg_module_unit(const struct cg_module *module, size_t index);
+const struct cg_unit *cg_module_unit(const struct cg_module *module, size_t index);
 /* Where a unit's struct cg_module_state is in the current context. CUDA_ERROR_NOT_FOUND if the unit has no sites, or is
  * for another kind of GPU. */
 CUresult cg_module_state_address(const struct cg_module *module, size_t index, CUdeviceptr *address, size_t *size);

@@ -102,10 +102,10 @@ bool cg_origin_find(struct cg_bytes cubin, struct cg_text *units)
 
 static void write_ptx(struct cg_text *units, struct cg_bytes ptx, const struct cg_ptxas_options *options)
 {
-    struct cg_entry entry = {.kind = CG_ENTRY_PTX,
-                             .target = cg_ptx_target(ptx),
-                             .payload = cg_bytes_before_nul(ptx),
-                             .options = cg_bytes_of_string(options->text)};
+    struct cg_fatbin_entry entry = {.kind = CG_ENTRY_PTX,
+                                    .target = cg_ptx_target(ptx),
+                                    .payload = cg_bytes_before_nul(ptx),
+                                    .options = cg_bytes_of_string(options->text)};
     units->failed |= entry.target.arch == 0;
     cg_fatbin_write(units, &entry, 1);
 }
@@ -156,7 +156,7 @@ static void add_code(struct link *link, struct cg_bytes code, const struct cg_pt
         cg_ptxas_options_add(&both, cg_bytes_of_string(options->text));
         write_ptx(&link->units, code, &both);
     } else if (!cg_origin_find(code, &link->units)) {
-        struct cg_entry entry = {.kind = CG_ENTRY_CUBIN, .target.arch = cubin.arch, .payload = code};
+        struct cg_fatbin_entry entry = {.kind = CG_ENTRY_CUBIN, .target.arch = cubin.arch, .payload = code};
         cg_fatbin_write(&link->units, &entry, 1);
     }
 }
@@ -167,7 +167,7 @@ void cg_origin_link_add(const void *handle, struct cg_bytes input, const struct 
     if (!link)
         return;
     cg_images images = {0};
-    link->units.failed |= cg_images_in_file(input, &images) != CG_OBSTACLE_NONE;
+    link->units.failed |= cg_images_in_file(input, &images) != CG_SKIP_NONE;
     CG_VECTOR_EACH (image, &images)
         add_code(link, image->code, options);
     cg_images_free(&images);

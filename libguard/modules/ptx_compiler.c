@@ -9,8 +9,8 @@
 
 #define DRIVER_STEM "libcuda.so"
 #define COMPILER_STEM "libnvidia-ptxjitcompiler.so"
-#define MOST_ARGUMENTS 40
-#define MOST_THREADS 8
+#define MAX_ARGUMENTS 40
+#define MAX_THREADS 8
 #define FIRST_VERSION_WITH_THREADS 1204
 #define PTX_WORTH_THREADS (64 << 10)
 
@@ -93,7 +93,7 @@ static unsigned useful_threads(const struct cg_input *input)
     if (input->bytes.size < PTX_WORTH_THREADS || api.version(&major, &minor) != 0 ||
         major * 100 + minor < FIRST_VERSION_WITH_THREADS || sched_getaffinity(0, sizeof processors, &processors) != 0)
         return 1;
-    return (unsigned)cg_min((uint64_t)CPU_COUNT(&processors), MOST_THREADS);
+    return (unsigned)cg_min((uint64_t)CPU_COUNT(&processors), MAX_THREADS);
 }
 
 static int run_compiler(compiler_handle compiler, const struct cg_input *input, struct cg_target target)
@@ -105,9 +105,9 @@ static int run_compiler(compiler_handle compiler, const struct cg_input *input, 
     if (threads > 1)
         snprintf(line + used, sizeof line - (size_t)used, " --split-compile=%u", threads);
 
-    const char *arguments[MOST_ARGUMENTS];
+    const char *arguments[MAX_ARGUMENTS];
     int count = 0;
-    for (char *rest = line; rest && count < MOST_ARGUMENTS;)
+    for (char *rest = line; rest && count < MAX_ARGUMENTS;)
         arguments[count++] = strsep(&rest, " ");
     return api.compile(compiler, count, arguments);
 }

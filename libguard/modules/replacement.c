@@ -24,30 +24,30 @@ struct plan {
 static struct {
     struct cg_key key;
     struct cg_text log;
-    _Atomic enum cg_obstacle obstacle; /* set last, and once */
+    _Atomic enum cg_skip_reason obstacle; /* set last, and once */
 } foreseen_failure;
 
-static enum cg_obstacle add_device(struct plan *plan, CUdevice device)
+static enum cg_skip_reason add_device(struct plan *plan, CUdevice device)
 {
     unsigned arch = cg_arch_of(device);
     if (!arch)
-        return CG_OBSTACLE_NOT_LOADED;
+        return CG_SKIP_NOT_LOADED;
     for (size_t i = 0; i < plan->arch_count; i++)
         if (plan->archs[i] == arch)
-            return CG_OBSTACLE_NONE;
+            return CG_SKIP_NONE;
     if (plan->arch_count == KIND_LIMIT)
-        return CG_OBSTACLE_MIXED_GPUS;
+        return CG_SKIP_MIXED_GPUS;
     plan->archs[plan->arch_count++] = arch;
-    return CG_OBSTACLE_NONE;
+    return CG_SKIP_NONE;
 }
 
-static enum cg_obstacle find_archs(struct plan *plan, bool of_every_device)
+static enum cg_skip_reason find_archs(struct plan *plan, bool of_every_device)
 {
     CUdevice device = 0;
     int count = 1;
     if (of_every_device ? cg_modules_driver->cuDeviceGetCount(&count) : cg_modules_driver->cuCtxGetDevice(&device))
-        return CG_OBSTACLE_NOT_LOADED;
-    enum cg_obstacle obstacle = CG_OBSTACLE_NONE;
+        return CG_SKIP_NOT_LOADED;
+    enum cg_skip_reason obstacle = CG_SKIP_NONE;
     for (int i = 0; i < count && !obstacle; i++)
         obstacle = add_device(plan, device + i);
     return obstacle;
@@ -68,16 +68,16 @@ static bool has_target(const struct plan *plan, struct cg_target target)
 }
 
 /* A GPU that the image has no code for gets none from us either. For the others it is all or nothing. */
-static enum cg_obstacle make_recipes(struct plan *plan, const struct cg_request *request)
+static enum cg_skip_reason make_recipes(struct plan *plan, const struct cg_load_request *request)
 {
     struct cg_gpu gpu = {.ignores_cubins = is_set("CUDA_FORCE_PTX_JIT") || is_set("CUDA_FORCE_JIT"),
                          .ignores_ptx = is_set("CUDA_DISABLE_PTX_JIT") || is_set("CUDA_DISABLE_JIT")};
-    enum cg_obstacle met = CG_OBSTACLE_NO_CODE;
+    enum cg_skip_reason met = CG_SKIP_NO_CODE;
     for (size_t i = 0; i < plan->arch_count; i++) {
         struct cg_recipe *recipe = &plan->recipes[plan->count];
         gpu.arch = plan->archs[i];
-        enum cg_obstacle obstacle = cg_recipe_make(recipe, request->image, &gpu);
-        if (obstacle && obstacle != CG_OBSTACLE_NO_CODE)
+        enum cg_skip_reason obstacle = cg_recipe_make(recipe, request->image, &gpu);
+        if (obstacle && obstacle != CG_SKIP_NO_CODE)
             met = obstacle;
         if (obstacle || has_target(plan, recipe->target)) {
             cg_recipe_free(recipe);
@@ -89,7 +89,7 @@ static enum cg_obstacle make_recipes(struct plan *plan, const struct cg_request 
     }
     if (plan->count == 0)
         return met;
-    return met == CG_OBSTACLE_NO_CODE ? CG_OBSTACLE_NONE : CG_OBSTACLE_MIXED_GPUS;
+    return met == CG_SKIP_NO_CODE ? CG_SKIP_NONE : CG_SKIP_MIXED_GPUS;
 }
 
 /* Saves reading the PTX of a module that the user's filters leave nothing of. */
@@ -107,7 +107,7 @@ static bool is_filtered_out(const struct cg_recipe *recipe)
 
 /* A large library holds hours of work for ptxas, of which a program runs little. That is no trouble while modules are
  * loaded as they are needed, but it is when the runtime, or the library itself, loads them all at the start. */
-static bool is_loading_in_bulk(const struct cg_request *request)
+static bool is_loading_in_bulk(const struct cg_load_request *request)
 {
     static _Atomic uint64_t kernels_at_last_load, idle_loads;
     if (request->home_size < LARGE_LIBRARY || cg_modules_options->kernel_name)
@@ -129,12 +129,12 @@ static size_t ptx_size_of(const struct cg_recipe *recipe)
     return size;
 }
 
-static enum cg_obstacle fetch_or_make(struct cg_build *build, const struct cg_recipe *recipe, unsigned first_unit,
-                                      const char *what, struct cg_text *log)
+static enum cg_skip_reason fetch_or_make(struct cg_build *build, const struct cg_recipe *recipe, unsigned first_unit,
+                                         const char *what, struct cg_text *log)
 {
     struct cg_key key;
     if (!cg_build_key(recipe, first_unit, &key))
-        return CG_OBSTACLE_NO_MEMORY;
+        return CG_SKIP_NO_MEMORY;
     if (foreseen_failure.obstacle && memcmp(&key, &foreseen_failure.key, sizeof key) == 0) {
         cg_text_append(log, foreseen_failure.log.data, foreseen_failure.log.length);
         return foreseen_failure.obstacle;
@@ -144,7 +144,7 @@ static enum cg_obstacle fetch_or_make(struct cg_build *build, const struct cg_re
         struct cg_slow_notice notice;
         cg_timeline_push("prepare module");
         cg_slow_notice_start(&notice, what, ptx_size_of(recipe));
-        enum cg_obstacle obstacle = cg_build_make(build, recipe, first_unit, log);
+        enum cg_skip_reason obstacle = cg_build_make(build, recipe, first_unit, log);
         cg_slow_notice_stop(&notice);
         cg_timeline_pop();
         if (obstacle)
@@ -154,23 +154,23 @@ static enum cg_obstacle fetch_or_make(struct cg_build *build, const struct cg_re
     cg_notice(2, "%s has access checks for %s, %s: %zu sites in %zu of %zu units.", what,
               cg_target_name(recipe->target).text, cached ? "from the cache" : "newly built",
               cg_units_site_count(&build->units), build->units.count, recipe->inputs.count);
-    return CG_OBSTACLE_NONE;
+    return CG_SKIP_NONE;
 }
 
-static enum cg_obstacle make_builds(struct plan *plan, const char *what, cg_units *units, struct cg_text *log)
+static enum cg_skip_reason make_builds(struct plan *plan, const char *what, cg_units *units, struct cg_text *log)
 {
     for (size_t i = 0; i < plan->count; i++) {
         struct cg_build *build = &plan->builds[i];
-        enum cg_obstacle obstacle = fetch_or_make(build, &plan->recipes[i], (unsigned)units->count, what, log);
+        enum cg_skip_reason obstacle = fetch_or_make(build, &plan->recipes[i], (unsigned)units->count, what, log);
         if (obstacle)
             return obstacle;
         if (!cg_vector_reserve(units, build->units.count))
-            return CG_OBSTACLE_NO_MEMORY;
+            return CG_SKIP_NO_MEMORY;
         CG_VECTOR_EACH (unit, &build->units)
             units->items[units->count++] = *unit;
         cg_vector_free(&build->units);
     }
-    return CG_OBSTACLE_NONE;
+    return CG_SKIP_NONE;
 }
 
 static void write_image(struct cg_text *image, struct plan *plan)
@@ -180,24 +180,24 @@ static void write_image(struct cg_text *image, struct plan *plan)
         plan->builds[0].cubin = (struct cg_text){0};
         return;
     }
-    struct cg_entry entries[KIND_LIMIT];
+    struct cg_fatbin_entry entries[KIND_LIMIT];
     for (size_t i = 0; i < plan->count; i++)
-        entries[i] = (struct cg_entry){.kind = CG_ENTRY_CUBIN,
-                                       .target = plan->recipes[i].target,
-                                       .payload = cg_bytes_of_text(&plan->builds[i].cubin)};
+        entries[i] = (struct cg_fatbin_entry){.kind = CG_ENTRY_CUBIN,
+                                              .target = plan->recipes[i].target,
+                                              .payload = cg_bytes_of_text(&plan->builds[i].cubin)};
     cg_fatbin_write(image, entries, plan->count);
 }
 
-static enum cg_obstacle follow_plan(struct plan *plan, struct cg_replacement *replacement,
-                                    const struct cg_request *request, struct cg_text *log)
+static enum cg_skip_reason follow_plan(struct plan *plan, struct cg_replacement *replacement,
+                                       const struct cg_load_request *request, struct cg_text *log)
 {
-    enum cg_obstacle obstacle = find_archs(plan, request->for_every_device);
+    enum cg_skip_reason obstacle = find_archs(plan, request->for_every_device);
     if (obstacle || (obstacle = make_recipes(plan, request)))
         return obstacle;
     if (plan->count == 1 && is_filtered_out(&plan->recipes[0]))
-        return CG_OBSTACLE_EXCLUDED;
+        return CG_SKIP_EXCLUDED;
     if (is_loading_in_bulk(request))
-        return CG_OBSTACLE_EAGER_LOADING;
+        return CG_SKIP_EAGER_LOADING;
     if ((obstacle = make_builds(plan, request->what, &replacement->units, log)))
         return obstacle;
     for (size_t i = 0; i < plan->count; i++) {
@@ -205,7 +205,7 @@ static enum cg_obstacle follow_plan(struct plan *plan, struct cg_replacement *re
         replacement->stack_growth = (unsigned)cg_max(replacement->stack_growth, plan->builds[i].stack_growth);
     }
     write_image(&replacement->image, plan);
-    return replacement->image.failed ? CG_OBSTACLE_NO_MEMORY : CG_OBSTACLE_NONE;
+    return replacement->image.failed ? CG_SKIP_NO_MEMORY : CG_SKIP_NONE;
 }
 
 static void free_plan(struct plan *plan)
@@ -216,12 +216,12 @@ static void free_plan(struct plan *plan)
     }
 }
 
-enum cg_obstacle cg_replacement_make(struct cg_replacement *replacement, const struct cg_request *request,
-                                     struct cg_text *log)
+enum cg_skip_reason cg_replacement_make(struct cg_replacement *replacement, const struct cg_load_request *request,
+                                        struct cg_text *log)
 {
     *replacement = (struct cg_replacement){0};
     struct plan plan = {0};
-    enum cg_obstacle obstacle = follow_plan(&plan, replacement, request, log);
+    enum cg_skip_reason obstacle = follow_plan(&plan, replacement, request, log);
     free_plan(&plan);
     if (obstacle)
         cg_replacement_free(replacement);
@@ -231,14 +231,14 @@ enum cg_obstacle cg_replacement_make(struct cg_replacement *replacement, const s
 void cg_replacement_foresee(const struct cg_image *image, unsigned arch, const char *what)
 {
     struct plan plan = {.archs = {arch}, .arch_count = 1};
-    struct cg_request request = {.image = image, .jit = &(struct cg_jit_list){0}};
+    struct cg_load_request request = {.image = image, .jit = &(struct cg_jit_list){0}};
     const struct cg_recipe *recipe = &plan.recipes[0];
     struct cg_text log = {0};
-    enum cg_obstacle obstacle = CG_OBSTACLE_NONE;
+    enum cg_skip_reason obstacle = CG_SKIP_NONE;
     /* Linking needs a context. */
     if (!make_recipes(&plan, &request) && !recipe->linked && !is_filtered_out(recipe))
         obstacle = fetch_or_make(&plan.builds[0], recipe, 0, what, &log);
-    if (obstacle && obstacle != CG_OBSTACLE_NO_MEMORY && cg_build_key(recipe, 0, &foreseen_failure.key)) {
+    if (obstacle && obstacle != CG_SKIP_NO_MEMORY && cg_build_key(recipe, 0, &foreseen_failure.key)) {
         foreseen_failure.log = log;
         foreseen_failure.obstacle = obstacle;
     } else {

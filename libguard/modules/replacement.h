@@ -4,7 +4,7 @@
 #include "libguard/modules/jit_options.h"
 #include "libguard/modules/rewriting.h"
 
-struct cg_request {
+struct cg_load_request {
     const struct cg_image *image;
     const struct cg_jit_list *jit;
     bool for_every_device; /* as a library is; a module is for the current context's */
@@ -20,8 +20,8 @@ struct cg_replacement {
 };
 
 /* After an obstacle the replacement is empty, and `log` may say more. */
-enum cg_obstacle cg_replacement_make(struct cg_replacement *replacement, const struct cg_request *request,
-                                     struct cg_text *log);
+enum cg_skip_reason cg_replacement_make(struct cg_replacement *replacement, const struct cg_load_request *request,
+                                        struct cg_text *log);
 /* Puts into the cache what a later load of the image will want. Needs the driver's assembler, and no context. Call it
  * once at most. */
 void cg_replacement_foresee(const struct cg_image *image, unsigned arch, const char *what);

@@ -90,17 +90,17 @@ size_t cg_units_site_count(const cg_units *units)
 void cg_units_free(cg_units *units)
 {
     CG_VECTOR_EACH (unit, units)
-        cg_ptx_unit_free(unit);
+        cg_unit_free(unit);
     cg_vector_free(units);
 }
 
-enum cg_obstacle cg_kernel_obstacle(enum cg_obstacle module, const struct cg_ptx_function *function, bool wanted)
+enum cg_skip_reason cg_kernel_skip_reason(enum cg_skip_reason module, const struct cg_function *function, bool wanted)
 {
     if (!wanted)
-        return CG_OBSTACLE_EXCLUDED;
+        return CG_SKIP_EXCLUDED;
     if (module)
         return module;
     if (!function)
-        return CG_OBSTACLE_NO_PTX; /* it is in a unit that was linked as machine code */
-    return function->excluded ? CG_OBSTACLE_LAUNCH_LIMITS : CG_OBSTACLE_NONE;
+        return CG_SKIP_NO_PTX; /* it is in a unit that was linked as machine code */
+    return function->excluded ? CG_SKIP_LAUNCH_LIMITS : CG_SKIP_NONE;
 }

@@ -7,7 +7,7 @@
 #include "libguard/ptx/rewrite.h"
 #include "libguard/support/map.h"
 
-typedef CG_VECTOR(struct cg_ptx_unit) cg_units;
+typedef CG_VECTOR(struct cg_unit) cg_units;
 
 struct cg_rewriting {
     const struct cg_options *options;
@@ -31,4 +31,4 @@ uint64_t cg_name_hash(const char *name);
 /* Applies kernel_name and kernel_name_exclude to a mangled name. */
 bool cg_kernel_is_wanted(const struct cg_options *options, const char *name);
 /* Why a kernel has no checks, given what stopped its module and its entry in the units, which may be NULL. */
-enum cg_obstacle cg_kernel_obstacle(enum cg_obstacle module, const struct cg_ptx_function *function, bool wanted);
+enum cg_skip_reason cg_kernel_skip_reason(enum cg_skip_reason module, const struct cg_function *function, bool wanted);

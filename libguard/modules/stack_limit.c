@@ -9,7 +9,7 @@
 /* Each KiB costs a large GPU 270 MB. A frame that grows by more is a small one, or isn't the one that recurs. */
 #define LEAST_GROWTH 200U
 #define USUAL_GROWTH 300U
-#define MOST_GROWTH 400U
+#define MAX_GROWTH 400U
 #define SMALLEST_RECURSIVE_FRAME 16U
 #define ROOM_FOR_REPORTING 256U /* the frames below the deepest one of the program's */
 #define LARGEST_STACK (512U << 10)
@@ -64,7 +64,7 @@ unsigned cg_stack_growth(const cg_cubin_names *original, const cg_cubin_names *r
             growth =
                 cg_max(growth, 100ULL * after->frame_size / cg_max(before->frame_size, SMALLEST_RECURSIVE_FRAME) + 1);
     }
-    return (unsigned)cg_min(growth, MOST_GROWTH);
+    return (unsigned)cg_min(growth, MAX_GROWTH);
 }
 
 static struct limit limit_of(CUcontext context)

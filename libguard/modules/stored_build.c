@@ -46,13 +46,13 @@ static void write_array(struct cg_text *out, const void *items, size_t count, si
     cg_text_append(out, items, count * item_size);
 }
 
-static void write_unit(struct cg_text *out, const struct cg_ptx_unit *unit)
+static void write_unit(struct cg_text *out, const struct cg_unit *unit)
 {
     cg_write_string(out, unit->state_name);
     write_array(out, unit->sites, unit->site_count, sizeof *unit->sites);
     cg_write_number(out, unit->function_count, COUNT_WIDTH);
     for (size_t i = 0; i < unit->function_count; i++) {
-        struct cg_ptx_function function = unit->functions[i];
+        struct cg_function function = unit->functions[i];
         cg_write_string(out, function.name);
         function.name = NULL;
         cg_text_append(out, (const char *)&function, sizeof function);
@@ -98,7 +98,7 @@ static char *read_name(struct cg_reader *in)
     return name;
 }
 
-static void read_unit(struct cg_reader *in, struct cg_ptx_unit *unit)
+static void read_unit(struct cg_reader *in, struct cg_unit *unit)
 {
     strncat(unit->state_name, cg_read_string(in), sizeof unit->state_name - 1);
     unit->sites = allocate_items(in, &unit->site_count, sizeof *unit->sites);
@@ -122,7 +122,7 @@ bool cg_build_fetch(struct cg_key key, struct cg_build *build)
     in.bytes = cg_bytes_of_text(&stored);
     build->stack_growth = (unsigned)cg_read_number(&in, COUNT_WIDTH);
     cg_write_bytes(&build->cubin, cg_read_bytes(&in, cg_read_number(&in, COUNT_WIDTH)));
-    while (cg_reader_has_more(&in) && !(in.failed = !cg_vector_push(&build->units, (struct cg_ptx_unit){0})))
+    while (cg_reader_has_more(&in) && !(in.failed = !cg_vector_push(&build->units, (struct cg_unit){0})))
         read_unit(&in, &build->units.items[build->units.count - 1]);
     cg_text_free(&stored);
     if (!in.failed && !build->cubin.failed)

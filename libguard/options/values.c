@@ -6,8 +6,8 @@
 #include <string.h>
 #include <strings.h>
 
-#define MOST_SIZE ((uint64_t)1 << 50)
-#define MOST_PADDING ((uint64_t)1 << 30)
+#define MAX_SIZE ((uint64_t)1 << 50)
+#define MAX_PADDING ((uint64_t)1 << 30)
 #define FENCE_PAGE ((uint64_t)2 << 20)
 
 /* The place of `word` among the alternatives of "a|b|c", or -1. */
@@ -85,14 +85,14 @@ static bool read_status(const struct cg_option *option, const char *value, void 
 static bool read_size(const struct cg_option *option, const char *value, void *field)
 {
     (void)option;
-    return read_bytes(value, MOST_SIZE, field);
+    return read_bytes(value, MAX_SIZE, field);
 }
 
 static bool read_padding(const struct cg_option *option, const char *value, void *field)
 {
     (void)option;
     *(uint64_t *)field = CG_PADDING_AUTO;
-    return strcasecmp(value, "auto") == 0 || read_bytes(value, MOST_PADDING, field);
+    return strcasecmp(value, "auto") == 0 || read_bytes(value, MAX_PADDING, field);
 }
 
 static bool read_alignment(const struct cg_option *option, const char *value, void *field)

@@ -1,4 +1,4 @@
-cudaguard_component(cg_ptx USES cg_support)
+cudaguard_component(cg_ptx USES cg_instrument cg_support)
 
 # The exact check is written in PTX, and compiled in as the bytes of a C string.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS verdict.ptx)

@@ -2,7 +2,7 @@
 #include "libguard/ptx/checks.h"
 
 #define LARGEST_OFFSET (1LL << 28)
-#define MOST_PEELS 32U
+#define MAX_PEELS 32U
 
 static bool is_small(int64_t offset)
 {
@@ -12,7 +12,7 @@ static bool is_small(int64_t offset)
 /* Moves constants from the base into the offset, so that neighbouring accesses share a base. */
 static void peel_constants(const struct ptx_checks *checks, struct ptx_access *access)
 {
-    for (unsigned peels = 0; peels < MOST_PEELS; peels++) {
+    for (unsigned peels = 0; peels < MAX_PEELS; peels++) {
         const struct ptx_instruction *formula = ptx_exact_formula(checks->function, &access->base);
         if (!formula || formula->operands[1].kind != OPERAND_REGISTER || !formula->operands[1].value)
             return;
@@ -97,8 +97,8 @@ static void add_access(struct ptx_checks *checks, struct ptx_access access, enum
     if (!describe(checks, &access, kind)) {
         checks->unchecked_count++;
     } else if (!is_parameter(checks, &access)) {
-        struct cg_ptx_site site = {verdicts->function, instruction->source.file, instruction->source.line,
-                                   instruction->line, kind};
+        struct cg_site site = {verdicts->function, instruction->source.file, instruction->source.line,
+                               instruction->line, kind};
         access.site = ptx_push(&verdicts->job->module_arena, &verdicts->sites, site);
         ptx_push(checks->function->arena, &checks->accesses, access);
         checks->checked_count++;

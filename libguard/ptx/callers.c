@@ -48,7 +48,7 @@ void ptx_blame_callers(struct ptx_verdicts *verdicts, const struct ptx_module *m
         }
     }
     for (uint32_t i = 0; !changed && i < verdicts->sites.count; i++) {
-        struct cg_ptx_site *site = &verdicts->sites.items[i];
+        struct cg_site *site = &verdicts->sites.items[i];
         struct ptx_source_line line = lines[bodies[site->function]];
         if (line.line && line.line != several.line &&
             !ptx_is_users(module, (struct ptx_source_line){site->file, site->line})) {

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-#define MOST_PARAMETERS 64U
+#define MAX_PARAMETERS 64U
 
 bool ptx_has_unseen_callers(const struct ptx_module *module, const struct ptx_definition *definition)
 {
@@ -45,7 +45,7 @@ uint32_t ptx_parameter_with_root(const struct ptx_function *function, const stru
         return PTX_NONE;
     uint32_t parameter = instruction->operands[1].id - function->first_parameter;
 
-    return parameter < MOST_PARAMETERS && (function->parameters_with_roots >> parameter & 1) ? parameter : PTX_NONE;
+    return parameter < MAX_PARAMETERS && (function->parameters_with_roots >> parameter & 1) ? parameter : PTX_NONE;
 }
 
 void ptx_declare_root_parameters(uint64_t with_roots, struct cg_text *output)

@@ -2,7 +2,7 @@
 #include "libguard/ptx/module.h"
 
 #define LARGEST_SIZE (1ULL << 48)
-#define MOST_THREADS 1024U
+#define MAX_THREADS 1024U
 
 bool ptx_at_declaration(const struct ptx_lexer *lexer)
 {
@@ -131,12 +131,12 @@ static void parse_thread_limit(struct ptx_lexer *lexer, struct ptx_definition *d
 {
     uint64_t sizes[3] = {1, 1, 1}, count = 0;
     do
-        sizes[count++] = cg_min(take_count(lexer, "a number of threads"), MOST_THREADS);
+        sizes[count++] = cg_min(take_count(lexer, "a number of threads"), MAX_THREADS);
     while (count < 3 && ptx_accept(lexer, ","));
     /* .maxntid limits only the product. */
     for (size_t i = 0; i < 3; i++)
         definition->most_threads[i] =
-            (uint32_t)(exact ? sizes[i] : cg_min(sizes[0] * sizes[1] * sizes[2], MOST_THREADS));
+            (uint32_t)(exact ? sizes[i] : cg_min(sizes[0] * sizes[1] * sizes[2], MAX_THREADS));
 }
 
 /* signature: attribute? parameters? name parameters? directive* */
@@ -181,12 +181,12 @@ void ptx_leave_scope(struct ptx_module *module, uint32_t depth)
 
 uint32_t ptx_resolve(const struct ptx_module *module, const char *text, size_t length, uint32_t *number)
 {
-    enum { MOST_DIGITS = 9 };
+    enum { MAX_DIGITS = 9 };
     uint32_t name = ptx_find_name(module, text, length);
     uint32_t best = name == PTX_NONE ? PTX_NONE : module->names.items[name].binding;
     *number = 0;
     /* %r12 may be number 12 of %r<N>, or number 2 of %r1<N>. The latest declaration wins. */
-    for (uint32_t digits = 1, value = 0, worth = 1; digits < length && digits <= MOST_DIGITS; digits++, worth *= 10) {
+    for (uint32_t digits = 1, value = 0, worth = 1; digits < length && digits <= MAX_DIGITS; digits++, worth *= 10) {
         char digit = text[length - digits];
         if (digit < '0' || digit > '9')
             break;

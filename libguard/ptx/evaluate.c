@@ -3,9 +3,9 @@
 
 #include <inttypes.h>
 
-#define MOST_STEPS 96U
-#define MOST_DEPTH 24U
-#define MOST_OPERANDS 6U
+#define MAX_STEPS 96U
+#define MAX_DEPTH 24U
+#define MAX_OPERANDS 6U
 
 static bool exists_at(const struct ptx_function *function, uint32_t value, struct ptx_point point)
 {
@@ -20,10 +20,10 @@ static bool search_operand(const struct ptx_search *search, const struct ptx_ope
                operand->kind == OPERAND_SPECIAL;
     if (exists_at(search->function, operand->value, search->point))
         return true;
-    if (depth == MOST_DEPTH || ++*steps > MOST_STEPS)
+    if (depth == MAX_DEPTH || ++*steps > MAX_STEPS)
         return false;
     const struct ptx_instruction *formula = ptx_formula(search->function, operand->value);
-    if (!formula || formula->operand_count > MOST_OPERANDS)
+    if (!formula || formula->operand_count > MAX_OPERANDS)
         return search->provide && search->provide(search->context, operand->value);
     for (uint32_t i = 1; i < formula->operand_count; i++)
         if (!search_operand(search, &formula->operands[i], depth + 1, steps))

@@ -7,16 +7,16 @@
 #include <string.h>
 
 #define SLOTS_PER_GROUP 4U
-#define MOST_SLOTS_IN_KERNEL 32U
+#define MAX_SLOTS_IN_KERNEL 32U
 /* Other functions may be recursive, and the stack is small. */
-#define MOST_SLOTS_IN_FUNCTION SLOTS_PER_GROUP
+#define MAX_SLOTS_IN_FUNCTION SLOTS_PER_GROUP
 
 struct call {
     struct ptx_checks *checks;
     uint32_t first_member, slot_count;
-    struct ptx_term stored[MOST_SLOTS_IN_KERNEL];
-    const struct ptx_access *rooted[MOST_SLOTS_IN_KERNEL]; /* the leaders of its groups so far */
-    struct ptx_member roots[MOST_SLOTS_IN_KERNEL];
+    struct ptx_term stored[MAX_SLOTS_IN_KERNEL];
+    const struct ptx_access *rooted[MAX_SLOTS_IN_KERNEL]; /* the leaders of its groups so far */
+    struct ptx_member roots[MAX_SLOTS_IN_KERNEL];
     uint32_t group_count;
 };
 
@@ -131,7 +131,7 @@ static struct ptx_term finish_call(const struct call *call)
 
 struct ptx_term ptx_emit_exact_checks(struct ptx_checks *checks, const ptx_groups *groups, bool guards_hold)
 {
-    uint32_t most_slots = checks->function->definition->is_kernel ? MOST_SLOTS_IN_KERNEL : MOST_SLOTS_IN_FUNCTION;
+    uint32_t most_slots = checks->function->definition->is_kernel ? MAX_SLOTS_IN_KERNEL : MAX_SLOTS_IN_FUNCTION;
     struct ptx_term stop = ptx_constant(0, 32);
     for (uint32_t next = 0; next < groups->count;) {
         struct call call = {.checks = checks, .first_member = checks->verdicts->members.count};

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 /* Only the latest groups are searched, which keeps this linear. */
-#define MOST_SEARCHED 64U
+#define MAX_SEARCHED 64U
 /* Fewer are cheaper to compare one by one. */
 #define FEWEST_MERGED 3U
 
@@ -33,7 +33,7 @@ static bool can_join(const struct ptx_access *leader, const struct ptx_access *a
 struct ptx_group *ptx_find_group(const ptx_groups *groups, const struct ptx_access *access,
                                  const struct ptx_guards *guards)
 {
-    for (uint32_t i = groups->count; i-- && groups->count - i <= MOST_SEARCHED;)
+    for (uint32_t i = groups->count; i-- && groups->count - i <= MAX_SEARCHED;)
         if (can_join(groups->items[i].leader, access) && same_guards(&groups->items[i].guards, guards))
             return &groups->items[i];
     return NULL;
@@ -90,7 +90,7 @@ static struct ptx_term outermost(struct ptx_code *code, struct edge *edges, uint
 static void merge(struct ptx_code *code, const ptx_groups *groups, struct ptx_group_terms *terms,
                   const uint32_t *indices, uint32_t count)
 {
-    struct edge lows[MOST_SEARCHED], highs[MOST_SEARCHED];
+    struct edge lows[MAX_SEARCHED], highs[MAX_SEARCHED];
     for (uint32_t i = 0; i < count; i++) {
         lows[i] = (struct edge){groups->items[indices[i]].low, &terms[indices[i]].guard};
         highs[i] = (struct edge){groups->items[indices[i]].high - 1, &terms[indices[i]].guard};
@@ -106,10 +106,10 @@ static void merge(struct ptx_code *code, const ptx_groups *groups, struct ptx_gr
 void ptx_merge_guarded_groups(struct ptx_checks *checks, const ptx_groups *groups, struct ptx_group_terms *terms)
 {
     for (uint32_t i = 0; i < groups->count; i++) {
-        uint32_t indices[MOST_SEARCHED], count = 0;
+        uint32_t indices[MAX_SEARCHED], count = 0;
         if (terms[i].is_merged || !can_merge(&groups->items[i], &groups->items[i]))
             continue;
-        for (uint32_t k = i; k < groups->count && k - i < MOST_SEARCHED; k++)
+        for (uint32_t k = i; k < groups->count && k - i < MAX_SEARCHED; k++)
             if (!terms[k].is_merged && can_merge(&groups->items[i], &groups->items[k]))
                 indices[count++] = k;
         if (count >= FEWEST_MERGED)

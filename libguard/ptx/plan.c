@@ -5,13 +5,13 @@
  */
 #include "libguard/ptx/checks.h"
 
-#define MOST_GROUPS 12U      /* at a checkpoint, where each keeps an address in registers */
-#define MOST_TRIES 6U        /* checkpoints tried for an access */
-#define MOST_BLOCKS 24U      /* that an access is lifted through, or that lie between the two ends of a branch */
-#define LONGEST_LIFT 160U    /* instructions between a new group and its first access */
-#define LONGEST_ARM 24U      /* instructions in a conditional block whose checks all threads pay for */
-#define MOST_LOOP_LOOKUPS 4U /* bounds kept in registers throughout a loop */
-#define MOST_EARLY_LOADS 8U
+#define MAX_GROUPS 12U      /* at a checkpoint, where each keeps an address in registers */
+#define MAX_TRIES 6U        /* checkpoints tried for an access */
+#define MAX_BLOCKS 24U      /* that an access is lifted through, or that lie between the two ends of a branch */
+#define LONGEST_LIFT 160U   /* instructions between a new group and its first access */
+#define LONGEST_ARM 24U     /* instructions in a conditional block whose checks all threads pay for */
+#define MAX_LOOP_LOOKUPS 4U /* bounds kept in registers throughout a loop */
+#define MAX_EARLY_LOADS 8U
 
 struct place {
     uint32_t block, number; /* counting from 1 */
@@ -30,7 +30,7 @@ struct planner {
 struct attempt {
     struct planner *planner;
     struct ptx_point point;
-    uint32_t loads[MOST_EARLY_LOADS], load_count;
+    uint32_t loads[MAX_EARLY_LOADS], load_count;
 };
 
 static bool add_guard(struct ptx_guards *guards, const struct ptx_operand *guard)
@@ -73,7 +73,7 @@ static bool provide_load(void *context, uint32_t value)
     for (uint32_t i = 0; i < attempt->load_count; i++)
         if (attempt->loads[i] == result->instruction)
             return true;
-    if (attempt->load_count == MOST_EARLY_LOADS)
+    if (attempt->load_count == MAX_EARLY_LOADS)
         return false;
     attempt->loads[attempt->load_count++] = result->instruction;
     return true;
@@ -90,7 +90,7 @@ static bool is_plain_join(const struct ptx_function *function, uint32_t join)
 {
     const struct ptx_block *blocks = function->blocks.items;
     uint32_t first = blocks[blocks[join].dominator].order, last = blocks[join].order;
-    if (last - first > MOST_BLOCKS)
+    if (last - first > MAX_BLOCKS)
         return false;
     for (uint32_t order = first; order < last; order++) {
         const struct ptx_block *block = &blocks[function->order.items[order]];
@@ -135,7 +135,7 @@ static bool check_ahead_of_loop(struct planner *planner, const struct ptx_access
     if (loop == PTX_NONE || !planner->checks->loops[loop].is_counted || access->space == SPACE_CLUSTER)
         return false;
     for (unsigned lifts = 0; !ptx_dominates(function, block, function->loops.items[loop].exiting); lifts++)
-        if (lifts == MOST_BLOCKS || !lift(function, &block, &guards, true))
+        if (lifts == MAX_BLOCKS || !lift(function, &block, &guards, true))
             return false;
     struct ptx_loop_plan *plan = &planner->checks->loops[loop];
     struct ptx_search search = {function, plan->point, NULL, NULL};
@@ -157,7 +157,7 @@ static void look_up_ahead_of_loop(struct planner *planner, const struct ptx_acce
     for (uint32_t i = 0; i < plan->lookups.count; i++)
         if (ptx_same_root(plan->lookups.items[i]->origin, access->origin))
             return;
-    if (plan->has_entry && plan->lookups.count < MOST_LOOP_LOOKUPS && ptx_can_find_root(&search, access->origin))
+    if (plan->has_entry && plan->lookups.count < MAX_LOOP_LOOKUPS && ptx_can_find_root(&search, access->origin))
         ptx_push(function->arena, &plan->lookups, access);
 }
 
@@ -171,7 +171,7 @@ static bool has_room(const struct ptx_checkpoint *checkpoint, const struct ptx_a
                      const struct ptx_guards *guards)
 {
     int64_t distance = (int64_t)access->instruction - checkpoint->point.position / 2;
-    return (checkpoint->groups.count < MOST_GROUPS && distance < LONGEST_LIFT) ||
+    return (checkpoint->groups.count < MAX_GROUPS && distance < LONGEST_LIFT) ||
            ptx_find_group(&checkpoint->groups, access, guards);
 }
 
@@ -194,11 +194,11 @@ static struct choice find_earliest_checkpoint(struct planner *planner, const str
     struct choice best = {0};
     uint32_t block = function->instructions.items[access->instruction].block, tries = 0;
     uint32_t limit = planner->last_call[access->instruction];
-    for (unsigned lifts = 0; lifts < MOST_BLOCKS; lifts++) {
+    for (unsigned lifts = 0; lifts < MAX_BLOCKS; lifts++) {
         struct choice joined = join_group(planner, access, &guards, (struct ptx_point){block, limit});
         if (joined.checkpoint)
             return joined;
-        for (uint32_t i = planner->checks->checkpoints[block].count; i-- && tries < MOST_TRIES; tries++) {
+        for (uint32_t i = planner->checks->checkpoints[block].count; i-- && tries < MAX_TRIES; tries++) {
             struct ptx_checkpoint *checkpoint = &planner->checks->checkpoints[block].items[i];
             struct attempt attempt = {.planner = planner, .point = checkpoint->point};
             if (checkpoint->point.position < limit || !try_point(&attempt, access, &guards))

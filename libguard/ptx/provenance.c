@@ -1,7 +1,7 @@
 /* Takes each value back to its root: the one unscaled, positive term that could be a pointer. */
 #include "libguard/ptx/provenance.h"
 
-#define MOST_ROUNDS 16
+#define MAX_ROUNDS 16
 #define LARGEST_ALIGNMENT 4096
 #define SMALLEST_ADDRESS (1LL << 32)
 
@@ -356,7 +356,7 @@ void ptx_find_origins(struct ptx_facts *facts, struct ptx_function *function)
     facts->origins = ptx_new(function->arena, struct ptx_origin, function->values.count);
     struct ptx_origin *seen = ptx_new(function->arena, struct ptx_origin, function->values.count);
     bool *has_seen = ptx_new(function->arena, bool, function->values.count);
-    for (unsigned round = 0; round <= MOST_ROUNDS && !run_round(facts, seen, has_seen, round == MOST_ROUNDS);)
+    for (unsigned round = 0; round <= MAX_ROUNDS && !run_round(facts, seen, has_seen, round == MAX_ROUNDS);)
         round++;
     ptx_find_frame_offsets(facts);
 }

@@ -5,7 +5,7 @@
 
 #define LARGEST_BOUND (1LL << 40)
 #define ALL_ZEROS 64U
-#define MOST_ROUNDS 8
+#define MAX_ROUNDS 8
 
 static const struct ptx_range unknown = {0};
 static const struct ptx_origin no_root = {0};
@@ -270,6 +270,6 @@ void ptx_find_ranges(struct ptx_facts *facts)
     facts->ranges = ptx_new(facts->function->arena, struct ptx_range, count);
     uint8_t *supposed_zeros = memset(ptx_new(facts->function->arena, uint8_t, count), ALL_ZEROS, count);
     for (unsigned round = 1; !run_round(facts, supposed_zeros); round++)
-        if (round == MOST_ROUNDS)
+        if (round == MAX_ROUNDS)
             memset(supposed_zeros, 0, count);
 }

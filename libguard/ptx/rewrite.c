@@ -1,4 +1,5 @@
 /* The passes, in order. */
+#include "libguard/instrument/registers.h"
 #include "libguard/ptx/checks.h"
 
 #include <stdlib.h>
@@ -6,7 +7,7 @@
 
 /* A block of 1,024 threads can be launched with this many. */
 #define ALWAYS_LAUNCHABLE_REGISTERS 64U
-#define MOST_REGISTERS_FOR_ABI 40U
+#define MAX_REGISTERS_FOR_ABI 40U
 #define MANY_CHECKPOINTS 64U
 #define SMALL_SHARE_IN_LOOPS 20U /* one instruction in this many */
 
@@ -14,7 +15,7 @@ struct rewriter {
     struct ptx_job job;
     struct ptx_module module;
     struct ptx_verdicts verdicts;
-    struct cg_ptx_unit *unit;
+    struct cg_unit *unit;
     uint32_t copied; /* how much of the input has been dealt with */
 };
 
@@ -99,7 +100,7 @@ static enum ptx_calling calling_for(const struct ptx_function *function, const c
         settings->goes_to_linker)
         return CALLING_JOINT;
     unsigned original = original_registers(function, name);
-    return original && original <= MOST_REGISTERS_FOR_ABI ? CALLING_ABI : CALLING_JOINT;
+    return original && original <= MAX_REGISTERS_FOR_ABI ? CALLING_ABI : CALLING_JOINT;
 }
 
 /* 0 leaves the kernel's own directives to decide. */
@@ -113,7 +114,7 @@ static unsigned register_cap(const struct ptx_function *function, const char *na
     unsigned original = original_registers(function, name);
     if (!original)
         return definition->most_registers || definition->most_threads[0] ? 0 : ALWAYS_LAUNCHABLE_REGISTERS;
-    unsigned cap = cg_ptx_register_limit(original, settings->arch);
+    unsigned cap = cg_register_limit(original, settings->arch);
     return definition->most_registers && definition->most_registers <= cap ? 0 : cap;
 }
 
@@ -132,7 +133,7 @@ static void add_summary(struct rewriter *rewriter, const struct ptx_definition *
 {
     const struct cg_ptx_settings *settings = rewriter->job.settings;
     rewriter->verdicts.function = (uint32_t)rewriter->unit->function_count++;
-    struct cg_ptx_function *summary = &rewriter->unit->functions[rewriter->verdicts.function];
+    struct cg_function *summary = &rewriter->unit->functions[rewriter->verdicts.function];
     summary->name = copy_string(rewriter, rewriter->module.names.items[definition->name].text);
     summary->is_kernel = definition->is_kernel;
     summary->excluded =
@@ -141,7 +142,7 @@ static void add_summary(struct rewriter *rewriter, const struct ptx_definition *
 
 static void rewrite_body(struct rewriter *rewriter, const struct ptx_definition *definition, uint64_t with_roots)
 {
-    struct cg_ptx_function *summary = &rewriter->unit->functions[rewriter->verdicts.function];
+    struct cg_function *summary = &rewriter->unit->functions[rewriter->verdicts.function];
     struct ptx_function function;
     struct ptx_checks checks;
     ptx_parse_function(&function, &rewriter->module, definition);
@@ -201,7 +202,7 @@ static void rewrite_function(struct rewriter *rewriter, const struct ptx_definit
 
 static void publish_sites(struct rewriter *rewriter)
 {
-    struct cg_ptx_unit *unit = rewriter->unit;
+    struct cg_unit *unit = rewriter->unit;
     unit->site_count = rewriter->verdicts.sites.count;
     unit->sites = allocate_result(rewriter, unit->site_count, sizeof *unit->sites);
     if (unit->site_count)
@@ -228,7 +229,7 @@ static void raise_version(struct rewriter *rewriter)
 static void rewrite_module(struct rewriter *rewriter)
 {
     struct ptx_module *module = &rewriter->module;
-    struct cg_ptx_unit *unit = rewriter->unit;
+    struct cg_unit *unit = rewriter->unit;
     ptx_parse_module(module, &rewriter->job);
     ptx_verdicts_start(&rewriter->verdicts, &rewriter->job, unit);
     if (ptx_find_name(module, unit->state_name, strlen(unit->state_name)) != PTX_NONE)
@@ -265,30 +266,17 @@ static bool run(struct rewriter *rewriter, size_t length)
     return true;
 }
 
-bool cg_ptx_rewrite(const char *text, size_t length, const struct cg_ptx_settings *settings, struct cg_ptx_unit *unit,
+bool cg_ptx_rewrite(const char *text, size_t length, const struct cg_ptx_settings *settings, struct cg_unit *unit,
                     struct cg_ptx_error *error)
 {
     struct rewriter rewriter = {.unit = unit};
-    *unit = (struct cg_ptx_unit){0};
+    *unit = (struct cg_unit){0};
     while (length && length <= PTX_MAX_BYTES && !text[length - 1])
         length--;
     ptx_job_start(&rewriter.job, text, cg_min(length, PTX_MAX_BYTES), settings, error);
     bool done = run(&rewriter, length);
     ptx_job_free(&rewriter.job);
     if (!done)
-        cg_ptx_unit_free(unit);
+        cg_unit_free(unit);
     return done;
-}
-
-void cg_ptx_unit_free(struct cg_ptx_unit *unit)
-{
-    for (size_t i = 0; i < unit->function_count; i++)
-        free(unit->functions[i].name);
-    for (size_t i = 0; i < unit->file_count; i++)
-        free(unit->files[i]);
-    free(unit->functions);
-    free((void *)unit->files);
-    free(unit->sites);
-    cg_text_free(&unit->text);
-    *unit = (struct cg_ptx_unit){0};
 }

@@ -1,26 +1,7 @@
 /* Adds access checks to one unit of PTX. Pure: text in, text out, no driver and no global state. */
 #pragma once
 
-#include "libguard/support/access.h"
-#include "libguard/support/basics.h"
-#include "libguard/support/text.h"
-
-/* One checked access. A record from the device names it by its index. */
-struct cg_ptx_site {
-    uint32_t function; /* index into the unit's functions */
-    uint32_t file;     /* index into the unit's files; meaningless when `line` is 0 */
-    uint32_t line;     /* the user's own line, where the access was inlined from a header; 0 if unknown */
-    uint32_t ptx_line;
-    enum cg_access access;
-};
-
-struct cg_ptx_function {
-    char *name; /* mangled */
-    bool is_kernel;
-    bool excluded;               /* a kernel that `wants_kernel` turned down, left as it was */
-    uint32_t checked_accesses;   /* with a check, or proved to need none */
-    uint32_t unchecked_accesses; /* instructions that touch memory in a way that we don't know */
-};
+#include "libguard/instrument/unit.h"
 
 struct cg_ptx_settings {
     bool plain;                  /* one exact check before each access: the reference for the tuned checks */
@@ -38,24 +19,11 @@ struct cg_ptx_settings {
     unsigned (*original_registers)(void *user, const char *name);
 };
 
-struct cg_ptx_unit {
-    struct cg_text text;
-    char state_name[48]; /* the variable that holds the unit's struct cg_module_state; empty if it has no sites */
-    struct cg_ptx_site *sites;
-    struct cg_ptx_function *functions; /* those defined here */
-    char **files;
-    size_t site_count, function_count, file_count;
-};
-
 struct cg_ptx_error {
     unsigned line, column;
     char message[160];
 };
 
 /* On failure, out of memory included, fills `error` and leaves `unit` empty. `text` need not end in NUL. */
-bool cg_ptx_rewrite(const char *text, size_t length, const struct cg_ptx_settings *settings, struct cg_ptx_unit *unit,
+bool cg_ptx_rewrite(const char *text, size_t length, const struct cg_ptx_settings *settings, struct cg_unit *unit,
                     struct cg_ptx_error *error);
-void cg_ptx_unit_free(struct cg_ptx_unit *unit);
-
-/* The most registers with which a kernel keeps its occupancy, and so every launch that worked, at any block size. */
-unsigned cg_ptx_register_limit(unsigned original_registers, unsigned arch);

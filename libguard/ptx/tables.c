@@ -5,7 +5,7 @@
  */
 #include "libguard/ptx/provenance.h"
 
-#define MOST_ARRAYS 4U
+#define MAX_ARRAYS 4U
 
 static bool add_array(struct ptx_facts *facts, struct ptx_origin origin)
 {
@@ -13,7 +13,7 @@ static bool add_array(struct ptx_facts *facts, struct ptx_origin origin)
     for (uint32_t i = 0; i < facts->stored_arrays.count; i++)
         if (ptx_same_root(facts->stored_arrays.items[i], origin))
             return true;
-    if (facts->stored_arrays.count == MOST_ARRAYS || origin.space != SPACE_GENERIC || symbol->sizing == SIZE_UNKNOWN ||
+    if (facts->stored_arrays.count == MAX_ARRAYS || origin.space != SPACE_GENERIC || symbol->sizing == SIZE_UNKNOWN ||
         (symbol->space == SPACE_LOCAL && !origin.array))
         return false;
     ptx_push(facts->function->arena, &facts->stored_arrays, origin);

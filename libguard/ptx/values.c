@@ -1,7 +1,7 @@
 /* Questions about a single value or instruction. */
 #include "libguard/ptx/function.h"
 
-#define MOST_COPIES 8
+#define MAX_COPIES 8
 
 const struct ptx_instruction *ptx_formula(const struct ptx_function *function, uint32_t value)
 {
@@ -79,7 +79,7 @@ const struct ptx_instruction *ptx_exact_formula(const struct ptx_function *funct
 
 bool ptx_constant_of(const struct ptx_function *function, const struct ptx_operand *operand, int64_t *constant)
 {
-    for (unsigned copies = 0; operand->kind == OPERAND_REGISTER && copies < MOST_COPIES; copies++) {
+    for (unsigned copies = 0; operand->kind == OPERAND_REGISTER && copies < MAX_COPIES; copies++) {
         const struct ptx_instruction *formula = ptx_exact_formula(function, operand);
         if (!formula || formula->opcode->operation != OP_MOV)
             return false;

@@ -45,17 +45,17 @@ static const struct {
     FIELD(site_counters, warnings),
     FIELD(site_counters, suspect_page),
     FIELD(site_counters, progress),
-    FIELD(record, ticket),
-    FIELD(record, type),
-    FIELD(record, site),
-    FIELD(record, size),
-    FIELD(record, address),
-    FIELD(record, root),
-    FIELD(record, bounds),
-    FIELD(record, block),
-    FIELD(record, thread),
-    FIELD(record, space),
-    {"sizeof.record", sizeof(struct cg_record)},
+    FIELD(device_record, ticket),
+    FIELD(device_record, type),
+    FIELD(device_record, site),
+    FIELD(device_record, size),
+    FIELD(device_record, address),
+    FIELD(device_record, root),
+    FIELD(device_record, bounds),
+    FIELD(device_record, block),
+    FIELD(device_record, thread),
+    FIELD(device_record, space),
+    {"sizeof.device_record", sizeof(struct cg_device_record)},
     NUMBER(CG_PAGE_SHIFT),
     NUMBER(CG_PAGE_SIZE),
     NUMBER(CG_PAGE_SLOTS),
@@ -86,7 +86,7 @@ static const struct {
     NUMBER(MEMBER_BYTES),
 };
 
-void ptx_verdicts_start(struct ptx_verdicts *verdicts, struct ptx_job *job, struct cg_ptx_unit *unit)
+void ptx_verdicts_start(struct ptx_verdicts *verdicts, struct ptx_job *job, struct cg_unit *unit)
 {
     *verdicts = (struct ptx_verdicts){.job = job, .unit = unit};
     verdicts->state_space = job->settings->state_in_global_memory ? "global" : "const";

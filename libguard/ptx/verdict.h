@@ -46,8 +46,8 @@ enum ptx_calling { CALLING_JOINT, CALLING_ABI, CALLING_COUNT };
 
 struct ptx_verdicts {
     struct ptx_job *job;
-    struct cg_ptx_unit *unit;
-    PTX_LIST(struct cg_ptx_site) sites;
+    struct cg_unit *unit;
+    PTX_LIST(struct cg_site) sites;
     PTX_LIST(struct ptx_member) members;
     PTX_LIST(struct ptx_call) calls;
     uint32_t function; /* the one being rewritten */
@@ -60,7 +60,7 @@ struct ptx_verdicts {
     const char *state_space;
 };
 
-void ptx_verdicts_start(struct ptx_verdicts *verdicts, struct ptx_job *job, struct cg_ptx_unit *unit);
+void ptx_verdicts_start(struct ptx_verdicts *verdicts, struct ptx_job *job, struct cg_unit *unit);
 /* What must come before the unit's functions, and what can follow them. */
 void ptx_declare_verdicts(const struct ptx_verdicts *verdicts, struct cg_text *output);
 void ptx_define_verdicts(const struct ptx_verdicts *verdicts, struct cg_text *output);

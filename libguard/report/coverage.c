@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { MOST_CAUSES = 8, MOST_KERNELS = 4 };
+enum { MAX_CAUSES = 8, MAX_KERNELS = 4 };
 
 void cg_add_totals(struct cg_text *text, const struct cg_style *style, const struct cg_totals *totals,
                    const struct cg_coverage *coverage)
@@ -77,7 +77,7 @@ static void add_cause(struct cg_text *text, const struct cg_style *style, const 
     cg_text_add(text, kernels->advice ? "): " : ")");
     cg_add_plain(text, kernels->advice ? kernels->advice : "");
     cg_text_add(text, "\n");
-    size_t shown = style->whole ? count : cg_min(count, MOST_KERNELS);
+    size_t shown = style->whole ? count : cg_min(count, MAX_KERNELS);
     for (size_t i = 0; i < shown; i++)
         add_kernel(text, style, &kernels[i]);
     if (shown < count)
@@ -92,7 +92,7 @@ static void add_unchecked(struct cg_text *text, const struct cg_style *style, co
         return;
     memcpy(kernels, coverage->unchecked, count * sizeof *kernels);
     qsort(kernels, count, sizeof *kernels, by_cause_then_launches);
-    for (size_t causes = 0; first < count && (style->whole || causes < MOST_CAUSES); causes++) {
+    for (size_t causes = 0; first < count && (style->whole || causes < MAX_CAUSES); causes++) {
         size_t end = first + 1;
         while (end < count && compare_causes(&kernels[first], &kernels[end]) == 0)
             end++;

@@ -12,7 +12,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { LONGEST_COMMAND = 1 << 20, MOST_REPEATS_SHOWN = 10 };
+enum { LONGEST_COMMAND = 1 << 20, MAX_REPEATS_SHOWN = 10 };
 
 /* Prints and frees `text`, or prints `essentials` if it ran out of memory. */
 static void print(struct cg_text *text, const char *essentials)
@@ -122,7 +122,7 @@ static void add_counts_json(struct cg_text *json, const struct cg_ledger *ledger
 {
     cg_json_open(json, "counts", '[');
     for (size_t i = 0; i < ledger->entries.count; i++) {
-        const struct cg_entry *entry = ledger->entries.items[i];
+        const struct cg_merged_finding *entry = ledger->entries.items[i];
         if (!entry->id)
             continue;
         cg_json_open(json, NULL, '{');
@@ -178,7 +178,7 @@ static void log_summary(const struct cg_journal *journal, const struct cg_summar
     cg_output_end_record(&json, "summary", essentials);
 }
 
-static void add_repeat(struct cg_text *text, struct cg_style style, const struct cg_entry *entry)
+static void add_repeat(struct cg_text *text, struct cg_style style, const struct cg_merged_finding *entry)
 {
     const struct cg_finding_record *record = &entry->latest->record;
     style.color = false;
@@ -199,9 +199,9 @@ static void add_repeat(struct cg_text *text, struct cg_style style, const struct
 static void add_repeats(struct cg_text *text, const struct cg_style *style, const struct cg_journal *journal,
                         const struct cg_ledger *ledger)
 {
-    size_t repeated = 0, most = style->whole ? SIZE_MAX : MOST_REPEATS_SHOWN;
+    size_t repeated = 0, most = style->whole ? SIZE_MAX : MAX_REPEATS_SHOWN;
     for (size_t i = 0; i < ledger->entries.count; i++) {
-        const struct cg_entry *entry = ledger->entries.items[i];
+        const struct cg_merged_finding *entry = ledger->entries.items[i];
         if (entry->count > 1 && entry->latest && entry->printed && repeated++ < most)
             add_repeat(text, *style, entry);
     }

@@ -1,8 +1,8 @@
 #include "libguard/report/ledger.h"
 
-struct cg_entry *cg_ledger_entry(struct cg_ledger *ledger, uint64_t key, bool suppressed)
+struct cg_merged_finding *cg_ledger_entry(struct cg_ledger *ledger, uint64_t key, bool suppressed)
 {
-    struct cg_entry *entry = cg_map_get(&ledger->by_key, key);
+    struct cg_merged_finding *entry = cg_map_get(&ledger->by_key, key);
     if (entry)
         return entry;
     entry = calloc(1, sizeof *entry);
@@ -17,12 +17,12 @@ struct cg_entry *cg_ledger_entry(struct cg_ledger *ledger, uint64_t key, bool su
     return entry;
 }
 
-struct cg_entry *cg_ledger_entry_of(const struct cg_ledger *ledger, uint32_t handle)
+struct cg_merged_finding *cg_ledger_entry_of(const struct cg_ledger *ledger, uint32_t handle)
 {
     return handle && handle <= ledger->entries.count ? ledger->entries.items[handle - 1] : NULL;
 }
 
-bool cg_ledger_keep(struct cg_entry *entry, struct cg_finding_record *record)
+bool cg_ledger_keep(struct cg_merged_finding *entry, struct cg_finding_record *record)
 {
     struct cg_sighting *sighting = malloc(sizeof *sighting);
     if (!sighting)
@@ -35,7 +35,7 @@ bool cg_ledger_keep(struct cg_entry *entry, struct cg_finding_record *record)
 
 /* One that names the kind comes first, which leaves one for any kind to another finding. An entry can't meet two
  * expectations that were both open when it met the first: its repeats aren't a second finding. */
-static bool *unmet_expectation(struct cg_ledger *ledger, const struct cg_entry *entry,
+static bool *unmet_expectation(struct cg_ledger *ledger, const struct cg_merged_finding *entry,
                                const struct cg_finding_record *record)
 {
     bool *of_any_kind = NULL;
@@ -51,7 +51,8 @@ static bool *unmet_expectation(struct cg_ledger *ledger, const struct cg_entry *
     return of_any_kind;
 }
 
-static bool is_expected(struct cg_ledger *ledger, struct cg_entry *entry, const struct cg_finding_record *record)
+static bool is_expected(struct cg_ledger *ledger, struct cg_merged_finding *entry,
+                        const struct cg_finding_record *record)
 {
     bool *met = unmet_expectation(ledger, entry, record);
     if (met) {
@@ -61,8 +62,8 @@ static bool is_expected(struct cg_ledger *ledger, struct cg_entry *entry, const 
     return ledger->expectations.count && entry->expected_at > ledger->expectations.items[0].opened_at;
 }
 
-enum cg_outcome cg_ledger_count(struct cg_ledger *ledger, struct cg_entry *entry,
-                                const struct cg_finding_record *record, uint64_t count)
+enum cg_merge_result cg_ledger_count(struct cg_ledger *ledger, struct cg_merged_finding *entry,
+                                     const struct cg_finding_record *record, uint64_t count)
 {
     if (entry->suppressed || is_expected(ledger, entry, record))
         return CG_OUTCOME_QUIET;

@@ -13,7 +13,7 @@ struct cg_sighting {
 };
 
 /* One bug. */
-struct cg_entry {
+struct cg_merged_finding {
     struct cg_sighting *latest;
     uint32_t handle;
     uint32_t id; /* 0 until it is counted */
@@ -36,7 +36,7 @@ struct cg_totals {
 /* All zeros is an empty ledger. */
 struct cg_ledger {
     struct cg_map by_key;
-    CG_VECTOR(struct cg_entry *) entries;
+    CG_VECTOR(struct cg_merged_finding *) entries;
     struct cg_totals totals;
     CG_VECTOR(const struct cudaguard_finding *) listed; /* as cudaguard.h counts them */
     size_t listed_errors, listed_findings;
@@ -44,19 +44,19 @@ struct cg_ledger {
     uint64_t clock, read_at;
 };
 
-enum cg_outcome {
+enum cg_merge_result {
     CG_OUTCOME_QUIET,  /* suppressed, expected, or a plain repeat */
     CG_OUTCOME_NEW,    /* to be reported */
     CG_OUTCOME_RELIST, /* a repeat since the program last read a count */
 };
 
 /* Finds or adds the entry for `key`. NULL when out of memory. A new entry needs cg_ledger_keep next. */
-struct cg_entry *cg_ledger_entry(struct cg_ledger *ledger, uint64_t key, bool suppressed);
-struct cg_entry *cg_ledger_entry_of(const struct cg_ledger *ledger, uint32_t handle);
+struct cg_merged_finding *cg_ledger_entry(struct cg_ledger *ledger, uint64_t key, bool suppressed);
+struct cg_merged_finding *cg_ledger_entry_of(const struct cg_ledger *ledger, uint32_t handle);
 /* Moves `record` into the entry, as its latest sighting. False when out of memory. */
-bool cg_ledger_keep(struct cg_entry *entry, struct cg_finding_record *record);
-enum cg_outcome cg_ledger_count(struct cg_ledger *ledger, struct cg_entry *entry,
-                                const struct cg_finding_record *record, uint64_t count);
+bool cg_ledger_keep(struct cg_merged_finding *entry, struct cg_finding_record *record);
+enum cg_merge_result cg_ledger_count(struct cg_ledger *ledger, struct cg_merged_finding *entry,
+                                     const struct cg_finding_record *record, uint64_t count);
 /* Shows a finding to the program. */
 void cg_ledger_list(struct cg_ledger *ledger, const struct cudaguard_finding *finding, bool warning);
 /* The program has read a count, so the next repeat of any finding is listed again. */

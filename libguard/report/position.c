@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-enum { PICTURE_WIDTH = 22, MOST_MARKS = 16, WIDEST_GAP = 8 };
+enum { PICTURE_WIDTH = 22, MAX_MARKS = 16, WIDEST_GAP = 8 };
 
 /* How the bytes of an access lie against a buffer. */
 struct position {
@@ -102,7 +102,7 @@ static void add_picture(struct cg_text *text, const struct cg_style *style, cons
     uint64_t first = scaled(position.start, buffer->size);
     uint64_t marks = position.inside ? cg_max(scaled(position.start + position.inside, buffer->size) - first, 1) : 0;
     cg_text_add(text, "      ");
-    add_marks(text, style, cg_min(position.before, MOST_MARKS));
+    add_marks(text, style, cg_min(position.before, MAX_MARKS));
     add_gap(text, position.before ? position.gap : 0);
     cg_text_printf(text, "[0x%" PRIx64 " ", buffer->address);
     add_run(text, ".", first);
@@ -110,7 +110,7 @@ static void add_picture(struct cg_text *text, const struct cg_style *style, cons
     add_run(text, ".", PICTURE_WIDTH - first - marks);
     cg_text_printf(text, " 0x%" PRIx64 ")", buffer->address + buffer->size);
     add_gap(text, position.before ? 0 : position.gap);
-    add_marks(text, style, cg_min(position.after, MOST_MARKS));
+    add_marks(text, style, cg_min(position.after, MAX_MARKS));
     cg_text_add(text, "\n");
 }
 

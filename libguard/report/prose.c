@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { LONGEST_NAME = 200, MOST_FRAMES = 6 };
+enum { LONGEST_NAME = 200, MAX_FRAMES = 6 };
 
 bool cg_terminal_takes_color(int descriptor)
 {
@@ -105,7 +105,7 @@ void cg_add_stack(struct cg_text *text, const struct cg_style *style, int indent
         const struct cg_frame *frame = &stack.items[i];
         if (!style->whole && frame != first && frame->runtime)
             continue;
-        if (!style->whole && shown == MOST_FRAMES) {
+        if (!style->whole && shown == MAX_FRAMES) {
             hidden++;
             continue;
         }

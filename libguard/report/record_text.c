@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { MOST_SUSPECTS = 4, MOST_ARGUMENTS = 8 };
+enum { MAX_SUSPECTS = 4, MAX_ARGUMENTS = 8 };
 
 static void add_what_happened(struct cg_text *text, const struct cg_finding_record *record)
 {
@@ -166,7 +166,7 @@ static void add_suspect(struct cg_text *text, const struct cg_style *style, cons
     cg_text_printf(text, "%s%s\n", suspect->in_graph ? ", in a graph" : "", named_above ? ":" : "");
     if (!named_above)
         cg_add_stack(text, style, 6, "launched at", suspect->stack);
-    size_t shown = style->whole ? suspect->argument_count : cg_min(suspect->argument_count, MOST_ARGUMENTS);
+    size_t shown = style->whole ? suspect->argument_count : cg_min(suspect->argument_count, MAX_ARGUMENTS);
     for (size_t i = 0; i < suspect->argument_count; i++) {
         if (i < shown || suspect->arguments[i].buffer.freed)
             add_argument(text, style, &suspect->arguments[i]);
@@ -177,7 +177,7 @@ static void add_suspect(struct cg_text *text, const struct cg_style *style, cons
 
 static void add_suspects(struct cg_text *text, const struct cg_style *style, const struct cg_finding_record *record)
 {
-    size_t shown = style->whole ? record->suspect_count : cg_min(record->suspect_count, MOST_SUSPECTS);
+    size_t shown = style->whole ? record->suspect_count : cg_min(record->suspect_count, MAX_SUSPECTS);
     for (size_t i = 0; i < shown; i++)
         add_suspect(text, style, record, &record->suspects[i]);
     if (shown < record->suspect_count)

@@ -133,10 +133,10 @@ static void publish(struct cg_sighting *sighting, uint32_t id)
  * Counts occurrences of `entry`. `fresh` has the details of the newest, which the entry may take; it is NULL for a bare
  * count. Returns the sighting if this is a new finding, and there was the memory to keep it.
  */
-static const struct cg_sighting *occur(struct cg_entry *entry, struct cg_finding_record *fresh, uint64_t count)
+static const struct cg_sighting *occur(struct cg_merged_finding *entry, struct cg_finding_record *fresh, uint64_t count)
 {
     const struct cg_finding_record *record = fresh ? fresh : &entry->latest->record;
-    enum cg_outcome outcome = cg_ledger_count(&report.ledger, entry, record, count);
+    enum cg_merge_result outcome = cg_ledger_count(&report.ledger, entry, record, count);
     bool wanted = outcome != CG_OUTCOME_QUIET || (!entry->latest && !entry->suppressed);
     if (fresh && wanted && entry->handle)
         cg_ledger_keep(entry, fresh);
@@ -175,8 +175,8 @@ cg_finding_handle cg_report_finding(const struct cg_finding *finding)
 
     struct visit visit = enter();
     /* With no memory for an entry, the finding is reported all the same, and only its repeats aren't merged. */
-    struct cg_entry unlisted = {.suppressed = cg_suppressions_apply(&report.suppressions, &record)};
-    struct cg_entry *entry =
+    struct cg_merged_finding unlisted = {.suppressed = cg_suppressions_apply(&report.suppressions, &record)};
+    struct cg_merged_finding *entry =
         cg_ledger_entry(&report.ledger, key_in_process(&record, unlisted.suppressed), unlisted.suppressed);
     const struct cg_sighting *news = occur(entry ? entry : &unlisted, &record, 1);
     leave(visit);
@@ -190,7 +190,7 @@ cg_finding_handle cg_report_finding(const struct cg_finding *finding)
 void cg_report_repeats(cg_finding_handle finding, uint64_t count)
 {
     struct visit visit = enter();
-    struct cg_entry *entry = cg_ledger_entry_of(&report.ledger, finding);
+    struct cg_merged_finding *entry = cg_ledger_entry_of(&report.ledger, finding);
     const struct cg_sighting *news = entry && entry->latest && count ? occur(entry, NULL, count) : NULL;
     leave(visit);
     announce(news);

@@ -15,7 +15,7 @@ const uint8_t *find_fde(void *address, struct eh_bases *bases) __asm__("_Unwind_
 #define RULES_APPLY false
 #endif
 
-enum { REGISTER_BP = 6, REGISTER_SP = 7, REGISTER_RETURN = 16, MOST_REMEMBERED = 8 };
+enum { REGISTER_BP = 6, REGISTER_SP = 7, REGISTER_RETURN = 16, MAX_REMEMBERED = 8 };
 
 enum opcode {
     CFA_NOP = 0x00,
@@ -60,7 +60,7 @@ struct machine {
     uint64_t code_unit;
     int64_t data_unit;
     uintptr_t location, target;
-    struct row row, initial, remembered[MOST_REMEMBERED];
+    struct row row, initial, remembered[MAX_REMEMBERED];
     unsigned remembered_count;
 };
 
@@ -215,7 +215,7 @@ static bool step(struct machine *machine, struct reader *code)
         set_saved(machine, read_leb(code, false), 0);
         return true;
     case CFA_REMEMBER_STATE:
-        if (machine->remembered_count == MOST_REMEMBERED)
+        if (machine->remembered_count == MAX_REMEMBERED)
             return false;
         machine->remembered[machine->remembered_count++] = machine->row;
         return true;

@@ -134,7 +134,7 @@ static int instruction_offset(const struct layout *layout, const void *frame, co
 }
 
 /* A site is known by what its code says and not by the object's address, which the next code object may take over. */
-static struct cg_site *site_by_content(const struct layout *layout, const void *code, int offset)
+static struct cg_raw_frame *site_by_content(const struct layout *layout, const void *code, int offset)
 {
     struct string file = string_at(layout, code, layout->code_file), name = string_at(layout, code, layout->code_name);
     const char *lines = FIELD(char *, code, layout->code_line_table);
@@ -145,14 +145,15 @@ static struct cg_site *site_by_content(const struct layout *layout, const void *
         (uint64_t)FIELD(uint32_t, code, layout->code_first_line) << 32 | (uint32_t)offset,
     };
     uint64_t key = XXH3_64bits(parts, sizeof parts) | UINT64_C(1) << 63; /* never a return address */
-    struct cg_site *site = cg_site_find(key);
+    struct cg_raw_frame *site = cg_raw_frame_find(key);
     if (site)
         return site;
 
     int line = python.line_of(code, offset);
     struct cg_text name_text = to_utf8(name), file_text = to_utf8(file);
     if (!name_text.failed && !file_text.failed)
-        site = cg_site_add_python(key, cg_text_string(&name_text), cg_text_string(&file_text), line > 0 ? line : 0);
+        site =
+            cg_raw_frame_add_python(key, cg_text_string(&name_text), cg_text_string(&file_text), line > 0 ? line : 0);
     cg_text_free(&name_text);
     cg_text_free(&file_text);
     return site;
@@ -160,9 +161,9 @@ static struct cg_site *site_by_content(const struct layout *layout, const void *
 
 /* From 3.12 an interpreter numbers its code objects, with 0 once the numbers run out. A later interpreter counts anew
  * and may get the same addresses, so the file and the line are part of the identity too. */
-static struct cg_site *site_of(const struct layout *layout, const char *code, int offset)
+static struct cg_raw_frame *site_of(const struct layout *layout, const char *code, int offset)
 {
-    static struct cg_site *_Atomic recent[1 << RECENT_SITE_BITS];
+    static struct cg_raw_frame *_Atomic recent[1 << RECENT_SITE_BITS];
     uint64_t serial = layout->code_serial == ABSENT ? 0 : FIELD(uint32_t, code, layout->code_serial);
     if (!serial)
         return site_by_content(layout, code, offset);
@@ -173,8 +174,8 @@ static struct cg_site *site_of(const struct layout *layout, const char *code, in
         (uint64_t)FIELD(uint32_t, code, layout->code_first_line) << 32 | FIELD(uint32_t, code, OBJECT_LENGTH),
     };
     uint64_t identity = XXH3_64bits(parts, sizeof parts);
-    struct cg_site *_Atomic *place = &recent[identity >> (64 - RECENT_SITE_BITS)];
-    struct cg_site *site = atomic_load_explicit(place, memory_order_acquire);
+    struct cg_raw_frame *_Atomic *place = &recent[identity >> (64 - RECENT_SITE_BITS)];
+    struct cg_raw_frame *site = atomic_load_explicit(place, memory_order_acquire);
     if (site && atomic_load_explicit(&site->last_identity, memory_order_relaxed) == identity)
         return site;
     site = site_by_content(layout, code, offset);
@@ -187,14 +188,14 @@ static struct cg_site *site_of(const struct layout *layout, const char *code, in
 void cg_python_walk(const void *frame, struct cg_trace *trace)
 {
     const struct layout *layout = layout_in_use;
-    size_t limit = trace->count + CG_MOST_PYTHON_SITES;
+    size_t limit = trace->count + CG_MAX_PYTHON_FRAMES;
     for (; frame && trace->count < limit; frame = FIELD(void *, frame, layout->frame_caller)) {
         if (layout->frame_owner != ABSENT && FIELD(uint8_t, frame, layout->frame_owner) >= FIRST_INTERNAL_OWNER)
             continue;
         const char *code = (const char *)(FIELD(uintptr_t, frame, layout->frame_code) & ~(uintptr_t)CODE_TAG_BITS);
         if (!code || FIELD(void *, code, OBJECT_TYPE) != python.code_type)
             continue;
-        struct cg_site *site = site_of(layout, code, instruction_offset(layout, frame, code));
+        struct cg_raw_frame *site = site_of(layout, code, instruction_offset(layout, frame, code));
         if (site)
             trace->sites[trace->count++] = site;
     }

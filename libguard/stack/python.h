@@ -1,7 +1,7 @@
 /* The calling thread's CPython frames, read without linking Python and without its lock. */
 #pragma once
 
-#include "libguard/stack/sites.h"
+#include "libguard/stack/raw_frames.h"
 
 /* Looks for an interpreter in the process. Takes the loader's lock. */
 void cg_python_init(void);

@@ -12,7 +12,7 @@
 #include <string.h>
 
 /* Recursion can give a new stack at every call. Past the first limit, only the innermost sites are kept. */
-enum { BUCKET_BITS = 15, BYTES_FOR_WHOLE_STACKS = 48 << 20, MOST_BYTES = 64 << 20, SITES_WHEN_SHORT = 8 };
+enum { BUCKET_BITS = 15, BYTES_FOR_WHOLE_STACKS = 48 << 20, MAX_BYTES = 64 << 20, SITES_WHEN_SHORT = 8 };
 
 struct stack {
     struct stack *next;
@@ -20,11 +20,11 @@ struct stack {
     cg_stack_id id;
     uint32_t count;
     struct cg_frames frames; /* empty until it is shown */
-    struct cg_site *sites[];
+    struct cg_raw_frame *sites[];
 };
 
 static struct stack *_Atomic buckets[1 << BUCKET_BITS];
-static CG_VECTOR(struct stack *) stacks; /* by id, from 1; guarded by cg_sites_lock */
+static CG_VECTOR(struct stack *) stacks; /* by id, from 1; guarded by cg_raw_frames_lock */
 static _Atomic size_t bytes_used;
 /* Symbolising is slow, so it has a lock that capturing never waits for. */
 static pthread_mutex_t showing = PTHREAD_MUTEX_INITIALIZER;
@@ -37,18 +37,18 @@ void cg_stack_init(void)
 void cg_stack_lock(void)
 {
     pthread_mutex_lock(&showing);
-    cg_sites_lock();
+    cg_raw_frames_lock();
 }
 
 void cg_stack_unlock(void)
 {
-    cg_sites_unlock();
+    cg_raw_frames_unlock();
     pthread_mutex_unlock(&showing);
 }
 
 static size_t bytes_of_sites(const struct cg_trace *trace)
 {
-    return trace->count * sizeof(struct cg_site *);
+    return trace->count * sizeof(struct cg_raw_frame *);
 }
 
 static uint64_t hash_of(const struct cg_trace *trace)
@@ -72,7 +72,7 @@ static cg_stack_id find(const struct cg_trace *trace)
 static cg_stack_id add(const struct cg_trace *trace)
 {
     size_t size = sizeof(struct stack) + bytes_of_sites(trace);
-    struct stack *stack = bytes_used + size <= MOST_BYTES ? malloc(size) : NULL;
+    struct stack *stack = bytes_used + size <= MAX_BYTES ? malloc(size) : NULL;
     if (!stack || !cg_vector_push(&stacks, stack)) {
         free(stack);
         return 0;
@@ -99,11 +99,11 @@ static cg_stack_id intern(struct cg_trace *trace)
 {
     if (bytes_used > BYTES_FOR_WHOLE_STACKS)
         shorten(trace);
-    cg_sites_lock();
+    cg_raw_frames_lock();
     cg_stack_id id = find(trace);
     if (!id && trace->count)
         id = add(trace);
-    cg_sites_unlock();
+    cg_raw_frames_unlock();
     return id;
 }
 
@@ -123,12 +123,12 @@ __attribute__((noinline)) cg_stack_id cg_stack_capture(void)
     /* Python code may hold the loader's list while it waits for the interpreter lock, as threadpoolctl does, and
      * Python keeps its extensions loaded. There we ask about unloaded libraries only when a stack is new. */
     if (!cg_python_present())
-        cg_sites_refresh();
+        cg_raw_frames_refresh();
     struct cg_trace trace;
     take_trace(frame, return_address, &trace);
     cg_stack_id id = find(&trace);
     if (!id) {
-        if (cg_sites_refresh())
+        if (cg_raw_frames_refresh())
             take_trace(frame, return_address, &trace);
         id = intern(&trace);
     }
@@ -140,7 +140,7 @@ static struct cg_frames symbolise(const struct stack *stack)
 {
     CG_VECTOR(struct cg_frame) frames = {0};
     for (size_t i = 0; i < stack->count; i++) {
-        struct cg_site *site = stack->sites[i];
+        struct cg_raw_frame *site = stack->sites[i];
         if (!site->frames.count)
             site->frames = cg_symbolise(site->object, site->key);
         if (!site->frames.count || !cg_vector_reserve(&frames, site->frames.count)) {
@@ -157,9 +157,9 @@ static struct cg_frames symbolise(const struct stack *stack)
 
 static struct stack *stack_with(cg_stack_id id)
 {
-    cg_sites_lock();
+    cg_raw_frames_lock();
     struct stack *stack = id && id <= stacks.count ? stacks.items[id - 1] : NULL;
-    cg_sites_unlock();
+    cg_raw_frames_unlock();
     return stack;
 }
 
@@ -172,7 +172,7 @@ struct cg_frames cg_stack_frames(cg_stack_id id)
     int saved_errno = errno;
     pthread_mutex_lock(&showing);
     if (!stack->frames.count) {
-        cg_sites_refresh();
+        cg_raw_frames_refresh();
         stack->frames = symbolise(stack);
     }
     struct cg_frames frames = stack->frames;
@@ -181,7 +181,7 @@ struct cg_frames cg_stack_frames(cg_stack_id id)
     return frames;
 }
 
-static const char *symbol_of(struct cg_site *site)
+static const char *symbol_of(struct cg_raw_frame *site)
 {
     int saved_errno = errno;
     pthread_mutex_lock(&showing);
@@ -198,7 +198,7 @@ bool cg_stack_calls(cg_stack_id id, const char *module, const char *part)
 {
     const struct stack *stack = stack_with(id);
     for (size_t i = 0; stack && i < stack->count; i++) {
-        struct cg_site *site = stack->sites[i];
+        struct cg_raw_frame *site = stack->sites[i];
         if (site->object && fnmatch(module, basename(site->object->path), FNM_EXTMATCH) == 0 &&
             strstr(symbol_of(site), part))
             return true;
@@ -208,7 +208,7 @@ bool cg_stack_calls(cg_stack_id id, const char *module, const char *part)
 
 const char *cg_symbol_at(const void *address)
 {
-    struct cg_site *site = cg_site_add_native((uintptr_t)address + 1);
+    struct cg_raw_frame *site = cg_raw_frame_add_native((uintptr_t)address + 1);
     const char *symbol = site ? symbol_of(site) : "";
     return symbol[0] ? symbol : NULL;
 }

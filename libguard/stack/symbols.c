@@ -9,7 +9,7 @@
 #include <string.h>
 
 /* libbacktrace can't free a state, and each one maps the debug information of every library. */
-enum { MOST_STATES = 32 };
+enum { MAX_STATES = 32 };
 
 struct lookup {
     CG_VECTOR(struct cg_frame) frames;
@@ -30,7 +30,7 @@ static struct backtrace_state *current_state(void)
     struct cg_loader_counts now = cg_loader_counts();
     if (now.loads == made_at.loads && now.unloads == made_at.unloads)
         return state;
-    if (made == MOST_STATES)
+    if (made == MAX_STATES)
         return now.unloads == made_at.unloads ? state : NULL;
     made++;
     made_at = now;

@@ -36,28 +36,28 @@ static void find_thread_stack(void)
     errno = saved_errno;
 }
 
-static inline struct cg_site *caller_of(struct cg_site *callee, uintptr_t return_address)
+static inline struct cg_raw_frame *caller_of(struct cg_raw_frame *callee, uintptr_t return_address)
 {
-    struct cg_site *site = callee ? atomic_load_explicit(&callee->last_caller, memory_order_acquire) : NULL;
-    if (site && cg_site_is_for(site, return_address))
+    struct cg_raw_frame *site = callee ? atomic_load_explicit(&callee->last_caller, memory_order_acquire) : NULL;
+    if (site && cg_raw_frame_is_for(site, return_address))
         return site;
-    site = cg_site_find(return_address);
+    site = cg_raw_frame_find(return_address);
     if (!site && return_address)
-        site = cg_site_add_native(return_address);
+        site = cg_raw_frame_add_native(return_address);
     if (callee)
         atomic_store_explicit(&callee->last_caller, site, memory_order_release);
     return site;
 }
 
 /* Adds a frame to the trace. NULL if the walk should end. `callee` is the frame before it, or NULL. */
-static inline struct cg_site *visit(const struct walk *walk, struct cg_site *callee, uintptr_t return_address)
+static inline struct cg_raw_frame *visit(const struct walk *walk, struct cg_raw_frame *callee, uintptr_t return_address)
 {
-    struct cg_site *site = caller_of(callee, return_address);
+    struct cg_raw_frame *site = caller_of(callee, return_address);
     if (!site || (site->runs_python && walk->stop_at_python))
         return NULL;
     if (!site->ours)
         walk->trace->sites[walk->trace->count++] = site;
-    return walk->trace->count < CG_MOST_NATIVE_SITES ? site : NULL;
+    return walk->trace->count < CG_MAX_NATIVE_FRAMES ? site : NULL;
 }
 
 static inline bool is_slot(uintptr_t address, uintptr_t low, uintptr_t high)
@@ -76,7 +76,7 @@ READS_FRAMES static bool walk_by_rules(const struct walk *walk, const uintptr_t 
     if (sp < thread_stack.low || sp >= high)
         return false; /* a coroutine's or a signal handler's own stack */
 
-    for (struct cg_site *site = NULL; (site = visit(walk, site, return_address));) {
+    for (struct cg_raw_frame *site = NULL; (site = visit(walk, site, return_address));) {
         const struct cg_rule *rule = &site->rule;
         if (rule->kind == CG_RULE_OUTERMOST || rule->kind == CG_RULE_COMPLEX)
             return rule->kind == CG_RULE_OUTERMOST;

@@ -22,7 +22,7 @@
 #endif
 
 #define REPORT_SYMBOL "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
-enum { DEVICE_TYPE_CUDA = 1, ALLOCATE_SLOT = 2, MOST_SLOTS = 96 };
+enum { DEVICE_TYPE_CUDA = 1, ALLOCATE_SLOT = 2, MAX_SLOTS = 96 };
 
 /* c10::Device, c10::cuda::CUDAStream and c10::DataPtr. */
 struct device {
@@ -214,7 +214,7 @@ static bool replace_method(void **slot, void *ours, void *saved)
  * them. `name` is the last method. */
 static void **find_method(void **table, const char *name)
 {
-    for (size_t i = 0; i < MOST_SLOTS; i++) {
+    for (size_t i = 0; i < MAX_SLOTS; i++) {
         const char *symbol = cg_symbol_at(table[i]);
         if (!symbol && i == 0)
             break;

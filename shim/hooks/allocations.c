@@ -5,7 +5,7 @@
 
 /* The rest of the program's call. */
 struct call {
-    struct cg_request request;
+    struct cg_alloc_request request;
     union {
         PFN_cuMemAlloc_v3020 plain;
         PFN_cuMemAllocManaged_v6000 managed;
@@ -18,7 +18,7 @@ struct call {
     size_t *pitch, width, height;
 };
 
-static struct call *call_of(struct cg_request *request)
+static struct call *call_of(struct cg_alloc_request *request)
 {
     return (struct call *)request;
 }
@@ -29,7 +29,7 @@ static CUresult allocate(struct call *call, CUdeviceptr *address)
     return cg_heap_allocate(&call->request, address);
 }
 
-static CUresult allocate_plain(struct cg_request *request, uint64_t *raw_size, CUdeviceptr *raw)
+static CUresult allocate_plain(struct cg_alloc_request *request, uint64_t *raw_size, CUdeviceptr *raw)
 {
     return call_of(request)->plain(raw, *raw_size);
 }
@@ -41,7 +41,7 @@ CG_HOOK(cuMemAlloc, _v2, 3020, (CUdeviceptr * address, size_t size), (address, s
     return allocate(&call, address);
 }
 
-static CUresult allocate_managed(struct cg_request *request, uint64_t *raw_size, CUdeviceptr *raw)
+static CUresult allocate_managed(struct cg_alloc_request *request, uint64_t *raw_size, CUdeviceptr *raw)
 {
     return call_of(request)->managed(raw, *raw_size, call_of(request)->flags);
 }
@@ -60,7 +60,7 @@ static uint64_t usual_pitch(size_t width)
 }
 
 /* Padding is asked for as further rows, so that the pitch is the one that the program gets bare. */
-static CUresult allocate_pitched(struct cg_request *request, uint64_t *raw_size, CUdeviceptr *raw)
+static CUresult allocate_pitched(struct cg_alloc_request *request, uint64_t *raw_size, CUdeviceptr *raw)
 {
     const struct call *call = call_of(request);
     uint64_t guess = usual_pitch(call->width);
@@ -91,7 +91,7 @@ CG_HOOK(cuMemAllocPitch, _v2, 3020,
     return allocate(&call, address);
 }
 
-static CUresult allocate_ordered(struct cg_request *request, uint64_t *raw_size, CUdeviceptr *raw)
+static CUresult allocate_ordered(struct cg_alloc_request *request, uint64_t *raw_size, CUdeviceptr *raw)
 {
     return call_of(request)->ordered(raw, *raw_size, call_of(request)->stream);
 }
@@ -109,7 +109,7 @@ CG_STREAM_HOOK(cuMemAllocAsync, , 11020, _ptsz, (CUdeviceptr * address, size_t s
     return allocate(&call, address);
 }
 
-static CUresult allocate_from_pool(struct cg_request *request, uint64_t *raw_size, CUdeviceptr *raw)
+static CUresult allocate_from_pool(struct cg_alloc_request *request, uint64_t *raw_size, CUdeviceptr *raw)
 {
     return call_of(request)->from_pool(raw, *raw_size, request->pool, call_of(request)->stream);
 }

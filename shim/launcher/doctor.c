@@ -134,10 +134,10 @@ static void check_nsys(void)
 }
 
 /* With the default options, whatever the user's are. */
-static struct cg_outcome run_planted(char *flag)
+static struct cg_run_result run_planted(char *flag)
 {
     static const char settings[] = "log_file=/dev/null:cache_dir=:require=access";
-    struct cg_outcome outcome = {0};
+    struct cg_run_result outcome = {0};
     struct cg_options options;
     struct cg_text error = {0};
     char *self = cg_own_path();
@@ -152,7 +152,7 @@ static struct cg_outcome run_planted(char *flag)
 
 static bool check_planted_bug(void)
 {
-    struct cg_outcome fix = run_planted("--planted-fix");
+    struct cg_run_result fix = run_planted("--planted-fix");
     if (fix.program.status != 0 || !fix.tally.used_cuda)
         return tell(FAIL, "planted bug",
                     "its fix didn't run clean and checked; to see why: "

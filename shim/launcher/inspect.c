@@ -90,7 +90,7 @@ static void print_name(const char *name)
 static void print_row(const struct cg_verdict *verdict, const char *name)
 {
     if (verdict->obstacle)
-        printf("  %-20s %8s  ", cg_obstacle_reason(verdict->obstacle), "-");
+        printf("  %-20s %8s  ", cg_skip_name(verdict->obstacle), "-");
     else
         printf("  %-20s %8" PRIu32 "  ", "checked", verdict->checked_accesses);
     print_name(name);
@@ -113,8 +113,8 @@ static void print_json(const struct listing *listing, const struct cg_verdict *v
     cg_json_flag(&json, "checked", !verdict->obstacle);
     cg_json_number(&json, "accesses", verdict->checked_accesses);
     cg_json_number(&json, "unchecked_accesses", verdict->unchecked_accesses);
-    cg_json_string(&json, "reason", cg_obstacle_reason(verdict->obstacle));
-    cg_json_string(&json, "advice", cg_obstacle_advice(verdict->obstacle));
+    cg_json_string(&json, "reason", cg_skip_name(verdict->obstacle));
+    cg_json_string(&json, "advice", cg_skip_advice(verdict->obstacle));
     cg_json_string(&json, "detail", log->data);
     cg_json_close(&json, '}');
     puts(cg_text_string(&json));
@@ -134,7 +134,7 @@ static void show_verdict(struct command *command, struct listing *listing, const
     listing->accesses += verdict->checked_accesses;
     listing->unchecked_accesses += verdict->unchecked_accesses;
     listing->obstacles |= 1U << verdict->obstacle;
-    command->lacks_checks |= verdict->obstacle && verdict->obstacle != CG_OBSTACLE_EXCLUDED;
+    command->lacks_checks |= verdict->obstacle && verdict->obstacle != CG_SKIP_EXCLUDED;
 }
 
 static void show_inspection(struct command *command, struct listing *listing, struct cg_inspection *inspection)
@@ -148,9 +148,9 @@ static void show_inspection(struct command *command, struct listing *listing, st
     if (functions->checked_accesses || functions->unchecked_accesses)
         show_verdict(command, listing, functions, "(device functions that kernels call)", &inspection->log);
 
-    enum cg_obstacle obstacle = inspection->obstacle;
-    bool may_hide_kernels = obstacle == CG_OBSTACLE_UNREADABLE || obstacle == CG_OBSTACLE_TOO_LARGE ||
-                            obstacle == CG_OBSTACLE_NOT_UNDERSTOOD || obstacle == CG_OBSTACLE_LTO;
+    enum cg_skip_reason obstacle = inspection->obstacle;
+    bool may_hide_kernels = obstacle == CG_SKIP_UNREADABLE || obstacle == CG_SKIP_TOO_LARGE ||
+                            obstacle == CG_SKIP_NOT_UNDERSTOOD || obstacle == CG_SKIP_LTO;
     if (inspection->kernels.count == 0 && may_hide_kernels)
         show_verdict(command, listing, &(struct cg_verdict){.obstacle = obstacle}, NULL, &inspection->log);
     if (inspection->log.data && command->format != JSON)
@@ -168,12 +168,12 @@ static void show_totals(const struct command *command, const struct listing *lis
                listing->checked_kernels, listing->kernels, listing->accesses,
                listing->accesses + listing->unchecked_accesses);
     }
-    for (enum cg_obstacle obstacle = CG_OBSTACLE_NONE + 1; listing->obstacles >> obstacle; obstacle++) {
+    for (enum cg_skip_reason obstacle = CG_SKIP_NONE + 1; listing->obstacles >> obstacle; obstacle++) {
         if ((listing->obstacles >> obstacle & 1) && command->format == TABLE)
-            printf("%s: %s\n", cg_obstacle_reason(obstacle), cg_obstacle_advice(obstacle));
+            printf("%s: %s\n", cg_skip_name(obstacle), cg_skip_advice(obstacle));
         else if ((listing->obstacles >> obstacle & 1) && command->format == PTX)
-            cg_say("%s: some kernels are left out (%s). %s", listing->path, cg_obstacle_reason(obstacle),
-                   cg_obstacle_advice(obstacle));
+            cg_say("%s: some kernels are left out (%s). %s", listing->path, cg_skip_name(obstacle),
+                   cg_skip_advice(obstacle));
     }
 }
 
@@ -201,11 +201,11 @@ static bool inspect_images(struct command *command, const char *path, cg_images 
     return true;
 }
 
-static const char *trouble_with(enum cg_obstacle obstacle, const cg_images *images)
+static const char *trouble_with(enum cg_skip_reason obstacle, const cg_images *images)
 {
-    if (obstacle == CG_OBSTACLE_UNREADABLE)
+    if (obstacle == CG_SKIP_UNREADABLE)
         return "not a 64-bit program, library or object file, nor a whole fat binary, cubin or PTX file";
-    if (obstacle == CG_OBSTACLE_TOO_LARGE)
+    if (obstacle == CG_SKIP_TOO_LARGE)
         return "past cudaguard's size limits";
     if (obstacle)
         return "out of memory";

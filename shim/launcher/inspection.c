@@ -10,17 +10,17 @@ unsigned cg_newest_arch(const struct cg_image *image)
     struct cg_cubin cubin;
     unsigned newest = cg_cubin_open(&cubin, image->code) ? cubin.arch : cg_ptx_target(image->code).arch;
     struct cg_reader entries = cg_fatbin_entries(cg_fatbin_at(image->code));
-    for (struct cg_entry entry; cg_fatbin_next(&entries, &entry);)
+    for (struct cg_fatbin_entry entry; cg_fatbin_next(&entries, &entry);)
         newest = (unsigned)cg_max(newest, entry.target.arch);
     return newest;
 }
 
 static bool add_verdict(struct cg_inspection *inspection, const struct cg_options *options, const char *name,
-                        const struct cg_ptx_function *function)
+                        const struct cg_function *function)
 {
     struct cg_verdict verdict = {
         .mangled = strdup(name),
-        .obstacle = cg_kernel_obstacle(inspection->obstacle, function, cg_kernel_is_wanted(options, name))};
+        .obstacle = cg_kernel_skip_reason(inspection->obstacle, function, cg_kernel_is_wanted(options, name))};
     if (function && !verdict.obstacle) {
         verdict.checked_accesses = function->checked_accesses;
         verdict.unchecked_accesses = function->unchecked_accesses;
@@ -38,7 +38,7 @@ static bool add_verdicts(struct cg_inspection *inspection, const struct cg_rewri
     bool added = true;
     CG_VECTOR_EACH (unit, &inspection->units) {
         for (size_t i = 0; i < unit->function_count && added; i++) {
-            struct cg_ptx_function *function = &unit->functions[i];
+            struct cg_function *function = &unit->functions[i];
             if (!function->is_kernel) {
                 inspection->device_functions.checked_accesses += function->checked_accesses;
                 inspection->device_functions.unchecked_accesses += function->unchecked_accesses;
@@ -63,19 +63,19 @@ bool cg_inspect_image(struct cg_inspection *inspection, const struct cg_image *i
 {
     struct cg_recipe recipe;
     *inspection = (struct cg_inspection){.obstacle = cg_recipe_make(&recipe, image, &(struct cg_gpu){.arch = arch})};
-    if (inspection->obstacle == CG_OBSTACLE_NO_CODE) {
+    if (inspection->obstacle == CG_SKIP_NO_CODE) {
         /* Code for another GPU still has the kernels' names. */
         cg_recipe_free(&recipe);
         cg_recipe_make(&recipe, image, &(struct cg_gpu){.arch = cg_newest_arch(image)});
     }
     if (!options->access_checks)
-        inspection->obstacle = CG_OBSTACLE_TURNED_OFF;
+        inspection->obstacle = CG_SKIP_TURNED_OFF;
 
     struct cg_rewriting rewriting = {.options = options};
     bool done = cg_cubin_read_names(recipe.machine_code, &rewriting.original);
     bool needs_ptx = !inspection->obstacle || !recipe.machine_code.data;
     if (done && needs_ptx && !cg_rewrite_recipe(&recipe, &rewriting, &inspection->units, &inspection->log))
-        inspection->obstacle = inspection->obstacle ? inspection->obstacle : CG_OBSTACLE_NOT_UNDERSTOOD;
+        inspection->obstacle = inspection->obstacle ? inspection->obstacle : CG_SKIP_NOT_UNDERSTOOD;
     done = done && add_verdicts(inspection, &rewriting);
     if (inspection->obstacle) {
         cg_units_free(&inspection->units);
@@ -83,7 +83,7 @@ bool cg_inspect_image(struct cg_inspection *inspection, const struct cg_image *i
     }
     cg_rewriting_free(&rewriting);
     cg_recipe_free(&recipe);
-    return done && inspection->obstacle != CG_OBSTACLE_NO_MEMORY;
+    return done && inspection->obstacle != CG_SKIP_NO_MEMORY;
 }
 
 void cg_inspection_free(struct cg_inspection *inspection)

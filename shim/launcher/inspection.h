@@ -5,12 +5,12 @@
 
 struct cg_verdict {
     char *mangled;
-    enum cg_obstacle obstacle;
+    enum cg_skip_reason obstacle;
     uint32_t checked_accesses, unchecked_accesses;
 };
 
 struct cg_inspection {
-    enum cg_obstacle obstacle; /* of the image as a whole */
+    enum cg_skip_reason obstacle; /* of the image as a whole */
     CG_VECTOR(struct cg_verdict) kernels;
     struct cg_verdict device_functions; /* the sum of those that aren't kernels */
     cg_units units;

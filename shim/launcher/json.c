@@ -157,7 +157,7 @@ static bool read_value(struct parser *parser, const char *key, unsigned depth)
     skip_blanks(parser);
     struct cg_json value = {.key = key, .text = parser->at};
     size_t index = parser->document->values.count;
-    if (index == CG_JSON_MOST_VALUES)
+    if (index == CG_JSON_MAX_VALUES)
         return fail(parser, "it holds too many values");
     if (!cg_vector_push(&parser->document->values, value))
         return fail(parser, "out of memory");

@@ -4,7 +4,7 @@
 #include "libguard/support/vector.h"
 
 #define CG_JSON_DEEPEST 64
-#define CG_JSON_MOST_VALUES (16 << 20)
+#define CG_JSON_MAX_VALUES (16 << 20)
 
 enum cg_json_type {
     CG_JSON_NULL,

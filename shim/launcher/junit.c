@@ -68,7 +68,7 @@ static void make_unique(struct cg_text *name, struct cg_map *seen)
         cg_text_printf(name, " (%" PRIuPTR ")", count);
 }
 
-static void add_finding(struct cg_text *xml, const struct cg_style *style, const struct cg_merged_finding *finding,
+static void add_finding(struct cg_text *xml, const struct cg_style *style, const struct cg_logged_finding *finding,
                         struct cg_map *seen)
 {
     struct cg_text name = {0}, body = {0}, path = {0};

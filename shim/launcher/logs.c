@@ -104,10 +104,10 @@ static void add_start(struct cg_logs *logs, struct cg_logged_process *process, c
     }
 }
 
-static struct cg_merged_finding *new_finding(struct cg_logs *logs, uint64_t key, struct cg_finding_record *record,
+static struct cg_logged_finding *new_finding(struct cg_logs *logs, uint64_t key, struct cg_finding_record *record,
                                              char **line)
 {
-    struct cg_merged_finding *finding = own(logs, calloc(1, sizeof *finding));
+    struct cg_logged_finding *finding = own(logs, calloc(1, sizeof *finding));
     if (!finding ||
         !succeeded(logs, cg_vector_push(&logs->findings, finding) && cg_map_put(&logs->index, key, finding)))
         return NULL;
@@ -134,7 +134,7 @@ static void add_finding(struct cg_logs *logs, struct cg_logged_process *process,
     put_number(logs, key_in(TWINS, process, looks), twin + 1);
 
     uint64_t key = cg_key_with(key_in(FINDINGS, NULL, looks), twin);
-    struct cg_merged_finding *finding = cg_map_get(&logs->index, key);
+    struct cg_logged_finding *finding = cg_map_get(&logs->index, key);
     if (!finding)
         finding = new_finding(logs, key, &record, line);
     if (finding) {
@@ -217,7 +217,7 @@ static void add_summary(struct cg_logs *logs, struct cg_logged_process *process,
     logs->totals.suppressed += cg_json_get_number(summary, "suppressed");
     logs->totals.unmet_expectations += cg_json_get_number(summary, "unmet_expectations");
     CG_JSON_EACH (count, cg_json_member(summary, "counts")) {
-        struct cg_merged_finding *finding =
+        struct cg_logged_finding *finding =
             cg_map_get(&logs->index, key_in(FINDINGS_BY_ID, process, cg_json_get_number(count, "id")));
         if (finding)
             finding->count += cg_max(cg_json_get_number(count, "count"), 1) - 1;
@@ -250,7 +250,7 @@ bool cg_logs_add(struct cg_logs *logs, const char *name, const struct cg_json *r
     return true;
 }
 
-static void free_finding(struct cg_merged_finding *finding)
+static void free_finding(struct cg_logged_finding *finding)
 {
     cg_record_free(&finding->record);
     cg_vector_free(&finding->processes);
@@ -272,7 +272,7 @@ void cg_logs_finish(struct cg_logs *logs)
     }
     size_t kept = 0;
     for (size_t i = 0; i < logs->findings.count; i++) {
-        struct cg_merged_finding *finding = logs->findings.items[i];
+        struct cg_logged_finding *finding = logs->findings.items[i];
         ++*(finding->suppressed       ? &logs->totals.suppressed
             : finding->record.warning ? &logs->totals.warnings
                                       : &logs->totals.errors);

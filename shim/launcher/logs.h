@@ -17,7 +17,7 @@ struct cg_logged_process {
     bool summed_up;
 };
 
-struct cg_merged_finding {
+struct cg_logged_finding {
     struct cg_finding_record record; /* as the first process logged it */
     uint64_t count;
     uint64_t twin; /* how many findings before it look the same, and were kept apart by their process */
@@ -40,7 +40,7 @@ struct cg_unused_rule {
 struct cg_logs {
     struct cg_suppressions suppressions;
     CG_VECTOR(struct cg_logged_process *) processes;
-    CG_VECTOR(struct cg_merged_finding *) findings;
+    CG_VECTOR(struct cg_logged_finding *) findings;
     CG_VECTOR(struct cg_log_problem) problems;
     CG_VECTOR(struct cg_unchecked_kernel) unchecked;
     CG_VECTOR(const char *) opaque_pools;

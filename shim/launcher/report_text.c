@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { MOST_PROCESSES_NAMED = 8 };
+enum { MAX_PROCESSES_NAMED = 8 };
 
 static void add_process(struct cg_text *text, const struct cg_logged_process *process)
 {
@@ -17,13 +17,13 @@ static void add_process(struct cg_text *text, const struct cg_logged_process *pr
     cg_text_printf(text, "[%" PRIu64 "]", process->pid);
 }
 
-void cg_add_merged_finding(struct cg_text *text, const struct cg_style *style, const struct cg_merged_finding *finding)
+void cg_add_merged_finding(struct cg_text *text, const struct cg_style *style, const struct cg_logged_finding *finding)
 {
     cg_record_text(text, style, &finding->record);
     cg_text_add(text, "  seen ");
     cg_add_count(text, finding->count, "time");
     cg_text_add(text, ", in ");
-    size_t named = style->whole ? finding->processes.count : cg_min(finding->processes.count, MOST_PROCESSES_NAMED);
+    size_t named = style->whole ? finding->processes.count : cg_min(finding->processes.count, MAX_PROCESSES_NAMED);
     for (size_t i = 0; i < named; i++) {
         cg_text_add(text, i ? ", " : "");
         add_process(text, finding->processes.items[i]);
@@ -49,7 +49,7 @@ void cg_add_merged_summary(struct cg_text *text, const struct cg_style *style, c
     }
 }
 
-void cg_add_source_path(struct cg_text *path, const struct cg_style *style, const struct cg_merged_finding *finding,
+void cg_add_source_path(struct cg_text *path, const struct cg_style *style, const struct cg_logged_finding *finding,
                         const char *file)
 {
     struct cg_text whole = {0};
@@ -67,7 +67,7 @@ void cg_format_text(struct cg_text *out, const struct cg_logs *logs, const struc
     size_t errors = 0, warnings = 0, printed = 0;
     bool hinted = false;
     for (size_t i = 0; i < logs->findings.count; i++) {
-        const struct cg_merged_finding *finding = logs->findings.items[i];
+        const struct cg_logged_finding *finding = logs->findings.items[i];
         if ((finding->record.warning ? warnings++ : errors++) >= options->print_limit)
             continue;
         printed++;

@@ -8,9 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct cg_outcome cg_run_guarded(char **command, const char *settings, const struct cg_options *options)
+struct cg_run_result cg_run_guarded(char **command, const char *settings, const struct cg_options *options)
 {
-    struct cg_outcome outcome = {.program.status = CG_USAGE_EXIT_STATUS};
+    struct cg_run_result outcome = {.program.status = CG_USAGE_EXIT_STATUS};
     struct cg_tally_source source;
     if (!cg_environment_arrange(settings, options))
         return outcome;
@@ -62,7 +62,7 @@ int cg_run(char **command, const char *settings, const struct cg_options *option
 {
     if (!files_are_usable(options))
         return CG_USAGE_EXIT_STATUS;
-    struct cg_outcome outcome = cg_run_guarded(command, settings, options);
+    struct cg_run_result outcome = cg_run_guarded(command, settings, options);
     if (!outcome.program.started)
         return outcome.program.status;
 

@@ -4,13 +4,13 @@
 #include "shim/launcher/child.h"
 #include "shim/launcher/tally.h"
 
-struct cg_outcome {
+struct cg_run_result {
     struct cg_child program;
     struct cg_tally tally;
 };
 
 /* Runs `command` guarded. `settings` are for its CUDAGUARD_OPTIONS, and `options` is their parsed form. */
-struct cg_outcome cg_run_guarded(char **command, const char *settings, const struct cg_options *options);
+struct cg_run_result cg_run_guarded(char **command, const char *settings, const struct cg_options *options);
 
 /* The same, and then says why the run fails, and returns the status to exit with. If a signal ended the program, it
  * ends this process too. */

@@ -51,7 +51,7 @@ static void add_uri(struct cg_text *json, const char *path, const char *ending)
 }
 
 struct result {
-    const struct cg_merged_finding *finding;
+    const struct cg_logged_finding *finding;
     const struct cg_style *style;
 };
 
@@ -122,7 +122,7 @@ static void add_stack(struct cg_text *json, struct result result, const char *ti
 }
 
 /* Stays the same when the line moves or the project is built elsewhere. */
-static void add_fingerprint(struct cg_text *json, const struct cg_merged_finding *finding)
+static void add_fingerprint(struct cg_text *json, const struct cg_logged_finding *finding)
 {
     struct cg_text rule = {0}, fingerprint = {0};
     cg_suppression_generate(&rule, &finding->record);

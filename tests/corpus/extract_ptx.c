@@ -6,13 +6,13 @@
 #include <limits.h>
 #include <stdio.h>
 
-static bool write_entry(const struct cg_entry *entry, const char *folder, unsigned number)
+static bool write_entry(const struct cg_fatbin_entry *entry, const char *folder, unsigned number)
 {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/%05u.ptx", folder, number);
     struct cg_bytes text;
     void *block;
-    FILE *file = cg_entry_expand(entry, &text, &block) == CG_OBSTACLE_NONE ? fopen(path, "we") : NULL;
+    FILE *file = cg_entry_expand(entry, &text, &block) == CG_SKIP_NONE ? fopen(path, "we") : NULL;
     bool written = file && fwrite(text.data, 1, text.size, file) == text.size;
     free(block);
     return file && fclose(file) == 0 && written;
@@ -26,11 +26,11 @@ int main(int argc, char **argv)
     }
     uint64_t limit = strtoull(argv[3], NULL, 10);
     cg_images images = {0};
-    bool failed = cg_images_in_file(cg_map_file(argv[1]), &images) != CG_OBSTACLE_NONE;
+    bool failed = cg_images_in_file(cg_map_file(argv[1]), &images) != CG_SKIP_NONE;
     unsigned number = 0;
     CG_VECTOR_EACH (image, &images) {
         struct cg_reader entries = cg_fatbin_entries(image->code);
-        for (struct cg_entry entry; cg_fatbin_next(&entries, &entry); number++)
+        for (struct cg_fatbin_entry entry; cg_fatbin_next(&entries, &entry); number++)
             if (entry.kind == CG_ENTRY_PTX && entry.expanded_size <= limit)
                 failed |= !write_entry(&entry, argv[2], number);
         failed |= entries.failed;

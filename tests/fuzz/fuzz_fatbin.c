@@ -7,7 +7,7 @@ static void make_recipes(const struct cg_image *image)
     static const unsigned archs[] = {86, 90, 120};
     for (size_t i = 0; i < CG_COUNT(archs); i++) {
         struct cg_recipe recipe;
-        bool made = cg_recipe_make(&recipe, image, &(struct cg_gpu){.arch = archs[i]}) == CG_OBSTACLE_NONE;
+        bool made = cg_recipe_make(&recipe, image, &(struct cg_gpu){.arch = archs[i]}) == CG_SKIP_NONE;
         if (made != (recipe.inputs.count > 0))
             abort();
         cg_recipe_free(&recipe);

@@ -5,7 +5,7 @@
 
 static void rewrite(const char *text, size_t size, const struct cg_ptx_settings *settings)
 {
-    struct cg_ptx_unit unit;
+    struct cg_unit unit;
     struct cg_ptx_error error = {0};
     if (!cg_ptx_rewrite(text, size, settings, &unit, &error) && !error.message[0])
         abort();
@@ -13,7 +13,7 @@ static void rewrite(const char *text, size_t size, const struct cg_ptx_settings 
         if (unit.sites[i].function >= unit.function_count ||
             (unit.sites[i].line && unit.sites[i].file >= unit.file_count))
             abort();
-    cg_ptx_unit_free(&unit);
+    cg_unit_free(&unit);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -44,7 +44,7 @@ OPERATORS: dict[str, Callable[[int, int], int]] = {
     "==": operator.eq,
     "!=": operator.ne,
 }
-MOST_STEPS = 12_000
+MAX_STEPS = 12_000
 
 
 class TooLongError(Exception):
@@ -170,7 +170,7 @@ class Thread:
     def run(self, statements: list[Statement]) -> str | None:
         """Returns the kind of the jump that left them, if one did."""
         self.outcome.steps += 1 + len(statements)
-        if self.outcome.steps > MOST_STEPS:
+        if self.outcome.steps > MAX_STEPS:
             raise TooLongError
         for statement in statements:
             if jump := self.execute(statement):

@@ -27,15 +27,15 @@ static unsigned listed_registers(void *list, const char *name)
     return 0;
 }
 
-static void print_sites(const struct cg_ptx_unit *unit)
+static void print_sites(const struct cg_unit *unit)
 {
     static const char *const accesses[] = {"none", "read", "write", "atomic"};
     for (size_t i = 0; i < unit->function_count; i++)
         printf("function %s checked=%u unchecked=%u\n", unit->functions[i].name, unit->functions[i].checked_accesses,
                unit->functions[i].unchecked_accesses);
-    for (const struct cg_ptx_site *site = unit->sites; site < unit->sites + unit->site_count; site++)
+    for (const struct cg_site *site = unit->sites; site < unit->sites + unit->site_count; site++)
         printf("site %s %s ptx:%u %s:%u\n", unit->functions[site->function].name, accesses[site->access],
-               site->ptx_line, site->line ? unit->files[site->file] : "?", site->line);
+               site->position, site->line ? unit->files[site->file] : "?", site->line);
 }
 
 static bool parse_flags(int argc, char **argv, struct cg_ptx_settings *settings, bool *wants_sites)
@@ -72,7 +72,7 @@ int main(int argc, char **argv)
     }
     const char *path = argv[optind];
     struct cg_text input = {0};
-    struct cg_ptx_unit unit = {0};
+    struct cg_unit unit = {0};
     struct cg_ptx_error error;
     int failure = cg_read_file(path, INT32_MAX, &input);
     if (failure)
@@ -83,7 +83,7 @@ int main(int argc, char **argv)
         print_sites(&unit);
     else
         (void)fputs(cg_text_string(&unit.text), stdout);
-    cg_ptx_unit_free(&unit);
+    cg_unit_free(&unit);
     cg_text_free(&input);
     return failure ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #define WORDS 5
-#define MOST_DESCRIPTORS 1024
+#define MAX_DESCRIPTORS 1024
 
 static void store_at(int64_t index)
 {
@@ -47,7 +47,7 @@ static void overrun_and_fail(void)
 
 static void overrun_as_a_daemon(void)
 {
-    for (int descriptor = 0; descriptor < MOST_DESCRIPTORS; descriptor++)
+    for (int descriptor = 0; descriptor < MAX_DESCRIPTORS; descriptor++)
         close(descriptor);
     REQUIRE(chdir("/") == 0 && setsid() > 0);
     overrun_and_exit_at_once();

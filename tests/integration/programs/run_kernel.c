@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MOST_ARGUMENTS 32
+#define MAX_ARGUMENTS 32
 #define FIRST_ARGUMENT 4
 
 static const char usage[] = "usage: run_kernel IMAGE KERNEL BLOCKS,THREADS[,SHARED_BYTES] ARGUMENT...\n"
@@ -62,7 +62,7 @@ static void print_words(const struct argument *argument)
 int main(int argc, char **argv)
 {
     int count = argc - FIRST_ARGUMENT;
-    if (count < 0 || count > MOST_ARGUMENTS) {
+    if (count < 0 || count > MAX_ARGUMENTS) {
         (void)fputs(usage, stderr);
         return 2;
     }
@@ -78,8 +78,8 @@ int main(int argc, char **argv)
     CUDA_OK(cuModuleLoad(&module, argv[1]));
     CUDA_OK(cuModuleGetFunction(&kernel, module, argv[2]));
 
-    struct argument arguments[MOST_ARGUMENTS];
-    void *pointers[MOST_ARGUMENTS];
+    struct argument arguments[MAX_ARGUMENTS];
+    void *pointers[MAX_ARGUMENTS];
     for (int i = 0; i < count; i++) {
         arguments[i] = parse_argument(texts[i]);
         pointers[i] = &arguments[i].value;

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MOST_ARGUMENTS 512
+#define MAX_ARGUMENTS 512
 #define SEPARATORS " \n"
 
 struct argument {
@@ -60,13 +60,13 @@ static void print_and_free(const struct argument *argument)
 
 static void run_launch(CUmodule module, const char *name, char **list)
 {
-    static struct argument arguments[MOST_ARGUMENTS];
-    static void *pointers[MOST_ARGUMENTS];
+    static struct argument arguments[MAX_ARGUMENTS];
+    static void *pointers[MAX_ARGUMENTS];
     unsigned blocks = next_number(list);
     unsigned threads = next_number(list);
     unsigned shared_size = next_number(list);
     uint64_t count = next_number(list);
-    REQUIRE(count <= MOST_ARGUMENTS);
+    REQUIRE(count <= MAX_ARGUMENTS);
     for (size_t i = 0; i < count; i++) {
         arguments[i] = next_argument(list);
         pointers[i] = &arguments[i].value;

@@ -35,7 +35,7 @@ struct page {
 static uint64_t arena, memory_size, last_id;
 static int arena_file;
 static struct page pages[ARENA_PAGES];
-static uint64_t memory_used[MOST_DEVICES];
+static uint64_t memory_used[MAX_DEVICES];
 static CG_VECTOR(struct block *) host_blocks;
 
 static bool show_file(uint64_t address, uint64_t size, int file, uint64_t offset)

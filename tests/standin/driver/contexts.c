@@ -5,7 +5,7 @@
 #define CONTEXT_STACK_DEPTH 32
 
 static int device_count;
-static struct CUctx_st primaries[MOST_DEVICES];
+static struct CUctx_st primaries[MAX_DEVICES];
 /* Never freed, as a destroyed context may still be current on some thread. */
 static CG_VECTOR(CUcontext) created;
 static _Thread_local CUcontext context_stack[CONTEXT_STACK_DEPTH];
@@ -13,7 +13,7 @@ static _Thread_local size_t stack_depth;
 
 CUresult devices_start(void)
 {
-    device_count = (int)cg_min(setting("STANDIN_DEVICES", 2), MOST_DEVICES);
+    device_count = (int)cg_min(setting("STANDIN_DEVICES", 2), MAX_DEVICES);
     if (device_count == 0)
         return CUDA_ERROR_NO_DEVICE;
     for (int device = 0; device < device_count; device++) {
@@ -102,8 +102,8 @@ API(cuDeviceGetAttribute, , 2000, NEEDS_INIT, (int *)value, (CUdevice_attribute)
         [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR] = COMPUTE_MAJOR,
         [CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT] = MULTIPROCESSORS,
         [CU_DEVICE_ATTRIBUTE_WARP_SIZE] = 32,
-        [CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = MOST_THREADS_PER_BLOCK,
-        [CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR] = 2 * MOST_THREADS_PER_BLOCK,
+        [CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = MAX_THREADS_PER_BLOCK,
+        [CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR] = 2 * MAX_THREADS_PER_BLOCK,
         [CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK] = 65536,
         [CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR] = 65536,
         [CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK] = DEFAULT_SHARED_LIMIT,

@@ -1,9 +1,9 @@
-#include "kernels/upkeep.h"
+#include "kernels/own_kernels.h"
 #include "tests/standin/driver/modules.h"
 
 #include <string.h>
 
-#define MOST_BLOCKS_ACROSS 65535U
+#define MAX_BLOCKS_ACROSS 65535U
 
 static CUresult check_shape(const struct launch *launch)
 {
@@ -12,7 +12,7 @@ static CUresult check_shape(const struct launch *launch)
         threads > (uint64_t)function_attribute(launch->function, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK))
         return CUDA_ERROR_INVALID_VALUE;
     for (int axis = 0; axis < 3; axis++)
-        if (launch->grid[axis] == 0 || launch->grid[axis] > (axis == 0 ? INT32_MAX : MOST_BLOCKS_ACROSS))
+        if (launch->grid[axis] == 0 || launch->grid[axis] > (axis == 0 ? INT32_MAX : MAX_BLOCKS_ACROSS))
             return CUDA_ERROR_INVALID_VALUE;
     if (launch->shared_size > 0 &&
         launch->shared_size >

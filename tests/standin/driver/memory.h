@@ -4,8 +4,8 @@
 #include "libguard/support/vector.h"
 #include "tests/standin/driver/api.h"
 
-#define MOST_DEVICES 8
-#define ALL_DEVICES ((1U << MOST_DEVICES) - 1)
+#define MAX_DEVICES 8
+#define ALL_DEVICES ((1U << MAX_DEVICES) - 1)
 #define DEVICE_PAGE (2ULL << 20)
 #define SMALL_UNIT 512U
 #define HOST_PAGE 4096U

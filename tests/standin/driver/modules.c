@@ -346,7 +346,7 @@ int function_attribute(CUfunction function, CUfunction_attribute attribute)
     const struct program *program = function->module->instance.program;
     switch (attribute) {
     case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK:
-        return code->most_threads ? (int)code->most_threads : MOST_THREADS_PER_BLOCK;
+        return code->most_threads ? (int)code->most_threads : MAX_THREADS_PER_BLOCK;
     case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES:
         return (int)static_shared_size(program, code);
     case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:

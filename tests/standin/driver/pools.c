@@ -16,7 +16,7 @@ struct retired {
 static CG_VECTOR(struct retired) retired_blocks;
 /* Never freed, as blocks outlive their pool. */
 static CG_VECTOR(CUmemoryPool) pools;
-static CUmemoryPool default_pools[MOST_DEVICES], chosen_pools[MOST_DEVICES];
+static CUmemoryPool default_pools[MAX_DEVICES], chosen_pools[MAX_DEVICES];
 
 static CUmemoryPool new_pool(int device)
 {

@@ -3,7 +3,7 @@
 
 #include "tests/standin/driver/memory.h"
 
-#define MOST_THREADS_PER_BLOCK 1024
+#define MAX_THREADS_PER_BLOCK 1024
 #define DEFAULT_SHARED_LIMIT (48 << 10)
 #define LARGEST_SHARED_LIMIT (227 << 10)
 #define MULTIPROCESSORS 4

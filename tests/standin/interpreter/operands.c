@@ -51,7 +51,7 @@ static uint64_t read_special(const struct thread *thread, enum special special, 
     case SPECIAL_warpid:
         return thread->number / WARP_SIZE;
     case SPECIAL_nwarpid:
-        return 2 * MOST_THREADS_PER_BLOCK / WARP_SIZE;
+        return 2 * MAX_THREADS_PER_BLOCK / WARP_SIZE;
     case SPECIAL_nsmid:
         return MULTIPROCESSORS;
     case SPECIAL_cluster_nctarank:

@@ -170,9 +170,9 @@ void parse_instruction(struct parser *parser, struct token name, const struct op
         .opcode = cg_map_get(&parser->opcodes, name_key(name.text, name.length)), .guard = guard, .line = name.line};
     while (parser->token.kind == TOKEN_DOTTED)
         parse_modifier(parser, &instruction);
-    struct operand operands[MOST_OPERANDS];
+    struct operand operands[MAX_OPERANDS];
     while (!accept(parser, ";")) {
-        if (instruction.operand_count == MOST_OPERANDS)
+        if (instruction.operand_count == MAX_OPERANDS)
             fail(parser, "too many operands");
         if (instruction.operand_count > 0)
             expect(parser, ",");

@@ -6,7 +6,7 @@
 #include "tests/standin/driver/api.h"
 
 #define CONSTANT_BANK_SIZE 65536U
-#define MOST_OPERANDS 64
+#define MAX_OPERANDS 64
 
 enum space { SPACE_GENERIC, SPACE_GLOBAL, SPACE_SHARED, SPACE_LOCAL, SPACE_CONST, SPACE_PARAM };
 

@@ -1,5 +1,5 @@
 /* The parts of the core that need no driver: its containers, and the byte arithmetic of the kernels. */
-#include "kernels/upkeep.h"
+#include "kernels/own_kernels.h"
 #include "libguard/core/copies.h"
 #include "libguard/core/launch_log.h"
 #include "libguard/core/registry.h"

@@ -12,12 +12,12 @@ START_TEST(nvccs_entries_are_listed_and_expand)
 {
     struct cg_reader entries = cg_fatbin_entries(cg_fatbin_at(fixture("several.fatbin")));
     unsigned cubins = 0, texts = 0;
-    for (struct cg_entry entry; cg_fatbin_next(&entries, &entry);) {
+    for (struct cg_fatbin_entry entry; cg_fatbin_next(&entries, &entry);) {
         struct cg_bytes bytes;
         void *block;
         ck_assert_int_ne(entry.compression, CG_COMPRESSION_NONE);
         ck_assert_int_eq(entry.target.variant, entry.target.arch == 90 ? 'a' : 0);
-        ck_assert_int_eq(cg_entry_expand(&entry, &bytes, &block), CG_OBSTACLE_NONE);
+        ck_assert_int_eq(cg_entry_expand(&entry, &bytes, &block), CG_SKIP_NONE);
         cubins += entry.kind == CG_ENTRY_CUBIN && cg_bytes_start_with(bytes, "\177ELF");
         texts += entry.kind == CG_ENTRY_PTX && cg_ptx_target(bytes).arch == entry.target.arch &&
                  contains(entry.options, "maxrregcount");
@@ -33,30 +33,30 @@ START_TEST(lz4_expands_only_to_the_declared_size)
 {
     char packed[256];
     int size = LZ4_compress_default(PTX, packed, sizeof PTX, sizeof packed);
-    struct cg_entry entry = {.kind = CG_ENTRY_PTX,
-                             .compression = CG_COMPRESSION_LZ4,
-                             .payload = {(const uint8_t *)packed, (size_t)size},
-                             .expanded_size = sizeof PTX};
+    struct cg_fatbin_entry entry = {.kind = CG_ENTRY_PTX,
+                                    .compression = CG_COMPRESSION_LZ4,
+                                    .payload = {(const uint8_t *)packed, (size_t)size},
+                                    .expanded_size = sizeof PTX};
     struct cg_bytes text;
     void *block;
-    ck_assert_int_eq(cg_entry_expand(&entry, &text, &block), CG_OBSTACLE_NONE);
+    ck_assert_int_eq(cg_entry_expand(&entry, &text, &block), CG_SKIP_NONE);
     ck_assert_uint_eq(text.size, strlen(PTX));
     ck_assert_mem_eq(text.data, PTX, text.size);
     free(block);
 
     entry.expanded_size = sizeof PTX - 1;
-    ck_assert_int_eq(cg_entry_expand(&entry, &text, &block), CG_OBSTACLE_UNREADABLE);
+    ck_assert_int_eq(cg_entry_expand(&entry, &text, &block), CG_SKIP_UNREADABLE);
     entry.expanded_size = sizeof PTX + 1;
-    ck_assert_int_eq(cg_entry_expand(&entry, &text, &block), CG_OBSTACLE_UNREADABLE);
+    ck_assert_int_eq(cg_entry_expand(&entry, &text, &block), CG_SKIP_UNREADABLE);
     entry.expanded_size = CG_EXPANDED_LIMIT + 1;
-    ck_assert_int_eq(cg_entry_expand(&entry, &text, &block), CG_OBSTACLE_TOO_LARGE);
+    ck_assert_int_eq(cg_entry_expand(&entry, &text, &block), CG_SKIP_TOO_LARGE);
     ck_assert_ptr_null(block);
 }
 END_TEST
 
 START_TEST(what_we_write_reads_back)
 {
-    struct cg_entry written = ptx_entry(100, 'f', PTX), read;
+    struct cg_fatbin_entry written = ptx_entry(100, 'f', PTX), read;
     written.options = cg_bytes_of_string("--fmad=false");
     struct cg_bytes fatbin = FATBIN(written, cubin_entry(90, fixture("lines.cubin")));
     ck_assert_uint_eq(cg_fatbin_at(fatbin).size, fatbin.size);
@@ -109,7 +109,7 @@ START_TEST(only_a_wrapper_of_linked_code_has_units)
     for (uint32_t version = 1; version <= 2; version++) {
         struct cg_wrapper wrapper = {CG_WRAPPER_MAGIC, version, fatbin.data, units};
         struct cg_image image;
-        ck_assert_int_eq(cg_image_from_memory(&image, &wrapper), CG_OBSTACLE_NONE);
+        ck_assert_int_eq(cg_image_from_memory(&image, &wrapper), CG_SKIP_NONE);
         ck_assert_ptr_eq(image.code.data, fatbin.data);
         ck_assert_uint_eq(image.units.count, version == CG_WRAPPER_OF_LINKED_CODE ? 2 : 0);
         cg_image_free(&image);
@@ -120,7 +120,7 @@ END_TEST
 START_TEST(a_library_gives_its_linked_code_with_the_units)
 {
     cg_images images = {0};
-    ck_assert_int_eq(cg_images_in_file(fixture("linked.so"), &images), CG_OBSTACLE_NONE);
+    ck_assert_int_eq(cg_images_in_file(fixture("linked.so"), &images), CG_SKIP_NONE);
     ck_assert_uint_eq(images.count, 1);
     ck_assert_uint_eq(images.items[0].units.count, 2);
     cg_images_free(&images);
@@ -142,10 +142,10 @@ START_TEST(an_archive_gives_the_images_of_its_members)
     add_member(&archive, fixture("linked.so"));
     add_member(&archive, fixture("lines.cubin"));
     cg_images images = {0};
-    ck_assert_int_eq(cg_images_in_file(cg_bytes_of_text(&archive), &images), CG_OBSTACLE_NONE);
+    ck_assert_int_eq(cg_images_in_file(cg_bytes_of_text(&archive), &images), CG_SKIP_NONE);
     ck_assert_uint_eq(images.count, 2);
     archive.length -= 2;
-    ck_assert_int_eq(cg_images_in_file(cg_bytes_of_text(&archive), &images), CG_OBSTACLE_UNREADABLE);
+    ck_assert_int_eq(cg_images_in_file(cg_bytes_of_text(&archive), &images), CG_SKIP_UNREADABLE);
     cg_images_free(&images);
     cg_text_free(&archive);
 }

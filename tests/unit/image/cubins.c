@@ -109,7 +109,7 @@ START_TEST(embedded_ptx_gets_its_source_lines_back)
 {
     struct cg_cubin cubin = open_fixture("lines.cubin");
     cg_texts units = {0};
-    ck_assert_int_eq(cg_embedded_ptx(&cubin, &units), CG_OBSTACLE_NONE);
+    ck_assert_int_eq(cg_embedded_ptx(&cubin, &units), CG_SKIP_NONE);
     ck_assert_uint_eq(units.count, 1);
     const char *ptx = units.items[0].data;
     ck_assert_str_eq(location_of(ptx, "+36]"), "18 from 0");
@@ -125,7 +125,7 @@ START_TEST(a_cubin_without_line_tables_has_no_ptx)
 {
     struct cg_cubin cubin = open_fixture("from_older.cubin");
     cg_texts units = {0};
-    ck_assert_int_eq(cg_embedded_ptx(&cubin, &units), CG_OBSTACLE_NO_PTX);
+    ck_assert_int_eq(cg_embedded_ptx(&cubin, &units), CG_SKIP_NO_PTX);
     cg_texts_free(&units);
 }
 END_TEST
@@ -140,7 +140,7 @@ START_TEST(damaged_line_tables_cost_only_the_lines)
     for (size_t at = table.sh_offset; at < table.sh_offset + table.sh_size; at++) {
         copy.data[at] = (char)~copy.data[at];
         cg_texts units = {0};
-        ck_assert_int_eq(cg_embedded_ptx(&cubin, &units), CG_OBSTACLE_NONE);
+        ck_assert_int_eq(cg_embedded_ptx(&cubin, &units), CG_SKIP_NONE);
         ck_assert_ptr_nonnull(strstr(units.items[0].data, "atom.global"));
         cg_texts_free(&units);
         copy.data[at] = (char)~copy.data[at];

@@ -14,17 +14,18 @@ struct cg_bytes fixture(const char *name)
     return file;
 }
 
-struct cg_entry ptx_entry(unsigned arch, char variant, const char *text)
+struct cg_fatbin_entry ptx_entry(unsigned arch, char variant, const char *text)
 {
-    return (struct cg_entry){.kind = CG_ENTRY_PTX, .target = {arch, variant}, .payload = cg_bytes_of_string(text)};
+    return (struct cg_fatbin_entry){
+        .kind = CG_ENTRY_PTX, .target = {arch, variant}, .payload = cg_bytes_of_string(text)};
 }
 
-struct cg_entry cubin_entry(unsigned arch, struct cg_bytes cubin)
+struct cg_fatbin_entry cubin_entry(unsigned arch, struct cg_bytes cubin)
 {
-    return (struct cg_entry){.kind = CG_ENTRY_CUBIN, .target.arch = arch, .payload = cubin};
+    return (struct cg_fatbin_entry){.kind = CG_ENTRY_CUBIN, .target.arch = arch, .payload = cubin};
 }
 
-struct cg_bytes fatbin_of(const struct cg_entry *entries, size_t count)
+struct cg_bytes fatbin_of(const struct cg_fatbin_entry *entries, size_t count)
 {
     static struct cg_text made[16];
     static size_t used;

@@ -15,13 +15,13 @@ static void clean_up(void)
     cg_images_free(&images);
 }
 
-static enum cg_obstacle make(const struct cg_image *image, struct cg_gpu gpu)
+static enum cg_skip_reason make(const struct cg_image *image, struct cg_gpu gpu)
 {
     cg_recipe_free(&recipe);
     return cg_recipe_make(&recipe, image, &gpu);
 }
 
-static enum cg_obstacle make_for(struct cg_bytes code, unsigned arch)
+static enum cg_skip_reason make_for(struct cg_bytes code, unsigned arch)
 {
     return make(&(struct cg_image){.code = code}, (struct cg_gpu){.arch = arch});
 }
@@ -45,7 +45,7 @@ static const struct {
 
 START_TEST(each_gpu_gets_the_ptx_of_what_it_would_run)
 {
-    ck_assert_int_eq(make_for(fixture("several.fatbin"), choices[_i].gpu), CG_OBSTACLE_NONE);
+    ck_assert_int_eq(make_for(fixture("several.fatbin"), choices[_i].gpu), CG_SKIP_NONE);
     ASSERT_TARGETS(choices[_i].built_for, choices[_i].ptx_for);
     ck_assert_int_eq(recipe.machine_code.data != NULL, choices[_i].has_machine_code);
     ck_assert_str_eq(recipe.inputs.items[0].options.text, "--maxrregcount=40 ");
@@ -55,33 +55,33 @@ END_TEST
 
 START_TEST(code_for_another_gpu_is_no_code)
 {
-    ck_assert_int_eq(make_for(fixture("several.fatbin"), 75), CG_OBSTACLE_NO_CODE);
-    ck_assert_int_eq(make_for(fixture("lines.cubin"), 100), CG_OBSTACLE_NO_CODE);
-    ck_assert_int_eq(make_for(cg_bytes_of_string(PTX_FOR("sm_90a")), 100), CG_OBSTACLE_NO_CODE);
-    ck_assert_int_eq(make_for(cg_bytes_of_string(PTX_FOR("sm_100f")), 120), CG_OBSTACLE_NO_CODE);
-    ck_assert_int_eq(make_for(cg_bytes_of_string(PTX_FOR("sm_100f")), 103), CG_OBSTACLE_NONE);
+    ck_assert_int_eq(make_for(fixture("several.fatbin"), 75), CG_SKIP_NO_CODE);
+    ck_assert_int_eq(make_for(fixture("lines.cubin"), 100), CG_SKIP_NO_CODE);
+    ck_assert_int_eq(make_for(cg_bytes_of_string(PTX_FOR("sm_90a")), 100), CG_SKIP_NO_CODE);
+    ck_assert_int_eq(make_for(cg_bytes_of_string(PTX_FOR("sm_100f")), 120), CG_SKIP_NO_CODE);
+    ck_assert_int_eq(make_for(cg_bytes_of_string(PTX_FOR("sm_100f")), 103), CG_SKIP_NONE);
     ASSERT_TARGETS("sm_103f", "sm_100f");
 }
 END_TEST
 
 START_TEST(ptx_stands_in_only_for_the_cubin_made_from_it)
 {
-    struct cg_entry cubin = cubin_entry(90, fixture("from_older.cubin"));
-    struct cg_entry older = ptx_entry(75, 0, PTX_FOR("sm_75")), source = ptx_entry(80, 0, PTX_FOR("sm_80"));
-    struct cg_entry newer = ptx_entry(90, 0, PTX_FOR("sm_90"));
-    ck_assert_int_eq(make_for(FATBIN(cubin, older, source, newer), 90), CG_OBSTACLE_NONE);
+    struct cg_fatbin_entry cubin = cubin_entry(90, fixture("from_older.cubin"));
+    struct cg_fatbin_entry older = ptx_entry(75, 0, PTX_FOR("sm_75")), source = ptx_entry(80, 0, PTX_FOR("sm_80"));
+    struct cg_fatbin_entry newer = ptx_entry(90, 0, PTX_FOR("sm_90"));
+    ck_assert_int_eq(make_for(FATBIN(cubin, older, source, newer), 90), CG_SKIP_NONE);
     ASSERT_TARGETS("sm_90", "sm_80");
-    ck_assert_int_eq(make_for(FATBIN(cubin, older, newer), 90), CG_OBSTACLE_OTHER_PTX);
-    ck_assert_int_eq(make_for(FATBIN(cubin, ptx_entry(120, 0, PTX_FOR("sm_120"))), 90), CG_OBSTACLE_NO_PTX);
+    ck_assert_int_eq(make_for(FATBIN(cubin, older, newer), 90), CG_SKIP_OTHER_PTX);
+    ck_assert_int_eq(make_for(FATBIN(cubin, ptx_entry(120, 0, PTX_FOR("sm_120"))), 90), CG_SKIP_NO_PTX);
     ck_assert_ptr_nonnull(recipe.machine_code.data);
-    ck_assert_int_eq(make_for(FATBIN(cubin, cubin, source), 90), CG_OBSTACLE_UNREADABLE);
+    ck_assert_int_eq(make_for(FATBIN(cubin, cubin, source), 90), CG_SKIP_UNREADABLE);
 }
 END_TEST
 
 START_TEST(a_cubins_own_ptx_wins_over_an_older_entry)
 {
     struct cg_bytes fatbin = FATBIN(cubin_entry(90, fixture("lines.cubin")), ptx_entry(80, 0, PTX_FOR("sm_80")));
-    ck_assert_int_eq(make_for(fatbin, 90), CG_OBSTACLE_NONE);
+    ck_assert_int_eq(make_for(fatbin, 90), CG_SKIP_NONE);
     ASSERT_TARGETS("sm_90", "sm_90");
     ck_assert(contains(recipe.inputs.items[0].bytes, ", 900;"));
 }
@@ -90,16 +90,16 @@ END_TEST
 START_TEST(the_drivers_switches_change_the_choice)
 {
     struct cg_image image = {.code = fixture("several.fatbin")};
-    ck_assert_int_eq(make(&image, (struct cg_gpu){.arch = 86, .ignores_cubins = true}), CG_OBSTACLE_NONE);
+    ck_assert_int_eq(make(&image, (struct cg_gpu){.arch = 86, .ignores_cubins = true}), CG_SKIP_NONE);
     ASSERT_TARGETS("sm_86", "sm_80");
-    ck_assert_int_eq(make(&image, (struct cg_gpu){.arch = 86, .ignores_ptx = true}), CG_OBSTACLE_NONE);
-    ck_assert_int_eq(make(&image, (struct cg_gpu){.arch = 120, .ignores_ptx = true}), CG_OBSTACLE_NO_CODE);
+    ck_assert_int_eq(make(&image, (struct cg_gpu){.arch = 86, .ignores_ptx = true}), CG_SKIP_NONE);
+    ck_assert_int_eq(make(&image, (struct cg_gpu){.arch = 120, .ignores_ptx = true}), CG_SKIP_NO_CODE);
 }
 END_TEST
 
 static struct cg_image *linked_image(void)
 {
-    ck_assert_int_eq(cg_images_in_file(fixture("linked.so"), &images), CG_OBSTACLE_NONE);
+    ck_assert_int_eq(cg_images_in_file(fixture("linked.so"), &images), CG_SKIP_NONE);
     return &images.items[0];
 }
 
@@ -114,7 +114,7 @@ static void assert_two_units_of_ptx(void)
 START_TEST(linked_code_is_rebuilt_from_its_units)
 {
     unsigned arch = _i ? 80 : 90;
-    ck_assert_int_eq(make(linked_image(), (struct cg_gpu){.arch = arch}), CG_OBSTACLE_NONE);
+    ck_assert_int_eq(make(linked_image(), (struct cg_gpu){.arch = arch}), CG_SKIP_NONE);
     ck_assert_uint_eq(recipe.target.arch, arch);
     ck_assert_int_eq(recipe.machine_code.data != NULL, arch == 80);
     assert_two_units_of_ptx();
@@ -123,7 +123,7 @@ END_TEST
 
 START_TEST(a_linked_cubin_alone_gives_each_unit_its_own_lines)
 {
-    ck_assert_int_eq(make_for(linked_image()->code, 80), CG_OBSTACLE_NONE);
+    ck_assert_int_eq(make_for(linked_image()->code, 80), CG_SKIP_NONE);
     assert_two_units_of_ptx();
     CG_VECTOR_EACH (input, &recipe.inputs) {
         bool is_sample = contains(input->bytes, ".entry gather");
@@ -145,23 +145,23 @@ START_TEST(a_unit_without_ptx_is_linked_as_it_is)
 {
     struct cg_bytes closed = FATBIN(cubin_entry(90, fixture("from_older.cubin")));
     struct cg_bytes open = FATBIN(ptx_entry(90, 0, PTX_FOR("sm_90")));
-    ck_assert_int_eq(make(image_with_units(closed, closed, open), (struct cg_gpu){.arch = 90}), CG_OBSTACLE_NONE);
+    ck_assert_int_eq(make(image_with_units(closed, closed, open), (struct cg_gpu){.arch = 90}), CG_SKIP_NONE);
     ck_assert(recipe.linked && !recipe.inputs.items[0].is_ptx && recipe.inputs.items[1].is_ptx);
-    ck_assert_int_eq(make(image_with_units(closed, closed, closed), (struct cg_gpu){.arch = 90}), CG_OBSTACLE_NO_PTX);
+    ck_assert_int_eq(make(image_with_units(closed, closed, closed), (struct cg_gpu){.arch = 90}), CG_SKIP_NO_PTX);
 }
 END_TEST
 
 START_TEST(ptx_from_before_link_time_optimisation_is_not_used)
 {
-    struct cg_entry ir = {.kind = CG_ENTRY_LTO_IR, .target.arch = 90, .payload = cg_bytes_of_string("IR")};
+    struct cg_fatbin_entry ir = {.kind = CG_ENTRY_LTO_IR, .target.arch = 90, .payload = cg_bytes_of_string("IR")};
     struct cg_bytes unit = FATBIN(ir, ptx_entry(90, 0, PTX_FOR("sm_90")));
     struct cg_gpu gpu = {.arch = 90};
-    ck_assert_int_eq(make(image_with_units(fixture("from_older.cubin"), unit, unit), gpu), CG_OBSTACLE_LTO);
-    ck_assert_int_eq(make(image_with_units(fixture("lines.cubin"), unit, unit), gpu), CG_OBSTACLE_NONE);
+    ck_assert_int_eq(make(image_with_units(fixture("from_older.cubin"), unit, unit), gpu), CG_SKIP_LTO);
+    ck_assert_int_eq(make(image_with_units(fixture("lines.cubin"), unit, unit), gpu), CG_SKIP_NONE);
     ck_assert(!recipe.linked && contains(recipe.inputs.items[0].bytes, ".entry gather"));
 
     struct cg_bytes library = FATBIN(cubin_entry(90, fixture("from_older.cubin")));
-    ck_assert_int_eq(make(image_with_units(fixture("lines.cubin"), unit, library), gpu), CG_OBSTACLE_NONE);
+    ck_assert_int_eq(make(image_with_units(fixture("lines.cubin"), unit, library), gpu), CG_SKIP_NONE);
     ck_assert(recipe.linked && recipe.inputs.count == 2 && !recipe.inputs.items[1].is_ptx);
 }
 END_TEST
@@ -172,9 +172,9 @@ START_TEST(too_many_units_are_refused)
     struct cg_image *image = image_with_units(fixture("from_older.cubin"), unit, unit);
     while (image->units.count < CG_UNIT_LIMIT)
         cg_image_add_units(image, unit);
-    ck_assert_int_eq(make(image, (struct cg_gpu){.arch = 90}), CG_OBSTACLE_NONE);
+    ck_assert_int_eq(make(image, (struct cg_gpu){.arch = 90}), CG_SKIP_NONE);
     cg_image_add_units(image, unit);
-    ck_assert_int_eq(make(image, (struct cg_gpu){.arch = 90}), CG_OBSTACLE_TOO_LARGE);
+    ck_assert_int_eq(make(image, (struct cg_gpu){.arch = 90}), CG_SKIP_TOO_LARGE);
 }
 END_TEST
 

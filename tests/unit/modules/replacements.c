@@ -44,29 +44,30 @@ static void tear_down(void)
     remove_scratch_folder();
 }
 
-static enum cg_obstacle make(void)
+static enum cg_skip_reason make(void)
 {
     cg_replacement_free(&made);
-    struct cg_request request = {&image, &(struct cg_jit_list){0}, true, home_size, "the module"};
-    enum cg_obstacle obstacle = cg_replacement_make(&made, &request, &log_text);
+    struct cg_load_request request = {&image, &(struct cg_jit_list){0}, true, home_size, "the module"};
+    enum cg_skip_reason obstacle = cg_replacement_make(&made, &request, &log_text);
     cg_vector_free(&names);
     ck_assert(cg_cubin_read_names(cg_bytes_of_text(&made.image), &names));
     return obstacle;
 }
 
-#define ASSERT_MADE() ck_assert_msg(make() == CG_OBSTACLE_NONE, "%s", cg_text_string(&log_text))
+#define ASSERT_MADE() ck_assert_msg(make() == CG_SKIP_NONE, "%s", cg_text_string(&log_text))
 
-static struct cg_entry ptx_entry(const char *ptx)
+static struct cg_fatbin_entry ptx_entry(const char *ptx)
 {
-    return (struct cg_entry){.kind = CG_ENTRY_PTX, .target.arch = 80, .payload = cg_bytes_of_string(ptx)};
+    return (struct cg_fatbin_entry){.kind = CG_ENTRY_PTX, .target.arch = 80, .payload = cg_bytes_of_string(ptx)};
 }
 
 /* A fat binary of `ptx` and a cubin that was assembled from `source`. */
 static void use_fatbin(const char *source, const char *ptx)
 {
     ck_assert(run_tool((const char *[]){"ptxas", "-arch=sm_80", "-ias", source, "-o", "original.cubin", NULL}));
-    struct cg_entry cubin = {.kind = CG_ENTRY_CUBIN, .target.arch = 80, .payload = cg_map_file("original.cubin")};
-    cg_fatbin_write(&fatbin, (struct cg_entry[]){cubin, ptx_entry(ptx)}, 2);
+    struct cg_fatbin_entry cubin = {
+        .kind = CG_ENTRY_CUBIN, .target.arch = 80, .payload = cg_map_file("original.cubin")};
+    cg_fatbin_write(&fatbin, (struct cg_fatbin_entry[]){cubin, ptx_entry(ptx)}, 2);
     image.code = cg_bytes_of_text(&fatbin);
 }
 
@@ -93,7 +94,7 @@ START_TEST(no_gpu_gets_checks_unless_all_can)
 {
     tool_driver_state.archs[1] = 90;
     use_fatbin(".version 8.0\n.target sm_75\n.address_size 64\n" STORE("k"), HEADER STORE("k"));
-    ck_assert_int_eq(make(), CG_OBSTACLE_MIXED_GPUS);
+    ck_assert_int_eq(make(), CG_SKIP_MIXED_GPUS);
 }
 END_TEST
 
@@ -108,7 +109,7 @@ START_TEST(a_cached_build_is_the_same_without_the_linker)
     ck_assert_uint_eq(tool_driver_state.links, 0);
     ck_assert_uint_eq(made.image.length, first.image.length);
     ck_assert_mem_eq(made.image.data, first.image.data, first.image.length);
-    const struct cg_ptx_unit *unit = &made.units.items[0];
+    const struct cg_unit *unit = &made.units.items[0];
     ck_assert_str_eq(unit->state_name, first.units.items[0].state_name);
     ck_assert(unit->site_count == 1 && unit->sites[0].line == 12 && unit->sites[0].access == CG_ACCESS_WRITE);
     ck_assert_str_eq(unit->files[unit->sites[0].file], "k.cu");
@@ -136,7 +137,7 @@ END_TEST
 START_TEST(ptx_that_lacks_a_kernel_is_not_used)
 {
     use_fatbin(HEADER STORE("k") STORE("other"), HEADER STORE("k"));
-    ck_assert_int_eq(make(), CG_OBSTACLE_NOT_ASSEMBLED);
+    ck_assert_int_eq(make(), CG_SKIP_NOT_ASSEMBLED);
     ck_assert_ptr_nonnull(strstr(log_text.data, "other is in the machine code"));
     ck_assert_uint_eq(made.units.count, 0);
 }
@@ -147,7 +148,7 @@ START_TEST(more_shared_memory_than_the_original_is_refused)
     use_fatbin(HEADER STORE("k"),
                HEADER KERNEL("k", ".shared .b32 s[4096];\nld.volatile.shared.u32 %r1, [s];\nst.u32 [%rd1], %r1;")
                    STORE("m"));
-    ck_assert_int_eq(make(), CG_OBSTACLE_LAUNCH_LIMITS);
+    ck_assert_int_eq(make(), CG_SKIP_LAUNCH_LIMITS);
 }
 END_TEST
 
@@ -174,8 +175,8 @@ START_TEST(a_function_in_another_unit_keeps_within_its_callers_registers)
     struct cg_text callee = {0}, units = {0};
     write_hungry_function(&callee, 4);
     cg_fatbin_write(&fatbin, NULL, 0);
-    cg_fatbin_write(&units, (struct cg_entry[]){ptx_entry(caller)}, 1);
-    cg_fatbin_write(&units, (struct cg_entry[]){ptx_entry(callee.data)}, 1);
+    cg_fatbin_write(&units, (struct cg_fatbin_entry[]){ptx_entry(caller)}, 1);
+    cg_fatbin_write(&units, (struct cg_fatbin_entry[]){ptx_entry(callee.data)}, 1);
     image.code = cg_bytes_of_text(&fatbin);
     ck_assert(cg_image_add_units(&image, cg_bytes_of_text(&units)));
     ASSERT_MADE();
@@ -257,11 +258,11 @@ START_TEST(a_large_library_is_left_alone_when_it_loads_in_bulk)
     tool_driver_state.eager = true;
     ASSERT_MADE();
     home_size = LARGE_LIBRARY;
-    ck_assert_int_eq(make(), CG_OBSTACLE_EAGER_LOADING);
+    ck_assert_int_eq(make(), CG_SKIP_EAGER_LOADING);
     tool_driver_state.eager = false;
     for (int load = 0; load < 16; load++)
         ASSERT_MADE();
-    ck_assert_int_eq(make(), CG_OBSTACLE_EAGER_LOADING);
+    ck_assert_int_eq(make(), CG_SKIP_EAGER_LOADING);
 }
 END_TEST
 

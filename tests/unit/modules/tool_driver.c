@@ -9,13 +9,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define MOST_INPUTS 4
+#define MAX_INPUTS 4
 #define FILE_LIMIT (64 << 20)
 
 struct tool_driver_state tool_driver_state;
 
 static struct {
-    char target[32], objects[MOST_INPUTS][16];
+    char target[32], objects[MAX_INPUTS][16];
     size_t count, log_size;
     char *log;
     struct cg_text output;
@@ -75,9 +75,9 @@ static CUresult link_add(CUlinkState state, CUjitInputType type, void *data, siz
                          unsigned count, CUjit_option *names, void **values)
 {
     (void)state, (void)name;
-    ck_assert_uint_lt(current.count, MOST_INPUTS);
+    ck_assert_uint_lt(current.count, MAX_INPUTS);
     char *object = current.objects[current.count];
-    snprintf(object, sizeof current.objects[0], "unit%u.cubin", (unsigned)current.count++ % MOST_INPUTS);
+    snprintf(object, sizeof current.objects[0], "unit%u.cubin", (unsigned)current.count++ % MAX_INPUTS);
     bool is_ptx = type == CU_JIT_INPUT_PTX;
     FILE *file = fopen(is_ptx ? "unit.ptx" : object, "we");
     ck_assert(file && fwrite(data, size - is_ptx, 1, file) == 1 && fclose(file) == 0);
@@ -91,7 +91,7 @@ static CUresult link_add(CUlinkState state, CUjitInputType type, void *data, siz
 static CUresult link_complete(CUlinkState state, void **cubin, size_t *size)
 {
     (void)state;
-    const char *arguments[5 + MOST_INPUTS] = {"nvlink", current.target, "-o", "linked.cubin"};
+    const char *arguments[5 + MAX_INPUTS] = {"nvlink", current.target, "-o", "linked.cubin"};
     for (size_t i = 0; i < current.count; i++)
         arguments[4 + i] = current.objects[i];
     CUresult result = run_for_link(arguments);
@@ -110,7 +110,7 @@ static CUresult link_destroy(CUlinkState state)
 
 static CUresult device_count(int *count)
 {
-    for (*count = 0; *count < MOST_DEVICES && tool_driver_state.archs[*count];)
+    for (*count = 0; *count < MAX_DEVICES && tool_driver_state.archs[*count];)
         ++*count;
     return CUDA_SUCCESS;
 }

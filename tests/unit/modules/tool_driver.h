@@ -4,10 +4,10 @@
 #include "libguard/driver/driver.h"
 #include "libguard/support/basics.h"
 
-#define MOST_DEVICES 4
+#define MAX_DEVICES 4
 
 struct tool_driver_state {
-    unsigned archs[MOST_DEVICES]; /* of its devices, then 0 */
+    unsigned archs[MAX_DEVICES]; /* of its devices, then 0 */
     bool eager;
     void (*during_link)(void);
     bool has_context;

@@ -26,7 +26,7 @@ const char *kernel_with(const char *body)
 struct ptx_checks *planned(const char *body)
 {
     static struct cg_ptx_error error;
-    static struct cg_ptx_unit unit;
+    static struct cg_unit unit;
     static struct ptx_module module;
     static struct ptx_function function;
     static struct ptx_verdicts verdicts;
@@ -51,9 +51,9 @@ const struct ptx_access *last_access(const struct ptx_checks *checks)
     return &checks->accesses.items[checks->accesses.count - 1];
 }
 
-struct cg_ptx_unit rewritten(const char *text, const struct cg_ptx_settings *settings)
+struct cg_unit rewritten(const char *text, const struct cg_ptx_settings *settings)
 {
-    struct cg_ptx_unit unit;
+    struct cg_unit unit;
     struct cg_ptx_error error = {0};
     bool done = cg_ptx_rewrite(text, strlen(text), settings, &unit, &error);
     ck_assert_msg(done, "%u:%u: %s", error.line, error.column, error.message);

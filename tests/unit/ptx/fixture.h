@@ -18,7 +18,7 @@ const char *kernel_with(const char *body);
 struct ptx_checks *planned(const char *body);
 const struct ptx_access *last_access(const struct ptx_checks *checks);
 /* Fails the test if the text is refused. */
-struct cg_ptx_unit rewritten(const char *text, const struct cg_ptx_settings *settings);
+struct cg_unit rewritten(const char *text, const struct cg_ptx_settings *settings);
 unsigned occurrences(const char *text, const char *wanted);
 /* A suite of one case, which frees what the functions above keep. */
 TCase *add_case(Suite *suite);

@@ -88,7 +88,7 @@ static const struct {
 
 START_TEST(bad_text_is_refused_with_its_line_and_cause)
 {
-    struct cg_ptx_unit unit;
+    struct cg_unit unit;
     struct cg_ptx_error error;
     const char *text = kernel_with(mistakes[_i].body);
     ck_assert(!cg_ptx_rewrite(text, strlen(text), &usual_settings, &unit, &error));
@@ -101,9 +101,9 @@ END_TEST
 START_TEST(a_module_without_functions_needs_no_address_size)
 {
     const char *text = ".version 8.3\n.target sm_90\n.global .u32 counter;\n";
-    struct cg_ptx_unit unit = rewritten(text, &(struct cg_ptx_settings){.arch = 90, .newest_isa = 90});
+    struct cg_unit unit = rewritten(text, &(struct cg_ptx_settings){.arch = 90, .newest_isa = 90});
     ck_assert_str_eq(unit.text.data, text);
-    cg_ptx_unit_free(&unit);
+    cg_unit_free(&unit);
 }
 END_TEST
 
@@ -112,13 +112,13 @@ START_TEST(text_cut_off_anywhere_is_refused_or_has_nothing_to_check)
     const struct cg_ptx_settings settings = {.provenance = true, .arch = 90, .newest_isa = 90};
     const char *text = kernel_with("st.u8 [%a], 0;");
     for (size_t length = 0; text + length <= strrchr(text, '}'); length++) {
-        struct cg_ptx_unit unit;
+        struct cg_unit unit;
         struct cg_ptx_error error = {0};
         if (cg_ptx_rewrite(text, length, &settings, &unit, &error))
             ck_assert_uint_eq(unit.text.length, length);
         else
             ck_assert(error.message[0]);
-        cg_ptx_unit_free(&unit);
+        cg_unit_free(&unit);
     }
 }
 END_TEST
@@ -131,11 +131,11 @@ START_TEST(a_site_has_the_innermost_line_that_the_user_wrote)
                                    ".loc 7 40 1, function_name h, inlined_at 7 30 1\nst.u8 [%a], 0;\n"
                                    ".loc 7 50 1\nst.u8 [%b], 0;"));
     cg_text_add(&text, ".file 7 \"/usr/include/library.h\"\n.file 1 \"/home\" \"caf\\303\\251.cuh\", 0, 0\n");
-    struct cg_ptx_unit unit = rewritten(text.data, &usual_settings);
+    struct cg_unit unit = rewritten(text.data, &usual_settings);
     ck_assert_str_eq(unit.files[unit.sites[0].file], "/home/café.cuh");
     ck_assert_uint_eq(unit.sites[0].line, 20);
     ck_assert_uint_eq(unit.sites[1].line, 50);
-    cg_ptx_unit_free(&unit);
+    cg_unit_free(&unit);
     cg_text_free(&text);
 }
 END_TEST

@@ -1,4 +1,5 @@
 /* The rewriter as its callers see it. */
+#include "libguard/instrument/registers.h"
 #include "tests/unit/ptx/fixture.h"
 
 #include <string.h>
@@ -26,18 +27,18 @@ void *__wrap_realloc(void *memory, size_t size)
 
 static unsigned count_in_output(const char *text, const struct cg_ptx_settings *settings, const char *wanted)
 {
-    struct cg_ptx_unit unit = rewritten(text, settings);
+    struct cg_unit unit = rewritten(text, settings);
     unsigned count = occurrences(unit.text.data, wanted);
-    cg_ptx_unit_free(&unit);
+    cg_unit_free(&unit);
     return count;
 }
 
 START_TEST(a_unit_with_no_accesses_is_left_as_it_is)
 {
-    struct cg_ptx_unit unit = rewritten(kernel_with(""), &usual_settings);
+    struct cg_unit unit = rewritten(kernel_with(""), &usual_settings);
     ck_assert_str_eq(unit.text.data, kernel_with(""));
     ck_assert_str_eq(unit.state_name, "");
-    cg_ptx_unit_free(&unit);
+    cg_unit_free(&unit);
 }
 END_TEST
 
@@ -49,21 +50,20 @@ static bool want_none(void *user, const char *name)
 
 START_TEST(an_excluded_kernel_has_no_sites)
 {
-    struct cg_ptx_unit unit =
-        rewritten(kernel_with(DEPENDENT_LOAD), &(struct cg_ptx_settings){.wants_kernel = want_none});
+    struct cg_unit unit = rewritten(kernel_with(DEPENDENT_LOAD), &(struct cg_ptx_settings){.wants_kernel = want_none});
     ck_assert(unit.functions[0].excluded);
     ck_assert_uint_eq(unit.site_count, 0);
-    cg_ptx_unit_free(&unit);
+    cg_unit_free(&unit);
 }
 END_TEST
 
 START_TEST(checks_are_not_added_twice)
 {
-    struct cg_ptx_unit once = rewritten(kernel_with(DEPENDENT_LOAD), &usual_settings), twice;
+    struct cg_unit once = rewritten(kernel_with(DEPENDENT_LOAD), &usual_settings), twice;
     struct cg_ptx_error error;
     ck_assert(!cg_ptx_rewrite(once.text.data, once.text.length, &usual_settings, &twice, &error));
     ck_assert_ptr_nonnull(strstr(error.message, "already"));
-    cg_ptx_unit_free(&once);
+    cg_unit_free(&once);
 }
 END_TEST
 
@@ -151,7 +151,7 @@ START_TEST(the_register_limit_keeps_occupancy)
     static const unsigned limits[][3] = {{8, 90, 32},    {33, 90, 40},   {64, 90, 64}, {81, 90, 96}, {97, 90, 128},
                                          {129, 90, 168}, {169, 90, 255}, {8, 86, 40},  {8, 75, 64}};
     for (size_t i = 0; i < CG_COUNT(limits); i++)
-        ck_assert_uint_eq(cg_ptx_register_limit(limits[i][0], limits[i][1]), limits[i][2]);
+        ck_assert_uint_eq(cg_register_limit(limits[i][0], limits[i][1]), limits[i][2]);
     ck_assert_uint_eq(count_in_output(kernel_with(DEPENDENT_LOAD), &usual_settings, ".maxnreg 64"), 1);
 }
 END_TEST
@@ -159,7 +159,7 @@ END_TEST
 START_TEST(every_failed_allocation_is_reported)
 {
     const char *text = kernel_with(".loc 1 1 1\nL:" DEPENDENT_LOAD "@%q bra L;");
-    struct cg_ptx_unit unit, whole = rewritten(text, &usual_settings);
+    struct cg_unit unit, whole = rewritten(text, &usual_settings);
     struct cg_ptx_error error;
     long failures = 0;
     for (bool done = false; !done; failures += !done) {
@@ -170,8 +170,8 @@ START_TEST(every_failed_allocation_is_reported)
     }
     ck_assert_int_gt(failures, 5);
     ck_assert(strcmp(unit.text.data, whole.text.data) == 0);
-    cg_ptx_unit_free(&unit);
-    cg_ptx_unit_free(&whole);
+    cg_unit_free(&unit);
+    cg_unit_free(&whole);
 }
 END_TEST
 
@@ -190,9 +190,9 @@ START_TEST(a_long_function_stays_within_the_budget)
     for (int i = 0; i < REPEATS; i++)
         cg_text_add(&body, repeated_pieces[_i]);
     cg_text_add(&body, "END:");
-    struct cg_ptx_unit unit = rewritten(kernel_with(body.data), &usual_settings);
+    struct cg_unit unit = rewritten(kernel_with(body.data), &usual_settings);
     ck_assert_uint_eq(unit.functions[0].checked_accesses, REPEATS);
-    cg_ptx_unit_free(&unit);
+    cg_unit_free(&unit);
     cg_text_free(&body);
 }
 END_TEST
@@ -201,7 +201,7 @@ START_TEST(nesting_has_a_limit)
 {
     char braces[PTX_MAX_NESTING + 1] = {0};
     const char *text = kernel_with(memset(braces, '{', PTX_MAX_NESTING));
-    struct cg_ptx_unit unit;
+    struct cg_unit unit;
     struct cg_ptx_error error;
     ck_assert(!cg_ptx_rewrite(text, strlen(text), &usual_settings, &unit, &error));
     ck_assert_ptr_nonnull(strstr(error.message, "nested"));

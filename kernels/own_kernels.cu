@@ -1,5 +1,5 @@
 // Our kernels. They are small, so that they find room beside whatever the program is running.
-#include "kernels/upkeep.h"
+#include "kernels/own_kernels.h"
 
 extern "C" __global__ void cudaguard_sweep(const __grid_constant__ cg_sweep sweep)
 {

@@ -8,10 +8,10 @@
 #pragma once
 
 #include "kernels/lanes.h"
-#include "kernels/upkeep_abi.h"
+#include "kernels/own_kernels_abi.h"
 
 #define CG_VECTOR_BYTES 16U
-#define CG_MOST_LOOKS 100000U
+#define CG_MAX_LOOKS 100000U
 
 /* Offsets into a zone. It is intact when `first` is UINT32_MAX. */
 struct cg_damage {
@@ -65,7 +65,7 @@ CG_DEVICE void cg_post(struct cg_mailbox mailbox, enum cg_record_type type, uint
                        uint32_t size, uint64_t root)
 {
     uint32_t ticket = cg_atomic_add((uint32_t *)mailbox.tickets, 1U);
-    struct cg_record *record = (struct cg_record *)mailbox.records + ticket % CG_RECORD_SLOTS;
+    struct cg_device_record *record = (struct cg_device_record *)mailbox.records + ticket % CG_RECORD_SLOTS;
     record->type = type;
     record->site = site;
     record->size = size;
@@ -149,7 +149,7 @@ CG_DEVICE void cg_run_sweep(const struct cg_sweep *sweep, uint32_t worker, uint3
 CG_DEVICE void cg_outlast_sweeps(struct cg_mailbox mailbox)
 {
     uint32_t *sweeping = (uint32_t *)mailbox.tickets + CG_SWEEPING_BLOCKS;
-    for (uint32_t looks = 0; looks < CG_MOST_LOOKS && cg_atomic_add(sweeping, 0U); looks++)
+    for (uint32_t looks = 0; looks < CG_MAX_LOOKS && cg_atomic_add(sweeping, 0U); looks++)
         cg_pause();
 }
 

@@ -1,4 +1,4 @@
-#include "libguard/stack/sites.h"
+#include "libguard/stack/raw_frames.h"
 
 #include "libguard/stack/python.h"
 
@@ -8,25 +8,25 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_SITE_BYTES = 32 << 20, CHUNK_BYTES = 16 << 10 };
+enum { MAX_SITE_BYTES = 32 << 20, CHUNK_BYTES = 16 << 10 };
 
 struct python_site {
-    struct cg_site site;
+    struct cg_raw_frame site;
     struct cg_frame frame;
     char names[];
 };
 
-struct cg_site *_Atomic cg_site_buckets[1 << CG_SITE_BUCKET_BITS];
+struct cg_raw_frame *_Atomic cg_raw_frame_buckets[1 << CG_FRAME_BUCKET_BITS];
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static size_t bytes_used;
 
-void cg_sites_lock(void)
+void cg_raw_frames_lock(void)
 {
     pthread_mutex_lock(&lock);
 }
 
-void cg_sites_unlock(void)
+void cg_raw_frames_unlock(void)
 {
     pthread_mutex_unlock(&lock);
 }
@@ -36,10 +36,10 @@ static void *allocate(size_t size)
 {
     static char *unused;
     static size_t unused_bytes;
-    size = cg_round_up(size, alignof(struct cg_site));
+    size = cg_round_up(size, alignof(struct cg_raw_frame));
     if (size > unused_bytes) {
         size_t bytes = cg_max(size, CHUNK_BYTES);
-        char *chunk = bytes <= MOST_SITE_BYTES - bytes_used ? calloc(1, bytes) : NULL;
+        char *chunk = bytes <= MAX_SITE_BYTES - bytes_used ? calloc(1, bytes) : NULL;
         if (!chunk)
             return NULL;
         bytes_used += bytes;
@@ -51,17 +51,17 @@ static void *allocate(size_t size)
     return unused - size;
 }
 
-static struct cg_site *publish(struct cg_site *site, uint64_t key)
+static struct cg_raw_frame *publish(struct cg_raw_frame *site, uint64_t key)
 {
     site->key = key;
-    site->next = *cg_site_bucket(key);
-    *cg_site_bucket(key) = site;
+    site->next = *cg_raw_frame_bucket(key);
+    *cg_raw_frame_bucket(key) = site;
     return site;
 }
 
-static struct cg_site *make_native(uintptr_t return_address)
+static struct cg_raw_frame *make_native(uintptr_t return_address)
 {
-    struct cg_site *site = allocate(sizeof *site);
+    struct cg_raw_frame *site = allocate(sizeof *site);
     if (!site)
         return NULL;
     uintptr_t function;
@@ -72,20 +72,20 @@ static struct cg_site *make_native(uintptr_t return_address)
     return publish(site, return_address);
 }
 
-struct cg_site *cg_site_add_native(uintptr_t return_address)
+struct cg_raw_frame *cg_raw_frame_add_native(uintptr_t return_address)
 {
     int saved_errno = errno;
-    cg_sites_lock();
+    cg_raw_frames_lock();
     cg_objects_refresh();
-    struct cg_site *site = cg_site_find(return_address);
+    struct cg_raw_frame *site = cg_raw_frame_find(return_address);
     if (!site)
         site = make_native(return_address);
-    cg_sites_unlock();
+    cg_raw_frames_unlock();
     errno = saved_errno;
     return site;
 }
 
-static struct cg_site *make_python(uint64_t key, const char *function, const char *file, unsigned line)
+static struct cg_raw_frame *make_python(uint64_t key, const char *function, const char *file, unsigned line)
 {
     size_t function_size = strlen(function) + 1, file_size = strlen(file) + 1;
     struct python_site *made = allocate(sizeof *made + function_size + file_size);
@@ -100,24 +100,24 @@ static struct cg_site *make_python(uint64_t key, const char *function, const cha
     return publish(&made->site, key);
 }
 
-struct cg_site *cg_site_add_python(uint64_t key, const char *function, const char *file, unsigned line)
+struct cg_raw_frame *cg_raw_frame_add_python(uint64_t key, const char *function, const char *file, unsigned line)
 {
-    cg_sites_lock();
-    struct cg_site *site = cg_site_find(key);
+    cg_raw_frames_lock();
+    struct cg_raw_frame *site = cg_raw_frame_find(key);
     if (!site)
         site = make_python(key, function, file, line);
-    cg_sites_unlock();
+    cg_raw_frames_unlock();
     return site;
 }
 
-bool cg_sites_refresh(void)
+bool cg_raw_frames_refresh(void)
 {
     if (!cg_objects_stale())
         return false;
     int saved_errno = errno;
-    cg_sites_lock();
+    cg_raw_frames_lock();
     cg_objects_refresh();
-    cg_sites_unlock();
+    cg_raw_frames_unlock();
     errno = saved_errno;
     return true;
 }

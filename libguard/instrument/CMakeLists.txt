@@ -1,0 +1,1 @@
+cudaguard_component(cg_instrument USES cg_support)

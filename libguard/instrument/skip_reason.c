@@ -1,0 +1,39 @@
+#include "libguard/instrument/skip_reason.h"
+
+static const struct {
+    const char *name, *advice;
+} reasons[] = {
+    [CG_SKIP_NO_CODE] = {"no-code", "It has no code for this GPU: build it with an -arch that the GPU can run."},
+    [CG_SKIP_NO_PTX] = {"no-ptx", "It has no PTX for this GPU: build it with -lineinfo, or with -arch=sm_XX "
+                                  "in place of -arch=native or code=sm_XX alone."},
+    [CG_SKIP_OTHER_PTX] = {"ptx-mismatch", "Its PTX is for another architecture than the machine code that runs, "
+                                           "so it may be another program: build it with -lineinfo."},
+    [CG_SKIP_LTO] = {"lto", "Link-time optimisation left no PTX of the final code: pass -lineinfo when compiling "
+                            "and linking, or build it without -dlto."},
+    [CG_SKIP_UNREADABLE] = {"unreadable", "Its image is damaged, or in a format that cudaguard doesn't know."},
+    [CG_SKIP_TOO_LARGE] = {"too-large", "Its module is past cudaguard's size limits: split it."},
+    [CG_SKIP_NO_MEMORY] = {"out-of-memory", "The host ran out of memory while its module was being prepared."},
+    [CG_SKIP_NOT_UNDERSTOOD] = {"ptx-not-understood", "Its PTX could not be rewritten: verbosity=2 says where."},
+    [CG_SKIP_NOT_ASSEMBLED] = {"not-assembled", "The driver could not assemble its PTX, with checks added, into "
+                                                "the same kernels: verbosity=2 shows the log."},
+    [CG_SKIP_NOT_LOADED] = {"not-loaded", "The driver refused the rewritten module: verbosity=2 shows the error."},
+    [CG_SKIP_LAUNCH_LIMITS] = {"launch-limits", "With checks it would allow smaller launches than it does now: "
+                                                "give it __launch_bounds__."},
+    [CG_SKIP_MIXED_GPUS] = {"mixed-gpus", "It can't be checked on every kind of GPU in this machine: choose one "
+                                          "kind with CUDA_VISIBLE_DEVICES."},
+    [CG_SKIP_EAGER_LOADING] = {"eager-loading", "Rewriting all of a large library at start-up would take too "
+                                                "long: unset CUDA_MODULE_LOADING, or set kernel_name."},
+    [CG_SKIP_UNSEEN] = {"load-not-seen", "Its module was loaded by a route that cudaguard doesn't see."},
+    [CG_SKIP_EXCLUDED] = {"excluded", "kernel_name or kernel_name_exclude leaves it out."},
+    [CG_SKIP_TURNED_OFF] = {"access-checks-off", "access_checks=0 leaves it out."},
+};
+
+const char *cg_skip_name(enum cg_skip_reason reason)
+{
+    return reasons[reason].name;
+}
+
+const char *cg_skip_advice(enum cg_skip_reason reason)
+{
+    return reasons[reason].advice;
+}

@@ -1,0 +1,35 @@
+/* What an instrumenter tells the rest of the library about a piece of device code to which it has added checks. */
+#pragma once
+
+#include "libguard/support/access.h"
+#include "libguard/support/basics.h"
+#include "libguard/support/text.h"
+
+/* One checked memory access in the code. A record from the device names it by its index. */
+struct cg_site {
+    uint32_t function; /* index into the unit's functions */
+    uint32_t file;     /* index into the unit's files; meaningless when `line` is 0 */
+    uint32_t line;     /* the user's own line, where the access was inlined from a header; 0 if unknown */
+    uint32_t position; /* where the instruction is in the original code; for PTX, its line */
+    enum cg_access access;
+};
+
+struct cg_function {
+    char *name; /* mangled */
+    bool is_kernel;
+    bool excluded;               /* a kernel that the user's options leave out, and that was left as it was */
+    uint32_t checked_accesses;   /* with a check, or proved to need none */
+    uint32_t unchecked_accesses; /* instructions that touch memory in a way that we don't know */
+};
+
+/* One translation unit. A module has one, or several if it was linked. */
+struct cg_unit {
+    struct cg_text text; /* the code with its checks, until it has been assembled */
+    char state_name[48]; /* the variable that holds the unit's struct cg_module_state; empty if it has no sites */
+    struct cg_site *sites;
+    struct cg_function *functions; /* those defined here */
+    char **files;
+    size_t site_count, function_count, file_count;
+};
+
+void cg_unit_free(struct cg_unit *unit);

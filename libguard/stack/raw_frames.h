@@ -1,0 +1,59 @@
+/* A site is one place in the program that was seen on a stack. Sites are never freed, and are found without a lock. */
+#pragma once
+
+#include "libguard/stack/cfi.h"
+#include "libguard/stack/objects.h"
+#include "libguard/stack/stack.h"
+
+enum { CG_MAX_NATIVE_FRAMES = 48, CG_MAX_PYTHON_FRAMES = 32, CG_FRAME_BUCKET_BITS = 14 };
+
+struct cg_raw_frame {
+    struct cg_raw_frame *next;
+    /* These spare most walks the table, which is seldom in the cache. */
+    union {
+        struct cg_raw_frame *_Atomic last_caller; /* of a native site: a guess */
+        _Atomic uint64_t last_identity;           /* of a Python site: the code object that it was last seen in */
+    };
+    uint64_t key; /* a return address, or the fingerprint of a Python instruction */
+    const struct cg_object *object;
+    struct cg_rule rule;
+    bool python, ours, runs_python;
+    const char *symbol;      /* NULL until it is asked for; empty if there is none */
+    struct cg_frames frames; /* several where calls were inlined; a native site has none until it is shown */
+};
+
+/* Innermost first: the native sites, then the Python ones. */
+struct cg_trace {
+    struct cg_raw_frame *sites[CG_MAX_NATIVE_FRAMES + CG_MAX_PYTHON_FRAMES];
+    size_t count;
+};
+
+extern struct cg_raw_frame *_Atomic cg_raw_frame_buckets[1 << CG_FRAME_BUCKET_BITS];
+
+static inline struct cg_raw_frame *_Atomic *cg_raw_frame_bucket(uint64_t key)
+{
+    return &cg_raw_frame_buckets[cg_mix(key) >> (64 - CG_FRAME_BUCKET_BITS)];
+}
+
+static inline bool cg_raw_frame_is_for(const struct cg_raw_frame *site, uint64_t key)
+{
+    return site->key == key && (!site->object || site->object->loaded);
+}
+
+static inline struct cg_raw_frame *cg_raw_frame_find(uint64_t key)
+{
+    struct cg_raw_frame *site = *cg_raw_frame_bucket(key);
+    while (site && !cg_raw_frame_is_for(site, key))
+        site = site->next;
+    return site;
+}
+
+/* These return the site that another thread added meanwhile, if any, and NULL when there is no room. */
+struct cg_raw_frame *cg_raw_frame_add_native(uintptr_t return_address);
+struct cg_raw_frame *cg_raw_frame_add_python(uint64_t key, const char *function, const char *file, unsigned line);
+
+/* Retires the sites of unloaded libraries. True if a library was unloaded since the last call. */
+bool cg_raw_frames_refresh(void);
+
+void cg_raw_frames_lock(void);
+void cg_raw_frames_unlock(void);
