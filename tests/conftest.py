@@ -1,4 +1,4 @@
-"""Fixtures for tests/integration, which runs on the stand-in driver, and tests/gpu, which needs a GPU."""
+"""Fixtures that run programs on the stand-in driver, on a GPU, or on both."""
 
 import os
 import shutil
@@ -25,6 +25,13 @@ def gpu(build: Path, tmp_path: Path) -> Runner:
     return Runner(build, tmp_path)
 
 
+@pytest.fixture(params=["standin", pytest.param("gpu", marks=pytest.mark.gpu)])
+def driver(request: pytest.FixtureRequest) -> Runner:
+    """Runs the test once on the stand-in driver, and once on the real one."""
+    runner: Runner = request.getfixturevalue(request.param)
+    return runner
+
+
 @pytest.fixture(scope="session")
 def nvcc(tmp_path_factory: pytest.TempPathFactory) -> Nvcc:
     if not shutil.which("nvcc"):
@@ -32,9 +39,12 @@ def nvcc(tmp_path_factory: pytest.TempPathFactory) -> Nvcc:
     return Nvcc(tmp_path_factory.mktemp("nvcc"), gpu_arch() or STANDIN_ARCH)
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     for item in items:
-        if TESTS / "gpu" in item.path.parents and gpu_arch() is None:
+        if TESTS / "gpu" in item.path.parents:
+            item.add_marker(pytest.mark.gpu)
+        if item.get_closest_marker("gpu") and gpu_arch() is None:
             item.add_marker(pytest.mark.skip(reason="needs a GPU"))
 
 

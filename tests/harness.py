@@ -78,6 +78,7 @@ class Runner:
     folder: Path
     env: dict[str, str] = field(default_factory=dict)
     time_limit_s: float | None = TIME_LIMIT_S
+    is_standin: bool = False
 
     @property
     def library(self) -> Path:
@@ -133,7 +134,7 @@ def build_folder() -> Path:
 def standin_runner(build: Path, folder: Path) -> Runner:
     search_path = ":".join(filter(None, [str(build / "standin"), os.environ.get("LD_LIBRARY_PATH")]))
     race_settings = f"suppressions={TESTS / 'standin/races.supp'}:{os.environ.get('TSAN_OPTIONS', '')}"
-    return Runner(build, folder, {"LD_LIBRARY_PATH": search_path, "TSAN_OPTIONS": race_settings})
+    return Runner(build, folder, {"LD_LIBRARY_PATH": search_path, "TSAN_OPTIONS": race_settings}, is_standin=True)
 
 
 @dataclass

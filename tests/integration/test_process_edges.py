@@ -14,6 +14,14 @@ def assert_overrun(run: Run) -> None:
     assert run.finding["allocation"]["size"] == SIZE
 
 
+def assert_same_as_bare(driver: Runner, scenario: str) -> None:
+    bare, guarded = driver.bare("process_edges", scenario), driver.guarded("process_edges", scenario)
+    bare.assert_clean()
+    guarded.assert_clean()
+    assert guarded.stdout == bare.stdout
+    assert guarded.summary["errors"] == 0
+
+
 @pytest.mark.parametrize(
     "scenario",
     [
@@ -21,17 +29,16 @@ def assert_overrun(run: Run) -> None:
         "calls_in_early_exit_handler",
         "calls_after_last_sweep",
         "calls_in_destructor",
-        "driver_ends_first",
         "resets",
-        "two_devices",
     ],
 )
-def test_a_correct_program_sees_what_it_sees_bare(standin: Runner, scenario: str) -> None:
-    bare, guarded = standin.bare("process_edges", scenario), standin.guarded("process_edges", scenario)
-    bare.assert_clean()
-    guarded.assert_clean()
-    assert guarded.stdout == bare.stdout
-    assert guarded.summary["errors"] == 0
+def test_a_correct_program_sees_what_it_sees_bare(driver: Runner, scenario: str) -> None:
+    assert_same_as_bare(driver, scenario)
+
+
+@pytest.mark.parametrize("scenario", ["driver_ends_first", "two_devices"])
+def test_a_correct_program_sees_what_it_sees_bare_on_the_standin(standin: Runner, scenario: str) -> None:
+    assert_same_as_bare(standin, scenario)
 
 
 def test_as_many_buffers_fit_as_bare(standin: Runner) -> None:
@@ -50,11 +57,16 @@ def test_as_many_buffers_fit_as_bare(standin: Runner) -> None:
         "bug_before_reset",
         "bug_before_release",
         "bug_after_reset",
-        "bug_in_peer_memory",
     ],
 )
-def test_the_bug_is_found(standin: Runner, scenario: str) -> None:
-    run = standin.guarded("process_edges", scenario)
+def test_the_bug_is_found(driver: Runner, scenario: str) -> None:
+    run = driver.guarded("process_edges", scenario)
+    assert_overrun(run)
+    assert run.status == ERROR_STATUS
+
+
+def test_a_write_to_a_peer_is_found(standin: Runner) -> None:
+    run = standin.guarded("process_edges", "bug_in_peer_memory")
     assert_overrun(run)
     assert run.status == ERROR_STATUS
 
@@ -68,13 +80,13 @@ def test_a_closed_kernels_write_to_a_peer_is_found_by_the_buffers_device(standin
     run.assert_finding(kind="out-of-bounds", detector="canary", device=0)
 
 
-def test_checks_work_again_after_a_fault_and_a_reset(standin: Runner) -> None:
-    run = standin.guarded("process_edges", "bug_after_fault_and_reset")
+def test_checks_work_again_after_a_fault_and_a_reset(driver: Runner) -> None:
+    run = driver.guarded("process_edges", "bug_after_fault_and_reset")
     assert [finding["kind"] for finding in run.findings] == ["wild-access", "out-of-bounds"]
 
 
-def test_a_child_forked_before_cuda_is_checked(standin: Runner) -> None:
-    run = standin.guarded("process_edges", "bug_in_child_forked_first")
+def test_a_child_forked_before_cuda_is_checked(driver: Runner) -> None:
+    run = driver.guarded("process_edges", "bug_in_child_forked_first")
     assert_overrun(run)
     assert (run.status, run.stdout) == (0, f"{ERROR_STATUS}\n")
 
@@ -82,38 +94,38 @@ def test_a_child_forked_before_cuda_is_checked(standin: Runner) -> None:
 @pytest.mark.parametrize(
     ("end", "status"), [("_exit", 0), *((int(one), -one) for one in (signal.SIGABRT, signal.SIGKILL))]
 )
-def test_a_finding_is_in_the_log_after_a_sudden_end(standin: Runner, end: str | int, status: int) -> None:
-    run = standin.guarded("process_edges", "bug_before_sudden_end", end)
+def test_a_finding_is_in_the_log_after_a_sudden_end(driver: Runner, end: str | int, status: int) -> None:
+    run = driver.guarded("process_edges", "bug_before_sudden_end", end)
     assert_overrun(run)
     assert run.status == status
 
 
-def test_ten_thousand_damaged_buffers_are_all_counted(standin: Runner) -> None:
-    run = standin.guarded("process_edges", "bugs_in_many_buffers", 10_000)
+def test_ten_thousand_damaged_buffers_are_all_counted(driver: Runner) -> None:
+    run = driver.guarded("process_edges", "bugs_in_many_buffers", 10_000)
     assert sum(entry["count"] for entry in run.summary["counts"]) == 10_000
     assert len(run.stderr.splitlines()) < 2_000
 
 
-def test_a_plugin_that_brought_the_driver_is_unloaded(standin: Runner) -> None:
-    plugin = standin.program("plugin.so")
-    run = standin.guarded("plugin_host", plugin, plugin)
+def test_a_plugin_that_brought_the_driver_is_unloaded(driver: Runner) -> None:
+    plugin = driver.program("plugin.so")
+    run = driver.guarded("plugin_host", plugin, plugin)
     allocated_in = [finding["allocation"]["stack"][0]["function"] for finding in run.findings]
     assert allocated_in == ["plugin_run", "plugin_run"], run.stderr
 
 
-def test_the_library_itself_is_opened_and_closed(standin: Runner) -> None:
-    standin.bare("plugin_host", standin.library, standin.library).assert_clean()
+def test_the_library_itself_is_opened_and_closed(driver: Runner) -> None:
+    driver.bare("plugin_host", driver.library, driver.library).assert_clean()
 
 
-def test_ahead_of_another_dlsym_hook_both_work(standin: Runner) -> None:
-    env = preloading(standin.library, Path(standin.program("dlsym_hook.so")))
-    run = standin.guarded("plugin_host", standin.program("plugin.so"), env=env)
+def test_ahead_of_another_dlsym_hook_both_work(driver: Runner) -> None:
+    env = preloading(driver.library, Path(driver.program("dlsym_hook.so")))
+    run = driver.guarded("plugin_host", driver.program("plugin.so"), env=env)
     assert_overrun(run)
     assert "cuGetProcAddress" in run.stdout.split()
 
 
-def test_behind_a_dlsym_hook_that_passes_us_by_there_is_a_notice(standin: Runner) -> None:
-    env = preloading(Path(standin.program("dlsym_hook.so")), standin.library)
-    run = standin.guarded("plugin_host", standin.program("plugin.so"), env=env)
+def test_behind_a_dlsym_hook_that_passes_us_by_there_is_a_notice(driver: Runner) -> None:
+    env = preloading(Path(driver.program("dlsym_hook.so")), driver.library)
+    run = driver.guarded("plugin_host", driver.program("plugin.so"), env=env)
     assert run.status == 0
     assert "first in LD_PRELOAD" in run.stderr

@@ -19,8 +19,8 @@ def test_harmless_before_cuda_and_optional(standin: Runner) -> None:
 
 
 @either_detector
-def test_counts_show_repeats_that_the_log_merges(standin: Runner, kernel: str) -> None:
-    run = standin.guarded("public_api", "count_and_read", kernel)
+def test_counts_show_repeats_that_the_log_merges(driver: Runner, kernel: str) -> None:
+    run = driver.guarded("public_api", "count_and_read", kernel)
     assert run.status == ERROR_STATUS, run.stderr
     assert run.finding["allocation"]["name"] == "weights"
     assert run.summary["counts"] == [{"id": 1, "count": 2}]
@@ -28,15 +28,15 @@ def test_counts_show_repeats_that_the_log_merges(standin: Runner, kernel: str) -
 
 @either_detector
 @pytest.mark.parametrize("scenario", ["expect_twice", "expect_until_exit"])
-def test_an_expected_finding_counts_nowhere(standin: Runner, scenario: str, kernel: str) -> None:
-    run = standin.launched("public_api", scenario, kernel, flags=["--halt-on-error"])
+def test_an_expected_finding_counts_nowhere(driver: Runner, scenario: str, kernel: str) -> None:
+    run = driver.launched("public_api", scenario, kernel, flags=["--halt-on-error"])
     run.assert_clean()
     assert run.summary["errors"] == 0
 
 
 @either_detector
-def test_an_earlier_bug_meets_no_expectation(standin: Runner, kernel: str) -> None:
-    run = standin.guarded("public_api", "expect_too_late", kernel)
+def test_an_earlier_bug_meets_no_expectation(driver: Runner, kernel: str) -> None:
+    run = driver.guarded("public_api", "expect_too_late", kernel)
     assert (run.status, run.summary["errors"], run.summary["unmet_expectations"]) == (ERROR_STATUS, 1, 1), run.stderr
 
 
@@ -46,14 +46,14 @@ def test_an_unmet_expectation_fails_even_without_cuda(standin: Runner) -> None:
 
 
 @either_detector
-def test_pauses_nest_and_end(standin: Runner, kernel: str) -> None:
-    run = standin.guarded("public_api", "pause_and_resume", kernel)
+def test_pauses_nest_and_end(driver: Runner, kernel: str) -> None:
+    run = driver.guarded("public_api", "pause_and_resume", kernel)
     assert (run.status, run.summary["counts"]) == (ERROR_STATUS, [{"id": 1, "count": 1}]), run.stderr
 
 
 @either_detector
-def test_pool_pieces_have_their_own_bounds(standin: Runner, kernel: str) -> None:
-    run = standin.guarded("public_api", "pool_pieces", kernel)
+def test_pool_pieces_have_their_own_bounds(driver: Runner, kernel: str) -> None:
+    run = driver.guarded("public_api", "pool_pieces", kernel)
     assert run.status == ERROR_STATUS, run.stderr
     assert [finding["kind"] for finding in run.findings] == ["out-of-bounds", "use-after-free"]
 

@@ -112,12 +112,12 @@ class Model:
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))
-def test_results_and_findings_are_the_models(standin: Runner, seed: int) -> None:
+def test_results_and_findings_are_the_models(driver: Runner, seed: int) -> None:
     options = OPTIONS[seed // 2 % len(OPTIONS)] if seed % 2 else OPTIONS[0]
     model = Model(Random(seed))
     model.play(keeps_freed=options == OPTIONS[0])
-    (standin.folder / "script").write_text("\n".join(model.script))
-    run = standin.guarded("scripted", "script", options=options)
+    (driver.folder / "script").write_text("\n".join(model.script))
+    run = driver.guarded("scripted", "script", options=options)
     assert run.stdout.splitlines() == model.output
     found = [
         (one["kind"], one["detector"], one.get("allocation", {}).get("size"), one.get("offset"))

@@ -6,9 +6,9 @@ from harness import Run, Runner
 STOCK, UNCACHED, UNREPORTED, PLUGGABLE = range(4)
 
 
-def play(standin: Runner, scenario: str, allocator: int = STOCK, options: str = "") -> Run:
-    library = standin.build / "tests/mocks/libc10_cuda.so"
-    return standin.guarded("torch_pool", scenario, library, allocator, options=options)
+def play(driver: Runner, scenario: str, allocator: int = STOCK, options: str = "") -> Run:
+    library = driver.build / "tests/mocks/libc10_cuda.so"
+    return driver.guarded("torch_pool", scenario, library, allocator, options=options)
 
 
 @pytest.mark.parametrize(
@@ -21,29 +21,29 @@ def play(standin: Runner, scenario: str, allocator: int = STOCK, options: str = 
         ("overrun_by_closed_kernel", STOCK, "canary"),
     ],
 )
-def test_overrun_names_the_tensor(standin: Runner, scenario: str, allocator: int, detector: str) -> None:
-    run = play(standin, scenario, allocator)
+def test_overrun_names_the_tensor(driver: Runner, scenario: str, allocator: int, detector: str) -> None:
+    run = play(driver, scenario, allocator)
     run.assert_finding(kind="out-of-bounds", access="write", detector=detector, offset=400)
     assert run.finding["allocation"]["size"] == 400
     assert "PyTorch" not in run.stderr
 
 
-def test_use_after_free(standin: Runner) -> None:
-    play(standin, "use_after_free").assert_finding(kind="use-after-free", offset=0)
+def test_use_after_free(driver: Runner) -> None:
+    play(driver, "use_after_free").assert_finding(kind="use-after-free", offset=0)
 
 
 @pytest.mark.parametrize("options", ["", "padding=0", "verify=launch"])
 @pytest.mark.parametrize("scenario", ["raw_block_after_exception", "replay_over_eager_tensors"])
-def test_memory_handed_out_by_other_routes(standin: Runner, scenario: str, options: str) -> None:
-    play(standin, scenario, options=options).assert_clean()
+def test_memory_handed_out_by_other_routes(driver: Runner, scenario: str, options: str) -> None:
+    play(driver, scenario, options=options).assert_clean()
 
 
 @pytest.mark.parametrize(
     "scenario", ["reuse_behind_a_long_kernel", "free_while_another_stream_works", "first_use_on_another_stream"]
 )
 @pytest.mark.parametrize("fence", ["off", "end"])
-def test_host_ahead_of_the_device(standin: Runner, scenario: str, fence: str) -> None:
-    play(standin, scenario, options=f"fence={fence}").assert_clean()
+def test_host_ahead_of_the_device(driver: Runner, scenario: str, fence: str) -> None:
+    play(driver, scenario, options=f"fence={fence}").assert_clean()
 
 
 @pytest.mark.parametrize(
@@ -54,17 +54,17 @@ def test_host_ahead_of_the_device(standin: Runner, scenario: str, fence: str) ->
         (PLUGGABLE, "", "PyTorch's pluggable allocator"),
     ],
 )
-def test_hidden_pool_is_named(standin: Runner, allocator: int, options: str, name: str) -> None:
-    run = play(standin, "overrun", allocator, options)
+def test_hidden_pool_is_named(driver: Runner, allocator: int, options: str, name: str) -> None:
+    run = play(driver, "overrun", allocator, options)
     run.assert_clean()
     assert run.stderr.count(name) == 1
 
 
-def test_fence_catches_a_closed_read(standin: Runner) -> None:
-    play(standin, "read_past_fence", options="fence=end").assert_finding(detector="fence")
+def test_fence_catches_a_closed_read(driver: Runner) -> None:
+    play(driver, "read_past_fence", options="fence=end").assert_finding(detector="fence")
 
 
-def test_fence_spares_private_pools_and_explains_sharing(standin: Runner) -> None:
-    run = play(standin, "fence_only_outside_private_pools", options="fence=end")
+def test_fence_spares_private_pools_and_explains_sharing(driver: Runner) -> None:
+    run = play(driver, "fence_only_outside_private_pools", options="fence=end")
     run.assert_clean()
     assert "fence=off" in run.stderr

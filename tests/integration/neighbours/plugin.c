@@ -18,6 +18,6 @@ CG_EXPORT void plugin_run(void)
     CUdeviceptr buffer = 0;
     use_device(0);
     CUDA_OK(allocate_bytes(&buffer, SIZE));
-    store_word(closed_word_kernel("store_words"), NULL, buffer, SIZE / sizeof(uint32_t), 1);
+    store_word(unchecked_word_kernel("store_words"), NULL, buffer, SIZE / sizeof(uint32_t), 1);
     REQUIRE(dlclose(driver) == 0);
 }

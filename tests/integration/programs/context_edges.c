@@ -13,7 +13,7 @@ static void detach(void)
     CUdeviceptr buffer = allocate(100);
     CUDA_OK(cuCtxAttach(&context, 0));
     CUDA_OK(cuCtxDetach(context));
-    store_word(closed_word_kernel("store_words"), NULL, buffer, 25, 7);
+    store_word(unchecked_word_kernel("store_words"), NULL, buffer, 25, 7);
     CUDA_OK(cuCtxDetach(context));
 }
 
@@ -24,13 +24,14 @@ static void free_beside_held_context(void)
     for (int count = 0; count < 8; count++)
         CUDA_OK(cuMemFree(allocate(100)));
     CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
-    standin_hold(stream);
-    store_word(word_kernel("store_words"), stream, allocate(100), 0, 7);
+    CUfunction store = word_kernel("store_words");
+    hold_stream(stream);
+    store_word(store, stream, allocate(100), 0, 7);
     new_context(0);
     for (int count = 0; count < 8; count++)
         CUDA_OK(cuMemFree(allocate(100)));
     CUDA_OK(cuCtxSetCurrent(held));
-    standin_release(stream);
+    release_stream(stream);
     CUDA_OK(cuCtxSynchronize());
 }
 

@@ -24,12 +24,21 @@ struct worker {
     CUstream stream;
 };
 
+static int device_for(unsigned number)
+{
+    int count;
+    CUDA_OK(cuInit(0));
+    CUDA_OK(cuDeviceGetCount(&count));
+    return (int)number % count;
+}
+
 static struct worker new_worker(unsigned number)
 {
-    use_device((int)number % 2);
+    use_device(device_for(number));
     CUstream streams[] = {NULL, CU_STREAM_PER_THREAD, new_stream(CU_STREAM_DEFAULT),
                           new_stream(CU_STREAM_NON_BLOCKING)};
-    return (struct worker){number, number, number % 3 ? word_kernel("store_words") : closed_word_kernel("store_words"),
+    return (struct worker){number, number,
+                           number % 3 ? word_kernel("store_words") : unchecked_word_kernel("store_words"),
                            streams[number / 2 % CG_COUNT(streams)]};
 }
 
@@ -96,9 +105,8 @@ static void *capture_and_replay(void *number)
 static void *own_contexts(void *number)
 {
     pthread_barrier_wait(&all_started);
-    CUDA_OK(cuInit(0));
     for (uint64_t round = 0; round < scenario_number(0) / 8; round++) {
-        CUcontext context = new_context((int)((uintptr_t)number % 2));
+        CUcontext context = new_context(device_for((uintptr_t)number));
         struct worker worker = {(uintptr_t)number, (unsigned)round, word_kernel("store_words"), NULL};
         one_round(&worker);
         allocate(OVERRUN_SIZE);

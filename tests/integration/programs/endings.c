@@ -56,7 +56,7 @@ static void overrun_as_a_daemon(void)
 static void launch_unchecked(void)
 {
     use_device(0);
-    store_word(closed_word_kernel("store_words"), NULL, allocate(sizeof(uint32_t)), 0, 1);
+    store_word(unchecked_word_kernel("store_words"), NULL, allocate(sizeof(uint32_t)), 0, 1);
     CUDA_OK(cuCtxSynchronize());
 }
 

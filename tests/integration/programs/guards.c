@@ -11,7 +11,7 @@ static CUfunction store;
 static void start(void)
 {
     use_device(0);
-    store = closed_word_kernel("store_words");
+    store = unchecked_word_kernel("store_words");
 }
 
 static CUdeviceptr allocate_as(const char *kind, size_t size)
@@ -85,7 +85,7 @@ static void copy_between_guards(void)
     CUdeviceptr from = allocate(128), to = allocate(128);
     int64_t first = 0;
     CUDA_OK(cuMemsetD32(from, 1, 32));
-    LAUNCH(closed_word_kernel("load_words"), 1, 33, NULL, &to, &from, &first);
+    LAUNCH(unchecked_word_kernel("load_words"), 1, 33, NULL, &to, &from, &first);
     CUDA_OK(cuCtxSynchronize());
 }
 
@@ -94,9 +94,9 @@ static void two_kernels_one_bad(void)
     start();
     CUdeviceptr buffer = allocate(128), other = allocate(128);
     int64_t first = 0;
-    LAUNCH(closed_word_kernel("load_words"), 1, 32, NULL, &other, &buffer, &first);
+    LAUNCH(unchecked_word_kernel("load_words"), 1, 32, NULL, &other, &buffer, &first);
     store_word(store, NULL, buffer, 32, 7);
-    LAUNCH(closed_word_kernel("load_words"), 1, 32, NULL, &other, &buffer, &first);
+    LAUNCH(unchecked_word_kernel("load_words"), 1, 32, NULL, &other, &buffer, &first);
     CUDA_OK(cuCtxSynchronize());
 }
 
@@ -125,7 +125,7 @@ static void read_new_buffer(void)
     use_device(0);
     CUdeviceptr from = allocate(100), to = allocate(4);
     int64_t first = (int64_t)scenario_number(0);
-    LAUNCH(closed_word_kernel("load_words"), 1, 1, NULL, &to, &from, &first);
+    LAUNCH(unchecked_word_kernel("load_words"), 1, 1, NULL, &to, &from, &first);
     printf("%08x\n", read_word(to));
 }
 
@@ -184,7 +184,7 @@ static void read_until_fault(void)
     CUdeviceptr from = allocate(512), to = allocate(512);
     int64_t first = strtoll(scenario_argument(0), NULL, 10);
     store_word(store, NULL, to, 0, 1);
-    LAUNCH(closed_word_kernel("load_words"), 1, 1, NULL, &to, &from, &first);
+    LAUNCH(unchecked_word_kernel("load_words"), 1, 1, NULL, &to, &from, &first);
     cuLaunchKernel(store, 1, 1, 1, 1, 1, 1, 0, NULL, (void *[]){&to, &(int64_t){0}, &(uint32_t){2}}, NULL);
     CUDA_OK(cuCtxSynchronize());
 }

@@ -186,14 +186,14 @@ static void work_beside_held_stream(void)
     start();
     CUstream held = new_stream(CU_STREAM_NON_BLOCKING), working = new_stream(CU_STREAM_NON_BLOCKING);
     CUdeviceptr early = allocate(4), ordered;
-    standin_hold(held);
+    hold_stream(held);
     store_word(store, held, early, 0, 1);
     CUDA_OK(cuMemAllocAsync(&ordered, 64, held));
     CUdeviceptr late = allocate(4);
     store_word(store, working, late, 0, 2);
     CUDA_OK(cuStreamSynchronize(working));
     CUDA_RETURNS(CUDA_ERROR_NOT_READY, cuStreamQuery(held));
-    standin_release(held);
+    release_stream(held);
     CUDA_OK(cuCtxSynchronize());
     REQUIRE(read_word(early) == 1 && read_word(late) == 2);
 }
@@ -341,10 +341,10 @@ static void use_graph_allocation_after_wait(void)
     CUDA_OK(cuCtxSynchronize());
     CUDA_OK(cuMemFreeAsync(buffer, owner));
     CUDA_OK(cuCtxSynchronize());
-    standin_hold(owner);
+    hold_stream(owner);
     store_word(store, user, buffer, 0, 7);
     CUDA_OK(cuStreamSynchronize(user));
-    standin_release(owner);
+    release_stream(owner);
 }
 
 static const struct scenario scenarios[] = {

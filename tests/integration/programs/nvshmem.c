@@ -24,7 +24,7 @@ static void device_put(void)
 static void closed_device_put(void)
 {
     use_device(0);
-    put_from_kernel(closed_word_kernel("store_words"));
+    put_from_kernel(unchecked_word_kernel("store_words"));
 }
 
 /* The address is computed from another buffer, as nothing here is given the damaged one. */
@@ -32,7 +32,7 @@ static void put_from_peer(void)
 {
     use_device(0);
     int *inbox = nvshmem_malloc(BYTES), *other = nvshmem_malloc(BYTES);
-    store_word(closed_word_kernel("store_words"), NULL, (uintptr_t)other, inbox + WORDS - other, 7);
+    store_word(unchecked_word_kernel("store_words"), NULL, (uintptr_t)other, inbox + WORDS - other, 7);
     nvshmem_barrier_all();
 }
 

@@ -36,7 +36,7 @@ static void overrun(void)
 /* Only a sweep can find this one. */
 static void overrun_unseen(void)
 {
-    overrun_with(closed_word_kernel("store_words"), SIZE);
+    overrun_with(unchecked_word_kernel("store_words"), SIZE);
 }
 
 static void work_correctly(void)
@@ -206,7 +206,7 @@ static void closed_bug_in_peer_memory(void)
     work_correctly();
     use_device(1);
     CUDA_OK(cuCtxEnablePeerAccess(first, 0));
-    store_word(closed_word_kernel("store_words"), NULL, buffer, WORDS, 1);
+    store_word(unchecked_word_kernel("store_words"), NULL, buffer, WORDS, 1);
     CUDA_OK(cuCtxSynchronize());
     use_device(0);
     work_correctly();
@@ -237,7 +237,7 @@ static void bug_before_sudden_end(void)
 static void bugs_in_many_buffers(void)
 {
     use_device(0);
-    CUfunction kernel = closed_word_kernel("store_words");
+    CUfunction kernel = unchecked_word_kernel("store_words");
     for (uint64_t i = 0; i < scenario_number(0); i++)
         overrun_with(kernel, (1 + i % 100) * sizeof(uint32_t));
     CUDA_OK(cuCtxSynchronize());

@@ -8,52 +8,35 @@ enum { USAGE_STATUS = 2, CUDA_FAILED_STATUS, WRONG_RESULT_STATUS };
 
 /* Lets the programs start on a real driver. */
 #pragma weak standin_machine_code
+#pragma weak standin_hold
+#pragma weak standin_release
 
-#define THREAD_INDEX                       \
-    "    mov.u32 %r1, %ctaid.x;\n"         \
-    "    mov.u32 %r2, %ntid.x;\n"          \
-    "    mov.u32 %r3, %tid.x;\n"           \
-    "    mad.lo.s32 %r4, %r1, %r2, %r3;\n" \
-    "    cvt.u64.u32 %rd1, %r4;\n"
+extern const char word_machine_code[];
 
-const char word_kernels[] = ".version 7.8\n"
-                            ".target sm_75\n"
-                            ".address_size 64\n"
-                            ".visible .entry store_words(.param .u64 to, .param .u64 first, .param .u32 value)\n"
-                            "{\n"
-                            "    .reg .b32 %r<6>;\n"
-                            "    .reg .b64 %rd<8>;\n"
-                            "    .loc 1 3 0\n" THREAD_INDEX "    ld.param.u64 %rd2, [to];\n"
-                            "    ld.param.u64 %rd3, [first];\n"
-                            "    ld.param.u32 %r5, [value];\n"
-                            "    cvta.to.global.u64 %rd4, %rd2;\n"
-                            "    add.s64 %rd5, %rd3, %rd1;\n"
-                            "    shl.b64 %rd6, %rd5, 2;\n"
-                            "    add.s64 %rd7, %rd4, %rd6;\n"
-                            "    st.global.u32 [%rd7], %r5;\n"
-                            "    ret;\n"
-                            "}\n"
-                            ".visible .entry load_words(.param .u64 to, .param .u64 from, .param .u64 first)\n"
-                            "{\n"
-                            "    .reg .b32 %r<6>;\n"
-                            "    .reg .b64 %rd<12>;\n"
-                            "    .loc 1 8 0\n" THREAD_INDEX "    ld.param.u64 %rd2, [to];\n"
-                            "    ld.param.u64 %rd3, [from];\n"
-                            "    ld.param.u64 %rd4, [first];\n"
-                            "    cvta.to.global.u64 %rd5, %rd3;\n"
-                            "    add.s64 %rd6, %rd4, %rd1;\n"
-                            "    shl.b64 %rd7, %rd6, 2;\n"
-                            "    add.s64 %rd8, %rd5, %rd7;\n"
-                            "    ld.global.u32 %r5, [%rd8];\n"
-                            "    .loc 1 9 0\n"
-                            "    cvta.to.global.u64 %rd9, %rd2;\n"
-                            "    shl.b64 %rd10, %rd1, 2;\n"
-                            "    add.s64 %rd11, %rd9, %rd10;\n"
-                            "    st.global.u32 [%rd11], %r5;\n"
-                            "    ret;\n"
-                            "}\n"
-                            ".file 1 \"words.cu\"\n";
+/* Spins until flags[0] is set. After five seconds it gives up, and sets flags[1]. */
+static const char waiting_kernel[] = ".version 7.8\n"
+                                     ".target sm_75\n"
+                                     ".address_size 64\n"
+                                     ".visible .entry wait_for_flag(.param .u64 flags)\n"
+                                     "{\n"
+                                     "    .reg .pred %done;\n"
+                                     "    .reg .b32 %flag;\n"
+                                     "    .reg .b64 %flags, %deadline, %now;\n"
+                                     "    ld.param.u64 %flags, [flags];\n"
+                                     "    mov.u64 %now, %globaltimer;\n"
+                                     "    add.u64 %deadline, %now, 5000000000;\n"
+                                     "$again:\n"
+                                     "    ld.volatile.global.u32 %flag, [%flags];\n"
+                                     "    setp.ne.u32 %done, %flag, 0;\n"
+                                     "    @%done ret;\n"
+                                     "    mov.u64 %now, %globaltimer;\n"
+                                     "    setp.gt.u64 %done, %now, %deadline;\n"
+                                     "    @!%done bra $again;\n"
+                                     "    st.volatile.global.u32 [%flags+4], 1;\n"
+                                     "    ret;\n"
+                                     "}\n";
 
+static volatile uint32_t *hold_flags;
 static char **arguments;
 static int argument_count;
 
@@ -176,8 +159,10 @@ CUfunction word_kernel(const char *name)
     return load_kernel(word_kernels, name);
 }
 
-CUfunction closed_word_kernel(const char *name)
+CUfunction unchecked_word_kernel(const char *name)
 {
+    if (!standin_machine_code)
+        return load_kernel(word_machine_code, name);
     void *image = standin_machine_code(word_kernels, NULL);
     CUfunction kernel = load_kernel(image, name);
     free(image);
@@ -187,4 +172,27 @@ CUfunction closed_word_kernel(const char *name)
 void store_word(CUfunction kernel, CUstream stream, CUdeviceptr to, int64_t index, uint32_t value)
 {
     LAUNCH(kernel, 1, 1, stream, &to, &index, &value);
+}
+
+void hold_stream(CUstream stream)
+{
+    if (standin_hold) {
+        standin_hold(stream);
+        return;
+    }
+    void *flags;
+    CUDA_OK(cuMemHostAlloc(&flags, 2 * sizeof *hold_flags, CU_MEMHOSTALLOC_DEVICEMAP));
+    hold_flags = memset(flags, 0, 2 * sizeof *hold_flags);
+    LAUNCH(load_kernel(waiting_kernel, "wait_for_flag"), 1, 1, stream, &flags);
+}
+
+void release_stream(CUstream stream)
+{
+    if (standin_release) {
+        standin_release(stream);
+        return;
+    }
+    bool gave_up = hold_flags[1];
+    REQUIRE(!gave_up);
+    hold_flags[0] = 1;
 }

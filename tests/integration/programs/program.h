@@ -53,8 +53,13 @@ CUfunction load_kernel(const void *image, const char *name);
  *                                                                 write at line 9
  */
 extern const char word_kernels[];
-/* One of them, in a new module. A closed one has no PTX that cudaguard can find, and needs the stand-in driver. */
+/* One of them, in a new module. An unchecked one has no PTX that cudaguard can find. */
 CUfunction word_kernel(const char *name);
-CUfunction closed_word_kernel(const char *name);
+CUfunction unchecked_word_kernel(const char *name);
 /* Launches store_words for one word. */
 void store_word(CUfunction kernel, CUstream stream, CUdeviceptr to, int64_t index, uint32_t value);
+
+/* Work that is queued on the stream between these two calls can't start, as if it were behind a long kernel. On a GPU
+ * that kernel gives up after five seconds, and then the release fails. One stream can be held at a time. */
+void hold_stream(CUstream stream);
+void release_stream(CUstream stream);

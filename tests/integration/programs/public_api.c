@@ -14,7 +14,7 @@ static void set_up(void)
 {
     use_device(0);
     store =
-        strcmp(scenario_argument(0), "closed") == 0 ? closed_word_kernel("store_words") : word_kernel("store_words");
+        strcmp(scenario_argument(0), "closed") == 0 ? unchecked_word_kernel("store_words") : word_kernel("store_words");
     five_words = allocate(20);
 }
 

@@ -55,7 +55,7 @@ int main(int argc, char **argv)
     REQUIRE(argc == 2);
     use_device(0);
     open_kernel = word_kernel("store_words");
-    closed_kernel = closed_word_kernel("store_words");
+    closed_kernel = unchecked_word_kernel("store_words");
     stream = new_stream(CU_STREAM_DEFAULT);
     char *script = read_file(argv[1]);
     char *rest = NULL;

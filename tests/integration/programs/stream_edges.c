@@ -69,12 +69,12 @@ static void allocate_ahead_of_held_stream(void)
     CUdeviceptr early = allocate_on(held, 4096);
     store_word(store, held, early, 0, 7);
     CUDA_OK(cuStreamSynchronize(held));
-    standin_hold(held);
+    hold_stream(held);
     store_word(store, held, early, 1000, 7);
     CUDA_OK(cuMemFreeAsync(early, held));
     store_word(store, working, allocate(100), 0, 7);
     CUDA_OK(cuStreamSynchronize(working));
-    standin_release(held);
+    release_stream(held);
     CUDA_OK(cuCtxSynchronize());
 }
 
@@ -84,12 +84,12 @@ static void use_after_free_among_streams(void)
     start();
     CUstream owner = new_stream(CU_STREAM_NON_BLOCKING), other = new_stream(CU_STREAM_NON_BLOCKING);
     allocate_on(other, 100);
-    standin_hold(owner);
+    hold_stream(owner);
     CUdeviceptr buffer = allocate_on(owner, 100);
     store_word(store, owner, buffer, 0, 7);
     CUDA_OK(cuMemFreeAsync(buffer, owner));
     store_word(store, owner, buffer, 1, 7);
-    standin_release(owner);
+    release_stream(owner);
     CUDA_OK(cuCtxSynchronize());
 }
 
@@ -98,7 +98,7 @@ static void wait_before_legacy_work(void)
 {
     start();
     CUstream stream = new_stream(0);
-    store_word(closed_word_kernel("store_words"), stream, allocate(100), 0, 7);
+    store_word(unchecked_word_kernel("store_words"), stream, allocate(100), 0, 7);
     CUDA_OK(cuLaunchHostFunc(NULL, await_turn, NULL));
     CUDA_OK(cuStreamSynchronize(stream));
     give_turn(NULL);
@@ -111,15 +111,15 @@ static void free_pool_buffer_at_once(void)
     start();
     CUstream held = new_stream(CU_STREAM_NON_BLOCKING), working = new_stream(CU_STREAM_NON_BLOCKING);
     CUdeviceptr buffer = allocate_on(held, 4), copy = allocate(4);
-    CUfunction load = closed_word_kernel("load_words");
+    CUfunction load = unchecked_word_kernel("load_words");
     store_word(store, held, buffer, 0, 7);
     CUDA_OK(cuStreamSynchronize(held));
-    standin_hold(held);
+    hold_stream(held);
     LAUNCH(load, 1, 1, held, &copy, &buffer, &(int64_t){0});
     CUDA_OK(cuMemFree(buffer));
     store_word(store, working, allocate(4), 0, 1);
     CUDA_OK(cuStreamSynchronize(working));
-    standin_release(held);
+    release_stream(held);
     CUDA_OK(cuCtxSynchronize());
     REQUIRE(read_word(copy) == 7);
 }
@@ -128,14 +128,14 @@ static void free_pool_buffer_at_once(void)
 static void overrun_then_free(void)
 {
     start();
-    CUfunction closed = closed_word_kernel("store_words");
+    CUfunction closed = unchecked_word_kernel("store_words");
     CUstream held = new_stream(CU_STREAM_NON_BLOCKING);
-    standin_hold(held);
+    hold_stream(held);
     CUdeviceptr buffer = allocate_on(held, 100);
     store_word(closed, held, buffer, 0, 7);
     store_word(store, held, buffer, 25, 7);
     CUDA_OK(cuMemFreeAsync(buffer, held));
-    standin_release(held);
+    release_stream(held);
     CUDA_OK(cuCtxSynchronize());
 }
 

@@ -45,7 +45,7 @@ static void overrun_by_closed_kernel(void)
 {
     import_torch(MOCK_STOCK);
     CUdeviceptr tensor = torch->tensor(BYTES);
-    store_word(closed_word_kernel("store_words"), NULL, tensor, WORDS, 7);
+    store_word(unchecked_word_kernel("store_words"), NULL, tensor, WORDS, 7);
     torch->drop(tensor);
     fill(torch->tensor((size_t)4 * BYTES), 4 * WORDS, NULL);
     CUDA_OK(cuCtxSynchronize());
@@ -54,7 +54,7 @@ static void overrun_by_closed_kernel(void)
 static void overrun_after_closed_kernel(void)
 {
     import_torch(MOCK_STOCK);
-    CUfunction closed = closed_word_kernel("store_words");
+    CUfunction closed = unchecked_word_kernel("store_words");
     for (int step = 1; step <= 12; step++) {
         CUdeviceptr tensor = torch->tensor(BYTES);
         store_word(closed, NULL, tensor, 0, 7);
@@ -81,14 +81,14 @@ static void reuse_behind_a_long_kernel(void)
     CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
     torch->set_stream(stream);
     torch->drop(torch->tensor(1));
-    standin_hold(stream);
+    hold_stream(stream);
     for (unsigned i = 0; i < 20; i++) {
         unsigned words = 1 + i * 7919 % 500;
         CUdeviceptr tensor = torch->tensor((size_t)4 * words);
         fill(tensor, words, stream);
         torch->drop(tensor);
     }
-    standin_release(stream);
+    release_stream(stream);
     CUDA_OK(cuCtxSynchronize());
     REQUIRE(torch->bytes_profiled() == 0);
 }
@@ -101,12 +101,12 @@ static void free_while_another_stream_works(void)
     CUdeviceptr tensor = torch->tensor(BYTES), other = torch->tensor(BYTES);
     fill(other, WORDS, NULL);
     CUDA_OK(cuCtxSynchronize());
-    standin_hold(side);
+    hold_stream(side);
     fill(tensor, WORDS, side);
     torch->drop(tensor);
     fill(other, WORDS, NULL);
     CUDA_OK(cuStreamSynchronize(NULL));
-    standin_release(side);
+    release_stream(side);
     CUDA_OK(cuCtxSynchronize());
 }
 
@@ -119,10 +119,10 @@ static void first_use_on_another_stream(void)
     fill(tensor, 1, owner);
     torch->drop(tensor);
     CUDA_OK(cuCtxSynchronize());
-    standin_hold(owner);
+    hold_stream(owner);
     fill(torch->tensor(BYTES), WORDS, side);
     CUDA_OK(cuStreamSynchronize(side));
-    standin_release(owner);
+    release_stream(owner);
     CUDA_OK(cuCtxSynchronize());
 }
 
@@ -166,7 +166,7 @@ static void read_past_fence(void)
 {
     import_torch(MOCK_STOCK);
     CUdeviceptr to = torch->tensor(4), from = torch->tensor(512);
-    LAUNCH(closed_word_kernel("load_words"), 1, 1, NULL, &to, &from, &(int64_t){128});
+    LAUNCH(unchecked_word_kernel("load_words"), 1, 1, NULL, &to, &from, &(int64_t){128});
     CUDA_RETURNS(CUDA_ERROR_ILLEGAL_ADDRESS, cuCtxSynchronize());
 }
 
