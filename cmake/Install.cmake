@@ -23,7 +23,7 @@ endif()
 
 install(TARGETS cudaguard cudaguard_launcher EXPORT cudaguardTargets)
 install(FILES ${cudaguard_SOURCE_DIR}/libguard/include/cudaguard.h TYPE INCLUDE)
-install(DIRECTORY ${cudaguard_SOURCE_DIR}/shim/frameworks/python/ DESTINATION ${CMAKE_INSTALL_LIBDIR}/cudaguard-python
+install(DIRECTORY ${cudaguard_SOURCE_DIR}/shim/python/ DESTINATION ${CMAKE_INSTALL_LIBDIR}/cudaguard-python
         FILES_MATCHING PATTERN *.py PATTERN __pycache__ EXCLUDE)
 install(FILES ${cudaguard_SOURCE_DIR}/README.md ${cudaguard_SOURCE_DIR}/LICENSE
               ${cudaguard_SOURCE_DIR}/THIRD_PARTY_NOTICES.md TYPE DOC)

@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c *.S hooks/*.c frameworks/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c *.S hooks/*.c libraries/*.c pools/*.c)
 
 # Objects, not an archive: nothing refers to a hook, and an archive's symbols aren't exported.
 add_library(cg_shim OBJECT ${sources})
@@ -25,5 +25,5 @@ add_library(cudaguard SHARED)
 cudaguard_link_library(cudaguard)
 set_target_properties(cudaguard PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${cudaguard_BINARY_DIR})
 
-add_subdirectory(frameworks)
 add_subdirectory(launcher)
+add_subdirectory(python)

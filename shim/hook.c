@@ -4,8 +4,8 @@
 #include "libguard/core/runtime.h"
 #include "libguard/report/report.h"
 #include "shim/driver_library.h"
-#include "shim/frameworks/frameworks.h"
 #include "shim/lookup.h"
+#include "shim/pools/frameworks.h"
 
 #include <dlfcn.h>
 

@@ -1,7 +1,7 @@
 /* Allocations that we pad, and what the program may ask about them. */
 #include "libguard/core/heap.h"
-#include "shim/frameworks/frameworks.h"
 #include "shim/hook.h"
+#include "shim/pools/frameworks.h"
 
 /* The rest of the program's call. */
 struct call {

@@ -2,9 +2,9 @@
 #include "libguard/core/lifetime.h"
 #include "libguard/modules/head_start.h"
 #include "shim/driver_library.h"
-#include "shim/frameworks/frameworks.h"
 #include "shim/hook.h"
 #include "shim/hooks/old_abis.h"
+#include "shim/pools/frameworks.h"
 
 static CUresult created(CUresult result, const CUcontext *context)
 {

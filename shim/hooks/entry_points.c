@@ -1,6 +1,6 @@
 /* The cuGetProcAddress route. These work before the library has started, so they don't use CG_HOOK. */
-#include "shim/frameworks/frameworks.h"
 #include "shim/hook_table.h"
+#include "shim/pools/frameworks.h"
 
 CG_EXPORT CUresult get_proc_address(const char *name, void **function, int version,
                                     cuuint64_t flags) __asm__("cuGetProcAddress");

@@ -1,9 +1,9 @@
 /* Memory that we only take note of: pinned, registered, mapped, imported, and the variables of modules. */
 #include "libguard/core/foreign.h"
 #include "shim/driver_library.h"
-#include "shim/frameworks/frameworks.h"
 #include "shim/hook.h"
 #include "shim/hooks/old_abis.h"
+#include "shim/pools/frameworks.h"
 
 static CUresult pinned(CUresult result, void *const *address, size_t size)
 {

@@ -3,13 +3,13 @@
  * that it sends the profiler, under its own lock, tells of every block that it hands out or takes back by any route.
  * Both are private to PyTorch, so each allocation is believed only where the two agree.
  */
-#include "shim/frameworks/torch.h"
+#include "shim/pools/torch.h"
 
 #include "libguard/core/runtime.h"
 #include "libguard/report/report.h"
 #include "libguard/support/loader.h"
-#include "shim/frameworks/pools.h"
 #include "shim/lookup.h"
+#include "shim/pools/pools.h"
 
 #include <link.h>
 #include <stdatomic.h>

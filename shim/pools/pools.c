@@ -1,4 +1,4 @@
-#include "shim/frameworks/pools.h"
+#include "shim/pools/pools.h"
 
 #include "libguard/core/pieces.h"
 #include "libguard/core/runtime.h"

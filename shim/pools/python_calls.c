@@ -1,6 +1,6 @@
 /* What the files in cudaguard-python call through ctypes. They ship with the library, so none of this is public. */
 #include "libguard/core/runtime.h"
-#include "shim/frameworks/pools.h"
+#include "shim/pools/pools.h"
 
 struct python_calls {
     bool framework_pools, access_checks;

@@ -1,9 +1,9 @@
-#include "shim/frameworks/frameworks.h"
+#include "shim/pools/frameworks.h"
 
 #include "libguard/core/runtime.h"
 #include "libguard/stack/stack.h"
-#include "shim/frameworks/pools.h"
-#include "shim/frameworks/torch.h"
+#include "shim/pools/pools.h"
+#include "shim/pools/torch.h"
 
 #include <stdatomic.h>
 
