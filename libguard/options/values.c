@@ -25,32 +25,32 @@ static int index_among(const char *alternatives, const char *word)
 }
 
 /* What follows the digits, or NULL if there are none or they exceed `most`. */
-static const char *read_digits(const char *value, uint64_t most, uint64_t *number)
+static const char *read_digits(const char *value, uint64_t max, uint64_t *number)
 {
     const char *at = value;
     for (*number = 0; *at >= '0' && *at <= '9'; at++) {
         *number = *number * 10 + (uint64_t)(*at - '0');
-        if (*number > most)
+        if (*number > max)
             return NULL;
     }
     return at == value ? NULL : at;
 }
 
-static bool read_up_to(const char *value, unsigned most, unsigned *field)
+static bool read_up_to(const char *value, unsigned max, unsigned *field)
 {
     uint64_t number;
-    const char *rest = read_digits(value, most, &number);
+    const char *rest = read_digits(value, max, &number);
     *field = (unsigned)number;
     return rest && !*rest;
 }
 
-static bool read_bytes(const char *value, uint64_t most, uint64_t *bytes)
+static bool read_bytes(const char *value, uint64_t max, uint64_t *bytes)
 {
-    const char *rest = read_digits(value, most, bytes);
+    const char *rest = read_digits(value, max, bytes);
     if (!rest)
         return false;
     int unit = index_among("|B|B|K|KB|KiB|M|MB|MiB|G|GB|GiB", rest + strspn(rest, " "));
-    if (unit < 0 || *bytes > most >> (unit / 3 * 10))
+    if (unit < 0 || *bytes > max >> (unit / 3 * 10))
         return false;
     *bytes <<= unit / 3 * 10;
     return true;

@@ -120,7 +120,7 @@ static void format_time(char *text, size_t size)
     snprintf(text, size, "%lld.%06ld", (long long)now.tv_sec, now.tv_nsec / 1000);
 }
 
-bool cg_output_begin_record(struct cg_text *json, const char *type)
+bool cg_output_begin_json_line(struct cg_text *json, const char *type)
 {
     if (!output.json.pattern)
         return false;
@@ -149,7 +149,7 @@ static void write_essentials(const char *type, const char *essentials)
     append(&output.json, line);
 }
 
-void cg_output_end_record(struct cg_text *json, const char *type, const char *essentials)
+void cg_output_end_json_line(struct cg_text *json, const char *type, const char *essentials)
 {
     cg_text_add(json, "}\n");
     if (json->failed)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libguard/options/options.h"
-#include "libguard/report/prose.h"
+#include "libguard/report/phrases.h"
 
 /* Relative paths are taken from the folder that the process is in now, wherever it goes later. */
 void cg_output_configure(const struct cg_options *options);
@@ -14,10 +14,10 @@ struct cg_style cg_output_style(void);
 void cg_output_text(const char *lines);
 
 /* Opens a record in an empty `json`, with the keys that every record has. False if there is no JSON log. */
-bool cg_output_begin_record(struct cg_text *json, const char *type);
+bool cg_output_begin_json_line(struct cg_text *json, const char *type);
 /* Closes, writes and frees the record. If it ran out of memory, one with just `essentials` is written: members, each
  * after a comma. */
-void cg_output_end_record(struct cg_text *json, const char *type, const char *essentials);
+void cg_output_end_json_line(struct cg_text *json, const char *type, const char *essentials);
 
 /* `word` is from status_file.h. */
 void cg_output_status(const char *word);

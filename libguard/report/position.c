@@ -11,12 +11,12 @@ struct position {
     uint64_t start;                 /* of the bytes inside */
 };
 
-static struct position position_of(const struct cg_finding_record *record)
+static struct position position_of(const struct cg_details *details)
 {
-    uint64_t size = cg_max(record->size, 1), end = record->allocation.size;
-    uint64_t offset = (uint64_t)cg_record_offset(record);
+    uint64_t size = cg_max(details->size, 1), end = details->allocation.size;
+    uint64_t offset = (uint64_t)cg_details_offset(details);
     struct position position = {0};
-    if (cg_record_offset(record) < 0) {
+    if (cg_details_offset(details) < 0) {
         position.before = cg_min(size, -offset);
         position.gap = -offset - position.before;
     } else {
@@ -29,19 +29,19 @@ static struct position position_of(const struct cg_finding_record *record)
 }
 
 /* Only a kernel's access has the size of an element. */
-static void add_index(struct cg_text *text, const struct cg_finding_record *record)
+static void add_index(struct cg_text *text, const struct cg_details *details)
 {
-    int64_t size = (int64_t)record->size, offset = cg_record_offset(record);
-    if (!cg_record_is_from(record, CG_DETECTOR_ACCESS) || size <= 0 || offset % size ||
-        record->allocation.size % record->size || !record->allocation.size)
+    int64_t size = (int64_t)details->size, offset = cg_details_offset(details);
+    if (!cg_details_is_from(details, CG_DETECTOR_ACCESS) || size <= 0 || offset % size ||
+        details->allocation.size % details->size || !details->allocation.size)
         return;
     cg_text_printf(text, " (index %" PRId64, offset / size);
-    if (offset >= 0 && (uint64_t)offset >= record->allocation.size)
-        cg_text_printf(text, "; the last valid one is %" PRIu64, record->allocation.size / record->size - 1);
+    if (offset >= 0 && (uint64_t)offset >= details->allocation.size)
+        cg_text_printf(text, "; the last valid one is %" PRIu64, details->allocation.size / details->size - 1);
     cg_text_add(text, ")");
 }
 
-static void add_sentence(struct cg_text *text, const struct cg_finding_record *record, struct position position)
+static void add_sentence(struct cg_text *text, const struct cg_details *details, struct position position)
 {
     bool straddles = (position.inside || position.before) && position.after;
     cg_text_add(text, straddles || (position.before && position.inside) ? "  starts " : "  ");
@@ -57,13 +57,13 @@ static void add_sentence(struct cg_text *text, const struct cg_finding_record *r
     } else {
         cg_text_add(text, straddles ? "at the beginning of " : "at the start of ");
     }
-    cg_add_buffer(text, &record->allocation, record->space);
+    cg_add_buffer(text, &details->allocation, details->space);
     if (straddles) {
         cg_text_add(text, " and ends ");
         cg_add_count(text, position.after, "byte");
         cg_text_add(text, " past its end");
     }
-    add_index(text, record);
+    add_index(text, details);
     cg_text_add(text, "\n");
 }
 
@@ -96,7 +96,7 @@ static uint64_t scaled(uint64_t bytes, uint64_t whole)
 }
 
 /* Outside the buffer a mark is a byte; inside, the picture is to scale. */
-static void add_picture(struct cg_text *text, const struct cg_style *style, const struct cg_record_buffer *buffer,
+static void add_picture(struct cg_text *text, const struct cg_style *style, const struct cg_details_buffer *buffer,
                         struct position position)
 {
     uint64_t first = scaled(position.start, buffer->size);
@@ -114,9 +114,9 @@ static void add_picture(struct cg_text *text, const struct cg_style *style, cons
     cg_text_add(text, "\n");
 }
 
-void cg_add_position(struct cg_text *text, const struct cg_style *style, const struct cg_finding_record *record)
+void cg_add_position(struct cg_text *text, const struct cg_style *style, const struct cg_details *details)
 {
-    struct position position = position_of(record);
-    add_sentence(text, record, position);
-    add_picture(text, style, &record->allocation, position);
+    struct position position = position_of(details);
+    add_sentence(text, details, position);
+    add_picture(text, style, &details->allocation, position);
 }

@@ -1,9 +1,9 @@
 #include "libguard/report/report.h"
 
 #include "libguard/report/coverage.h"
-#include "libguard/report/journal.h"
+#include "libguard/report/details_text.h"
+#include "libguard/report/messages.h"
 #include "libguard/report/output.h"
-#include "libguard/report/record_text.h"
 #include "libguard/report/source_line.h"
 #include "libguard/report/status_file.h"
 #include "libguard/report/timeline.h"
@@ -18,64 +18,64 @@ static struct {
     const struct cg_options *options;
     struct cg_suppressions suppressions;
     void (*_Atomic observer)(const struct cudaguard_finding *);
-    struct cg_ledger ledger, parents_ledger;
-    struct cg_journal journal;
+    struct cg_merger merger, parents_merger;
+    struct cg_messages messages;
     bool started, finished, forked, failed;
     _Atomic bool wants_stop;
 } report;
 
 /* The program's errno is put back, and a cancellation, which writing would act on, waits until the lock is free. */
-struct visit {
+struct saved_state {
     int error, cancel_state;
 };
 
-static struct visit enter(void)
+static struct saved_state enter(void)
 {
-    struct visit visit = {.error = errno};
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &visit.cancel_state);
+    struct saved_state saved = {.error = errno};
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &saved.cancel_state);
     wants_lock = true;
     pthread_mutex_lock(&lock);
-    return visit;
+    return saved;
 }
 
-static void leave(struct visit visit)
+static void leave(struct saved_state saved)
 {
     pthread_mutex_unlock(&lock);
     wants_lock = false;
-    pthread_setcancelstate(visit.cancel_state, NULL);
-    errno = visit.error;
+    pthread_setcancelstate(saved.cancel_state, NULL);
+    errno = saved.error;
 }
 
 bool cg_report_configure(const struct cg_options *options, struct cg_text *error)
 {
-    struct visit visit = enter();
-    report.options = report.journal.options = options;
+    struct saved_state saved = enter();
+    report.options = report.messages.options = options;
     cg_output_configure(options);
     cg_suppressions_free(&report.suppressions);
     bool good = !options->suppressions || cg_suppressions_load(&report.suppressions, options->suppressions, error);
-    leave(visit);
+    leave(saved);
     return good;
 }
 
 void cg_report_start(void)
 {
-    struct visit visit = enter();
+    struct saved_state saved = enter();
     bool first = !report.started;
     report.started = true;
     if (first)
-        cg_journal_start(&report.journal);
-    leave(visit);
+        cg_messages_start(&report.messages);
+    leave(saved);
     if (first && cg_timeline_start())
         cg_notice(1, "a profiler is attached: its timings include cudaguard's checks, whose sweeps and findings are in "
                      "the NVTX domain 'cudaguard'");
-    errno = visit.error;
+    errno = saved.error;
 }
 
 static CG_PRINTF(1) void say(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    cg_journal_notice(format, arguments);
+    cg_messages_notice(format, arguments);
     va_end(arguments);
 }
 
@@ -83,117 +83,119 @@ void cg_notice(unsigned verbosity, const char *format, ...)
 {
     if (!report.options || report.options->verbosity < verbosity)
         return;
-    struct visit visit = enter();
+    struct saved_state saved = enter();
     va_list arguments;
     va_start(arguments, format);
     if (report.started || !report.forked)
-        cg_journal_notice(format, arguments);
+        cg_messages_notice(format, arguments);
     va_end(arguments);
-    leave(visit);
+    leave(saved);
 }
 
 /* Each damaged buffer is a finding. A rule may tell apart what would be merged, and must not hide the other part. */
-static uint64_t key_in_process(const struct cg_finding_record *record, bool suppressed)
+static uint64_t key_in_process(const struct cg_details *details, bool suppressed)
 {
-    uint64_t key = cg_key_with(cg_record_key(record), suppressed);
-    if (!cg_record_is_from(record, CG_DETECTOR_CANARY))
+    uint64_t key = cg_key_with(cg_details_key(details), suppressed);
+    if (!cg_details_is_from(details, CG_DETECTOR_CANARY))
         return key;
-    return cg_key_with(cg_key_with(key, record->allocation.address), record->allocation.size);
+    return cg_key_with(cg_key_with(key, details->allocation.address), details->allocation.size);
 }
 
-static void publish(struct cg_sighting *sighting, uint32_t id)
+static void publish(struct cg_occurrence *occurrence, uint32_t id)
 {
-    struct cg_finding_record *record = &sighting->record;
+    struct cg_details *details = &occurrence->details;
     struct cg_style style = cg_output_style();
     struct cg_text text = {0};
     style.color = false;
-    record->source = cg_record_own(record, cg_source_line(style.folder, record->file, record->line));
-    cg_record_text(&text, &style, record);
-    const char *kept_text = cg_record_own(record, text.data);
-    sighting->published = (struct cudaguard_finding){.severity = cg_record_severity(record),
-                                                     .kind = record->kind,
-                                                     .detector = record->detector,
-                                                     .access = record->access,
-                                                     .space = record->space,
-                                                     .kernel = record->kernel,
-                                                     .api = record->api,
-                                                     .file = record->file,
-                                                     .buffer_name = record->allocation.name,
-                                                     .text = kept_text ? kept_text : record->kind,
-                                                     .address = record->address,
-                                                     .size = record->size,
-                                                     .buffer_address = record->allocation.address,
-                                                     .buffer_size = record->allocation.size,
-                                                     .offset = cg_record_offset(record),
-                                                     .line = record->line,
-                                                     .id = id};
+    details->source = cg_details_own(details, cg_source_line(style.folder, details->file, details->line));
+    cg_details_text(&text, &style, details);
+    const char *kept_text = cg_details_own(details, text.data);
+    occurrence->published = (struct cudaguard_finding){.severity = cg_details_severity(details),
+                                                       .kind = details->kind,
+                                                       .detector = details->detector,
+                                                       .access = details->access,
+                                                       .space = details->space,
+                                                       .kernel = details->kernel,
+                                                       .api = details->api,
+                                                       .file = details->file,
+                                                       .buffer_name = details->allocation.name,
+                                                       .text = kept_text ? kept_text : details->kind,
+                                                       .address = details->address,
+                                                       .size = details->size,
+                                                       .buffer_address = details->allocation.address,
+                                                       .buffer_size = details->allocation.size,
+                                                       .offset = cg_details_offset(details),
+                                                       .line = details->line,
+                                                       .id = id};
 }
 
 /*
  * Counts occurrences of `entry`. `fresh` has the details of the newest, which the entry may take; it is NULL for a bare
- * count. Returns the sighting if this is a new finding, and there was the memory to keep it.
+ * count. Returns the occurrence if this is a new finding, and there was the memory to keep it.
  */
-static const struct cg_sighting *occur(struct cg_merged_finding *entry, struct cg_finding_record *fresh, uint64_t count)
+static const struct cg_occurrence *count_occurrences(struct cg_merged_finding *entry, struct cg_details *newest,
+                                                     uint64_t count)
 {
-    const struct cg_finding_record *record = fresh ? fresh : &entry->latest->record;
-    enum cg_merge_result outcome = cg_ledger_count(&report.ledger, entry, record, count);
-    bool wanted = outcome != CG_OUTCOME_QUIET || (!entry->latest && !entry->suppressed);
-    if (fresh && wanted && entry->handle)
-        cg_ledger_keep(entry, fresh);
-    if (outcome == CG_OUTCOME_QUIET)
+    const struct cg_details *details = newest ? newest : &entry->latest->details;
+    enum cg_merge_result result = cg_merger_count(&report.merger, entry, details, count);
+    bool wanted = result != CG_MERGE_QUIET || (!entry->latest && !entry->suppressed);
+    if (newest && wanted && entry->handle)
+        cg_merger_keep(entry, newest);
+    if (result == CG_MERGE_QUIET)
         return NULL;
 
-    struct cg_sighting *sighting = entry->latest;
-    if (sighting)
-        record = &sighting->record;
-    if (sighting && !sighting->published.id)
-        publish(sighting, entry->id);
-    cg_ledger_list(&report.ledger, sighting ? &sighting->published : NULL, record->warning);
-    if (outcome == CG_OUTCOME_RELIST)
+    struct cg_occurrence *occurrence = entry->latest;
+    if (occurrence)
+        details = &occurrence->details;
+    if (occurrence && !occurrence->published.id)
+        publish(occurrence, entry->id);
+    cg_merger_list(&report.merger, occurrence ? &occurrence->published : NULL, details->warning);
+    if (result == CG_MERGE_RELIST)
         return NULL;
-    entry->printed = cg_journal_finding(&report.journal, record, entry->id);
-    if (!record->warning && (report.options->halt_on_error || report.options->abort_on_error))
+    entry->printed = cg_messages_finding(&report.messages, details, entry->id);
+    if (!details->warning && (report.options->halt_on_error || report.options->abort_on_error))
         report.wants_stop = true;
-    return sighting;
+    return occurrence;
 }
 
 /* A profiler and a debugger's breakpoint may each take their time, so they are told with the lock free. */
-static void announce(const struct cg_sighting *sighting)
+static void announce(const struct cg_occurrence *occurrence)
 {
-    if (!sighting)
+    if (!occurrence)
         return;
-    cg_timeline_mark(sighting->published.text, sighting->record.warning);
+    cg_timeline_mark(occurrence->published.text, occurrence->details.warning);
     if (report.observer)
-        report.observer(&sighting->published);
+        report.observer(&occurrence->published);
 }
 
 cg_finding_handle cg_report_finding(const struct cg_finding *finding)
 {
     int error = errno;
-    struct cg_finding_record record;
-    cg_record_describe(&record, finding);
+    struct cg_details details;
+    cg_details_of(&details, finding);
 
-    struct visit visit = enter();
+    struct saved_state saved = enter();
     /* With no memory for an entry, the finding is reported all the same, and only its repeats aren't merged. */
-    struct cg_merged_finding unlisted = {.suppressed = cg_suppressions_apply(&report.suppressions, &record)};
+    struct cg_merged_finding unlisted = {.suppressed = cg_suppressions_apply(&report.suppressions, &details)};
     struct cg_merged_finding *entry =
-        cg_ledger_entry(&report.ledger, key_in_process(&record, unlisted.suppressed), unlisted.suppressed);
-    const struct cg_sighting *news = occur(entry ? entry : &unlisted, &record, 1);
-    leave(visit);
+        cg_merger_entry(&report.merger, key_in_process(&details, unlisted.suppressed), unlisted.suppressed);
+    const struct cg_occurrence *reported = count_occurrences(entry ? entry : &unlisted, &details, 1);
+    leave(saved);
 
-    cg_record_free(&record);
-    announce(news);
+    cg_details_free(&details);
+    announce(reported);
     errno = error;
     return entry ? entry->handle : 0;
 }
 
 void cg_report_repeats(cg_finding_handle finding, uint64_t count)
 {
-    struct visit visit = enter();
-    struct cg_merged_finding *entry = cg_ledger_entry_of(&report.ledger, finding);
-    const struct cg_sighting *news = entry && entry->latest && count ? occur(entry, NULL, count) : NULL;
-    leave(visit);
-    announce(news);
+    struct saved_state saved = enter();
+    struct cg_merged_finding *entry = cg_merger_entry_of(&report.merger, finding);
+    const struct cg_occurrence *reported =
+        entry && entry->latest && count ? count_occurrences(entry, NULL, count) : NULL;
+    leave(saved);
+    announce(reported);
 }
 
 bool cg_report_wants_stop(void)
@@ -203,29 +205,29 @@ bool cg_report_wants_stop(void)
 
 static size_t read_count(const size_t *count)
 {
-    struct visit visit = enter();
+    struct saved_state saved = enter();
     size_t value = *count;
-    cg_ledger_note_read(&report.ledger);
-    leave(visit);
+    cg_merger_note_read(&report.merger);
+    leave(saved);
     return value;
 }
 
 size_t cg_report_error_count(void)
 {
-    return read_count(&report.ledger.listed_errors);
+    return read_count(&report.merger.listed_errors);
 }
 
 size_t cg_report_finding_count(void)
 {
-    return read_count(&report.ledger.listed_findings);
+    return read_count(&report.merger.listed_findings);
 }
 
 const struct cudaguard_finding *cg_report_get_finding(size_t index)
 {
-    struct visit visit = enter();
+    struct saved_state saved = enter();
     const struct cudaguard_finding *finding =
-        index < report.ledger.listed.count ? report.ledger.listed.items[index] : NULL;
-    leave(visit);
+        index < report.merger.listed.count ? report.merger.listed.items[index] : NULL;
+    leave(saved);
     return finding;
 }
 
@@ -233,11 +235,11 @@ bool cg_report_expect(const char *kind)
 {
     int index = kind ? cg_kind_of_word(kind) : -1;
     bool known = !kind || index >= 0;
-    struct visit visit = enter();
+    struct saved_state saved = enter();
     if (!known)
         say("cudaguard_expect: '%s' is not a kind of finding", kind);
-    bool added = known && cg_ledger_expect(&report.ledger, index);
-    leave(visit);
+    bool added = known && cg_merger_expect(&report.merger, index);
+    leave(saved);
     return added;
 }
 
@@ -250,21 +252,21 @@ static void fail_run(void)
 
 static size_t end_expectations(void)
 {
-    CG_VECTOR_EACH (expectation, &report.ledger.expectations) {
+    CG_VECTOR_EACH (expectation, &report.merger.expectations) {
         if (!cg_expectation_met(expectation)) {
             say("a finding was expected (%s), and none came",
                 expectation->kind < 0 ? "of any kind" : cg_kind_words[expectation->kind]);
             fail_run();
         }
     }
-    return cg_ledger_end_expectations(&report.ledger);
+    return cg_merger_end_expectations(&report.merger);
 }
 
 size_t cg_report_end_expectations(void)
 {
-    struct visit visit = enter();
+    struct saved_state saved = enter();
     size_t unmet = end_expectations();
-    leave(visit);
+    leave(saved);
     return unmet;
 }
 
@@ -278,12 +280,12 @@ static void sum_up(const struct cg_coverage *coverage)
     end_expectations();
     if (!report.started)
         return;
-    struct cg_summary summary = {&report.ledger, &report.suppressions, coverage, 0};
+    struct cg_summary summary = {&report.merger, &report.suppressions, coverage, 0};
     if (report.options->require & CG_REQUIRE_ACCESS)
         summary.required_but_unchecked = cg_coverage_shortfall(coverage);
     if (summary.required_but_unchecked)
         fail_run();
-    cg_journal_summary(&report.journal, &summary);
+    cg_messages_summary(&report.messages, &summary);
     cg_output_status(CG_STATUS_DONE);
 }
 
@@ -295,7 +297,7 @@ static int exit_status(int status)
         return status;
     if (report.failed)
         return replacement ? replacement : EXIT_FAILURE;
-    return report.ledger.totals.errors && replacement ? replacement : status;
+    return report.merger.totals.errors && replacement ? replacement : status;
 }
 
 int cg_report_finish(const struct cg_coverage *coverage, int status)
@@ -305,12 +307,12 @@ int cg_report_finish(const struct cg_coverage *coverage, int status)
     /* A signal handler has called exit in the middle of a report. The summary is lost, but the process must end. */
     if (wants_lock)
         return exit_status(status);
-    struct visit visit = enter();
+    struct saved_state saved = enter();
     if (!report.finished)
         sum_up(coverage ? coverage : &(struct cg_coverage){0});
     report.finished = true;
     status = exit_status(status);
-    leave(visit);
+    leave(saved);
     return status;
 }
 
@@ -323,10 +325,10 @@ void cg_report_after_fork(bool in_child)
 {
     if (in_child) {
         /* Not freed: the program may hold pointers into it, and freeing would copy its pages. */
-        if (report.ledger.entries.count || report.ledger.expectations.count)
-            report.parents_ledger = report.ledger;
-        report.ledger = (struct cg_ledger){0};
-        report.journal = (struct cg_journal){.options = report.options};
+        if (report.merger.entries.count || report.merger.expectations.count)
+            report.parents_merger = report.merger;
+        report.merger = (struct cg_merger){0};
+        report.messages = (struct cg_messages){.options = report.options};
         report.started = report.finished = report.failed = false;
         report.wants_stop = false;
         report.forked = true;

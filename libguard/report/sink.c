@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { PATIENCE_MS = 5000 };
+enum { WRITE_TIMEOUT_MS = 5000 };
 
 static bool started_without_stderr;
 
@@ -27,7 +27,7 @@ static size_t next_piece(const char *lines, size_t length, bool regular)
 static bool wait_for_room(int file)
 {
     struct pollfd wanted = {.fd = file, .events = POLLOUT};
-    return poll(&wanted, 1, PATIENCE_MS) != 0;
+    return poll(&wanted, 1, WRITE_TIMEOUT_MS) != 0;
 }
 
 static int write_pieces(int file, const char *lines, size_t length, size_t *written)

@@ -44,42 +44,42 @@ static bool library_matches(const char *glob, struct cg_frames stack)
     return false;
 }
 
-static bool field_matches(enum cg_suppression_field field, const char *glob, const struct cg_finding_record *record)
+static bool field_matches(enum cg_suppression_field field, const char *glob, const struct cg_details *details)
 {
-    struct cg_record_suspect kernel = cg_record_blamed_kernel(record);
+    struct cg_details_suspect kernel = cg_details_blamed_kernel(details);
     unsigned line;
     switch (field) {
     case CG_SUPPRESS_KIND:
-        return word_matches(glob, record->kind);
+        return word_matches(glob, details->kind);
     case CG_SUPPRESS_KERNEL:
         return cg_kernel_matches(glob, strlen(glob), kernel.mangled, kernel.kernel);
     case CG_SUPPRESS_API:
-        return word_matches(glob, record->api);
+        return word_matches(glob, details->api);
     case CG_SUPPRESS_FILE:
-        return path_matches(glob, cg_record_blamed_line(record, &line));
+        return path_matches(glob, cg_details_blamed_line(details, &line));
     case CG_SUPPRESS_FUNCTION:
-        return function_matches(glob, cg_record_blamed_stack(record)) ||
-               function_matches(glob, record->allocation.stack);
+        return function_matches(glob, cg_details_blamed_stack(details)) ||
+               function_matches(glob, details->allocation.stack);
     case CG_SUPPRESS_LIBRARY:
-        return path_matches(glob, record->library) || library_matches(glob, cg_record_blamed_stack(record));
+        return path_matches(glob, details->library) || library_matches(glob, cg_details_blamed_stack(details));
     }
     return false;
 }
 
-bool cg_suppression_matches(const struct cg_suppression *rule, const struct cg_finding_record *record)
+bool cg_suppression_matches(const struct cg_suppression *rule, const struct cg_details *details)
 {
     for (enum cg_suppression_field field = 0; field < CG_SUPPRESSION_FIELDS; field++) {
-        if (rule->globs[field] && !field_matches(field, rule->globs[field], record))
+        if (rule->globs[field] && !field_matches(field, rule->globs[field], details))
             return false;
     }
     return true;
 }
 
-bool cg_suppressions_apply(struct cg_suppressions *suppressions, const struct cg_finding_record *record)
+bool cg_suppressions_apply(struct cg_suppressions *suppressions, const struct cg_details *details)
 {
     bool suppressed = false;
     CG_VECTOR_EACH (rule, &suppressions->rules) {
-        if ((!suppressed || !rule->used) && cg_suppression_matches(rule, record))
+        if ((!suppressed || !rule->used) && cg_suppression_matches(rule, details))
             suppressed = rule->used = true;
     }
     return suppressed;
@@ -126,32 +126,32 @@ static void add_last_part(struct cg_text *text, enum cg_suppression_field field,
     add_literal(text, field, cg_path_last_part(path), strlen(cg_path_last_part(path)));
 }
 
-void cg_suppression_generate(struct cg_text *text, const struct cg_finding_record *record)
+void cg_suppression_generate(struct cg_text *text, const struct cg_details *details)
 {
-    const char *kernel = cg_record_blamed_kernel(record).kernel;
-    const struct cg_frame *frame = cg_user_frame(cg_record_blamed_stack(record));
-    const struct cg_frame *allocator = cg_user_frame(record->allocation.stack);
+    const char *kernel = cg_details_blamed_kernel(details).kernel;
+    const struct cg_frame *frame = cg_user_frame(cg_details_blamed_stack(details));
+    const struct cg_frame *allocator = cg_user_frame(details->allocation.stack);
     /* The call that happened to notice a damaged canary says nothing about the bug. */
-    bool only_noticed = !kernel && allocator && cg_record_is_from(record, CG_DETECTOR_CANARY);
+    bool only_noticed = !kernel && allocator && cg_details_is_from(details, CG_DETECTOR_CANARY);
     const struct cg_frame *named = only_noticed ? allocator : frame;
 
-    cg_text_printf(text, "kind=%s", cg_kind_of_word(record->kind) < 0 ? "*" : record->kind);
+    cg_text_printf(text, "kind=%s", cg_kind_of_word(details->kind) < 0 ? "*" : details->kind);
     if (kernel)
         add_bare_name(text, CG_SUPPRESS_KERNEL, kernel);
-    else if (record->api && cg_record_is_from(record, CG_DETECTOR_API))
-        add_literal(text, CG_SUPPRESS_API, record->api, strlen(record->api));
-    if (record->file)
-        add_last_part(text, CG_SUPPRESS_FILE, record->file);
+    else if (details->api && cg_details_is_from(details, CG_DETECTOR_API))
+        add_literal(text, CG_SUPPRESS_API, details->api, strlen(details->api));
+    if (details->file)
+        add_last_part(text, CG_SUPPRESS_FILE, details->file);
     if (!kernel && named && named->function)
         add_bare_name(text, CG_SUPPRESS_FUNCTION, named->function);
     else if (!kernel && frame && frame->module)
         add_last_part(text, CG_SUPPRESS_LIBRARY, frame->module);
 }
 
-void cg_suppression_offer(struct cg_text *text, const struct cg_finding_record *record)
+void cg_suppression_offer(struct cg_text *text, const struct cg_details *details)
 {
     cg_text_add(text, "  To suppress it, add this line to the file that the suppressions option names:\n      ");
-    cg_suppression_generate(text, record);
+    cg_suppression_generate(text, details);
     cg_text_add(text, "\n");
 }
 

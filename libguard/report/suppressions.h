@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "libguard/report/prose.h"
+#include "libguard/report/phrases.h"
 
 #define CG_SUPPRESSIONS_LARGEST_FILE (16 << 20)
 #define CG_SUPPRESSION_FIELDS 6
@@ -26,18 +26,18 @@ bool cg_suppressions_parse(struct cg_suppressions *suppressions, const char *nam
                            struct cg_text *error);
 void cg_suppressions_free(struct cg_suppressions *suppressions);
 
-bool cg_suppression_matches(const struct cg_suppression *rule, const struct cg_finding_record *record);
+bool cg_suppression_matches(const struct cg_suppression *rule, const struct cg_details *details);
 /* True if any rule matches. All that do are marked as used. */
-bool cg_suppressions_apply(struct cg_suppressions *suppressions, const struct cg_finding_record *record);
+bool cg_suppressions_apply(struct cg_suppressions *suppressions, const struct cg_details *details);
 
 /* Appends the rule as a file would have it. */
 void cg_suppression_text(struct cg_text *text, const struct cg_suppression *rule);
 /* Appends a rule that matches the record, and will still do so when its line moves or the project is built elsewhere.
  */
-void cg_suppression_generate(struct cg_text *text, const struct cg_finding_record *record);
+void cg_suppression_generate(struct cg_text *text, const struct cg_details *details);
 /* Lines of a report: the generated rule, with what to do with it; and the rules of the file `path` that nothing used.
  */
-void cg_suppression_offer(struct cg_text *text, const struct cg_finding_record *record);
+void cg_suppression_offer(struct cg_text *text, const struct cg_details *details);
 void cg_add_unused_suppressions(struct cg_text *text, const struct cg_style *style, const char *path,
                                 const struct cg_suppressions *suppressions);
 

@@ -16,7 +16,7 @@
 /* Offsets that all the supported versions share, on 64-bit builds that have the interpreter lock. */
 enum { OBJECT_TYPE = 8, OBJECT_LENGTH = 16, TYPE_BASIC_SIZE = 32, BYTES_DATA = 32 };
 enum { STRING_HASH = 24, STRING_STATE = 32, STRING_WIDTH_SHIFT = 2, STRING_COMPACT = 1 << 5, STRING_ASCII = 1 << 6 };
-enum { ABSENT = 0xff, FIRST_INTERNAL_OWNER = 3, CODE_TAG_BITS = 3, RECENT_SITE_BITS = 10 };
+enum { ABSENT = 0xff, FIRST_INTERNAL_OWNER = 3, CODE_TAG_BITS = 3, RECENT_FRAME_BITS = 10 };
 
 struct layout {
     uint8_t minor_version;
@@ -134,7 +134,7 @@ static int instruction_offset(const struct layout *layout, const void *frame, co
 }
 
 /* A site is known by what its code says and not by the object's address, which the next code object may take over. */
-static struct cg_raw_frame *site_by_content(const struct layout *layout, const void *code, int offset)
+static struct cg_raw_frame *raw_frame_by_content(const struct layout *layout, const void *code, int offset)
 {
     struct string file = string_at(layout, code, layout->code_file), name = string_at(layout, code, layout->code_name);
     const char *lines = FIELD(char *, code, layout->code_line_table);
@@ -145,28 +145,27 @@ static struct cg_raw_frame *site_by_content(const struct layout *layout, const v
         (uint64_t)FIELD(uint32_t, code, layout->code_first_line) << 32 | (uint32_t)offset,
     };
     uint64_t key = XXH3_64bits(parts, sizeof parts) | UINT64_C(1) << 63; /* never a return address */
-    struct cg_raw_frame *site = cg_raw_frame_find(key);
-    if (site)
-        return site;
+    struct cg_raw_frame *raw = cg_raw_frame_find(key);
+    if (raw)
+        return raw;
 
     int line = python.line_of(code, offset);
     struct cg_text name_text = to_utf8(name), file_text = to_utf8(file);
     if (!name_text.failed && !file_text.failed)
-        site =
-            cg_raw_frame_add_python(key, cg_text_string(&name_text), cg_text_string(&file_text), line > 0 ? line : 0);
+        raw = cg_raw_frame_add_python(key, cg_text_string(&name_text), cg_text_string(&file_text), line > 0 ? line : 0);
     cg_text_free(&name_text);
     cg_text_free(&file_text);
-    return site;
+    return raw;
 }
 
 /* From 3.12 an interpreter numbers its code objects, with 0 once the numbers run out. A later interpreter counts anew
  * and may get the same addresses, so the file and the line are part of the identity too. */
-static struct cg_raw_frame *site_of(const struct layout *layout, const char *code, int offset)
+static struct cg_raw_frame *raw_frame_of(const struct layout *layout, const char *code, int offset)
 {
-    static struct cg_raw_frame *_Atomic recent[1 << RECENT_SITE_BITS];
+    static struct cg_raw_frame *_Atomic recent[1 << RECENT_FRAME_BITS];
     uint64_t serial = layout->code_serial == ABSENT ? 0 : FIELD(uint32_t, code, layout->code_serial);
     if (!serial)
-        return site_by_content(layout, code, offset);
+        return raw_frame_by_content(layout, code, offset);
     uint64_t parts[] = {
         (uintptr_t)code,
         serial << 32 | (uint32_t)offset,
@@ -174,15 +173,15 @@ static struct cg_raw_frame *site_of(const struct layout *layout, const char *cod
         (uint64_t)FIELD(uint32_t, code, layout->code_first_line) << 32 | FIELD(uint32_t, code, OBJECT_LENGTH),
     };
     uint64_t identity = XXH3_64bits(parts, sizeof parts);
-    struct cg_raw_frame *_Atomic *place = &recent[identity >> (64 - RECENT_SITE_BITS)];
-    struct cg_raw_frame *site = atomic_load_explicit(place, memory_order_acquire);
-    if (site && atomic_load_explicit(&site->last_identity, memory_order_relaxed) == identity)
-        return site;
-    site = site_by_content(layout, code, offset);
-    if (site)
-        atomic_store_explicit(&site->last_identity, identity, memory_order_relaxed);
-    atomic_store_explicit(place, site, memory_order_release);
-    return site;
+    struct cg_raw_frame *_Atomic *place = &recent[identity >> (64 - RECENT_FRAME_BITS)];
+    struct cg_raw_frame *raw = atomic_load_explicit(place, memory_order_acquire);
+    if (raw && atomic_load_explicit(&raw->last_identity, memory_order_relaxed) == identity)
+        return raw;
+    raw = raw_frame_by_content(layout, code, offset);
+    if (raw)
+        atomic_store_explicit(&raw->last_identity, identity, memory_order_relaxed);
+    atomic_store_explicit(place, raw, memory_order_release);
+    return raw;
 }
 
 void cg_python_walk(const void *frame, struct cg_trace *trace)
@@ -195,8 +194,8 @@ void cg_python_walk(const void *frame, struct cg_trace *trace)
         const char *code = (const char *)(FIELD(uintptr_t, frame, layout->frame_code) & ~(uintptr_t)CODE_TAG_BITS);
         if (!code || FIELD(void *, code, OBJECT_TYPE) != python.code_type)
             continue;
-        struct cg_raw_frame *site = site_of(layout, code, instruction_offset(layout, frame, code));
-        if (site)
-            trace->sites[trace->count++] = site;
+        struct cg_raw_frame *raw = raw_frame_of(layout, code, instruction_offset(layout, frame, code));
+        if (raw)
+            trace->frames[trace->count++] = raw;
     }
 }

@@ -8,11 +8,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_SITE_BYTES = 32 << 20, CHUNK_BYTES = 16 << 10 };
+enum { MAX_FRAME_BYTES = 32 << 20, CHUNK_BYTES = 16 << 10 };
 
-struct python_site {
-    struct cg_raw_frame site;
-    struct cg_frame frame;
+struct python_frame {
+    struct cg_raw_frame raw;
+    struct cg_frame symbolised;
     char names[];
 };
 
@@ -39,7 +39,7 @@ static void *allocate(size_t size)
     size = cg_round_up(size, alignof(struct cg_raw_frame));
     if (size > unused_bytes) {
         size_t bytes = cg_max(size, CHUNK_BYTES);
-        char *chunk = bytes <= MAX_SITE_BYTES - bytes_used ? calloc(1, bytes) : NULL;
+        char *chunk = bytes <= MAX_FRAME_BYTES - bytes_used ? calloc(1, bytes) : NULL;
         if (!chunk)
             return NULL;
         bytes_used += bytes;
@@ -51,25 +51,25 @@ static void *allocate(size_t size)
     return unused - size;
 }
 
-static struct cg_raw_frame *publish(struct cg_raw_frame *site, uint64_t key)
+static struct cg_raw_frame *publish(struct cg_raw_frame *frame, uint64_t key)
 {
-    site->key = key;
-    site->next = *cg_raw_frame_bucket(key);
-    *cg_raw_frame_bucket(key) = site;
-    return site;
+    frame->key = key;
+    frame->next = *cg_raw_frame_bucket(key);
+    *cg_raw_frame_bucket(key) = frame;
+    return frame;
 }
 
 static struct cg_raw_frame *make_native(uintptr_t return_address)
 {
-    struct cg_raw_frame *site = allocate(sizeof *site);
-    if (!site)
+    struct cg_raw_frame *frame = allocate(sizeof *frame);
+    if (!frame)
         return NULL;
     uintptr_t function;
-    site->rule = cg_rule_for(return_address, &function);
-    site->object = cg_object_at(return_address - 1);
-    site->ours = site->object && site->object->is_ours;
-    site->runs_python = cg_python_is_evaluator(function);
-    return publish(site, return_address);
+    frame->rule = cg_rule_for(return_address, &function);
+    frame->object = cg_object_at(return_address - 1);
+    frame->ours = frame->object && frame->object->is_ours;
+    frame->runs_python = cg_python_is_evaluator(function);
+    return publish(frame, return_address);
 }
 
 struct cg_raw_frame *cg_raw_frame_add_native(uintptr_t return_address)
@@ -77,37 +77,37 @@ struct cg_raw_frame *cg_raw_frame_add_native(uintptr_t return_address)
     int saved_errno = errno;
     cg_raw_frames_lock();
     cg_objects_refresh();
-    struct cg_raw_frame *site = cg_raw_frame_find(return_address);
-    if (!site)
-        site = make_native(return_address);
+    struct cg_raw_frame *frame = cg_raw_frame_find(return_address);
+    if (!frame)
+        frame = make_native(return_address);
     cg_raw_frames_unlock();
     errno = saved_errno;
-    return site;
+    return frame;
 }
 
 static struct cg_raw_frame *make_python(uint64_t key, const char *function, const char *file, unsigned line)
 {
     size_t function_size = strlen(function) + 1, file_size = strlen(file) + 1;
-    struct python_site *made = allocate(sizeof *made + function_size + file_size);
+    struct python_frame *made = allocate(sizeof *made + function_size + file_size);
     if (!made)
         return NULL;
-    made->frame = (struct cg_frame){.function = memcpy(made->names, function, function_size),
-                                    .file = memcpy(made->names + function_size, file, file_size),
-                                    .line = line,
-                                    .python = true};
-    made->site.python = true;
-    made->site.frames = (struct cg_frames){&made->frame, 1};
-    return publish(&made->site, key);
+    made->symbolised = (struct cg_frame){.function = memcpy(made->names, function, function_size),
+                                         .file = memcpy(made->names + function_size, file, file_size),
+                                         .line = line,
+                                         .python = true};
+    made->raw.python = true;
+    made->raw.symbolised = (struct cg_frames){&made->symbolised, 1};
+    return publish(&made->raw, key);
 }
 
 struct cg_raw_frame *cg_raw_frame_add_python(uint64_t key, const char *function, const char *file, unsigned line)
 {
     cg_raw_frames_lock();
-    struct cg_raw_frame *site = cg_raw_frame_find(key);
-    if (!site)
-        site = make_python(key, function, file, line);
+    struct cg_raw_frame *frame = cg_raw_frame_find(key);
+    if (!frame)
+        frame = make_python(key, function, file, line);
     cg_raw_frames_unlock();
-    return site;
+    return frame;
 }
 
 bool cg_raw_frames_refresh(void)

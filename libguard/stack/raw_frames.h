@@ -18,13 +18,13 @@ struct cg_raw_frame {
     const struct cg_object *object;
     struct cg_rule rule;
     bool python, ours, runs_python;
-    const char *symbol;      /* NULL until it is asked for; empty if there is none */
-    struct cg_frames frames; /* several where calls were inlined; a native site has none until it is shown */
+    const char *symbol;          /* NULL until it is asked for; empty if there is none */
+    struct cg_frames symbolised; /* several where calls were inlined; a native site has none until it is shown */
 };
 
 /* Innermost first: the native sites, then the Python ones. */
 struct cg_trace {
-    struct cg_raw_frame *sites[CG_MAX_NATIVE_FRAMES + CG_MAX_PYTHON_FRAMES];
+    struct cg_raw_frame *frames[CG_MAX_NATIVE_FRAMES + CG_MAX_PYTHON_FRAMES];
     size_t count;
 };
 
@@ -35,17 +35,17 @@ static inline struct cg_raw_frame *_Atomic *cg_raw_frame_bucket(uint64_t key)
     return &cg_raw_frame_buckets[cg_mix(key) >> (64 - CG_FRAME_BUCKET_BITS)];
 }
 
-static inline bool cg_raw_frame_is_for(const struct cg_raw_frame *site, uint64_t key)
+static inline bool cg_raw_frame_is_for(const struct cg_raw_frame *frame, uint64_t key)
 {
-    return site->key == key && (!site->object || site->object->loaded);
+    return frame->key == key && (!frame->object || frame->object->loaded);
 }
 
 static inline struct cg_raw_frame *cg_raw_frame_find(uint64_t key)
 {
-    struct cg_raw_frame *site = *cg_raw_frame_bucket(key);
-    while (site && !cg_raw_frame_is_for(site, key))
-        site = site->next;
-    return site;
+    struct cg_raw_frame *frame = *cg_raw_frame_bucket(key);
+    while (frame && !cg_raw_frame_is_for(frame, key))
+        frame = frame->next;
+    return frame;
 }
 
 /* These return the site that another thread added meanwhile, if any, and NULL when there is no room. */

@@ -1,9 +1,9 @@
 #include "libguard/stack/stack.h"
 
 #include "libguard/stack/python.h"
-#include "libguard/stack/ranks.h"
 #include "libguard/stack/symbols.h"
 #include "libguard/stack/unwind.h"
+#include "libguard/stack/user_frames.h"
 #include "libguard/support/vector.h"
 
 #include <errno.h>
@@ -12,22 +12,22 @@
 #include <string.h>
 
 /* Recursion can give a new stack at every call. Past the first limit, only the innermost sites are kept. */
-enum { BUCKET_BITS = 15, BYTES_FOR_WHOLE_STACKS = 48 << 20, MAX_BYTES = 64 << 20, SITES_WHEN_SHORT = 8 };
+enum { BUCKET_BITS = 15, BYTES_FOR_WHOLE_STACKS = 48 << 20, MAX_BYTES = 64 << 20, FRAMES_WHEN_SHORT = 8 };
 
 struct stack {
     struct stack *next;
     uint64_t hash;
     cg_stack_id id;
     uint32_t count;
-    struct cg_frames frames; /* empty until it is shown */
-    struct cg_raw_frame *sites[];
+    struct cg_frames symbolised; /* empty until it is shown */
+    struct cg_raw_frame *frames[];
 };
 
 static struct stack *_Atomic buckets[1 << BUCKET_BITS];
 static CG_VECTOR(struct stack *) stacks; /* by id, from 1; guarded by cg_raw_frames_lock */
 static _Atomic size_t bytes_used;
 /* Symbolising is slow, so it has a lock that capturing never waits for. */
-static pthread_mutex_t showing = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t symbols_lock = PTHREAD_MUTEX_INITIALIZER;
 
 void cg_stack_init(void)
 {
@@ -36,17 +36,17 @@ void cg_stack_init(void)
 
 void cg_stack_lock(void)
 {
-    pthread_mutex_lock(&showing);
+    pthread_mutex_lock(&symbols_lock);
     cg_raw_frames_lock();
 }
 
 void cg_stack_unlock(void)
 {
     cg_raw_frames_unlock();
-    pthread_mutex_unlock(&showing);
+    pthread_mutex_unlock(&symbols_lock);
 }
 
-static size_t bytes_of_sites(const struct cg_trace *trace)
+static size_t bytes_of_frames(const struct cg_trace *trace)
 {
     return trace->count * sizeof(struct cg_raw_frame *);
 }
@@ -55,7 +55,7 @@ static uint64_t hash_of(const struct cg_trace *trace)
 {
     uint64_t hash = 0;
     for (size_t i = 0; i < trace->count; i++)
-        hash = cg_mix((hash >> 32 | hash << 32) ^ (uintptr_t)trace->sites[i]);
+        hash = cg_mix((hash >> 32 | hash << 32) ^ (uintptr_t)trace->frames[i]);
     return hash;
 }
 
@@ -64,14 +64,14 @@ static cg_stack_id find(const struct cg_trace *trace)
     uint64_t hash = hash_of(trace);
     for (const struct stack *stack = buckets[hash >> (64 - BUCKET_BITS)]; stack; stack = stack->next)
         if (stack->hash == hash && stack->count == trace->count &&
-            memcmp(stack->sites, trace->sites, bytes_of_sites(trace)) == 0)
+            memcmp(stack->frames, trace->frames, bytes_of_frames(trace)) == 0)
             return stack->id;
     return 0;
 }
 
 static cg_stack_id add(const struct cg_trace *trace)
 {
-    size_t size = sizeof(struct stack) + bytes_of_sites(trace);
+    size_t size = sizeof(struct stack) + bytes_of_frames(trace);
     struct stack *stack = bytes_used + size <= MAX_BYTES ? malloc(size) : NULL;
     if (!stack || !cg_vector_push(&stacks, stack)) {
         free(stack);
@@ -80,7 +80,7 @@ static cg_stack_id add(const struct cg_trace *trace)
     uint64_t hash = hash_of(trace);
     struct stack *_Atomic *bucket = &buckets[hash >> (64 - BUCKET_BITS)];
     *stack = (struct stack){*bucket, hash, (cg_stack_id)stacks.count, (uint32_t)trace->count, {0}};
-    memcpy(stack->sites, trace->sites, bytes_of_sites(trace));
+    memcpy(stack->frames, trace->frames, bytes_of_frames(trace));
     bytes_used += size;
     *bucket = stack;
     return stack->id;
@@ -90,8 +90,8 @@ static void shorten(struct cg_trace *trace)
 {
     size_t kept = 0, seen[2] = {0};
     for (size_t i = 0; i < trace->count; i++)
-        if (seen[trace->sites[i]->python]++ < SITES_WHEN_SHORT)
-            trace->sites[kept++] = trace->sites[i];
+        if (seen[trace->frames[i]->python]++ < FRAMES_WHEN_SHORT)
+            trace->frames[kept++] = trace->frames[i];
     trace->count = kept;
 }
 
@@ -107,17 +107,17 @@ static cg_stack_id intern(struct cg_trace *trace)
     return id;
 }
 
-static void take_trace(const void *frame, uintptr_t return_address, struct cg_trace *trace)
+static void take_trace(const void *frame_address, uintptr_t return_address, struct cg_trace *trace)
 {
     const void *python_frame = cg_python_innermost_frame();
-    cg_unwind(frame, return_address, python_frame != NULL, trace);
+    cg_unwind(frame_address, return_address, python_frame != NULL, trace);
     if (python_frame)
         cg_python_walk(python_frame, trace);
 }
 
 __attribute__((noinline)) cg_stack_id cg_stack_capture(void)
 {
-    const void *frame = __builtin_frame_address(0);
+    const void *frame_address = __builtin_frame_address(0);
     uintptr_t return_address = (uintptr_t)__builtin_return_address(0);
     int saved_errno = errno;
     /* Python code may hold the loader's list while it waits for the interpreter lock, as threadpoolctl does, and
@@ -125,11 +125,11 @@ __attribute__((noinline)) cg_stack_id cg_stack_capture(void)
     if (!cg_python_present())
         cg_raw_frames_refresh();
     struct cg_trace trace;
-    take_trace(frame, return_address, &trace);
+    take_trace(frame_address, return_address, &trace);
     cg_stack_id id = find(&trace);
     if (!id) {
         if (cg_raw_frames_refresh())
-            take_trace(frame, return_address, &trace);
+            take_trace(frame_address, return_address, &trace);
         id = intern(&trace);
     }
     errno = saved_errno;
@@ -140,15 +140,15 @@ static struct cg_frames symbolise(const struct stack *stack)
 {
     CG_VECTOR(struct cg_frame) frames = {0};
     for (size_t i = 0; i < stack->count; i++) {
-        struct cg_raw_frame *site = stack->sites[i];
-        if (!site->frames.count)
-            site->frames = cg_symbolise(site->object, site->key);
-        if (!site->frames.count || !cg_vector_reserve(&frames, site->frames.count)) {
+        struct cg_raw_frame *frame = stack->frames[i];
+        if (!frame->symbolised.count)
+            frame->symbolised = cg_symbolise(frame->object, frame->key);
+        if (!frame->symbolised.count || !cg_vector_reserve(&frames, frame->symbolised.count)) {
             cg_vector_free(&frames);
             break;
         }
-        for (size_t j = 0; j < site->frames.count; j++)
-            frames.items[frames.count++] = site->frames.items[j];
+        for (size_t j = 0; j < frame->symbolised.count; j++)
+            frames.items[frames.count++] = frame->symbolised.items[j];
     }
     struct cg_frames result = {frames.items, frames.count};
     cg_mark_runtime_frames(result);
@@ -170,37 +170,37 @@ struct cg_frames cg_stack_frames(cg_stack_id id)
         return (struct cg_frames){0};
 
     int saved_errno = errno;
-    pthread_mutex_lock(&showing);
-    if (!stack->frames.count) {
+    pthread_mutex_lock(&symbols_lock);
+    if (!stack->symbolised.count) {
         cg_raw_frames_refresh();
-        stack->frames = symbolise(stack);
+        stack->symbolised = symbolise(stack);
     }
-    struct cg_frames frames = stack->frames;
-    pthread_mutex_unlock(&showing);
+    struct cg_frames frames = stack->symbolised;
+    pthread_mutex_unlock(&symbols_lock);
     errno = saved_errno;
     return frames;
 }
 
-static const char *symbol_of(struct cg_raw_frame *site)
+static const char *symbol_of(struct cg_raw_frame *frame)
 {
     int saved_errno = errno;
-    pthread_mutex_lock(&showing);
-    if (!site->symbol)
-        site->symbol = cg_find_symbol(site->object, site->key - 1);
-    if (!site->symbol)
-        site->symbol = "";
-    pthread_mutex_unlock(&showing);
+    pthread_mutex_lock(&symbols_lock);
+    if (!frame->symbol)
+        frame->symbol = cg_find_symbol(frame->object, frame->key - 1);
+    if (!frame->symbol)
+        frame->symbol = "";
+    pthread_mutex_unlock(&symbols_lock);
     errno = saved_errno;
-    return site->symbol;
+    return frame->symbol;
 }
 
 bool cg_stack_calls(cg_stack_id id, const char *module, const char *part)
 {
     const struct stack *stack = stack_with(id);
     for (size_t i = 0; stack && i < stack->count; i++) {
-        struct cg_raw_frame *site = stack->sites[i];
-        if (site->object && fnmatch(module, basename(site->object->path), FNM_EXTMATCH) == 0 &&
-            strstr(symbol_of(site), part))
+        struct cg_raw_frame *frame = stack->frames[i];
+        if (frame->object && fnmatch(module, basename(frame->object->path), FNM_EXTMATCH) == 0 &&
+            strstr(symbol_of(frame), part))
             return true;
     }
     return false;
@@ -208,7 +208,7 @@ bool cg_stack_calls(cg_stack_id id, const char *module, const char *part)
 
 const char *cg_symbol_at(const void *address)
 {
-    struct cg_raw_frame *site = cg_raw_frame_add_native((uintptr_t)address + 1);
-    const char *symbol = site ? symbol_of(site) : "";
+    struct cg_raw_frame *frame = cg_raw_frame_add_native((uintptr_t)address + 1);
+    const char *symbol = frame ? symbol_of(frame) : "";
     return symbol[0] ? symbol : NULL;
 }

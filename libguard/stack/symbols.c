@@ -1,7 +1,7 @@
 #include "libguard/stack/symbols.h"
 
 #include "libguard/stack/object_file.h"
-#include "libguard/stack/ranks.h"
+#include "libguard/stack/user_frames.h"
 #include "libguard/support/loader.h"
 #include "libguard/support/vector.h"
 

@@ -38,26 +38,26 @@ static void find_thread_stack(void)
 
 static inline struct cg_raw_frame *caller_of(struct cg_raw_frame *callee, uintptr_t return_address)
 {
-    struct cg_raw_frame *site = callee ? atomic_load_explicit(&callee->last_caller, memory_order_acquire) : NULL;
-    if (site && cg_raw_frame_is_for(site, return_address))
-        return site;
-    site = cg_raw_frame_find(return_address);
-    if (!site && return_address)
-        site = cg_raw_frame_add_native(return_address);
+    struct cg_raw_frame *frame = callee ? atomic_load_explicit(&callee->last_caller, memory_order_acquire) : NULL;
+    if (frame && cg_raw_frame_is_for(frame, return_address))
+        return frame;
+    frame = cg_raw_frame_find(return_address);
+    if (!frame && return_address)
+        frame = cg_raw_frame_add_native(return_address);
     if (callee)
-        atomic_store_explicit(&callee->last_caller, site, memory_order_release);
-    return site;
+        atomic_store_explicit(&callee->last_caller, frame, memory_order_release);
+    return frame;
 }
 
 /* Adds a frame to the trace. NULL if the walk should end. `callee` is the frame before it, or NULL. */
 static inline struct cg_raw_frame *visit(const struct walk *walk, struct cg_raw_frame *callee, uintptr_t return_address)
 {
-    struct cg_raw_frame *site = caller_of(callee, return_address);
-    if (!site || (site->runs_python && walk->stop_at_python))
+    struct cg_raw_frame *frame = caller_of(callee, return_address);
+    if (!frame || (frame->runs_python && walk->stop_at_python))
         return NULL;
-    if (!site->ours)
-        walk->trace->sites[walk->trace->count++] = site;
-    return walk->trace->count < CG_MAX_NATIVE_FRAMES ? site : NULL;
+    if (!frame->ours)
+        walk->trace->frames[walk->trace->count++] = frame;
+    return walk->trace->count < CG_MAX_NATIVE_FRAMES ? frame : NULL;
 }
 
 static inline bool is_slot(uintptr_t address, uintptr_t low, uintptr_t high)
@@ -67,17 +67,18 @@ static inline bool is_slot(uintptr_t address, uintptr_t low, uintptr_t high)
 
 /* Every read lies between the last frame and the top of the thread's stack, so a wrong rule gives wrong frames and
  * nothing worse. False if the stack needs a full unwinder. */
-READS_FRAMES static bool walk_by_rules(const struct walk *walk, const uintptr_t *frame, uintptr_t return_address)
+READS_FRAMES static bool walk_by_rules(const struct walk *walk, const uintptr_t *frame_address,
+                                       uintptr_t return_address)
 {
 #ifdef __x86_64__
     if (!thread_stack.asked)
         find_thread_stack();
-    uintptr_t bp = frame[0], sp = (uintptr_t)(frame + 2), high = thread_stack.high;
+    uintptr_t bp = frame_address[0], sp = (uintptr_t)(frame_address + 2), high = thread_stack.high;
     if (sp < thread_stack.low || sp >= high)
         return false; /* a coroutine's or a signal handler's own stack */
 
-    for (struct cg_raw_frame *site = NULL; (site = visit(walk, site, return_address));) {
-        const struct cg_rule *rule = &site->rule;
+    for (struct cg_raw_frame *frame = NULL; (frame = visit(walk, frame, return_address));) {
+        const struct cg_rule *rule = &frame->rule;
         if (rule->kind == CG_RULE_OUTERMOST || rule->kind == CG_RULE_COMPLEX)
             return rule->kind == CG_RULE_OUTERMOST;
         uintptr_t caller_sp = (rule->kind == CG_RULE_FROM_SP ? sp : bp) + (uintptr_t)(intptr_t)rule->frame_offset;
@@ -97,7 +98,7 @@ READS_FRAMES static bool walk_by_rules(const struct walk *walk, const uintptr_t 
     }
     return true;
 #else
-    (void)walk, (void)frame, (void)return_address, (void)find_thread_stack;
+    (void)walk, (void)frame_address, (void)return_address, (void)find_thread_stack;
     return false;
 #endif
 }
@@ -114,11 +115,11 @@ static _Unwind_Reason_Code visit_context(struct _Unwind_Context *context, void *
     return visit(walk, NULL, address + (interrupted != 0)) ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
-void cg_unwind(const void *frame, uintptr_t return_address, bool stop_at_python, struct cg_trace *trace)
+void cg_unwind(const void *frame_address, uintptr_t return_address, bool stop_at_python, struct cg_trace *trace)
 {
     struct walk walk = {trace, stop_at_python, return_address};
     trace->count = 0;
-    if (walk_by_rules(&walk, frame, return_address))
+    if (walk_by_rules(&walk, frame_address, return_address))
         return;
     trace->count = 0;
     _Unwind_Backtrace(visit_context, &walk);

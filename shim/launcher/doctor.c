@@ -18,19 +18,19 @@ static const char help[] =
     "and its fix under cudaguard. Exits 1 if a line says FAIL. A note is about something optional.\n\n"
     "  --planted-bug, --planted-fix   only run that program, as in: cudaguard cudaguard doctor --planted-bug\n";
 
-enum verdict { OK, NOTE, FAIL };
+enum grade { OK, NOTE, FAIL };
 
 /* Returns false for a failure. */
-static CG_PRINTF(3) bool tell(enum verdict verdict, const char *subject, const char *format, ...)
+static CG_PRINTF(3) bool tell(enum grade grade, const char *subject, const char *format, ...)
 {
-    printf("%-5s %-12s", (const char *[]){"ok", "note", "FAIL"}[verdict], subject);
+    printf("%-5s %-12s", (const char *[]){"ok", "note", "FAIL"}[grade], subject);
     va_list arguments;
     va_start(arguments, format);
     vprintf(format, arguments);
     va_end(arguments);
     putchar('\n');
     fflush(stdout);
-    return verdict != FAIL;
+    return grade != FAIL;
 }
 
 static bool check_library(void)
@@ -153,11 +153,11 @@ static struct cg_run_result run_planted(char *flag)
 static bool check_planted_bug(void)
 {
     struct cg_run_result fix = run_planted("--planted-fix");
-    if (fix.program.status != 0 || !fix.tally.used_cuda)
+    if (fix.program.status != 0 || !fix.reported.used_cuda)
         return tell(FAIL, "planted bug",
                     "its fix didn't run clean and checked; to see why: "
                     "cudaguard --verbosity=3 cudaguard doctor --planted-fix");
-    if (!run_planted("--planted-bug").tally.program_failed)
+    if (!run_planted("--planted-bug").reported.program_failed)
         return tell(FAIL, "planted bug", "missed; to see why: cudaguard --verbosity=3 cudaguard doctor --planted-bug");
     return tell(OK, "planted bug", "an out-of-bounds read was caught, and its fix is clean");
 }

@@ -1,5 +1,5 @@
 /* JUnit XML: a test case for each finding and each problem, and one that passes and holds the summary. */
-#include "libguard/report/record_text.h"
+#include "libguard/report/details_text.h"
 #include "libguard/support/utf8.h"
 #include "shim/launcher/report_formats.h"
 
@@ -35,7 +35,7 @@ static void add_attribute(struct cg_text *xml, const char *name, const char *val
 
 struct test_case {
     const char *group, *name, *file;
-    const char *verdict; /* "failure" or "error"; NULL for a pass */
+    const char *outcome; /* "failure" or "error"; NULL for a pass */
     const char *body;
 };
 
@@ -47,9 +47,9 @@ static void add_case(struct cg_text *xml, struct test_case test)
     add_attribute(xml, "name", test.name);
     if (test.file)
         add_attribute(xml, "file", test.file);
-    const char *element = test.verdict ? test.verdict : "system-out";
+    const char *element = test.outcome ? test.outcome : "system-out";
     cg_text_printf(xml, " time=\"0\">\n      <%s", element);
-    if (test.verdict) {
+    if (test.outcome) {
         add_attribute(xml, "type", test.group);
         add_attribute(xml, "message", test.name);
     }
@@ -73,14 +73,14 @@ static void add_finding(struct cg_text *xml, const struct cg_style *style, const
 {
     struct cg_text name = {0}, body = {0}, path = {0};
     unsigned line;
-    const char *file = cg_record_blamed_line(&finding->record, &line);
-    cg_record_title(&name, style, &finding->record);
+    const char *file = cg_details_blamed_line(&finding->details, &line);
+    cg_details_title(&name, style, &finding->details);
     make_unique(&name, seen);
     cg_add_merged_finding(&body, style, finding);
     if (file)
         cg_add_source_path(&path, style, finding, file);
-    add_case(xml, (struct test_case){finding->record.kind, cg_text_string(&name), path.data,
-                                     finding->record.warning ? NULL : "failure", cg_text_string(&body)});
+    add_case(xml, (struct test_case){finding->details.kind, cg_text_string(&name), path.data,
+                                     finding->details.warning ? NULL : "failure", cg_text_string(&body)});
     xml->failed |= name.failed || body.failed || path.failed;
     cg_text_free(&name);
     cg_text_free(&body);

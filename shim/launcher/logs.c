@@ -1,13 +1,13 @@
 #include "shim/launcher/logs.h"
 
 #include "libguard/support/paths.h"
-#include "shim/launcher/json_record.h"
+#include "shim/launcher/log_fields.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 /* The first part of each key in the index. */
-enum list { PROCESSES, FINDINGS, TWINS, FINDINGS_BY_ID, UNCHECKED, POOLS, UNUSED_RULES };
+enum list { PROCESSES, FINDINGS, DUPLICATES, FINDINGS_BY_ID, UNCHECKED, POOLS, UNUSED_RULES };
 
 static bool succeeded(struct cg_logs *logs, bool success)
 {
@@ -104,7 +104,7 @@ static void add_start(struct cg_logs *logs, struct cg_logged_process *process, c
     }
 }
 
-static struct cg_logged_finding *new_finding(struct cg_logs *logs, uint64_t key, struct cg_finding_record *record,
+static struct cg_logged_finding *new_finding(struct cg_logs *logs, uint64_t key, struct cg_details *details,
                                              char **line)
 {
     struct cg_logged_finding *finding = own(logs, calloc(1, sizeof *finding));
@@ -115,8 +115,8 @@ static struct cg_logged_finding *new_finding(struct cg_logs *logs, uint64_t key,
     *line = NULL;
     if (!has_strings)
         return NULL;
-    finding->record = *record;
-    *record = (struct cg_finding_record){0};
+    finding->details = *details;
+    *details = (struct cg_details){0};
     return finding;
 }
 
@@ -125,27 +125,27 @@ static struct cg_logged_finding *new_finding(struct cg_logs *logs, uint64_t key,
 static void add_finding(struct cg_logs *logs, struct cg_logged_process *process, const struct cg_json *json,
                         char **line)
 {
-    struct cg_finding_record record;
-    cg_record_from_json(&record, json);
-    process->errors_logged += !record.warning;
-    bool suppressed = cg_suppressions_apply(&logs->suppressions, &record);
-    uint64_t looks = cg_key_with(cg_record_key(&record), suppressed);
-    uint64_t twin = number_at(logs, key_in(TWINS, process, looks));
-    put_number(logs, key_in(TWINS, process, looks), twin + 1);
+    struct cg_details details;
+    cg_details_from_json(&details, json);
+    process->errors_logged += !details.warning;
+    bool suppressed = cg_suppressions_apply(&logs->suppressions, &details);
+    uint64_t merge_key = cg_key_with(cg_details_key(&details), suppressed);
+    uint64_t duplicate_index = number_at(logs, key_in(DUPLICATES, process, merge_key));
+    put_number(logs, key_in(DUPLICATES, process, merge_key), duplicate_index + 1);
 
-    uint64_t key = cg_key_with(key_in(FINDINGS, NULL, looks), twin);
+    uint64_t key = cg_key_with(key_in(FINDINGS, NULL, merge_key), duplicate_index);
     struct cg_logged_finding *finding = cg_map_get(&logs->index, key);
     if (!finding)
-        finding = new_finding(logs, key, &record, line);
+        finding = new_finding(logs, key, &details, line);
     if (finding) {
-        finding->twin = twin;
+        finding->duplicate_index = duplicate_index;
         finding->suppressed = suppressed;
         finding->count++;
         succeeded(logs, cg_vector_push(&finding->processes, process) &&
                             cg_map_put(&logs->index, key_in(FINDINGS_BY_ID, process, cg_json_get_number(json, "id")),
                                        finding));
     }
-    cg_record_free(&record);
+    cg_details_free(&details);
 }
 
 static void add_unchecked(struct cg_logs *logs, const struct cg_json *kernel)
@@ -212,8 +212,8 @@ static void flag_failure(struct cg_logs *logs, const struct cg_logged_process *p
 
 static void add_summary(struct cg_logs *logs, struct cg_logged_process *process, const struct cg_json *summary)
 {
-    process->summed_up = true;
-    process->errors_summed += cg_json_get_number(summary, "errors");
+    process->has_summary = true;
+    process->errors_in_summary += cg_json_get_number(summary, "errors");
     logs->totals.suppressed += cg_json_get_number(summary, "suppressed");
     logs->totals.unmet_expectations += cg_json_get_number(summary, "unmet_expectations");
     CG_JSON_EACH (count, cg_json_member(summary, "counts")) {
@@ -252,7 +252,7 @@ bool cg_logs_add(struct cg_logs *logs, const char *name, const struct cg_json *r
 
 static void free_finding(struct cg_logged_finding *finding)
 {
-    cg_record_free(&finding->record);
+    cg_details_free(&finding->details);
     cg_vector_free(&finding->processes);
 }
 
@@ -260,22 +260,22 @@ void cg_logs_finish(struct cg_logs *logs)
 {
     for (size_t i = 0; i < logs->processes.count; i++) {
         const struct cg_logged_process *process = logs->processes.items[i];
-        if (!process->summed_up) {
+        if (!process->has_summary) {
             struct cg_text problem = about(process);
             cg_text_add(&problem,
                         "wrote no summary: it was killed, crashed or still runs, and findings may be missing");
             cg_logs_flag(logs, false, &problem);
-        } else if (process->errors_summed > process->errors_logged) {
-            flag_failure(logs, process, process->errors_summed - process->errors_logged, "error",
+        } else if (process->errors_in_summary > process->errors_logged) {
+            flag_failure(logs, process, process->errors_in_summary - process->errors_logged, "error",
                          " that the log lacks");
         }
     }
     size_t kept = 0;
     for (size_t i = 0; i < logs->findings.count; i++) {
         struct cg_logged_finding *finding = logs->findings.items[i];
-        ++*(finding->suppressed       ? &logs->totals.suppressed
-            : finding->record.warning ? &logs->totals.warnings
-                                      : &logs->totals.errors);
+        ++*(finding->suppressed        ? &logs->totals.suppressed
+            : finding->details.warning ? &logs->totals.warnings
+                                       : &logs->totals.errors);
         if (finding->suppressed)
             free_finding(finding);
         else

@@ -13,14 +13,14 @@ struct cg_logged_process {
     const char *log, *host, *program, *folder; /* all but `log` may be NULL */
     uint64_t pid;
     long rank; /* -1 for none */
-    uint64_t errors_logged, errors_summed;
-    bool summed_up;
+    uint64_t errors_logged, errors_in_summary;
+    bool has_summary;
 };
 
 struct cg_logged_finding {
-    struct cg_finding_record record; /* as the first process logged it */
+    struct cg_details details; /* as the first process logged it */
     uint64_t count;
-    uint64_t twin; /* how many findings before it look the same, and were kept apart by their process */
+    uint64_t duplicate_index; /* how many findings before it look the same, and were kept apart by their process */
     bool suppressed;
     CG_VECTOR(const struct cg_logged_process *) processes;
 };

@@ -212,7 +212,7 @@ static bool write_report(struct job *job)
     return good;
 }
 
-static int verdict(const struct job *job)
+static int exit_status(const struct job *job)
 {
     bool failed = job->logs.totals.errors > 0, incomplete = false;
     for (size_t i = 0; i < job->logs.problems.count; i++) {
@@ -232,7 +232,7 @@ int cg_report_main(int argc, char **argv)
     if (understood && job.help)
         status = fputs(usage, stdout) < 0 ? CG_USAGE_EXIT_STATUS : EXIT_SUCCESS;
     else if (understood && read_logs(&job, argv + optind) && write_report(&job))
-        status = verdict(&job);
+        status = exit_status(&job);
     else
         cg_say("%s", job.error.length ? job.error.data : "out of memory");
     cg_options_free(&job.options);

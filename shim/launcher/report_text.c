@@ -1,4 +1,4 @@
-#include "libguard/report/record_text.h"
+#include "libguard/report/details_text.h"
 #include "libguard/support/paths.h"
 #include "shim/launcher/report_formats.h"
 
@@ -19,7 +19,7 @@ static void add_process(struct cg_text *text, const struct cg_logged_process *pr
 
 void cg_add_merged_finding(struct cg_text *text, const struct cg_style *style, const struct cg_logged_finding *finding)
 {
-    cg_record_text(text, style, &finding->record);
+    cg_details_text(text, style, &finding->details);
     cg_text_add(text, "  seen ");
     cg_add_count(text, finding->count, "time");
     cg_text_add(text, ", in ");
@@ -68,13 +68,13 @@ void cg_format_text(struct cg_text *out, const struct cg_logs *logs, const struc
     bool hinted = false;
     for (size_t i = 0; i < logs->findings.count; i++) {
         const struct cg_logged_finding *finding = logs->findings.items[i];
-        if ((finding->record.warning ? warnings++ : errors++) >= options->print_limit)
+        if ((finding->details.warning ? warnings++ : errors++) >= options->print_limit)
             continue;
         printed++;
         cg_add_merged_finding(out, style, finding);
-        hinted = hinted || cg_record_hint(out, style, &finding->record);
+        hinted = hinted || cg_details_hint(out, style, &finding->details);
         if (options->gen_suppressions)
-            cg_suppression_offer(out, &finding->record);
+            cg_suppression_offer(out, &finding->details);
     }
     for (size_t i = 0; i < logs->problems.count; i++) {
         cg_add_prefix(out, style);

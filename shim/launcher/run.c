@@ -11,15 +11,15 @@
 struct cg_run_result cg_run_guarded(char **command, const char *settings, const struct cg_options *options)
 {
     struct cg_run_result outcome = {.program.status = CG_USAGE_EXIT_STATUS};
-    struct cg_tally_source source;
+    struct cg_status_file source;
     if (!cg_environment_arrange(settings, options))
         return outcome;
-    if (!cg_tally_open(&source)) {
+    if (!cg_status_file_open(&source)) {
         cg_say("can't follow child processes without a writable TMPDIR or /proc: %s", strerror(errno));
         return outcome;
     }
     outcome.program = cg_child_run(command);
-    if (!cg_tally_close(&source, outcome.program.pid, &outcome.tally))
+    if (!cg_status_file_close(&source, outcome.program.pid, &outcome.reported))
         cg_say("warning: the status file was removed or can't be read, so errors in child processes may be missed");
     return outcome;
 }
@@ -35,27 +35,28 @@ static bool files_are_usable(const struct cg_options *options)
     return usable;
 }
 
-static bool judge_children(const struct cg_tally *tally, const struct cg_options *options)
+static bool judge_children(const struct cg_run_status *reported, const struct cg_options *options)
 {
     if (!options->child_errors)
         return true;
-    if (tally->running_child && options->verbosity)
-        cg_say("warning: process %d still runs; what it finds from now on can't fail this run", tally->running_child);
-    if (tally->failed_children == 1)
-        cg_say("child process %d had errors", tally->failed_child);
-    else if (tally->failed_children)
-        cg_say("%zu child processes had errors", tally->failed_children);
-    return tally->failed_children == 0;
+    if (reported->running_child && options->verbosity)
+        cg_say("warning: process %d still runs; what it finds from now on can't fail this run",
+               reported->running_child);
+    if (reported->failed_children == 1)
+        cg_say("child process %d had errors", reported->failed_child);
+    else if (reported->failed_children)
+        cg_say("%zu child processes had errors", reported->failed_children);
+    return reported->failed_children == 0;
 }
 
-static bool judge_use_of_cuda(const struct cg_tally *tally, const struct cg_options *options)
+static bool judge_use_of_cuda(const struct cg_run_status *reported, const struct cg_options *options)
 {
     bool required = options->require & CG_REQUIRE_CUDA;
-    if (!tally->used_cuda && (required || options->verbosity))
+    if (!reported->used_cuda && (required || options->verbosity))
         cg_say("%s: no process used CUDA, so nothing was checked. If one did, it is statically linked or set-user-ID, "
                "or its LD_PRELOAD was cleared",
                required ? "require=cuda is not met" : "warning");
-    return tally->used_cuda || !required;
+    return reported->used_cuda || !required;
 }
 
 int cg_run(char **command, const char *settings, const struct cg_options *options)
@@ -66,10 +67,10 @@ int cg_run(char **command, const char *settings, const struct cg_options *option
     if (!outcome.program.started)
         return outcome.program.status;
 
-    const struct cg_tally *tally = &outcome.tally;
-    bool clean = judge_children(tally, options) && !tally->program_failed;
-    bool requirements_met = judge_use_of_cuda(tally, options) && !tally->program_missed_requirement &&
-                            !(options->child_errors && tally->child_missed_requirement);
+    const struct cg_run_status *reported = &outcome.reported;
+    bool clean = judge_children(reported, options) && !reported->program_failed;
+    bool requirements_met = judge_use_of_cuda(reported, options) && !reported->program_missed_requirement &&
+                            !(options->child_errors && reported->child_missed_requirement);
     if (outcome.program.signal)
         cg_die_by_signal(outcome.program.signal);
     if (outcome.program.status || (clean && requirements_met))

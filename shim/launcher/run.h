@@ -2,11 +2,11 @@
 
 #include "libguard/options/options.h"
 #include "shim/launcher/child.h"
-#include "shim/launcher/tally.h"
+#include "shim/launcher/run_status.h"
 
 struct cg_run_result {
     struct cg_child program;
-    struct cg_tally tally;
+    struct cg_run_status reported;
 };
 
 /* Runs `command` guarded. `settings` are for its CUDAGUARD_OPTIONS, and `options` is their parsed form. */

@@ -89,12 +89,12 @@ static void add_location(struct cg_text *json, struct result result, const char 
 /* Some viewers drop a result that has no file, so without source lines it is laid at the binary. */
 static void add_main_location(struct cg_text *json, struct result result)
 {
-    const struct cg_finding_record *record = &result.finding->record;
-    const struct cg_frame *frame = cg_user_frame(cg_record_blamed_stack(record));
-    const char *function = cg_record_blamed_kernel(record).kernel;
+    const struct cg_details *details = &result.finding->details;
+    const struct cg_frame *frame = cg_user_frame(cg_details_blamed_stack(details));
+    const char *function = cg_details_blamed_kernel(details).kernel;
     unsigned line;
-    const char *file = cg_record_blamed_line(record, &line);
-    const char *binary = record->library ? record->library : frame ? frame->module : NULL;
+    const char *file = cg_details_blamed_line(details, &line);
+    const char *binary = details->library ? details->library : frame ? frame->module : NULL;
     cg_json_open(json, "locations", '[');
     cg_json_open(json, NULL, '{');
     add_location(json, result, file ? file : binary, file ? line : 0, function || !frame ? function : frame->function);
@@ -125,8 +125,9 @@ static void add_stack(struct cg_text *json, struct result result, const char *ti
 static void add_fingerprint(struct cg_text *json, const struct cg_logged_finding *finding)
 {
     struct cg_text rule = {0}, fingerprint = {0};
-    cg_suppression_generate(&rule, &finding->record);
-    uint64_t key = cg_key_with_string(cg_key_with_string(finding->twin, cg_text_string(&rule)), finding->record.source);
+    cg_suppression_generate(&rule, &finding->details);
+    uint64_t key = cg_key_with_string(cg_key_with_string(finding->duplicate_index, cg_text_string(&rule)),
+                                      finding->details.source);
     cg_text_printf(&fingerprint, "%016" PRIx64, key);
     cg_json_open(json, "partialFingerprints", '{');
     add_text(json, "cudaguard/v1", &fingerprint);
@@ -136,18 +137,18 @@ static void add_fingerprint(struct cg_text *json, const struct cg_logged_finding
 
 static void add_result(struct cg_text *json, struct result result)
 {
-    const struct cg_finding_record *record = &result.finding->record;
+    const struct cg_details *details = &result.finding->details;
     struct cg_text text = {0};
     cg_add_merged_finding(&text, result.style, result.finding);
     cg_json_open(json, NULL, '{');
-    cg_json_string(json, "ruleId", record->kind);
-    cg_json_string(json, "level", cg_record_severity(record));
+    cg_json_string(json, "ruleId", details->kind);
+    cg_json_string(json, "level", cg_details_severity(details));
     add_message(json, "message", text.failed ? "" : text.data + strlen(CG_PREFIX));
     add_main_location(json, result);
     cg_json_open(json, "stacks", '[');
-    add_stack(json, result, record->kernel ? "kernel launched" : "call made", record->stack);
-    add_stack(json, result, "buffer allocated", record->allocation.stack);
-    add_stack(json, result, "buffer freed", record->allocation.freed_stack);
+    add_stack(json, result, details->kernel ? "kernel launched" : "call made", details->stack);
+    add_stack(json, result, "buffer allocated", details->allocation.stack);
+    add_stack(json, result, "buffer freed", details->allocation.freed_stack);
     cg_json_close(json, ']');
     cg_json_number(json, "occurrenceCount", cg_max(result.finding->count, 1));
     add_fingerprint(json, result.finding);

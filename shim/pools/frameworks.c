@@ -14,7 +14,7 @@ struct opaque_pool {
 
 static const struct opaque_pool stock_torch = {"libc10_cuda.so*", "DeviceCachingAllocator", CG_TORCH_POOL_DESCRIPTION};
 
-static const struct opaque_pool others[] = {
+static const struct opaque_pool other_pools[] = {
     {"memory.*.so", "SingleDeviceMemoryPool",
      "CuPy's memory pool (run under the cudaguard launcher, or call cupy.cuda.set_allocator(None))"},
     {"*@(xla|pjrt)*", "BFCAllocator",
@@ -37,7 +37,7 @@ static void note_if_calling(const struct opaque_pool *pool, cg_stack_id stack, a
 static void look_for_opaque_pools(bool torch_is_seen)
 {
     static _Atomic cg_stack_id examined[1024];
-    static atomic_bool torch_noted, noted[CG_COUNT(others)];
+    static atomic_bool torch_noted, noted[CG_COUNT(other_pools)];
     cg_stack_id stack = cg_stack_capture();
     _Atomic cg_stack_id *slot = &examined[stack % CG_COUNT(examined)];
     if (*slot == stack)
@@ -45,8 +45,8 @@ static void look_for_opaque_pools(bool torch_is_seen)
     *slot = stack;
     if (!torch_is_seen)
         note_if_calling(&stock_torch, stack, &torch_noted);
-    for (size_t i = 0; i < CG_COUNT(others); i++)
-        note_if_calling(&others[i], stack, &noted[i]);
+    for (size_t i = 0; i < CG_COUNT(other_pools); i++)
+        note_if_calling(&other_pools[i], stack, &noted[i]);
 }
 
 void cg_frameworks_probe(void)

@@ -10,7 +10,7 @@ enum { BLOCK_UNIT = 512 };
 
 static CG_THREAD_LOCAL bool is_growing;
 
-static CUstream named(CUstream stream)
+static CUstream stream_or_legacy(CUstream stream)
 {
     return stream ? stream : CU_STREAM_LEGACY;
 }
@@ -43,7 +43,7 @@ void cg_pool_hand_out(uint64_t address, uint64_t size, uint64_t block_size, CUst
                              .size = size,
                              .room_after = used - size,
                              .order = CG_PIECE_IN_STREAM,
-                             .stream = named(stream)};
+                             .stream = stream_or_legacy(stream)};
     if (used <= size || !cg_piece_add(&piece))
         cg_piece_forget(address, block_size, piece.stream);
     cg_leave();
@@ -66,7 +66,7 @@ uint64_t cg_pool_fenced_alloc(uint64_t size, CUstream stream)
 {
     if (size == 0 || size > LARGEST_PADDED || !cg_enter())
         return 0;
-    uint64_t address = cg_piece_fenced_alloc(size, named(stream));
+    uint64_t address = cg_piece_fenced_alloc(size, stream_or_legacy(stream));
     cg_leave();
     return address;
 }

@@ -76,8 +76,8 @@ def write_project(standin: Runner, find: str) -> Path:
 
 def assert_tests_do_as_named(standin: Runner, folder: Path) -> None:
     output = standin.bare("ctest", "--test-dir", folder, "--output-on-failure").stdout
-    verdicts = re.findall(r"Test +#\d+: (passes|fails)\.\w+ \.+[ *]+(\w+)", output)
-    assert sorted(verdicts) == [("fails", "Failed")] * 4 + [("passes", "Passed")] * 7, output
+    results = re.findall(r"Test +#\d+: (passes|fails)\.\w+ \.+[ *]+(\w+)", output)
+    assert sorted(results) == [("fails", "Failed")] * 4 + [("passes", "Passed")] * 7, output
 
 
 def assert_reports_the_bugs(standin: Runner, *command: str | Path) -> None:

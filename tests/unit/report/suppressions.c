@@ -3,7 +3,7 @@
 
 static struct cg_suppressions rules;
 static struct cg_text text;
-static struct cg_finding_record record;
+static struct cg_details details;
 
 static bool parse(const char *lines)
 {
@@ -13,10 +13,10 @@ static bool parse(const char *lines)
 static bool suppresses(const char *rule, struct cg_finding finding)
 {
     cg_suppressions_free(&rules);
-    cg_record_free(&record);
+    cg_details_free(&details);
     ck_assert_msg(parse(rule) && rules.rules.count == 1, "%s: %s", rule, cg_text_string(&text));
-    cg_record_describe(&record, &finding);
-    return cg_suppression_matches(rules.rules.items, &record);
+    cg_details_of(&details, &finding);
+    return cg_suppression_matches(rules.rules.items, &details);
 }
 
 static const struct {
@@ -95,8 +95,8 @@ START_TEST(generated_rules_match)
                               "kind=out-of-bounds api=cuMemcpyDtoH file=saxpy.cu function=fetch",
                               "kind=out-of-bounds function=main",
                               "kind=out-of-bounds kernel='(anonymous namespace)::k' file='it''s \\[x]\\*?#1.cu'"};
-    cg_record_describe(&record, &findings[_i]);
-    cg_suppression_generate(&text, &record);
+    cg_details_of(&details, &findings[_i]);
+    cg_suppression_generate(&text, &details);
     ck_assert_str_eq(text.data, expected[_i]);
     ck_assert(suppresses(text.data, findings[_i]));
 }

@@ -27,7 +27,7 @@ START_TEST(an_unwritable_log_falls_back_to_stderr)
     assert_holds(text, "cudaguard: 1 error.");
 }
 
-START_TEST(a_record_that_did_not_fit_spoils_no_other)
+START_TEST(a_log_line_that_did_not_fit_spoils_no_other)
 {
     static char filler[20000];
     memset(filler, '\n', sizeof filler - 1);
@@ -123,7 +123,7 @@ static void *report_many(void *unused)
     return unused;
 }
 
-START_TEST(threads_share_one_ledger)
+START_TEST(threads_share_one_merger)
 {
     start("");
     pthread_t threads[8];
@@ -140,11 +140,11 @@ START_TEST(threads_share_one_ledger)
 void add_survival_tests(TCase *cases)
 {
     tcase_add_loop_test(cases, an_unwritable_log_falls_back_to_stderr, 0, CG_COUNT(unwritable));
-    tcase_add_test(cases, a_record_that_did_not_fit_spoils_no_other);
+    tcase_add_test(cases, a_log_line_that_did_not_fit_spoils_no_other);
     tcase_add_test(cases, a_closed_pipe_raises_no_signal);
     tcase_add_test(cases, a_file_that_took_descriptor_2_is_left_alone);
     tcase_add_test(cases, logs_stay_put_when_the_program_moves);
     tcase_add_loop_test(cases, no_finding_is_lost_for_want_of_memory, 0, 2 * MORE_THAN_A_REPORT_ALLOCATES);
     tcase_add_exit_test(cases, a_handler_may_exit_in_the_middle_of_a_report, 86);
-    tcase_add_test(cases, threads_share_one_ledger);
+    tcase_add_test(cases, threads_share_one_merger);
 }

@@ -1,4 +1,4 @@
-#include "libguard/report/prose.h"
+#include "libguard/report/phrases.h"
 
 #include "libguard/options/kernel_names.h"
 #include "libguard/support/paths.h"
@@ -126,7 +126,7 @@ static bool starts_with_vowel(uint64_t number)
     return number == 8 || number == 11 || number == 18 || number / 10 == 8 || number / 100 == 8;
 }
 
-void cg_add_buffer(struct cg_text *text, const struct cg_record_buffer *buffer, const char *space)
+void cg_add_buffer(struct cg_text *text, const struct cg_details_buffer *buffer, const char *space)
 {
     const char *article = starts_with_vowel(buffer->size) ? "an" : "a";
     cg_text_printf(text, "%s %" PRIu64 "-byte ", buffer->freed ? "a freed" : article, buffer->size);

@@ -2,24 +2,24 @@
 #pragma once
 
 #include "libguard/include/cudaguard.h"
-#include "libguard/report/record.h"
+#include "libguard/report/details.h"
 #include "libguard/support/map.h"
 
 /* One occurrence whose details are kept. The program may hold a pointer to `published`, so it never moves. */
-struct cg_sighting {
-    struct cg_finding_record record;
+struct cg_occurrence {
+    struct cg_details details;
     struct cudaguard_finding published;
-    struct cg_sighting *earlier;
+    struct cg_occurrence *earlier;
 };
 
 /* One bug. */
 struct cg_merged_finding {
-    struct cg_sighting *latest;
+    struct cg_occurrence *latest;
     uint32_t handle;
     uint32_t id; /* 0 until it is counted */
     bool suppressed, printed;
     uint64_t count, leaked_bytes;
-    uint64_t listed_at, expected_at; /* on the ledger's clock; 0 for never */
+    uint64_t listed_at, expected_at; /* on the merger's clock; 0 for never */
 };
 
 struct cg_expectation {
@@ -33,8 +33,8 @@ struct cg_totals {
     uint64_t errors, warnings, suppressed, unmet_expectations;
 };
 
-/* All zeros is an empty ledger. */
-struct cg_ledger {
+/* All zeros is an empty merger. */
+struct cg_merger {
     struct cg_map by_key;
     CG_VECTOR(struct cg_merged_finding *) entries;
     struct cg_totals totals;
@@ -45,27 +45,27 @@ struct cg_ledger {
 };
 
 enum cg_merge_result {
-    CG_OUTCOME_QUIET,  /* suppressed, expected, or a plain repeat */
-    CG_OUTCOME_NEW,    /* to be reported */
-    CG_OUTCOME_RELIST, /* a repeat since the program last read a count */
+    CG_MERGE_QUIET,  /* suppressed, expected, or a plain repeat */
+    CG_MERGE_NEW,    /* to be reported */
+    CG_MERGE_RELIST, /* a repeat since the program last read a count */
 };
 
-/* Finds or adds the entry for `key`. NULL when out of memory. A new entry needs cg_ledger_keep next. */
-struct cg_merged_finding *cg_ledger_entry(struct cg_ledger *ledger, uint64_t key, bool suppressed);
-struct cg_merged_finding *cg_ledger_entry_of(const struct cg_ledger *ledger, uint32_t handle);
-/* Moves `record` into the entry, as its latest sighting. False when out of memory. */
-bool cg_ledger_keep(struct cg_merged_finding *entry, struct cg_finding_record *record);
-enum cg_merge_result cg_ledger_count(struct cg_ledger *ledger, struct cg_merged_finding *entry,
-                                     const struct cg_finding_record *record, uint64_t count);
+/* Finds or adds the entry for `key`. NULL when out of memory. A new entry needs cg_merger_keep next. */
+struct cg_merged_finding *cg_merger_entry(struct cg_merger *merger, uint64_t key, bool suppressed);
+struct cg_merged_finding *cg_merger_entry_of(const struct cg_merger *merger, uint32_t handle);
+/* Moves `record` into the entry, as its latest occurrence. False when out of memory. */
+bool cg_merger_keep(struct cg_merged_finding *entry, struct cg_details *details);
+enum cg_merge_result cg_merger_count(struct cg_merger *merger, struct cg_merged_finding *entry,
+                                     const struct cg_details *details, uint64_t count);
 /* Shows a finding to the program. */
-void cg_ledger_list(struct cg_ledger *ledger, const struct cudaguard_finding *finding, bool warning);
+void cg_merger_list(struct cg_merger *merger, const struct cudaguard_finding *finding, bool warning);
 /* The program has read a count, so the next repeat of any finding is listed again. */
-void cg_ledger_note_read(struct cg_ledger *ledger);
+void cg_merger_note_read(struct cg_merger *merger);
 
-bool cg_ledger_expect(struct cg_ledger *ledger, int kind);
+bool cg_merger_expect(struct cg_merger *merger, int kind);
 static inline bool cg_expectation_met(const struct cg_expectation *expectation)
 {
     return expectation->met_by_error || expectation->met_by_warning;
 }
 /* Returns how many were unmet. */
-size_t cg_ledger_end_expectations(struct cg_ledger *ledger);
+size_t cg_merger_end_expectations(struct cg_merger *merger);

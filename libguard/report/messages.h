@@ -1,27 +1,27 @@
 /* What a process writes: its start, each new finding and its summary, as text and as JSON. The caller locks. */
 #pragma once
 
-#include "libguard/report/ledger.h"
+#include "libguard/report/merger.h"
 #include "libguard/report/report.h"
 #include "libguard/report/suppressions.h"
 
 #include <stdarg.h>
 
-struct cg_journal {
+struct cg_messages {
     const struct cg_options *options;
     uint64_t printed_errors, printed_warnings, unprinted; /* limited apart, so that warnings can't crowd errors out */
     bool hinted, told_launcher;
 };
 
 struct cg_summary {
-    const struct cg_ledger *ledger;
+    const struct cg_merger *merger;
     const struct cg_suppressions *suppressions;
     const struct cg_coverage *coverage;
     uint64_t required_but_unchecked; /* launches that fail require=access */
 };
 
-void cg_journal_start(const struct cg_journal *journal);
+void cg_messages_start(const struct cg_messages *messages);
 /* True if it was printed too. */
-bool cg_journal_finding(struct cg_journal *journal, const struct cg_finding_record *record, uint32_t id);
-void cg_journal_notice(const char *format, va_list arguments);
-void cg_journal_summary(const struct cg_journal *journal, const struct cg_summary *summary);
+bool cg_messages_finding(struct cg_messages *messages, const struct cg_details *details, uint32_t id);
+void cg_messages_notice(const char *format, va_list arguments);
+void cg_messages_summary(const struct cg_messages *messages, const struct cg_summary *summary);

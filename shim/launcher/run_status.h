@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-struct cg_tally {
+struct cg_run_status {
     bool used_cuda;
     bool program_failed;    /* the process that we started had an error, or missed a requirement */
     size_t failed_children; /* other processes that did */
@@ -14,12 +14,12 @@ struct cg_tally {
     pid_t running_child; /* one that uses CUDA and has yet to sum up, or 0 */
 };
 
-struct cg_tally_source {
+struct cg_status_file {
     struct cg_shared_file file;
     char *outer_path; /* the status file of a launcher that we run under, or NULL */
 };
 
 /* Creates the file, and names it in the environment. False, with errno set, on failure. */
-bool cg_tally_open(struct cg_tally_source *source);
+bool cg_status_file_open(struct cg_status_file *source);
 /* Reads the file, passes its lines on to an outer launcher, and removes it. False if some may have been lost. */
-bool cg_tally_close(struct cg_tally_source *source, pid_t program, struct cg_tally *tally);
+bool cg_status_file_close(struct cg_status_file *source, pid_t program, struct cg_run_status *reported);

@@ -1,7 +1,7 @@
 /* The pieces that text reports are made of. */
 #pragma once
 
-#include "libguard/report/record.h"
+#include "libguard/report/details.h"
 #include "libguard/support/text.h"
 
 #define CG_PREFIX "cudaguard: "
@@ -34,4 +34,4 @@ void cg_add_frame(struct cg_text *text, const struct cg_style *style, const stru
 void cg_add_stack(struct cg_text *text, const struct cg_style *style, int indent, const char *label,
                   struct cg_frames stack);
 /* "a freed 20-byte buffer 'x'", or "an 8-byte shared array". `space` may be NULL. */
-void cg_add_buffer(struct cg_text *text, const struct cg_record_buffer *buffer, const char *space);
+void cg_add_buffer(struct cg_text *text, const struct cg_details_buffer *buffer, const char *space);

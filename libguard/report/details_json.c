@@ -1,4 +1,4 @@
-#include "libguard/report/record_json.h"
+#include "libguard/report/details_json.h"
 
 #include "libguard/report/json_writer.h"
 
@@ -22,7 +22,7 @@ static void add_stack(struct cg_text *json, const char *key, struct cg_frames st
     cg_json_close(json, ']');
 }
 
-static void add_buffer(struct cg_text *json, const char *key, const struct cg_record_buffer *buffer)
+static void add_buffer(struct cg_text *json, const char *key, const struct cg_details_buffer *buffer)
 {
     if (!buffer->known)
         return;
@@ -44,7 +44,7 @@ static void add_triple(struct cg_text *json, const char *key, const uint32_t tri
     cg_json_close(json, ']');
 }
 
-static void add_suspect(struct cg_text *json, const struct cg_record_suspect *suspect)
+static void add_suspect(struct cg_text *json, const struct cg_details_suspect *suspect)
 {
     cg_json_open(json, NULL, '{');
     cg_json_string(json, "kernel", suspect->kernel);
@@ -63,41 +63,41 @@ static void add_suspect(struct cg_text *json, const struct cg_record_suspect *su
     cg_json_close(json, '}');
 }
 
-static void add_place(struct cg_text *json, const struct cg_finding_record *record)
+static void add_place(struct cg_text *json, const struct cg_details *details)
 {
-    if (record->line)
-        cg_json_number(json, "line", record->line);
-    else if (cg_record_is_from(record, CG_DETECTOR_ACCESS))
-        cg_json_number(json, "site", record->site);
-    if (record->size)
-        cg_json_number(json, "size", record->size);
-    if (record->has_address && record->allocation.known)
-        cg_json_signed(json, "offset", cg_record_offset(record));
-    if (record->has_address)
-        cg_json_address(json, "address", record->address);
-    if (record->device >= 0)
-        cg_json_signed(json, "device", record->device);
-    if (record->has_thread) {
-        add_triple(json, "block", record->block);
-        add_triple(json, "thread", record->thread);
+    if (details->line)
+        cg_json_number(json, "line", details->line);
+    else if (cg_details_is_from(details, CG_DETECTOR_ACCESS))
+        cg_json_number(json, "site", details->site);
+    if (details->size)
+        cg_json_number(json, "size", details->size);
+    if (details->has_address && details->allocation.known)
+        cg_json_signed(json, "offset", cg_details_offset(details));
+    if (details->has_address)
+        cg_json_address(json, "address", details->address);
+    if (details->device >= 0)
+        cg_json_signed(json, "device", details->device);
+    if (details->has_thread) {
+        add_triple(json, "block", details->block);
+        add_triple(json, "thread", details->thread);
     }
 }
 
-void cg_record_json(struct cg_text *json, const struct cg_finding_record *record)
+void cg_details_json(struct cg_text *json, const struct cg_details *details)
 {
-    cg_json_string(json, "severity", cg_record_severity(record));
-    for (size_t i = 0; i < CG_RECORD_STRING_COUNT; i++) {
-        const struct cg_record_string *member = &cg_record_strings[i];
-        cg_json_string(json, member->key, *(const char *const *)((const char *)record + member->offset));
+    cg_json_string(json, "severity", cg_details_severity(details));
+    for (size_t i = 0; i < CG_DETAILS_STRING_COUNT; i++) {
+        const struct cg_details_string *member = &cg_details_strings[i];
+        cg_json_string(json, member->key, *(const char *const *)((const char *)details + member->offset));
     }
-    add_place(json, record);
-    add_stack(json, "stack", record->stack);
-    add_buffer(json, "allocation", &record->allocation);
-    add_buffer(json, "landed_in", &record->landed_in);
-    if (record->suspect_count) {
+    add_place(json, details);
+    add_stack(json, "stack", details->stack);
+    add_buffer(json, "allocation", &details->allocation);
+    add_buffer(json, "landed_in", &details->landed_in);
+    if (details->suspect_count) {
         cg_json_open(json, "suspects", '[');
-        for (size_t i = 0; i < record->suspect_count; i++)
-            add_suspect(json, &record->suspects[i]);
+        for (size_t i = 0; i < details->suspect_count; i++)
+            add_suspect(json, &details->suspects[i]);
         cg_json_close(json, ']');
     }
 }

@@ -1,10 +1,10 @@
-#include "libguard/report/journal.h"
+#include "libguard/report/messages.h"
 
 #include "libguard/report/coverage.h"
+#include "libguard/report/details_json.h"
+#include "libguard/report/details_text.h"
 #include "libguard/report/json_writer.h"
 #include "libguard/report/output.h"
-#include "libguard/report/record_json.h"
-#include "libguard/report/record_text.h"
 #include "libguard/report/status_file.h"
 #include "libguard/support/file.h"
 
@@ -32,12 +32,12 @@ static void add_command(struct cg_text *json)
     cg_text_free(&words);
 }
 
-void cg_journal_start(const struct cg_journal *journal)
+void cg_messages_start(const struct cg_messages *messages)
 {
     cg_output_start();
     cg_output_status(CG_STATUS_CUDA);
     struct cg_text json = {0};
-    if (!cg_output_begin_record(&json, "start"))
+    if (!cg_output_begin_json_line(&json, "start"))
         return;
     cg_json_number(&json, "version", CG_LOG_VERSION);
     cg_json_string(&json, "cudaguard", CUDAGUARD_VERSION_TEXT);
@@ -45,67 +45,67 @@ void cg_journal_start(const struct cg_journal *journal)
     cg_json_string(&json, "folder", cg_output_style().folder);
     cg_json_open(&json, "options", '{');
     for (size_t i = 0; i < CG_OPTION_COUNT; i++)
-        cg_json_string(&json, cg_option_table[i].name, journal->options->given[i]);
+        cg_json_string(&json, cg_option_table[i].name, messages->options->given[i]);
     cg_json_close(&json, '}');
     char essentials[32];
     snprintf(essentials, sizeof essentials, ",\"version\":%d", CG_LOG_VERSION);
-    cg_output_end_record(&json, "start", essentials);
+    cg_output_end_json_line(&json, "start", essentials);
 }
 
-static void log_finding(const struct cg_finding_record *record, uint32_t id)
+static void log_finding(const struct cg_details *details, uint32_t id)
 {
     struct cg_text json = {0};
-    if (!cg_output_begin_record(&json, "finding"))
+    if (!cg_output_begin_json_line(&json, "finding"))
         return;
     cg_json_number(&json, "id", id);
-    cg_record_json(&json, record);
+    cg_details_json(&json, details);
     char essentials[128];
     snprintf(essentials, sizeof essentials, ",\"id\":%u,\"severity\":\"%s\",\"kind\":\"%s\",\"detector\":\"%s\"", id,
-             cg_record_severity(record), record->kind, record->detector);
-    cg_output_end_record(&json, "finding", essentials);
+             cg_details_severity(details), details->kind, details->detector);
+    cg_output_end_json_line(&json, "finding", essentials);
 }
 
-static void print_finding(struct cg_journal *journal, const struct cg_finding_record *record)
+static void print_finding(struct cg_messages *messages, const struct cg_details *details)
 {
     struct cg_style style = cg_output_style();
     struct cg_text text = {0};
-    cg_record_text(&text, &style, record);
-    if (!journal->hinted)
-        journal->hinted = cg_record_hint(&text, &style, record);
-    if (journal->options->gen_suppressions)
-        cg_suppression_offer(&text, record);
+    cg_details_text(&text, &style, details);
+    if (!messages->hinted)
+        messages->hinted = cg_details_hint(&text, &style, details);
+    if (messages->options->gen_suppressions)
+        cg_suppression_offer(&text, details);
     char essentials[160];
     snprintf(essentials, sizeof essentials, "cudaguard: %s %s, address 0x%" PRIx64 " (no memory left for details)\n",
-             record->kind, cg_record_severity(record), record->address);
+             details->kind, cg_details_severity(details), details->address);
     print(&text, essentials);
 }
 
 /* In the order of what must least be lost if the process is killed meanwhile. */
-bool cg_journal_finding(struct cg_journal *journal, const struct cg_finding_record *record, uint32_t id)
+bool cg_messages_finding(struct cg_messages *messages, const struct cg_details *details, uint32_t id)
 {
-    if (!record->warning && !journal->told_launcher) {
-        journal->told_launcher = true;
+    if (!details->warning && !messages->told_launcher) {
+        messages->told_launcher = true;
         cg_output_status(CG_STATUS_ERROR);
     }
-    log_finding(record, id);
-    uint64_t *printed = record->warning ? &journal->printed_warnings : &journal->printed_errors;
-    if (*printed < journal->options->print_limit) {
+    log_finding(details, id);
+    uint64_t *printed = details->warning ? &messages->printed_warnings : &messages->printed_errors;
+    if (*printed < messages->options->print_limit) {
         ++*printed;
-        print_finding(journal, record);
+        print_finding(messages, details);
         return true;
     }
-    if (journal->unprinted++ == 0 && *printed) {
+    if (messages->unprinted++ == 0 && *printed) {
         struct cg_style style = cg_output_style();
         struct cg_text text = {0};
         cg_add_prefix(&text, &style);
         cg_text_printf(&text, "print_limit=%u is reached; further %ss are counted, and not printed.\n",
-                       journal->options->print_limit, cg_record_severity(record));
+                       messages->options->print_limit, cg_details_severity(details));
         print(&text, "");
     }
     return false;
 }
 
-void cg_journal_notice(const char *format, va_list arguments)
+void cg_messages_notice(const char *format, va_list arguments)
 {
     char line[1024];
     vsnprintf(line, sizeof line - 1, format, arguments);
@@ -118,11 +118,11 @@ void cg_journal_notice(const char *format, va_list arguments)
     print(&text, line);
 }
 
-static void add_counts_json(struct cg_text *json, const struct cg_ledger *ledger)
+static void add_counts_json(struct cg_text *json, const struct cg_merger *merger)
 {
     cg_json_open(json, "counts", '[');
-    for (size_t i = 0; i < ledger->entries.count; i++) {
-        const struct cg_merged_finding *entry = ledger->entries.items[i];
+    for (size_t i = 0; i < merger->entries.count; i++) {
+        const struct cg_merged_finding *entry = merger->entries.items[i];
         if (!entry->id)
             continue;
         cg_json_open(json, NULL, '{');
@@ -153,76 +153,76 @@ static void add_unused_rules_json(struct cg_text *json, const struct cg_suppress
     cg_json_close(json, ']');
 }
 
-static void log_summary(const struct cg_journal *journal, const struct cg_summary *summary)
+static void log_summary(const struct cg_messages *messages, const struct cg_summary *summary)
 {
     struct cg_text json = {0};
-    if (!cg_output_begin_record(&json, "summary"))
+    if (!cg_output_begin_json_line(&json, "summary"))
         return;
-    const struct cg_totals *totals = &summary->ledger->totals;
+    const struct cg_totals *totals = &summary->merger->totals;
     char essentials[256];
     int length = snprintf(essentials, sizeof essentials,
                           ",\"errors\":%" PRIu64 ",\"warnings\":%" PRIu64 ",\"suppressed\":%" PRIu64, totals->errors,
                           totals->warnings, totals->suppressed);
     cg_text_add(&json, essentials);
-    add_counts_json(&json, summary->ledger);
+    add_counts_json(&json, summary->merger);
     cg_coverage_json(&json, summary->coverage);
     if (totals->unmet_expectations)
         cg_json_number(&json, "unmet_expectations", totals->unmet_expectations);
     if (summary->required_but_unchecked)
         cg_json_number(&json, "required_but_unchecked", summary->required_but_unchecked);
-    if (journal->options->suppressions)
+    if (messages->options->suppressions)
         add_unused_rules_json(&json, summary->suppressions);
     snprintf(essentials + length, sizeof essentials - (size_t)length,
              ",\"launches\":%" PRIu64 ",\"launches_checked\":%" PRIu64, summary->coverage->launches,
              summary->coverage->launches_checked);
-    cg_output_end_record(&json, "summary", essentials);
+    cg_output_end_json_line(&json, "summary", essentials);
 }
 
 static void add_repeat(struct cg_text *text, struct cg_style style, const struct cg_merged_finding *entry)
 {
-    const struct cg_finding_record *record = &entry->latest->record;
+    const struct cg_details *details = &entry->latest->details;
     style.color = false;
     if (!entry->leaked_bytes) {
         cg_text_printf(text, "  %" PRIu64 " times: ", entry->count);
-        cg_record_title(text, &style, record);
+        cg_details_title(text, &style, details);
     } else {
         cg_text_printf(text, "  %" PRIu64 " buffers leaked, %" PRIu64 " bytes in all", entry->count,
                        entry->leaked_bytes);
-        if (record->allocation.stack.count) {
+        if (details->allocation.stack.count) {
             cg_text_add(text, ", allocated at ");
-            cg_add_frame(text, &style, cg_user_frame(record->allocation.stack));
+            cg_add_frame(text, &style, cg_user_frame(details->allocation.stack));
         }
     }
     cg_text_add(text, "\n");
 }
 
-static void add_repeats(struct cg_text *text, const struct cg_style *style, const struct cg_journal *journal,
-                        const struct cg_ledger *ledger)
+static void add_repeats(struct cg_text *text, const struct cg_style *style, const struct cg_messages *messages,
+                        const struct cg_merger *merger)
 {
-    size_t repeated = 0, most = style->whole ? SIZE_MAX : MAX_REPEATS_SHOWN;
-    for (size_t i = 0; i < ledger->entries.count; i++) {
-        const struct cg_merged_finding *entry = ledger->entries.items[i];
-        if (entry->count > 1 && entry->latest && entry->printed && repeated++ < most)
+    size_t repeated = 0, max = style->whole ? SIZE_MAX : MAX_REPEATS_SHOWN;
+    for (size_t i = 0; i < merger->entries.count; i++) {
+        const struct cg_merged_finding *entry = merger->entries.items[i];
+        if (entry->count > 1 && entry->latest && entry->printed && repeated++ < max)
             add_repeat(text, *style, entry);
     }
-    if (repeated > most)
-        cg_text_printf(text, "  and %zu more that came several times\n", repeated - most);
-    if (journal->unprinted) {
+    if (repeated > max)
+        cg_text_printf(text, "  and %zu more that came several times\n", repeated - max);
+    if (messages->unprinted) {
         cg_text_add(text, "  Not printed: ");
-        cg_add_count(text, journal->unprinted, "finding");
-        cg_text_printf(text, " past print_limit=%u. json_file has no limit.\n", journal->options->print_limit);
+        cg_add_count(text, messages->unprinted, "finding");
+        cg_text_printf(text, " past print_limit=%u. json_file has no limit.\n", messages->options->print_limit);
     }
 }
 
-static void print_summary(const struct cg_journal *journal, const struct cg_summary *summary)
+static void print_summary(const struct cg_messages *messages, const struct cg_summary *summary)
 {
-    const struct cg_totals *totals = &summary->ledger->totals;
+    const struct cg_totals *totals = &summary->merger->totals;
     struct cg_style style = cg_output_style();
     struct cg_text text = {0};
     cg_add_totals(&text, &style, totals, summary->coverage);
-    add_repeats(&text, &style, journal, summary->ledger);
+    add_repeats(&text, &style, messages, summary->merger);
     cg_add_coverage_gaps(&text, &style, summary->coverage);
-    cg_add_unused_suppressions(&text, &style, journal->options->suppressions, summary->suppressions);
+    cg_add_unused_suppressions(&text, &style, messages->options->suppressions, summary->suppressions);
     if (summary->required_but_unchecked) {
         cg_add_prefix(&text, &style);
         cg_text_add(&text, "the run fails require=access: ");
@@ -235,10 +235,10 @@ static void print_summary(const struct cg_journal *journal, const struct cg_summ
     print(&text, essentials);
 }
 
-void cg_journal_summary(const struct cg_journal *journal, const struct cg_summary *summary)
+void cg_messages_summary(const struct cg_messages *messages, const struct cg_summary *summary)
 {
-    const struct cg_totals *totals = &summary->ledger->totals;
-    log_summary(journal, summary);
-    if (journal->options->verbosity || totals->errors || totals->unmet_expectations || summary->required_but_unchecked)
-        print_summary(journal, summary);
+    const struct cg_totals *totals = &summary->merger->totals;
+    log_summary(messages, summary);
+    if (messages->options->verbosity || totals->errors || totals->unmet_expectations || summary->required_but_unchecked)
+        print_summary(messages, summary);
 }

@@ -2,14 +2,14 @@
  * Each frame has a rank, and those below the highest rank on the stack count as runtime. So a launch made by PyTorch
  * is laid at the user's Python line, and at PyTorch's own function only on a thread that has nothing better.
  */
-#include "libguard/stack/ranks.h"
+#include "libguard/stack/user_frames.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 
-enum rank { RUNTIME, NATIVE_LIBRARY, PYTHON_LIBRARY, USER };
+enum relevance { RUNTIME, NATIVE_LIBRARY, PYTHON_LIBRARY, USER };
 
 static const char *const runtime_modules[] = {
     "libcuda.so*",     "libcudart[.-]*", "libnvidia-*",        "libc.so*",  "libc-2*",
@@ -92,17 +92,17 @@ static bool is_kernel_wrapper(const struct cg_frame *frame, const struct cg_fram
     return length > 0 && (strstr(callee->function, mangled) || strstr(callee->function, wrapped));
 }
 
-static enum rank python_rank(const char *file)
+static enum relevance python_relevance(const char *file)
 {
     bool standard_library = strstr(file, "/lib/python3.") && !strstr(file, "-packages/");
     return standard_library || matches(file, python_library_files) ? PYTHON_LIBRARY : USER;
 }
 
-static enum rank rank_of(struct cg_frames frames, size_t index)
+static enum relevance relevance_of(struct cg_frames frames, size_t index)
 {
     const struct cg_frame *frame = &frames.items[index];
     if (frame->python)
-        return python_rank(frame->file);
+        return python_relevance(frame->file);
     if (cg_is_runtime_module(frame->module) || matches(frame->function, runtime_functions) ||
         matches(frame->file, runtime_files) || (!frame->file && matches(frame->function, static_runtime_functions)) ||
         is_device_stub(frame) || (index > 0 && is_kernel_wrapper(frame, frame - 1)))
@@ -117,9 +117,9 @@ static enum rank rank_of(struct cg_frames frames, size_t index)
 
 void cg_mark_runtime_frames(struct cg_frames frames)
 {
-    enum rank best = NATIVE_LIBRARY;
+    enum relevance best = NATIVE_LIBRARY;
     for (size_t i = 0; i < frames.count; i++)
-        best = (enum rank)cg_max(best, rank_of(frames, i));
+        best = (enum relevance)cg_max(best, relevance_of(frames, i));
     for (size_t i = 0; i < frames.count; i++)
-        frames.items[i].runtime = rank_of(frames, i) < best;
+        frames.items[i].runtime = relevance_of(frames, i) < best;
 }

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "libguard/report/details.h"
+#include "libguard/support/text.h"
+
+/* Appends the record's members to an open JSON object. */
+void cg_details_json(struct cg_text *json, const struct cg_details *details);
