@@ -1,6 +1,5 @@
 #include "libguard/options/kernel_names.h"
 
-#include "libguard/options/options.h"
 #include "libguard/support/glob.h"
 
 #include <string.h>
@@ -59,7 +58,7 @@ static size_t first_glob_length(const char *globs)
     return depth ? strcspn(globs, ",") : at;
 }
 
-static bool any_matches(const char *globs, const char *mangled, const char *demangled)
+bool cg_kernel_matches_any(const char *globs, const char *mangled, const char *demangled)
 {
     while (*(globs += strspn(globs, ", "))) {
         size_t length = first_glob_length(globs);
@@ -70,10 +69,4 @@ static bool any_matches(const char *globs, const char *mangled, const char *dema
         globs += length;
     }
     return false;
-}
-
-bool cg_options_want_kernel(const struct cg_options *options, const char *mangled, const char *demangled)
-{
-    return (!options->kernel_name || any_matches(options->kernel_name, mangled, demangled)) &&
-           !(options->kernel_name_exclude && any_matches(options->kernel_name_exclude, mangled, demangled));
 }

@@ -1,7 +1,7 @@
 #include "libguard/options/options.h"
 
+#include "libguard/options/kernel_names.h"
 #include "libguard/options/quoting.h"
-#include "libguard/options/values.h"
 #include "libguard/support/spelling.h"
 
 #include <stdlib.h>
@@ -187,4 +187,10 @@ void cg_options_free(struct cg_options *options)
     for (size_t i = 0; i < CG_OPTION_COUNT; i++)
         free(options->given[i]);
     set_defaults(options);
+}
+
+bool cg_options_want_kernel(const struct cg_options *options, const char *mangled, const char *demangled)
+{
+    return (!options->kernel_name || cg_kernel_matches_any(options->kernel_name, mangled, demangled)) &&
+           !(options->kernel_name_exclude && cg_kernel_matches_any(options->kernel_name_exclude, mangled, demangled));
 }

@@ -1,12 +1,11 @@
 /* The settings in CUDAGUARD_OPTIONS: `name=value`, separated by colons. The options are listed in options.def. */
 #pragma once
 
-#include "libguard/support/basics.h"
+#include "libguard/options/values.h"
 #include "libguard/support/text.h"
 
 #define CG_OPTIONS_VARIABLE "CUDAGUARD_OPTIONS"
 #define CG_USAGE_EXIT_STATUS 125
-#define CG_PADDING_AUTO UINT64_MAX
 
 enum cg_verify { CG_VERIFY_LAUNCH, CG_VERIFY_SYNC, CG_VERIFY_EXIT };
 enum cg_fence { CG_FENCE_OFF, CG_FENCE_END, CG_FENCE_START };
@@ -36,22 +35,6 @@ void cg_options_free(struct cg_options *options);
 
 /* Applies kernel_name and kernel_name_exclude. `demangled` may be NULL. */
 bool cg_options_want_kernel(const struct cg_options *options, const char *mangled, const char *demangled);
-
-struct cg_option;
-
-/* The values that an option takes. */
-struct cg_option_syntax {
-    const char *placeholder; /* for --help, such as "SIZE" or "off|end|start"; NULL for a flag, which needs no value */
-    const char *accepted;    /* in words, such as "0 or 1" */
-    bool (*read)(const struct cg_option *option, const char *value, void *field);
-};
-
-struct cg_option {
-    const char *name;
-    const struct cg_option_syntax *syntax;
-    const char *default_value, *help;
-    size_t offset;
-};
 
 extern const struct cg_option cg_option_table[CG_OPTION_COUNT];
 

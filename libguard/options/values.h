@@ -1,7 +1,25 @@
 /* The syntaxes that options.def names. */
 #pragma once
 
-#include "libguard/options/options.h"
+#include "libguard/support/basics.h"
+
+#define CG_PADDING_AUTO UINT64_MAX
+
+struct cg_option;
+
+/* The values that an option takes. */
+struct cg_option_syntax {
+    const char *placeholder; /* for --help, such as "SIZE" or "off|end|start"; NULL for a flag, which needs no value */
+    const char *accepted;    /* in words, such as "0 or 1" */
+    bool (*read)(const struct cg_option *option, const char *value, void *field);
+};
+
+struct cg_option {
+    const char *name;
+    const struct cg_option_syntax *syntax;
+    const char *default_value, *help;
+    size_t offset;
+};
 
 extern const struct cg_option_syntax cg_syntax_flag, cg_syntax_number, cg_syntax_level, cg_syntax_status,
     cg_syntax_size, cg_syntax_padding, cg_syntax_alignment, cg_syntax_verify, cg_syntax_fence, cg_syntax_color,

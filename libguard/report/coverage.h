@@ -1,9 +1,8 @@
 /* The totals of a run, and how much of it was checked. */
 #pragma once
 
-#include "libguard/report/merger.h"
 #include "libguard/report/phrases.h"
-#include "libguard/report/report.h"
+#include "libguard/report/totals.h"
 
 /* "1 error. 1 of 1 launches had access checks; 3 buffers were guarded.", with the prefix and the line's end. */
 void cg_add_totals(struct cg_text *text, const struct cg_style *style, const struct cg_totals *totals,

@@ -3,6 +3,7 @@
 
 #include "libguard/include/cudaguard.h"
 #include "libguard/report/details.h"
+#include "libguard/report/totals.h"
 #include "libguard/support/map.h"
 
 /* One occurrence whose details are kept. The program may hold a pointer to `published`, so it never moves. */
@@ -27,10 +28,6 @@ struct cg_expectation {
     uint64_t opened_at;
     /* A warning often announces the error that follows, so it doesn't use the expectation up. */
     bool met_by_error, met_by_warning;
-};
-
-struct cg_totals {
-    uint64_t errors, warnings, suppressed, unmet_expectations;
 };
 
 /* All zeros is an empty merger. */

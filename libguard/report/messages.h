@@ -1,8 +1,8 @@
 /* What a process writes: its start, each new finding and its summary, as text and as JSON. The caller locks. */
 #pragma once
 
+#include "libguard/options/options.h"
 #include "libguard/report/merger.h"
-#include "libguard/report/report.h"
 #include "libguard/report/suppressions.h"
 
 #include <stdarg.h>

@@ -6,7 +6,6 @@
 #include "libguard/report/output.h"
 #include "libguard/report/source_line.h"
 #include "libguard/report/status_file.h"
-#include "libguard/report/timeline.h"
 
 #include <errno.h>
 #include <pthread.h>

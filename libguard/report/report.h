@@ -7,24 +7,8 @@
 #include "libguard/include/cudaguard.h"
 #include "libguard/options/options.h"
 #include "libguard/report/finding.h"
-
-struct cg_unchecked_kernel {
-    const char *mangled;
-    const char *reason; /* a word for JSON, such as "no-ptx" */
-    const char *advice; /* why, and the flag that would fix it; may be NULL */
-    uint64_t launches;
-    bool excluded; /* by the user's own options, so that require=access doesn't count it */
-};
-
-struct cg_coverage {
-    uint64_t launches, launches_checked;
-    uint64_t buffers_guarded, buffers_unguarded;
-    uint64_t unchecked_instructions; /* in kernels that ran rewritten code */
-    const struct cg_unchecked_kernel *unchecked;
-    size_t unchecked_count;
-    const char *const *opaque_pools; /* frameworks whose objects we can't see, each with advice */
-    size_t opaque_pool_count;
-};
+#include "libguard/report/timeline.h"
+#include "libguard/report/totals.h"
 
 /* Loads suppressions and the like. `options` must outlast the report. False, with the cause in `error`, stops the run
  * as a usage error. */
@@ -57,11 +41,6 @@ bool cg_report_expect(const char *kind);
 size_t cg_report_end_expectations(void);
 /* `observer` is called after each new finding is logged, without the report's lock. */
 void cg_report_observe(void (*observer)(const struct cudaguard_finding *finding));
-
-bool cg_profiler_is_attached(void);
-/* A range in our NVTX domain. Nearly free when no profiler is attached. */
-void cg_timeline_push(const char *name);
-void cg_timeline_pop(void);
 
 /* Around fork. The child starts afresh: it has no findings, and writes nothing unless it calls cg_report_start. */
 void cg_report_before_fork(void);

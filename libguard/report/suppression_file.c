@@ -11,11 +11,6 @@
 
 #define NO_BREAK_SPACE "\xC2\xA0"
 
-const char *const cg_suppression_fields[] = {
-    [CG_SUPPRESS_KIND] = "kind", [CG_SUPPRESS_KERNEL] = "kernel",     [CG_SUPPRESS_API] = "api",
-    [CG_SUPPRESS_FILE] = "file", [CG_SUPPRESS_FUNCTION] = "function", [CG_SUPPRESS_LIBRARY] = "library",
-};
-
 /* A mark can stand before any line of files that were joined, and a no-break space comes with text from a web page. */
 static size_t blank_length(const char *at)
 {

@@ -8,6 +8,11 @@
 
 #include <string.h>
 
+const char *const cg_suppression_fields[] = {
+    [CG_SUPPRESS_KIND] = "kind", [CG_SUPPRESS_KERNEL] = "kernel",     [CG_SUPPRESS_API] = "api",
+    [CG_SUPPRESS_FILE] = "file", [CG_SUPPRESS_FUNCTION] = "function", [CG_SUPPRESS_LIBRARY] = "library",
+};
+
 static bool word_matches(const char *glob, const char *word)
 {
     return word && cg_glob_matches(glob, strlen(glob), word, strlen(word));

@@ -1,7 +1,5 @@
 #include "libguard/report/timeline.h"
 
-#include "libguard/report/report.h"
-
 #include <nvtx3/nvToolsExt.h>
 #include <stdlib.h>
 

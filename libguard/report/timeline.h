@@ -1,10 +1,15 @@
-/* Our NVTX domain. The ranges are declared in report.h. */
+/* Shows our work and our findings in a profiler's timeline, in the NVTX domain "cudaguard". */
 #pragma once
 
 #include "libguard/support/basics.h"
 
-/* Loads the profiler's library if there is one, so call it with no lock held. True under a profiler. */
+bool cg_profiler_is_attached(void);
+/* Returns true under a profiler. It loads the profiler's library, so call it with no lock held. */
 bool cg_timeline_start(void);
-/* A profiler doesn't follow a fork. */
+/* Called in a forked child, because a profiler doesn't follow a fork. */
 void cg_timeline_stop(void);
+
+/* These add a mark, and begin and end a range. They cost almost nothing when no profiler is attached. */
 void cg_timeline_mark(const char *text, bool warning);
+void cg_timeline_push(const char *name);
+void cg_timeline_pop(void);

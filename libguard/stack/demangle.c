@@ -1,4 +1,4 @@
-#include "libguard/stack/stack.h"
+#include "libguard/stack/demangle.h"
 
 #include "libguard/support/text.h"
 

@@ -38,7 +38,7 @@ static struct {
     int (*is_initialized)(void);
     const void *(*this_thread_state)(void);
     int (*line_of)(const void *code, int offset);
-    const void *code_type, *evaluator;
+    const void *code_type, *main_loop;
 } python;
 
 static const struct layout *_Atomic layout_in_use;
@@ -58,7 +58,7 @@ void cg_python_init(void)
         python.this_thread_state = (const void *(*)(void))dlsym(RTLD_DEFAULT, "PyGILState_GetThisThreadState");
         python.line_of = (int (*)(const void *, int))dlsym(RTLD_DEFAULT, "PyCode_Addr2Line");
         python.code_type = dlsym(RTLD_DEFAULT, "PyCode_Type");
-        python.evaluator = dlsym(RTLD_DEFAULT, "_PyEval_EvalFrameDefault");
+        python.main_loop = dlsym(RTLD_DEFAULT, "_PyEval_EvalFrameDefault");
     }
     dlerror();
     if (!version || !python.is_initialized || !python.this_thread_state || !python.line_of || !python.code_type)
@@ -76,9 +76,9 @@ bool cg_python_present(void)
     return layout_in_use;
 }
 
-bool cg_python_is_evaluator(uintptr_t function)
+uintptr_t cg_python_main_loop(void)
 {
-    return function && layout_in_use && function == (uintptr_t)python.evaluator;
+    return (uintptr_t)python.main_loop;
 }
 
 const void *cg_python_innermost_frame(void)

@@ -7,8 +7,8 @@
 void cg_python_init(void);
 /* True if there is one whose frames we can read. */
 bool cg_python_present(void);
-/* Whether `function` is the interpreter's main loop. */
-bool cg_python_is_evaluator(uintptr_t function);
+/* The address of the C function that runs Python code. The Python frames replace the native ones from there on. */
+uintptr_t cg_python_main_loop(void);
 
 /* NULL if this thread isn't running Python code. */
 const void *cg_python_innermost_frame(void);

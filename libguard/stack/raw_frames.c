@@ -1,7 +1,5 @@
 #include "libguard/stack/raw_frames.h"
 
-#include "libguard/stack/python.h"
-
 #include <errno.h>
 #include <pthread.h>
 #include <stdalign.h>
@@ -64,11 +62,9 @@ static struct cg_raw_frame *make_native(uintptr_t return_address)
     struct cg_raw_frame *frame = allocate(sizeof *frame);
     if (!frame)
         return NULL;
-    uintptr_t function;
-    frame->rule = cg_rule_for(return_address, &function);
+    frame->rule = cg_rule_for(return_address, &frame->function);
     frame->object = cg_object_at(return_address - 1);
     frame->ours = frame->object && frame->object->is_ours;
-    frame->runs_python = cg_python_is_evaluator(function);
     return publish(frame, return_address);
 }
 

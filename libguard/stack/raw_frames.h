@@ -2,8 +2,8 @@
 #pragma once
 
 #include "libguard/stack/cfi.h"
+#include "libguard/stack/frame.h"
 #include "libguard/stack/objects.h"
-#include "libguard/stack/stack.h"
 
 enum { CG_MAX_NATIVE_FRAMES = 48, CG_MAX_PYTHON_FRAMES = 32, CG_FRAME_BUCKET_BITS = 14 };
 
@@ -17,7 +17,8 @@ struct cg_raw_frame {
     uint64_t key; /* a return address, or the fingerprint of a Python instruction */
     const struct cg_object *object;
     struct cg_rule rule;
-    bool python, ours, runs_python;
+    bool python, ours;
+    uintptr_t function;          /* where a native frame's function starts, or 0 if that is unknown */
     const char *symbol;          /* NULL until it is asked for; empty if there is none */
     struct cg_frames symbolised; /* several where calls were inlined; a native site has none until it is shown */
 };

@@ -110,7 +110,7 @@ static cg_stack_id intern(struct cg_trace *trace)
 static void take_trace(const void *frame_address, uintptr_t return_address, struct cg_trace *trace)
 {
     const void *python_frame = cg_python_innermost_frame();
-    cg_unwind(frame_address, return_address, python_frame != NULL, trace);
+    cg_unwind(frame_address, return_address, python_frame ? cg_python_main_loop() : 0, trace);
     if (python_frame)
         cg_python_walk(python_frame, trace);
 }

@@ -4,23 +4,11 @@
  */
 #pragma once
 
-#include "libguard/support/basics.h"
+#include "libguard/stack/demangle.h"
+#include "libguard/stack/frame.h"
 
 /* Equal stacks have equal ids, for the life of the process. 0 is no stack. */
 typedef uint32_t cg_stack_id;
-
-struct cg_frame {
-    const char *function, *file, *module; /* each NULL if unknown; `module` is a path */
-    uint64_t offset;                      /* in the module */
-    unsigned line;
-    bool python;
-    bool runtime; /* in the CUDA runtime, a toolkit header or the like, rather than in the user's code */
-};
-
-struct cg_frames {
-    struct cg_frame *items; /* innermost first, without our own frames */
-    size_t count;
-};
 
 /* Called once, at the first use of CUDA, with no lock held. */
 void cg_stack_init(void);
@@ -37,6 +25,3 @@ const char *cg_symbol_at(const void *address);
 /* Held across fork, so that the child finds the store whole. */
 void cg_stack_lock(void);
 void cg_stack_unlock(void);
-
-/* The caller frees the result. NULL if `name` isn't a mangled name. */
-char *cg_demangle(const char *name);

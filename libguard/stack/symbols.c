@@ -1,5 +1,6 @@
 #include "libguard/stack/symbols.h"
 
+#include "libguard/stack/demangle.h"
 #include "libguard/stack/object_file.h"
 #include "libguard/stack/user_frames.h"
 #include "libguard/support/loader.h"

@@ -1,8 +1,8 @@
 /* From an address to functions and source lines. */
 #pragma once
 
+#include "libguard/stack/frame.h"
 #include "libguard/stack/objects.h"
-#include "libguard/stack/stack.h"
 
 /* The caller frees the result. NULL if there is no symbol. */
 char *cg_find_symbol(const struct cg_object *object, uintptr_t address);

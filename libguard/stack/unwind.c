@@ -10,7 +10,7 @@
 
 struct walk {
     struct cg_trace *trace;
-    bool stop_at_python;
+    uintptr_t stop_at;
     uintptr_t skip_until; /* a return address, for libgcc's walk */
 };
 
@@ -53,7 +53,7 @@ static inline struct cg_raw_frame *caller_of(struct cg_raw_frame *callee, uintpt
 static inline struct cg_raw_frame *visit(const struct walk *walk, struct cg_raw_frame *callee, uintptr_t return_address)
 {
     struct cg_raw_frame *frame = caller_of(callee, return_address);
-    if (!frame || (frame->runs_python && walk->stop_at_python))
+    if (!frame || (walk->stop_at && frame->function == walk->stop_at))
         return NULL;
     if (!frame->ours)
         walk->trace->frames[walk->trace->count++] = frame;
@@ -115,9 +115,9 @@ static _Unwind_Reason_Code visit_context(struct _Unwind_Context *context, void *
     return visit(walk, NULL, address + (interrupted != 0)) ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
-void cg_unwind(const void *frame_address, uintptr_t return_address, bool stop_at_python, struct cg_trace *trace)
+void cg_unwind(const void *frame_address, uintptr_t return_address, uintptr_t stop_at, struct cg_trace *trace)
 {
-    struct walk walk = {trace, stop_at_python, return_address};
+    struct walk walk = {trace, stop_at, return_address};
     trace->count = 0;
     if (walk_by_rules(&walk, frame_address, return_address))
         return;

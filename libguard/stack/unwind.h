@@ -3,6 +3,6 @@
 
 #include "libguard/stack/raw_frames.h"
 
-/* `frame` is the frame address of a function on the stack; `trace` gets its callers. With `stop_at_python` the walk
- * ends at the first frame of the interpreter's main loop. */
-void cg_unwind(const void *frame_address, uintptr_t return_address, bool stop_at_python, struct cg_trace *trace);
+/* Fills `trace` with the callers of the function that has this frame address and return address. If `stop_at` isn't 0,
+ * the walk ends before the first frame of the function that starts at that address. */
+void cg_unwind(const void *frame_address, uintptr_t return_address, uintptr_t stop_at, struct cg_trace *trace);

@@ -1,7 +1,7 @@
 /* Decides which frames are the user's own. */
 #pragma once
 
-#include "libguard/stack/stack.h"
+#include "libguard/stack/frame.h"
 
 /* The driver, the CUDA runtime, the C and C++ libraries or the Python interpreter. */
 bool cg_is_runtime_module(const char *path);

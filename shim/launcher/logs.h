@@ -1,8 +1,10 @@
 /* The JSON logs of any number of processes, merged into one list. */
 #pragma once
 
+#include "libguard/options/options.h"
 #include "libguard/report/coverage.h"
 #include "libguard/report/suppressions.h"
+#include "libguard/support/map.h"
 #include "shim/launcher/json.h"
 
 #include <stdio.h>

@@ -1,3 +1,4 @@
+#include "libguard/stack/demangle.h"
 #include "libguard/stack/user_frames.h"
 #include "libguard/support/text.h"
 #include "tests/unit/suite.h"

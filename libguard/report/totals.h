@@ -1,0 +1,26 @@
+/* The numbers in a run's summary: how much was found, and how much was checked. */
+#pragma once
+
+#include "libguard/support/basics.h"
+
+struct cg_totals {
+    uint64_t errors, warnings, suppressed, unmet_expectations;
+};
+
+struct cg_unchecked_kernel {
+    const char *mangled;
+    const char *reason; /* a word for JSON, such as "no-ptx" */
+    const char *advice; /* why, and the flag that would fix it; may be NULL */
+    uint64_t launches;
+    bool excluded; /* by the user's own options, so that require=access doesn't count it */
+};
+
+struct cg_coverage {
+    uint64_t launches, launches_checked;
+    uint64_t buffers_guarded, buffers_unguarded;
+    uint64_t unchecked_instructions; /* in kernels that ran rewritten code */
+    const struct cg_unchecked_kernel *unchecked;
+    size_t unchecked_count;
+    const char *const *opaque_pools; /* frameworks whose objects we can't see, each with advice */
+    size_t opaque_pool_count;
+};
