@@ -7,10 +7,11 @@ find_package(Threads REQUIRED)
 # libbacktrace ships in gcc's private folders, where other compilers don't look.
 execute_process(COMMAND gcc -print-file-name= OUTPUT_VARIABLE gcc_folder OUTPUT_STRIP_TRAILING_WHITESPACE)
 
-# Defines the target cg_<name>. `symbol` is one that we use, to try the archive in a shared library. Further
-# arguments are other headers from the same folder.
+# Defines the target cg_<name> for a static library. `symbol` is one of its functions, with which we test that the
+# archive links into a shared library; it is empty for a library that only the launcher uses. Further arguments are
+# other headers from the same folder.
 function(cudaguard_static_dependency name header archive symbol package)
-  find_file(CUDAGUARD_${name}_HEADER ${header} HINTS ${gcc_folder}/include PATH_SUFFIXES libiberty)
+  find_file(CUDAGUARD_${name}_HEADER ${header} HINTS ${gcc_folder}/include PATH_SUFFIXES libiberty json-c)
   find_library(CUDAGUARD_${name}_ARCHIVE ${archive} HINTS ${gcc_folder})
   if(NOT CUDAGUARD_${name}_HEADER OR NOT CUDAGUARD_${name}_ARCHIVE)
     message(FATAL_ERROR "cudaguard needs ${header} and ${archive}. On Debian or Ubuntu: apt-get install ${package}. "
@@ -21,8 +22,10 @@ function(cudaguard_static_dependency name header archive symbol package)
   set(CMAKE_REQUIRED_FLAGS -fPIC)
   set(CMAKE_REQUIRED_LINK_OPTIONS -shared LINKER:-z,text,--exclude-libs,ALL)
   set(CMAKE_REQUIRED_LIBRARIES ${CUDAGUARD_${name}_ARCHIVE})
-  check_c_source_compiles("int ${symbol}(void); int main(void) { return ${symbol}(); }" CUDAGUARD_${name}_LINKS)
-  if(NOT CUDAGUARD_${name}_LINKS)
+  if(symbol)
+    check_c_source_compiles("int ${symbol}(void); int main(void) { return ${symbol}(); }" CUDAGUARD_${name}_LINKS)
+  endif()
+  if(symbol AND NOT CUDAGUARD_${name}_LINKS)
     unset(CUDAGUARD_${name}_LINKS CACHE)
     message(FATAL_ERROR "${CUDAGUARD_${name}_ARCHIVE} can't be linked into a shared library. "
                         "Set CUDAGUARD_${name}_ARCHIVE to a copy that was built with -fPIC.")
@@ -44,3 +47,4 @@ cudaguard_static_dependency(lz4 lz4.h liblz4.a LZ4_decompress_safe liblz4-dev)
 cudaguard_static_dependency(xxhash xxhash.h libxxhash.a XXH3_128bits libxxhash-dev)
 cudaguard_static_dependency(backtrace backtrace.h libbacktrace.a backtrace_pcinfo gcc)
 cudaguard_static_dependency(iberty demangle.h libiberty.a cplus_demangle_v3_callback libiberty-dev)
+cudaguard_static_dependency(json_c json_tokener.h libjson-c.a "" libjson-c-dev json_object.h)

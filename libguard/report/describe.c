@@ -11,15 +11,10 @@ static const char *const space_words[] = {[CG_SPACE_GLOBAL] = "global",
                                           [CG_SPACE_LOCAL] = "local",
                                           [CG_SPACE_CONSTANT] = "constant"};
 
-static const char *copy(struct cg_details *details, const char *string)
-{
-    return string && *string ? cg_details_own(details, strdup(string)) : NULL;
-}
-
 static const char *copy_demangled(struct cg_details *details, const char *name)
 {
     const char *demangled = name ? cg_details_own(details, cg_demangle(name)) : NULL;
-    return demangled ? demangled : copy(details, name);
+    return demangled ? demangled : cg_details_copy(details, name);
 }
 
 static struct cg_details_buffer describe_buffer(struct cg_details *details, const struct cg_buffer *buffer)
@@ -39,7 +34,7 @@ static struct cg_details_suspect describe_suspect(struct cg_details *details, co
 {
     struct cg_details_suspect result = {
         .kernel = copy_demangled(details, suspect->mangled),
-        .mangled = copy(details, suspect->mangled),
+        .mangled = cg_details_copy(details, suspect->mangled),
         .stack = cg_stack_frames(suspect->stack),
         .in_graph = suspect->in_graph,
         .arguments = cg_details_own_array(details, suspect->argument_count, sizeof *result.arguments)};
@@ -67,11 +62,11 @@ void cg_details_of(struct cg_details *details, const struct cg_finding *finding)
                                    .stack = cg_stack_frames(finding->stack)};
     memcpy(details->block, finding->block, sizeof details->block);
     memcpy(details->thread, finding->thread, sizeof details->thread);
-    details->api = copy(details, finding->api);
+    details->api = cg_details_copy(details, finding->api);
     details->kernel = copy_demangled(details, finding->mangled);
-    details->mangled = copy(details, finding->mangled);
-    details->library = copy(details, finding->library);
-    details->note = copy(details, finding->note);
+    details->mangled = cg_details_copy(details, finding->mangled);
+    details->library = cg_details_copy(details, finding->library);
+    details->note = cg_details_copy(details, finding->note);
     details->allocation = describe_buffer(details, &finding->allocation);
     details->landed_in = describe_buffer(details, &finding->landed_in);
     details->suspects = cg_details_own_array(details, finding->suspect_count, sizeof *details->suspects);
@@ -79,7 +74,7 @@ void cg_details_of(struct cg_details *details, const struct cg_finding *finding)
         details->suspects[details->suspect_count++] = describe_suspect(details, &finding->suspects[i]);
 
     if (finding->file && finding->line) {
-        details->file = copy(details, finding->file);
+        details->file = cg_details_copy(details, finding->file);
         details->line = finding->line;
     } else if (!finding->mangled && (finding->detector == CG_DETECTOR_API || finding->kind == CG_KIND_LEAK)) {
         details->file = cg_details_blamed_line(details, &details->line);

@@ -47,6 +47,11 @@ void *cg_details_own_array(struct cg_details *details, size_t count, size_t size
     return count ? cg_details_own(details, calloc(count, size)) : NULL;
 }
 
+const char *cg_details_copy(struct cg_details *details, const char *string)
+{
+    return string && *string ? cg_details_own(details, strdup(string)) : NULL;
+}
+
 void cg_details_free(struct cg_details *details)
 {
     for (size_t i = 0; i < details->owned.count; i++)

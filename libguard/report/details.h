@@ -65,6 +65,8 @@ void cg_details_of(struct cg_details *details, const struct cg_finding *finding)
 void *cg_details_own(struct cg_details *details, void *memory);
 /* Zeroed. NULL if `count` is 0, and when out of memory. */
 void *cg_details_own_array(struct cg_details *details, size_t count, size_t size);
+/* Returns a copy that the details own. It is NULL if `string` is NULL or empty, and when out of memory. */
+const char *cg_details_copy(struct cg_details *details, const char *string);
 void cg_details_free(struct cg_details *details);
 
 bool cg_details_is(const struct cg_details *details, enum cg_kind kind);

@@ -18,3 +18,13 @@ size_t cg_utf8_length(const char *string)
     bool surrogate = code >= 0xD800 && code <= 0xDFFF;
     return code < least[length] || code > 0x10FFFF || surrogate ? 0 : length;
 }
+
+void cg_utf8_append(struct cg_text *text, uint32_t code_point)
+{
+    static const unsigned char first_bytes[] = {0, 0xC0, 0xE0, 0xF0};
+    unsigned following = (code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);
+    char bytes[4] = {(char)(first_bytes[following] | code_point >> (6 * following))};
+    for (unsigned i = 1; i <= following; i++)
+        bytes[i] = (char)(0x80 | (code_point >> (6 * (following - i)) & 0x3F));
+    cg_text_append(text, bytes, following + 1);
+}

@@ -2,84 +2,124 @@
 
 #include <string.h>
 
-static struct cg_frames read_stack(struct cg_details *details, const struct cg_json *object, const char *key)
+const char *cg_log_string(const json_object *object, const char *key)
 {
-    const struct cg_json *frames = cg_json_member(object, key);
-    struct cg_frames stack = {cg_details_own_array(details, cg_json_length(frames), sizeof *stack.items), 0};
-    CG_JSON_EACH (frame, stack.items ? frames : NULL) {
-        stack.items[stack.count++] = (struct cg_frame){.function = cg_json_get_string(frame, "function"),
-                                                       .file = cg_json_get_string(frame, "file"),
-                                                       .module = cg_json_get_string(frame, "module"),
-                                                       .line = (unsigned)cg_json_get_number(frame, "line"),
-                                                       .offset = cg_json_get_number(frame, "offset"),
-                                                       .python = cg_json_get_flag(frame, "python"),
-                                                       .runtime = cg_json_get_flag(frame, "runtime")};
+    json_object *value = json_object_object_get(object, key);
+    return json_object_get_string_len(value) ? json_object_get_string(value) : NULL;
+}
+
+bool cg_log_flag(const json_object *object, const char *key)
+{
+    const json_object *value = json_object_object_get(object, key);
+    return json_object_is_type(value, json_type_boolean) && json_object_get_boolean(value);
+}
+
+/* json-c gives the text of a value of any type. The text of anything but a number or a string starts with no digit. */
+static uint64_t number_of(json_object *value)
+{
+    const char *text = json_object_get_string(value);
+    return text ? strtoull(text, NULL, strncmp(text, "0x", 2) == 0 ? 16 : 10) : 0;
+}
+
+uint64_t cg_log_number(const json_object *object, const char *key)
+{
+    return number_of(json_object_object_get(object, key));
+}
+
+size_t cg_log_array(const json_object *object, const char *key, json_object **array)
+{
+    *array = json_object_object_get(object, key);
+    return json_object_is_type(*array, json_type_array) ? json_object_array_length(*array) : 0;
+}
+
+static const char *copy_string(struct cg_details *details, const json_object *object, const char *key)
+{
+    return cg_details_copy(details, cg_log_string(object, key));
+}
+
+static struct cg_frames read_stack(struct cg_details *details, const json_object *object, const char *key)
+{
+    json_object *frames;
+    size_t count = cg_log_array(object, key, &frames);
+    struct cg_frames stack = {cg_details_own_array(details, count, sizeof *stack.items), 0};
+    for (size_t i = 0; stack.items && i < count; i++) {
+        const json_object *frame = json_object_array_get_idx(frames, i);
+        stack.items[stack.count++] = (struct cg_frame){.function = copy_string(details, frame, "function"),
+                                                       .file = copy_string(details, frame, "file"),
+                                                       .module = copy_string(details, frame, "module"),
+                                                       .line = (unsigned)cg_log_number(frame, "line"),
+                                                       .offset = cg_log_number(frame, "offset"),
+                                                       .python = cg_log_flag(frame, "python"),
+                                                       .runtime = cg_log_flag(frame, "runtime")};
     }
     return stack;
 }
 
-static struct cg_details_buffer read_buffer(struct cg_details *details, const struct cg_json *object, const char *key)
+static struct cg_details_buffer read_buffer(struct cg_details *details, const json_object *object, const char *key)
 {
-    const struct cg_json *buffer = cg_json_member(object, key);
+    const json_object *buffer = json_object_object_get(object, key);
     struct cg_frames freed_stack = read_stack(details, buffer, "freed_stack");
     return (struct cg_details_buffer){.known = buffer != NULL,
-                                      .freed = cg_json_get_flag(buffer, "freed") || freed_stack.count,
-                                      .address = cg_json_get_number(buffer, "address"),
-                                      .size = cg_json_get_number(buffer, "size"),
-                                      .name = cg_json_get_string(buffer, "name"),
+                                      .freed = cg_log_flag(buffer, "freed") || freed_stack.count,
+                                      .address = cg_log_number(buffer, "address"),
+                                      .size = cg_log_number(buffer, "size"),
+                                      .name = copy_string(details, buffer, "name"),
                                       .stack = read_stack(details, buffer, "stack"),
                                       .freed_stack = freed_stack};
 }
 
-static struct cg_details_suspect read_suspect(struct cg_details *details, const struct cg_json *object)
+static struct cg_details_suspect read_suspect(struct cg_details *details, const json_object *object)
 {
-    const struct cg_json *arguments = cg_json_member(object, "arguments");
-    struct cg_details_suspect suspect = {
-        .kernel = cg_json_get_string(object, "kernel"),
-        .mangled = cg_json_get_string(object, "mangled"),
-        .stack = read_stack(details, object, "stack"),
-        .in_graph = cg_json_get_flag(object, "in_graph"),
-        .arguments = cg_details_own_array(details, cg_json_length(arguments), sizeof *suspect.arguments)};
-    CG_JSON_EACH (argument, suspect.arguments ? arguments : NULL) {
+    json_object *arguments;
+    size_t count = cg_log_array(object, "arguments", &arguments);
+    struct cg_details_suspect suspect = {.kernel = copy_string(details, object, "kernel"),
+                                         .mangled = copy_string(details, object, "mangled"),
+                                         .stack = read_stack(details, object, "stack"),
+                                         .in_graph = cg_log_flag(object, "in_graph"),
+                                         .arguments = cg_details_own_array(details, count, sizeof *suspect.arguments)};
+    for (size_t i = 0; suspect.arguments && i < count; i++) {
+        const json_object *argument = json_object_array_get_idx(arguments, i);
         suspect.arguments[suspect.argument_count++] = (struct cg_details_argument){
-            (unsigned)cg_json_get_number(argument, "parameter"), cg_json_get_number(argument, "value"),
+            (unsigned)cg_log_number(argument, "parameter"), cg_log_number(argument, "value"),
             read_buffer(details, argument, "allocation")};
     }
     return suspect;
 }
 
-static bool read_triple(uint32_t triple[3], const struct cg_json *array)
+static bool read_triple(uint32_t triple[3], const json_object *object, const char *key)
 {
-    size_t count = 0;
-    CG_JSON_EACH (element, cg_json_length(array) == 3 ? array : NULL)
-        triple[count++] = (uint32_t)cg_json_as_number(element);
+    json_object *array;
+    size_t count = cg_log_array(object, key, &array);
+    for (size_t i = 0; count == 3 && i < count; i++)
+        triple[i] = (uint32_t)number_of(json_object_array_get_idx(array, i));
     return count == 3;
 }
 
-void cg_details_from_json(struct cg_details *details, const struct cg_json *finding)
+void cg_details_from_json(struct cg_details *details, const json_object *finding)
 {
-    const char *severity = cg_json_get_string(finding, "severity");
+    const char *severity = cg_log_string(finding, "severity");
     *details = (struct cg_details){
         .warning = severity && strcmp(severity, "warning") == 0,
-        .has_address = cg_json_member(finding, "address") != NULL,
-        .address = cg_json_get_number(finding, "address"),
-        .size = cg_json_get_number(finding, "size"),
-        .device = cg_json_member(finding, "device") ? (int)cg_json_get_number(finding, "device") : -1,
-        .line = (unsigned)cg_json_get_number(finding, "line"),
-        .site = (unsigned)cg_json_get_number(finding, "site")};
+        .has_address = json_object_object_get(finding, "address") != NULL,
+        .address = cg_log_number(finding, "address"),
+        .size = cg_log_number(finding, "size"),
+        .device = json_object_object_get(finding, "device") ? (int)cg_log_number(finding, "device") : -1,
+        .line = (unsigned)cg_log_number(finding, "line"),
+        .site = (unsigned)cg_log_number(finding, "site")};
     for (size_t i = 0; i < CG_DETAILS_STRING_COUNT; i++) {
         const struct cg_details_string *member = &cg_details_strings[i];
-        *(const char **)((char *)details + member->offset) = cg_json_get_string(finding, member->key);
+        *(const char **)((char *)details + member->offset) = copy_string(details, finding, member->key);
     }
     if (!details->kind)
         details->kind = "unknown";
-    details->has_thread = read_triple(details->block, cg_json_member(finding, "block")) &&
-                          read_triple(details->thread, cg_json_member(finding, "thread"));
+    details->has_thread =
+        read_triple(details->block, finding, "block") && read_triple(details->thread, finding, "thread");
     details->stack = read_stack(details, finding, "stack");
     details->allocation = read_buffer(details, finding, "allocation");
     details->landed_in = read_buffer(details, finding, "landed_in");
-    const struct cg_json *suspects = cg_json_member(finding, "suspects");
-    details->suspects = cg_details_own_array(details, cg_json_length(suspects), sizeof *details->suspects);
-    CG_JSON_EACH (suspect, details->suspects ? suspects : NULL)
-        details->suspects[details->suspect_count++] = read_suspect(details, suspect);
+    json_object *suspects;
+    size_t count = cg_log_array(finding, "suspects", &suspects);
+    details->suspects = cg_details_own_array(details, count, sizeof *details->suspects);
+    for (size_t i = 0; details->suspects && i < count; i++)
+        details->suspects[details->suspect_count++] = read_suspect(details, json_object_array_get_idx(suspects, i));
 }

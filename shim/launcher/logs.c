@@ -66,14 +66,14 @@ static uint64_t key_in(enum list list, const void *scope, uint64_t number)
 }
 
 /* Process ids come round again, in containers above all, so a start record always begins another process. */
-static struct cg_logged_process *process_of(struct cg_logs *logs, const char *name, const struct cg_json *record,
+static struct cg_logged_process *process_of(struct cg_logs *logs, const char *name, const json_object *record,
                                             bool starts)
 {
-    const char *host = cg_json_get_string(record, "host");
+    const char *host = cg_log_string(record, "host");
     struct cg_logged_process found = {
         .log = name,
-        .pid = cg_json_get_number(record, "pid"),
-        .rank = cg_json_member(record, "rank") ? (long)(cg_json_get_number(record, "rank") & INT32_MAX) : -1};
+        .pid = cg_log_number(record, "pid"),
+        .rank = json_object_object_get(record, "rank") ? (long)(cg_log_number(record, "rank") & INT32_MAX) : -1};
     uint64_t key = cg_key_with(cg_key_with_string(key_in(PROCESSES, name, found.pid), host), (uint64_t)found.rank);
     struct cg_logged_process *process = starts ? NULL : cg_map_get(&logs->index, key);
     if (process)
@@ -88,12 +88,18 @@ static struct cg_logged_process *process_of(struct cg_logs *logs, const char *na
                : NULL;
 }
 
-static void add_start(struct cg_logs *logs, struct cg_logged_process *process, const struct cg_json *record)
+static const char *string_at(const json_object *array, size_t index)
 {
-    const struct cg_json *program = cg_json_next(cg_json_member(record, "command"), NULL);
-    process->program = program && program->type == CG_JSON_STRING ? cg_logs_keep(logs, program->text) : NULL;
-    process->folder = cg_logs_keep(logs, cg_json_get_string(record, "folder"));
-    uint64_t version = cg_json_get_number(record, "version");
+    json_object *element = json_object_array_get_idx(array, index);
+    return json_object_is_type(element, json_type_string) ? json_object_get_string(element) : NULL;
+}
+
+static void add_start(struct cg_logs *logs, struct cg_logged_process *process, const json_object *record)
+{
+    json_object *command;
+    process->program = cg_log_array(record, "command", &command) ? cg_logs_keep(logs, string_at(command, 0)) : NULL;
+    process->folder = cg_logs_keep(logs, cg_log_string(record, "folder"));
+    uint64_t version = cg_log_number(record, "version");
     if (version > CG_LOG_VERSION) {
         struct cg_text problem = about(process);
         cg_text_printf(&problem,
@@ -104,16 +110,11 @@ static void add_start(struct cg_logs *logs, struct cg_logged_process *process, c
     }
 }
 
-static struct cg_logged_finding *new_finding(struct cg_logs *logs, uint64_t key, struct cg_details *details,
-                                             char **line)
+static struct cg_logged_finding *new_finding(struct cg_logs *logs, uint64_t key, struct cg_details *details)
 {
     struct cg_logged_finding *finding = own(logs, calloc(1, sizeof *finding));
     if (!finding ||
         !succeeded(logs, cg_vector_push(&logs->findings, finding) && cg_map_put(&logs->index, key, finding)))
-        return NULL;
-    bool has_strings = own(logs, *line);
-    *line = NULL;
-    if (!has_strings)
         return NULL;
     finding->details = *details;
     *details = (struct cg_details){0};
@@ -122,8 +123,7 @@ static struct cg_logged_finding *new_finding(struct cg_logs *logs, uint64_t key,
 
 /* What one process kept apart, such as two damaged buffers from one line, stays apart: the nth of such twins is merged
  * with the nth of another process. */
-static void add_finding(struct cg_logs *logs, struct cg_logged_process *process, const struct cg_json *json,
-                        char **line)
+static void add_finding(struct cg_logs *logs, struct cg_logged_process *process, const json_object *json)
 {
     struct cg_details details;
     cg_details_from_json(&details, json);
@@ -136,47 +136,49 @@ static void add_finding(struct cg_logs *logs, struct cg_logged_process *process,
     uint64_t key = cg_key_with(key_in(FINDINGS, NULL, merge_key), duplicate_index);
     struct cg_logged_finding *finding = cg_map_get(&logs->index, key);
     if (!finding)
-        finding = new_finding(logs, key, &details, line);
+        finding = new_finding(logs, key, &details);
     if (finding) {
         finding->duplicate_index = duplicate_index;
         finding->suppressed = suppressed;
         finding->count++;
-        succeeded(logs, cg_vector_push(&finding->processes, process) &&
-                            cg_map_put(&logs->index, key_in(FINDINGS_BY_ID, process, cg_json_get_number(json, "id")),
-                                       finding));
+        succeeded(logs,
+                  cg_vector_push(&finding->processes, process) &&
+                      cg_map_put(&logs->index, key_in(FINDINGS_BY_ID, process, cg_log_number(json, "id")), finding));
     }
     cg_details_free(&details);
 }
 
-static void add_unchecked(struct cg_logs *logs, const struct cg_json *kernel)
+static void add_unchecked(struct cg_logs *logs, const json_object *kernel)
 {
-    const char *name = cg_json_get_string(kernel, "kernel"), *reason = cg_json_get_string(kernel, "reason");
+    const char *name = cg_log_string(kernel, "kernel"), *reason = cg_log_string(kernel, "reason");
     uint64_t key = cg_key_with_string(cg_key_with_string(UNCHECKED, name), reason);
     if (!number_at(logs, key)) {
         struct cg_unchecked_kernel added = {.mangled = cg_logs_keep(logs, name),
                                             .reason = cg_logs_keep(logs, reason),
-                                            .advice = cg_logs_keep(logs, cg_json_get_string(kernel, "advice")),
-                                            .excluded = cg_json_get_flag(kernel, "excluded")};
+                                            .advice = cg_logs_keep(logs, cg_log_string(kernel, "advice")),
+                                            .excluded = cg_log_flag(kernel, "excluded")};
         if (!succeeded(logs, cg_vector_push(&logs->unchecked, added)) || !put_number(logs, key, logs->unchecked.count))
             return;
     }
-    logs->unchecked.items[number_at(logs, key) - 1].launches += cg_json_get_number(kernel, "launches");
+    logs->unchecked.items[number_at(logs, key) - 1].launches += cg_log_number(kernel, "launches");
 }
 
-static void add_coverage(struct cg_logs *logs, const struct cg_json *summary)
+static void add_coverage(struct cg_logs *logs, const json_object *summary)
 {
-    logs->coverage.launches += cg_json_get_number(summary, "launches");
-    logs->coverage.launches_checked += cg_json_get_number(summary, "launches_checked");
-    logs->coverage.buffers_guarded += cg_json_get_number(summary, "buffers_guarded");
-    logs->coverage.buffers_unguarded += cg_json_get_number(summary, "buffers_unguarded");
+    logs->coverage.launches += cg_log_number(summary, "launches");
+    logs->coverage.launches_checked += cg_log_number(summary, "launches_checked");
+    logs->coverage.buffers_guarded += cg_log_number(summary, "buffers_guarded");
+    logs->coverage.buffers_unguarded += cg_log_number(summary, "buffers_unguarded");
     logs->coverage.unchecked_instructions =
-        cg_max(logs->coverage.unchecked_instructions, cg_json_get_number(summary, "unchecked_instructions"));
-    CG_JSON_EACH (kernel, cg_json_member(summary, "unchecked"))
-        add_unchecked(logs, kernel);
-    CG_JSON_EACH (pool, cg_json_member(summary, "opaque_pools")) {
-        if (pool->type != CG_JSON_STRING || number_at(logs, cg_key_with_string(POOLS, pool->text)))
+        cg_max(logs->coverage.unchecked_instructions, cg_log_number(summary, "unchecked_instructions"));
+    json_object *kernels, *pools;
+    for (size_t i = 0, count = cg_log_array(summary, "unchecked", &kernels); i < count; i++)
+        add_unchecked(logs, json_object_array_get_idx(kernels, i));
+    for (size_t i = 0, count = cg_log_array(summary, "opaque_pools", &pools); i < count; i++) {
+        const char *pool = string_at(pools, i);
+        if (!pool || number_at(logs, cg_key_with_string(POOLS, pool)))
             continue;
-        const char *kept = cg_logs_keep(logs, pool->text);
+        const char *kept = cg_logs_keep(logs, pool);
         if (kept && put_number(logs, cg_key_with_string(POOLS, kept), 1))
             succeeded(logs, cg_vector_push(&logs->opaque_pools, kept));
     }
@@ -210,31 +212,32 @@ static void flag_failure(struct cg_logs *logs, const struct cg_logged_process *p
     cg_logs_flag(logs, true, &problem);
 }
 
-static void add_summary(struct cg_logs *logs, struct cg_logged_process *process, const struct cg_json *summary)
+static void add_summary(struct cg_logs *logs, struct cg_logged_process *process, const json_object *summary)
 {
     process->has_summary = true;
-    process->errors_in_summary += cg_json_get_number(summary, "errors");
-    logs->totals.suppressed += cg_json_get_number(summary, "suppressed");
-    logs->totals.unmet_expectations += cg_json_get_number(summary, "unmet_expectations");
-    CG_JSON_EACH (count, cg_json_member(summary, "counts")) {
+    process->errors_in_summary += cg_log_number(summary, "errors");
+    logs->totals.suppressed += cg_log_number(summary, "suppressed");
+    logs->totals.unmet_expectations += cg_log_number(summary, "unmet_expectations");
+    json_object *counts, *unused;
+    for (size_t i = 0, length = cg_log_array(summary, "counts", &counts); i < length; i++) {
+        const json_object *count = json_object_array_get_idx(counts, i);
         struct cg_logged_finding *finding =
-            cg_map_get(&logs->index, key_in(FINDINGS_BY_ID, process, cg_json_get_number(count, "id")));
+            cg_map_get(&logs->index, key_in(FINDINGS_BY_ID, process, cg_log_number(count, "id")));
         if (finding)
-            finding->count += cg_max(cg_json_get_number(count, "count"), 1) - 1;
+            finding->count += cg_max(cg_log_number(count, "count"), 1) - 1;
     }
     add_coverage(logs, summary);
-    const struct cg_json *unused = cg_json_member(summary, "unused_suppressions");
+    for (size_t i = 0, length = cg_log_array(summary, "unused_suppressions", &unused); i < length; i++)
+        add_unused_rule(logs, process, cg_log_string(json_object_array_get_idx(unused, i), "rule"));
     logs->summaries_with_rules += unused != NULL;
-    CG_JSON_EACH (rule, unused)
-        add_unused_rule(logs, process, cg_json_get_string(rule, "rule"));
-    flag_failure(logs, process, cg_json_get_number(summary, "unmet_expectations"), "unmet expectation", "");
-    flag_failure(logs, process, cg_json_get_number(summary, "required_but_unchecked"), "launch",
+    flag_failure(logs, process, cg_log_number(summary, "unmet_expectations"), "unmet expectation", "");
+    flag_failure(logs, process, cg_log_number(summary, "required_but_unchecked"), "launch",
                  " without access checks, under require=access");
 }
 
-bool cg_logs_add(struct cg_logs *logs, const char *name, const struct cg_json *record, char **line)
+bool cg_logs_add(struct cg_logs *logs, const char *name, const json_object *record)
 {
-    const char *type = cg_json_get_string(record, "type");
+    const char *type = cg_log_string(record, "type");
     bool starts = strcmp(type, "start") == 0, finds = strcmp(type, "finding") == 0;
     if (!starts && !finds && strcmp(type, "summary") != 0)
         return false;
@@ -244,7 +247,7 @@ bool cg_logs_add(struct cg_logs *logs, const char *name, const struct cg_json *r
     if (starts)
         add_start(logs, process, record);
     else if (finds)
-        add_finding(logs, process, record, line);
+        add_finding(logs, process, record);
     else
         add_summary(logs, process, record);
     return true;

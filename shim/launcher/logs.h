@@ -5,11 +5,9 @@
 #include "libguard/report/coverage.h"
 #include "libguard/report/suppressions.h"
 #include "libguard/support/map.h"
-#include "shim/launcher/json.h"
 
+#include <json_object.h>
 #include <stdio.h>
-
-#define CG_LOG_LONGEST_LINE (256 << 20)
 
 struct cg_logged_process {
     const char *log, *host, *program, *folder; /* all but `log` may be NULL */
@@ -61,9 +59,8 @@ bool cg_logs_read(struct cg_logs *logs, const char *name, FILE *file, struct cg_
 void cg_logs_finish(struct cg_logs *logs);
 void cg_logs_free(struct cg_logs *logs);
 
-/* For cg_logs_read. `name` is from cg_logs_keep. Takes `*line`, which `record` was parsed in, if it needs it. False for
- * a type of record that we don't know. */
-bool cg_logs_add(struct cg_logs *logs, const char *name, const struct cg_json *record, char **line);
+/* Merges one record of the log `name`, a string from cg_logs_keep. Returns false if its type is unknown to us. */
+bool cg_logs_add(struct cg_logs *logs, const char *name, const json_object *record);
 /* A copy that lasts as long as the logs; NULL for NULL, and when out of memory. */
 const char *cg_logs_keep(struct cg_logs *logs, const char *string);
 void cg_logs_flag(struct cg_logs *logs, bool fails_run, struct cg_text *problem);

@@ -1,17 +1,17 @@
 /* Any log is merged and written in each form, and the SARIF is JSON. */
 #include "shim/launcher/report_formats.h"
 
+#include <json_tokener.h>
+
 static void write_each_form(const struct cg_logs *logs)
 {
     cg_report_format *formats[] = {cg_format_text, cg_format_junit, cg_format_sarif};
     for (size_t i = 0; i < CG_COUNT(formats); i++) {
         struct cg_text text = {0};
-        struct cg_json_document document = {0};
         formats[i](&text, logs, &(struct cg_style){.rank = -1, .folder = "/src"},
                    &(struct cg_options){.print_limit = 100, .gen_suppressions = true});
-        if (formats[i] == cg_format_sarif && !cg_json_parse(&document, text.data))
+        if (formats[i] == cg_format_sarif && !json_object_put(json_tokener_parse(text.data)))
             abort();
-        cg_vector_free(&document.values);
         cg_text_free(&text);
     }
 }

@@ -67,7 +67,7 @@ def report(standin: Runner, tmp_path: Path) -> Report:
 
     def run(*flags: str, **logs: str) -> Run:
         for name, text in logs.items():
-            (tmp_path / name).write_bytes(text.encode())
+            (tmp_path / name).write_bytes(text.encode(errors="surrogateescape"))
         return standin.bare(standin.build / "cudaguard", "report", *flags, *logs)
 
     return run
@@ -123,11 +123,57 @@ def test_a_folder_is_read_and_no_file_twice(report: Report, tmp_path: Path) -> N
         lambda text: text + "\0" * 100,
         lambda text: text.replace('"pid"', '"later": {"deep": [1e-3, null, {"type": "x"}]}, "pid"'),
         lambda text: text + '{"type": "heartbeat"}\n',
+        lambda text: text.replace('"pid"', '"later": ' + "[" * 63 + "1" + "]" * 63 + ', "pid"'),
+        lambda text: text.replace('"line": 8', '"line": 008, "line\\u0000": 9'),
+        lambda text: text.replace('"size": 4', '"size": 4.0, "suspects": 7, "api": 7, "note": ""'),
     ],
 )
 def test_spellings_and_additions_read_alike(report: Report, respell: Callable[[str], str]) -> None:
     text = lines(process(100, OVER_READ))
     assert report(log=respell(text)) == report(log=text)
+
+
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        (r"\"\\\/\t\u00e9", '"\\/\té'),
+        (r"\ud83d\ude00 \uD876\uDC00", "\U0001f600 \U0002d800"),
+        (r"\ud800 \udc00 \ud800\ud800\udc00", "\ufffd \ufffd \ufffd\U00010000"),
+        (r"a\u0000b \\u0000", "a\ufffdb \\u0000"),
+        ("a\udcffb", "a\ufffdb"),
+        (r"\", 007", '", 007'),
+    ],
+    ids=["escapes", "pairs", "lone surrogates", "NUL", "not UTF-8", "zeros"],
+)
+def test_strings_are_read_whole(report: Report, written: str, read: str) -> None:
+    log = lines(process(100, OVER_READ)).replace("add_next(float*)", written)
+    (result,) = json.loads(report("--format=sarif", log=log).stdout)["runs"][0]["results"]
+    assert result["locations"][0]["logicalLocations"][0]["fullyQualifiedName"] == read
+
+
+def test_numbers_keep_all_64_bits(report: Report) -> None:
+    largest = 2**64 - 1
+    run = report(log=lines(process(100, OVER_READ, count=largest, launches=largest - 1)))
+    assert f"seen {largest} times" in run.stdout
+    assert f"1 of {largest - 1} launches" in run.stdout
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ('{"type": "start"', "it is cut off"),
+        ('{"type" "start"}', "':' was expected"),
+        (r'{"type": "\u12"}', "a string holds a bad escape"),
+        ('{"type": "start",}', "unexpected character"),
+        ('{"type": "start"} x', "unexpected character"),
+        ('{"type": 1}', "it has no type"),
+        ("null", "it has no type"),
+    ],
+)
+def test_a_bad_line_is_named_with_its_cause(report: Report, line: str, cause: str) -> None:
+    run = report(log=lines(process(100)) + line + "\n")
+    assert run.status == INCOMPLETE_STATUS
+    assert f"log:3 is not a record ({cause})" in run.stdout
 
 
 def test_a_cut_off_log_keeps_its_findings(report: Report) -> None:
