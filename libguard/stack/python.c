@@ -4,7 +4,7 @@
  */
 #include "libguard/stack/python.h"
 
-#include "libguard/support/text.h"
+#include "libguard/support/utf8.h"
 
 #include <dlfcn.h>
 #include <stdatomic.h>
@@ -13,26 +13,36 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-/* Offsets that all the supported versions share, on 64-bit builds that have the interpreter lock. */
-enum { OBJECT_TYPE = 8, OBJECT_LENGTH = 16, TYPE_BASIC_SIZE = 32, BYTES_DATA = 32 };
-enum { STRING_HASH = 24, STRING_STATE = 32, STRING_WIDTH_SHIFT = 2, STRING_COMPACT = 1 << 5, STRING_ASCII = 1 << 6 };
+/* Every offset and size here is for 64-bit builds that have the interpreter lock. No version publishes these. */
+enum { TYPE_BASIC_SIZE = 32, CODE_LENGTH = 16, STRING_HASH = 24, WIDE_STRING_EXTRA_SIZE = 16, CODE_SERIAL = 92 };
+/* The bits of a string's state. */
+enum { STRING_WIDTH_SHIFT = 2, STRING_COMPACT = 1 << 5, STRING_ASCII = 1 << 6 };
 enum { ABSENT = 0xff, FIRST_INTERNAL_OWNER = 3, CODE_TAG_BITS = 3, RECENT_FRAME_BITS = 10 };
 
+/* The offsets of the fields that we read, each named after its struct and its field. */
 struct layout {
-    uint8_t minor_version;
-    uint8_t thread_frame, link_frame; /* the thread state holds the frame, or a link that holds it */
-    uint8_t frame_caller, frame_code, frame_instruction, frame_owner;
-    uint8_t code_file, code_name, code_line_table, code_first_line, code_serial, code_size;
-    uint8_t ascii_data, wide_data;
+    size_t minor_version;
+    size_t thread_frame, link_frame; /* in 3.11 and 3.12 the thread state points to a link, and that to the frame */
+    size_t frame_caller, frame_code, frame_instruction, frame_owner;
+    size_t code_file, code_name, code_line_table, code_first_line, code_instructions;
+    size_t object_type, bytes_length, bytes_data, string_state, string_length, ascii_data, wide_data;
 };
 
-static const struct layout layouts[] = {
-    {10, 24, ABSENT, 24, 32, 96, ABSENT, 104, 112, 120, 40, ABSENT, 176, 48, 72},
-    {11, 56, 8, 48, 32, 56, 69, 112, 128, 136, 72, ABSENT, 184, 48, 72},
-    {12, 56, 0, 8, 0, 56, 70, 112, 128, 136, 68, 92, 192, 40, 56},
-    {13, 72, ABSENT, 8, 0, 56, 70, 112, 128, 136, 68, 92, 200, 40, 56},
-    {14, 72, ABSENT, 8, 0, 56, 74, 112, 128, 136, 68, 92, 208, 40, 56},
+/* Versions before 3.13 publish no offsets. */
+static const struct layout old_layouts[] = {
+    {10, 24, ABSENT, 24, 32, 96, ABSENT, 104, 112, 120, 40, 176, 8, 16, 32, 32, 16, 48, 72},
+    {11, 56, 8, 48, 32, 56, 69, 112, 128, 136, 72, 184, 8, 16, 32, 32, 16, 48, 72},
+    {12, 56, 0, 8, 0, 56, 70, 112, 128, 136, 68, 192, 8, 16, 32, 32, 16, 40, 56},
 };
+
+/*
+ * From 3.13 on, _PyRuntime starts with a _Py_DebugOffsets: 64-bit words, in a section for each struct. A section holds
+ * the struct's size and then the offsets of some of its fields. Each version adds words, so the sections move, and this
+ * table has the word at which each starts. To add a version, count them in its definition of _Py_DebugOffsets.
+ */
+static const struct sections {
+    size_t minor_version, thread, frame, code, object, bytes, string;
+} published_sections[] = {{13, 19, 28, 34, 44, 64, 67}, {14, 22, 31, 39, 50, 74, 77}};
 
 static struct {
     int (*is_initialized)(void);
@@ -41,7 +51,8 @@ static struct {
     const void *code_type, *main_loop;
 } python;
 
-static const struct layout *_Atomic layout_in_use;
+static struct layout layout; /* written once, before `is_readable` is set */
+static atomic_bool is_readable;
 
 struct string {
     const void *data;
@@ -50,10 +61,51 @@ struct string {
 
 #define FIELD(type, object, offset) (*(type const *)((const char *)(object) + (offset)))
 
+static struct layout published_layout(const uint64_t *words, const struct sections *at)
+{
+    enum { FREE_THREADED = 2 };
+    if (!words || memcmp(words, "xdebugpy", sizeof *words) != 0 || words[FREE_THREADED])
+        return (struct layout){0};
+    return (struct layout){.minor_version = at->minor_version,
+                           .thread_frame = words[at->thread + 4],
+                           .link_frame = ABSENT,
+                           .frame_caller = words[at->frame + 1],
+                           .frame_code = words[at->frame + 2],
+                           .frame_instruction = words[at->frame + 3],
+                           .frame_owner = words[at->frame + 5],
+                           .code_file = words[at->code + 1],
+                           .code_name = words[at->code + 3],
+                           .code_line_table = words[at->code + 4],
+                           .code_first_line = words[at->code + 5],
+                           .code_instructions = words[at->code + 9],
+                           .object_type = words[at->object + 1],
+                           .bytes_length = words[at->bytes + 1],
+                           .bytes_data = words[at->bytes + 2],
+                           .string_state = words[at->string + 1],
+                           .string_length = words[at->string + 2],
+                           .ascii_data = words[at->string + 3],
+                           .wide_data = words[at->string + 3] + WIDE_STRING_EXTRA_SIZE};
+}
+
+/* Returns all zeros for a version that we can't read. */
+static struct layout layout_of(const char *version, const uint64_t *runtime)
+{
+    size_t minor = strncmp(version, "3.", 2) == 0 ? strtoul(version + 2, NULL, 10) : 0;
+    for (size_t i = 0; i < CG_COUNT(old_layouts); i++)
+        if (old_layouts[i].minor_version == minor)
+            return old_layouts[i];
+    for (size_t i = 0; i < CG_COUNT(published_sections); i++)
+        if (published_sections[i].minor_version == minor)
+            return published_layout(runtime, &published_sections[i]);
+    return (struct layout){0};
+}
+
 void cg_python_init(void)
 {
     const char *(*version)(void) = (const char *(*)(void))dlsym(RTLD_DEFAULT, "Py_GetVersion");
+    const uint64_t *runtime = NULL;
     if (version) {
+        runtime = dlsym(RTLD_DEFAULT, "_PyRuntime");
         python.is_initialized = (int (*)(void))dlsym(RTLD_DEFAULT, "Py_IsInitialized");
         python.this_thread_state = (const void *(*)(void))dlsym(RTLD_DEFAULT, "PyGILState_GetThisThreadState");
         python.line_of = (int (*)(const void *, int))dlsym(RTLD_DEFAULT, "PyCode_Addr2Line");
@@ -63,17 +115,15 @@ void cg_python_init(void)
     dlerror();
     if (!version || !python.is_initialized || !python.this_thread_state || !python.line_of || !python.code_type)
         return;
-    const char *text = version();
-    long minor = strncmp(text, "3.", 2) == 0 ? strtol(text + 2, NULL, 10) : 0;
-    /* The size rules out builds that lay objects out differently, such as the free-threaded ones. */
-    for (const struct layout *layout = layouts; layout < layouts + CG_COUNT(layouts); layout++)
-        if (layout->minor_version == minor && FIELD(size_t, python.code_type, TYPE_BASIC_SIZE) == layout->code_size)
-            layout_in_use = layout;
+    layout = layout_of(version(), runtime);
+    /* A code object's instructions follow its fixed part. If the type gives another size for that part, then this build
+     * or its published offsets are laid out differently from what we expect, and reading frames could crash. */
+    is_readable = layout.minor_version && FIELD(size_t, python.code_type, TYPE_BASIC_SIZE) == layout.code_instructions;
 }
 
 bool cg_python_present(void)
 {
-    return layout_in_use;
+    return is_readable;
 }
 
 uintptr_t cg_python_main_loop(void)
@@ -84,65 +134,55 @@ uintptr_t cg_python_main_loop(void)
 const void *cg_python_innermost_frame(void)
 {
     /* An interpreter that is shutting down frees the state of its daemon threads under them. */
-    const struct layout *layout = layout_in_use;
-    const void *state = layout && python.is_initialized() ? python.this_thread_state() : NULL;
-    const void *frame = state ? FIELD(void *, state, layout->thread_frame) : NULL;
-    return frame && layout->link_frame != ABSENT ? FIELD(void *, frame, layout->link_frame) : frame;
+    const void *state = is_readable && python.is_initialized() ? python.this_thread_state() : NULL;
+    const void *frame = state ? FIELD(void *, state, layout.thread_frame) : NULL;
+    return frame && layout.link_frame != ABSENT ? FIELD(void *, frame, layout.link_frame) : frame;
 }
 
-static struct string string_at(const struct layout *layout, const void *code, size_t offset)
+static struct string string_at(const void *code, size_t offset)
 {
     const char *object = FIELD(char *, code, offset);
-    uint8_t state = FIELD(uint8_t, object, STRING_STATE);
+    uint8_t state = FIELD(uint8_t, object, layout.string_state);
     if (!(state & STRING_COMPACT))
         return (struct string){"?", 1, 1};
-    return (struct string){object + (state & STRING_ASCII ? layout->ascii_data : layout->wide_data),
-                           FIELD(size_t, object, OBJECT_LENGTH), (state >> STRING_WIDTH_SHIFT) & 7};
-}
-
-static void add_utf8(struct cg_text *text, uint32_t point)
-{
-    /* Python keeps the bytes of a file name that isn't UTF-8 as these lone surrogates. */
-    bool raw = point < 0x80 || (point >= 0xdc80 && point <= 0xdcff);
-    unsigned extra = raw ? 0 : 1 + (point >= 0x800) + (point >= 0x10000);
-    char bytes[4] = {(char)(raw ? point : (0xff80U >> extra) | (point >> (6 * extra)))};
-    for (unsigned i = 1; i <= extra; i++)
-        bytes[i] = (char)(0x80 | ((point >> (6 * (extra - i))) & 0x3f));
-    cg_text_append(text, bytes, extra + 1);
+    return (struct string){object + (state & STRING_ASCII ? layout.ascii_data : layout.wide_data),
+                           FIELD(size_t, object, layout.string_length), (state >> STRING_WIDTH_SHIFT) & 7};
 }
 
 static struct cg_text to_utf8(struct string string)
 {
     struct cg_text text = {0};
     for (size_t i = 0; i < string.length; i++) {
-        if (string.width == 1)
-            add_utf8(&text, ((const uint8_t *)string.data)[i]);
-        else if (string.width == 2)
-            add_utf8(&text, ((const uint16_t *)string.data)[i]);
+        uint32_t point = string.width == 1   ? ((const uint8_t *)string.data)[i]
+                         : string.width == 2 ? ((const uint16_t *)string.data)[i]
+                                             : ((const uint32_t *)string.data)[i];
+        /* Python keeps the bytes of a file name that isn't UTF-8 as these lone surrogates. */
+        if (point >= 0xdc80 && point <= 0xdcff)
+            cg_text_append(&text, &(char){(char)point}, 1);
         else
-            add_utf8(&text, ((const uint32_t *)string.data)[i]);
+            cg_utf8_append(&text, point);
     }
     return text;
 }
 
 /* In bytes. Negative if the frame hasn't started. */
-static int instruction_offset(const struct layout *layout, const void *frame, const char *code)
+static int instruction_offset(const void *frame, const char *code)
 {
-    if (layout->minor_version == 10)
-        return FIELD(int, frame, layout->frame_instruction) * 2;
-    return (int)(FIELD(char *, frame, layout->frame_instruction) - (code + layout->code_size));
+    if (layout.minor_version == 10)
+        return FIELD(int, frame, layout.frame_instruction) * 2;
+    return (int)(FIELD(char *, frame, layout.frame_instruction) - (code + layout.code_instructions));
 }
 
 /* A site is known by what its code says and not by the object's address, which the next code object may take over. */
-static struct cg_raw_frame *raw_frame_by_content(const struct layout *layout, const void *code, int offset)
+static struct cg_raw_frame *raw_frame_by_content(const void *code, int offset)
 {
-    struct string file = string_at(layout, code, layout->code_file), name = string_at(layout, code, layout->code_name);
-    const char *lines = FIELD(char *, code, layout->code_line_table);
+    struct string file = string_at(code, layout.code_file), name = string_at(code, layout.code_name);
+    const char *lines = FIELD(char *, code, layout.code_line_table);
     uint64_t parts[] = {
         XXH3_64bits(file.data, file.length * file.width),
         XXH3_64bits(name.data, name.length * name.width),
-        XXH3_64bits(lines + BYTES_DATA, FIELD(size_t, lines, OBJECT_LENGTH)),
-        (uint64_t)FIELD(uint32_t, code, layout->code_first_line) << 32 | (uint32_t)offset,
+        XXH3_64bits(lines + layout.bytes_data, FIELD(size_t, lines, layout.bytes_length)),
+        (uint64_t)FIELD(uint32_t, code, layout.code_first_line) << 32 | (uint32_t)offset,
     };
     uint64_t key = XXH3_64bits(parts, sizeof parts) | UINT64_C(1) << 63; /* never a return address */
     struct cg_raw_frame *raw = cg_raw_frame_find(key);
@@ -160,24 +200,24 @@ static struct cg_raw_frame *raw_frame_by_content(const struct layout *layout, co
 
 /* From 3.12 an interpreter numbers its code objects, with 0 once the numbers run out. A later interpreter counts anew
  * and may get the same addresses, so the file and the line are part of the identity too. */
-static struct cg_raw_frame *raw_frame_of(const struct layout *layout, const char *code, int offset)
+static struct cg_raw_frame *raw_frame_of(const char *code, int offset)
 {
     static struct cg_raw_frame *_Atomic recent[1 << RECENT_FRAME_BITS];
-    uint64_t serial = layout->code_serial == ABSENT ? 0 : FIELD(uint32_t, code, layout->code_serial);
+    uint64_t serial = layout.minor_version >= 12 ? FIELD(uint32_t, code, CODE_SERIAL) : 0;
     if (!serial)
-        return raw_frame_by_content(layout, code, offset);
+        return raw_frame_by_content(code, offset);
     uint64_t parts[] = {
         (uintptr_t)code,
         serial << 32 | (uint32_t)offset,
-        FIELD(uint64_t, FIELD(char *, code, layout->code_file), STRING_HASH),
-        (uint64_t)FIELD(uint32_t, code, layout->code_first_line) << 32 | FIELD(uint32_t, code, OBJECT_LENGTH),
+        FIELD(uint64_t, FIELD(char *, code, layout.code_file), STRING_HASH),
+        (uint64_t)FIELD(uint32_t, code, layout.code_first_line) << 32 | FIELD(uint32_t, code, CODE_LENGTH),
     };
     uint64_t identity = XXH3_64bits(parts, sizeof parts);
     struct cg_raw_frame *_Atomic *place = &recent[identity >> (64 - RECENT_FRAME_BITS)];
     struct cg_raw_frame *raw = atomic_load_explicit(place, memory_order_acquire);
     if (raw && atomic_load_explicit(&raw->last_identity, memory_order_relaxed) == identity)
         return raw;
-    raw = raw_frame_by_content(layout, code, offset);
+    raw = raw_frame_by_content(code, offset);
     if (raw)
         atomic_store_explicit(&raw->last_identity, identity, memory_order_relaxed);
     atomic_store_explicit(place, raw, memory_order_release);
@@ -186,15 +226,14 @@ static struct cg_raw_frame *raw_frame_of(const struct layout *layout, const char
 
 void cg_python_walk(const void *frame, struct cg_trace *trace)
 {
-    const struct layout *layout = layout_in_use;
     size_t limit = trace->count + CG_MAX_PYTHON_FRAMES;
-    for (; frame && trace->count < limit; frame = FIELD(void *, frame, layout->frame_caller)) {
-        if (layout->frame_owner != ABSENT && FIELD(uint8_t, frame, layout->frame_owner) >= FIRST_INTERNAL_OWNER)
+    for (; frame && trace->count < limit; frame = FIELD(void *, frame, layout.frame_caller)) {
+        if (layout.frame_owner != ABSENT && FIELD(uint8_t, frame, layout.frame_owner) >= FIRST_INTERNAL_OWNER)
             continue;
-        const char *code = (const char *)(FIELD(uintptr_t, frame, layout->frame_code) & ~(uintptr_t)CODE_TAG_BITS);
-        if (!code || FIELD(void *, code, OBJECT_TYPE) != python.code_type)
+        const char *code = (const char *)(FIELD(uintptr_t, frame, layout.frame_code) & ~(uintptr_t)CODE_TAG_BITS);
+        if (!code || FIELD(void *, code, layout.object_type) != python.code_type)
             continue;
-        struct cg_raw_frame *raw = raw_frame_of(layout, code, instruction_offset(layout, frame, code));
+        struct cg_raw_frame *raw = raw_frame_of(code, instruction_offset(frame, code));
         if (raw)
             trace->frames[trace->count++] = raw;
     }
