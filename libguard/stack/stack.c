@@ -34,18 +34,6 @@ void cg_stack_init(void)
     cg_python_init();
 }
 
-void cg_stack_lock(void)
-{
-    pthread_mutex_lock(&symbols_lock);
-    cg_raw_frames_lock();
-}
-
-void cg_stack_unlock(void)
-{
-    cg_raw_frames_unlock();
-    pthread_mutex_unlock(&symbols_lock);
-}
-
 static size_t bytes_of_frames(const struct cg_trace *trace)
 {
     return trace->count * sizeof(struct cg_raw_frame *);

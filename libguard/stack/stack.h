@@ -21,7 +21,3 @@ struct cg_frames cg_stack_frames(cg_stack_id id);
 bool cg_stack_calls(cg_stack_id id, const char *module, const char *part);
 /* The symbol of the function at `address`, local ones too, or NULL. It lasts until the process ends. */
 const char *cg_symbol_at(const void *address);
-
-/* Held across fork, so that the child finds the store whole. */
-void cg_stack_lock(void);
-void cg_stack_unlock(void);
