@@ -1,5 +1,7 @@
 #include "libguard/stack/cfi.h"
 
+#include "libguard/support/bytes.h"
+
 #include <string.h>
 
 struct eh_bases {
@@ -45,11 +47,6 @@ enum { OP_DEREF = 0x06, OP_BP_PLUS = 0x70 + REGISTER_BP };
 /* Stand for the two expressions of a realigned frame, in a row's `base` and `bp_offset`. */
 enum { BASE_SAVED_IN_FRAME = 0x100, SAVED_AT_BP = 1 };
 
-struct reader {
-    const uint8_t *at, *end;
-    bool failed;
-};
-
 /* An offset of 0 is a register that isn't saved. */
 struct row {
     uint64_t base, frame_offset;
@@ -64,77 +61,43 @@ struct machine {
     unsigned remembered_count;
 };
 
-static const uint8_t *take(struct reader *reader, uint64_t size)
-{
-    if (size > (uint64_t)(reader->end - reader->at)) {
-        reader->failed = true;
-        return NULL;
-    }
-    reader->at += size;
-    return reader->at - size;
-}
-
-static uint64_t read_fixed(struct reader *reader, size_t size)
-{
-    uint64_t value = 0;
-    const uint8_t *bytes = take(reader, size);
-    if (bytes)
-        memcpy(&value, bytes, size);
-    return value;
-}
-
-static uint64_t read_leb(struct reader *reader, bool is_signed)
-{
-    uint64_t value = 0;
-    for (unsigned shift = 0; shift < 57; shift += 7) {
-        uint64_t byte = read_fixed(reader, 1);
-        value |= (byte & 0x7f) << shift;
-        if (!(byte & 0x80))
-            return is_signed && (byte & 0x40) ? value | (UINT64_MAX << (shift + 7)) : value;
-    }
-    reader->failed = true;
-    return 0;
-}
-
-static void skip_pointer(struct reader *reader, uint64_t encoding)
+static void skip_pointer(struct cg_reader *reader, uint64_t encoding)
 {
     static const uint8_t sizes[8] = {[0] = sizeof(void *), [2] = 2, [3] = 4, [4] = 8};
     reader->failed |= !sizes[encoding & 7];
-    take(reader, sizes[encoding & 7]);
+    cg_read_bytes(reader, sizes[encoding & 7]);
 }
 
-static struct reader open_record(const uint8_t *record)
+/* Opens a CIE or an FDE. The reader has failed for the 64-bit format, which we leave to libgcc. */
+static struct cg_reader open_entry(const uint8_t *entry)
 {
     uint32_t length;
-    memcpy(&length, record, sizeof length);
-    record += sizeof length;
-    return length == UINT32_MAX ? (struct reader){record, record, true}
-                                : (struct reader){record, record + length, false};
+    memcpy(&length, entry, sizeof length);
+    return (struct cg_reader){.bytes = {entry + sizeof length, length}, .failed = length == UINT32_MAX};
 }
 
 /* Leaves `cie` at its instructions, and returns how its FDEs encode addresses. */
-static uint64_t read_cie_header(struct reader *cie, struct machine *machine)
+static uint64_t read_cie_header(struct cg_reader *cie, struct machine *machine)
 {
-    take(cie, 4);
-    cie->failed |= read_fixed(cie, 1) != 1;
-    const char *augmentation = (const char *)cie->at;
-    take(cie, strnlen(augmentation, (size_t)(cie->end - cie->at)) + 1);
-    machine->code_unit = read_leb(cie, false);
-    machine->data_unit = (int64_t)read_leb(cie, true);
-    cie->failed |= read_fixed(cie, 1) != REGISTER_RETURN;
+    cg_read_bytes(cie, 4);
+    cie->failed |= cg_read_number(cie, 1) != 1;
+    const char *augmentation = cg_read_string(cie);
+    machine->code_unit = cg_read_uleb128(cie);
+    machine->data_unit = cg_read_sleb128(cie);
+    cie->failed |= cg_read_number(cie, 1) != REGISTER_RETURN;
     if (cie->failed || augmentation[0] != 'z') {
         cie->failed = true;
         return 0;
     }
-    read_leb(cie, false);
+    cg_read_uleb128(cie);
     uint64_t encoding = 0;
     for (const char *letter = augmentation + 1; *letter; letter++) {
         if (*letter == 'R')
-            encoding = read_fixed(cie, 1);
+            encoding = cg_read_number(cie, 1);
         else if (*letter == 'P')
-            skip_pointer(cie, read_fixed(cie, 1));
+            skip_pointer(cie, cg_read_number(cie, 1));
         else if (*letter == 'L')
-            take(cie, 1);
+            cg_read_bytes(cie, 1);
         else
             cie->failed = true;
     }
@@ -158,61 +121,61 @@ static void restore(struct machine *machine, uint64_t reg)
         machine->row.return_offset = machine->initial.return_offset;
 }
 
-static struct reader read_expression(struct reader *code)
+static struct cg_reader read_expression(struct cg_reader *code)
 {
-    uint64_t size = read_leb(code, false);
-    const uint8_t *start = take(code, size);
-    return (struct reader){start ? start : code->at, code->at, !start};
+    return (struct cg_reader){.bytes = cg_read_bytes(code, cg_read_uleb128(code))};
 }
 
 /* gcc describes a frame that it realigns, as for a CUtensorMap, with `*(rbp + n)` for the frame and `rbp` for rbp. */
-static bool set_frame_expression(struct row *row, struct reader expression)
+static bool set_frame_expression(struct row *row, struct cg_reader expression)
 {
-    bool is_from_bp = read_fixed(&expression, 1) == OP_BP_PLUS;
+    bool is_from_bp = cg_read_number(&expression, 1) == OP_BP_PLUS;
     row->base = BASE_SAVED_IN_FRAME;
-    row->frame_offset = read_leb(&expression, true);
-    return is_from_bp && read_fixed(&expression, 1) == OP_DEREF && expression.at == expression.end;
+    row->frame_offset = (uint64_t)cg_read_sleb128(&expression);
+    return is_from_bp && cg_read_number(&expression, 1) == OP_DEREF && !expression.failed &&
+           !cg_reader_has_more(&expression);
 }
 
-static bool set_saved_expression(struct row *row, uint64_t reg, struct reader expression)
+static bool set_saved_expression(struct row *row, uint64_t reg, struct cg_reader expression)
 {
     if (reg != REGISTER_BP)
         return reg != REGISTER_RETURN && reg != REGISTER_SP;
     row->bp_offset = SAVED_AT_BP;
-    return read_fixed(&expression, 2) == OP_BP_PLUS && expression.at == expression.end;
+    return cg_read_number(&expression, 2) == OP_BP_PLUS && !expression.failed && !cg_reader_has_more(&expression);
 }
 
 /* False for an instruction that a cg_rule can't express. */
-static bool step(struct machine *machine, struct reader *code)
+static bool step(struct machine *machine, struct cg_reader *code)
 {
-    uint64_t byte = read_fixed(code, 1), operand = byte & 0x3f;
+    uint64_t byte = cg_read_number(code, 1), operand = byte & 0x3f;
     switch (byte & 0xc0 ? byte & 0xc0 : byte) {
     case CFA_NOP:
         return true;
     case CFA_ADVANCE_LOC1:
     case CFA_ADVANCE_LOC2:
     case CFA_ADVANCE_LOC4:
-        operand = read_fixed(code, (size_t)1 << (byte - CFA_ADVANCE_LOC1));
+        operand = cg_read_number(code, (size_t)1 << (byte - CFA_ADVANCE_LOC1));
         /* fall through */
     case CFA_ADVANCE_LOC:
         machine->location += operand * machine->code_unit;
         return true;
     case CFA_OFFSET_EXTENDED:
     case CFA_OFFSET_EXTENDED_SF:
-        operand = read_leb(code, false);
+        operand = cg_read_uleb128(code);
         /* fall through */
     case CFA_OFFSET:
-        set_saved(machine, operand, read_leb(code, byte == CFA_OFFSET_EXTENDED_SF));
+        set_saved(machine, operand,
+                  byte == CFA_OFFSET_EXTENDED_SF ? (uint64_t)cg_read_sleb128(code) : cg_read_uleb128(code));
         return true;
     case CFA_RESTORE_EXTENDED:
-        operand = read_leb(code, false);
+        operand = cg_read_uleb128(code);
         /* fall through */
     case CFA_RESTORE:
         restore(machine, operand);
         return true;
     case CFA_UNDEFINED:
     case CFA_SAME_VALUE:
-        set_saved(machine, read_leb(code, false), 0);
+        set_saved(machine, cg_read_uleb128(code), 0);
         return true;
     case CFA_REMEMBER_STATE:
         if (machine->remembered_count == MAX_REMEMBERED)
@@ -225,49 +188,48 @@ static bool step(struct machine *machine, struct reader *code)
         machine->row = machine->remembered[--machine->remembered_count];
         return true;
     case CFA_DEF_CFA:
-        machine->row.base = read_leb(code, false);
+        machine->row.base = cg_read_uleb128(code);
         /* fall through */
     case CFA_DEF_CFA_OFFSET:
-        machine->row.frame_offset = read_leb(code, false);
+        machine->row.frame_offset = cg_read_uleb128(code);
         return true;
     case CFA_DEF_CFA_REGISTER:
-        machine->row.base = read_leb(code, false);
+        machine->row.base = cg_read_uleb128(code);
         return true;
     case CFA_DEF_CFA_EXPRESSION:
         return set_frame_expression(&machine->row, read_expression(code));
     case CFA_EXPRESSION:
-        operand = read_leb(code, false);
+        operand = cg_read_uleb128(code);
         return set_saved_expression(&machine->row, operand, read_expression(code));
     case CFA_GNU_ARGS_SIZE:
-        read_leb(code, false);
+        cg_read_uleb128(code);
         return true;
     default:
         return false;
     }
 }
 
-static bool run(struct machine *machine, struct reader *code)
+static bool run(struct machine *machine, struct cg_reader *code)
 {
-    while (!code->failed && code->at < code->end && machine->location < machine->target)
+    while (cg_reader_has_more(code) && machine->location < machine->target)
         code->failed |= !step(machine, code);
     return !code->failed;
 }
 
-static bool run_fde(struct machine *machine, const uint8_t *record)
+static bool run_fde(struct machine *machine, const uint8_t *entry)
 {
-    struct reader fde = open_record(record);
-    const uint8_t *link = fde.at;
-    uint64_t distance = read_fixed(&fde, 4);
+    struct cg_reader fde = open_entry(entry);
+    uint64_t distance = cg_read_number(&fde, 4);
     if (fde.failed)
         return false;
-    struct reader cie = open_record(link - distance);
+    struct cg_reader cie = open_entry(fde.bytes.data - distance);
     uint64_t encoding = read_cie_header(&cie, machine);
     if (!run(machine, &cie))
         return false;
     machine->initial = machine->row;
     skip_pointer(&fde, encoding);
     skip_pointer(&fde, encoding);
-    take(&fde, read_leb(&fde, false));
+    cg_read_bytes(&fde, cg_read_uleb128(&fde));
     return run(machine, &fde);
 }
 

@@ -1,19 +1,10 @@
 #include "libguard/stack/object_file.h"
 
-#include <fcntl.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-static bool holds(const struct cg_object_file *file, uint64_t offset, uint64_t size)
-{
-    return offset <= file->size && size <= file->size - offset;
-}
 
 static const void *table_at(const struct cg_object_file *file, uint64_t offset, uint64_t size)
 {
-    return holds(file, offset, size) && offset % sizeof(void *) == 0 ? file->bytes + offset : NULL;
+    return offset % sizeof(void *) == 0 ? cg_bytes_slice(file->bytes, offset, size).data : NULL;
 }
 
 static bool read_headers(struct cg_object_file *file, uint64_t fingerprint)
@@ -29,42 +20,27 @@ static bool read_headers(struct cg_object_file *file, uint64_t fingerprint)
         return false;
     for (size_t i = 0; i < header->e_phnum; i++)
         if ((segments[i].p_type == PT_LOAD || segments[i].p_type == PT_NOTE) &&
-            !holds(file, segments[i].p_offset, segments[i].p_filesz))
+            !cg_bytes_slice(file->bytes, segments[i].p_offset, segments[i].p_filesz).data)
             return false;
-    return cg_object_fingerprint(segments, header->e_phnum, file->bytes, 0) == fingerprint;
+    return cg_object_fingerprint(segments, header->e_phnum, file->bytes.data, 0) == fingerprint;
 }
 
 bool cg_object_file_open(struct cg_object_file *file, const struct cg_object *object)
 {
-    int descriptor = open(object->is_program ? cg_program_file() : object->path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0)
-        return false;
-    struct stat status;
-    void *bytes = MAP_FAILED;
-    if (fstat(descriptor, &status) == 0)
-        bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-    close(descriptor);
-    if (bytes == MAP_FAILED)
-        return false;
-    *file = (struct cg_object_file){.bytes = bytes, .size = (size_t)status.st_size};
+    *file = (struct cg_object_file){.bytes = cg_map_file(object->is_program ? cg_program_file() : object->path)};
     if (read_headers(file, object->fingerprint))
         return true;
-    cg_object_file_close(file);
+    cg_unmap_file(file->bytes);
     return false;
-}
-
-void cg_object_file_close(struct cg_object_file *file)
-{
-    munmap((void *)file->bytes, file->size);
 }
 
 static const char *string_at(const struct cg_object_file *file, size_t section, uint64_t offset)
 {
-    const ElfW(Shdr) *strings = section < file->section_count ? &file->sections[section] : NULL;
-    if (!strings || !holds(file, strings->sh_offset, strings->sh_size) || offset >= strings->sh_size)
+    if (section >= file->section_count)
         return NULL;
-    const char *string = (const char *)file->bytes + strings->sh_offset + offset;
-    return memchr(string, 0, strings->sh_size - offset) ? string : NULL;
+    const ElfW(Shdr) *strings = &file->sections[section];
+    struct cg_bytes rest = cg_bytes_from(cg_bytes_slice(file->bytes, strings->sh_offset, strings->sh_size), offset);
+    return cg_bytes_before_nul(rest).size < rest.size ? (const char *)rest.data : NULL;
 }
 
 bool cg_object_file_has_lines(const struct cg_object_file *file)

@@ -2,17 +2,16 @@
 #pragma once
 
 #include "libguard/stack/objects.h"
+#include "libguard/support/mapped_file.h"
 
 struct cg_object_file {
-    const uint8_t *bytes;
-    size_t size;
+    struct cg_bytes bytes;
     const ElfW(Shdr) * sections;
     size_t section_count, names_section;
 };
 
 /* False if the file can't be read, or has been replaced by another build. */
 bool cg_object_file_open(struct cg_object_file *file, const struct cg_object *object);
-void cg_object_file_close(struct cg_object_file *file);
 
 /* Whether it has debug information, or names a file that has. */
 bool cg_object_file_has_lines(const struct cg_object_file *file);

@@ -1,7 +1,6 @@
 #include "libguard/stack/raw_frames.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,18 +15,8 @@ struct python_frame {
 
 struct cg_raw_frame *_Atomic cg_raw_frame_buckets[1 << CG_FRAME_BUCKET_BITS];
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+pthread_mutex_t cg_stack_store_lock = PTHREAD_MUTEX_INITIALIZER;
 static size_t bytes_used;
-
-void cg_raw_frames_lock(void)
-{
-    pthread_mutex_lock(&lock);
-}
-
-void cg_raw_frames_unlock(void)
-{
-    pthread_mutex_unlock(&lock);
-}
 
 /* The sites of one stack are mostly made together, and a walk is quicker if they lie together too. */
 static void *allocate(size_t size)
@@ -71,12 +60,12 @@ static struct cg_raw_frame *make_native(uintptr_t return_address)
 struct cg_raw_frame *cg_raw_frame_add_native(uintptr_t return_address)
 {
     int saved_errno = errno;
-    cg_raw_frames_lock();
+    pthread_mutex_lock(&cg_stack_store_lock);
     cg_objects_refresh();
     struct cg_raw_frame *frame = cg_raw_frame_find(return_address);
     if (!frame)
         frame = make_native(return_address);
-    cg_raw_frames_unlock();
+    pthread_mutex_unlock(&cg_stack_store_lock);
     errno = saved_errno;
     return frame;
 }
@@ -98,11 +87,11 @@ static struct cg_raw_frame *make_python(uint64_t key, const char *function, cons
 
 struct cg_raw_frame *cg_raw_frame_add_python(uint64_t key, const char *function, const char *file, unsigned line)
 {
-    cg_raw_frames_lock();
+    pthread_mutex_lock(&cg_stack_store_lock);
     struct cg_raw_frame *frame = cg_raw_frame_find(key);
     if (!frame)
         frame = make_python(key, function, file, line);
-    cg_raw_frames_unlock();
+    pthread_mutex_unlock(&cg_stack_store_lock);
     return frame;
 }
 
@@ -111,9 +100,9 @@ bool cg_raw_frames_refresh(void)
     if (!cg_objects_stale())
         return false;
     int saved_errno = errno;
-    cg_raw_frames_lock();
+    pthread_mutex_lock(&cg_stack_store_lock);
     cg_objects_refresh();
-    cg_raw_frames_unlock();
+    pthread_mutex_unlock(&cg_stack_store_lock);
     errno = saved_errno;
     return true;
 }

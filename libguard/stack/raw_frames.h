@@ -5,6 +5,8 @@
 #include "libguard/stack/frame.h"
 #include "libguard/stack/objects.h"
 
+#include <pthread.h>
+
 enum { CG_MAX_NATIVE_FRAMES = 48, CG_MAX_PYTHON_FRAMES = 32, CG_FRAME_BUCKET_BITS = 14 };
 
 struct cg_raw_frame {
@@ -56,5 +58,5 @@ struct cg_raw_frame *cg_raw_frame_add_python(uint64_t key, const char *function,
 /* Retires the sites of unloaded libraries. True if a library was unloaded since the last call. */
 bool cg_raw_frames_refresh(void);
 
-void cg_raw_frames_lock(void);
-void cg_raw_frames_unlock(void);
+/* Held to add a frame or a stack, and to refresh the list of loaded objects. */
+extern pthread_mutex_t cg_stack_store_lock;

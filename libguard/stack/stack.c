@@ -24,7 +24,7 @@ struct stack {
 };
 
 static struct stack *_Atomic buckets[1 << BUCKET_BITS];
-static CG_VECTOR(struct stack *) stacks; /* by id, from 1; guarded by cg_raw_frames_lock */
+static CG_VECTOR(struct stack *) stacks; /* by id, from 1; guarded by cg_stack_store_lock */
 static _Atomic size_t bytes_used;
 /* Symbolising is slow, so it has a lock that capturing never waits for. */
 static pthread_mutex_t symbols_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -87,11 +87,11 @@ static cg_stack_id intern(struct cg_trace *trace)
 {
     if (bytes_used > BYTES_FOR_WHOLE_STACKS)
         shorten(trace);
-    cg_raw_frames_lock();
+    pthread_mutex_lock(&cg_stack_store_lock);
     cg_stack_id id = find(trace);
     if (!id && trace->count)
         id = add(trace);
-    cg_raw_frames_unlock();
+    pthread_mutex_unlock(&cg_stack_store_lock);
     return id;
 }
 
@@ -145,9 +145,9 @@ static struct cg_frames symbolise(const struct stack *stack)
 
 static struct stack *stack_with(cg_stack_id id)
 {
-    cg_raw_frames_lock();
+    pthread_mutex_lock(&cg_stack_store_lock);
     struct stack *stack = id && id <= stacks.count ? stacks.items[id - 1] : NULL;
-    cg_raw_frames_unlock();
+    pthread_mutex_unlock(&cg_stack_store_lock);
     return stack;
 }
 

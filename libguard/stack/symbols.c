@@ -65,7 +65,7 @@ char *cg_find_symbol(const struct cg_object *object, uintptr_t address)
         return NULL;
     const char *symbol = cg_object_file_function(&file, address - object->bias);
     char *copy = symbol ? strdup(symbol) : NULL;
-    cg_object_file_close(&file);
+    cg_unmap_file(file.bytes);
     return copy;
 }
 
@@ -89,7 +89,7 @@ struct cg_frames cg_symbolise(const struct cg_object *object, uintptr_t return_a
         struct cg_frame *outermost = lookup.frames.count ? &lookup.frames.items[lookup.frames.count - 1] : NULL;
         if (outermost && !outermost->function)
             outermost->function = readable_name(cg_object_file_function(&file, outermost->offset));
-        cg_object_file_close(&file);
+        cg_unmap_file(file.bytes);
     }
     return (struct cg_frames){lookup.frames.items, lookup.frames.count};
 }
