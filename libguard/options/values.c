@@ -36,16 +36,9 @@ static const char *read_digits(const char *value, uint64_t max, uint64_t *number
     return at == value ? NULL : at;
 }
 
-static bool read_up_to(const char *value, unsigned max, unsigned *field)
+static bool read_size(const struct cg_option *option, const char *value, void *field)
 {
-    uint64_t number;
-    const char *rest = read_digits(value, max, &number);
-    *field = (unsigned)number;
-    return rest && !*rest;
-}
-
-static bool read_bytes(const char *value, uint64_t max, uint64_t *bytes)
-{
+    uint64_t *bytes = field, max = option->syntax->max;
     const char *rest = read_digits(value, max, bytes);
     if (!rest)
         return false;
@@ -66,39 +59,21 @@ static bool read_flag(const struct cg_option *option, const char *value, void *f
 
 static bool read_number(const struct cg_option *option, const char *value, void *field)
 {
-    (void)option;
-    return read_up_to(value, UINT_MAX, field);
-}
-
-static bool read_level(const struct cg_option *option, const char *value, void *field)
-{
-    (void)option;
-    return read_up_to(value, 3, field);
-}
-
-static bool read_status(const struct cg_option *option, const char *value, void *field)
-{
-    (void)option;
-    return read_up_to(value, UCHAR_MAX, field);
-}
-
-static bool read_size(const struct cg_option *option, const char *value, void *field)
-{
-    (void)option;
-    return read_bytes(value, MAX_SIZE, field);
+    uint64_t number;
+    const char *rest = read_digits(value, option->syntax->max, &number);
+    *(unsigned *)field = (unsigned)number;
+    return rest && !*rest;
 }
 
 static bool read_padding(const struct cg_option *option, const char *value, void *field)
 {
-    (void)option;
     *(uint64_t *)field = CG_PADDING_AUTO;
-    return strcasecmp(value, "auto") == 0 || read_bytes(value, MAX_PADDING, field);
+    return strcasecmp(value, "auto") == 0 || read_size(option, value, field);
 }
 
 static bool read_alignment(const struct cg_option *option, const char *value, void *field)
 {
-    (void)option;
-    return read_bytes(value, FENCE_PAGE, field) && __builtin_popcountll(*(uint64_t *)field) == 1;
+    return read_size(option, value, field) && __builtin_popcountll(*(uint64_t *)field) == 1;
 }
 
 /* The placeholder lists the choices in the order of their enum. */
@@ -131,18 +106,21 @@ static bool read_log(const struct cg_option *option, const char *value, void *fi
     return cg_path_expand(value, NULL) && read_string(option, value, field);
 }
 
-const struct cg_option_syntax cg_syntax_flag = {NULL, "0 or 1", read_flag};
-const struct cg_option_syntax cg_syntax_number = {"N", "a whole number", read_number};
-const struct cg_option_syntax cg_syntax_level = {"N", "0, 1, 2 or 3", read_level};
-const struct cg_option_syntax cg_syntax_status = {"N", "a number from 0 to 255", read_status};
-const struct cg_option_syntax cg_syntax_size = {"SIZE", "a size such as 4096, 64K, 256M or 1G", read_size};
-const struct cg_option_syntax cg_syntax_padding = {"SIZE", "auto, or a size such as 512 or 4K, up to 1G", read_padding};
-const struct cg_option_syntax cg_syntax_alignment = {"SIZE", "a power of two from 1 to 2M", read_alignment};
-const struct cg_option_syntax cg_syntax_verify = {"launch|sync|exit", "launch, sync or exit", read_choice};
-const struct cg_option_syntax cg_syntax_fence = {"off|end|start", "off, end or start", read_choice};
-const struct cg_option_syntax cg_syntax_color = {"auto|always|never", "auto, always or never", read_choice};
-const struct cg_option_syntax cg_syntax_require = {"none|cuda|access|both", "none, cuda, access or both", read_require};
-const struct cg_option_syntax cg_syntax_globs = {"GLOBS", "globs, separated by commas", read_string};
-const struct cg_option_syntax cg_syntax_file = {"FILE", "a path", read_string};
-const struct cg_option_syntax cg_syntax_folder = {"FOLDER", "a path, auto, or nothing", read_folder};
-const struct cg_option_syntax cg_syntax_log = {"FILE", "a path, in which % starts %p, %h, %r, %q{VAR} or %%", read_log};
+const struct cg_option_syntax cg_syntax_flag = {NULL, "0 or 1", read_flag, 0};
+const struct cg_option_syntax cg_syntax_number = {"N", "a whole number", read_number, UINT_MAX};
+const struct cg_option_syntax cg_syntax_level = {"N", "0, 1, 2 or 3", read_number, 3};
+const struct cg_option_syntax cg_syntax_status = {"N", "a number from 0 to 255", read_number, UCHAR_MAX};
+const struct cg_option_syntax cg_syntax_size = {"SIZE", "a size such as 4096, 64K, 256M or 1G", read_size, MAX_SIZE};
+const struct cg_option_syntax cg_syntax_padding = {"SIZE", "auto, or a size such as 512 or 4K, up to 1G", read_padding,
+                                                   MAX_PADDING};
+const struct cg_option_syntax cg_syntax_alignment = {"SIZE", "a power of two from 1 to 2M", read_alignment, FENCE_PAGE};
+const struct cg_option_syntax cg_syntax_verify = {"launch|sync|exit", "launch, sync or exit", read_choice, 0};
+const struct cg_option_syntax cg_syntax_fence = {"off|end|start", "off, end or start", read_choice, 0};
+const struct cg_option_syntax cg_syntax_color = {"auto|always|never", "auto, always or never", read_choice, 0};
+const struct cg_option_syntax cg_syntax_require = {"none|cuda|access|both", "none, cuda, access or both", read_require,
+                                                   0};
+const struct cg_option_syntax cg_syntax_globs = {"GLOBS", "globs, separated by commas", read_string, 0};
+const struct cg_option_syntax cg_syntax_file = {"FILE", "a path", read_string, 0};
+const struct cg_option_syntax cg_syntax_folder = {"FOLDER", "a path, auto, or nothing", read_folder, 0};
+const struct cg_option_syntax cg_syntax_log = {"FILE", "a path, in which % starts %p, %h, %r, %q{VAR} or %%", read_log,
+                                               0};

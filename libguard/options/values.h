@@ -12,6 +12,7 @@ struct cg_option_syntax {
     const char *placeholder; /* for --help, such as "SIZE" or "off|end|start"; NULL for a flag, which needs no value */
     const char *accepted;    /* in words, such as "0 or 1" */
     bool (*read)(const struct cg_option *option, const char *value, void *field);
+    uint64_t max; /* the largest number or size that is accepted */
 };
 
 struct cg_option {

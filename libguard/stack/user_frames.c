@@ -57,14 +57,9 @@ static bool matches(const char *text, const char *const *patterns)
     return false;
 }
 
-static const char *file_name(const char *path)
-{
-    return path ? basename(path) : NULL;
-}
-
 bool cg_is_runtime_module(const char *path)
 {
-    return matches(file_name(path), runtime_modules);
+    return path && matches(basename(path), runtime_modules);
 }
 
 static bool is_device_stub(const struct cg_frame *frame)
@@ -108,7 +103,7 @@ static enum relevance relevance_of(struct cg_frames frames, size_t index)
         is_device_stub(frame) || (index > 0 && is_kernel_wrapper(frame, frame - 1)))
         return RUNTIME;
     bool under_python = frames.items[frames.count - 1].python;
-    if (matches(file_name(frame->module), library_modules) || matches(frame->file, library_files) ||
+    if ((frame->module && matches(basename(frame->module), library_modules)) || matches(frame->file, library_files) ||
         (under_python && (!frame->file || (frame->module && strstr(frame->module, "-packages/")))) ||
         (!frame->file && matches(frame->function, library_functions)))
         return NATIVE_LIBRARY;

@@ -1,12 +1,12 @@
 #include "shim/launcher/environment.h"
 
 #include "shim/launcher/commands.h"
-#include "shim/launcher/frameworks.h"
 #include "shim/launcher/places.h"
 #include "shim/sanitizers.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static const char *variable(const char *name)
 {
@@ -54,6 +54,33 @@ static bool arrange_address_sanitizer(void)
     return set_and_free("ASAN_OPTIONS", &settings);
 }
 
+/* The folder's sitecustomize adapts each framework as it is imported, then runs the user's own. */
+static void add_python_folder(const char *library_folder)
+{
+    const char *others = variable("PYTHONPATH");
+    struct cg_text path = {0};
+    cg_text_printf(&path, "%s/cudaguard-python", library_folder);
+    /* A name with a colon can't be on the path. The summary names any pool that stays hidden as a result. */
+    if (!path.failed && !strchr(path.data, ':') && access(path.data, X_OK) == 0) {
+        if (*others)
+            cg_text_printf(&path, ":%s", others);
+        if (!path.failed)
+            setenv("PYTHONPATH", path.data, 1);
+    }
+    cg_text_free(&path);
+}
+
+/* Lets the library see each array, and the PTX, of Python frameworks. Nothing that the user set is overridden. */
+static void arrange_frameworks(const struct cg_options *options, const char *library_folder)
+{
+    if (options->framework_pools) {
+        setenv("XLA_PYTHON_CLIENT_ALLOCATOR", "platform", 0);
+        setenv("NUMBA_CUDA_MAX_PENDING_DEALLOCS_COUNT", "0", 0);
+    }
+    if (options->framework_pools || options->access_checks)
+        add_python_folder(library_folder);
+}
+
 bool cg_environment_arrange(const char *settings, const struct cg_options *options)
 {
     char *real_folder = cg_library_folder();
@@ -64,7 +91,7 @@ bool cg_environment_arrange(const char *settings, const struct cg_options *optio
     bool arranged = arrange_preload(folder) && arrange_address_sanitizer() &&
                     (!*settings || setenv(CG_OPTIONS_VARIABLE, settings, 1) == 0);
     if (arranged)
-        cg_frameworks_arrange(options, folder);
+        arrange_frameworks(options, folder);
     else
         cg_say("out of memory");
     free(folder);

@@ -3,7 +3,6 @@
 #include "shim/launcher/report_formats.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 enum { MAX_PROCESSES_NAMED = 8 };
 
