@@ -1,4 +1,4 @@
-# The flags that all of our C code is built with.
+# The functions that define our targets. cudaguard_configure sets the flags that all of our C code is built with.
 function(cudaguard_configure target)
   set_target_properties(${target} PROPERTIES C_STANDARD 11 C_STANDARD_REQUIRED ON POSITION_INDEPENDENT_CODE ON
                                              C_VISIBILITY_PRESET hidden)

@@ -1,4 +1,4 @@
-# Everything but glibc and libgcc is linked statically, so that we bring nothing into the guarded process.
+# Finds the libraries that we use. All but glibc and libgcc are static, so we load nothing into the guarded process.
 
 include(CheckCSourceCompiles)
 find_package(CUDAToolkit 12.0 REQUIRED)
@@ -31,7 +31,8 @@ function(cudaguard_static_dependency name header archive symbol package)
                         "Set CUDAGUARD_${name}_ARCHIVE to a copy that was built with -fPIC.")
   endif()
 
-  # The header's own folder stays off the include path: gcc's headers don't suit clang, nor this glibc's a sysroot.
+  # Each header is reached through a generated one, so that its own folder stays off the include path. That folder
+  # may also hold gcc's headers, which break clang, or this machine's glibc headers, which break a sysroot build.
   set(forwarder_folder ${cudaguard_BINARY_DIR}/dependencies)
   get_filename_component(header_folder ${CUDAGUARD_${name}_HEADER} DIRECTORY)
   foreach(file ${header} ${ARGN})

@@ -1,6 +1,7 @@
+# libcudaguard.so: the hooks in this folder, linked with libguard.
 file(GLOB sources CONFIGURE_DEPENDS *.c *.S hooks/*.c libraries/*.c pools/*.c)
 
-# Objects, not an archive: nothing refers to a hook, and an archive's symbols aren't exported.
+# This is an object library, because the linker would drop the hooks from an archive: nothing refers to them.
 add_library(cg_shim OBJECT ${sources})
 cudaguard_configure(cg_shim)
 # PyTorch's out-of-memory exception unwinds through our wrapper.
@@ -11,8 +12,8 @@ target_link_libraries(cg_shim PUBLIC cg_core ${CMAKE_DL_LIBS} Threads::Threads)
 function(cudaguard_link_library target)
   cudaguard_configure(${target})
   target_link_libraries(${target} PRIVATE cg_shim)
-  # nodelete: our exit handlers and thread outlive a dlclose. Bsymbolic: the table must hold our hooks, whatever else
-  # defines their names. The build id keys the cache.
+  # nodelete keeps our exit handlers and thread valid after a dlclose. Bsymbolic makes the table of hooks point at our
+  # functions even if another library defines their names. The build id is part of the cache's keys.
   target_link_options(${target} PRIVATE
     LINKER:--exclude-libs,ALL,--gc-sections,--build-id,-Bsymbolic-functions,-z,text,-z,nodelete,-z,now
     LINKER:--version-script=${cudaguard_SOURCE_DIR}/shim/exports.map)

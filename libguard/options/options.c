@@ -49,7 +49,7 @@ void cg_option_append(struct cg_text *settings, const char *name, const char *va
 static void anchor(const struct cg_option *option, const char *path, const char *folder, struct cg_text *settings)
 {
     bool is_pattern = option->syntax == &cg_syntax_log;
-    /* A variable at the start may hold an absolute path. */
+    /* A path that starts with %q{VAR} is left alone, because the variable may hold an absolute path. */
     if (!path || !*path || *path == '/' || (is_pattern && strncmp(path, "%q", 2) == 0))
         return;
     struct cg_text whole = {0};

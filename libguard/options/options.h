@@ -20,7 +20,7 @@ enum {
     CG_OPTION_COUNT
 };
 
-/* A string is NULL at its default. cache_dir is empty when the cache is off. */
+/* A string option is NULL while it has its default value. cache_dir is empty when the cache is off. */
 struct cg_options { /* NOLINT(clang-analyzer-optin.performance.Padding): the order is the manual's */
 #define CG_OPTION(type, name, ...) type name;
 #include "libguard/options/options.def"
@@ -28,21 +28,20 @@ struct cg_options { /* NOLINT(clang-analyzer-optin.performance.Padding): the ord
     char *given[CG_OPTION_COUNT]; /* each value as it was last set, or NULL; these own the strings above */
 };
 
-/* The defaults, then `settings` (which may be NULL). On failure `error` says what is wrong and what is accepted, and
- * `options` holds the defaults. */
+/* Sets the defaults, and then applies `settings`, which may be NULL. On failure `error` says what is wrong and what is
+ * accepted, and `options` holds the defaults. */
 bool cg_options_parse(struct cg_options *options, const char *settings, struct cg_text *error);
 void cg_options_free(struct cg_options *options);
 
-/* Applies kernel_name and kernel_name_exclude. `demangled` may be NULL. */
+/* Whether kernel_name and kernel_name_exclude let the kernel have access checks. `demangled` may be NULL. */
 bool cg_options_want_kernel(const struct cg_options *options, const char *mangled, const char *demangled);
 
 extern const struct cg_option cg_option_table[CG_OPTION_COUNT];
 
-/* In both, '-' and '_' are alike. The first is NULL for an unknown name; the second never is. */
+/* Both take '-' for '_'. For an unknown name the first returns NULL, and the second the most similar option. */
 const struct cg_option *cg_option_find(const char *name, size_t length);
 const struct cg_option *cg_option_nearest(const char *name, size_t length);
 /* Appends `name=value` to `settings`, after a colon if need be, quoted so that it is read back as it is. */
 void cg_option_append(struct cg_text *settings, const char *name, const char *value);
-/* Appends each relative path in `options` again, from `folder`, so that a child in another folder finds the same file.
- */
+/* Appends each relative path in `options` as one from `folder`, so that a child in another folder finds the file. */
 void cg_options_anchor(const struct cg_options *options, const char *folder, struct cg_text *settings);

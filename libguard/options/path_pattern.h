@@ -1,4 +1,4 @@
-/* The patterns in log_file and json_file, and the facts about this process that they stand for. */
+/* Expands the % patterns in log_file and json_file, and finds the facts about this process that they stand for. */
 #pragma once
 
 #include "libguard/support/text.h"
@@ -7,7 +7,7 @@
  * `path` it only checks. */
 bool cg_path_expand(const char *pattern, struct cg_text *path);
 
-/* As given by torchrun, an MPI launcher or Slurm; -1 without one. */
+/* Returns the rank that torchrun, an MPI launcher or Slurm gave this process, or -1. */
 long cg_process_rank(void);
 
 #define CG_HOST_NAME_SIZE 256

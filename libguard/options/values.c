@@ -10,7 +10,7 @@
 #define MAX_PADDING ((uint64_t)1 << 30)
 #define FENCE_PAGE ((uint64_t)2 << 20)
 
-/* The place of `word` among the alternatives of "a|b|c", or -1. */
+/* Returns the index of `word` among alternatives such as "a|b|c", or -1. */
 static int index_among(const char *alternatives, const char *word)
 {
     size_t wanted = strlen(word);
@@ -24,7 +24,7 @@ static int index_among(const char *alternatives, const char *word)
     }
 }
 
-/* What follows the digits, or NULL if there are none or they exceed `most`. */
+/* Reads a number. Returns what follows its digits, or NULL if there are none or it exceeds `max`. */
 static const char *read_digits(const char *value, uint64_t max, uint64_t *number)
 {
     const char *at = value;

@@ -1,4 +1,4 @@
-/* The syntaxes that options.def names. */
+/* Parses the value of one option. Each row of options.def names one of the syntaxes that are declared here. */
 #pragma once
 
 #include "libguard/support/basics.h"

@@ -1,4 +1,4 @@
-/* Turns a detector's finding into a record. */
+/* Turns a detector's finding into its details, by demangling its names and symbolising its stacks. */
 #include "libguard/report/details.h"
 
 #include <string.h>

@@ -134,8 +134,8 @@ static uint64_t key_with_stack(uint64_t key, struct cg_frames stack)
     return key;
 }
 
-/* A frame without a name may be inside a stripped CUDA runtime, which every call passes through, so its callers count
- * too. */
+/* A call is identified by the user's innermost frame. But a frame without a name may be in a stripped CUDA runtime,
+ * which every call passes through, so then the whole stack is used. */
 static uint64_t key_with_call_site(uint64_t key, struct cg_frames stack)
 {
     const struct cg_frame *frame = cg_user_frame(stack);

@@ -1,7 +1,5 @@
-/*
- * A finding as its reader sees it: symbolised, and in the words of the JSON log. The library makes one from a
- * detector's finding, and `cudaguard report` from a log's line, so that both render and merge them alike.
- */
+/* The details of a finding: its names demangled, its stacks symbolised and its enums in the words of the JSON log. The
+ * library makes them from a cg_finding and `cudaguard report` from a log, so that both print and merge alike. */
 #pragma once
 
 #include "libguard/report/finding.h"
@@ -45,7 +43,7 @@ struct cg_details {
     CG_VECTOR(void *) owned;
 };
 
-/* The record's strings, by their keys in the log. */
+/* The string members of cg_details, each with its key in the JSON log. */
 struct cg_details_string {
     const char *key;
     size_t offset;
@@ -56,14 +54,14 @@ extern const struct cg_details_string cg_details_strings[CG_DETAILS_STRING_COUNT
 
 extern const char *const cg_kind_words[CG_KIND_FAULT + 1];
 extern const char *const cg_detector_words[CG_DETECTOR_DEVICE + 1];
-/* -1 if `word` isn't a kind. */
+/* Returns the cg_kind that `word` names, or -1. */
 int cg_kind_of_word(const char *word);
 
-/* Out of memory, the record only lacks detail. */
+/* Fills in the details of a detector's finding. When memory runs out, some are left empty. */
 void cg_details_of(struct cg_details *details, const struct cg_finding *finding);
-/* Makes `memory`, which may be NULL, the record's own and returns it. If that fails it is freed, and NULL returned. */
+/* Returns `memory`, which may be NULL, and frees it along with the details. On failure, frees it and returns NULL. */
 void *cg_details_own(struct cg_details *details, void *memory);
-/* Zeroed. NULL if `count` is 0, and when out of memory. */
+/* Returns a zeroed array that the details own. It is NULL if `count` is 0, and when out of memory. */
 void *cg_details_own_array(struct cg_details *details, size_t count, size_t size);
 /* Returns a copy that the details own. It is NULL if `string` is NULL or empty, and when out of memory. */
 const char *cg_details_copy(struct cg_details *details, const char *string);
@@ -72,19 +70,19 @@ void cg_details_free(struct cg_details *details);
 bool cg_details_is(const struct cg_details *details, enum cg_kind kind);
 bool cg_details_is_from(const struct cg_details *details, enum cg_detector detector);
 const char *cg_details_severity(const struct cg_details *details);
-/* Of the access, from the start of its allocation. */
+/* Returns the offset of the access from the start of its allocation, or 0 if either is unknown. */
 int64_t cg_details_offset(const struct cg_details *details);
-/* The host code to blame: the allocation of a leak, the likeliest suspect's launch, or else the record's own stack. */
+/* Returns the host stack to blame: a leak's allocation, the likeliest suspect's launch, or else the finding's own. */
 struct cg_frames cg_details_blamed_stack(const struct cg_details *details);
-/* The innermost frame in the user's code; failing that, the innermost; NULL if there are none. */
+/* Returns the innermost frame in the user's code, or else the innermost of all. NULL for an empty stack. */
 const struct cg_frame *cg_user_frame(struct cg_frames stack);
-/* The record's kernel, or else its likeliest suspect. The names are NULL if it has neither. */
+/* Returns the finding's kernel, or else its likeliest suspect. The names are NULL if it has neither. */
 struct cg_details_suspect cg_details_blamed_kernel(const struct cg_details *details);
-/* The line to blame: the record's own, or that of the blamed stack. NULL if there is none. */
+/* Returns the file to blame, or NULL, and stores the line: the finding's own, or else the blamed stack's. */
 const char *cg_details_blamed_line(const struct cg_details *details, unsigned *line);
 
-/* Equal for repeats of one bug, in any process: it holds no address. Never 0. */
+/* Returns a hash that is equal for repeats of one bug, in any process, since no address goes into it. It is never 0. */
 uint64_t cg_details_key(const struct cg_details *details);
-/* A key for the pair. Never 0. */
+/* These hash one more value into a key for a cg_map. The result is never 0. */
 uint64_t cg_key_with(uint64_t key, uint64_t number);
 uint64_t cg_key_with_string(uint64_t key, const char *string);

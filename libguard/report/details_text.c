@@ -82,7 +82,7 @@ static void add_source(struct cg_text *text, const struct cg_style *style, const
     }
 }
 
-/* "a 20-byte buffer + 8". */
+/* Appends where a pointer lies, such as "8 bytes into a 20-byte buffer". */
 static void add_pointer_into(struct cg_text *text, uint64_t address, const struct cg_details_buffer *buffer,
                              const char *space)
 {

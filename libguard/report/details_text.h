@@ -1,12 +1,13 @@
+/* Writes a finding as text for people. */
 #pragma once
 
 #include "libguard/report/phrases.h"
 
-/* "out-of-bounds read of 4 bytes in kernel f(int*)". */
+/* Appends a headline such as "out-of-bounds read of 4 bytes in kernel f(int*)". */
 void cg_details_headline(struct cg_text *text, const struct cg_style *style, const struct cg_details *details);
-/* The headline, with the blamed line where there is one. */
+/* Appends the headline, and the source line's file and number if they are known. */
 void cg_details_title(struct cg_text *text, const struct cg_style *style, const struct cg_details *details);
-/* The whole report, in lines. */
+/* Appends all the lines of the finding's report. */
 void cg_details_text(struct cg_text *text, const struct cg_style *style, const struct cg_details *details);
-/* A line that names the flags that would add the source lines that the record lacks. False if it lacks none. */
+/* If the finding lacks source lines, appends a line about the compiler flags that add them, and returns true. */
 bool cg_details_hint(struct cg_text *text, const struct cg_style *style, const struct cg_details *details);

@@ -1,4 +1,4 @@
-/* What a detector hands to the report. Zero or NULL means that a field doesn't apply. */
+/* A finding, as a detector hands it to the report. Zero or NULL means that a field doesn't apply. */
 #pragma once
 
 #include "libguard/stack/stack.h"
@@ -17,7 +17,7 @@ enum cg_kind {
     CG_KIND_FAULT,
 };
 
-/* The last is the device itself: a fault that none of ours explains. */
+/* What noticed the bug. CG_DETECTOR_DEVICE is a fault of the GPU that none of our detectors explains. */
 enum cg_detector { CG_DETECTOR_API, CG_DETECTOR_CANARY, CG_DETECTOR_ACCESS, CG_DETECTOR_FENCE, CG_DETECTOR_DEVICE };
 
 /* A buffer, or a shared, local, constant or __device__ array. */
@@ -34,7 +34,7 @@ struct cg_pointer_argument {
     struct cg_buffer buffer;
 };
 
-/* A launch that may be behind a finding. */
+/* A launch that may have caused a finding whose kernel isn't known for certain. */
 struct cg_suspect {
     const char *mangled;
     cg_stack_id stack;

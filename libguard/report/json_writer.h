@@ -10,7 +10,7 @@ void cg_json_close(struct cg_text *json, char bracket);
 void cg_json_string(struct cg_text *json, const char *key, const char *value);
 void cg_json_number(struct cg_text *json, const char *key, uint64_t value);
 void cg_json_signed(struct cg_text *json, const char *key, int64_t value);
-/* As a string, because many readers keep numbers as doubles. */
+/* Writes an address as a string in hex, because many readers keep numbers as doubles, which would round it. */
 void cg_json_address(struct cg_text *json, const char *key, uint64_t value);
 void cg_json_bool(struct cg_text *json, const char *key, bool value);
 /* Writes nothing for false. */

@@ -33,8 +33,9 @@ bool cg_merger_keep(struct cg_merged_finding *entry, struct cg_details *details)
     return true;
 }
 
-/* One that names the kind comes first, which leaves one for any kind to another finding. An entry can't meet two
- * expectations that were both open when it met the first: its repeats aren't a second finding. */
+/* Finds an open expectation that the finding meets, and returns its flag. One that names the kind is preferred, which
+ * leaves those for any kind to other findings. An entry's repeats can meet only an expectation that was opened after
+ * the entry last met one, because they aren't a second finding. */
 static bool *unmet_expectation(struct cg_merger *merger, const struct cg_merged_finding *entry,
                                const struct cg_details *details)
 {

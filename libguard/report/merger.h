@@ -1,4 +1,5 @@
-/* What a process has found: merges repeats, and sets aside what is suppressed or expected. The caller locks. */
+/* Merges the repeats of each finding of this process, and sets aside the findings that are suppressed or that the
+ * program expects (cudaguard_expect). It also keeps the list that cudaguard.h shows the program. The caller locks. */
 #pragma once
 
 #include "libguard/include/cudaguard.h"
@@ -13,20 +14,20 @@ struct cg_occurrence {
     struct cg_occurrence *earlier;
 };
 
-/* One bug. */
+/* One bug, with all its repeats. */
 struct cg_merged_finding {
     struct cg_occurrence *latest;
     uint32_t handle;
     uint32_t id; /* 0 until it is counted */
     bool suppressed, printed;
     uint64_t count, leaked_bytes;
-    uint64_t listed_at, expected_at; /* on the merger's clock; 0 for never */
+    uint64_t listed_at, expected_at; /* values of the merger's `clock`; 0 for never */
 };
 
 struct cg_expectation {
     int kind; /* -1 for any */
     uint64_t opened_at;
-    /* A warning often announces the error that follows, so it doesn't use the expectation up. */
+    /* A warning often comes before an error about the same bug, so one expectation takes one of each. */
     bool met_by_error, met_by_warning;
 };
 
@@ -35,28 +36,28 @@ struct cg_merger {
     struct cg_map by_key;
     CG_VECTOR(struct cg_merged_finding *) entries;
     struct cg_totals totals;
-    CG_VECTOR(const struct cudaguard_finding *) listed; /* as cudaguard.h counts them */
+    CG_VECTOR(const struct cudaguard_finding *) listed; /* what cudaguard_get_finding returns */
     size_t listed_errors, listed_findings;
     CG_VECTOR(struct cg_expectation) expectations;
-    uint64_t clock, read_at;
+    uint64_t clock, read_at; /* a counter that orders events, and its value when the program last read a count */
 };
 
 enum cg_merge_result {
     CG_MERGE_QUIET,  /* suppressed, expected, or a plain repeat */
     CG_MERGE_NEW,    /* to be reported */
-    CG_MERGE_RELIST, /* a repeat since the program last read a count */
+    CG_MERGE_RELIST, /* the first repeat since the program read a count: list it again, but don't print it */
 };
 
-/* Finds or adds the entry for `key`. NULL when out of memory. A new entry needs cg_merger_keep next. */
+/* Finds or adds the entry for `key`. Returns NULL when out of memory. A new entry needs cg_merger_keep next. */
 struct cg_merged_finding *cg_merger_entry(struct cg_merger *merger, uint64_t key, bool suppressed);
 struct cg_merged_finding *cg_merger_entry_of(const struct cg_merger *merger, uint32_t handle);
-/* Moves `record` into the entry, as its latest occurrence. False when out of memory. */
+/* Moves `details` into the entry, as its latest occurrence. Returns false when out of memory. */
 bool cg_merger_keep(struct cg_merged_finding *entry, struct cg_details *details);
 enum cg_merge_result cg_merger_count(struct cg_merger *merger, struct cg_merged_finding *entry,
                                      const struct cg_details *details, uint64_t count);
-/* Shows a finding to the program. */
+/* Adds a finding to the list and the counts that the program reads. A NULL `finding` is only counted. */
 void cg_merger_list(struct cg_merger *merger, const struct cudaguard_finding *finding, bool warning);
-/* The program has read a count, so the next repeat of any finding is listed again. */
+/* Notes that the program has read a count. The next repeat of any finding then raises the count again. */
 void cg_merger_note_read(struct cg_merger *merger);
 
 bool cg_merger_expect(struct cg_merger *merger, int kind);
@@ -64,5 +65,5 @@ static inline bool cg_expectation_met(const struct cg_expectation *expectation)
 {
     return expectation->met_by_error || expectation->met_by_warning;
 }
-/* Returns how many were unmet. */
+/* Closes all open expectations, and returns how many of them were unmet. */
 size_t cg_merger_end_expectations(struct cg_merger *merger);

@@ -80,7 +80,7 @@ static void print_finding(struct cg_messages *messages, const struct cg_details 
     print(&text, essentials);
 }
 
-/* In the order of what must least be lost if the process is killed meanwhile. */
+/* The process may be killed at any point, so the launcher is told first, then the JSON log, and the text comes last. */
 bool cg_messages_finding(struct cg_messages *messages, const struct cg_details *details, uint32_t id)
 {
     if (!details->warning && !messages->told_launcher) {

@@ -1,4 +1,5 @@
-/* What a process writes: its start, each new finding and its summary, as text and as JSON. The caller locks. */
+/* Composes what a process writes, as text and as JSON: its start, each new finding, notices and its summary. The caller
+ * holds the report's lock. */
 #pragma once
 
 #include "libguard/options/options.h"
@@ -9,8 +10,8 @@
 
 struct cg_messages {
     const struct cg_options *options;
-    uint64_t printed_errors, printed_warnings, unprinted; /* limited apart, so that warnings can't crowd errors out */
-    bool hinted, told_launcher;
+    uint64_t printed_errors, printed_warnings, unprinted; /* two limits, so warnings can't crowd errors out */
+    bool hinted, told_launcher; /* whether we have suggested -lineinfo, and put an error in the status file */
 };
 
 struct cg_summary {
@@ -21,7 +22,7 @@ struct cg_summary {
 };
 
 void cg_messages_start(const struct cg_messages *messages);
-/* True if it was printed too. */
+/* Logs a new finding. Returns true if it was printed as text too, which print_limit may prevent. */
 bool cg_messages_finding(struct cg_messages *messages, const struct cg_details *details, uint32_t id);
 void cg_messages_notice(const char *format, va_list arguments);
 void cg_messages_summary(const struct cg_messages *messages, const struct cg_summary *summary);

@@ -56,7 +56,7 @@ void cg_output_configure(const struct cg_options *options)
     free(output.folder);
     output.options = options;
     output.folder = getcwd(NULL, 0);
-    /* The program may change its environment later. */
+    /* The path is copied, because the program may change its environment later. */
     static char status_path[PATH_MAX];
     const char *variable = secure_getenv(CG_STATUS_FILE_VARIABLE);
     snprintf(status_path, sizeof status_path, "%s", variable ? variable : "");
@@ -101,7 +101,7 @@ static void append(struct log *log, const char *lines)
 void cg_output_start(void)
 {
     resolve_logs();
-    /* Creates the file, or says at once that it can't be written. */
+    /* Appending nothing creates the file, or says at once that it can't be written. */
     if (output.text.pattern)
         append(&output.text, "");
 }
@@ -112,7 +112,7 @@ void cg_output_text(const char *lines)
         append(&output.text, lines);
 }
 
-/* Seconds since 1970. Printing a double would follow the locale of the program. */
+/* Formats the seconds since 1970 from integers, because a double would follow the program's locale. */
 static void format_time(char *text, size_t size)
 {
     struct timespec now;
@@ -136,7 +136,7 @@ bool cg_output_begin_json_line(struct cg_text *json, const char *type)
     return true;
 }
 
-/* Needs no memory, and so no escapes: an odd host name is cut short. */
+/* Writes a line without allocating. It can't escape characters, so a host name ends at its first unusual one. */
 static void write_essentials(const char *type, const char *essentials)
 {
     char line[768], time[48], rank[32] = "";

@@ -1,4 +1,4 @@
-/* The pieces that text reports are made of. */
+/* The phrases that text reports are made of. Each cg_add function appends one to `text`. */
 #pragma once
 
 #include "libguard/report/details.h"
@@ -8,30 +8,31 @@
 
 struct cg_style {
     bool color;
-    bool whole;         /* every frame, and names of any length */
-    long rank;          /* -1 for none */
+    bool whole;         /* show every frame, and names of any length */
+    long rank;          /* the process's MPI rank, or -1 */
     const char *folder; /* paths below it are shown relative to it; may be NULL */
 };
 
+/* A colour or weight of terminal text. */
 enum cg_ink { CG_INK_PLAIN, CG_INK_BOLD, CG_INK_FAINT, CG_INK_ERROR, CG_INK_WARNING, CG_INK_GOOD };
 
 /* Whether text for this descriptor is coloured under color=auto. */
 bool cg_terminal_takes_color(int descriptor);
 void cg_add_ink(struct cg_text *text, const struct cg_style *style, enum cg_ink ink);
-/* CG_PREFIX, and the rank. */
+/* Appends CG_PREFIX, and the MPI rank if there is one. */
 void cg_add_prefix(struct cg_text *text, const struct cg_style *style);
-/* Text that came from the program, without what could steer a terminal or break the line. */
+/* Appends text that came from the program, replacing the characters that could steer a terminal or break the line. */
 void cg_add_plain(struct cg_text *text, const char *string);
-/* A function's name; a very long one loses its template arguments and parameters. */
+/* Appends a function's name. A very long one loses its template arguments and parameters. */
 void cg_add_name(struct cg_text *text, const struct cg_style *style, const char *name);
-/* "1 byte", "2 bytes", "2 launches". */
+/* Appends a number and its noun, such as "1 byte", "2 bytes" or "2 launches". */
 void cg_add_count(struct cg_text *text, uint64_t count, const char *noun);
-/* "saxpy.cu:8". */
+/* Appends a place such as "saxpy.cu:8". */
 void cg_add_line(struct cg_text *text, const struct cg_style *style, const char *file, unsigned line);
-/* "main (saxpy.cu:14)", or "main (saxpy+0x8d9a)". */
+/* Appends a frame such as "main (saxpy.cu:14)" or "main (saxpy+0x8d9a)". */
 void cg_add_frame(struct cg_text *text, const struct cg_style *style, const struct cg_frame *frame);
-/* "<label> <frame>" and a line for each of its callers in the user's code. Nothing for an empty stack. */
+/* Appends "<label> <frame>", and a line for each caller in the user's code. An empty stack adds nothing. */
 void cg_add_stack(struct cg_text *text, const struct cg_style *style, int indent, const char *label,
                   struct cg_frames stack);
-/* "a freed 20-byte buffer 'x'", or "an 8-byte shared array". `space` may be NULL. */
+/* Appends a buffer such as "a freed 20-byte buffer 'x'" or "an 8-byte shared array". `space` may be NULL. */
 void cg_add_buffer(struct cg_text *text, const struct cg_details_buffer *buffer, const char *space);

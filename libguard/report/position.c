@@ -4,11 +4,11 @@
 
 enum { PICTURE_WIDTH = 22, MAX_MARKS = 16, WIDEST_GAP = 8 };
 
-/* How the bytes of an access lie against a buffer. */
+/* Where the bytes of an access lie in relation to a buffer. */
 struct position {
-    uint64_t gap;                   /* to the nearest edge, where no byte is inside */
-    uint64_t before, inside, after; /* these add up to its size */
-    uint64_t start;                 /* of the bytes inside */
+    uint64_t gap;                   /* the distance to the nearest edge, if no byte is inside */
+    uint64_t before, inside, after; /* counts of bytes, which add up to the access's size */
+    uint64_t start;                 /* the offset in the buffer of the first byte inside it */
 };
 
 static struct position position_of(const struct cg_details *details)
@@ -28,7 +28,7 @@ static struct position position_of(const struct cg_details *details)
     return position;
 }
 
-/* Only a kernel's access has the size of an element. */
+/* Appends the array index. Only a kernel's checked access has one, since only its size is that of an element. */
 static void add_index(struct cg_text *text, const struct cg_details *details)
 {
     int64_t size = (int64_t)details->size, offset = cg_details_offset(details);
@@ -95,7 +95,7 @@ static uint64_t scaled(uint64_t bytes, uint64_t whole)
     return (uint64_t)((unsigned __int128)bytes * PICTURE_WIDTH / cg_max(whole, 1));
 }
 
-/* Outside the buffer a mark is a byte; inside, the picture is to scale. */
+/* Draws the buffer and marks the access. Outside the buffer each mark is one byte; inside, marks are to scale. */
 static void add_picture(struct cg_text *text, const struct cg_style *style, const struct cg_details_buffer *buffer,
                         struct position position)
 {

@@ -11,7 +11,7 @@
 #include <pthread.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static CG_THREAD_LOCAL volatile bool wants_lock;
+static CG_THREAD_LOCAL volatile bool wants_lock; /* this thread holds the lock, or waits for it */
 
 static struct {
     const struct cg_options *options;
@@ -23,7 +23,8 @@ static struct {
     _Atomic bool wants_stop;
 } report;
 
-/* The program's errno is put back, and a cancellation, which writing would act on, waits until the lock is free. */
+/* What enter() saves and leave() restores around the lock. The program must not see its errno change. Writing is a
+ * cancellation point, so cancellation is put off, or a cancelled thread would leave the lock held. */
 struct saved_state {
     int error, cancel_state;
 };
@@ -91,7 +92,8 @@ void cg_notice(unsigned verbosity, const char *format, ...)
     leave(saved);
 }
 
-/* Each damaged buffer is a finding. A rule may tell apart what would be merged, and must not hide the other part. */
+/* Returns the key by which this process merges findings. Canary findings are kept apart by their buffer. Suppressed
+ * ones are kept apart from the rest, or a rule that matches one occurrence would hide the others. */
 static uint64_t key_in_process(const struct cg_details *details, bool suppressed)
 {
     uint64_t key = cg_key_with(cg_details_key(details), suppressed);
@@ -100,6 +102,7 @@ static uint64_t key_in_process(const struct cg_details *details, bool suppressed
     return cg_key_with(cg_key_with(key, details->allocation.address), details->allocation.size);
 }
 
+/* Fills in the form of a finding that the program can read through cudaguard.h. */
 static void publish(struct cg_occurrence *occurrence, uint32_t id)
 {
     struct cg_details *details = &occurrence->details;
@@ -128,10 +131,9 @@ static void publish(struct cg_occurrence *occurrence, uint32_t id)
                                                        .id = id};
 }
 
-/*
- * Counts occurrences of `entry`. `fresh` has the details of the newest, which the entry may take; it is NULL for a bare
- * count. Returns the occurrence if this is a new finding, and there was the memory to keep it.
- */
+/* Counts occurrences of `entry`, and writes the finding if it is new. `newest` has the details of the last of them,
+ * which the entry may take over, or is NULL. Returns the occurrence if the finding is new and there was memory for
+ * it. */
 static const struct cg_occurrence *count_occurrences(struct cg_merged_finding *entry, struct cg_details *newest,
                                                      uint64_t count)
 {
@@ -157,7 +159,7 @@ static const struct cg_occurrence *count_occurrences(struct cg_merged_finding *e
     return occurrence;
 }
 
-/* A profiler and a debugger's breakpoint may each take their time, so they are told with the lock free. */
+/* Tells the profiler and the observer of a new finding. Either may block for long, so the lock isn't held. */
 static void announce(const struct cg_occurrence *occurrence)
 {
     if (!occurrence)
@@ -288,7 +290,7 @@ static void sum_up(const struct cg_coverage *coverage)
     cg_output_status(CG_STATUS_DONE);
 }
 
-/* error_exitcode=0 is about errors. A requirement or an expectation was asked for, and still fails the run. */
+/* error_exitcode=0 only stops errors from failing the run. An unmet requirement or expectation still fails it. */
 static int exit_status(int status)
 {
     int replacement = (int)report.options->error_exitcode;
@@ -303,7 +305,7 @@ int cg_report_finish(const struct cg_coverage *coverage, int status)
 {
     if (!report.options)
         return status;
-    /* A signal handler has called exit in the middle of a report. The summary is lost, but the process must end. */
+    /* If this thread is inside the lock, a signal handler has called exit. Skip the summary, or we would deadlock. */
     if (wants_lock)
         return exit_status(status);
     struct saved_state saved = enter();
@@ -323,7 +325,7 @@ void cg_report_before_fork(void)
 void cg_report_after_fork(bool in_child)
 {
     if (in_child) {
-        /* Not freed: the program may hold pointers into it, and freeing would copy its pages. */
+        /* The parent's findings aren't freed: the program may point into them, and freeing would copy their pages. */
         if (report.merger.entries.count || report.merger.expectations.count)
             report.parents_merger = report.merger;
         report.merger = (struct cg_merger){0};

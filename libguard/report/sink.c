@@ -67,7 +67,7 @@ static int write_without_signals(int file, const char *lines, size_t length, siz
 
 int cg_sink_append(struct cg_sink *sink, const char *lines, size_t length)
 {
-    /* O_NONBLOCK, or a FIFO that nobody reads would hang the program. */
+    /* Without O_NONBLOCK, opening a FIFO that nobody reads would hang the program. */
     int file =
         open(sink->path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY | O_NONBLOCK | (sink->create ? O_CREAT : 0), 0666);
     if (file < 0)
@@ -91,8 +91,8 @@ void cg_stderr_init(void)
 
 int cg_stderr_append(const char *lines, size_t length)
 {
-    /* A redirection is followed. But a file that merely got the free number 2 holds someone's data, and shows itself by
-     * being close-on-exec, which dup2 never leaves. */
+    /* The program may have closed stderr and opened a data file, which then got descriptor 2 and must not get our text.
+     * Such a file is usually close-on-exec, while a stderr that was redirected with dup2 never is. */
     int flags = fcntl(STDERR_FILENO, F_GETFD);
     if (started_without_stderr || flags < 0 || (flags & FD_CLOEXEC))
         return EBADF;

@@ -14,6 +14,6 @@ struct cg_sink {
 
 /* Appends whole lines, in one write where the file allows that. */
 int cg_sink_append(struct cg_sink *sink, const char *lines, size_t length);
-/* Notes whether the process has a stderr at all. */
+/* Notes whether the process started with a stderr. If not, a later descriptor 2 is some other file. */
 void cg_stderr_init(void);
 int cg_stderr_append(const char *lines, size_t length);

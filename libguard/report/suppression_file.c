@@ -11,7 +11,8 @@
 
 #define NO_BREAK_SPACE "\xC2\xA0"
 
-/* A mark can stand before any line of files that were joined, and a no-break space comes with text from a web page. */
+/* Returns the length of the blank at `at`, or 0. Joined files can have a byte order mark before any line, and text that
+ * was pasted from a web page can have no-break spaces, so both count as blanks. */
 static size_t blank_length(const char *at)
 {
     if (strncmp(at, CG_BYTE_ORDER_MARK, 3) == 0)

@@ -1,4 +1,4 @@
-/* Matches rules against records, and makes a rule from a record. */
+/* Matches rules against findings, and makes the rule for a finding. */
 #include "libguard/report/suppressions.h"
 
 #include "libguard/options/kernel_names.h"
@@ -18,7 +18,7 @@ static bool word_matches(const char *glob, const char *word)
     return word && cg_glob_matches(glob, strlen(glob), word, strlen(word));
 }
 
-/* The whole path, or its end after any slash. */
+/* A glob matches the whole path, or the part after any of its slashes. */
 static bool path_matches(const char *glob, const char *path)
 {
     while (path && !word_matches(glob, path)) {
@@ -37,7 +37,7 @@ static bool function_matches(const char *glob, struct cg_frames stack)
     return false;
 }
 
-/* The libraries that the call went through, up to the user's own code. */
+/* A glob matches any library that the call went through, up to the first frame of the user's own code. */
 static bool library_matches(const char *glob, struct cg_frames stack)
 {
     for (size_t i = 0; i < stack.count; i++) {
@@ -102,7 +102,7 @@ void cg_suppression_text(struct cg_text *text, const struct cg_suppression *rule
     }
 }
 
-/* A condition that matches just these bytes. Those that a line of text can't safely hold become '?'. */
+/* Appends a condition that matches exactly `literal`. A byte that isn't printable ASCII becomes the wildcard '?'. */
 static void add_literal(struct cg_text *text, enum cg_suppression_field field, const char *literal, size_t length)
 {
     struct cg_text glob = {0};

@@ -20,7 +20,7 @@ struct cg_suppressions {
     CG_VECTOR(struct cg_suppression) rules;
 };
 
-/* On failure there are no rules, and `error` has the file's name, the line and the cause. */
+/* These read rules. On failure there are none, and `error` has the file's name, the line and the cause. */
 bool cg_suppressions_load(struct cg_suppressions *suppressions, const char *path, struct cg_text *error);
 bool cg_suppressions_parse(struct cg_suppressions *suppressions, const char *name, const char *bytes, size_t length,
                            struct cg_text *error);
@@ -30,14 +30,13 @@ bool cg_suppression_matches(const struct cg_suppression *rule, const struct cg_d
 /* True if any rule matches. All that do are marked as used. */
 bool cg_suppressions_apply(struct cg_suppressions *suppressions, const struct cg_details *details);
 
-/* Appends the rule as a file would have it. */
+/* Appends the rule as it would be written in a file. */
 void cg_suppression_text(struct cg_text *text, const struct cg_suppression *rule);
-/* Appends a rule that matches the record, and will still do so when its line moves or the project is built elsewhere.
- */
+/* Appends a rule that matches the finding, even after its line has moved or the project is built elsewhere. */
 void cg_suppression_generate(struct cg_text *text, const struct cg_details *details);
-/* Lines of a report: the generated rule, with what to do with it; and the rules of the file `path` that nothing used.
- */
+/* Appends that rule, with a sentence on where to put it. */
 void cg_suppression_offer(struct cg_text *text, const struct cg_details *details);
+/* Appends a line for each rule of the file `path` that matched nothing. */
 void cg_add_unused_suppressions(struct cg_text *text, const struct cg_style *style, const char *path,
                                 const struct cg_suppressions *suppressions);
 

@@ -7,6 +7,7 @@ struct cg_totals {
     uint64_t errors, warnings, suppressed, unmet_expectations;
 };
 
+/* A kernel that ran without access checks. */
 struct cg_unchecked_kernel {
     const char *mangled;
     const char *reason; /* a word for JSON, such as "no-ptx" */
@@ -21,6 +22,6 @@ struct cg_coverage {
     uint64_t unchecked_instructions; /* in kernels that ran rewritten code */
     const struct cg_unchecked_kernel *unchecked;
     size_t unchecked_count;
-    const char *const *opaque_pools; /* frameworks whose objects we can't see, each with advice */
+    const char *const *opaque_pools; /* memory pools whose objects we can't see, each with advice */
     size_t opaque_pool_count;
 };

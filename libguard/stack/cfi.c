@@ -1,3 +1,5 @@
+/* In DWARF's terms, each function has an FDE, which refers to a CIE that many functions share. Both hold a program
+ * whose instructions build one row for each address: where the caller's frame and saved registers are. */
 #include "libguard/stack/cfi.h"
 
 #include "libguard/support/bytes.h"
@@ -8,7 +10,7 @@ struct eh_bases {
     void *text, *data, *function;
 };
 
-/* libgcc exports this without declaring it. It also knows the code that JIT compilers register. */
+/* libgcc exports this function without declaring it. It also finds the code that JIT compilers register. */
 const uint8_t *find_fde(void *address, struct eh_bases *bases) __asm__("_Unwind_Find_FDE");
 
 #ifdef __x86_64__
@@ -44,10 +46,10 @@ enum opcode {
 };
 
 enum { OP_DEREF = 0x06, OP_BP_PLUS = 0x70 + REGISTER_BP };
-/* Stand for the two expressions of a realigned frame, in a row's `base` and `bp_offset`. */
+/* These values of a row's `base` and `bp_offset` stand for the two DWARF expressions of a realigned frame. */
 enum { BASE_SAVED_IN_FRAME = 0x100, SAVED_AT_BP = 1 };
 
-/* An offset of 0 is a register that isn't saved. */
+/* The caller's stack pointer is the register `base` plus `frame_offset`. The other offsets are 0 if not saved. */
 struct row {
     uint64_t base, frame_offset;
     int64_t bp_offset, return_offset;
@@ -144,7 +146,7 @@ static bool set_saved_expression(struct row *row, uint64_t reg, struct cg_reader
     return cg_read_number(&expression, 2) == OP_BP_PLUS && !expression.failed && !cg_reader_has_more(&expression);
 }
 
-/* False for an instruction that a cg_rule can't express. */
+/* Runs one instruction. Returns false for one that a cg_rule can't express. */
 static bool step(struct machine *machine, struct cg_reader *code)
 {
     uint64_t byte = cg_read_number(code, 1), operand = byte & 0x3f;
@@ -235,7 +237,7 @@ static bool run_fde(struct machine *machine, const uint8_t *entry)
 
 struct cg_rule cg_rule_for(uintptr_t return_address, uintptr_t *function)
 {
-    /* A call that never returns may be its function's last instruction. */
+    /* We look up the byte before the return address, as a call that never returns may end its function. */
     struct eh_bases bases;
     const uint8_t *fde = find_fde((void *)(return_address - 1), &bases);
     *function = fde ? (uintptr_t)bases.function : 0;

@@ -1,10 +1,10 @@
-/* Boils the .eh_frame program of one x86-64 call site down to how its caller's registers are found. */
+/* Reduces the unwind information (.eh_frame) of one x86-64 call to a small rule for finding the caller's frame. */
 #pragma once
 
 #include "libguard/support/basics.h"
 
 enum cg_rule_kind {
-    CG_RULE_OUTERMOST, /* or there is no unwind information */
+    CG_RULE_OUTERMOST, /* there is no caller, or no unwind information */
     CG_RULE_FROM_SP,
     CG_RULE_FROM_BP,
     CG_RULE_REALIGNED, /* the caller's stack pointer is saved at rbp plus `frame_offset`, and its rbp at rbp */
@@ -18,5 +18,5 @@ struct cg_rule {
     int32_t bp_offset; /* where rbp is saved, from the caller's stack pointer; 0 if it is unchanged */
 };
 
-/* `function` gets the start of the function that `return_address` is in, or 0. */
+/* Returns the rule at `return_address`. `*function` gets the start of the function that it is in, or 0. */
 struct cg_rule cg_rule_for(uintptr_t return_address, uintptr_t *function);

@@ -7,11 +7,11 @@
 #include <sys/mman.h>
 #include <ucontext.h>
 
-/* libiberty keeps everything on the stack, so it is given one that fits the name. Substitutions let a short name stand
- * for an enormous one, so the result has a limit too. */
+/* libiberty's demangler recurses and keeps everything on the stack, which could overflow a thread of the program's, so
+ * it runs on a stack that we map to fit the name. A short name can expand enormously, so the result is limited too. */
 enum { LONGEST_NAME = 16 << 10, LONGEST_RESULT = 1 << 20 };
 
-/* Lies at the low end of that stack. */
+/* The state of one call. It lies at the low end of the mapped stack. */
 struct job {
     const char *name;
     struct cg_text result;
@@ -35,7 +35,7 @@ static void work(void)
     job->done = cplus_demangle_v3_callback(job->name, DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT, collect, job);
 }
 
-/* swapcontext would do, but ASan prints a warning in any program where it is called. */
+/* Switches to the job's stack and back. swapcontext would do that, but makes AddressSanitizer print a warning. */
 static void run_current_job(size_t size)
 {
     if (getcontext(&current_job->worker) != 0 || getcontext(&current_job->caller) != 0 || current_job->started)
@@ -52,7 +52,7 @@ char *cg_demangle(const char *name)
     size_t length = name ? strnlen(name, LONGEST_NAME + 1) : 0;
     if (length < 3 || length > LONGEST_NAME || strncmp(name, "_Z", 2) != 0)
         return NULL;
-    /* Its table of template scopes can grow with the square of the length. Little of this is ever touched. */
+    /* The demangler's table of templates can grow with the square of the length. Few of these pages are touched. */
     size_t size = (1 << 20) + 1024 * length + 2 * length * length;
     struct job *job =
         mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);

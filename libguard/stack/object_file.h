@@ -1,4 +1,4 @@
-/* The symbol tables in the file behind a loaded, or formerly loaded, object. */
+/* Reads the symbol tables in the file of an executable or library, which may have been unloaded since. */
 #pragma once
 
 #include "libguard/stack/objects.h"
@@ -10,10 +10,10 @@ struct cg_object_file {
     size_t section_count, names_section;
 };
 
-/* False if the file can't be read, or has been replaced by another build. */
+/* Maps the file into `bytes`, which the caller unmaps. False if it can't be read, or is now another build. */
 bool cg_object_file_open(struct cg_object_file *file, const struct cg_object *object);
 
-/* Whether it has debug information, or names a file that has. */
+/* Whether the file has debug information, or names another file that has it. */
 bool cg_object_file_has_lines(const struct cg_object_file *file);
-/* The symbol that holds `address`, as the file counts addresses, or NULL. It lasts until the file is closed. */
+/* Returns the symbol of the function at `address`, an offset in the object, or NULL. It points into the file. */
 const char *cg_object_file_function(const struct cg_object_file *file, uint64_t address);

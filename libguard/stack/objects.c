@@ -48,11 +48,11 @@ static struct cg_object describe(const struct dl_phdr_info *info)
 
 const char *cg_program_file(void)
 {
-    /* For a program that was given to the loader as an argument, the link names the loader. */
+    /* If the program was started as an argument of the loader, /proc/self/exe names the loader instead. */
     return getauxval(AT_BASE) ? "/proc/self/exe" : program_invocation_name;
 }
 
-/* A relative name means nothing once the program has changed its folder. */
+/* A relative path is resolved now, because the program may change its folder before we open the file. */
 static char *full_path(const char *name, bool is_program)
 {
     char *path = name[0] == '/' ? NULL : realpath(is_program ? cg_program_file() : name, NULL);

@@ -1,4 +1,5 @@
-/* The executable and its shared libraries. A record outlives its library, since stacks are shown long afterwards. */
+/* Lists the loaded objects: the executable and its shared libraries. An entry is kept after its library is unloaded,
+ * because a stack may be shown long after it was captured. */
 #pragma once
 
 #include "libguard/support/basics.h"
@@ -15,16 +16,16 @@ struct cg_object {
     bool seen; /* scratch for cg_objects_refresh */
 };
 
-/* A name under which the executable can be opened. */
+/* Returns a path by which the executable can be opened. */
 const char *cg_program_file(void);
 
 /* True if a library was unloaded since the last refresh. Needs no lock. */
 bool cg_objects_stale(void);
-/* The caller does the locking for these two. */
+/* The caller of these two holds cg_stack_store_lock. */
 void cg_objects_refresh(void);
-/* NULL for generated code. */
+/* Returns the loaded object that holds `address`, or NULL, as for code that a JIT compiler generated. */
 const struct cg_object *cg_object_at(uintptr_t address);
 
-/* Tells builds apart by their program headers and notes. The notes are read from `file` if it is given, and otherwise
- * from memory, at `bias`. */
+/* Returns a hash of the program headers and notes, which tells different builds of an object apart. The notes are read
+ * from the mapped `file` if it is given, and otherwise from the object that is loaded at `bias`. */
 uint64_t cg_object_fingerprint(const ElfW(Phdr) * headers, size_t count, const uint8_t *file, uintptr_t bias);

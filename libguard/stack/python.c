@@ -165,7 +165,7 @@ static struct cg_text to_utf8(struct string string)
     return text;
 }
 
-/* In bytes. Negative if the frame hasn't started. */
+/* Returns the offset in bytes of the frame's current instruction. It is negative if the frame hasn't started. */
 static int instruction_offset(const void *frame, const char *code)
 {
     if (layout.minor_version == 10)
@@ -173,7 +173,7 @@ static int instruction_offset(const void *frame, const char *code)
     return (int)(FIELD(char *, frame, layout.frame_instruction) - (code + layout.code_instructions));
 }
 
-/* A site is known by what its code says and not by the object's address, which the next code object may take over. */
+/* A raw frame's key is a hash of its code's names and lines, since a later code object may reuse the address. */
 static struct cg_raw_frame *raw_frame_by_content(const void *code, int offset)
 {
     struct string file = string_at(code, layout.code_file), name = string_at(code, layout.code_name);
@@ -184,7 +184,7 @@ static struct cg_raw_frame *raw_frame_by_content(const void *code, int offset)
         XXH3_64bits(lines + layout.bytes_data, FIELD(size_t, lines, layout.bytes_length)),
         (uint64_t)FIELD(uint32_t, code, layout.code_first_line) << 32 | (uint32_t)offset,
     };
-    uint64_t key = XXH3_64bits(parts, sizeof parts) | UINT64_C(1) << 63; /* never a return address */
+    uint64_t key = XXH3_64bits(parts, sizeof parts) | UINT64_C(1) << 63; /* the top bit keeps it apart from addresses */
     struct cg_raw_frame *raw = cg_raw_frame_find(key);
     if (raw)
         return raw;
@@ -198,7 +198,8 @@ static struct cg_raw_frame *raw_frame_by_content(const void *code, int offset)
     return raw;
 }
 
-/* From 3.12 an interpreter numbers its code objects, with 0 once the numbers run out. A later interpreter counts anew
+/* Hashing a code object's content is slow, so recent results are cached by the object's identity. From 3.12 on, each
+ * code object has a serial number (co_version), which is 0 once the numbers run out. A later interpreter counts anew
  * and may get the same addresses, so the file and the line are part of the identity too. */
 static struct cg_raw_frame *raw_frame_of(const char *code, int offset)
 {

@@ -1,16 +1,16 @@
-/* The calling thread's CPython frames, read without linking Python and without its lock. */
+/* Reads the calling thread's CPython frames, without linking Python and without taking the interpreter lock. */
 #pragma once
 
 #include "libguard/stack/raw_frames.h"
 
 /* Looks for an interpreter in the process. Takes the loader's lock. */
 void cg_python_init(void);
-/* True if there is one whose frames we can read. */
+/* Whether the process has an interpreter whose frames we can read. */
 bool cg_python_present(void);
 /* The address of the C function that runs Python code. The Python frames replace the native ones from there on. */
 uintptr_t cg_python_main_loop(void);
 
-/* NULL if this thread isn't running Python code. */
+/* Returns NULL if this thread isn't running Python code. */
 const void *cg_python_innermost_frame(void);
-/* Appends `frame` and its callers. */
+/* Appends the Python frame `frame` and its callers to `trace`. */
 void cg_python_walk(const void *frame, struct cg_trace *trace);

@@ -18,7 +18,7 @@ struct cg_raw_frame *_Atomic cg_raw_frame_buckets[1 << CG_FRAME_BUCKET_BITS];
 pthread_mutex_t cg_stack_store_lock = PTHREAD_MUTEX_INITIALIZER;
 static size_t bytes_used;
 
-/* The sites of one stack are mostly made together, and a walk is quicker if they lie together too. */
+/* Frames are cut from chunks, so that those of one stack lie together in memory, which makes a walk quicker. */
 static void *allocate(size_t size)
 {
     static char *unused;

@@ -1,4 +1,5 @@
-/* A site is one place in the program that was seen on a stack. Sites are never freed, and are found without a lock. */
+/* The table of raw frames. A raw frame is a place in the program that was seen on some stack: a return address, or an
+ * instruction of Python code. Raw frames are never freed, so they can be looked up without a lock. */
 #pragma once
 
 #include "libguard/stack/cfi.h"
@@ -11,21 +12,21 @@ enum { CG_MAX_NATIVE_FRAMES = 48, CG_MAX_PYTHON_FRAMES = 32, CG_FRAME_BUCKET_BIT
 
 struct cg_raw_frame {
     struct cg_raw_frame *next;
-    /* These spare most walks the table, which is seldom in the cache. */
+    /* These remember the last answer, so that most walks skip the hash table, which is seldom in the CPU's cache. */
     union {
-        struct cg_raw_frame *_Atomic last_caller; /* of a native site: a guess */
-        _Atomic uint64_t last_identity;           /* of a Python site: the code object that it was last seen in */
+        struct cg_raw_frame *_Atomic last_caller; /* for a native frame: its caller on the last walk */
+        _Atomic uint64_t last_identity;           /* for a Python frame: the code object that it was last seen in */
     };
     uint64_t key; /* a return address, or the fingerprint of a Python instruction */
     const struct cg_object *object;
     struct cg_rule rule;
-    bool python, ours;
+    bool python, ours;           /* `ours` is a frame in cudaguard itself, which stacks leave out */
     uintptr_t function;          /* where a native frame's function starts, or 0 if that is unknown */
     const char *symbol;          /* NULL until it is asked for; empty if there is none */
-    struct cg_frames symbolised; /* several where calls were inlined; a native site has none until it is shown */
+    struct cg_frames symbolised; /* several if calls were inlined; a native frame has none until it is shown */
 };
 
-/* Innermost first: the native sites, then the Python ones. */
+/* One captured stack, innermost first: the native frames, then the Python ones. */
 struct cg_trace {
     struct cg_raw_frame *frames[CG_MAX_NATIVE_FRAMES + CG_MAX_PYTHON_FRAMES];
     size_t count;
@@ -51,11 +52,11 @@ static inline struct cg_raw_frame *cg_raw_frame_find(uint64_t key)
     return frame;
 }
 
-/* These return the site that another thread added meanwhile, if any, and NULL when there is no room. */
+/* These add a frame, or return the one that another thread added meanwhile. They return NULL when out of memory. */
 struct cg_raw_frame *cg_raw_frame_add_native(uintptr_t return_address);
 struct cg_raw_frame *cg_raw_frame_add_python(uint64_t key, const char *function, const char *file, unsigned line);
 
-/* Retires the sites of unloaded libraries. True if a library was unloaded since the last call. */
+/* Makes lookups skip the frames of unloaded libraries. Returns true if any was unloaded since the last call. */
 bool cg_raw_frames_refresh(void);
 
 /* Held to add a frame or a stack, and to refresh the list of loaded objects. */

@@ -11,7 +11,8 @@
 #include <pthread.h>
 #include <string.h>
 
-/* Recursion can give a new stack at every call. Past the first limit, only the innermost sites are kept. */
+/* Recursion can give a new stack at every call, so the store's memory is limited. Past the first limit a new stack
+ * keeps only its innermost frames, and past the second it is not stored. */
 enum { BUCKET_BITS = 15, BYTES_FOR_WHOLE_STACKS = 48 << 20, MAX_BYTES = 64 << 20, FRAMES_WHEN_SHORT = 8 };
 
 struct stack {
@@ -19,14 +20,14 @@ struct stack {
     uint64_t hash;
     cg_stack_id id;
     uint32_t count;
-    struct cg_frames symbolised; /* empty until it is shown */
+    struct cg_frames symbolised; /* empty until the stack is first shown */
     struct cg_raw_frame *frames[];
 };
 
 static struct stack *_Atomic buckets[1 << BUCKET_BITS];
 static CG_VECTOR(struct stack *) stacks; /* by id, from 1; guarded by cg_stack_store_lock */
 static _Atomic size_t bytes_used;
-/* Symbolising is slow, so it has a lock that capturing never waits for. */
+/* Looking up symbols is slow, so it has a lock that capturing never waits for. It comes before cg_stack_store_lock. */
 static pthread_mutex_t symbols_lock = PTHREAD_MUTEX_INITIALIZER;
 
 void cg_stack_init(void)
@@ -108,8 +109,9 @@ __attribute__((noinline)) cg_stack_id cg_stack_capture(void)
     const void *frame_address = __builtin_frame_address(0);
     uintptr_t return_address = (uintptr_t)__builtin_return_address(0);
     int saved_errno = errno;
-    /* Python code may hold the loader's list while it waits for the interpreter lock, as threadpoolctl does, and
-     * Python keeps its extensions loaded. There we ask about unloaded libraries only when a stack is new. */
+    /* Asking whether a library was unloaded takes the lock on the loader's list. Python code such as threadpoolctl
+     * holds that lock while it waits for the interpreter lock, which this thread may hold. Python keeps its extensions
+     * loaded, so under Python we ask only when a stack is new. */
     if (!cg_python_present())
         cg_raw_frames_refresh();
     struct cg_trace trace;

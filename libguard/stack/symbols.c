@@ -22,7 +22,8 @@ static void ignore_error(void *data, const char *message, int number)
     (void)data, (void)message, (void)number;
 }
 
-/* A state knows only the libraries that were loaded when it was first used. NULL if there can be no current one. */
+/* A libbacktrace state knows only the libraries that were loaded when it was first used, so a new one is made when they
+ * change. Returns NULL if no more may be made and a library has been unloaded since the last. */
 static struct backtrace_state *current_state(void)
 {
     static struct backtrace_state *state;
@@ -53,7 +54,7 @@ static int add_frame(void *data, uintptr_t address, const char *file, int line, 
         return 1;
     struct cg_frame *frame = &lookup->frames.items[lookup->frames.count - 1];
     frame->function = readable_name(function);
-    frame->file = file; /* the state keeps it */
+    frame->file = file; /* libbacktrace never frees this string */
     frame->line = line > 0 ? (unsigned)line : 0;
     return 0;
 }
@@ -77,7 +78,7 @@ struct cg_frames cg_symbolise(const struct cg_object *object, uintptr_t return_a
     struct cg_object_file file;
     bool opened = object && cg_object_file_open(&file, object);
 
-    /* Making a state takes seconds in a large process, so it is done only for lines that are worth having. */
+    /* Making a libbacktrace state takes seconds in a large process, so it is done only for the user's own lines. */
     if (opened && object->loaded && !cg_is_runtime_module(object->path) && cg_object_file_has_lines(&file)) {
         struct backtrace_state *state = current_state();
         if (state)

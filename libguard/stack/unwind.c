@@ -5,13 +5,13 @@
 #include <stdatomic.h>
 #include <unwind.h>
 
-/* A frame's own slots aren't the sanitizer's to guard, but a wrong rule may point into a red zone. */
+/* A wrong unwind rule may point into one of AddressSanitizer's red zones, where reading does no harm. */
 #define READS_FRAMES __attribute__((no_sanitize("address")))
 
 struct walk {
     struct cg_trace *trace;
     uintptr_t stop_at;
-    uintptr_t skip_until; /* a return address, for libgcc's walk */
+    uintptr_t skip_until; /* libgcc's walk starts inside us, and skips frames until this return address */
 };
 
 static CG_THREAD_LOCAL struct {
@@ -49,7 +49,7 @@ static inline struct cg_raw_frame *caller_of(struct cg_raw_frame *callee, uintpt
     return frame;
 }
 
-/* Adds a frame to the trace. NULL if the walk should end. `callee` is the frame before it, or NULL. */
+/* Adds a frame to the trace and returns it, or NULL if the walk should end. `callee` is the previous one, or NULL. */
 static inline struct cg_raw_frame *visit(const struct walk *walk, struct cg_raw_frame *callee, uintptr_t return_address)
 {
     struct cg_raw_frame *frame = caller_of(callee, return_address);
@@ -65,8 +65,8 @@ static inline bool is_slot(uintptr_t address, uintptr_t low, uintptr_t high)
     return address >= low && address < high && address % sizeof(void *) == 0;
 }
 
-/* Every read lies between the last frame and the top of the thread's stack, so a wrong rule gives wrong frames and
- * nothing worse. False if the stack needs a full unwinder. */
+/* Returns false if the stack needs libgcc's unwinder. Every read is checked to lie between the last frame and the top
+ * of the thread's stack, so a wrong rule gives wrong frames but never a crash. */
 READS_FRAMES static bool walk_by_rules(const struct walk *walk, const uintptr_t *frame_address,
                                        uintptr_t return_address)
 {
@@ -111,7 +111,7 @@ static _Unwind_Reason_Code visit_context(struct _Unwind_Context *context, void *
     if (walk->skip_until && address != walk->skip_until)
         return _URC_NO_REASON;
     walk->skip_until = 0;
-    /* A signal leaves the address of an instruction, where a call leaves the one after it. */
+    /* A signal saves the address of the interrupted instruction, and a call that of the next, so add 1 to match. */
     return visit(walk, NULL, address + (interrupted != 0)) ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 

@@ -1,4 +1,5 @@
-/* Walks the calling thread's native stack. */
+/* Walks the calling thread's native stack by cached rules, or with libgcc's slower unwinder where they don't
+ * suffice. */
 #pragma once
 
 #include "libguard/stack/raw_frames.h"

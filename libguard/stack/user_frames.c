@@ -1,7 +1,5 @@
-/*
- * Each frame has a rank, and those below the highest rank on the stack count as runtime. So a launch made by PyTorch
- * is laid at the user's Python line, and at PyTorch's own function only on a thread that has nothing better.
- */
+/* Each frame has a relevance, and those less relevant than the best on the stack are marked as runtime. So a launch by
+ * PyTorch is blamed on the user's Python line, and on PyTorch's own function only if the stack has nothing better. */
 #include "libguard/stack/user_frames.h"
 
 #include <ctype.h>

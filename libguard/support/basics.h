@@ -1,3 +1,4 @@
+/* The standard types, attributes and arithmetic that nearly every file uses. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,7 +8,7 @@
 #define CG_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define CG_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 #define CG_EXPORT __attribute__((visibility("default")))
-/* The other thread-local models may call malloc, or take the loader's lock, on a thread's first access. */
+/* This model is used because the others may call malloc, or take the loader's lock, on a thread's first access. */
 #define CG_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 
 static inline uint64_t cg_min(uint64_t a, uint64_t b)

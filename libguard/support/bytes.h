@@ -4,7 +4,7 @@
 #include "libguard/support/basics.h"
 #include "libguard/support/text.h"
 
-/* Someone else's memory. `data` is NULL for no bytes at all, as opposed to an empty range. */
+/* A view of memory that belongs to someone else. "No bytes" means that `data` is NULL, unlike in an empty range. */
 struct cg_bytes {
     const uint8_t *data;
     size_t size;
@@ -15,9 +15,9 @@ struct cg_bytes cg_bytes_of_string(const char *string);
 /* These two give no bytes if the range isn't wholly inside. */
 struct cg_bytes cg_bytes_slice(struct cg_bytes bytes, uint64_t offset, uint64_t size);
 struct cg_bytes cg_bytes_from(struct cg_bytes bytes, uint64_t offset);
-/* Up to the first NUL, if there is one. */
+/* Returns the bytes before the first NUL, or all of them if there is none. */
 struct cg_bytes cg_bytes_before_nul(struct cg_bytes bytes);
-/* `width` is 8 at most. 0 if the number isn't wholly inside. */
+/* Reads a number of `width` bytes, 8 at most. Returns 0 if it isn't wholly inside. */
 uint64_t cg_bytes_number(struct cg_bytes bytes, uint64_t offset, size_t width);
 bool cg_bytes_start_with(struct cg_bytes bytes, const char *prefix);
 
@@ -35,7 +35,7 @@ const char *cg_read_string(struct cg_reader *reader);
 uint64_t cg_read_uleb128(struct cg_reader *reader);
 int64_t cg_read_sleb128(struct cg_reader *reader);
 
-/* What cg_read_number, cg_read_bytes and cg_read_string read. */
+/* These append values in the form that cg_read_number, cg_read_bytes and cg_read_string read back. */
 void cg_write_number(struct cg_text *out, uint64_t value, size_t width);
 void cg_write_bytes(struct cg_text *out, struct cg_bytes bytes);
 void cg_write_string(struct cg_text *out, const char *string);

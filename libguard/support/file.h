@@ -1,3 +1,4 @@
+/* Reads a whole file into memory. */
 #pragma once
 
 #include "libguard/support/text.h"

@@ -1,4 +1,4 @@
-/* Doubly linked lists whose links live in the items, so that joining one can't fail. All zeros is an empty list. */
+/* Doubly linked lists whose links are inside the items, so that adding an item can't fail. All zeros is empty. */
 #pragma once
 
 #include "libguard/support/basics.h"

@@ -51,7 +51,7 @@ void *cg_map_remove(struct cg_map *map, uint64_t key)
         return NULL;
     void *value = entry->value;
     size_t mask = map->capacity - 1, hole = (size_t)(entry - map->entries);
-    /* Close the hole, or the entries that probed past it would be lost. */
+    /* Later entries are moved into the hole, or a lookup that has to probe past it would stop there and miss them. */
     for (size_t at = (hole + 1) & mask; map->entries[at].key; at = (at + 1) & mask) {
         if (((at - home_of(map, map->entries[at].key)) & mask) >= ((at - hole) & mask)) {
             map->entries[hole] = map->entries[at];

@@ -18,8 +18,8 @@ void *cg_map_get(const struct cg_map *map, uint64_t key);
 bool cg_map_put(struct cg_map *map, uint64_t key, void *value);
 /* Returns the value that was there, or NULL. */
 void *cg_map_remove(struct cg_map *map, uint64_t key);
-/* Start `*cursor` at 0; NULL at the end. The map must not change meanwhile. */
+/* Returns the next entry, or NULL at the end. Start `*cursor` at 0, and don't change the map meanwhile. */
 struct cg_map_entry *cg_map_next(const struct cg_map *map, size_t *cursor);
 void cg_map_free(struct cg_map *map);
-/* For a map whose values came from malloc. */
+/* Also calls free on each value. */
 void cg_map_free_with_values(struct cg_map *map);

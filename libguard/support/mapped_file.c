@@ -23,7 +23,7 @@ static struct cg_bytes map_descriptor(int descriptor)
 
 struct cg_bytes cg_map_file(const char *path)
 {
-    /* Opening a pipe would take its writer from the reader that it is meant for. */
+    /* A FIFO isn't even opened: that would wake its writer, whose data would be lost to the intended reader. */
     struct stat status;
     if (stat(path, &status) == 0 && S_ISFIFO(status.st_mode)) {
         errno = ESPIPE;

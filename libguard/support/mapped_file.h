@@ -1,7 +1,8 @@
+/* Maps a whole file into memory, read-only. */
 #pragma once
 
 #include "libguard/support/bytes.h"
 
-/* A regular file, read-only. On failure there are no bytes and errno says why. Never waits on a pipe or a device. */
+/* Maps a regular file. On failure `data` is NULL and errno says why. It never waits on a pipe or a device. */
 struct cg_bytes cg_map_file(const char *path);
 void cg_unmap_file(struct cg_bytes file);

@@ -19,7 +19,7 @@ bool cg_spelled_alike(const char *typed, size_t length, const char *word)
     return at == length && !word[at];
 }
 
-/* Edit distance, one row at a time. */
+/* The usual table of edit distances is computed one row at a time. */
 unsigned cg_spelling_distance(const char *typed, size_t length, const char *word)
 {
     size_t width = strnlen(word, LONGEST_WORD);
@@ -35,7 +35,7 @@ unsigned cg_spelling_distance(const char *typed, size_t length, const char *word
             row[j] = (unsigned)cg_min(changed, cg_min(row[j] + LETTER_WRONG, row[j - 1] + LETTER_LEFT_OUT));
         }
     }
-    /* A word that was only begun lacks its end, which counts as one letter. */
+    /* If the user typed only the start of the word, all the rest counts as one letter left out. */
     unsigned least = row[width];
     for (size_t j = 0; j < width; j++)
         least = (unsigned)cg_min(least, row[j] + LETTER_LEFT_OUT);

@@ -4,5 +4,5 @@
 #include "libguard/support/basics.h"
 
 bool cg_spelled_alike(const char *typed, size_t length, const char *word);
-/* The smaller, the likelier that `word` was meant. A part of the word counts as closer than a changed one. */
+/* Returns an edit distance: the smaller, the likelier that `word` was meant. Missing letters cost less than wrong. */
 unsigned cg_spelling_distance(const char *typed, size_t length, const char *word);

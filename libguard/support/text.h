@@ -15,6 +15,6 @@ void cg_text_append(struct cg_text *text, const char *bytes, size_t length);
 void cg_text_add(struct cg_text *text, const char *string);
 void cg_text_printf(struct cg_text *text, const char *format, ...) CG_PRINTF(2);
 void cg_text_vprintf(struct cg_text *text, const char *format, va_list arguments);
-/* Never NULL. */
+/* Returns the text as a C string, which is never NULL. */
 const char *cg_text_string(const struct cg_text *text);
 void cg_text_free(struct cg_text *text);

@@ -2,7 +2,7 @@
 
 #include <signal.h>
 
-/* What a main thread usually has. Under `ulimit -s unlimited` a new thread would get only 2 MiB. */
+/* This is a main thread's usual stack size. Under `ulimit -s unlimited` a new thread would get only 2 MiB. */
 #define SMALLEST_STACK (8U << 20)
 
 bool cg_thread_start(pthread_t *thread, void *(*run)(void *), void *argument)

@@ -1,7 +1,8 @@
+# The `cudaguard` command.
 include(GNUInstallDirs)
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 
-# All but main, so that tests and fuzzers can link it.
+# Everything but main.c is a library, so that tests and fuzzers can link it.
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/main\\.c$")
 add_library(cg_launcher STATIC ${sources})

@@ -1,4 +1,4 @@
-/* The launcher's command line: flags from the option table, then the program. */
+/* Reads the launcher's command line: flags from the option table, then the program. */
 #pragma once
 
 #include "libguard/options/options.h"
@@ -6,7 +6,7 @@
 struct cg_arguments {
     void (*page)(void);      /* prints what --help or --version asked for; the rest is then unset */
     char **command;          /* ends with NULL */
-    struct cg_text settings; /* for the program's CUDAGUARD_OPTIONS: ours, then the flags */
+    struct cg_text settings; /* the program's CUDAGUARD_OPTIONS: the inherited value, then the flags */
     struct cg_options options;
 };
 

@@ -16,7 +16,7 @@
 #define NOT_FOUND_STATUS 127
 #define SIGNAL_STATUS_BASE 128
 
-/* What we change in order to wait, and the program must find as it was. */
+/* The signal settings that the launcher changes in order to wait. The program must start with the original ones. */
 struct signal_state {
     sigset_t mask;
     struct sigaction on_child;
@@ -24,7 +24,7 @@ struct signal_state {
 
 static _Noreturn void become(char **command, const struct signal_state *inherited, pid_t launcher, int failure_pipe)
 {
-    /* SIGKILL is the one signal that we can't pass on. */
+    /* We can't catch SIGKILL to pass it on, so Linux is asked to kill the program when the launcher dies. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != launcher)
         raise(SIGKILL);
@@ -43,11 +43,11 @@ static _Noreturn void become(char **command, const struct signal_state *inherite
     _exit(error == ENOENT ? NOT_FOUND_STATUS : CANNOT_RUN_STATUS);
 }
 
-/* Shared with the signal handler, which may run on a thread that a preloaded tool or the driver has started. */
+/* These are atomic because the signal handler may run on a thread that a preloaded tool or the driver has started. */
 static _Atomic pid_t running_program;
 static atomic_bool asked_to_stop, program_stopped;
 
-/* The shell waits for us, so it is we who must be seen to stop. */
+/* After Ctrl-Z the shell waits for the launcher to stop, so the launcher stops once the program has. */
 static void stop_with_program(void)
 {
     if (program_stopped && atomic_exchange(&asked_to_stop, false))
@@ -58,10 +58,10 @@ static bool should_pass_on(const siginfo_t *info, pid_t program)
 {
     if (info->si_code == SI_USER || info->si_code == SI_QUEUE || info->si_code == SI_TKILL)
         return info->si_pid != program && info->si_pid != getpid();
-    /* A terminal signals the program as it does us, except that it hangs up on the session's leader alone. */
+    /* The program gets a terminal's signals directly, except for a hangup, which goes only to the session's leader. */
     if (info->si_signo == SIGHUP || info->si_signo == SIGCONT)
         return getsid(0) == getpid();
-    return info->si_signo == SIGALRM; /* an alarm survives exec, but not fork */
+    return info->si_signo == SIGALRM; /* an alarm that was set before we started isn't inherited by fork */
 }
 
 static bool is_our_own_fault(const siginfo_t *info)
@@ -88,7 +88,7 @@ static void on_signal(int number, siginfo_t *info, void *context)
     errno = saved_errno;
 }
 
-/* Returns its wait status. */
+/* Returns the program's wait status. */
 static int relay_signals_until_exit(pid_t program)
 {
     running_program = program;
@@ -152,7 +152,7 @@ struct cg_child cg_child_run(char **command)
 
 void cg_die_by_signal(int number)
 {
-    /* Our core dump would replace the program's. */
+    /* The launcher must not dump core, or its dump would replace the program's. */
     prctl(PR_SET_DUMPABLE, 0);
     signal(number, SIG_DFL);
     raise(number);

@@ -1,4 +1,4 @@
-/* `cudaguard doctor`: will cudaguard work on this machine? */
+/* `cudaguard doctor`: checks whether cudaguard will work on this machine. */
 #include "libguard/report/status_file.h"
 #include "shim/launcher/commands.h"
 #include "shim/launcher/planted_bug.h"
@@ -20,7 +20,7 @@ static const char help[] =
 
 enum grade { OK, NOTE, FAIL };
 
-/* Returns false for a failure. */
+/* Prints the line for one check. Returns false if it is a failure. */
 static CG_PRINTF(3) bool tell(enum grade grade, const char *subject, const char *format, ...)
 {
     printf("%-5s %-12s", (const char *[]){"ok", "note", "FAIL"}[grade], subject);
@@ -133,7 +133,7 @@ static void check_nsys(void)
     tell(version ? OK : NOTE, "nsys", "%s", version ? version : "not on PATH; it is needed only for profiles");
 }
 
-/* With the default options, whatever the user's are. */
+/* Runs the planted bug or its fix under cudaguard, with fixed options in place of the user's. */
 static struct cg_run_result run_planted(char *flag)
 {
     static const char settings[] = "log_file=/dev/null:cache_dir=:require=access";
@@ -141,7 +141,7 @@ static struct cg_run_result run_planted(char *flag)
     struct cg_options options;
     struct cg_text error = {0};
     char *self = cg_own_path();
-    unsetenv(CG_STATUS_FILE_VARIABLE); /* our bug is no business of a launcher that we run under */
+    unsetenv(CG_STATUS_FILE_VARIABLE); /* the planted bug must not fail an outer launcher */
     if (cg_options_parse(&options, settings, &error) && self)
         outcome = cg_run_guarded((char *[]){self, "doctor", flag, NULL}, settings, &options);
     free(self);

@@ -29,7 +29,7 @@ static bool names_our_library(const char *path, size_t length)
            strncmp(name, CG_LIBRARY_NAME, strlen(CG_LIBRARY_NAME)) == 0;
 }
 
-/* Ours goes first, so that its dlsym is the one that is called. Another copy of ours would guard everything twice. */
+/* Our library goes first, so that its dlsym is called. Another copy of it is dropped, or it would guard all twice. */
 static bool arrange_preload(const char *folder)
 {
     struct cg_text preload = {0};
@@ -43,7 +43,7 @@ static bool arrange_preload(const char *folder)
     return set_and_free("LD_PRELOAD", &preload);
 }
 
-/* The user's own settings come last, and win. */
+/* AddressSanitizer needs these settings to run beside us and CUDA. The user's own come last, and so they win. */
 static bool arrange_address_sanitizer(void)
 {
     const char *given = variable("ASAN_OPTIONS");
@@ -60,7 +60,7 @@ static void add_python_folder(const char *library_folder)
     const char *others = variable("PYTHONPATH");
     struct cg_text path = {0};
     cg_text_printf(&path, "%s/cudaguard-python", library_folder);
-    /* A name with a colon can't be on the path. The summary names any pool that stays hidden as a result. */
+    /* PYTHONPATH can't hold a name with a colon. The summary names any pool that stays hidden as a result. */
     if (!path.failed && !strchr(path.data, ':') && access(path.data, X_OK) == 0) {
         if (*others)
             cg_text_printf(&path, ":%s", others);

@@ -1,3 +1,4 @@
+/* Sets the environment variables through which the program and its descendants get the library and its options. */
 #pragma once
 
 #include "libguard/options/options.h"

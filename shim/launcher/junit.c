@@ -1,4 +1,4 @@
-/* JUnit XML: a test case for each finding and each problem, and one that passes and holds the summary. */
+/* Writes JUnit XML: a test case for each finding and each problem, and one that passes and holds the summary. */
 #include "libguard/report/details_text.h"
 #include "libguard/support/utf8.h"
 #include "shim/launcher/report_formats.h"
@@ -58,7 +58,7 @@ static void add_case(struct cg_text *xml, struct test_case test)
     cg_text_printf(xml, "</%s>\n    </testcase>\n", element);
 }
 
-/* Readers fold test cases of one name into one, so a name that was seen before gets a number. */
+/* CI tools merge test cases that have the same name, so a name that was seen before gets a number. */
 static void make_unique(struct cg_text *name, struct cg_map *seen)
 {
     uint64_t key = cg_key_with_string(0, cg_text_string(name));

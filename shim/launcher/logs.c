@@ -37,7 +37,7 @@ void cg_logs_flag(struct cg_logs *logs, bool fails_run, struct cg_text *problem)
     cg_text_free(problem);
 }
 
-/* "run.jsonl: saxpy (rank 1, process 77 on node2) ". */
+/* Starts a sentence about a process, such as "run.jsonl: saxpy (rank 1, process 77 on node2) ". */
 static struct cg_text about(const struct cg_logged_process *process)
 {
     struct cg_text text = {0};
@@ -65,7 +65,7 @@ static uint64_t key_in(enum list list, const void *scope, uint64_t number)
     return cg_key_with(cg_key_with(list, (uintptr_t)scope), number);
 }
 
-/* Process ids come round again, in containers above all, so a start record always begins another process. */
+/* Process ids are reused, above all in containers, so a start record always begins a new process. */
 static struct cg_logged_process *process_of(struct cg_logs *logs, const char *name, const json_object *record,
                                             bool starts)
 {
@@ -121,8 +121,8 @@ static struct cg_logged_finding *new_finding(struct cg_logs *logs, uint64_t key,
     return finding;
 }
 
-/* What one process kept apart, such as two damaged buffers from one line, stays apart: the nth of such twins is merged
- * with the nth of another process. */
+/* A process may log several findings with one merge key, such as two damaged buffers that were allocated on one line.
+ * Those stay apart: the nth of them is merged only with the nth of each other process. */
 static void add_finding(struct cg_logs *logs, struct cg_logged_process *process, const json_object *json)
 {
     struct cg_details details;
@@ -184,7 +184,7 @@ static void add_coverage(struct cg_logs *logs, const json_object *summary)
     }
 }
 
-/* A rule that stands twice in a file is counted once. */
+/* A rule that is written twice in a suppression file is counted once for each process. */
 static void add_unused_rule(struct cg_logs *logs, const struct cg_logged_process *process, const char *rule)
 {
     uint64_t key = cg_key_with_string(UNUSED_RULES, rule);

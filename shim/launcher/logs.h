@@ -1,4 +1,4 @@
-/* The JSON logs of any number of processes, merged into one list. */
+/* Merges the JSON logs of any number of processes into one list of findings. A record is one line of a log. */
 #pragma once
 
 #include "libguard/options/options.h"
@@ -12,7 +12,7 @@
 struct cg_logged_process {
     const char *log, *host, *program, *folder; /* all but `log` may be NULL */
     uint64_t pid;
-    long rank; /* -1 for none */
+    long rank; /* the MPI rank, or -1 */
     uint64_t errors_logged, errors_in_summary;
     bool has_summary;
 };
@@ -20,12 +20,12 @@ struct cg_logged_process {
 struct cg_logged_finding {
     struct cg_details details; /* as the first process logged it */
     uint64_t count;
-    uint64_t duplicate_index; /* how many findings before it look the same, and were kept apart by their process */
+    uint64_t duplicate_index; /* how many findings with the same merge key its process logged before it */
     bool suppressed;
     CG_VECTOR(const struct cg_logged_process *) processes;
 };
 
-/* What is wrong with a run besides its findings. */
+/* Something that is wrong with a run, other than a finding. */
 struct cg_log_problem {
     const char *text;
     bool fails_run; /* otherwise the logs are only incomplete */
@@ -33,10 +33,10 @@ struct cg_log_problem {
 
 struct cg_unused_rule {
     const char *text;
-    size_t summaries; /* that list it */
+    size_t summaries; /* how many summaries list the rule as unused */
 };
 
-/* Starts as all zeros, with `suppressions` if there are any. */
+/* Starts as all zeros. The caller may then load `suppressions`. */
 struct cg_logs {
     struct cg_suppressions suppressions;
     CG_VECTOR(struct cg_logged_process *) processes;
@@ -48,19 +48,20 @@ struct cg_logs {
     size_t summaries_with_rules;
     struct cg_totals totals;
     struct cg_coverage coverage; /* its lists are set by cg_logs_finish */
-    struct cg_map index;         /* of all the lists above, under keys that can't meet */
+    struct cg_map index;         /* one index for all the lists above; each key is hashed with its list */
     CG_VECTOR(void *) owned;
     bool out_of_memory;
 };
 
-/* False if the file can't be read or isn't a log at all, with the cause in `error`. */
+/* Merges one log. Returns false if the file can't be read or isn't a log at all, with the cause in `error`. */
 bool cg_logs_read(struct cg_logs *logs, const char *name, FILE *file, struct cg_text *error);
-/* After the last file: flags the processes whose logs are incomplete, and drops the suppressed findings. */
+/* Call this after the last file. It notes the processes whose logs are incomplete, and drops suppressed findings. */
 void cg_logs_finish(struct cg_logs *logs);
 void cg_logs_free(struct cg_logs *logs);
 
 /* Merges one record of the log `name`, a string from cg_logs_keep. Returns false if its type is unknown to us. */
 bool cg_logs_add(struct cg_logs *logs, const char *name, const json_object *record);
-/* A copy that lasts as long as the logs; NULL for NULL, and when out of memory. */
+/* Returns a copy that lasts as long as the logs. It is NULL for NULL, and when out of memory. */
 const char *cg_logs_keep(struct cg_logs *logs, const char *string);
+/* Adds `problem` to the list of problems, and frees it. */
 void cg_logs_flag(struct cg_logs *logs, bool fails_run, struct cg_text *problem);

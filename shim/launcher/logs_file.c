@@ -1,4 +1,4 @@
-/* Splits a log into records, and says which lines aren't any. */
+/* Splits a log into lines, parses each as a JSON record with json-c, and reports the lines that are damaged. */
 #include "libguard/support/utf8.h"
 #include "shim/launcher/log_fields.h"
 #include "shim/launcher/logs.h"
@@ -22,7 +22,7 @@ struct reader {
     bool cut_off;
 };
 
-/* A crash can leave a run of NULs in a file; they are read as blanks. False at the end. */
+/* Reads a line, and returns false at the end of the file. NULs, which a crash can leave in a file, become blanks. */
 static bool read_line(FILE *file, struct cg_text *line, bool *ended)
 {
     int byte;
@@ -144,7 +144,7 @@ static void flag_damage(const struct reader *reader)
     }
 }
 
-/* Returns NULL, or why the rest can't be read. */
+/* Returns NULL, or why the rest of the file can't be read. */
 static const char *read_lines(struct reader *reader, FILE *file)
 {
     const char *problem = NULL;

@@ -1,3 +1,4 @@
+/* The `cudaguard` command: runs a subcommand, prints help, or runs a program with the library preloaded. */
 #include "shim/launcher/arguments.h"
 #include "shim/launcher/commands.h"
 #include "shim/launcher/run.h"

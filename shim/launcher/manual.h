@@ -1,4 +1,4 @@
-/* --help, the man page and the manual's table of options, all from the option table. They go to standard output. */
+/* Prints --help, the man page and the manual's table of options to standard output, all from the option table. */
 #pragma once
 
 #include "libguard/options/options.h"

@@ -20,7 +20,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-/* The loader splits LD_PRELOAD at the first two, with no way to escape them, and expands the last. */
+/* LD_PRELOAD can't hold these: the loader splits it at a space or a colon, with no way to escape them, and expands
+ * $. */
 #define UNLISTABLE " :$"
 
 static CG_PRINTF(1) char *path_of(const char *format, ...)
@@ -69,7 +70,7 @@ char *cg_library_folder(void)
     return folder;
 }
 
-/* Only this user can list or change it; a descendant that becomes another user can still pass through. */
+/* Returns a temporary folder that only this user can list or change. Other users can open a file in it by name. */
 static char *private_folder(void)
 {
     const char *temporary = getenv("TMPDIR");
@@ -87,7 +88,7 @@ static char *private_folder(void)
     return NULL;
 }
 
-/* Names our descriptor in a way that other processes can open, for as long as we run. */
+/* Returns a path by which other processes can open our descriptor, for as long as the launcher runs. */
 static char *name_in_proc(int descriptor)
 {
     /* getpid() would be wrong in a PID namespace that still has its parent's /proc. */
@@ -97,7 +98,7 @@ static char *name_in_proc(int descriptor)
     return path;
 }
 
-/* If the standard streams are closed, our messages must not land in a file that took their place. */
+/* Moves a descriptor above 2. If the launcher started with stderr closed, its messages would land in that file. */
 static int above_standard_streams(int descriptor)
 {
     if (descriptor < 0 || descriptor > STDERR_FILENO)
@@ -114,7 +115,7 @@ static bool links_to(const char *link, const char *target)
     return length == (ssize_t)strlen(target) && memcmp(found, target, (size_t)length) == 0;
 }
 
-/* The link stays, for descendants that outlive us and for the next run. */
+/* Makes a symbolic link to `folder`. It is never removed, since descendants may outlive the launcher. */
 static char *link_to(const char *folder)
 {
     char *parent = private_folder();
@@ -142,7 +143,7 @@ char *cg_listable_name(const char *folder)
 
 static bool create_on_disk(struct cg_shared_file *file)
 {
-    /* Any user may append, so the name is what keeps out those who aren't our descendants. */
+    /* A descendant may change user, so anyone may append. The random name keeps other processes from finding it. */
     const mode_t mode = S_IRUSR | S_IWUSR | S_IWGRP | S_IWOTH;
     uint64_t secret[2];
     char *parent = private_folder();
@@ -152,7 +153,7 @@ static bool create_on_disk(struct cg_shared_file *file)
     free(parent);
     int descriptor = path ? above_standard_streams(open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode)) : -1;
     *file = (struct cg_shared_file){descriptor, path, descriptor >= 0};
-    /* The empty line finds a full disk now, and not when there is an error to tell of. */
+    /* Writing an empty line detects a full disk now, and not when a descendant has an error to report. */
     if (descriptor >= 0 && fchmod(descriptor, mode) == 0 && write(descriptor, "\n", 1) == 1)
         return true;
     cg_shared_file_remove(file);

@@ -1,19 +1,18 @@
-/* Where the launcher finds its own files, and where it keeps what its descendants must reach. */
+/* Finds the launcher's own files, and creates those that its descendants must be able to reach. Each path that is
+ * returned is absolute, and the caller frees it. */
 #pragma once
 
 #include "libguard/support/basics.h"
 
 #define CG_LIBRARY_NAME "libcudaguard.so"
 
-/* Each path here is absolute, and the caller frees it. */
-
-/* This program, with links resolved. NULL if it can't be told. */
+/* Returns the launcher's own path, with links resolved, or NULL. */
 char *cg_own_path(void);
 
-/* The folder that holds the library: beside this program, or where it is installed. Says why if it returns NULL. */
+/* Returns the library's folder, beside the launcher or where it is installed. On failure, says why and returns NULL. */
 char *cg_library_folder(void);
 
-/* A name for `folder` that can stand in LD_PRELOAD and other lists of paths. Says why if it returns NULL. */
+/* Returns a name for `folder` that LD_PRELOAD and PYTHONPATH can hold. On failure, says why and returns NULL. */
 char *cg_listable_name(const char *folder);
 
 /* A file that any descendant can append to by its path, whatever it has closed and wherever it runs. */
@@ -23,6 +22,6 @@ struct cg_shared_file {
     bool on_disk;
 };
 
-/* False, with errno set, on failure. */
+/* Returns false, with errno set, on failure. */
 bool cg_shared_file_create(struct cg_shared_file *file);
 void cg_shared_file_remove(struct cg_shared_file *file);

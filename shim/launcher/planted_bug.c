@@ -6,7 +6,7 @@
 
 #define ELEMENTS 5
 
-/* x[0] = x[index]. No canary sees a read, so catching this one takes the whole path of the access checks. */
+/* The kernel does x[0] = x[index]. Guard zones can't see a read, so catching it proves that access checks work. */
 static const char module_text[] = ".version 7.0\n"
                                   ".target sm_75\n"
                                   ".address_size 64\n"

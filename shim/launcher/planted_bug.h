@@ -1,4 +1,4 @@
-/* The doctor's use of the driver, which is loaded at run time so that the launcher starts without one. */
+/* Calls the driver for `cudaguard doctor`. The driver is loaded at run time, so the launcher starts without one. */
 #pragma once
 
 #include "libguard/support/basics.h"
@@ -8,7 +8,7 @@
 
 #define CG_DRIVER_LIBRARY "libcuda.so.1"
 
-/* Goes through cuda.h's renaming macros, so the name looked up is that of the declared ABI. */
+/* The extra macro lets cuda.h rename a function first, as to cuMemAlloc_v2, so the symbol matches its prototype. */
 #define CG_SYMBOL_NAME(name) #name
 #define CG_CALL_DRIVER(driver, name, ...)                                                                        \
     (dlsym(driver, CG_SYMBOL_NAME(name)) ? ((__typeof__(&name))dlsym(driver, CG_SYMBOL_NAME(name)))(__VA_ARGS__) \

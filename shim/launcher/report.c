@@ -103,7 +103,7 @@ static bool cannot(struct job *job, const char *verb, const char *path)
     return false;
 }
 
-/* Globs that overlap name a file twice, and it must not count twice. */
+/* Shell patterns that overlap can name a file twice, so each file is known by its inode and read once. */
 static bool read_file(struct job *job, const char *path)
 {
     FILE *file = fopen(path, "re");
@@ -204,7 +204,7 @@ static bool write_report(struct job *job)
         job->format(&text, &job->logs, &style, &job->options);
         good = !text.failed && write_text(job, &text);
     }
-    /* Say why the step fails where the report itself isn't shown. */
+    /* If the report goes to a file or isn't text, the problems are printed too, so a CI log shows why it failed. */
     for (size_t i = 0; good && (job->output || job->format != cg_format_text) && i < job->logs.problems.count; i++)
         cg_say("%s", job->logs.problems.items[i].text);
     cg_text_free(&root);

@@ -7,9 +7,9 @@ typedef void cg_report_format(struct cg_text *out, const struct cg_logs *logs, c
                               const struct cg_options *options);
 cg_report_format cg_format_text, cg_format_sarif, cg_format_junit;
 
-/* The parts of the text, which the other forms quote. */
+/* These append parts of the text format, which the other formats quote. */
 void cg_add_merged_finding(struct cg_text *text, const struct cg_style *style, const struct cg_logged_finding *finding);
 void cg_add_merged_summary(struct cg_text *text, const struct cg_style *style, const struct cg_logs *logs);
-/* Where `file` of this finding is, as seen from the root: relative if it is below that. */
+/* Appends the path of a finding's `file`: relative to the root if it is below that, and otherwise absolute. */
 void cg_add_source_path(struct cg_text *path, const struct cg_style *style, const struct cg_logged_finding *finding,
                         const char *file);

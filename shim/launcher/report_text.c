@@ -1,3 +1,4 @@
+/* Writes merged logs as text, in the form that a single run prints. */
 #include "libguard/report/details_text.h"
 #include "libguard/support/paths.h"
 #include "shim/launcher/report_formats.h"

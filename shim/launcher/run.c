@@ -75,6 +75,6 @@ int cg_run(char **command, const char *settings, const struct cg_options *option
         cg_die_by_signal(outcome.program.signal);
     if (outcome.program.status || (clean && requirements_met))
         return outcome.program.status;
-    /* error_exitcode=0 is about errors: what was required must still fail the run. */
+    /* error_exitcode=0 only stops errors from failing the run. An unmet requirement still fails it. */
     return options->error_exitcode || requirements_met ? (int)options->error_exitcode : EXIT_FAILURE;
 }

@@ -1,3 +1,4 @@
+/* Runs a program with the library preloaded, and decides the launcher's exit status. */
 #pragma once
 
 #include "libguard/options/options.h"
@@ -12,6 +13,6 @@ struct cg_run_result {
 /* Runs `command` guarded. `settings` are for its CUDAGUARD_OPTIONS, and `options` is their parsed form. */
 struct cg_run_result cg_run_guarded(char **command, const char *settings, const struct cg_options *options);
 
-/* The same, and then says why the run fails, and returns the status to exit with. If a signal ended the program, it
- * ends this process too. */
+/* Does the same, then prints why the run fails, if it does, and returns the status to exit with. If a signal ended the
+ * program, the same signal ends the launcher. */
 int cg_run(char **command, const char *settings, const struct cg_options *options);

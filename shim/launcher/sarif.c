@@ -1,4 +1,4 @@
-/* SARIF 2.1.0: a rule for each kind, a result for each finding, and a notification for each problem. */
+/* Writes SARIF 2.1.0: a rule for each kind, a result for each finding, and a notification for each problem. */
 #include "libguard/report/json_writer.h"
 #include "shim/launcher/report_formats.h"
 
@@ -27,7 +27,7 @@ static void add_text(struct cg_text *json, const char *key, struct cg_text *valu
     cg_text_free(value);
 }
 
-/* A single brace would start a placeholder. */
+/* Braces are doubled, because in a SARIF message a single one starts a placeholder. */
 static void add_message(struct cg_text *json, const char *key, const char *message)
 {
     struct cg_text text = {0};
@@ -55,7 +55,7 @@ struct result {
     const struct cg_style *style;
 };
 
-/* The members of a location. `file` and `function` may be NULL, and `line` 0. */
+/* Appends the members of a location. `file` and `function` may be NULL, and `line` may be 0. */
 static void add_location(struct cg_text *json, struct result result, const char *file, unsigned line,
                          const char *function)
 {
@@ -86,7 +86,7 @@ static void add_location(struct cg_text *json, struct result result, const char 
     }
 }
 
-/* Some viewers drop a result that has no file, so without source lines it is laid at the binary. */
+/* Some viewers drop a result that has no file, so one without source lines is located in the binary. */
 static void add_main_location(struct cg_text *json, struct result result)
 {
     const struct cg_details *details = &result.finding->details;
@@ -121,7 +121,7 @@ static void add_stack(struct cg_text *json, struct result result, const char *ti
     cg_json_close(json, '}');
 }
 
-/* Stays the same when the line moves or the project is built elsewhere. */
+/* Viewers track a result by its fingerprint, so it must survive a moved line or a build in another folder. */
 static void add_fingerprint(struct cg_text *json, const struct cg_logged_finding *finding)
 {
     struct cg_text rule = {0}, fingerprint = {0};

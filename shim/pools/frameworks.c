@@ -7,7 +7,8 @@
 
 #include <stdatomic.h>
 
-/* A pool gives itself away by being on the stack when memory is taken from the driver. */
+/* An opaque pool is one whose objects we can't see. It is recognised by a function that is on the stack when memory is
+ * taken from the driver: `module` is a glob for the library's name, and `function` is a part of the symbol. */
 struct opaque_pool {
     const char *module, *function, *description;
 };
@@ -21,7 +22,7 @@ static const struct opaque_pool other_pools[] = {
      "XLA's memory pool (XLA_PYTHON_CLIENT_ALLOCATOR=platform gives each array its own buffer)"},
     {"*tensorflow*", "BFCAllocator",
      "TensorFlow's memory pool (TF_GPU_ALLOCATOR=cuda_malloc_async gives each tensor its own buffer)"},
-    /* RMM is largely templates, so it can be in any module. The ones left out are large and don't hold it. */
+    /* RMM is mostly templates, so it can be in any library. We skip those that are slow to search and don't hold it. */
     {"!(libtorch*|libcuda*|libcublas*|libcudnn*|libnccl*|*python3*|*xla*)", "pool_memory_resource",
      "RMM's memory pool (rmm.reinitialize(pool_allocator=False) gives each array its own buffer)"},
     {"*@(rmm|cudf)*", "arena_memory_resource",

@@ -1,7 +1,6 @@
-/*
- * Guard zones inside NVSHMEM's symmetric heap. Every PE must make the same requests and the same barriers, so these
- * depend on the arguments and the options alone, never on whether a PE's own bookkeeping worked.
- */
+/* The adapter for NVSHMEM: gives each buffer in the symmetric heap its own bounds and guard zones. Every process (PE)
+ * must make the same requests and barriers, so those depend only on the arguments and the options, and never on whether
+ * this PE's own bookkeeping worked. */
 #include "libguard/core/pieces.h"
 #include "libguard/core/runtime.h"
 #include "libguard/support/map.h"
@@ -25,7 +24,7 @@ CG_LIBRARY_HOOK(nvshmem_free);
 
 #define REAL(function) ((__typeof__(&(function)))cg_library_hook_real(&hook_##function))
 
-/* We don't stand in for these; the rows only remember where they were found. */
+/* We call these functions without hooking them. The structs only cache their addresses. */
 static struct cg_library_hook peer_count = {.symbol = "nvshmem_n_pes"}, peer_pointer = {.symbol = "nvshmem_ptr"},
                               barrier = {.symbol = "nvshmem_barrier_all"};
 
@@ -48,7 +47,7 @@ static uint64_t total_of(const struct block *block)
     return block->before + block->size + block->after;
 }
 
-/* False if the request should pass through. */
+/* Chooses the guard zones around a buffer. Returns false if the request should go to NVSHMEM unchanged. */
 static bool plan(struct block *block, uint64_t size, uint64_t alignment)
 {
     if (size == 0 || size > LARGEST_PADDED || !cg_runtime_active() || !cg_runtime_options()->framework_pools ||
@@ -63,8 +62,8 @@ static bool plan(struct block *block, uint64_t size, uint64_t alignment)
     return true;
 }
 
-/* Puts `block`, which may be NULL, in the place of the one at `address`, and returns that one. If there is no room,
- * `*stored` is false. */
+/* Removes and returns the block at `address`, if any. If `block` isn't NULL it is stored there instead, and `*stored`
+ * says whether there was memory for that. */
 static struct block *exchange(uint64_t address, struct block *block, bool *stored)
 {
     pthread_mutex_lock(&lock);
@@ -111,8 +110,8 @@ static void add_pieces(const struct block *block)
     cg_leave();
 }
 
-/* Returns the program's pointer into the padded block at `base`. A PE that can't remember the shift couldn't undo it,
- * and one that didn't shift would differ from its peers, so it fails the allocation as if the heap were full. */
+/* Returns the program's pointer into the padded block at `base`. If this PE can't remember the block, it couldn't free
+ * it later, and returning `base` would differ from its peers, so the allocation fails as if the heap were full. */
 static void *guard(const struct block *planned, char *base)
 {
     const struct block *block = remember(planned, (uintptr_t)base + planned->before);
@@ -123,7 +122,7 @@ static void *guard(const struct block *planned, char *base)
     return block ? base + planned->before : NULL;
 }
 
-/* A heap that was finalised with blocks in it may have left a record at this address. */
+/* Forgets any earlier block at this address, which is left over if NVSHMEM was finalised without freeing it. */
 static void *unguarded(void *pointer)
 {
     free(exchange((uintptr_t)pointer, NULL, NULL));
@@ -159,7 +158,7 @@ void *nvshmem_align(size_t alignment, size_t size)
     return base ? guard(&block, base) : unguarded(REAL(nvshmem_align)(alignment, size));
 }
 
-/* NVSHMEM takes blocks for itself by a route that we don't see, so freed memory can't stay marked as freed. */
+/* Freed memory can't stay marked as freed, because NVSHMEM may reuse it for itself by a route that we don't see. */
 static void drop_pieces(const struct block *block)
 {
     if (!cg_enter())
@@ -176,7 +175,7 @@ void nvshmem_free(void *pointer)
     if (!REAL(nvshmem_free))
         return;
     struct block *block = exchange((uintptr_t)pointer, NULL, NULL);
-    /* The real call holds the barrier, after which no peer is still writing to the buffer. */
+    /* The real nvshmem_free includes a barrier, so the guard zones are checked after it, when no peer still writes. */
     REAL(nvshmem_free)(block ? (char *)pointer - block->before : pointer);
     if (block)
         drop_pieces(block);

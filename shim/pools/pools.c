@@ -5,7 +5,7 @@
 #include "shim/hook.h"
 
 enum { BLOCK_UNIT = 512 };
-/* No pool can serve more, so a larger request should fail as it does bare. */
+/* No pool can serve more than this, so a larger request isn't padded, and fails as it does without cudaguard. */
 #define LARGEST_PADDED (UINT64_C(1) << 48)
 
 static CG_THREAD_LOCAL bool is_growing;
@@ -19,7 +19,7 @@ uint64_t cg_pool_padded_size(uint64_t size)
 {
     if (size == 0 || size > LARGEST_PADDED || !cg_runtime_active())
         return size;
-    /* At least one byte, so that a pointer to an object's end is never the start of the next. */
+    /* The padding is at least one byte, so that a pointer to an object's end is never the start of the next object. */
     return cg_round_up(size + cg_max(cg_piece_padding(size), 1), BLOCK_UNIT);
 }
 

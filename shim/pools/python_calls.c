@@ -1,4 +1,4 @@
-/* What the files in cudaguard-python call through ctypes. They ship with the library, so none of this is public. */
+/* Offers pools.h to the adapters in shim/python, whose library.py repeats this struct. It is not a public interface. */
 #include "libguard/core/runtime.h"
 #include "shim/pools/pools.h"
 

@@ -1,8 +1,6 @@
-/*
- * Two hooks do it. The allocator's virtual `allocate` tells each tensor's size, and lets us ask for more. The report
- * that it sends the profiler, under its own lock, tells of every block that it hands out or takes back by any route.
- * Both are private to PyTorch, so each allocation is believed only where the two agree.
- */
+/* We hook PyTorch in two places. The allocator's virtual method `allocate` tells us each tensor's size, and lets us ask
+ * for more. reportMemoryUsageToProfiler, which the allocator calls under its own lock, tells us of every block that it
+ * hands out or takes back by any route. Both are private to PyTorch, so a tensor gets bounds only if the two agree. */
 #include "shim/pools/torch.h"
 
 #include "libguard/core/runtime.h"
@@ -24,7 +22,7 @@
 #define REPORT_SYMBOL "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
 enum { DEVICE_TYPE_CUDA = 1, ALLOCATE_SLOT = 2, MAX_SLOTS = 96 };
 
-/* c10::Device, c10::cuda::CUDAStream and c10::DataPtr. */
+/* These mirror the layouts of c10::Device, c10::cuda::CUDAStream and c10::DataPtr. */
 struct device {
     int8_t type, index;
 };
@@ -42,11 +40,11 @@ struct data_pointer {
 };
 
 typedef void report_function(void *block, int64_t size, size_t allocated, size_t reserved, struct device device);
-/* Fits any method whose arguments and result travel in integer registers. */
+/* This type can forward any method whose arguments and result are passed in integer registers. */
 typedef void *any_method(void *, void *, void *, void *, void *, void *);
 
 static struct {
-    void **const *_Atomic *allocator; /* the variable, the object, its virtual table */
+    void **const *_Atomic *allocator; /* PyTorch's variable, which points to the object and its vtable */
     int8_t (*current_device)(void);
     struct stream (*current_stream)(int8_t device);
     CUstream (*driver_stream)(const struct stream *stream);
@@ -108,7 +106,7 @@ static void note_silent_pool(void)
         cg_runtime_note_opaque_pool(CG_TORCH_POOL_DESCRIPTION);
 }
 
-/* `block_size` gets 0 unless the block was reported. */
+/* Calls the real `allocate`. `*block_size` gets the size that was reported to the profiler, or 0 if none was. */
 static struct data_pointer request_block(void *allocator, size_t size, bool padded, uint64_t *block_size)
 {
     struct request request __attribute__((cleanup(end_request))) = {.outer = current_request};
@@ -137,7 +135,7 @@ static struct data_pointer allocate_from_pool(void *allocator, size_t size)
     } else if (block_size) {
         cg_pool_hand_out((uintptr_t)result.data, 0, block_size, stream_on(torch.current_device()));
     } else if (padded && has_expected_layout(&result)) {
-        /* It came straight from the driver, where it will get guard zones if we ask for its true size. */
+        /* Caching is off, so the block came from the driver. Ask again without padding, to get exact bounds. */
         result.deleter(result.context);
         result = allocate_from_pool(allocator, size);
     }
@@ -149,7 +147,8 @@ static void delete_fenced(void *address)
     cg_pool_fenced_free((uintptr_t)address);
 }
 
-/* The pool makes the context when it first grows, and shows us a data_pointer before we make one of our own. */
+/* Before a thread's first fenced tensor, one byte is allocated from the pool. That makes PyTorch create the CUDA
+ * context, and lets us check the layout of a data_pointer before we build one ourselves. */
 static bool ready_to_fence(void *allocator)
 {
     static CG_THREAD_LOCAL bool tried, ready;
@@ -167,7 +166,7 @@ static struct data_pointer allocate(void *allocator, size_t size)
 {
     if (size == 0 || !cg_runtime_active())
         return torch.allocate(allocator, size);
-    /* PyTorch verifies that the tensors made for a private pool are in it. */
+    /* Tensors aren't fenced while a private pool is open, because PyTorch verifies that they are in that pool. */
     if (cg_pool_wants_fences() && private_pools_open <= 0 && ready_to_fence(allocator)) {
         int8_t device = torch.current_device();
         void *address = (void *)(uintptr_t)cg_pool_fenced_alloc(size, stream_on(device));
@@ -199,7 +198,7 @@ static void *share(void *a, void *b, void *c, void *d, void *e, void *f)
     return torch.share(a, b, c, d, e, f);
 }
 
-/* `saved` points to a function pointer. The page stays writable, since it may have been so before. */
+/* Puts `ours` in a vtable slot, and the old method in `*saved`. The page stays writable, as it may have been before. */
 static bool replace_method(void **slot, void *ours, void *saved)
 {
     uintptr_t page_size = (uintptr_t)sysconf(_SC_PAGESIZE);
@@ -210,8 +209,8 @@ static bool replace_method(void **slot, void *ours, void *saved)
     return true;
 }
 
-/* Later methods move from one version to the next, so they are found by their symbols, where the library has kept
- * them. `name` is the last method. */
+/* Most methods move in the vtable between versions, so they are found by their symbols, unless the library is stripped.
+ * The search ends at the allocator's method name(), which is the last in the table. */
 static void **find_method(void **table, const char *name)
 {
     for (size_t i = 0; i < MAX_SLOTS; i++) {
@@ -271,14 +270,14 @@ static int is_allocator_library(struct dl_phdr_info *library, size_t size, void 
     return strstr(library->dlpi_name, "libc10_cuda") != NULL;
 }
 
-/* The program may put another allocator in place until PyTorch first uses CUDA, so the variable is watched. */
+/* The program may replace the allocator until PyTorch first uses CUDA, so each call reads the variable again. */
 static void look_for_allocator(void)
 {
     static uint64_t loads_seen;
     static void **table_seen;
     if (!torch.allocator) {
         uint64_t loads = cg_loader_counts().loads;
-        /* Asking by name first spares other programs a search that takes the loader's lock. */
+        /* The symbol lookup takes the loader's lock, so it is done only if a library of that name is loaded. */
         if (loads != loads_seen && dl_iterate_phdr(is_allocator_library, NULL))
             torch.allocator = cg_find_loaded_symbol("_ZN3c104cuda20CUDACachingAllocator9allocatorE");
         loads_seen = loads;
@@ -294,7 +293,7 @@ bool cg_torch_probe(void)
 {
     if (current_request)
         current_request->reached_driver = true;
-    /* Waiting here could deadlock: the thread that is looking may want the loader's lock, and this one may hold it. */
+    /* If another thread is looking, we don't wait: it may need the loader's lock, which this thread may hold. */
     static atomic_flag looking = ATOMIC_FLAG_INIT;
     if (!atomic_flag_test_and_set(&looking)) {
         look_for_allocator();

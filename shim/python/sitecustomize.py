@@ -1,6 +1,6 @@
 """The launcher puts this folder on PYTHONPATH, so every Python that the program starts runs this file first.
 
-It then steps aside for the sitecustomize that it hides, if any. Old versions of Python must be able to parse it.
+It installs our import hook, then runs the user's own sitecustomize, if any. Old Pythons must be able to parse it.
 """
 
 import os

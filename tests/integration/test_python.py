@@ -82,7 +82,7 @@ class TestStacks:
         assert python_frames(stack)[1] == ("f", "cell.py", 211)
 
     def test_lines_that_are_met_again(self, standin: Runner, python: str) -> None:
-        """There are more of them than the library keeps at hand."""
+        """There are more of them than the library's cache of recent frames holds."""
         script = """
             import driver
             code = compile("addresses.append(driver.allocate(100))\\n" * 1500, "long.py", "exec")

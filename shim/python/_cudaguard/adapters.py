@@ -1,4 +1,4 @@
-"""One function for each framework. Line information is asked for because a cubin that has it carries its PTX."""
+"""Adapts each Python framework. Compilers are asked for line information, as a cubin that has it carries its PTX."""
 
 import contextlib
 import functools
@@ -11,7 +11,7 @@ from _cudaguard.cupy_pool import guarded_pool_class
 from _cudaguard.library import Library, find
 
 XLA_LINE_FLAG = "xla_gpu_generate_line_info"
-# An unknown flag is fatal to XLA.
+# XLA aborts on a flag that it doesn't know, so older versions must not get this one.
 FIRST_JAX_WITH_LINE_FLAG = (0, 8)
 
 

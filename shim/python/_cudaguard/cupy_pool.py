@@ -1,4 +1,4 @@
-"""CuPy's own memory pool, with bounds and a guard zone for each array. It still pools, so stream capture works."""
+"""The adapter for CuPy's memory pool: bounds and a guard zone for each array. It still pools, so capture works."""
 
 import os
 import sys
@@ -9,14 +9,14 @@ from _cudaguard.library import Library
 
 
 class Piece:
-    """Lives as long as a block is in use.
+    """Gives an array its bounds, and ends them when the array's memory is collected.
 
-    The pool has the block back just before this dies, so another thread may already have the same address.
+    The pool takes the block back just before __del__ runs, so another thread may already have the same address.
     """
 
     owners: dict[int, int] = {}  # from an address to the id of its newest piece
     lock = threading.RLock()
-    is_finalizing = staticmethod(sys.is_finalizing)  # by then a daemon thread may have stopped with the lock held
+    is_finalizing = staticmethod(sys.is_finalizing)  # at exit, a daemon thread may have stopped with the lock held
 
     def __init__(self, library: Library, memory: Any, size: int, stream: int) -> None:
         self.take_back, self.address = library.take_back, memory.ptr

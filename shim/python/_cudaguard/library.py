@@ -1,4 +1,4 @@
-"""The calls into libcudaguard.so. The fields follow `struct python_calls` there."""
+"""The calls into libcudaguard.so. The fields must match `struct python_calls` in shim/pools/python_calls.c."""
 
 import ctypes
 from ctypes import PYFUNCTYPE, c_bool, c_uint64, c_void_p
@@ -19,7 +19,7 @@ class Library(ctypes.Structure):
 
 
 def find() -> Library | None:
-    """None in a process that has dropped the preload."""
+    """Returns None if the library isn't loaded, as in a child whose LD_PRELOAD was cleared."""
     fill = getattr(ctypes.CDLL(None), "cudaguard_python_calls", None)
     if not fill:
         return None
