@@ -1,8 +1,5 @@
-cudaguard_component(cg_ptx USES cg_instrument cg_support)
-
-# The exact check is written in PTX, and compiled in as the bytes of a C string.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS verdict.ptx)
-file(READ verdict.ptx verdict_bytes HEX)
-string(REGEX REPLACE "(..)" "0x\\1," verdict_bytes ${verdict_bytes})
-file(CONFIGURE OUTPUT verdict_source.c CONTENT "const char ptx_verdict_source[] = {${verdict_bytes}0};\n")
-target_sources(cg_ptx PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/verdict_source.c)
+# Each folder may use only those before it.
+foreach(folder ir analysis emit checks)
+  add_subdirectory(${folder})
+endforeach()
+cudaguard_component(cg_ptx USES cg_ptx_checks)

@@ -1,6 +1,6 @@
 /* The passes, in order. */
 #include "libguard/instrument/registers.h"
-#include "libguard/ptx/checks.h"
+#include "libguard/ptx/checks/checks.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Wraps a few instructions in a kernel, and takes it through the passes. */
 #pragma once
 
-#include "libguard/ptx/checks.h"
+#include "libguard/ptx/checks/checks.h"
 #include "tests/unit/suite.h"
 
 #define HEADER ".version 8.0\n.target sm_90\n.address_size 64\n"

@@ -1,0 +1,1 @@
+cudaguard_component(cg_ptx_analysis USES cg_ptx_ir)

@@ -1,0 +1,108 @@
+/*
+ * Without inlining, as under -G, a pointer often comes back from a call: a row of a tile, a reference from operator[],
+ * the dynamic shared memory. If the result is always an offset from one parameter or variable, the caller keeps that
+ * root.
+ */
+#include "libguard/ptx/analysis/provenance.h"
+
+/* Such functions are short and shallow, and these limits keep the extra analysis small. */
+#define LONGEST_BODY 16384U
+#define DEEPEST_CHAIN 4
+
+static const struct ptx_result_root unknown = {.kind = RESULT_UNKNOWN};
+
+static struct ptx_result_root root_of_stored(const struct ptx_facts *facts, const struct ptx_instruction *store)
+{
+    const struct ptx_function *function = facts->function;
+    if (store->operand_count != 2 || store->opcode->type.bits != 64)
+        return unknown;
+    struct ptx_origin origin = ptx_origin_of(facts, &store->operands[1]);
+    if (origin.space != SPACE_GENERIC)
+        return unknown;
+    if (origin.kind == ORIGIN_SYMBOL && ptx_symbol(function, origin.root)->depth == 0)
+        return (struct ptx_result_root){RESULT_VARIABLE, origin.root, origin.is_word_arithmetic};
+    if (origin.kind != ORIGIN_CARRIED || function->values.items[origin.root].kind != VALUE_RESULT)
+        return unknown;
+    const struct ptx_instruction *load = &function->instructions.items[function->values.items[origin.root].instruction];
+    uint32_t parameter = load->opcode->operation == OP_LOAD ? ptx_parameter_with_root(function, load) : PTX_NONE;
+    return parameter == PTX_NONE ? unknown
+                                 : (struct ptx_result_root){RESULT_PARAMETER, parameter, origin.is_word_arithmetic};
+}
+
+/* Compilers store the result in one place. */
+static struct ptx_result_root root_of_result(const struct ptx_facts *facts)
+{
+    const struct ptx_function *function = facts->function;
+    const struct ptx_instruction *store = NULL;
+    for (uint32_t i = 0; i < function->instructions.count; i++) {
+        const struct ptx_instruction *instruction = &function->instructions.items[i];
+        if (!instruction->operand_count || instruction->operands[0].kind != OPERAND_SYMBOL ||
+            instruction->operands[0].id != function->first_parameter - 1)
+            continue;
+        if (store || function->blocks.items[instruction->block].order == PTX_NONE)
+            return unknown;
+        store = instruction;
+    }
+    return store ? root_of_stored(facts, store) : unknown;
+}
+
+static bool learn_result_root(struct ptx_module *module, struct ptx_definition *definition)
+{
+    if (!definition->has_body || !definition->has_wide_result || definition->result_root.kind != RESULT_UNKNOWN ||
+        definition->end - definition->body > LONGEST_BODY || ptx_may_be_replaced(module, definition))
+        return false;
+    struct ptx_function function;
+    struct ptx_facts facts = {0};
+    ptx_parse_function(&function, module, definition);
+    function.parameters_with_roots = definition->wide_parameters;
+    ptx_build_cfg(&function);
+    ptx_find_loops(&function);
+    ptx_build_ssa(&function);
+    ptx_find_origins(&facts, &function);
+    definition->result_root = root_of_result(&facts);
+    ptx_leave_scope(module, 1);
+    ptx_job_end_function(module->job);
+    return definition->result_root.kind != RESULT_UNKNOWN;
+}
+
+void ptx_find_result_roots(struct ptx_module *module)
+{
+    bool learnt = true;
+    for (int round = 0; learnt && round < DEEPEST_CHAIN; round++) {
+        learnt = false;
+        /* nvcc writes an inline function after its first caller. */
+        for (uint32_t i = module->definitions.count; i-- > 0;)
+            learnt |= learn_result_root(module, &module->definitions.items[i]);
+    }
+}
+
+/* The operands of a direct call are its result, the function and the arguments. */
+static const struct ptx_definition *callee_behind(const struct ptx_function *function, uint32_t load)
+{
+    const struct ptx_instruction *instruction = &function->instructions.items[load], *call = instruction - 1;
+    if (instruction->operand_count != 2 || instruction->guard || instruction->operands[1].kind != OPERAND_ARGUMENT ||
+        call->opcode->operation != OP_CALL || call->guard || call->block != instruction->block ||
+        call->operand_count < 2 || !call->operands[0].is_result ||
+        call->operands[0].id != instruction->operands[1].id || call->operands[1].kind != OPERAND_NAME)
+        return NULL;
+    uint32_t callee = function->module->names.items[call->operands[1].id].definition;
+    return callee == PTX_NONE ? NULL : &function->module->definitions.items[callee];
+}
+
+void ptx_follow_result(const struct ptx_facts *facts, uint32_t load, struct ptx_origin *origin)
+{
+    const struct ptx_function *function = facts->function;
+    const struct ptx_definition *callee = callee_behind(function, load);
+    struct ptx_result_root root = callee ? callee->result_root : unknown;
+    const struct ptx_instruction *call = &function->instructions.items[load - 1];
+    if (root.kind == RESULT_VARIABLE && root.index < function->definition->variables_in_view) {
+        *origin = ptx_symbol_origin(function, root.index);
+        origin->space = SPACE_GENERIC;
+    } else if (root.kind == RESULT_PARAMETER && root.index + 2 < call->operand_count) {
+        const struct ptx_operand *value = ptx_passed_value(function, load - 1, &call->operands[root.index + 2]);
+        struct ptx_origin passed = value ? ptx_origin_of(facts, value) : *origin;
+        if (ptx_has_root(passed) && passed.space == SPACE_GENERIC)
+            *origin = passed;
+    }
+    origin->is_word_arithmetic |= root.is_word_arithmetic;
+}

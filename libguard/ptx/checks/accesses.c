@@ -1,0 +1,171 @@
+/* Finds a function's accesses, and those among them that need no check. */
+#include "libguard/ptx/checks/checks.h"
+
+#define LARGEST_OFFSET (1LL << 28)
+#define MAX_PEELS 32U
+
+static bool is_small(int64_t offset)
+{
+    return offset > -LARGEST_OFFSET && offset < LARGEST_OFFSET;
+}
+
+/* Moves constants from the base into the offset, so that neighbouring accesses share a base. */
+static void peel_constants(const struct ptx_checks *checks, struct ptx_access *access)
+{
+    for (unsigned peels = 0; peels < MAX_PEELS; peels++) {
+        const struct ptx_instruction *formula = ptx_exact_formula(checks->function, &access->base);
+        if (!formula || formula->operands[1].kind != OPERAND_REGISTER || !formula->operands[1].value)
+            return;
+        const struct ptx_opcode *opcode = formula->opcode;
+        int64_t constant = 0;
+        if (opcode->operation == OP_ADD || (opcode->operation == OP_OR && ptx_or_adds(&checks->facts, formula))) {
+            if (!ptx_constant_of(checks->function, &formula->operands[2], &constant))
+                return;
+        } else if (opcode->operation != OP_MOV && (opcode->operation != OP_CVTA || opcode->spaces[0] != SPACE_GLOBAL)) {
+            return;
+        }
+        constant = ptx_wrap((uint64_t)constant, opcode->type.bits);
+        if (!is_small(constant) || !is_small(access->offset + constant))
+            return;
+        access->offset += constant;
+        access->base = formula->operands[1];
+    }
+}
+
+static enum ptx_space space_of(const struct ptx_opcode *opcode, unsigned address, enum ptx_extent extent)
+{
+    /* A copy names its target's space, then its source's. Its barrier is in shared memory, beside one of them. */
+    if (extent == EXTENT_BARRIER && address)
+        return opcode->spaces[0] == SPACE_GLOBAL ? SPACE_SHARED : opcode->spaces[0];
+    return opcode->spaces[address ? 1 : 0];
+}
+
+/*
+ * Small atomics are emulated on the enclosing word. The rounding is out of sight when the word's address is passed to
+ * a function, but then the access is still a compare-and-swap or an ordered load. Under -G even atomicOr is such a
+ * function, so there it is enough that the module rounds something.
+ */
+static bool may_overhang(const struct ptx_function *function, const struct ptx_access *access, enum cg_access kind)
+{
+    unsigned modifiers = function->instructions.items[access->instruction].opcode->modifiers;
+    if (access->extent != EXTENT_TYPE || access->alignment != 4 || kind == CG_ACCESS_WRITE)
+        return false;
+    if (kind == CG_ACCESS_ATOMIC && function->module->rounds_to_words && !function->definition->is_kernel)
+        return true;
+    return access->origin.is_word_arithmetic || (modifiers & MOD_CAS) ||
+           ((modifiers & MOD_ORDERED) && kind == CG_ACCESS_READ && !function->definition->is_kernel);
+}
+
+static bool describe(const struct ptx_checks *checks, struct ptx_access *access, enum cg_access kind)
+{
+    const struct ptx_function *function = checks->function;
+    const struct ptx_operand *address = access->address;
+    if (address->kind == OPERAND_REGISTER) {
+        if (!address->value || address->is_negated ||
+            function->values.items[address->value].bits < ptx_address_bits(access))
+            return false;
+    } else if (address->kind != OPERAND_SYMBOL && address->kind != OPERAND_INTEGER) {
+        return false;
+    }
+    access->base = *address;
+    access->offset = address->integer;
+    access->origin = ptx_origin_of(&checks->facts, address);
+    /* A generic access that names a variable means the variable's generic address. */
+    if (address->kind == OPERAND_SYMBOL && access->space == SPACE_GENERIC)
+        access->space = ptx_symbol(function, address->id)->space;
+    if (!is_small(access->offset) || !ptx_measure(function, access))
+        return false;
+    access->may_overhang = may_overhang(function, access, kind);
+    if (ptx_has_root(access->origin) && access->origin.space != ptx_numbering(access->space))
+        access->origin = (struct ptx_origin){.kind = ORIGIN_MIXED};
+    peel_constants(checks, access);
+    return true;
+}
+
+static bool is_parameter(const struct ptx_checks *checks, const struct ptx_access *access)
+{
+    return access->space == SPACE_PARAM || (access->origin.kind == ORIGIN_SYMBOL &&
+                                            ptx_symbol(checks->function, access->origin.root)->space == SPACE_PARAM);
+}
+
+static void add_access(struct ptx_checks *checks, struct ptx_access access, enum cg_access kind)
+{
+    struct ptx_verdicts *verdicts = checks->verdicts;
+    const struct ptx_instruction *instruction = &checks->function->instructions.items[access.instruction];
+    if (access.space == SPACE_PARAM)
+        return;
+    if (!describe(checks, &access, kind)) {
+        checks->unchecked_count++;
+    } else if (!is_parameter(checks, &access)) {
+        struct cg_site site = {verdicts->function, instruction->source.file, instruction->source.line,
+                               instruction->line, kind};
+        access.site = ptx_push(&verdicts->job->module_arena, &verdicts->sites, site);
+        ptx_push(checks->function->arena, &checks->accesses, access);
+        checks->checked_count++;
+    }
+}
+
+static void find_in_instruction(struct ptx_checks *checks, uint32_t index)
+{
+    const struct ptx_instruction *instruction = &checks->function->instructions.items[index];
+    const struct ptx_opcode *opcode = instruction->opcode;
+    unsigned seen = 0;
+    for (uint32_t i = 0; i < instruction->operand_count && seen < PTX_MAX_ADDRESSES; i++) {
+        if (!instruction->operands[i].is_address)
+            continue;
+        if (!opcode->addresses)
+            break;
+        struct ptx_address_rule rule = opcode->addresses[seen];
+        struct ptx_access access = {.instruction = index, .extent = rule.extent, .address = &instruction->operands[i]};
+        access.space = space_of(opcode, seen++, rule.extent);
+        if (rule.extent != EXTENT_NONE)
+            add_access(checks, access, rule.access);
+    }
+    /* An unknown instruction with an address, or a known one whose address is written as array[index]. */
+    if (opcode->addresses ? !seen && opcode->addresses[0].extent == EXTENT_TYPE : ptx_has_address(instruction))
+        checks->unchecked_count++;
+}
+
+void ptx_find_accesses(struct ptx_checks *checks)
+{
+    const struct ptx_function *function = checks->function;
+    for (uint32_t i = 0; i < function->order.count; i++) {
+        const struct ptx_block *block = &function->blocks.items[function->order.items[i]];
+        for (uint32_t index = block->first; index <= block->last; index++)
+            find_in_instruction(checks, index);
+    }
+}
+
+static struct ptx_range offset_range(const struct ptx_checks *checks, const struct ptx_access *access)
+{
+    return ptx_range_of(&checks->facts, access->address, access->origin, 64);
+}
+
+bool ptx_has_aligned_offset(const struct ptx_checks *checks, const struct ptx_access *access)
+{
+    return offset_range(checks, access).zeros >= __builtin_ctz(access->alignment);
+}
+
+bool ptx_is_proved_aligned(const struct ptx_checks *checks, const struct ptx_access *access)
+{
+    struct ptx_origin origin = access->origin;
+    if (access->alignment == 1)
+        return true;
+    if (origin.kind == ORIGIN_SYMBOL &&
+        (ptx_symbol(checks->function, origin.root)->alignment | ptx_array_offset(origin)) % access->alignment)
+        return false;
+    return origin.kind != ORIGIN_VALUE && ptx_has_aligned_offset(checks, access);
+}
+
+bool ptx_is_proved_safe(const struct ptx_checks *checks, const struct ptx_access *access)
+{
+    struct ptx_range range = offset_range(checks, access);
+    if (!ptx_is_proved_aligned(checks, access))
+        return false;
+    if (!ptx_has_bounds(checks, access))
+        return true;
+    return access->origin.kind == ORIGIN_SYMBOL &&
+           ptx_symbol(checks->function, access->origin.root)->sizing == SIZE_KNOWN && access->size &&
+           range.is_bounded && range.low + access->unused_bytes >= 0 &&
+           (uint64_t)range.high + access->unused_bytes + access->size <= ptx_array_size(&checks->facts, access->origin);
+}

@@ -1,0 +1,59 @@
+/*
+ * With -G nothing is inlined, so an access in a library function such as atomicAdd has no line of the user's. If all
+ * calls to the function go back to one such line, its sites take that line.
+ */
+#include "libguard/ptx/checks/checks.h"
+
+#define DEEPEST_CHAIN 16
+
+/* Line 0 means that no call has been seen. */
+static const struct ptx_source_line several = {PTX_NONE, PTX_NONE};
+
+void ptx_note_call(struct ptx_verdicts *verdicts, const struct ptx_function *function,
+                   const struct ptx_instruction *call, uint32_t callee)
+{
+    const struct ptx_module *module = function->module;
+    struct ptx_call noted = {(uint32_t)(function->definition - module->definitions.items),
+                             module->names.items[callee].definition, call->source};
+    if (noted.callee != PTX_NONE)
+        ptx_push(&module->job->module_arena, &verdicts->calls, noted);
+}
+
+static bool merge_line(struct ptx_source_line *known, struct ptx_source_line line)
+{
+    if (!line.line || known->line == several.line || (known->file == line.file && known->line == line.line))
+        return false;
+    *known = known->line ? several : line;
+    return true;
+}
+
+void ptx_blame_callers(struct ptx_verdicts *verdicts, const struct ptx_module *module)
+{
+    struct ptx_arena *arena = &module->job->module_arena;
+    struct ptx_source_line *lines = ptx_new(arena, struct ptx_source_line, module->definitions.count);
+    uint32_t *bodies = ptx_new(arena, uint32_t, module->definitions.count), body_count = 0;
+    for (uint32_t i = 0; i < module->definitions.count; i++) {
+        if (module->definitions.items[i].has_body)
+            bodies[body_count++] = i;
+        if (ptx_has_unseen_callers(module, &module->definitions.items[i]))
+            lines[i] = several;
+    }
+    bool changed = true;
+    for (int round = 0; changed && round < DEEPEST_CHAIN; round++) {
+        changed = false;
+        for (uint32_t i = 0; i < verdicts->calls.count; i++) {
+            const struct ptx_call *call = &verdicts->calls.items[i];
+            changed |= merge_line(&lines[call->callee],
+                                  ptx_is_users(module, call->source) ? call->source : lines[call->caller]);
+        }
+    }
+    for (uint32_t i = 0; !changed && i < verdicts->sites.count; i++) {
+        struct cg_site *site = &verdicts->sites.items[i];
+        struct ptx_source_line line = lines[bodies[site->function]];
+        if (line.line && line.line != several.line &&
+            !ptx_is_users(module, (struct ptx_source_line){site->file, site->line})) {
+            site->file = line.file;
+            site->line = line.line;
+        }
+    }
+}

@@ -1,0 +1,272 @@
+/* Writes the checks that were planned: a filter, and behind it the exact checks. */
+#include "libguard/ptx/checks/checks.h"
+
+static const struct ptx_term no_term = {0};
+
+struct filter {
+    struct ptx_checks *checks;
+    struct ptx_sweep *sweep; /* NULL for a single execution */
+    struct ptx_term failed;
+    struct ptx_term low_bits; /* of unguarded addresses, which must all be zero */
+};
+
+/* Bits that are zero if the group is aligned; no term if that is known. */
+static struct ptx_term misaligned_bits(struct ptx_checks *checks, const struct ptx_access *leader, struct ptx_term base,
+                                       struct ptx_term step)
+{
+    struct ptx_code *code = &checks->code;
+    struct ptx_term bits;
+    if (ptx_is_proved_aligned(checks, leader))
+        return no_term;
+    if (leader->origin.kind == ORIGIN_VALUE && ptx_has_aligned_offset(checks, leader)) {
+        bits = ptx_resize(code, ptx_emit_root(checks, leader->origin, leader->space, no_term).address, 32, false);
+    } else {
+        bits = ptx_offset(code, ptx_resize(code, base, 32, false), leader->offset % leader->alignment);
+        if (!step.is_constant || step.constant % leader->alignment)
+            bits = ptx_binary(code, "or.b", bits, ptx_resize(code, step, 32, false));
+    }
+    return ptx_binary(code, "and.b", bits, ptx_constant(leader->alignment - 1, 32));
+}
+
+static void filter_group(struct filter *filter, const struct ptx_group *group, struct ptx_group_terms terms)
+{
+    struct ptx_code *code = &filter->checks->code;
+    struct ptx_bounds bounds = ptx_bounds_of(terms.lookup);
+    struct ptx_term zero = ptx_constant(0, terms.base.bits), guard = terms.guard;
+    struct ptx_reach reach = {zero, zero, zero};
+    if (filter->sweep)
+        reach = ptx_sweep_address(filter->sweep, &group->leader->base, terms.base.bits);
+    if (terms.size.bits)
+        guard = ptx_both(code, guard, ptx_compare(code, "ne", 'u', terms.size, ptx_constant(0, 32), no_term));
+
+    struct ptx_term failed = guard.bits ? no_term : filter->failed;
+    if (bounds.size && !filter->sweep && !terms.size.bits && terms.first.is_constant) {
+        /* An offset below the array's start wraps around, so one comparison covers both ends. */
+        int64_t room = bounds.size - (terms.last.constant - terms.first.constant);
+        struct ptx_term offset = ptx_subtract(code, terms.base, ptx_subtract(code, bounds.start, terms.first));
+        failed = ptx_compare(code, "ge", 'u', offset, ptx_constant(room > 0 ? room : 0, offset.bits), failed);
+    } else if (bounds.start.bits) {
+        /* Moving the bounds rather than the address can't wrap around, and is shared by groups and by iterations. */
+        struct ptx_term start = ptx_subtract(code, ptx_subtract(code, bounds.start, reach.down), terms.first);
+        struct ptx_term end = bounds.size ? ptx_offset(code, bounds.start, bounds.size) : bounds.end;
+        end = ptx_subtract(code, ptx_subtract(code, end, reach.up), terms.last);
+        if (terms.size.bits && end.bits == 32)
+            failed = ptx_compare(code, "lt", 's', terms.size, ptx_constant(0, 32), failed);
+        if (terms.size.bits)
+            end = ptx_subtract(code, end, ptx_resize(code, terms.size, end.bits, false));
+        failed = ptx_compare(code, "lt", 's', terms.base, start, failed);
+        failed = ptx_compare(code, "ge", 's', terms.base, end, failed);
+    }
+    struct ptx_term bits = misaligned_bits(filter->checks, group->leader, terms.base, reach.step);
+    if (bits.bits && guard.bits)
+        failed = ptx_compare(code, "ne", 'u', bits, ptx_constant(0, 32), failed);
+    else if (bits.bits)
+        filter->low_bits = filter->low_bits.bits ? ptx_binary(code, "or.b", filter->low_bits, bits) : bits;
+    if (!guard.bits)
+        filter->failed = failed;
+    else if (failed.bits)
+        filter->failed = ptx_either(code, filter->failed, ptx_both(code, failed, guard));
+}
+
+/* Evaluates the groups and starts their lookups. */
+static struct ptx_group_terms *prepare_groups(struct ptx_checks *checks, const ptx_groups *groups,
+                                              struct ptx_point valid_from)
+{
+    struct ptx_group_terms *terms = ptx_new(checks->function->arena, struct ptx_group_terms, groups->count);
+    for (uint32_t i = 0; i < groups->count; i++)
+        terms[i] = ptx_evaluate_group(checks, &groups->items[i]);
+    ptx_merge_guarded_groups(checks, groups, terms);
+    for (uint32_t i = 0; i < groups->count; i++) {
+        const struct ptx_group *group = &groups->items[i];
+        if (terms[i].is_merged)
+            continue;
+        struct ptx_term first =
+            ptx_has_root(group->leader->origin) ? no_term : ptx_offset(&checks->code, terms[i].base, group->low);
+        terms[i].lookup = ptx_start_bounds(checks, group->leader, first, valid_from);
+    }
+    return terms;
+}
+
+static struct ptx_term emit_filter(struct filter filter, const ptx_groups *groups, const struct ptx_group_terms *terms)
+{
+    struct ptx_code *code = &filter.checks->code;
+    ptx_finish_lookups(filter.checks);
+    for (uint32_t i = 0; i < groups->count; i++)
+        if (!terms[i].is_merged)
+            filter_group(&filter, &groups->items[i], terms[i]);
+    if (filter.low_bits.bits)
+        filter.failed = ptx_compare(code, "ne", 'u', filter.low_bits, ptx_constant(0, 32), filter.failed);
+    return filter.sweep ? ptx_either(code, filter.failed, filter.sweep->doubt) : filter.failed;
+}
+
+static void emit_checkpoint(struct ptx_checks *checks, const struct ptx_checkpoint *checkpoint)
+{
+    struct ptx_code *code = &checks->code;
+    const ptx_groups *groups = &checkpoint->groups;
+    ptx_insert_at(code, checkpoint->point, PHASE_CHECK);
+    for (uint32_t i = 0; i < checkpoint->early_loads.count; i++)
+        ptx_move_instruction(code, checkpoint->early_loads.items[i]);
+    uint32_t passed = ptx_new_label(code);
+    bool has_filter = !checks->function->job->settings->plain;
+    if (has_filter) {
+        const struct ptx_group_terms *terms = prepare_groups(checks, groups, checkpoint->point);
+
+        ptx_branch_if(code, emit_filter((struct filter){.checks = checks}, groups, terms), false, passed);
+        ptx_mark_rare(code);
+    }
+    ptx_emit_exact_checks(checks, groups, has_filter && groups->count == 1);
+    ptx_place_label(code, passed);
+    ptx_mark_usual(code, checkpoint->point.block);
+
+    for (uint32_t i = 0; i < checkpoint->early_loads.count; i++) {
+        uint32_t load = checkpoint->early_loads.items[i];
+        ptx_insert_at(code, ptx_before(checks->function, load), PHASE_MOVED);
+        uint32_t value = checks->function->instructions.items[load].operands[0].value;
+        ptx_set_register(code, value, ptx_snapshot(code, value));
+    }
+}
+
+/* Goes through the loop's iterations with only its counters and the exact checks, up to an access that would fault. */
+static void emit_rehearsal(struct ptx_checks *checks, uint32_t loop)
+{
+    struct ptx_code *code = &checks->code;
+    const struct ptx_loop_plan *plan = &checks->loops[loop];
+    uint32_t again = ptx_new_label(code);
+    ptx_new_scope(code);
+    const struct ptx_term *counters = ptx_bind_counters(checks, loop);
+    ptx_place_label(code, again);
+    ptx_emit(code, ".pragma \"nounroll\";");
+    ptx_mark_rare(code);
+    struct ptx_term stop = ptx_emit_exact_checks(checks, &plan->groups, false);
+    struct ptx_term goes_on = ptx_evaluate(code, &plan->test.condition, 1);
+    goes_on = ptx_both(code, goes_on, ptx_compare(code, "eq", 'u', stop, ptx_constant(0, 32), no_term));
+    ptx_advance_counters(checks, loop, counters);
+    ptx_branch_if(code, goes_on, true, again);
+}
+
+/* ptxas unrolls a loop only if one block leads to it, and drops a block that is empty. Copies that change nothing fill
+ * it. */
+static void fill_preheader(struct ptx_checks *checks, uint32_t loop)
+{
+    const struct ptx_function *function = checks->function;
+    const struct ptx_loop *shape = &function->loops.items[loop];
+    const struct ptx_block *header = &function->blocks.items[shape->header];
+    if (shape->latch == PTX_NONE || function->instructions.items[header->first].scope !=
+                                        function->instructions.items[function->blocks.items[shape->entry].last].scope)
+        return;
+    for (uint32_t i = 0; i < header->phis.count; i++) {
+        uint32_t initial = ptx_counter_input(checks, loop, header->phis.items[i], true).value;
+        if (initial && ptx_formula(function, ptx_counter_input(checks, loop, header->phis.items[i], false).value))
+            ptx_set_register(&checks->code, initial, ptx_snapshot(&checks->code, initial));
+    }
+}
+
+static void emit_ahead_of_loop(struct ptx_checks *checks, uint32_t loop)
+{
+    struct ptx_code *code = &checks->code;
+    const struct ptx_loop_plan *plan = &checks->loops[loop];
+    struct ptx_point header = {checks->function->loops.items[loop].header, 0};
+    if (!plan->groups.count && !plan->lookups.count)
+        return;
+    ptx_insert_at(code, plan->point, PHASE_CHECK);
+    uint32_t done = ptx_new_label(code);
+    if (plan->entered.kind == OPERAND_REGISTER) {
+        ptx_branch_if(code, ptx_evaluate(code, &plan->entered, 1), false, done);
+        ptx_mark_usual(code, plan->point.block);
+    }
+
+    for (uint32_t i = 0; i < plan->lookups.count; i++)
+        ptx_start_bounds(checks, plan->lookups.items[i], no_term, header);
+    struct ptx_term failed = no_term;
+    if (plan->groups.count) {
+        struct ptx_sweep sweep = ptx_start_sweep(checks, loop);
+        const struct ptx_group_terms *terms = prepare_groups(checks, &plan->groups, header);
+        failed = emit_filter((struct filter){.checks = checks, .sweep = &sweep}, &plan->groups, terms);
+    }
+    ptx_finish_lookups(checks);
+    if (failed.bits) {
+        ptx_branch_if(code, failed, false, done);
+        ptx_mark_rare(code);
+        emit_rehearsal(checks, loop);
+    }
+    ptx_place_label(code, done);
+    ptx_mark_usual(code, plan->point.block);
+    if (plan->entered.kind != OPERAND_REGISTER)
+        fill_preheader(checks, loop);
+}
+
+/* The first access among a block's checks whose bounds must be looked up; with `like`, one with the same root. */
+static const struct ptx_access *find_lookup(const struct ptx_checks *checks, uint32_t block,
+                                            const struct ptx_access *like)
+{
+    for (uint32_t i = 0; i < checks->checkpoints[block].count; i++) {
+        const ptx_groups *groups = &checks->checkpoints[block].items[i].groups;
+        for (uint32_t k = 0; k < groups->count; k++) {
+            const struct ptx_access *leader = groups->items[k].leader;
+            if (leader->origin.kind == ORIGIN_VALUE && ptx_needs_lookup(checks, leader) &&
+                (!like || (ptx_same_root(leader->origin, like->origin) && leader->space == like->space)))
+                return leader;
+        }
+    }
+    return NULL;
+}
+
+/* The block that runs only under a condition at the end of `block`, and then rejoins; or PTX_NONE. */
+static uint32_t arm_after(const struct ptx_function *function, uint32_t block)
+{
+    const ptx_indices *next = &function->blocks.items[block].successors;
+    for (uint32_t i = 0; next->count == 2 && i < 2; i++) {
+        const struct ptx_block *arm = &function->blocks.items[next->items[i]];
+        if (arm->predecessors.count == 1 && arm->successors.count == 1 &&
+            arm->successors.items[0] == next->items[1 - i])
+            return next->items[i];
+    }
+    return PTX_NONE;
+}
+
+/* Conditional blocks in a row, as a partial tile's are, share one lookup before the first. */
+static void look_up_ahead_of_arms(struct ptx_checks *checks, uint32_t block)
+{
+    const struct ptx_function *function = checks->function;
+    uint32_t arm = arm_after(function, block);
+    const struct ptx_access *access = arm == PTX_NONE ? NULL : find_lookup(checks, arm, NULL);
+    if (!access)
+        return;
+    uint32_t join = function->blocks.items[arm].successors.items[0], next_arm = arm_after(function, join);
+    struct ptx_search search = {function, ptx_end_of(function, block), NULL, NULL};
+    if (next_arm == PTX_NONE || function->blocks.items[join].dominator != block ||
+        checks->regions[next_arm] != checks->regions[block] || !find_lookup(checks, next_arm, access) ||
+        !ptx_can_find_root(&search, access->origin))
+        return;
+    ptx_insert_at(&checks->code, search.point, PHASE_CHECK);
+    ptx_start_bounds(checks, access, no_term, search.point);
+    ptx_finish_lookups(checks);
+}
+
+static void number_regions(struct ptx_checks *checks)
+{
+    const struct ptx_function *function = checks->function;
+    checks->regions = ptx_new(function->arena, uint32_t, function->blocks.count);
+    for (uint32_t b = 1; b < function->blocks.count; b++)
+        checks->regions[b] =
+            checks->regions[b - 1] + (function->blocks.items[b].loop != function->blocks.items[b - 1].loop);
+}
+
+void ptx_emit_checks(struct ptx_checks *checks)
+{
+    const struct ptx_function *function = checks->function;
+    number_regions(checks);
+    for (uint32_t i = 0; i < function->tree.count; i++) {
+        uint32_t block = function->tree.items[i], loop = function->blocks.items[block].loop;
+        if (loop != PTX_NONE && function->loops.items[loop].header == block)
+            emit_ahead_of_loop(checks, loop);
+        for (uint32_t k = 0; k < checks->checkpoints[block].count; k++)
+            emit_checkpoint(checks, &checks->checkpoints[block].items[k]);
+        if (!function->job->settings->plain)
+            look_up_ahead_of_arms(checks, block);
+    }
+    for (uint32_t b = 1; checks->code.insertions.count && b < function->blocks.count; b++) {
+        ptx_insert_at(&checks->code, ptx_before(function, function->blocks.items[b].first), PHASE_PRAGMA);
+        ptx_mark_usual(&checks->code, b);
+    }
+}

@@ -1,0 +1,164 @@
+/* How many bytes each kind of instruction touches, and how they must be aligned. */
+#include "libguard/ptx/checks/checks.h"
+
+#define LARGEST_SIZE (1 << 28)
+#define ROW_BYTES 16U
+#define WARP_SIZE 32U
+
+/* A wmma matrix in memory: `lines` rows or columns of `length` elements each. */
+struct matrix {
+    unsigned lines, length;
+};
+
+static struct matrix matrix_of(const struct ptx_opcode *opcode)
+{
+    unsigned rows = opcode->modifiers & MOD_MATRIX_B ? opcode->k : opcode->m;
+    unsigned columns = opcode->modifiers & MOD_MATRIX_A ? opcode->k : opcode->n;
+    return opcode->modifiers & MOD_COLUMNS ? (struct matrix){columns, rows} : (struct matrix){rows, columns};
+}
+
+static unsigned lanes_with_rows(const struct ptx_opcode *opcode)
+{
+    return (opcode->m == 16 && opcode->n == 16 ? 16 : 8) * opcode->vector;
+}
+
+static unsigned bits_of(const struct ptx_function *function, const struct ptx_operand *operand)
+{
+    return operand->kind == OPERAND_REGISTER ? function->registers.items[operand->id].bits : 32;
+}
+
+const struct ptx_operand *ptx_size_operand(const struct ptx_function *function, const struct ptx_access *access)
+{
+    const struct ptx_instruction *instruction = &function->instructions.items[access->instruction];
+    const struct ptx_operand *fourth = ptx_operand_in(instruction, 3);
+    switch (access->extent) {
+    case EXTENT_COPY_SOURCE:
+        /* The fourth operand may also be a cache policy. */
+        if (fourth && (!(instruction->opcode->modifiers & MOD_CACHE_HINT) || ptx_operand_in(instruction, 4)))
+            return fourth;
+        return ptx_operand_in(instruction, 2);
+    case EXTENT_COPY:
+    case EXTENT_BULK:
+    case EXTENT_FRAGMENT:
+        return ptx_operand_in(instruction, 2);
+    case EXTENT_FILL:
+        return ptx_operand_in(instruction, 1);
+    default:
+        return NULL;
+    }
+}
+
+/* Compilers widen loads past the end of an array. Before PTX 8.3 they couldn't say so, but some results go unused. */
+static uint32_t used_bytes(const struct ptx_function *function, const struct ptx_instruction *load)
+{
+    unsigned element = load->opcode->source_type.bits / 8;
+    if (load->used_bytes || function->module->isa >= 83 || load->opcode->vector == 1 || element > sizeof(uint64_t))
+        return load->used_bytes;
+    uint64_t mask = 0;
+    for (uint32_t i = 0; i < load->opcode->vector && i < load->operand_count; i++)
+        if (load->operands[i].kind != OPERAND_REGISTER || function->values.items[load->operands[i].value].uses)
+            mask |= ((1ULL << element) - 1) << (i * element);
+    return (uint32_t)mask;
+}
+
+static void keep_used_bytes(struct ptx_access *access, uint32_t mask)
+{
+    mask &= access->size < 32 ? (1U << access->size) - 1 : UINT32_MAX;
+    if (mask) {
+        access->unused_bytes = (uint32_t)__builtin_ctz(mask);
+        access->size = 32 - (uint32_t)__builtin_clz(mask) - access->unused_bytes;
+    }
+}
+
+static bool measure_fragment(const struct ptx_function *function, const struct ptx_operand *stride,
+                             struct ptx_access *access)
+{
+    const struct ptx_opcode *opcode = function->instructions.items[access->instruction].opcode;
+    struct matrix matrix = matrix_of(opcode);
+    int64_t pitch = matrix.length;
+    access->alignment = (uint32_t)cg_max(opcode->type.bits / 8, 1);
+    if (!matrix.lines || !matrix.length || !opcode->type.bits)
+        return false;
+    if ((!stride || ptx_constant_of(function, stride, &pitch)) && pitch >= 0 &&
+        pitch < LARGEST_SIZE / (opcode->type.bits * matrix.lines))
+        access->size = (uint32_t)((pitch * (matrix.lines - 1) + matrix.length) * opcode->type.bits / 8);
+    return access->size || stride;
+}
+
+static bool measure_copy(const struct ptx_function *function, const struct ptx_operand *size, struct ptx_access *access)
+{
+    const struct ptx_instruction *instruction = &function->instructions.items[access->instruction];
+    int64_t bytes = ROW_BYTES;
+    if (!size || (access->extent != EXTENT_BULK && access->extent != EXTENT_FILL &&
+                  !ptx_constant_of(function, ptx_operand_in(instruction, 2) ?: size, &bytes)))
+        return false;
+    access->alignment = access->extent == EXTENT_FILL ? sizeof(uint64_t) : (uint32_t)bytes;
+    if (bits_of(function, size) > 1 && ptx_constant_of(function, size, &bytes) && bytes > 0 && bytes < LARGEST_SIZE)
+        access->size = (uint32_t)bytes;
+    return !(instruction->opcode->modifiers & MOD_PARTIAL);
+}
+
+static bool measure(const struct ptx_function *function, struct ptx_access *access)
+{
+    const struct ptx_instruction *instruction = &function->instructions.items[access->instruction];
+    const struct ptx_opcode *opcode = instruction->opcode;
+    switch (access->extent) {
+    case EXTENT_TYPE:
+        access->size = access->alignment = opcode->vector * opcode->source_type.bits / 8;
+        keep_used_bytes(access, opcode->operation == OP_LOAD ? used_bytes(function, instruction) : 0);
+        return true;
+    case EXTENT_BARRIER:
+        access->size = access->alignment = sizeof(uint64_t);
+        return true;
+    case EXTENT_RESPONSE:
+        access->size = access->alignment = ROW_BYTES;
+        return true;
+    case EXTENT_TENSOR_MAP:
+        access->size = 128;
+        access->alignment = 1;
+        return true;
+    case EXTENT_MATRIX_ROW:
+        access->size = lanes_with_rows(opcode) < WARP_SIZE ? 0 : ROW_BYTES;
+        access->alignment = ROW_BYTES;
+        return true;
+    case EXTENT_FRAGMENT:
+        return measure_fragment(function, ptx_size_operand(function, access), access);
+    default:
+        return measure_copy(function, ptx_size_operand(function, access), access);
+    }
+}
+
+bool ptx_measure(const struct ptx_function *function, struct ptx_access *access)
+{
+    const struct ptx_operand *size = ptx_size_operand(function, access);
+    struct ptx_search search = {function, ptx_before(function, access->instruction), NULL, NULL};
+    return measure(function, access) && (!size || ptx_can_evaluate(&search, size)) && access->alignment &&
+           access->alignment <= 128 && !(access->alignment & (access->alignment - 1));
+}
+
+static struct ptx_term emit_fragment_size(struct ptx_code *code, const struct ptx_opcode *opcode,
+                                          struct ptx_term stride)
+{
+    struct matrix matrix = matrix_of(opcode);
+    struct ptx_term elements = ptx_multiply(code, stride, ptx_constant(matrix.lines - 1, 32));
+    elements = ptx_offset(code, elements, matrix.length);
+    if (opcode->type.bits >= 8)
+        return ptx_multiply(code, elements, ptx_constant(opcode->type.bits / 8, 32));
+    return ptx_binary(code, "div.u", elements, ptx_constant(8 / opcode->type.bits, 32));
+}
+
+struct ptx_term ptx_emit_size(struct ptx_code *code, const struct ptx_access *access)
+{
+    const struct ptx_opcode *opcode = code->function->instructions.items[access->instruction].opcode;
+    struct ptx_term nothing = ptx_constant(0, 32), whole = ptx_constant(access->alignment, 32);
+    if (access->extent == EXTENT_MATRIX_ROW) {
+        struct ptx_term lane = ptx_copy(code, "%laneid", 32), lanes = ptx_constant(lanes_with_rows(opcode), 32);
+        return ptx_select(code, ptx_compare(code, "lt", 'u', lane, lanes, (struct ptx_term){0}), whole, nothing);
+    }
+    const struct ptx_operand *operand = ptx_size_operand(code->function, access);
+    struct ptx_term size = ptx_evaluate(code, operand, bits_of(code->function, operand));
+    if (size.bits == 1)
+        return ptx_select(code, size, nothing, whole);
+    size = ptx_resize(code, size, 32, false);
+    return access->extent == EXTENT_FRAGMENT ? emit_fragment_size(code, opcode, size) : size;
+}

@@ -1,0 +1,202 @@
+#include "libguard/ptx/checks/verdict.h"
+
+#include "kernels/checks_abi.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A member is six words: flags, slots, size, extent, offset and site. These are about the first. */
+enum {
+    MEMBER_BYTES = 24,
+    MEMBER_ALIGNMENT_MASK = 0xff,
+    MEMBER_UNUSED_SHIFT = 8,
+    MEMBER_SPACE_SHIFT = 16,
+    MEMBER_MAY_OVERHANG = 1 << 24,
+    MEMBER_CHECKS_WINDOW = 1 << 25,
+    MEMBER_IS_LAST = 1 << 26,
+    MEMBER_IS_NARROW = 1 << 27,
+};
+
+/* The text of verdict.ptx, which says what these names are for. */
+extern const char ptx_verdict_source[];
+
+#define FIELD(type, field)                                  \
+    {                                                       \
+#type "." #field, offsetof(struct cg_##type, field) \
+    }
+#define NUMBER(name) \
+    {                \
+#name, name  \
+    }
+
+static const struct {
+    const char *name;
+    int64_t value;
+} numbers[] = {
+    FIELD(module_state, pages),
+    FIELD(module_state, labels),
+    FIELD(module_state, counters),
+    FIELD(module_state, tickets),
+    FIELD(module_state, records),
+    FIELD(module_state, first_site),
+    FIELD(site_counters, errors),
+    FIELD(site_counters, warnings),
+    FIELD(site_counters, suspect_page),
+    FIELD(site_counters, progress),
+    FIELD(device_record, ticket),
+    FIELD(device_record, type),
+    FIELD(device_record, site),
+    FIELD(device_record, size),
+    FIELD(device_record, address),
+    FIELD(device_record, root),
+    FIELD(device_record, bounds),
+    FIELD(device_record, block),
+    FIELD(device_record, thread),
+    FIELD(device_record, space),
+    {"sizeof.device_record", sizeof(struct cg_device_record)},
+    NUMBER(CG_PAGE_SHIFT),
+    NUMBER(CG_PAGE_SIZE),
+    NUMBER(CG_PAGE_SLOTS),
+    NUMBER(CG_WAY_STRIDE),
+    NUMBER(CG_NULL_PAGE_END),
+    NUMBER(CG_OPEN_END),
+    NUMBER(CG_RECORD_SLOTS),
+    NUMBER(CG_SUSPECT_SLOTS),
+    NUMBER(CG_RECORD_ERROR),
+    NUMBER(CG_RECORD_WARNING),
+    NUMBER(CG_RECORD_MISALIGNED),
+    NUMBER(CG_RECORD_SUSPECT),
+    NUMBER(CG_SPACE_GLOBAL),
+    NUMBER(CG_SPACE_SHARED),
+    NUMBER(CG_SPACE_LOCAL),
+    NUMBER(CG_SPACE_CONSTANT),
+    NUMBER(PTX_EXTENT_LOOKUP),
+    NUMBER(PTX_EXTENT_ALONE),
+    NUMBER(PTX_SHARED_OFFSET_MASK),
+    NUMBER(PTX_RESERVED_SHARED),
+    NUMBER(MEMBER_ALIGNMENT_MASK),
+    NUMBER(MEMBER_UNUSED_SHIFT),
+    NUMBER(MEMBER_SPACE_SHIFT),
+    NUMBER(MEMBER_MAY_OVERHANG),
+    NUMBER(MEMBER_CHECKS_WINDOW),
+    NUMBER(MEMBER_IS_LAST),
+    NUMBER(MEMBER_IS_NARROW),
+    NUMBER(MEMBER_BYTES),
+};
+
+void ptx_verdicts_start(struct ptx_verdicts *verdicts, struct ptx_job *job, struct cg_unit *unit)
+{
+    *verdicts = (struct ptx_verdicts){.job = job, .unit = unit};
+    verdicts->state_space = job->settings->state_in_global_memory ? "global" : "const";
+    for (enum ptx_calling calling = 0; calling < CALLING_COUNT; calling++)
+        (void)snprintf(verdicts->copies[calling].name, sizeof verdicts->copies[calling].name, "__cudaguard_check_%u%s",
+                       job->settings->unit, calling == CALLING_ABI ? "_abi" : "");
+    (void)snprintf(unit->state_name, sizeof unit->state_name, "__cudaguard_state_%u", job->settings->unit);
+}
+
+static bool is_named(const char *name, size_t length, const char *wanted)
+{
+    return strlen(wanted) == length && memcmp(name, wanted, length) == 0;
+}
+
+static void expand_name(const struct ptx_verdicts *verdicts, const char *name, size_t length, struct cg_text *output)
+{
+    if (is_named(name, length, "state"))
+        cg_text_add(output, verdicts->unit->state_name);
+    else if (is_named(name, length, "state_space"))
+        cg_text_add(output, verdicts->state_space);
+    else if (is_named(name, length, "state_words"))
+        cg_text_printf(output, "%zu", sizeof(struct cg_module_state) / sizeof(uint64_t));
+    else if (is_named(name, length, "unit"))
+        cg_text_printf(output, "%u", verdicts->job->settings->unit);
+    else if (is_named(name, length, "provenance"))
+        cg_text_printf(output, "%d", verdicts->job->settings->provenance);
+    /* A number's name may be followed by a constant to add. */
+    size_t stem = strcspn(name, "`+-");
+    for (size_t i = 0; i < CG_COUNT(numbers); i++)
+        if (is_named(name, stem, numbers[i].name))
+            cg_text_printf(output, "%" PRId64, numbers[i].value + strtol(name + stem, NULL, 10));
+}
+
+/* Copies the source up to `end`, without its comments and with a value for each `name`. */
+static void expand(const struct ptx_verdicts *verdicts, const char *text, const char *end, struct cg_text *output)
+{
+    while (text < end) {
+        size_t length = cg_min(strcspn(text, "`/"), (size_t)(end - text));
+        cg_text_append(output, text, length);
+        text += length;
+        if (text == end)
+            return;
+        length = strcspn(text + 1, *text == '`' ? "`" : "\n");
+        if (*text == '`')
+            expand_name(verdicts, text + 1, length++, output);
+        text += length + 1;
+    }
+}
+
+static const char *body_source(void)
+{
+    return strstr(ptx_verdict_source, "// The body");
+}
+
+static void add_heading(const char *name, struct cg_text *output)
+{
+    cg_text_printf(output, ".func (.param .b32 cg_stop) %s(.param .b32 cg_slots, .param .b32 cg_member)", name);
+}
+
+void ptx_declare_verdicts(const struct ptx_verdicts *verdicts, struct cg_text *output)
+{
+    expand(verdicts, ptx_verdict_source, body_source(), output);
+    for (enum ptx_calling calling = 0; calling < CALLING_COUNT; calling++) {
+        add_heading(verdicts->copies[calling].name, output);
+        cg_text_add(output, ";\n");
+    }
+}
+
+static uint32_t pack(const struct ptx_member *member)
+{
+    return (member->alignment - 1) | member->unused_bytes << MEMBER_UNUSED_SHIFT |
+           (uint32_t)member->space << MEMBER_SPACE_SHIFT | (member->may_overhang ? MEMBER_MAY_OVERHANG : 0) |
+           (member->checks_window ? MEMBER_CHECKS_WINDOW : 0) | (member->is_last ? MEMBER_IS_LAST : 0) |
+           (member->is_narrow ? MEMBER_IS_NARROW : 0);
+}
+
+static void define_members(const struct ptx_verdicts *verdicts, struct cg_text *output)
+{
+    cg_text_printf(output, "\n.global .align 16 .u32 __cudaguard_members_%u[%" PRIu64 "] = {%s",
+                   verdicts->job->settings->unit, MEMBER_BYTES / sizeof(uint32_t) * cg_max(verdicts->members.count, 1),
+                   verdicts->members.count ? "" : "0");
+    for (uint32_t i = 0; i < verdicts->members.count; i++) {
+        const struct ptx_member *member = &verdicts->members.items[i];
+        struct ptx_slots slots = member->slots;
+        uint32_t words[] = {pack(member),
+                            slots.base | slots.root << 8 | slots.extent << 16 | (uint32_t)slots.size << 24,
+                            member->size,
+                            (uint32_t)member->extent,
+                            (uint32_t)member->offset,
+                            member->site};
+        for (size_t k = 0; k < CG_COUNT(words); k++)
+            cg_text_printf(output, "%s%" PRIu32, k ? "," : i ? ",\n" : "\n", words[k]);
+    }
+    cg_text_add(output, "};\n");
+}
+
+void ptx_define_verdicts(const struct ptx_verdicts *verdicts, struct cg_text *output)
+{
+    define_members(verdicts, output);
+    for (enum ptx_calling calling = 0; calling < CALLING_COUNT; calling++) {
+        const char *name = verdicts->copies[calling].name;
+        add_heading(name, output);
+        /* It had to be declared before its callers were known. */
+        if (!verdicts->copies[calling].is_called) {
+            cg_text_add(output, "\n{\n\tret;\n}\n");
+            continue;
+        }
+        expand(verdicts, body_source(), strchr(ptx_verdict_source, '\0'), output);
+        /* ptxas keeps to the ABI for a function whose address is taken. */
+        if (calling == CALLING_ABI)
+            cg_text_printf(output, ".global .align 8 .u64 %s_address = %s;\n", name, name);
+    }
+}

@@ -1,0 +1,66 @@
+/* The exact check: a device function that each rewritten unit carries, and the table that describes its accesses. */
+#pragma once
+
+#include "libguard/ptx/ir/module.h"
+
+/* In place of an array's size: */
+#define PTX_EXTENT_LOOKUP (-1) /* the bounds are those of the root's buffer in the table */
+#define PTX_EXTENT_ALONE (-2)  /* there is no root, so the address is checked alone */
+
+/* A shared address keeps the block's rank in its cluster in its top bits. */
+#define PTX_RANK_BITS 8
+#define PTX_SHARED_OFFSET_MASK (INT32_MAX >> (PTX_RANK_BITS - 1))
+/* More than any GPU reserves of a block's shared memory for the system. */
+#define PTX_RESERVED_SHARED 2048
+
+/* The caller leaves what is known only at run time in 8-byte slots on its stack. They count from 1; 0 is none. */
+struct ptx_slots {
+    uint8_t base, root, extent;
+    uint8_t size; /* holds 0 if the access doesn't happen */
+};
+
+/* One access. A call checks a run of members that follow each other in the table. */
+struct ptx_member {
+    struct ptx_slots slots;
+    int32_t offset; /* of the first byte used, from the base */
+    uint32_t size;  /* 0 for the size in the slot */
+    int32_t extent; /* unless it has a slot */
+    uint32_t site;
+    uint32_t alignment, unused_bytes;
+    enum cg_space space; /* CG_SPACE_NONE for a generic address that could be in any */
+    bool is_narrow;      /* the address is a 32-bit one, in a window */
+    bool may_overhang, checks_window, is_last;
+};
+
+struct ptx_call {
+    uint32_t caller, callee; /* definitions */
+    struct ptx_source_line source;
+};
+
+/*
+ * ptxas 13.0 allocates the registers of a function together with its kernel's. Where they run short it borrows one of
+ * the kernel's, and may then compute its value anew: the value that it had at one of the calls, which is wrong at the
+ * others. A call by the ABI rules that out, but spills much of a kernel that has many registers.
+ */
+enum ptx_calling { CALLING_JOINT, CALLING_ABI, CALLING_COUNT };
+
+struct ptx_verdicts {
+    struct ptx_job *job;
+    struct cg_unit *unit;
+    PTX_LIST(struct cg_site) sites;
+    PTX_LIST(struct ptx_member) members;
+    PTX_LIST(struct ptx_call) calls;
+    uint32_t function; /* the one being rewritten */
+    /* A copy for each way of calling: (stop) check(slots, first member). `stop` is 1 if an access would likely
+     * fault. */
+    struct {
+        char name[48];
+        bool is_called;
+    } copies[CALLING_COUNT];
+    const char *state_space;
+};
+
+void ptx_verdicts_start(struct ptx_verdicts *verdicts, struct ptx_job *job, struct cg_unit *unit);
+/* What must come before the unit's functions, and what can follow them. */
+void ptx_declare_verdicts(const struct ptx_verdicts *verdicts, struct cg_text *output);
+void ptx_define_verdicts(const struct ptx_verdicts *verdicts, struct cg_text *output);

@@ -1,0 +1,1 @@
+cudaguard_component(cg_ptx_ir USES cg_instrument cg_support)

@@ -1,0 +1,167 @@
+/* One function: its instructions, its control flow, and its values in static single assignment form. */
+#pragma once
+
+#include "libguard/ptx/ir/module.h"
+
+enum ptx_operand_kind {
+    OPERAND_OTHER, /* something that we can neither follow nor repeat */
+    OPERAND_REGISTER,
+    OPERAND_INTEGER,
+    OPERAND_FLOAT,
+    OPERAND_SYMBOL,
+    OPERAND_ARGUMENT, /* a parameter declared for a call; its id is the declaration's serial number */
+    OPERAND_SPECIAL,  /* a special register that never changes in a thread, such as %tid.x */
+    OPERAND_NAME,     /* a label or a function */
+};
+
+/* Operands are kept flat: the members of a vector or a list follow each other and share a slot. */
+struct ptx_operand {
+    uint8_t kind;
+    uint8_t slot;
+    bool is_result : 1, is_negated : 1, is_address : 1;
+    uint32_t id;    /* of the register, symbol or name; for a branch target, the instruction */
+    uint32_t value; /* of a register */
+    struct ptx_span text;
+    int64_t integer; /* the integer itself, or the offset added to a register or symbol */
+};
+
+struct ptx_instruction {
+    const struct ptx_opcode *opcode;
+    struct ptx_operand *operands, *guard;
+    uint32_t operand_count;
+    struct ptx_span text; /* with its guard, its semicolon and any used_bytes_mask pragma before it */
+    uint32_t line, block, scope;
+    struct ptx_source_line source;
+    uint32_t used_bytes; /* a mask; 0 means all */
+    bool is_simple;      /* its result is one whole register, and each other operand one register or constant */
+    bool is_branch_target, is_target_list;
+    bool in_call_sequence; /* nothing that branches may come between it and the instruction before */
+    bool is_removed;
+};
+
+struct ptx_register {
+    struct ptx_span name;
+    uint8_t bits; /* 1, 16, 32 or 64 */
+};
+
+struct ptx_block {
+    uint32_t first, last; /* instructions */
+    ptx_indices predecessors, successors, phis;
+    uint32_t order; /* in reverse postorder; PTX_NONE if unreachable */
+    uint32_t dominator;
+    uint32_t enter, leave; /* the times of a walk over the dominator tree */
+    uint32_t loop;         /* the innermost, or PTX_NONE */
+    bool has_call, has_exit;
+};
+
+struct ptx_loop {
+    uint32_t header, parent;
+    uint32_t entry;               /* the only block outside that leads to the header, or PTX_NONE */
+    uint32_t latch;               /* the only block inside that does, or PTX_NONE */
+    uint32_t exiting, exit_count; /* a block that leaves the loop, and how many ways out there are */
+    bool is_irregular;            /* it holds a call, which may never return, or a cycle that is no natural loop */
+    bool has_inner_loop;
+};
+
+/* Places between instructions: 2 i is just before instruction i, and 2 i + 1 just after it. */
+struct ptx_point {
+    uint32_t block, position;
+};
+
+enum ptx_value_kind { VALUE_UNDEFINED, VALUE_RESULT, VALUE_PHI };
+
+struct ptx_value {
+    uint8_t kind, bits;
+    uint32_t reg;
+    uint32_t instruction; /* of a result */
+    uint32_t previous;    /* what the register keeps when the instruction's guard is false */
+    uint32_t *inputs;     /* of a phi, one for each predecessor */
+    uint32_t uses;        /* by instructions, and by phis that are themselves used */
+    struct ptx_point defined;
+};
+
+struct ptx_function {
+    struct ptx_module *module;
+    struct ptx_job *job;
+    struct ptx_arena *arena;
+    const struct ptx_definition *definition;
+    uint64_t parameters_with_roots;                /* a bit for each */
+    PTX_LIST(struct ptx_instruction) instructions; /* the first and the last are the body's braces */
+    PTX_LIST(struct ptx_register) registers;
+    PTX_LIST(struct ptx_operand) pending_operands; /* of the instruction being parsed */
+    uint32_t first_parameter;                      /* among the module's declarations */
+    PTX_LIST(struct ptx_block) blocks;
+    ptx_indices order; /* the reachable blocks, in reverse postorder */
+    ptx_indices tree;  /* the same, in preorder of the dominator tree */
+    PTX_LIST(struct ptx_loop) loops;
+    PTX_LIST(struct ptx_value) values; /* the first stands for anything undefined */
+    ptx_indices value_order;           /* each value after those that it is made from, but for the inputs of loops */
+};
+
+/* Leaves the function's own variables in scope, for symbol operands to refer to; end with ptx_leave_scope(1). */
+void ptx_parse_function(struct ptx_function *function, struct ptx_module *module,
+                        const struct ptx_definition *definition);
+/* operands.c: parses up to the semicolon. */
+void ptx_parse_operands(struct ptx_function *function, struct ptx_lexer *lexer, struct ptx_instruction *instruction);
+struct ptx_operand ptx_parse_term(struct ptx_function *function, struct ptx_lexer *lexer);
+
+void ptx_build_cfg(struct ptx_function *function);
+void ptx_find_loops(struct ptx_function *function);
+void ptx_build_ssa(struct ptx_function *function);
+
+bool ptx_dominates(const struct ptx_function *function, uint32_t above, uint32_t below);
+/* Whether every path to `later` passes `earlier`. */
+bool ptx_precedes(const struct ptx_function *function, struct ptx_point earlier, struct ptx_point later);
+/* The last point of a block that all of its successors follow. */
+struct ptx_point ptx_end_of(const struct ptx_function *function, uint32_t block);
+/* The predicate under which `from` goes on to `to`; OPERAND_OTHER if it always does. False if we can't tell. */
+bool ptx_edge_condition(const struct ptx_function *function, uint32_t from, uint32_t to, struct ptx_operand *condition);
+bool ptx_loop_contains(const struct ptx_function *function, uint32_t loop, uint32_t block);
+
+/* calls.c: a function that only we call takes each possible pointer's root in hidden parameters. */
+
+/* The number of such a parameter, if the instruction loads one; else PTX_NONE. */
+uint32_t ptx_parameter_with_root(const struct ptx_function *function, const struct ptx_instruction *instruction);
+/* What the call passes as `argument`, or NULL if we can't tell. */
+const struct ptx_operand *ptx_passed_value(const struct ptx_function *function, uint32_t call,
+                                           const struct ptx_operand *argument);
+/* Whether the linker may put a different function in this one's place. */
+bool ptx_may_be_replaced(const struct ptx_module *module, const struct ptx_definition *definition);
+
+/* The first operand in a slot, or NULL. */
+const struct ptx_operand *ptx_operand_in(const struct ptx_instruction *instruction, unsigned slot);
+bool ptx_has_address(const struct ptx_instruction *instruction);
+/* The instruction behind a value, if it is a simple, unguarded function of its operands alone; else NULL. */
+const struct ptx_instruction *ptx_formula(const struct ptx_function *function, uint32_t value);
+/* Whether it is integer arithmetic modulo a power of two, on registers of the sizes that its types name. */
+bool ptx_is_exact(const struct ptx_function *function, const struct ptx_instruction *instruction);
+/* The formula behind an operand, if it is exact; else NULL. */
+const struct ptx_instruction *ptx_exact_formula(const struct ptx_function *function, const struct ptx_operand *operand);
+/* Whether an operand is an integer, or a register that was set to one. */
+bool ptx_constant_of(const struct ptx_function *function, const struct ptx_operand *operand, int64_t *constant);
+
+static inline const struct ptx_declaration *ptx_symbol(const struct ptx_function *function, uint32_t id)
+{
+    return &function->module->declarations.items[id];
+}
+
+static inline const char *ptx_symbol_name(const struct ptx_function *function, uint32_t id)
+{
+    return function->module->names.items[ptx_symbol(function, id)->name].text;
+}
+
+static inline struct ptx_point ptx_before(const struct ptx_function *function, uint32_t instruction)
+{
+    return (struct ptx_point){function->instructions.items[instruction].block, 2 * instruction};
+}
+
+static inline struct ptx_operand ptx_value_operand(uint32_t value)
+{
+    return (struct ptx_operand){.kind = OPERAND_REGISTER, .value = value};
+}
+
+/* The low `bits` of an integer, sign-extended. */
+static inline int64_t ptx_wrap(uint64_t integer, unsigned bits)
+{
+    return bits && bits < 64 ? (int64_t)(integer << (64 - bits)) >> (64 - bits) : (int64_t)integer;
+}

@@ -1,0 +1,139 @@
+/* From .file and .loc to the line that the user wrote. */
+#include "libguard/ptx/ir/module.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool ends_with(const char *text, const char *suffix)
+{
+    size_t length = strlen(text), wanted = strlen(suffix);
+    return length >= wanted && strcmp(text + length - wanted, suffix) == 0;
+}
+
+bool ptx_is_library_path(const char *path)
+{
+    /* A path is a library's if it holds both parts of a row, in this order. */
+    static const char *const marks[][2] = {
+        {"/usr/include/", ""},          {"/lib/gcc/", ""},
+        {"/include/c++/", ""},          {"/lib/clang/", ""},
+        {"/targets/", "/include/"},     {"/cuda/include/", ""},
+        {"/cuda-", "/bin/../include/"}, {"/cuda/bin/../include/", ""},
+        {"/include/cccl/", ""},         {"/thrust/", "/detail/"},
+        {"/include/thrust/", ""},       {"/thrust/thrust/", ""},
+        {"/include/cub/", ""},          {"/cub/cub/", ""},
+        {"/include/cuda/", ""},         {"/cooperative_groups", ""},
+        {"/include/cutlass/", ""},      {"/include/cute/", ""},
+        {"nvshmem", "/include/"},       {"/include/", "nvshmem"},
+        {"-packages/", "/include/"},    {"/triton/language/", ""},
+        {"/triton_helpers.py", ""},     {"-packages/numba", ""},
+    };
+    /* NVRTC's built-in headers have no folder. */
+    static const char *const prefixes[] = {"cuda_", "__nv", "cupy/", "cuda/", "cub/", "thrust/"};
+    if (ends_with(path, ".cu"))
+        return false;
+    for (size_t i = 0; i < CG_COUNT(marks); i++) {
+        const char *first = strstr(path, marks[i][0]);
+        if (first && strstr(first, marks[i][1]))
+            return true;
+    }
+    for (size_t i = 0; i < CG_COUNT(prefixes); i++)
+        if (strncmp(path, prefixes[i], strlen(prefixes[i])) == 0 && !ends_with(path, ".py"))
+            return true;
+    return false;
+}
+
+static bool is_octal(char c)
+{
+    return c >= '0' && c <= '7';
+}
+
+/* Copies a string's contents without its escapes, and returns the end of the copy. */
+static char *unquote(char *to, const struct ptx_job *job, struct ptx_span string)
+{
+    const char *end = job->text + string.start + string.length - 1;
+    for (const char *from = job->text + string.start + 1; from < end; from++) {
+        if (*from == '\\' && is_octal(from[1]) && is_octal(from[2]) && is_octal(from[3])) {
+            *to++ = (char)((from[1] - '0') << 6 | (from[2] - '0') << 3 | (from[3] - '0'));
+            from += 3;
+        } else {
+            from += *from == '\\';
+            *to++ = *from;
+        }
+    }
+    return to;
+}
+
+/* file: N folder? path (',' time ',' size)? */
+void ptx_parse_file(struct ptx_module *module, struct ptx_lexer *lexer)
+{
+    struct ptx_file file = {.number = ptx_expect_kind(lexer, TOKEN_INTEGER, "a file's number").integer};
+    struct ptx_span first = ptx_expect_kind(lexer, TOKEN_STRING, "a path").span, second = {0};
+    if (lexer->token.kind == TOKEN_STRING)
+        second = ptx_take(lexer).span;
+    char *path = ptx_allocate(&module->job->module_arena, (size_t)first.length + second.length);
+    char *end = unquote(path, module->job, first);
+    if (second.length) {
+        *end++ = '/';
+        unquote(end, module->job, second);
+    }
+    while (ptx_accept(lexer, ","))
+        ptx_take(lexer);
+    file.path = path;
+    file.is_library = ptx_is_library_path(path);
+    ptx_push(&module->job->module_arena, &module->files, file);
+}
+
+static int compare_files(const void *left, const void *right)
+{
+    const struct ptx_file *a = left, *b = right;
+    return (a->number > b->number) - (a->number < b->number);
+}
+
+void ptx_sort_files(struct ptx_module *module)
+{
+    if (module->files.count)
+        qsort(module->files.items, module->files.count, sizeof(struct ptx_file), compare_files);
+}
+
+/* place: file line column.     `key` tells places apart. */
+static struct ptx_source_line parse_place(const struct ptx_module *module, struct ptx_lexer *lexer, uint64_t *key)
+{
+    struct ptx_file wanted = {.number = ptx_expect_kind(lexer, TOKEN_INTEGER, "a file's number").integer};
+    uint64_t line = ptx_expect_kind(lexer, TOKEN_INTEGER, "a line").integer;
+    uint64_t column = lexer->token.kind == TOKEN_INTEGER ? ptx_take(lexer).integer : 0;
+    *key = ((wanted.number << 44) ^ (line << 16) ^ column) & (UINT64_MAX >> 2);
+    const struct ptx_file *file = NULL;
+    if (module->files.count)
+        file = bsearch(&wanted, module->files.items, module->files.count, sizeof wanted, compare_files);
+    if (!file)
+        return (struct ptx_source_line){0};
+    return (struct ptx_source_line){(uint32_t)(file - module->files.items), (uint32_t)cg_min(line, INT32_MAX)};
+}
+
+bool ptx_is_users(const struct ptx_module *module, struct ptx_source_line place)
+{
+    return place.line && !module->files.items[place.file].is_library;
+}
+
+/* location: place (',' function_name label ('+' N)? ',' inlined_at place)? */
+void ptx_parse_location(struct ptx_module *module, struct ptx_lexer *lexer, struct ptx_source_line *current)
+{
+    struct cg_map *known = &module->job->inlined_lines;
+    uint64_t key, caller_key;
+    struct ptx_source_line place = parse_place(module, lexer, &key);
+    if (ptx_accept(lexer, ",")) {
+        ptx_skip_past(lexer, "inlined_at");
+        struct ptx_source_line caller = parse_place(module, lexer, &caller_key);
+        /* The caller may have been inlined too: its own .loc, which came earlier, says where. */
+        if (ptx_map_get(known, 2 * caller_key) != PTX_NONE)
+            caller =
+                (struct ptx_source_line){ptx_map_get(known, 2 * caller_key), ptx_map_get(known, 2 * caller_key + 1)};
+        if (!ptx_is_users(module, place) && (ptx_is_users(module, caller) || !place.line))
+            place = caller;
+    }
+    ptx_map_put(module->job, known, 2 * key, place.file);
+    ptx_map_put(module->job, known, 2 * key + 1, place.line);
+    /* Line 0 marks code that the compiler merged or moved; the line before it is the best guess. */
+    if (place.line)
+        *current = place;
+}

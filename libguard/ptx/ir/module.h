@@ -1,0 +1,124 @@
+/* The top level of a unit of PTX: its names, variables, functions and source files. Bodies are parsed later. */
+#pragma once
+
+#include "libguard/ptx/ir/lex.h"
+#include "libguard/ptx/ir/opcodes.h"
+
+/* Each distinct word of the text, with what it stands for at the place being parsed. */
+struct ptx_name {
+    const char *text;
+    uint32_t length, hash;
+    uint32_t binding;          /* the innermost declaration of this very name */
+    uint32_t numbered_binding; /* the innermost declaration of name<N> */
+    uint32_t definition;       /* the function of this name */
+    const struct ptx_opcode *opcode;
+    ptx_indices debug_offsets; /* of a stack frame: where the debug information says that its variables start */
+    bool is_called;            /* of a function: by name, in this unit */
+    bool address_taken;        /* of a function: it is used other than by a direct call */
+};
+
+enum ptx_sizing { SIZE_KNOWN, SIZE_UNKNOWN, SIZE_DYNAMIC_SHARED };
+
+/* A variable, a parameter, a register, or a family of numbered registers. */
+struct ptx_declaration {
+    uint32_t name;
+    uint32_t serial;   /* never repeats in a module */
+    uint32_t shadowed; /* the declaration that the name had before */
+    uint32_t numbered; /* the N of name<N>, else 0 */
+    uint32_t depth;    /* 0 in the module, 1 in a function's body and parameters */
+    bool is_register;
+    bool is_pointer; /* a parameter marked .ptr */
+    bool is_array;
+    bool visible_anywhere; /* its name can be used anywhere in the function */
+    enum ptx_space space;
+    enum ptx_sizing sizing;
+    struct ptx_type type;
+    uint32_t alignment;
+    uint64_t size;
+};
+
+/* What a function's result is always an offset from. */
+struct ptx_result_root {
+    enum { RESULT_UNKNOWN, RESULT_PARAMETER, RESULT_VARIABLE } kind;
+    uint32_t index; /* the parameter's number, or the variable's among the module's declarations */
+    bool is_word_arithmetic;
+};
+
+/* A function's prototype or definition. */
+struct ptx_definition {
+    uint32_t name;
+    bool is_kernel, is_exported, is_weak, has_body;
+    bool has_own_shared; /* its body declares shared memory */
+    uint32_t first;      /* where its linkage starts */
+    uint32_t name_end;
+    uint32_t start, line;     /* just after .entry or .func */
+    uint32_t parameters_end;  /* the offset of the closing parenthesis, or PTX_NONE */
+    uint32_t body, body_line; /* the opening brace */
+    uint32_t end;             /* just after the closing brace */
+    uint32_t most_threads[3]; /* in each dimension of a block, by .maxntid or .reqntid; 0 if not stated */
+    uint32_t most_registers;  /* by .maxnreg, or 0 */
+    struct ptx_span maxnreg;  /* that directive */
+    uint32_t parameter_count;
+    uint64_t wide_parameters; /* a bit for each of the first 64 parameters that could hold a pointer */
+    bool takes_varying_arguments;
+    bool has_wide_result;       /* it could return a pointer */
+    uint32_t variables_in_view; /* how many of the module's declarations come before it */
+    struct ptx_result_root result_root;
+};
+
+struct ptx_file {
+    uint64_t number;
+    const char *path;
+    bool is_library; /* a header of the toolkit, the compiler or a framework, rather than the user's own code */
+};
+
+struct ptx_module {
+    struct ptx_job *job;
+    PTX_LIST(struct ptx_name) names;
+    uint32_t *name_slots, name_slot_count;
+    PTX_LIST(struct ptx_declaration) declarations; /* those in scope, outermost first */
+    PTX_LIST(struct ptx_definition) definitions;
+    PTX_LIST(struct ptx_file) files; /* by rising number */
+    uint32_t declaration_count;
+    uint32_t header_end;
+    bool states_address_size;
+    struct ptx_span version;
+    unsigned isa; /* that version, such as 83 */
+    bool is_debug;
+    bool rounds_to_words; /* under -G: some function clears the low two bits of a value, or takes those of a 64-bit one
+                           */
+    bool takes_frequencies; /* the output may tell ptxas how often each block runs */
+};
+
+void ptx_parse_module(struct ptx_module *module, struct ptx_job *job);
+
+/* names.c */
+uint32_t ptx_intern(struct ptx_module *module, const char *text, size_t length);
+uint32_t ptx_intern_span(struct ptx_module *module, struct ptx_span span);
+/* PTX_NONE if the text has no such word so far. */
+uint32_t ptx_find_name(const struct ptx_module *module, const char *text, size_t length);
+
+/* declarations.c */
+bool ptx_at_declaration(const struct ptx_lexer *lexer);
+/* Brings the names of one declaration into scope. Stops at its semicolon or, in a parameter list, after one name. */
+void ptx_parse_declaration(struct ptx_module *module, struct ptx_lexer *lexer, struct ptx_declaration defaults,
+                           bool is_parameter);
+/* Parses from just after .entry or .func to the body or the semicolon, and brings the parameters into scope. */
+void ptx_parse_signature(struct ptx_module *module, struct ptx_lexer *lexer, struct ptx_definition *definition);
+/* Takes every declaration at `depth` or deeper out of scope. */
+void ptx_leave_scope(struct ptx_module *module, uint32_t depth);
+/* The declaration that a word refers to, or PTX_NONE. `number` is set for one of a family of registers. */
+uint32_t ptx_resolve(const struct ptx_module *module, const char *text, size_t length, uint32_t *number);
+
+/* lines.c */
+struct ptx_source_line {
+    uint32_t file; /* index into the module's files */
+    uint32_t line; /* 0 if unknown */
+};
+
+void ptx_parse_file(struct ptx_module *module, struct ptx_lexer *lexer);
+void ptx_sort_files(struct ptx_module *module);
+/* Parses a .loc after its name, and moves `current` to the user's own line behind it. */
+void ptx_parse_location(struct ptx_module *module, struct ptx_lexer *lexer, struct ptx_source_line *current);
+bool ptx_is_library_path(const char *path);
+bool ptx_is_users(const struct ptx_module *module, struct ptx_source_line place);

@@ -1,0 +1,126 @@
+/* What a mnemonic such as ld.global.v4.f32 means, as far as access checks care. */
+#pragma once
+
+#include "libguard/ptx/ir/job.h"
+
+enum ptx_space {
+    SPACE_GENERIC,
+    SPACE_GLOBAL,
+    SPACE_SHARED,
+    SPACE_LOCAL,
+    SPACE_CONST,
+    SPACE_CLUSTER, /* shared::cluster: the shared memory of any block in the cluster */
+    SPACE_PARAM,
+};
+
+enum ptx_operation {
+    /* Functions of their operands alone. */
+    OP_MOV,
+    OP_ADD,
+    OP_SUB,
+    OP_MUL,
+    OP_MAD,
+    OP_DIV,
+    OP_REM,
+    OP_NEG,
+    OP_ABS,
+    OP_MIN,
+    OP_MAX,
+    OP_SHL,
+    OP_SHR,
+    OP_AND,
+    OP_OR,
+    OP_XOR,
+    OP_NOT,
+    OP_BFE,
+    OP_SELP,
+    OP_SETP,
+    OP_CVT,
+    OP_CVTA,
+    OP_PURE,
+    /* Instructions that change no memory. */
+    OP_ARITHMETIC, /* that we have no use for */
+    OP_ROOT,       /* a reciprocal or a square root */
+    OP_LOAD,
+    OP_QUIET,
+    OP_MARK, /* no instruction: a brace or a list of branch targets */
+    OP_BRANCH,
+    OP_INDEXED_BRANCH,
+    OP_EXIT,
+    /* Instructions that may change memory, or order accesses to it. */
+    OP_CALL,
+    OP_EFFECT,
+    OP_SINK, /* the same, and its first operand is no result */
+    OP_UNKNOWN,
+};
+
+/* How to tell how many bytes an instruction touches at one of its addresses. */
+enum ptx_extent {
+    EXTENT_NONE,        /* an address that needs no check, or that isn't one in memory */
+    EXTENT_TYPE,        /* the type's size, times the vector's length */
+    EXTENT_BARRIER,     /* an mbarrier object */
+    EXTENT_COPY,        /* cp.async's cp-size */
+    EXTENT_COPY_SOURCE, /* cp.async's src-size or ignore-src */
+    EXTENT_BULK,        /* the third operand */
+    EXTENT_FILL,        /* the second operand */
+    EXTENT_MATRIX_ROW,  /* 16 bytes, in the lanes that give a row */
+    EXTENT_FRAGMENT,    /* a wmma matrix, with its stride */
+    EXTENT_TENSOR_MAP,
+    EXTENT_RESPONSE, /* 16 bytes from cluster launch control */
+};
+
+#define PTX_MAX_ADDRESSES 3
+
+struct ptx_address_rule {
+    enum cg_access access;
+    enum ptx_extent extent;
+};
+
+enum ptx_modifier {
+    MOD_WIDE = 1 << 0,
+    MOD_INEXACT = 1 << 1, /* .hi, .sat, .cc and the like: not the plain operation, modulo the type's size */
+    MOD_CARRY = 1 << 2,
+    MOD_ORDERED = 1 << 3, /* .volatile, .relaxed, .acquire */
+    MOD_READ_ONLY = 1 << 4,
+    MOD_TO = 1 << 5,
+    MOD_CAS = 1 << 6,
+    MOD_ROUNDED = 1 << 7, /* an explicit rounding mode, which keeps ptxas from fusing */
+    MOD_COLUMNS = 1 << 8,
+    MOD_MATRIX_A = 1 << 9,
+    MOD_MATRIX_B = 1 << 10,
+    MOD_PARTIAL = 1 << 11, /* a bulk copy that leaves some of its bytes alone */
+    MOD_CACHE_HINT = 1 << 12,
+    MOD_FLUSH = 1 << 13,
+};
+
+enum ptx_comparison { COMPARE_NONE, COMPARE_EQ, COMPARE_NE, COMPARE_LT, COMPARE_GE, COMPARE_GT, COMPARE_LE };
+
+struct ptx_type {
+    uint8_t bits; /* 1 for a predicate, 0 for no type */
+    bool is_signed, is_float;
+};
+
+struct ptx_opcode {
+    const char *mnemonic;
+    enum ptx_operation operation;
+    const struct ptx_address_rule *addresses; /* for each operand in brackets, in order */
+    unsigned modifiers;
+    enum ptx_comparison comparison;
+    struct ptx_type type, source_type; /* the first and the last that the mnemonic names */
+    enum ptx_space spaces[2];
+    unsigned vector; /* the N of .vN or .xN, else 1 */
+    unsigned m, n, k;
+};
+
+/* `mnemonic` must outlive the result. */
+struct ptx_opcode ptx_decode_opcode(const char *mnemonic);
+/* These take a modifier or directive without its dot. */
+struct ptx_type ptx_decode_type(const char *word, size_t length);
+enum ptx_space ptx_decode_space(const char *word, size_t length);
+const char *ptx_space_name(enum ptx_space space);
+
+/* Shared, local and constant addresses are 32-bit offsets into a window. */
+static inline bool ptx_is_window(enum ptx_space space)
+{
+    return space != SPACE_GENERIC && space != SPACE_GLOBAL;
+}
