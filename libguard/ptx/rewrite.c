@@ -14,7 +14,7 @@
 struct rewriter {
     struct ptx_job job;
     struct ptx_module module;
-    struct ptx_verdicts verdicts;
+    struct ptx_exact_check exact_check;
     struct cg_unit *unit;
     uint32_t copied; /* how much of the input has been dealt with */
 };
@@ -40,9 +40,9 @@ static char *copy_string(struct rewriter *rewriter, const char *string)
     return memcpy(allocate_result(rewriter, strlen(string), 1), string, strlen(string));
 }
 
-void ptx_analyse(struct ptx_checks *checks, struct ptx_function *function, struct ptx_verdicts *verdicts)
+void ptx_analyse(struct ptx_checks *checks, struct ptx_function *function, struct ptx_exact_check *exact_check)
 {
-    *checks = (struct ptx_checks){.function = function, .verdicts = verdicts};
+    *checks = (struct ptx_checks){.function = function, .exact_check = exact_check};
     ptx_build_cfg(function);
     ptx_find_loops(function);
     ptx_build_ssa(function);
@@ -113,9 +113,9 @@ static unsigned register_cap(const struct ptx_function *function, const char *na
         return 0;
     unsigned original = original_registers(function, name);
     if (!original)
-        return definition->most_registers || definition->most_threads[0] ? 0 : ALWAYS_LAUNCHABLE_REGISTERS;
+        return definition->max_registers || definition->max_threads[0] ? 0 : ALWAYS_LAUNCHABLE_REGISTERS;
     unsigned cap = cg_register_limit(original, settings->arch);
-    return definition->most_registers && definition->most_registers <= cap ? 0 : cap;
+    return definition->max_registers && definition->max_registers <= cap ? 0 : cap;
 }
 
 static void cap_registers(struct rewriter *rewriter, const struct ptx_function *function, const char *name)
@@ -132,8 +132,8 @@ static void cap_registers(struct rewriter *rewriter, const struct ptx_function *
 static void add_summary(struct rewriter *rewriter, const struct ptx_definition *definition)
 {
     const struct cg_ptx_settings *settings = rewriter->job.settings;
-    rewriter->verdicts.function = (uint32_t)rewriter->unit->function_count++;
-    struct cg_function *summary = &rewriter->unit->functions[rewriter->verdicts.function];
+    rewriter->exact_check.function = (uint32_t)rewriter->unit->function_count++;
+    struct cg_function *summary = &rewriter->unit->functions[rewriter->exact_check.function];
     summary->name = copy_string(rewriter, rewriter->module.names.items[definition->name].text);
     summary->is_kernel = definition->is_kernel;
     summary->excluded =
@@ -142,12 +142,12 @@ static void add_summary(struct rewriter *rewriter, const struct ptx_definition *
 
 static void rewrite_body(struct rewriter *rewriter, const struct ptx_definition *definition, uint64_t with_roots)
 {
-    struct cg_function *summary = &rewriter->unit->functions[rewriter->verdicts.function];
+    struct cg_function *summary = &rewriter->unit->functions[rewriter->exact_check.function];
     struct ptx_function function;
     struct ptx_checks checks;
     ptx_parse_function(&function, &rewriter->module, definition);
     function.parameters_with_roots = with_roots;
-    ptx_analyse(&checks, &function, &rewriter->verdicts);
+    ptx_analyse(&checks, &function, &rewriter->exact_check);
     checks.calling = calling_for(&function, summary->name);
     if (!summary->excluded) {
         ptx_find_accesses(&checks);
@@ -170,7 +170,7 @@ static void rewrite_body(struct rewriter *rewriter, const struct ptx_definition 
     ptx_job_end_function(&rewriter->job);
 }
 
-static void rewrite_version(struct rewriter *rewriter, const struct ptx_definition *definition, uint64_t with_roots)
+static void rewrite_with_roots(struct rewriter *rewriter, const struct ptx_definition *definition, uint64_t with_roots)
 {
     if (definition->parameters_end != PTX_NONE) {
         copy_up_to(rewriter, definition->parameters_end);
@@ -187,26 +187,26 @@ static void rewrite_function(struct rewriter *rewriter, const struct ptx_definit
     struct cg_text *output = &rewriter->unit->text;
     if (definition->has_body)
         add_summary(rewriter, definition);
-    if (convention.has_twin) {
+    if (convention.has_clone) {
         copy_up_to(rewriter, definition->first);
         cg_text_add(output, ".func");
         rewriter->copied = definition->start;
         copy_up_to(rewriter, definition->name_end);
-        cg_text_add(output, PTX_TWIN_SUFFIX);
-        rewrite_version(rewriter, definition, convention.with_roots);
+        cg_text_add(output, PTX_CLONE_SUFFIX);
+        rewrite_with_roots(rewriter, definition, convention.with_roots);
         cg_text_add(output, definition->has_body ? "\n" : ";\n");
         rewriter->copied = definition->first;
     }
-    rewrite_version(rewriter, definition, convention.has_twin ? 0 : convention.with_roots);
+    rewrite_with_roots(rewriter, definition, convention.has_clone ? 0 : convention.with_roots);
 }
 
 static void publish_sites(struct rewriter *rewriter)
 {
     struct cg_unit *unit = rewriter->unit;
-    unit->site_count = rewriter->verdicts.sites.count;
+    unit->site_count = rewriter->exact_check.sites.count;
     unit->sites = allocate_result(rewriter, unit->site_count, sizeof *unit->sites);
     if (unit->site_count)
-        memcpy(unit->sites, rewriter->verdicts.sites.items, unit->site_count * sizeof *unit->sites);
+        memcpy(unit->sites, rewriter->exact_check.sites.items, unit->site_count * sizeof *unit->sites);
     unit->files = (char **)allocate_result(rewriter, rewriter->module.files.count, sizeof *unit->files);
     for (; unit->file_count < rewriter->module.files.count; unit->file_count++)
         unit->files[unit->file_count] = copy_string(rewriter, rewriter->module.files.items[unit->file_count].path);
@@ -231,26 +231,26 @@ static void rewrite_module(struct rewriter *rewriter)
     struct ptx_module *module = &rewriter->module;
     struct cg_unit *unit = rewriter->unit;
     ptx_parse_module(module, &rewriter->job);
-    ptx_verdicts_start(&rewriter->verdicts, &rewriter->job, unit);
+    ptx_exact_check_start(&rewriter->exact_check, &rewriter->job, unit);
     if (ptx_find_name(module, unit->state_name, strlen(unit->state_name)) != PTX_NONE)
         ptx_fail(&rewriter->job, PTX_NONE, "this PTX already has access checks");
     unit->functions = allocate_result(rewriter, module->definitions.count, sizeof *unit->functions);
     ptx_find_result_roots(module);
     raise_version(rewriter);
     copy_up_to(rewriter, module->header_end);
-    ptx_declare_verdicts(&rewriter->verdicts, &unit->text);
+    ptx_declare_exact_check(&rewriter->exact_check, &unit->text);
     for (uint32_t i = 0; i < module->definitions.count; i++)
         rewrite_function(rewriter, &module->definitions.items[i]);
     copy_up_to(rewriter, rewriter->job.length);
 
-    if (rewriter->verdicts.sites.count) {
-        ptx_define_verdicts(&rewriter->verdicts, &unit->text);
+    if (rewriter->exact_check.sites.count) {
+        ptx_define_exact_check(&rewriter->exact_check, &unit->text);
     } else {
         unit->state_name[0] = '\0';
         unit->text.length = rewriter->copied = 0;
         copy_up_to(rewriter, rewriter->job.length);
     }
-    ptx_blame_callers(&rewriter->verdicts, module);
+    ptx_use_caller_lines(&rewriter->exact_check, module);
     publish_sites(rewriter);
     if (unit->text.failed)
         ptx_out_of_memory(&rewriter->job);

@@ -19,7 +19,7 @@ static bool has_value_as_root(struct ptx_origin origin)
 }
 
 /* It leads from one variable to another, however it is scaled or narrowed. */
-static bool is_gap(struct ptx_origin origin)
+static bool is_between_variables(struct ptx_origin origin)
 {
     return is_difference(origin) && origin.is_certain;
 }
@@ -27,7 +27,7 @@ static bool is_gap(struct ptx_origin origin)
 static struct ptx_origin combined_difference(struct ptx_origin a, struct ptx_origin b)
 {
     struct ptx_origin result = a.kind == ORIGIN_DISTANCE || b.kind == ORIGIN_DISTANCE ? distance : difference;
-    result.is_certain = is_gap(a) || is_gap(b);
+    result.is_certain = is_between_variables(a) || is_between_variables(b);
     result.is_external = (a.is_external || a.kind == ORIGIN_INTEGER) && (b.is_external || b.kind == ORIGIN_INTEGER);
     return result;
 }
@@ -41,7 +41,7 @@ static struct ptx_origin opaque(const struct ptx_facts *facts, uint32_t value)
 
 struct ptx_origin ptx_symbol_origin(const struct ptx_function *function, uint32_t symbol)
 {
-    enum ptx_space space = ptx_numbering(ptx_symbol(function, symbol)->space);
+    enum ptx_space space = ptx_canonical_space(ptx_symbol(function, symbol)->space);
     return (struct ptx_origin){.kind = ORIGIN_SYMBOL, .space = space, .is_certain = true, .root = symbol};
 }
 
@@ -117,7 +117,8 @@ static struct ptx_origin product(const struct ptx_facts *facts, const struct ptx
         ptx_wrap((uint64_t)factor, instruction->opcode->type.bits) == -1)
         return negation(a);
     struct ptx_origin b = ptx_origin_of(facts, &instruction->operands[2]);
-    bool keeps_distance = a.kind == ORIGIN_DISTANCE || b.kind == ORIGIN_DISTANCE || is_gap(a) || is_gap(b);
+    bool keeps_distance =
+        a.kind == ORIGIN_DISTANCE || b.kind == ORIGIN_DISTANCE || is_between_variables(a) || is_between_variables(b);
     return keeps_distance ? combined_difference(a, b) : integer;
 }
 
@@ -169,7 +170,7 @@ static struct ptx_origin bitwise(const struct ptx_facts *facts, const struct ptx
 static struct ptx_origin resized(struct ptx_origin origin, const struct ptx_opcode *opcode)
 {
     unsigned narrower = (unsigned)cg_min(opcode->type.bits, opcode->source_type.bits);
-    if (narrower == 64 || is_gap(origin) ||
+    if (narrower == 64 || is_between_variables(origin) ||
         (narrower == 32 && (ptx_is_window(origin.space) || origin.kind == ORIGIN_DIFFERENCE)))
         return origin;
     return (struct ptx_origin){.kind = ORIGIN_INTEGER, .is_word_arithmetic = origin.is_word_arithmetic};
@@ -177,7 +178,7 @@ static struct ptx_origin resized(struct ptx_origin origin, const struct ptx_opco
 
 static struct ptx_origin converted(struct ptx_origin origin, const struct ptx_opcode *opcode, uint32_t value)
 {
-    enum ptx_space space = ptx_numbering(opcode->spaces[0]);
+    enum ptx_space space = ptx_canonical_space(opcode->spaces[0]);
     bool to_space = opcode->modifiers & MOD_TO;
     if (!ptx_has_root(origin) || origin.space != (to_space ? SPACE_GENERIC : space) ||
         (origin.kind == ORIGIN_VALUE && space != SPACE_GENERIC)) {
@@ -288,9 +289,9 @@ static struct ptx_origin origin_of_result(const struct ptx_facts *facts, uint32_
         &function->instructions.items[function->values.items[value].instruction];
     if (instruction->opcode->operation == OP_LOAD)
         return loaded(facts, instruction, value);
-    if (instruction->opcode->operation == OP_CVT && !ptx_is_exact(function, instruction))
+    if (instruction->opcode->operation == OP_CVT && !ptx_is_integer_arithmetic(function, instruction))
         return integer;
-    if (!ptx_is_exact(function, instruction))
+    if (!ptx_is_integer_arithmetic(function, instruction))
         return opaque(facts, value);
     struct ptx_origin origin = without_cancelled_root(facts, instruction, computed(facts, instruction, value));
     if (!instruction->guard)
@@ -300,12 +301,12 @@ static struct ptx_origin origin_of_result(const struct ptx_facts *facts, uint32_
     return keeps_root ? ptx_join_origins(origin, previous, value) : scrambled(facts, origin, previous, value);
 }
 
-static struct ptx_origin join_inputs(const struct ptx_facts *facts, uint32_t value, bool with_late_inputs)
+static struct ptx_origin join_inputs(const struct ptx_facts *facts, uint32_t value, bool with_back_edges)
 {
     const struct ptx_value *phi = &facts->function->values.items[value];
     struct ptx_origin origin = facts->origins[phi->inputs[0]];
     for (uint32_t i = 1; i < ptx_input_count(facts->function, phi); i++)
-        if (with_late_inputs || !ptx_is_late_input(facts->function, phi, i))
+        if (with_back_edges || !ptx_is_back_edge(facts->function, phi, i))
             origin = ptx_join_origins(origin, facts->origins[phi->inputs[i]], value);
     return origin;
 }
@@ -327,7 +328,7 @@ static bool run_round(struct ptx_facts *facts, struct ptx_origin *seen, bool *ha
         const struct ptx_value *phi = &function->values.items[value];
         if (phi->kind != VALUE_PHI)
             facts->origins[value] = origin_of_result(facts, value);
-        else if (give_up && ptx_is_late_input(function, phi, ptx_input_count(function, phi) - 1))
+        else if (give_up && ptx_is_back_edge(function, phi, ptx_input_count(function, phi) - 1))
             facts->origins[value] = difference;
         else if (has_seen[value])
             facts->origins[value] = ptx_join_origins(seen[value], join_inputs(facts, value, false), value);

@@ -87,13 +87,13 @@ static inline uint32_t ptx_array_offset(struct ptx_origin origin)
 }
 
 /* The space whose addresses are the same numbers as those of `space`. */
-static inline enum ptx_space ptx_numbering(enum ptx_space space)
+static inline enum ptx_space ptx_canonical_space(enum ptx_space space)
 {
     return space == SPACE_GLOBAL ? SPACE_GENERIC : space == SPACE_CLUSTER ? SPACE_SHARED : space;
 }
 
 /* Whether a phi's input arrives over an edge that closes a cycle. */
-static inline bool ptx_is_late_input(const struct ptx_function *function, const struct ptx_value *phi, uint32_t input)
+static inline bool ptx_is_back_edge(const struct ptx_function *function, const struct ptx_value *phi, uint32_t input)
 {
     const struct ptx_block *block = &function->blocks.items[phi->defined.block];
     return function->blocks.items[block->predecessors.items[input]].order >= block->order;

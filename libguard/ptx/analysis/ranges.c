@@ -71,7 +71,7 @@ static struct ptx_range read_as(struct ptx_range range, struct ptx_type type)
     return range.is_bounded && range.low >= low && range.high <= high ? range : between(low, high, range.zeros);
 }
 
-static bool is_natural(struct ptx_range range)
+static bool is_nonnegative(struct ptx_range range)
 {
     return range.is_bounded && range.low >= 0;
 }
@@ -86,7 +86,7 @@ static struct ptx_range special_range(const struct ptx_function *function, struc
     unsigned axis = (unsigned)(function->job->text[name.start + name.length - 1] - 'x');
     if (axis >= 3 || (!is_index && !ptx_span_starts_with(function->job, name, "%ntid.")))
         return unknown;
-    uint32_t stated = function->definition->most_threads[axis];
+    uint32_t stated = function->definition->max_threads[axis];
     return between(!is_index, (int64_t)cg_min(stated ? stated : UINT32_MAX, hardware_limits[axis]) - is_index, 0);
 }
 
@@ -119,10 +119,10 @@ bool ptx_or_adds(const struct ptx_facts *facts, const struct ptx_instruction *in
 static struct ptx_range bitwise(enum ptx_operation operation, struct ptx_range a, struct ptx_range b)
 {
     if (operation == OP_AND) {
-        int64_t high = least(is_natural(a) ? a.high : INT64_MAX, is_natural(b) ? b.high : INT64_MAX);
+        int64_t high = least(is_nonnegative(a) ? a.high : INT64_MAX, is_nonnegative(b) ? b.high : INT64_MAX);
         return between(0, high, cg_max(a.zeros, b.zeros));
     }
-    if (!is_natural(a) || !is_natural(b))
+    if (!is_nonnegative(a) || !is_nonnegative(b))
         return unbounded(cg_min(a.zeros, b.zeros));
     int64_t all_bits = (int64_t)(UINT64_MAX >> __builtin_clzll((uint64_t)(a.high | b.high | 1)));
     return between(0, least(all_bits, a.high + b.high), cg_min(a.zeros, b.zeros));
@@ -141,14 +141,14 @@ static struct ptx_range divided(enum ptx_operation operation, struct ptx_range a
     if (!b.is_bounded || b.low <= 0)
         return unknown;
     if (operation == OP_REM)
-        return between(is_natural(a) ? 0 : 1 - b.high, b.high - 1, 0);
-    return is_natural(a) ? between(a.low / b.high, a.high / b.low, 0) : unknown;
+        return between(is_nonnegative(a) ? 0 : 1 - b.high, b.high - 1, 0);
+    return is_nonnegative(a) ? between(a.low / b.high, a.high / b.low, 0) : unknown;
 }
 
 static struct ptx_range shifted(enum ptx_operation operation, struct ptx_range a, struct ptx_range count,
                                 struct ptx_type type)
 {
-    if (!is_natural(count) || count.low != count.high || count.low >= least(type.bits, 62))
+    if (!is_nonnegative(count) || count.low != count.high || count.low >= least(type.bits, 62))
         return operation == OP_SHL ? unbounded(a.zeros) : unknown;
     if (operation == OP_SHL)
         return times(a, exactly(1LL << count.low));
@@ -204,8 +204,8 @@ static struct ptx_range computed(const struct ptx_facts *facts, const struct ptx
     case OP_REM:
         return divided(operation, read_as(in[1], type), read_as(in[2], type));
     case OP_BFE:
-        return !type.is_signed && is_natural(in[3]) && in[3].high < 32 ? between(0, (1LL << in[3].high) - 1, 0)
-                                                                       : unknown;
+        return !type.is_signed && is_nonnegative(in[3]) && in[3].high < 32 ? between(0, (1LL << in[3].high) - 1, 0)
+                                                                           : unknown;
     default:
         return unknown;
     }
@@ -231,7 +231,7 @@ static struct ptx_range range_of_result(const struct ptx_facts *facts, uint32_t 
         range = exactly(0);
     else if (instruction->opcode->operation == OP_LOAD && type.bits && type.bits < 32 && !type.is_float)
         range = read_as(unknown, type);
-    else if (ptx_is_exact(function, instruction))
+    else if (ptx_is_integer_arithmetic(function, instruction))
         range = computed(facts, instruction, origin);
     return instruction->guard ? either(range, input_range(facts, function->values.items[value].previous, value))
                               : range;
@@ -247,8 +247,8 @@ static bool run_round(struct ptx_facts *facts, uint8_t *supposed_zeros)
         struct ptx_range range =
             phi->kind == VALUE_PHI ? input_range(facts, phi->inputs[0], value) : range_of_result(facts, value);
         for (uint32_t k = 1; phi->kind == VALUE_PHI && k < ptx_input_count(function, phi); k++)
-            range = either(range, ptx_is_late_input(function, phi, k) ? unbounded(supposed_zeros[value])
-                                                                      : input_range(facts, phi->inputs[k], value));
+            range = either(range, ptx_is_back_edge(function, phi, k) ? unbounded(supposed_zeros[value])
+                                                                     : input_range(facts, phi->inputs[k], value));
         facts->ranges[value] = range;
     }
     bool holds = true;

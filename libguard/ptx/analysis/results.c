@@ -48,13 +48,14 @@ static struct ptx_result_root root_of_result(const struct ptx_facts *facts)
 
 static bool learn_result_root(struct ptx_module *module, struct ptx_definition *definition)
 {
-    if (!definition->has_body || !definition->has_wide_result || definition->result_root.kind != RESULT_UNKNOWN ||
-        definition->end - definition->body > LONGEST_BODY || ptx_may_be_replaced(module, definition))
+    if (!definition->has_body || !definition->has_pointer_sized_result ||
+        definition->result_root.kind != RESULT_UNKNOWN || definition->end - definition->body > LONGEST_BODY ||
+        ptx_may_be_replaced(module, definition))
         return false;
     struct ptx_function function;
     struct ptx_facts facts = {0};
     ptx_parse_function(&function, module, definition);
-    function.parameters_with_roots = definition->wide_parameters;
+    function.parameters_with_roots = definition->pointer_sized_parameters;
     ptx_build_cfg(&function);
     ptx_find_loops(&function);
     ptx_build_ssa(&function);
@@ -95,7 +96,7 @@ void ptx_follow_result(const struct ptx_facts *facts, uint32_t load, struct ptx_
     const struct ptx_definition *callee = callee_behind(function, load);
     struct ptx_result_root root = callee ? callee->result_root : unknown;
     const struct ptx_instruction *call = &function->instructions.items[load - 1];
-    if (root.kind == RESULT_VARIABLE && root.index < function->definition->variables_in_view) {
+    if (root.kind == RESULT_VARIABLE && root.index < function->definition->declarations_before) {
         *origin = ptx_symbol_origin(function, root.index);
         origin->space = SPACE_GENERIC;
     } else if (root.kind == RESULT_PARAMETER && root.index + 2 < call->operand_count) {

@@ -13,7 +13,7 @@ static bool is_small(int64_t offset)
 static void peel_constants(const struct ptx_checks *checks, struct ptx_access *access)
 {
     for (unsigned peels = 0; peels < MAX_PEELS; peels++) {
-        const struct ptx_instruction *formula = ptx_exact_formula(checks->function, &access->base);
+        const struct ptx_instruction *formula = ptx_integer_formula(checks->function, &access->base);
         if (!formula || formula->operands[1].kind != OPERAND_REGISTER || !formula->operands[1].value)
             return;
         const struct ptx_opcode *opcode = formula->opcode;
@@ -32,10 +32,10 @@ static void peel_constants(const struct ptx_checks *checks, struct ptx_access *a
     }
 }
 
-static enum ptx_space space_of(const struct ptx_opcode *opcode, unsigned address, enum ptx_extent extent)
+static enum ptx_space space_of(const struct ptx_opcode *opcode, unsigned address, enum ptx_measure measure)
 {
     /* A copy names its target's space, then its source's. Its barrier is in shared memory, beside one of them. */
-    if (extent == EXTENT_BARRIER && address)
+    if (measure == MEASURE_BARRIER && address)
         return opcode->spaces[0] == SPACE_GLOBAL ? SPACE_SHARED : opcode->spaces[0];
     return opcode->spaces[address ? 1 : 0];
 }
@@ -48,7 +48,7 @@ static enum ptx_space space_of(const struct ptx_opcode *opcode, unsigned address
 static bool may_overhang(const struct ptx_function *function, const struct ptx_access *access, enum cg_access kind)
 {
     unsigned modifiers = function->instructions.items[access->instruction].opcode->modifiers;
-    if (access->extent != EXTENT_TYPE || access->alignment != 4 || kind == CG_ACCESS_WRITE)
+    if (access->measure != MEASURE_TYPE || access->alignment != 4 || kind == CG_ACCESS_WRITE)
         return false;
     if (kind == CG_ACCESS_ATOMIC && function->module->rounds_to_words && !function->definition->is_kernel)
         return true;
@@ -73,10 +73,10 @@ static bool describe(const struct ptx_checks *checks, struct ptx_access *access,
     /* A generic access that names a variable means the variable's generic address. */
     if (address->kind == OPERAND_SYMBOL && access->space == SPACE_GENERIC)
         access->space = ptx_symbol(function, address->id)->space;
-    if (!is_small(access->offset) || !ptx_measure(function, access))
+    if (!is_small(access->offset) || !ptx_measure_access(function, access))
         return false;
     access->may_overhang = may_overhang(function, access, kind);
-    if (ptx_has_root(access->origin) && access->origin.space != ptx_numbering(access->space))
+    if (ptx_has_root(access->origin) && access->origin.space != ptx_canonical_space(access->space))
         access->origin = (struct ptx_origin){.kind = ORIGIN_MIXED};
     peel_constants(checks, access);
     return true;
@@ -90,16 +90,16 @@ static bool is_parameter(const struct ptx_checks *checks, const struct ptx_acces
 
 static void add_access(struct ptx_checks *checks, struct ptx_access access, enum cg_access kind)
 {
-    struct ptx_verdicts *verdicts = checks->verdicts;
+    struct ptx_exact_check *exact_check = checks->exact_check;
     const struct ptx_instruction *instruction = &checks->function->instructions.items[access.instruction];
     if (access.space == SPACE_PARAM)
         return;
     if (!describe(checks, &access, kind)) {
         checks->unchecked_count++;
     } else if (!is_parameter(checks, &access)) {
-        struct cg_site site = {verdicts->function, instruction->source.file, instruction->source.line,
+        struct cg_site site = {exact_check->function, instruction->source.file, instruction->source.line,
                                instruction->line, kind};
-        access.site = ptx_push(&verdicts->job->module_arena, &verdicts->sites, site);
+        access.site = ptx_push(&exact_check->job->module_arena, &exact_check->sites, site);
         ptx_push(checks->function->arena, &checks->accesses, access);
         checks->checked_count++;
     }
@@ -116,13 +116,14 @@ static void find_in_instruction(struct ptx_checks *checks, uint32_t index)
         if (!opcode->addresses)
             break;
         struct ptx_address_rule rule = opcode->addresses[seen];
-        struct ptx_access access = {.instruction = index, .extent = rule.extent, .address = &instruction->operands[i]};
-        access.space = space_of(opcode, seen++, rule.extent);
-        if (rule.extent != EXTENT_NONE)
+        struct ptx_access access = {
+            .instruction = index, .measure = rule.measure, .address = &instruction->operands[i]};
+        access.space = space_of(opcode, seen++, rule.measure);
+        if (rule.measure != MEASURE_NONE)
             add_access(checks, access, rule.access);
     }
     /* An unknown instruction with an address, or a known one whose address is written as array[index]. */
-    if (opcode->addresses ? !seen && opcode->addresses[0].extent == EXTENT_TYPE : ptx_has_address(instruction))
+    if (opcode->addresses ? !seen && opcode->addresses[0].measure == MEASURE_TYPE : ptx_has_address(instruction))
         checks->unchecked_count++;
 }
 

@@ -39,10 +39,10 @@ bool ptx_has_bounds(const struct ptx_checks *checks, const struct ptx_access *ac
 static struct ptx_term load_state(struct ptx_checks *checks, size_t field, unsigned bits)
 {
     struct ptx_term result = ptx_temporary(&checks->code, bits);
-    const struct ptx_verdicts *verdicts = checks->verdicts;
-    ptx_emit(&checks->code, "ld.%s%s.u%u %s, [%s+%zu];", verdicts->state_space,
-             verdicts->job->settings->state_in_global_memory ? ".nc" : "", bits, result.text,
-             verdicts->unit->state_name, field);
+    const struct ptx_exact_check *exact_check = checks->exact_check;
+    ptx_emit(&checks->code, "ld.%s%s.u%u %s, [%s+%zu];", exact_check->state_space,
+             exact_check->job->settings->state_in_global_memory ? ".nc" : "", bits, result.text,
+             exact_check->unit->state_name, field);
     return result;
 }
 
@@ -94,8 +94,8 @@ static struct ptx_bounds array_bounds(struct ptx_code *code, struct ptx_root roo
     bounds.end = ptx_add(code, bounds.start, ptx_resize(code, root.extent, bits, false));
     if (!otherwise.start.bits)
         return bounds;
-    return choose(code, ptx_compare(code, "lt", 'u', root.extent, ptx_constant(PTX_EXTENT_ALONE, 32), no_term), bounds,
-                  otherwise);
+    return choose(code, ptx_compare(code, "lt", 'u', root.extent, ptx_constant(PTX_EXTENT_NO_ROOT, 32), no_term),
+                  bounds, otherwise);
 }
 
 static struct ptx_bounds shared_window(struct ptx_code *code, struct ptx_term address)
@@ -190,11 +190,11 @@ static void load_bounds(struct ptx_checks *checks, struct ptx_lookup *const *loo
     /* Large buffers have their pages to themselves, and are where the time goes: one branch skips all leaves. */
     struct ptx_term none = ptx_compare(code, "ge", 's', ends, ptx_constant(0, 64), no_term);
     ptx_emit(code, "@%s bra%s $cg_%u;", none.text, is_uniform ? ".uni" : "", done);
-    ptx_mark_usual(code, code->point.block);
+    ptx_mark_hot(code, code->point.block);
     for (uint32_t i = 0; i < count; i++)
         load_leaf(code, lookups[i], count == 1);
     ptx_place_label(code, done);
-    ptx_mark_usual(code, code->point.block);
+    ptx_mark_hot(code, code->point.block);
 }
 
 void ptx_finish_lookups(struct ptx_checks *checks)

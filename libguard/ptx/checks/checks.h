@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "libguard/ptx/checks/verdict.h"
+#include "libguard/ptx/checks/exact_check.h"
 #include "libguard/ptx/emit/code.h"
 
 #define PTX_MAX_GUARDS 4
@@ -12,7 +12,7 @@
 /* What one instruction touches at one of its addresses. */
 struct ptx_access {
     uint32_t instruction, site;
-    enum ptx_extent extent;
+    enum ptx_measure measure;
     enum ptx_space space;
     struct ptx_origin origin;
     const struct ptx_operand *address;
@@ -71,7 +71,7 @@ struct ptx_root {
 
 /* It holds in one scope of evaluation. */
 struct ptx_symbol_root {
-    uint32_t scope;
+    uint32_t generation;
     enum ptx_space space;
     struct ptx_origin origin;
     struct ptx_root root;
@@ -92,7 +92,7 @@ struct ptx_value_checks {
 
 struct ptx_checks {
     struct ptx_function *function;
-    struct ptx_verdicts *verdicts;
+    struct ptx_exact_check *exact_check;
     enum ptx_calling calling;
     struct ptx_facts facts;
     struct ptx_code code;
@@ -108,7 +108,7 @@ struct ptx_checks {
 };
 
 /* rewrite.c: runs the passes that only look. */
-void ptx_analyse(struct ptx_checks *checks, struct ptx_function *function, struct ptx_verdicts *verdicts);
+void ptx_analyse(struct ptx_checks *checks, struct ptx_function *function, struct ptx_exact_check *exact_check);
 
 /* accesses.c */
 void ptx_find_accesses(struct ptx_checks *checks);
@@ -118,7 +118,7 @@ bool ptx_has_aligned_offset(const struct ptx_checks *checks, const struct ptx_ac
 bool ptx_is_proved_safe(const struct ptx_checks *checks, const struct ptx_access *access);
 
 /* sizes.c. False if the instruction's operands make no sense. */
-bool ptx_measure(const struct ptx_function *function, struct ptx_access *access);
+bool ptx_measure_access(const struct ptx_function *function, struct ptx_access *access);
 /* What a varying size depends on, or NULL. */
 const struct ptx_operand *ptx_size_operand(const struct ptx_function *function, const struct ptx_access *access);
 struct ptx_term ptx_emit_size(struct ptx_code *code, const struct ptx_access *access);
@@ -133,7 +133,7 @@ void ptx_add_to_groups(struct ptx_checks *checks, ptx_groups *groups, const stru
                        const struct ptx_guards *guards);
 
 /* induction.c */
-void ptx_study_loop(struct ptx_checks *checks, uint32_t loop);
+void ptx_analyse_loop(struct ptx_checks *checks, uint32_t loop);
 bool ptx_is_invariant(const struct ptx_checks *checks, uint32_t loop, const struct ptx_operand *operand);
 /* What a counter is on entry, or else in the next iteration. */
 struct ptx_operand ptx_counter_input(const struct ptx_checks *checks, uint32_t loop, uint32_t phi, bool on_entry);
@@ -143,12 +143,12 @@ const struct ptx_operand *ptx_incremented_operand(const struct ptx_checks *check
 /* Whether the operand changes by the same step in each iteration of a counted loop, unless something wraps around. */
 bool ptx_is_affine(struct ptx_checks *checks, uint32_t loop, const struct ptx_operand *operand);
 
-/* A loop's iterations, as seen from its entry. `doubt` is true wherever the other terms may be wrong. */
-struct ptx_sweep {
+/* A loop's iterations, as seen from its entry. `is_unsure` is true wherever the other terms may be wrong. */
+struct ptx_loop_range {
     struct ptx_checks *checks;
     uint32_t loop;
     struct ptx_term repeats; /* the number of the last iteration; 32 bits */
-    struct ptx_term doubt;
+    struct ptx_term is_unsure;
 };
 
 /* How far an affine address gets below and above its first value. */
@@ -157,8 +157,8 @@ struct ptx_reach {
 };
 
 /* sweeps.c. From here on, operands evaluate to what they are in the first iteration. */
-struct ptx_sweep ptx_start_sweep(struct ptx_checks *checks, uint32_t loop);
-struct ptx_reach ptx_sweep_address(struct ptx_sweep *sweep, const struct ptx_operand *base, unsigned bits);
+struct ptx_loop_range ptx_start_loop_range(struct ptx_checks *checks, uint32_t loop);
+struct ptx_reach ptx_address_reach(struct ptx_loop_range *range, const struct ptx_operand *base, unsigned bits);
 /* Binds the loop's counters to new registers, as they are on entry. The result has one for each counter. */
 struct ptx_term *ptx_bind_counters(struct ptx_checks *checks, uint32_t loop);
 /* Moves those registers on to the next iteration. */
@@ -211,16 +211,16 @@ void ptx_emit_checks(struct ptx_checks *checks);
 void ptx_keep_products_with_sums(struct ptx_checks *checks);
 
 /* callers.c */
-void ptx_note_call(struct ptx_verdicts *verdicts, const struct ptx_function *function,
+void ptx_note_call(struct ptx_exact_check *exact_check, const struct ptx_function *function,
                    const struct ptx_instruction *call, uint32_t callee);
-void ptx_blame_callers(struct ptx_verdicts *verdicts, const struct ptx_module *module);
+void ptx_use_caller_lines(struct ptx_exact_check *exact_check, const struct ptx_module *module);
 
-#define PTX_TWIN_SUFFIX "$cudaguard"
+#define PTX_CLONE_SUFFIX "$cudaguard"
 
 /* How this unit calls a function. */
 struct ptx_convention {
     uint64_t with_roots; /* a bit for each parameter whose root is passed too */
-    bool has_twin;       /* the calls go to a copy, and the function itself keeps its signature */
+    bool has_clone;      /* the calls go to a copy, and the function itself keeps its signature */
 };
 
 /* calls.c */

@@ -5,7 +5,7 @@ static const struct ptx_term no_term = {0};
 
 struct filter {
     struct ptx_checks *checks;
-    struct ptx_sweep *sweep; /* NULL for a single execution */
+    struct ptx_loop_range *range; /* NULL for a single execution */
     struct ptx_term failed;
     struct ptx_term low_bits; /* of unguarded addresses, which must all be zero */
 };
@@ -34,13 +34,13 @@ static void filter_group(struct filter *filter, const struct ptx_group *group, s
     struct ptx_bounds bounds = ptx_bounds_of(terms.lookup);
     struct ptx_term zero = ptx_constant(0, terms.base.bits), guard = terms.guard;
     struct ptx_reach reach = {zero, zero, zero};
-    if (filter->sweep)
-        reach = ptx_sweep_address(filter->sweep, &group->leader->base, terms.base.bits);
+    if (filter->range)
+        reach = ptx_address_reach(filter->range, &group->leader->base, terms.base.bits);
     if (terms.size.bits)
         guard = ptx_both(code, guard, ptx_compare(code, "ne", 'u', terms.size, ptx_constant(0, 32), no_term));
 
     struct ptx_term failed = guard.bits ? no_term : filter->failed;
-    if (bounds.size && !filter->sweep && !terms.size.bits && terms.first.is_constant) {
+    if (bounds.size && !filter->range && !terms.size.bits && terms.first.is_constant) {
         /* An offset below the array's start wraps around, so one comparison covers both ends. */
         int64_t room = bounds.size - (terms.last.constant - terms.first.constant);
         struct ptx_term offset = ptx_subtract(code, terms.base, ptx_subtract(code, bounds.start, terms.first));
@@ -96,7 +96,7 @@ static struct ptx_term emit_filter(struct filter filter, const ptx_groups *group
             filter_group(&filter, &groups->items[i], terms[i]);
     if (filter.low_bits.bits)
         filter.failed = ptx_compare(code, "ne", 'u', filter.low_bits, ptx_constant(0, 32), filter.failed);
-    return filter.sweep ? ptx_either(code, filter.failed, filter.sweep->doubt) : filter.failed;
+    return filter.range ? ptx_either(code, filter.failed, filter.range->is_unsure) : filter.failed;
 }
 
 static void emit_checkpoint(struct ptx_checks *checks, const struct ptx_checkpoint *checkpoint)
@@ -112,11 +112,11 @@ static void emit_checkpoint(struct ptx_checks *checks, const struct ptx_checkpoi
         const struct ptx_group_terms *terms = prepare_groups(checks, groups, checkpoint->point);
 
         ptx_branch_if(code, emit_filter((struct filter){.checks = checks}, groups, terms), false, passed);
-        ptx_mark_rare(code);
+        ptx_mark_cold(code);
     }
     ptx_emit_exact_checks(checks, groups, has_filter && groups->count == 1);
     ptx_place_label(code, passed);
-    ptx_mark_usual(code, checkpoint->point.block);
+    ptx_mark_hot(code, checkpoint->point.block);
 
     for (uint32_t i = 0; i < checkpoint->early_loads.count; i++) {
         uint32_t load = checkpoint->early_loads.items[i];
@@ -127,16 +127,16 @@ static void emit_checkpoint(struct ptx_checks *checks, const struct ptx_checkpoi
 }
 
 /* Goes through the loop's iterations with only its counters and the exact checks, up to an access that would fault. */
-static void emit_rehearsal(struct ptx_checks *checks, uint32_t loop)
+static void emit_dry_run(struct ptx_checks *checks, uint32_t loop)
 {
     struct ptx_code *code = &checks->code;
     const struct ptx_loop_plan *plan = &checks->loops[loop];
     uint32_t again = ptx_new_label(code);
-    ptx_new_scope(code);
+    ptx_forget_computed(code);
     const struct ptx_term *counters = ptx_bind_counters(checks, loop);
     ptx_place_label(code, again);
     ptx_emit(code, ".pragma \"nounroll\";");
-    ptx_mark_rare(code);
+    ptx_mark_cold(code);
     struct ptx_term stop = ptx_emit_exact_checks(checks, &plan->groups, false);
     struct ptx_term goes_on = ptx_evaluate(code, &plan->test.condition, 1);
     goes_on = ptx_both(code, goes_on, ptx_compare(code, "eq", 'u', stop, ptx_constant(0, 32), no_term));
@@ -172,25 +172,25 @@ static void emit_ahead_of_loop(struct ptx_checks *checks, uint32_t loop)
     uint32_t done = ptx_new_label(code);
     if (plan->entered.kind == OPERAND_REGISTER) {
         ptx_branch_if(code, ptx_evaluate(code, &plan->entered, 1), false, done);
-        ptx_mark_usual(code, plan->point.block);
+        ptx_mark_hot(code, plan->point.block);
     }
 
     for (uint32_t i = 0; i < plan->lookups.count; i++)
         ptx_start_bounds(checks, plan->lookups.items[i], no_term, header);
     struct ptx_term failed = no_term;
     if (plan->groups.count) {
-        struct ptx_sweep sweep = ptx_start_sweep(checks, loop);
+        struct ptx_loop_range range = ptx_start_loop_range(checks, loop);
         const struct ptx_group_terms *terms = prepare_groups(checks, &plan->groups, header);
-        failed = emit_filter((struct filter){.checks = checks, .sweep = &sweep}, &plan->groups, terms);
+        failed = emit_filter((struct filter){.checks = checks, .range = &range}, &plan->groups, terms);
     }
     ptx_finish_lookups(checks);
     if (failed.bits) {
         ptx_branch_if(code, failed, false, done);
-        ptx_mark_rare(code);
-        emit_rehearsal(checks, loop);
+        ptx_mark_cold(code);
+        emit_dry_run(checks, loop);
     }
     ptx_place_label(code, done);
-    ptx_mark_usual(code, plan->point.block);
+    ptx_mark_hot(code, plan->point.block);
     if (plan->entered.kind != OPERAND_REGISTER)
         fill_preheader(checks, loop);
 }
@@ -267,6 +267,6 @@ void ptx_emit_checks(struct ptx_checks *checks)
     }
     for (uint32_t b = 1; checks->code.insertions.count && b < function->blocks.count; b++) {
         ptx_insert_at(&checks->code, ptx_before(function, function->blocks.items[b].first), PHASE_PRAGMA);
-        ptx_mark_usual(&checks->code, b);
+        ptx_mark_hot(&checks->code, b);
     }
 }

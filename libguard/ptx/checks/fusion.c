@@ -11,8 +11,8 @@
 
 /* A product, or a copy or negation of one. */
 struct product {
-    uint32_t origin;  /* the value of the multiplication itself; 0 if this is no product */
-    uint32_t stretch; /* where the straight code that it is in starts */
+    uint32_t multiplication; /* the value of the multiplication itself; 0 if this is no product */
+    uint32_t range_start;    /* where the straight code that it is in starts */
     uint32_t depth;
     uint32_t other_uses; /* of a multiplication: those, of it and of its copies, that ptxas can't fuse */
 };
@@ -21,7 +21,7 @@ struct fusions {
     struct ptx_checks *checks;
     const struct ptx_function *function;
     struct product *products; /* for each value */
-    uint32_t stretch;
+    uint32_t range_start;
 };
 
 static bool may_fuse(const struct ptx_opcode *opcode)
@@ -30,19 +30,19 @@ static bool may_fuse(const struct ptx_opcode *opcode)
 }
 
 /* Whether ptxas ends a basic block here. Computing a product again past that would fuse what was not fused. */
-static bool ends_stretch(const struct ptx_instruction *instruction)
+static bool ends_range(const struct ptx_instruction *instruction)
 {
     const struct ptx_opcode *opcode = instruction->opcode;
     if (instruction->guard && opcode->operation > OP_PURE && opcode->operation != OP_ARITHMETIC &&
-        opcode->operation != OP_ROOT)
+        opcode->operation != OP_RCP_SQRT)
         return true;
     switch (opcode->operation) {
     case OP_DIV:
     case OP_REM:
         return !may_fuse(opcode);
-    case OP_ROOT:
+    case OP_RCP_SQRT:
         return (opcode->modifiers & MOD_ROUNDED) || (opcode->type.bits == 64 && !(opcode->modifiers & MOD_FLUSH));
-    case OP_SINK:
+    case OP_EFFECT_ONLY:
         return (strncmp(opcode->mnemonic, "membar", strlen("membar")) == 0 ||
                 strncmp(opcode->mnemonic, "fence", strlen("fence")) == 0) &&
                !strstr(opcode->mnemonic, ".proxy");
@@ -54,7 +54,7 @@ static bool ends_stretch(const struct ptx_instruction *instruction)
 static const struct product *product_in(const struct fusions *fusions, const struct ptx_operand *operand)
 {
     const struct product *product = operand->kind == OPERAND_REGISTER ? &fusions->products[operand->value] : NULL;
-    return product && product->origin && product->stretch == fusions->stretch ? product : NULL;
+    return product && product->multiplication && product->range_start == fusions->range_start ? product : NULL;
 }
 
 static const struct ptx_instruction *definition_of(const struct fusions *fusions, uint32_t value)
@@ -73,8 +73,9 @@ static const struct product *summed_product(const struct fusions *fusions, const
     const struct product *product = product_in(fusions, &sum->operands[slot]);
     if (!product || product == product_in(fusions, &sum->operands[3 - slot]))
         return NULL;
-    return (definition_of(fusions, product->origin)->opcode->modifiers ^ opcode->modifiers) & MOD_FLUSH ? NULL
-                                                                                                        : product;
+    return (definition_of(fusions, product->multiplication)->opcode->modifiers ^ opcode->modifiers) & MOD_FLUSH
+               ? NULL
+               : product;
 }
 
 static void note_instruction(struct fusions *fusions, const struct ptx_instruction *instruction)
@@ -83,7 +84,7 @@ static void note_instruction(struct fusions *fusions, const struct ptx_instructi
     for (unsigned slot = 1; slot <= 2; slot++) {
         const struct product *summed = summed_product(fusions, instruction, slot);
         if (summed)
-            fusions->products[summed->origin].other_uses--;
+            fusions->products[summed->multiplication].other_uses--;
     }
     if (!instruction->is_simple || instruction->guard || instruction->operand_count > 3)
         return;
@@ -91,10 +92,10 @@ static void note_instruction(struct fusions *fusions, const struct ptx_instructi
     const struct product *source = product_in(fusions, &instruction->operands[1]);
     /* An approximate division ends in a multiplication. */
     if ((operation == OP_MUL || operation == OP_DIV) && may_fuse(instruction->opcode)) {
-        fusions->products[value] = (struct product){value, fusions->stretch, 0, uses};
+        fusions->products[value] = (struct product){value, fusions->range_start, 0, uses};
     } else if ((operation == OP_MOV || operation == OP_NEG) && source && source->depth < LONGEST_CHAIN) {
-        fusions->products[value] = (struct product){source->origin, fusions->stretch, source->depth + 1, 0};
-        fusions->products[source->origin].other_uses += uses - 1;
+        fusions->products[value] = (struct product){source->multiplication, fusions->range_start, source->depth + 1, 0};
+        fusions->products[source->multiplication].other_uses += uses - 1;
     }
 }
 
@@ -106,21 +107,21 @@ static struct ptx_term compute_again(struct fusions *fusions, uint32_t value)
     return ptx_recompute(&fusions->checks->code, instruction);
 }
 
-static void rejoin_stretch(struct fusions *fusions, uint32_t block, uint32_t end, uint32_t *checkpoints_passed)
+static void rejoin_range(struct fusions *fusions, uint32_t block, uint32_t end, uint32_t *checkpoints_passed)
 {
     const struct ptx_checkpoint *checkpoints = fusions->checks->checkpoints[block].items;
     const struct ptx_function *function = fusions->function;
-    for (uint32_t i = fusions->stretch; i < end; i++)
+    for (uint32_t i = fusions->range_start; i < end; i++)
         note_instruction(fusions, &function->instructions.items[i]);
-    for (uint32_t i = fusions->stretch; i < end; i++) {
+    for (uint32_t i = fusions->range_start; i < end; i++) {
         const struct ptx_instruction *sum = &function->instructions.items[i];
         while (*checkpoints_passed < fusions->checks->checkpoints[block].count &&
                checkpoints[*checkpoints_passed].point.position <= 2 * i)
             ++*checkpoints_passed;
         for (unsigned slot = 1; slot <= 2 && *checkpoints_passed; slot++) {
             const struct product *product = summed_product(fusions, sum, slot);
-            if (!product || fusions->products[product->origin].other_uses ||
-                function->values.items[product->origin].defined.position >
+            if (!product || fusions->products[product->multiplication].other_uses ||
+                function->values.items[product->multiplication].defined.position >
                     checkpoints[*checkpoints_passed - 1].point.position)
                 continue;
             uint32_t value = sum->operands[slot].value;
@@ -137,11 +138,11 @@ void ptx_keep_products_with_sums(struct ptx_checks *checks)
     for (uint32_t b = 0; b < function->blocks.count; b++) {
         const struct ptx_block *block = &function->blocks.items[b];
         uint32_t checkpoints_passed = 0;
-        fusions.stretch = block->first;
+        fusions.range_start = block->first;
         for (uint32_t i = block->first; checks->checkpoints[b].count && i <= block->last + 1; i++) {
-            if (i > block->last || ends_stretch(&function->instructions.items[i])) {
-                rejoin_stretch(&fusions, b, i, &checkpoints_passed);
-                fusions.stretch = i + 1;
+            if (i > block->last || ends_range(&function->instructions.items[i])) {
+                rejoin_range(&fusions, b, i, &checkpoints_passed);
+                fusions.range_start = i + 1;
             }
         }
     }

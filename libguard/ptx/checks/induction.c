@@ -59,7 +59,7 @@ static bool is_counter(struct ptx_checks *checks, uint32_t loop, uint32_t phi)
             ptx_push(function->arena, &checks->loops[loop].counters, phi);
             return true;
         }
-        const struct ptx_instruction *formula = ptx_exact_formula(function, link);
+        const struct ptx_instruction *formula = ptx_integer_formula(function, link);
         link = formula ? ptx_incremented_operand(checks, loop, formula) : NULL;
     }
     return false;
@@ -114,7 +114,7 @@ static uint32_t evolution_of(struct ptx_checks *checks, uint32_t loop, const str
         checks->function->blocks.items[checks->function->values.items[operand->value].defined.block].loop != loop)
         return IRREGULAR;
     if (known->evolution == INVARIANT) {
-        const struct ptx_instruction *formula = ptx_exact_formula(checks->function, operand);
+        const struct ptx_instruction *formula = ptx_integer_formula(checks->function, operand);
         if (checks->function->values.items[operand->value].kind == VALUE_PHI)
             known->evolution = is_counter(checks, loop, operand->value) ? 1 : IRREGULAR;
         else
@@ -134,11 +134,11 @@ static bool read_test(struct ptx_checks *checks, uint32_t loop, struct ptx_loop_
                                                     COMPARE_LT,   COMPARE_LE, COMPARE_GT};
     static const enum ptx_comparison mirrors[] = {COMPARE_NONE, COMPARE_EQ, COMPARE_NE, COMPARE_GT,
                                                   COMPARE_LE,   COMPARE_LT, COMPARE_GE};
-    const struct ptx_instruction *formula = ptx_exact_formula(checks->function, &test->condition);
+    const struct ptx_instruction *formula = ptx_integer_formula(checks->function, &test->condition);
     bool is_negated = test->condition.is_negated;
     if (formula && formula->opcode->operation == OP_NOT) {
         is_negated ^= !formula->operands[1].is_negated;
-        formula = ptx_exact_formula(checks->function, &formula->operands[1]);
+        formula = ptx_integer_formula(checks->function, &formula->operands[1]);
     }
     if (!formula || formula->opcode->operation != OP_SETP || formula->opcode->type.bits < 32)
         return false;
@@ -152,7 +152,7 @@ static bool read_test(struct ptx_checks *checks, uint32_t loop, struct ptx_loop_
            ptx_is_affine(checks, loop, &test->counter);
 }
 
-void ptx_study_loop(struct ptx_checks *checks, uint32_t loop)
+void ptx_analyse_loop(struct ptx_checks *checks, uint32_t loop)
 {
     const struct ptx_function *function = checks->function;
     const struct ptx_loop *shape = &function->loops.items[loop];

@@ -7,8 +7,8 @@
 
 #define MAX_GROUPS 12U      /* at a checkpoint, where each keeps an address in registers */
 #define MAX_TRIES 6U        /* checkpoints tried for an access */
-#define MAX_BLOCKS 24U      /* that an access is lifted through, or that lie between the two ends of a branch */
-#define LONGEST_LIFT 160U   /* instructions between a new group and its first access */
+#define MAX_BLOCKS 24U      /* that an access is hoisted through, or that lie between the two ends of a branch */
+#define LONGEST_HOIST 160U  /* instructions between a new group and its first access */
 #define LONGEST_ARM 24U     /* instructions in a conditional block whose checks all threads pay for */
 #define MAX_LOOP_LOOKUPS 4U /* bounds kept in registers throughout a loop */
 #define MAX_EARLY_LOADS 8U
@@ -110,7 +110,7 @@ static bool is_short_arm(const struct ptx_block *block)
 
 /* Moves from the start of `*b` to the end of its dominator, adding the condition under which the one leads to the
  * other. */
-static bool lift(const struct ptx_function *function, uint32_t *b, struct ptx_guards *guards, bool any_arm)
+static bool hoist(const struct ptx_function *function, uint32_t *b, struct ptx_guards *guards, bool any_arm)
 {
     const struct ptx_block *block = &function->blocks.items[*b];
     struct ptx_operand condition = {0};
@@ -134,8 +134,8 @@ static bool check_ahead_of_loop(struct planner *planner, const struct ptx_access
     uint32_t block = function->instructions.items[access->instruction].block, loop = function->blocks.items[block].loop;
     if (loop == PTX_NONE || !planner->checks->loops[loop].is_counted || access->space == SPACE_CLUSTER)
         return false;
-    for (unsigned lifts = 0; !ptx_dominates(function, block, function->loops.items[loop].exiting); lifts++)
-        if (lifts == MAX_BLOCKS || !lift(function, &block, &guards, true))
+    for (unsigned hoists = 0; !ptx_dominates(function, block, function->loops.items[loop].exiting); hoists++)
+        if (hoists == MAX_BLOCKS || !hoist(function, &block, &guards, true))
             return false;
     struct ptx_loop_plan *plan = &planner->checks->loops[loop];
     struct ptx_search search = {function, plan->point, NULL, NULL};
@@ -171,7 +171,7 @@ static bool has_room(const struct ptx_checkpoint *checkpoint, const struct ptx_a
                      const struct ptx_guards *guards)
 {
     int64_t distance = (int64_t)access->instruction - checkpoint->point.position / 2;
-    return (checkpoint->groups.count < MAX_GROUPS && distance < LONGEST_LIFT) ||
+    return (checkpoint->groups.count < MAX_GROUPS && distance < LONGEST_HOIST) ||
            ptx_find_group(&checkpoint->groups, access, guards);
 }
 
@@ -194,7 +194,7 @@ static struct choice find_earliest_checkpoint(struct planner *planner, const str
     struct choice best = {0};
     uint32_t block = function->instructions.items[access->instruction].block, tries = 0;
     uint32_t limit = planner->last_call[access->instruction];
-    for (unsigned lifts = 0; lifts < MAX_BLOCKS; lifts++) {
+    for (unsigned hoists = 0; hoists < MAX_BLOCKS; hoists++) {
         struct choice joined = join_group(planner, access, &guards, (struct ptx_point){block, limit});
         if (joined.checkpoint)
             return joined;
@@ -206,7 +206,7 @@ static struct choice find_earliest_checkpoint(struct planner *planner, const str
             if (has_room(checkpoint, access, &guards))
                 best = (struct choice){checkpoint, guards, attempt};
         }
-        if (limit || !lift(function, &block, &guards, false))
+        if (limit || !hoist(function, &block, &guards, false))
             break;
         limit = planner->last_call[function->blocks.items[block].last];
         if (function->instructions.items[function->blocks.items[block].last].opcode->operation == OP_CALL)
@@ -245,7 +245,7 @@ static struct choice open_checkpoint_before_arm(struct planner *planner, const s
     const struct ptx_block *arm = &function->blocks.items[block];
     struct choice choice = {.guards = guards, .attempt.planner = planner};
     if (arm->loop == PTX_NONE || !is_short_arm(arm) || arm->has_call ||
-        !lift(function, &block, &choice.guards, false) || function->blocks.items[block].has_call ||
+        !hoist(function, &block, &choice.guards, false) || function->blocks.items[block].has_call ||
         planner->checks->checkpoints[block].count)
         return choice;
     choice.attempt.point = ptx_before(function, function->blocks.items[block].first);
@@ -257,10 +257,10 @@ static struct choice open_checkpoint(struct planner *planner, const struct ptx_a
     const struct ptx_function *function = planner->function;
     uint32_t index = access->instruction, block = function->instructions.items[index].block;
     struct choice choice = {.guards = guards, .attempt.planner = planner};
-    bool lifted = !function->job->settings->plain && starts_series(function, &function->blocks.items[block]) &&
-                  lift(function, &block, &choice.guards, false);
+    bool hoisted = !function->job->settings->plain && starts_series(function, &function->blocks.items[block]) &&
+                   hoist(function, &block, &choice.guards, false);
     choice.attempt.point = ptx_end_of(function, block);
-    if (!lifted || !try_point(&choice.attempt, access, &choice.guards)) {
+    if (!hoisted || !try_point(&choice.attempt, access, &choice.guards)) {
         for (block = function->instructions.items[index].block;
              function->instructions.items[index].in_call_sequence && index > function->blocks.items[block].first;
              index--)
@@ -313,7 +313,7 @@ static void plan_access(struct planner *planner, const struct ptx_access *access
     }
 }
 
-static void find_obstacles(struct planner *planner)
+static void find_calls_and_effects(struct planner *planner)
 {
     const struct ptx_function *function = planner->function;
     for (uint32_t i = 1; i < function->instructions.count; i++) {
@@ -335,9 +335,9 @@ void ptx_plan_checks(struct ptx_checks *checks)
     planner.last_effect = ptx_new(function->arena, uint32_t, function->instructions.count);
     planner.checked_at = ptx_new(function->arena, uint32_t, function->instructions.count);
     planner.latest_groups = ptx_new(function->arena, struct place, function->values.count);
-    find_obstacles(&planner);
+    find_calls_and_effects(&planner);
     for (uint32_t loop = 0; loop < function->loops.count; loop++)
-        ptx_study_loop(checks, loop);
+        ptx_analyse_loop(checks, loop);
     for (uint32_t i = 0; i < checks->accesses.count; i++)
         plan_access(&planner, &checks->accesses.items[i]);
 }

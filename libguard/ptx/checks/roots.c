@@ -35,7 +35,7 @@ static struct ptx_root symbol_root(struct ptx_checks *checks, struct ptx_origin 
     else if (ptx_has_static_size(symbol))
         root.extent = ptx_constant((int64_t)ptx_array_size(&checks->facts, origin), 32);
     else
-        root.extent = ptx_constant(symbol->space == SPACE_GLOBAL ? PTX_EXTENT_LOOKUP : PTX_EXTENT_ALONE, 32);
+        root.extent = ptx_constant(symbol->space == SPACE_GLOBAL ? PTX_EXTENT_LOOKUP : PTX_EXTENT_NO_ROOT, 32);
     return root;
 }
 
@@ -43,8 +43,8 @@ static struct ptx_root symbol_root(struct ptx_checks *checks, struct ptx_origin 
 static struct ptx_root reused_symbol_root(struct ptx_checks *checks, struct ptx_origin origin, enum ptx_space space)
 {
     struct ptx_symbol_root *last = &checks->last_symbol_root;
-    if (last->scope != checks->code.scope || last->space != space || !ptx_same_root(last->origin, origin))
-        *last = (struct ptx_symbol_root){checks->code.scope, space, origin, symbol_root(checks, origin, space)};
+    if (last->generation != checks->code.generation || last->space != space || !ptx_same_root(last->origin, origin))
+        *last = (struct ptx_symbol_root){checks->code.generation, space, origin, symbol_root(checks, origin, space)};
     return last->root;
 }
 
@@ -70,14 +70,14 @@ struct ptx_root ptx_emit_root(struct ptx_checks *checks, struct ptx_origin origi
                               struct ptx_term address)
 {
     struct ptx_operand root = ptx_value_operand(origin.root);
-    space = ptx_numbering(space);
+    space = ptx_canonical_space(space);
     if (origin.kind == ORIGIN_VALUE)
         return (struct ptx_root){ptx_evaluate(&checks->code, &root, 64), ptx_constant(PTX_EXTENT_LOOKUP, 32)};
     if (origin.kind == ORIGIN_CARRIED)
         return carried_root(checks, origin.root, space);
     if (origin.kind == ORIGIN_SYMBOL && ptx_symbol(checks->function, origin.root)->space != SPACE_PARAM)
         return reused_symbol_root(checks, origin, space);
-    return (struct ptx_root){ptx_resize(&checks->code, address, 64, false), ptx_constant(PTX_EXTENT_ALONE, 32)};
+    return (struct ptx_root){ptx_resize(&checks->code, address, 64, false), ptx_constant(PTX_EXTENT_NO_ROOT, 32)};
 }
 
 static void assign_root(struct ptx_code *code, struct ptx_root target, struct ptx_root source)

@@ -31,17 +31,17 @@ const struct ptx_operand *ptx_size_operand(const struct ptx_function *function, 
 {
     const struct ptx_instruction *instruction = &function->instructions.items[access->instruction];
     const struct ptx_operand *fourth = ptx_operand_in(instruction, 3);
-    switch (access->extent) {
-    case EXTENT_COPY_SOURCE:
+    switch (access->measure) {
+    case MEASURE_COPY_SOURCE:
         /* The fourth operand may also be a cache policy. */
         if (fourth && (!(instruction->opcode->modifiers & MOD_CACHE_HINT) || ptx_operand_in(instruction, 4)))
             return fourth;
         return ptx_operand_in(instruction, 2);
-    case EXTENT_COPY:
-    case EXTENT_BULK:
-    case EXTENT_FRAGMENT:
+    case MEASURE_COPY:
+    case MEASURE_BULK:
+    case MEASURE_FRAGMENT:
         return ptx_operand_in(instruction, 2);
-    case EXTENT_FILL:
+    case MEASURE_FILL:
         return ptx_operand_in(instruction, 1);
     default:
         return NULL;
@@ -89,50 +89,50 @@ static bool measure_copy(const struct ptx_function *function, const struct ptx_o
 {
     const struct ptx_instruction *instruction = &function->instructions.items[access->instruction];
     int64_t bytes = ROW_BYTES;
-    if (!size || (access->extent != EXTENT_BULK && access->extent != EXTENT_FILL &&
+    if (!size || (access->measure != MEASURE_BULK && access->measure != MEASURE_FILL &&
                   !ptx_constant_of(function, ptx_operand_in(instruction, 2) ?: size, &bytes)))
         return false;
-    access->alignment = access->extent == EXTENT_FILL ? sizeof(uint64_t) : (uint32_t)bytes;
+    access->alignment = access->measure == MEASURE_FILL ? sizeof(uint64_t) : (uint32_t)bytes;
     if (bits_of(function, size) > 1 && ptx_constant_of(function, size, &bytes) && bytes > 0 && bytes < LARGEST_SIZE)
         access->size = (uint32_t)bytes;
     return !(instruction->opcode->modifiers & MOD_PARTIAL);
 }
 
-static bool measure(const struct ptx_function *function, struct ptx_access *access)
+static bool apply_rule(const struct ptx_function *function, struct ptx_access *access)
 {
     const struct ptx_instruction *instruction = &function->instructions.items[access->instruction];
     const struct ptx_opcode *opcode = instruction->opcode;
-    switch (access->extent) {
-    case EXTENT_TYPE:
+    switch (access->measure) {
+    case MEASURE_TYPE:
         access->size = access->alignment = opcode->vector * opcode->source_type.bits / 8;
         keep_used_bytes(access, opcode->operation == OP_LOAD ? used_bytes(function, instruction) : 0);
         return true;
-    case EXTENT_BARRIER:
+    case MEASURE_BARRIER:
         access->size = access->alignment = sizeof(uint64_t);
         return true;
-    case EXTENT_RESPONSE:
+    case MEASURE_RESPONSE:
         access->size = access->alignment = ROW_BYTES;
         return true;
-    case EXTENT_TENSOR_MAP:
+    case MEASURE_TENSOR_MAP:
         access->size = 128;
         access->alignment = 1;
         return true;
-    case EXTENT_MATRIX_ROW:
+    case MEASURE_MATRIX_ROW:
         access->size = lanes_with_rows(opcode) < WARP_SIZE ? 0 : ROW_BYTES;
         access->alignment = ROW_BYTES;
         return true;
-    case EXTENT_FRAGMENT:
+    case MEASURE_FRAGMENT:
         return measure_fragment(function, ptx_size_operand(function, access), access);
     default:
         return measure_copy(function, ptx_size_operand(function, access), access);
     }
 }
 
-bool ptx_measure(const struct ptx_function *function, struct ptx_access *access)
+bool ptx_measure_access(const struct ptx_function *function, struct ptx_access *access)
 {
     const struct ptx_operand *size = ptx_size_operand(function, access);
     struct ptx_search search = {function, ptx_before(function, access->instruction), NULL, NULL};
-    return measure(function, access) && (!size || ptx_can_evaluate(&search, size)) && access->alignment &&
+    return apply_rule(function, access) && (!size || ptx_can_evaluate(&search, size)) && access->alignment &&
            access->alignment <= 128 && !(access->alignment & (access->alignment - 1));
 }
 
@@ -151,7 +151,7 @@ struct ptx_term ptx_emit_size(struct ptx_code *code, const struct ptx_access *ac
 {
     const struct ptx_opcode *opcode = code->function->instructions.items[access->instruction].opcode;
     struct ptx_term nothing = ptx_constant(0, 32), whole = ptx_constant(access->alignment, 32);
-    if (access->extent == EXTENT_MATRIX_ROW) {
+    if (access->measure == MEASURE_MATRIX_ROW) {
         struct ptx_term lane = ptx_copy(code, "%laneid", 32), lanes = ptx_constant(lanes_with_rows(opcode), 32);
         return ptx_select(code, ptx_compare(code, "lt", 'u', lane, lanes, (struct ptx_term){0}), whole, nothing);
     }
@@ -160,5 +160,5 @@ struct ptx_term ptx_emit_size(struct ptx_code *code, const struct ptx_access *ac
     if (size.bits == 1)
         return ptx_select(code, size, nothing, whole);
     size = ptx_resize(code, size, 32, false);
-    return access->extent == EXTENT_FRAGMENT ? emit_fragment_size(code, opcode, size) : size;
+    return access->measure == MEASURE_FRAGMENT ? emit_fragment_size(code, opcode, size) : size;
 }

@@ -1,6 +1,6 @@
 #include "libguard/ptx/emit/code.h"
 
-#include "libguard/ptx/checks/verdict.h"
+#include "libguard/ptx/checks/exact_check.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -35,7 +35,7 @@ void ptx_insert_at(struct ptx_code *code, struct ptx_point point, enum ptx_phase
                                       {(uint32_t)code->function->job->added_code.length, 0}};
     ptx_push(code->function->arena, &code->insertions, insertion);
     code->point = point;
-    ptx_new_scope(code);
+    ptx_forget_computed(code);
 }
 
 static void append(struct ptx_code *code, const char *format, va_list arguments)
@@ -201,18 +201,18 @@ void ptx_branch_if(struct ptx_code *code, struct ptx_term condition, bool wanted
     ptx_emit(code, "@%s%s bra $cg_%" PRIu32 ";", wanted ? "" : "!", condition.text, label);
 }
 
-void ptx_mark_usual(struct ptx_code *code, uint32_t block)
+void ptx_mark_hot(struct ptx_code *code, uint32_t block)
 {
-    enum { OUTSIDE_LOOPS = 256, ITERATIONS = 8, MOST = 1 << 24 };
+    enum { OUTSIDE_LOOPS = 256, ITERATIONS = 8, MAX_FREQUENCY = 1 << 24 };
     const struct ptx_function *function = code->function;
     uint32_t frequency = OUTSIDE_LOOPS, loop = function->blocks.items[block].loop;
-    for (; loop != PTX_NONE && frequency < MOST; loop = function->loops.items[loop].parent)
+    for (; loop != PTX_NONE && frequency < MAX_FREQUENCY; loop = function->loops.items[loop].parent)
         frequency *= ITERATIONS;
     if (code->marks_frequencies)
         ptx_emit(code, ".pragma \"frequency %" PRIu32 "\";", frequency);
 }
 
-void ptx_mark_rare(struct ptx_code *code)
+void ptx_mark_cold(struct ptx_code *code)
 {
     if (code->marks_frequencies)
         ptx_emit(code, ".pragma \"frequency 1\";");

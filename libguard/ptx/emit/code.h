@@ -25,9 +25,9 @@ struct ptx_insertion {
 };
 
 struct ptx_value_code {
-    uint32_t snapshot;        /* 1 + the register that keeps the value wherever its definition dominates, or 0 */
-    bool is_moved;            /* its instruction was moved, and writes the snapshot itself */
-    uint32_t scope, computed; /* the register that holds it in that scope of evaluation */
+    uint32_t snapshot;             /* 1 + the register that keeps the value wherever its definition dominates, or 0 */
+    bool is_moved;                 /* its instruction was moved, and writes the snapshot itself */
+    uint32_t generation, computed; /* the register that holds it in that scope of evaluation */
 };
 
 struct ptx_code {
@@ -35,7 +35,7 @@ struct ptx_code {
     struct ptx_value_code *values;
     PTX_LIST(struct ptx_insertion) insertions;
     struct ptx_point point; /* where code is being added */
-    uint32_t scope;
+    uint32_t generation;
     bool marks_frequencies;
     uint32_t register_counts[4], label_count, slot_count;
 };
@@ -73,8 +73,8 @@ struct ptx_term ptx_either(struct ptx_code *code, struct ptx_term a, struct ptx_
 uint32_t ptx_new_label(struct ptx_code *code);
 void ptx_place_label(struct ptx_code *code, uint32_t label);
 /* These start a block: one that runs as often as the original's `block`, and one that runs only after a failure. */
-void ptx_mark_usual(struct ptx_code *code, uint32_t block);
-void ptx_mark_rare(struct ptx_code *code);
+void ptx_mark_hot(struct ptx_code *code, uint32_t block);
+void ptx_mark_cold(struct ptx_code *code);
 void ptx_branch_if(struct ptx_code *code, struct ptx_term condition, bool wanted, uint32_t label);
 
 /* evaluate.c: the original's values, at other places than where it computes them. */
@@ -91,7 +91,7 @@ bool ptx_can_evaluate(const struct ptx_search *search, const struct ptx_operand 
 /* Leaves out the offset of an address. `bits` is the size to give a constant, a symbol or a special register. */
 struct ptx_term ptx_evaluate(struct ptx_code *code, const struct ptx_operand *operand, unsigned bits);
 /* Forgets what has been computed, since the code that follows may be reached without it. */
-void ptx_new_scope(struct ptx_code *code);
+void ptx_forget_computed(struct ptx_code *code);
 /* A new register that starts as `initial`, and stands for `value` in this scope. */
 struct ptx_term ptx_bind(struct ptx_code *code, uint32_t value, struct ptx_term initial);
 /* Emits a simple instruction here, and takes it out of its own place. */

@@ -45,15 +45,15 @@ struct ptx_term ptx_snapshot(struct ptx_code *code, uint32_t value)
     return ptx_numbered_register(bits, code->values[value].snapshot - 1);
 }
 
-void ptx_new_scope(struct ptx_code *code)
+void ptx_forget_computed(struct ptx_code *code)
 {
-    code->scope++;
+    code->generation++;
 }
 
 static struct ptx_term hold(struct ptx_code *code, uint32_t value)
 {
     unsigned bits = code->function->values.items[value].bits;
-    code->values[value].scope = code->scope;
+    code->values[value].generation = code->generation;
     code->values[value].computed = ptx_reserve_register(code, bits);
     return ptx_numbered_register(bits, code->values[value].computed);
 }
@@ -105,7 +105,7 @@ static struct ptx_term evaluate_register(struct ptx_code *code, const struct ptx
     uint32_t value = operand->value;
     if (!value)
         return ptx_temporary(code, bits);
-    if (code->values[value].scope == code->scope)
+    if (code->values[value].generation == code->generation)
         return ptx_numbered_register(function->values.items[value].bits, code->values[value].computed);
     if (exists_at(function, value, code->point))
         return ptx_snapshot(code, value);

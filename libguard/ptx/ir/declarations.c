@@ -91,7 +91,7 @@ void ptx_parse_declaration(struct ptx_module *module, struct ptx_lexer *lexer, s
         declaration.name = ptx_intern_span(module, ptx_expect_kind(lexer, TOKEN_WORD, "a name").span);
         if (ptx_accept(lexer, "<")) {
             declaration.numbered = take_count(lexer, "a number of registers");
-            declaration.visible_anywhere = false;
+            declaration.is_always_in_scope = false;
             ptx_expect(lexer, ">");
             if (!declaration.numbered)
                 continue;
@@ -114,7 +114,7 @@ static void parse_parameters(struct ptx_module *module, struct ptx_lexer *lexer,
         if (index)
             ptx_expect(lexer, ",");
         uint32_t added = module->declarations.count;
-        ptx_parse_declaration(module, lexer, (struct ptx_declaration){.depth = 1, .visible_anywhere = true}, true);
+        ptx_parse_declaration(module, lexer, (struct ptx_declaration){.depth = 1, .is_always_in_scope = true}, true);
         if (added == module->declarations.count)
             ptx_fail(module->job, lexer->token.span.start, "expected a parameter");
         definition->parameter_count++;
@@ -122,12 +122,12 @@ static void parse_parameters(struct ptx_module *module, struct ptx_lexer *lexer,
         definition->takes_varying_arguments |= parameter->is_array && !parameter->size;
         if (index < 64 && parameter->size == sizeof(uint64_t) && !parameter->is_array && !parameter->type.is_float &&
             !parameter->is_register)
-            definition->wide_parameters |= 1ULL << index;
+            definition->pointer_sized_parameters |= 1ULL << index;
     }
     definition->parameters_end = ptx_take(lexer).span.start;
 }
 
-static void parse_thread_limit(struct ptx_lexer *lexer, struct ptx_definition *definition, bool exact)
+static void parse_thread_limit(struct ptx_lexer *lexer, struct ptx_definition *definition, bool is_required)
 {
     uint64_t sizes[3] = {1, 1, 1}, count = 0;
     do
@@ -135,8 +135,8 @@ static void parse_thread_limit(struct ptx_lexer *lexer, struct ptx_definition *d
     while (count < 3 && ptx_accept(lexer, ","));
     /* .maxntid limits only the product. */
     for (size_t i = 0; i < 3; i++)
-        definition->most_threads[i] =
-            (uint32_t)(exact ? sizes[i] : cg_min(sizes[0] * sizes[1] * sizes[2], MAX_THREADS));
+        definition->max_threads[i] =
+            (uint32_t)(is_required ? sizes[i] : cg_min(sizes[0] * sizes[1] * sizes[2], MAX_THREADS));
 }
 
 /* signature: attribute? parameters? name parameters? directive* */
@@ -146,7 +146,7 @@ void ptx_parse_signature(struct ptx_module *module, struct ptx_lexer *lexer, str
     if (ptx_at(lexer, "(")) {
         struct ptx_definition results = {0};
         parse_parameters(module, lexer, &results);
-        definition->has_wide_result = results.parameter_count == 1 && results.wide_parameters;
+        definition->has_pointer_sized_result = results.parameter_count == 1 && results.pointer_sized_parameters;
     }
     definition->name = ptx_intern_span(module, ptx_expect_kind(lexer, TOKEN_WORD, "a function's name").span);
     definition->name_end = lexer->taken_end;
@@ -159,11 +159,11 @@ void ptx_parse_signature(struct ptx_module *module, struct ptx_lexer *lexer, str
             ptx_at(lexer, ".visible") || ptx_at(lexer, ".extern") || ptx_at(lexer, ".weak"))
             return;
         struct ptx_span directive = ptx_take(lexer).span;
-        bool exact = ptx_span_is(module->job, directive, ".reqntid");
-        if (exact || ptx_span_is(module->job, directive, ".maxntid")) {
-            parse_thread_limit(lexer, definition, exact);
+        bool is_required = ptx_span_is(module->job, directive, ".reqntid");
+        if (is_required || ptx_span_is(module->job, directive, ".maxntid")) {
+            parse_thread_limit(lexer, definition, is_required);
         } else if (ptx_span_is(module->job, directive, ".maxnreg")) {
-            definition->most_registers = take_count(lexer, "a number of registers");
+            definition->max_registers = take_count(lexer, "a number of registers");
             definition->maxnreg = (struct ptx_span){directive.start, lexer->taken_end - directive.start};
         } else if (ptx_span_is(module->job, directive, ".pragma")) {
             ptx_skip_past(lexer, ";");

@@ -103,7 +103,7 @@ void ptx_parse_function(struct ptx_function *function, struct ptx_module *module
                         const struct ptx_definition *definition);
 /* operands.c: parses up to the semicolon. */
 void ptx_parse_operands(struct ptx_function *function, struct ptx_lexer *lexer, struct ptx_instruction *instruction);
-struct ptx_operand ptx_parse_term(struct ptx_function *function, struct ptx_lexer *lexer);
+struct ptx_operand ptx_parse_primary(struct ptx_function *function, struct ptx_lexer *lexer);
 
 void ptx_build_cfg(struct ptx_function *function);
 void ptx_find_loops(struct ptx_function *function);
@@ -134,9 +134,10 @@ bool ptx_has_address(const struct ptx_instruction *instruction);
 /* The instruction behind a value, if it is a simple, unguarded function of its operands alone; else NULL. */
 const struct ptx_instruction *ptx_formula(const struct ptx_function *function, uint32_t value);
 /* Whether it is integer arithmetic modulo a power of two, on registers of the sizes that its types name. */
-bool ptx_is_exact(const struct ptx_function *function, const struct ptx_instruction *instruction);
+bool ptx_is_integer_arithmetic(const struct ptx_function *function, const struct ptx_instruction *instruction);
 /* The formula behind an operand, if it is exact; else NULL. */
-const struct ptx_instruction *ptx_exact_formula(const struct ptx_function *function, const struct ptx_operand *operand);
+const struct ptx_instruction *ptx_integer_formula(const struct ptx_function *function,
+                                                  const struct ptx_operand *operand);
 /* Whether an operand is an integer, or a register that was set to one. */
 bool ptx_constant_of(const struct ptx_function *function, const struct ptx_operand *operand, int64_t *constant);
 

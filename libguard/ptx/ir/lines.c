@@ -110,7 +110,7 @@ static struct ptx_source_line parse_place(const struct ptx_module *module, struc
     return (struct ptx_source_line){(uint32_t)(file - module->files.items), (uint32_t)cg_min(line, INT32_MAX)};
 }
 
-bool ptx_is_users(const struct ptx_module *module, struct ptx_source_line place)
+bool ptx_is_user_line(const struct ptx_module *module, struct ptx_source_line place)
 {
     return place.line && !module->files.items[place.file].is_library;
 }
@@ -128,7 +128,7 @@ void ptx_parse_location(struct ptx_module *module, struct ptx_lexer *lexer, stru
         if (ptx_map_get(known, 2 * caller_key) != PTX_NONE)
             caller =
                 (struct ptx_source_line){ptx_map_get(known, 2 * caller_key), ptx_map_get(known, 2 * caller_key + 1)};
-        if (!ptx_is_users(module, place) && (ptx_is_users(module, caller) || !place.line))
+        if (!ptx_is_user_line(module, place) && (ptx_is_user_line(module, caller) || !place.line))
             place = caller;
     }
     ptx_map_put(module->job, known, 2 * key, place.file);

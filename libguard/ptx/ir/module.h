@@ -29,7 +29,7 @@ struct ptx_declaration {
     bool is_register;
     bool is_pointer; /* a parameter marked .ptr */
     bool is_array;
-    bool visible_anywhere; /* its name can be used anywhere in the function */
+    bool is_always_in_scope; /* its name can be used anywhere in the function */
     enum ptx_space space;
     enum ptx_sizing sizing;
     struct ptx_type type;
@@ -55,14 +55,14 @@ struct ptx_definition {
     uint32_t parameters_end;  /* the offset of the closing parenthesis, or PTX_NONE */
     uint32_t body, body_line; /* the opening brace */
     uint32_t end;             /* just after the closing brace */
-    uint32_t most_threads[3]; /* in each dimension of a block, by .maxntid or .reqntid; 0 if not stated */
-    uint32_t most_registers;  /* by .maxnreg, or 0 */
+    uint32_t max_threads[3];  /* in each dimension of a block, by .maxntid or .reqntid; 0 if not stated */
+    uint32_t max_registers;   /* by .maxnreg, or 0 */
     struct ptx_span maxnreg;  /* that directive */
     uint32_t parameter_count;
-    uint64_t wide_parameters; /* a bit for each of the first 64 parameters that could hold a pointer */
+    uint64_t pointer_sized_parameters; /* a bit for each of the first 64 parameters that could hold a pointer */
     bool takes_varying_arguments;
-    bool has_wide_result;       /* it could return a pointer */
-    uint32_t variables_in_view; /* how many of the module's declarations come before it */
+    bool has_pointer_sized_result; /* it could return a pointer */
+    uint32_t declarations_before;  /* how many of the module's declarations come before it */
     struct ptx_result_root result_root;
 };
 
@@ -121,4 +121,4 @@ void ptx_sort_files(struct ptx_module *module);
 /* Parses a .loc after its name, and moves `current` to the user's own line behind it. */
 void ptx_parse_location(struct ptx_module *module, struct ptx_lexer *lexer, struct ptx_source_line *current);
 bool ptx_is_library_path(const char *path);
-bool ptx_is_users(const struct ptx_module *module, struct ptx_source_line place);
+bool ptx_is_user_line(const struct ptx_module *module, struct ptx_source_line place);

@@ -9,11 +9,11 @@ static const struct row {
     struct ptx_address_rule addresses[PTX_MAX_ADDRESSES];
 } rows[] = {
 // clang-format off
-#define READ(extent) {CG_ACCESS_READ, EXTENT_##extent}
-#define WRITE(extent) {CG_ACCESS_WRITE, EXTENT_##extent}
-#define ATOMIC(extent) {CG_ACCESS_ATOMIC, EXTENT_##extent}
+#define READ(measure) {CG_ACCESS_READ, MEASURE_##measure}
+#define WRITE(measure) {CG_ACCESS_WRITE, MEASURE_##measure}
+#define ATOMIC(measure) {CG_ACCESS_ATOMIC, MEASURE_##measure}
 #define MEMORY(operation, names, ...) {operation, names, {__VA_ARGS__}},
-#define OPCODES(operation, names) MEMORY(operation, names, {CG_ACCESS_NONE, EXTENT_NONE})
+#define OPCODES(operation, names) MEMORY(operation, names, {CG_ACCESS_NONE, MEASURE_NONE})
 // clang-format on
 #include "libguard/ptx/ir/opcodes.def"
 };
@@ -23,7 +23,7 @@ static const struct {
     enum ptx_modifier modifier;
 } modifiers[] = {
     {"wide", MOD_WIDE},
-    {"hi sat cc relu pack u16x2 s16x2", MOD_INEXACT},
+    {"hi sat cc relu pack u16x2 s16x2", MOD_VARIANT},
     {"cc", MOD_CARRY},
     {"volatile relaxed acquire mmio cv", MOD_ORDERED},
     {"nc", MOD_READ_ONLY},

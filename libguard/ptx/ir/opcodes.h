@@ -40,45 +40,45 @@ enum ptx_operation {
     OP_PURE,
     /* Instructions that change no memory. */
     OP_ARITHMETIC, /* that we have no use for */
-    OP_ROOT,       /* a reciprocal or a square root */
+    OP_RCP_SQRT,   /* a reciprocal or a square root */
     OP_LOAD,
-    OP_QUIET,
-    OP_MARK, /* no instruction: a brace or a list of branch targets */
+    OP_NO_EFFECT,
+    OP_MARKER, /* no instruction: a brace or a list of branch targets */
     OP_BRANCH,
     OP_INDEXED_BRANCH,
     OP_EXIT,
     /* Instructions that may change memory, or order accesses to it. */
     OP_CALL,
     OP_EFFECT,
-    OP_SINK, /* the same, and its first operand is no result */
+    OP_EFFECT_ONLY, /* the same, and its first operand is no result */
     OP_UNKNOWN,
 };
 
 /* How to tell how many bytes an instruction touches at one of its addresses. */
-enum ptx_extent {
-    EXTENT_NONE,        /* an address that needs no check, or that isn't one in memory */
-    EXTENT_TYPE,        /* the type's size, times the vector's length */
-    EXTENT_BARRIER,     /* an mbarrier object */
-    EXTENT_COPY,        /* cp.async's cp-size */
-    EXTENT_COPY_SOURCE, /* cp.async's src-size or ignore-src */
-    EXTENT_BULK,        /* the third operand */
-    EXTENT_FILL,        /* the second operand */
-    EXTENT_MATRIX_ROW,  /* 16 bytes, in the lanes that give a row */
-    EXTENT_FRAGMENT,    /* a wmma matrix, with its stride */
-    EXTENT_TENSOR_MAP,
-    EXTENT_RESPONSE, /* 16 bytes from cluster launch control */
+enum ptx_measure {
+    MEASURE_NONE,        /* an address that needs no check, or that isn't one in memory */
+    MEASURE_TYPE,        /* the type's size, times the vector's length */
+    MEASURE_BARRIER,     /* an mbarrier object */
+    MEASURE_COPY,        /* cp.async's cp-size */
+    MEASURE_COPY_SOURCE, /* cp.async's src-size or ignore-src */
+    MEASURE_BULK,        /* the third operand */
+    MEASURE_FILL,        /* the second operand */
+    MEASURE_MATRIX_ROW,  /* 16 bytes, in the lanes that give a row */
+    MEASURE_FRAGMENT,    /* a wmma matrix, with its stride */
+    MEASURE_TENSOR_MAP,
+    MEASURE_RESPONSE, /* 16 bytes from cluster launch control */
 };
 
 #define PTX_MAX_ADDRESSES 3
 
 struct ptx_address_rule {
     enum cg_access access;
-    enum ptx_extent extent;
+    enum ptx_measure measure;
 };
 
 enum ptx_modifier {
     MOD_WIDE = 1 << 0,
-    MOD_INEXACT = 1 << 1, /* .hi, .sat, .cc and the like: not the plain operation, modulo the type's size */
+    MOD_VARIANT = 1 << 1, /* .hi, .sat, .cc and the like: not the plain operation, modulo the type's size */
     MOD_CARRY = 1 << 2,
     MOD_ORDERED = 1 << 3, /* .volatile, .relaxed, .acquire */
     MOD_READ_ONLY = 1 << 4,

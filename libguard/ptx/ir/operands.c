@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-static bool is_steady_special(const struct ptx_job *job, struct ptx_span word)
+static bool is_constant_special(const struct ptx_job *job, struct ptx_span word)
 {
     static const char *const prefixes[] = {
         "%tid.",     "%ntid.",      "%ctaid.",     "%nctaid.", "%laneid", "%lanemask_", "%dynamic_smem_size",
@@ -39,7 +39,7 @@ static void resolve_word(struct ptx_function *function, struct ptx_operand *oper
     struct ptx_span name = {operand->text.start, dot ? (uint32_t)(dot - text) : operand->text.length};
     uint32_t number, id = ptx_resolve(function->module, text, name.length, &number);
     if (id == PTX_NONE) {
-        if (is_steady_special(function->job, operand->text)) {
+        if (is_constant_special(function->job, operand->text)) {
             operand->kind = OPERAND_SPECIAL;
         } else {
             operand->kind = OPERAND_NAME;
@@ -51,7 +51,7 @@ static void resolve_word(struct ptx_function *function, struct ptx_operand *oper
             operand->id = register_for(function, id, number, name);
             operand->text = name;
         }
-    } else if (ptx_symbol(function, id)->visible_anywhere && !dot) {
+    } else if (ptx_symbol(function, id)->is_always_in_scope && !dot) {
         operand->kind = OPERAND_SYMBOL;
         operand->id = id;
     } else if (ptx_symbol(function, id)->space == SPACE_PARAM) {
@@ -60,7 +60,7 @@ static void resolve_word(struct ptx_function *function, struct ptx_operand *oper
     }
 }
 
-static bool at_end_of_term(const struct ptx_lexer *lexer)
+static bool at_end_of_operand(const struct ptx_lexer *lexer)
 {
     return lexer->token.kind == TOKEN_PUNCTUATION && strchr(",;|]})", lexer->job->text[lexer->token.span.start]);
 }
@@ -68,11 +68,11 @@ static bool at_end_of_term(const struct ptx_lexer *lexer)
 /* Takes the rest of a constant expression, or of anything else that we have no use for. */
 static void skip_expression(struct ptx_lexer *lexer)
 {
-    for (uint32_t depth = 0; !ptx_at(lexer, ";") && (depth || !at_end_of_term(lexer)); ptx_take(lexer))
+    for (uint32_t depth = 0; !ptx_at(lexer, ";") && (depth || !at_end_of_operand(lexer)); ptx_take(lexer))
         depth += (uint32_t)(ptx_at(lexer, "(") + ptx_at(lexer, "[") - ptx_at(lexer, ")") - ptx_at(lexer, "]"));
 }
 
-struct ptx_operand ptx_parse_term(struct ptx_function *function, struct ptx_lexer *lexer)
+struct ptx_operand ptx_parse_primary(struct ptx_function *function, struct ptx_lexer *lexer)
 {
     struct ptx_operand operand = {.is_negated = ptx_accept(lexer, "!"), .text.start = lexer->token.span.start};
     bool negative = ptx_accept(lexer, "-");
@@ -93,7 +93,7 @@ struct ptx_operand ptx_parse_term(struct ptx_function *function, struct ptx_lexe
 /* sum: term (('+' | '-' | '+' '-') integer)* */
 static struct ptx_operand parse_sum(struct ptx_function *function, struct ptx_lexer *lexer)
 {
-    struct ptx_operand operand = ptx_parse_term(function, lexer);
+    struct ptx_operand operand = ptx_parse_primary(function, lexer);
     while (ptx_at(lexer, "+") || ptx_at(lexer, "-")) {
         ptx_accept(lexer, "+");
         bool negative = ptx_accept(lexer, "-");
@@ -102,7 +102,7 @@ static struct ptx_operand parse_sum(struct ptx_function *function, struct ptx_le
         uint64_t integer = ptx_take(lexer).integer;
         operand.integer = (int64_t)((uint64_t)operand.integer + (negative ? -integer : integer));
     }
-    if (!at_end_of_term(lexer)) {
+    if (!at_end_of_operand(lexer)) {
         skip_expression(lexer);
         operand.kind = OPERAND_OTHER;
     }
@@ -114,7 +114,7 @@ static bool has_result(const struct ptx_instruction *instruction, const struct p
     enum ptx_operation operation = instruction->opcode->operation;
     if (operation == OP_CALL)
         return ptx_at(lexer, "(");
-    return !ptx_at(lexer, "[") && operation != OP_SINK && (operation < OP_MARK || operation > OP_EXIT);
+    return !ptx_at(lexer, "[") && operation != OP_EFFECT_ONLY && (operation < OP_MARKER || operation > OP_EXIT);
 }
 
 static bool is_repeatable(const struct ptx_operand *operand)
@@ -137,7 +137,7 @@ void ptx_parse_operands(struct ptx_function *function, struct ptx_lexer *lexer, 
             is_simple &= !ptx_at(lexer, "(");
             depth++;
             ptx_take(lexer);
-        } else if (at_end_of_term(lexer)) {
+        } else if (at_end_of_operand(lexer)) {
             bool closes = !ptx_at(lexer, ",") && !ptx_at(lexer, "|");
             if (closes && !depth--)
                 ptx_fail(function->job, lexer->token.span.start, "this bracket closes nothing");

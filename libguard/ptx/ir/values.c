@@ -54,11 +54,11 @@ static unsigned expected_bits(const struct ptx_opcode *opcode, unsigned slot)
     return slot ? opcode->source_type.bits : opcode->type.bits;
 }
 
-bool ptx_is_exact(const struct ptx_function *function, const struct ptx_instruction *instruction)
+bool ptx_is_integer_arithmetic(const struct ptx_function *function, const struct ptx_instruction *instruction)
 {
     const struct ptx_opcode *opcode = instruction->opcode;
     if (!instruction->is_simple || opcode->operation >= OP_PURE || opcode->type.is_float ||
-        opcode->source_type.is_float || (opcode->modifiers & MOD_INEXACT) ||
+        opcode->source_type.is_float || (opcode->modifiers & MOD_VARIANT) ||
         instruction->operand_count != operands_of(opcode->operation))
         return false;
     for (uint32_t i = 0; i < instruction->operand_count; i++) {
@@ -70,17 +70,18 @@ bool ptx_is_exact(const struct ptx_function *function, const struct ptx_instruct
     return true;
 }
 
-const struct ptx_instruction *ptx_exact_formula(const struct ptx_function *function, const struct ptx_operand *operand)
+const struct ptx_instruction *ptx_integer_formula(const struct ptx_function *function,
+                                                  const struct ptx_operand *operand)
 {
     const struct ptx_instruction *formula =
         operand->kind == OPERAND_REGISTER ? ptx_formula(function, operand->value) : NULL;
-    return formula && ptx_is_exact(function, formula) ? formula : NULL;
+    return formula && ptx_is_integer_arithmetic(function, formula) ? formula : NULL;
 }
 
 bool ptx_constant_of(const struct ptx_function *function, const struct ptx_operand *operand, int64_t *constant)
 {
     for (unsigned copies = 0; operand->kind == OPERAND_REGISTER && copies < MAX_COPIES; copies++) {
-        const struct ptx_instruction *formula = ptx_exact_formula(function, operand);
+        const struct ptx_instruction *formula = ptx_integer_formula(function, operand);
         if (!formula || formula->opcode->operation != OP_MOV)
             return false;
         operand = &formula->operands[1];

@@ -29,7 +29,7 @@ struct ptx_checks *planned(const char *body)
     static struct cg_unit unit;
     static struct ptx_module module;
     static struct ptx_function function;
-    static struct ptx_verdicts verdicts;
+    static struct ptx_exact_check exact_check;
     static struct ptx_checks checks;
     ptx_job_free(&job);
     kernel_with(body);
@@ -37,9 +37,9 @@ struct ptx_checks *planned(const char *body)
     if (setjmp(job.escape))
         ck_abort_msg("%u:%u: %s", error.line, error.column, error.message);
     ptx_parse_module(&module, &job);
-    ptx_verdicts_start(&verdicts, &job, &unit);
+    ptx_exact_check_start(&exact_check, &job, &unit);
     ptx_parse_function(&function, &module, &module.definitions.items[module.definitions.count - 1]);
-    ptx_analyse(&checks, &function, &verdicts);
+    ptx_analyse(&checks, &function, &exact_check);
     ptx_find_accesses(&checks);
     ptx_plan_checks(&checks);
     return &checks;

@@ -44,7 +44,7 @@ static const struct {
     {"mbarrier.arrive.shared.b64 _, [%t];", 1, SPACE_SHARED, 8, 8},
 };
 
-START_TEST(each_instruction_has_its_extent)
+START_TEST(each_instruction_has_its_size)
 {
     const struct ptx_checks *checks = planned(instructions[_i].body);
     ck_assert_uint_eq(checks->accesses.count, instructions[_i].accesses);
@@ -155,7 +155,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("ptx parsing");
     TCase *tests = add_case(suite);
     tcase_add_loop_test(tests, offsets_are_read_in_every_notation, 0, CG_COUNT(offsets));
-    tcase_add_loop_test(tests, each_instruction_has_its_extent, 0, CG_COUNT(instructions));
+    tcase_add_loop_test(tests, each_instruction_has_its_size, 0, CG_COUNT(instructions));
     tcase_add_test(tests, only_unknown_accesses_count_as_unchecked);
     tcase_add_test(tests, an_inner_declaration_hides_an_outer_one_until_its_scope_ends);
     tcase_add_loop_test(tests, bad_text_is_refused_with_its_line_and_cause, 0, CG_COUNT(mistakes));

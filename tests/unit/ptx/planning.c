@@ -7,7 +7,7 @@
 #define GATHER(k) "ld.u32 %r" #k ", [%a+" #k "00]; mad.wide.s32 %d" #k ", %r" #k ", 4, %b; ld.f32 %f" #k ", [%d" #k "];"
 
 struct tally {
-    unsigned checkpoints, groups, swept, early_loads;
+    unsigned checkpoints, groups, before_loops, early_loads;
 };
 
 static const struct {
@@ -45,7 +45,7 @@ static struct tally count(const struct ptx_checks *checks)
         }
     }
     for (uint32_t loop = 0; loop < checks->function->loops.count; loop++)
-        tally.swept += checks->loops[loop].groups.count;
+        tally.before_loops += checks->loops[loop].groups.count;
     return tally;
 }
 
@@ -54,7 +54,7 @@ START_TEST(checks_are_gathered_as_far_as_is_sound)
     struct tally found = count(planned(plans[_i].body)), expected = plans[_i].expected;
     ck_assert_uint_eq(found.checkpoints, expected.checkpoints);
     ck_assert_uint_eq(found.groups, expected.groups);
-    ck_assert_uint_eq(found.swept, expected.swept);
+    ck_assert_uint_eq(found.before_loops, expected.before_loops);
     ck_assert_uint_eq(found.early_loads, expected.early_loads);
 }
 END_TEST

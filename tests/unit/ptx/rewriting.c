@@ -96,11 +96,11 @@ START_TEST(only_a_function_whose_callers_are_all_here_takes_roots)
 }
 END_TEST
 
-START_TEST(an_exported_function_gets_a_twin_for_the_calls_that_are_here)
+START_TEST(an_exported_function_gets_a_clone_for_the_calls_that_are_here)
 {
     const char *text = CALLEE(".visible") ".entry k() { call f, (0); }";
-    ck_assert_uint_eq(count_in_output(text, &(struct cg_ptx_settings){.relocatable = true}, "f" PTX_TWIN_SUFFIX), 2);
-    ck_assert_uint_eq(count_in_output(text, &usual_settings, PTX_TWIN_SUFFIX), 0);
+    ck_assert_uint_eq(count_in_output(text, &(struct cg_ptx_settings){.relocatable = true}, "f" PTX_CLONE_SUFFIX), 2);
+    ck_assert_uint_eq(count_in_output(text, &usual_settings, PTX_CLONE_SUFFIX), 0);
 }
 END_TEST
 
@@ -217,7 +217,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, checks_are_not_added_twice);
     tcase_add_loop_test(tests, a_product_is_repeated_only_where_a_check_would_stop_its_fusion, 0, CG_COUNT(fusions));
     tcase_add_test(tests, only_a_function_whose_callers_are_all_here_takes_roots);
-    tcase_add_test(tests, an_exported_function_gets_a_twin_for_the_calls_that_are_here);
+    tcase_add_test(tests, an_exported_function_gets_a_clone_for_the_calls_that_are_here);
     tcase_add_test(tests, the_version_is_raised_only_for_an_assembler_that_takes_it);
     tcase_add_test(tests, only_a_long_straight_function_goes_without_frequencies);
     tcase_add_test(tests, conditional_blocks_in_a_row_share_a_lookup);

@@ -17,7 +17,7 @@ struct parser {
     uint32_t used_bytes, pragma_start;
 };
 
-static const struct ptx_opcode mark = {.mnemonic = "", .operation = OP_MARK};
+static const struct ptx_opcode mark = {.mnemonic = "", .operation = OP_MARKER};
 
 static struct ptx_instruction start_instruction(const struct parser *parser)
 {
@@ -71,9 +71,9 @@ static void parse_variable(struct parser *parser)
 {
     /* Checks may be placed anywhere, so they can name only what is declared before the first instruction. */
     struct ptx_declaration defaults = {.depth = parser->depth,
-                                       .visible_anywhere = parser->function->instructions.count == 1};
+                                       .is_always_in_scope = parser->function->instructions.count == 1};
     if (ptx_at(&parser->lexer, ".param")) {
-        defaults.visible_anywhere = false;
+        defaults.is_always_in_scope = false;
         if (!parser->call_depth && parser->depth > 1)
             parser->call_depth = parser->depth;
     }
@@ -141,7 +141,7 @@ static void parse_statement(struct parser *parser)
     struct ptx_instruction instruction = start_instruction(parser);
     if (ptx_accept(lexer, "@")) {
         instruction.guard = ptx_new(function->arena, struct ptx_operand, 1);
-        *instruction.guard = ptx_parse_term(function, lexer);
+        *instruction.guard = ptx_parse_primary(function, lexer);
         if (instruction.guard->kind != OPERAND_REGISTER || function->registers.items[instruction.guard->id].bits != 1)
             ptx_fail(function->job, instruction.text.start, "expected a predicate register after '@'");
     }

@@ -73,7 +73,7 @@ static uint8_t store(struct call *call, struct ptx_term term)
 /* Fills in the member's root and extent. */
 static struct ptx_member store_root(struct call *call, const struct ptx_access *leader)
 {
-    struct ptx_member member = {.extent = PTX_EXTENT_ALONE};
+    struct ptx_member member = {.extent = PTX_EXTENT_NO_ROOT};
     if (!ptx_has_root(leader->origin))
         return member;
     for (uint32_t i = 0; i < call->group_count; i++)
@@ -112,30 +112,30 @@ static void add_group(struct call *call, const struct ptx_group *group, bool gua
         member.is_narrow = ptx_is_window(access->space);
         member.may_overhang = access->may_overhang;
         member.checks_window = ptx_has_window_check(access);
-        ptx_push(&checks->function->job->module_arena, &checks->verdicts->members, member);
+        ptx_push(&checks->function->job->module_arena, &checks->exact_check->members, member);
     }
 }
 
 static struct ptx_term finish_call(const struct call *call)
 {
     struct ptx_code *code = &call->checks->code;
-    struct ptx_verdicts *verdicts = call->checks->verdicts;
+    struct ptx_exact_check *exact_check = call->checks->exact_check;
     struct ptx_term slots = ptx_temporary(code, 32), stop = ptx_temporary(code, 32);
-    verdicts->members.items[verdicts->members.count - 1].is_last = true;
+    exact_check->members.items[exact_check->members.count - 1].is_last = true;
     ptx_emit(code, "mov.u32 %s, " PTX_SLOTS ";", slots.text);
-    verdicts->copies[call->checks->calling].is_called = true;
-    ptx_emit(code, "call (%s), %s, (%s, %u);", stop.text, verdicts->copies[call->checks->calling].name, slots.text,
+    exact_check->copies[call->checks->calling].is_called = true;
+    ptx_emit(code, "call (%s), %s, (%s, %u);", stop.text, exact_check->copies[call->checks->calling].name, slots.text,
              call->first_member);
     return stop;
 }
 
 struct ptx_term ptx_emit_exact_checks(struct ptx_checks *checks, const ptx_groups *groups, bool guards_hold)
 {
-    uint32_t most_slots = checks->function->definition->is_kernel ? MAX_SLOTS_IN_KERNEL : MAX_SLOTS_IN_FUNCTION;
+    uint32_t max_slots = checks->function->definition->is_kernel ? MAX_SLOTS_IN_KERNEL : MAX_SLOTS_IN_FUNCTION;
     struct ptx_term stop = ptx_constant(0, 32);
     for (uint32_t next = 0; next < groups->count;) {
-        struct call call = {.checks = checks, .first_member = checks->verdicts->members.count};
-        while (next < groups->count && call.slot_count + SLOTS_PER_GROUP <= most_slots)
+        struct call call = {.checks = checks, .first_member = checks->exact_check->members.count};
+        while (next < groups->count && call.slot_count + SLOTS_PER_GROUP <= max_slots)
             add_group(&call, &groups->items[next++], guards_hold);
         stop = ptx_add(&checks->code, stop, finish_call(&call));
     }

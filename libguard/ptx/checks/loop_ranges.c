@@ -1,4 +1,4 @@
-/* Computes, ahead of a counted loop, the range that an affine address will sweep. */
+/* Computes, ahead of a counted loop, the range that an affine address will range. */
 #include "libguard/ptx/checks/checks.h"
 
 static const struct ptx_term no_term = {0};
@@ -25,77 +25,77 @@ void ptx_advance_counters(struct ptx_checks *checks, uint32_t loop, const struct
     }
 }
 
-static void doubt_unless_32_bits(struct ptx_sweep *sweep, struct ptx_term term, bool is_signed)
+static void require_32_bits(struct ptx_loop_range *range, struct ptx_term term, bool is_signed)
 {
-    struct ptx_code *code = &sweep->checks->code;
+    struct ptx_code *code = &range->checks->code;
     if (term.is_constant && is_signed && term.constant == (int32_t)term.constant)
         return;
     struct ptx_term high = ptx_resize(code, ptx_binary(code, "shr.u", term, ptx_constant(32, 32)), 32, false);
     struct ptx_term expected = ptx_constant(0, 32);
     if (is_signed)
         expected = ptx_binary(code, "shr.s", ptx_resize(code, term, 32, false), ptx_constant(31, 32));
-    sweep->doubt = ptx_compare(code, "ne", 'u', high, expected, sweep->doubt);
+    range->is_unsure = ptx_compare(code, "ne", 'u', high, expected, range->is_unsure);
 }
 
 /* first + repeats * step, in 64 bits, for a 32-bit step. */
-static struct ptx_term extrapolate(struct ptx_sweep *sweep, struct ptx_term first, struct ptx_term step)
+static struct ptx_term extrapolate(struct ptx_loop_range *range, struct ptx_term first, struct ptx_term step)
 {
-    struct ptx_term last = ptx_temporary(&sweep->checks->code, 64);
-    ptx_emit(&sweep->checks->code, "mad.wide.s32 %s, %s, %s, %s;", last.text, sweep->repeats.text, step.text,
+    struct ptx_term last = ptx_temporary(&range->checks->code, 64);
+    ptx_emit(&range->checks->code, "mad.wide.s32 %s, %s, %s, %s;", last.text, range->repeats.text, step.text,
              first.text);
     return last;
 }
 
-static struct ptx_term step_of(struct ptx_sweep *sweep, const struct ptx_operand *operand, unsigned bits);
+static struct ptx_term step_of(struct ptx_loop_range *range, const struct ptx_operand *operand, unsigned bits);
 
 /* A 32-bit value keeps its step when it is widened only if it never wraps around. */
-static struct ptx_term widened_step(struct ptx_sweep *sweep, const struct ptx_operand *operand, bool is_signed)
+static struct ptx_term widened_step(struct ptx_loop_range *range, const struct ptx_operand *operand, bool is_signed)
 {
-    struct ptx_code *code = &sweep->checks->code;
-    struct ptx_term step = step_of(sweep, operand, 32);
+    struct ptx_code *code = &range->checks->code;
+    struct ptx_term step = step_of(range, operand, 32);
     if (!step.is_constant || step.constant) {
         struct ptx_term first = ptx_resize(code, ptx_evaluate(code, operand, 32), 64, is_signed);
-        doubt_unless_32_bits(sweep, extrapolate(sweep, first, step), is_signed);
+        require_32_bits(range, extrapolate(range, first, step), is_signed);
     }
     return ptx_resize(code, step, 64, true);
 }
 
-static struct ptx_term factor(struct ptx_sweep *sweep, const struct ptx_instruction *formula, unsigned slot,
+static struct ptx_term factor(struct ptx_loop_range *range, const struct ptx_instruction *formula, unsigned slot,
                               unsigned bits)
 {
-    struct ptx_code *code = &sweep->checks->code;
+    struct ptx_code *code = &range->checks->code;
     struct ptx_type type = formula->opcode->type;
     return ptx_resize(code, ptx_evaluate(code, &formula->operands[slot], type.bits), bits, type.is_signed);
 }
 
-static struct ptx_term product_step(struct ptx_sweep *sweep, const struct ptx_instruction *formula, unsigned bits)
+static struct ptx_term product_step(struct ptx_loop_range *range, const struct ptx_instruction *formula, unsigned bits)
 {
-    unsigned fixed = ptx_is_invariant(sweep->checks, sweep->loop, &formula->operands[2]) ? 2 : 1;
+    unsigned fixed = ptx_is_invariant(range->checks, range->loop, &formula->operands[2]) ? 2 : 1;
     const struct ptx_operand *varying = &formula->operands[3 - fixed];
     struct ptx_term step = formula->opcode->modifiers & MOD_WIDE
-                               ? widened_step(sweep, varying, formula->opcode->type.is_signed)
-                               : step_of(sweep, varying, bits);
-    return ptx_multiply(&sweep->checks->code, step, factor(sweep, formula, fixed, bits));
+                               ? widened_step(range, varying, formula->opcode->type.is_signed)
+                               : step_of(range, varying, bits);
+    return ptx_multiply(&range->checks->code, step, factor(range, formula, fixed, bits));
 }
 
-static struct ptx_term formula_step(struct ptx_sweep *sweep, const struct ptx_instruction *formula, unsigned bits)
+static struct ptx_term formula_step(struct ptx_loop_range *range, const struct ptx_instruction *formula, unsigned bits)
 {
-    struct ptx_code *code = &sweep->checks->code;
+    struct ptx_code *code = &range->checks->code;
     const struct ptx_operand *operands = formula->operands;
     struct ptx_type source = formula->opcode->source_type;
     enum ptx_operation operation = formula->opcode->operation;
     if (operation == OP_MUL || operation == OP_MAD) {
-        struct ptx_term step = product_step(sweep, formula, bits);
-        return operation == OP_MUL ? step : ptx_add(code, step, step_of(sweep, &operands[3], bits));
+        struct ptx_term step = product_step(range, formula, bits);
+        return operation == OP_MUL ? step : ptx_add(code, step, step_of(range, &operands[3], bits));
     }
     if (operation == OP_CVT && source.bits < bits)
-        return widened_step(sweep, &operands[1], source.is_signed);
-    struct ptx_term step = step_of(sweep, &operands[1], source.bits), count;
+        return widened_step(range, &operands[1], source.is_signed);
+    struct ptx_term step = step_of(range, &operands[1], source.bits), count;
     switch (operation) {
     case OP_ADD:
-        return ptx_add(code, step, step_of(sweep, &operands[2], bits));
+        return ptx_add(code, step, step_of(range, &operands[2], bits));
     case OP_SUB:
-        return ptx_subtract(code, step, step_of(sweep, &operands[2], bits));
+        return ptx_subtract(code, step, step_of(range, &operands[2], bits));
     case OP_NEG:
     case OP_NOT:
         return ptx_subtract(code, ptx_constant(0, bits), step);
@@ -109,36 +109,36 @@ static struct ptx_term formula_step(struct ptx_sweep *sweep, const struct ptx_in
     }
 }
 
-static struct ptx_term counter_step(struct ptx_sweep *sweep, uint32_t phi, unsigned bits)
+static struct ptx_term counter_step(struct ptx_loop_range *range, uint32_t phi, unsigned bits)
 {
-    struct ptx_code *code = &sweep->checks->code;
+    struct ptx_code *code = &range->checks->code;
     struct ptx_term step = ptx_constant(0, bits);
-    struct ptx_operand next = ptx_counter_input(sweep->checks, sweep->loop, phi, false);
+    struct ptx_operand next = ptx_counter_input(range->checks, range->loop, phi, false);
     for (const struct ptx_operand *link = &next; link->value != phi;) {
-        const struct ptx_instruction *formula = ptx_exact_formula(code->function, link);
-        link = ptx_incremented_operand(sweep->checks, sweep->loop, formula);
+        const struct ptx_instruction *formula = ptx_integer_formula(code->function, link);
+        link = ptx_incremented_operand(range->checks, range->loop, formula);
         if (formula->opcode->operation == OP_MAD) {
-            struct ptx_term first = factor(sweep, formula, 1, bits);
-            step = ptx_add(code, step, ptx_multiply(code, first, factor(sweep, formula, 2, bits)));
+            struct ptx_term first = factor(range, formula, 1, bits);
+            step = ptx_add(code, step, ptx_multiply(code, first, factor(range, formula, 2, bits)));
         } else if (formula->opcode->operation != OP_MOV) {
-            struct ptx_term other = factor(sweep, formula, link == &formula->operands[1] ? 2 : 1, bits);
+            struct ptx_term other = factor(range, formula, link == &formula->operands[1] ? 2 : 1, bits);
             step = formula->opcode->operation == OP_ADD ? ptx_add(code, step, other) : ptx_subtract(code, step, other);
         }
     }
     return step;
 }
 
-static struct ptx_term step_of(struct ptx_sweep *sweep, const struct ptx_operand *operand, unsigned bits)
+static struct ptx_term step_of(struct ptx_loop_range *range, const struct ptx_operand *operand, unsigned bits)
 {
-    struct ptx_checks *checks = sweep->checks;
-    if (ptx_is_invariant(checks, sweep->loop, operand))
+    struct ptx_checks *checks = range->checks;
+    if (ptx_is_invariant(checks, range->loop, operand))
         return ptx_constant(0, bits);
     struct ptx_value_checks *known = &checks->values[operand->value];
-    if (!known->step || known->step_is_counted != !sweep->repeats.is_constant) {
-        const struct ptx_instruction *formula = ptx_exact_formula(checks->function, operand);
+    if (!known->step || known->step_is_counted != !range->repeats.is_constant) {
+        const struct ptx_instruction *formula = ptx_integer_formula(checks->function, operand);
         known->step = ptx_new(checks->function->arena, struct ptx_term, 1);
-        known->step_is_counted = !sweep->repeats.is_constant;
-        *known->step = formula ? formula_step(sweep, formula, bits) : counter_step(sweep, operand->value, bits);
+        known->step_is_counted = !range->repeats.is_constant;
+        *known->step = formula ? formula_step(range, formula, bits) : counter_step(range, operand->value, bits);
     }
     return *known->step;
 }
@@ -176,42 +176,42 @@ static struct ptx_term estimate_repeats(struct ptx_code *code, const struct ptx_
                       zero);
 }
 
-struct ptx_sweep ptx_start_sweep(struct ptx_checks *checks, uint32_t loop)
+struct ptx_loop_range ptx_start_loop_range(struct ptx_checks *checks, uint32_t loop)
 {
     struct ptx_code *code = &checks->code;
     const struct ptx_loop_test *test = &checks->loops[loop].test;
     unsigned bits = test->type.bits;
     /* The counter's step is found twice: for the estimate, and then with the estimate, to rule out wrapping around. */
-    struct ptx_sweep sweep = {.checks = checks, .loop = loop, .repeats = ptx_constant(0, 32)};
+    struct ptx_loop_range range = {.checks = checks, .loop = loop, .repeats = ptx_constant(0, 32)};
     ptx_bind_counters(checks, loop);
     struct ptx_term first = ptx_evaluate(code, &test->counter, bits), limit = ptx_evaluate(code, &test->limit, bits);
-    struct ptx_term repeats = estimate_repeats(code, test, first, step_of(&sweep, &test->counter, bits), limit);
-    sweep.repeats = ptx_copy(code, ptx_resize(code, repeats, 32, false).text, 32);
+    struct ptx_term repeats = estimate_repeats(code, test, first, step_of(&range, &test->counter, bits), limit);
+    range.repeats = ptx_copy(code, ptx_resize(code, repeats, 32, false).text, 32);
 
     /* The estimate needs no proof: the loop can't go past an iteration in which its test fails. */
-    struct ptx_term last = ptx_add(code, first, ptx_multiply(code, repeats, step_of(&sweep, &test->counter, bits)));
-    sweep.doubt = ptx_compare(code, comparison_names[test->comparison], test->type.is_signed ? 's' : 'u', last, limit,
-                              sweep.doubt);
-    sweep.doubt = ptx_compare(code, "gt", 'u', repeats, ptx_constant(INT32_MAX, bits), sweep.doubt);
-    return sweep;
+    struct ptx_term last = ptx_add(code, first, ptx_multiply(code, repeats, step_of(&range, &test->counter, bits)));
+    range.is_unsure = ptx_compare(code, comparison_names[test->comparison], test->type.is_signed ? 's' : 'u', last,
+                                  limit, range.is_unsure);
+    range.is_unsure = ptx_compare(code, "gt", 'u', repeats, ptx_constant(INT32_MAX, bits), range.is_unsure);
+    return range;
 }
 
-struct ptx_reach ptx_sweep_address(struct ptx_sweep *sweep, const struct ptx_operand *base, unsigned bits)
+struct ptx_reach ptx_address_reach(struct ptx_loop_range *range, const struct ptx_operand *base, unsigned bits)
 {
     enum { LARGEST_WINDOW = 1 << 24 };
-    struct ptx_code *code = &sweep->checks->code;
+    struct ptx_code *code = &range->checks->code;
     struct ptx_term zero = ptx_constant(0, bits);
     struct ptx_term step =
-        step_of(sweep, base, base->kind == OPERAND_REGISTER ? code->function->values.items[base->value].bits : bits);
+        step_of(range, base, base->kind == OPERAND_REGISTER ? code->function->values.items[base->value].bits : bits);
     if (step.is_constant && !step.constant)
         return (struct ptx_reach){zero, zero, zero};
     if (bits == 64)
-        doubt_unless_32_bits(sweep, step, true);
+        require_32_bits(range, step, true);
     step = ptx_resize(code, step, 32, false);
-    struct ptx_term travel = extrapolate(sweep, ptx_constant(0, 64), step);
+    struct ptx_term travel = extrapolate(range, ptx_constant(0, 64), step);
     if (bits == 32)
-        sweep->doubt = ptx_compare(code, "gt", 'u', ptx_offset(code, travel, LARGEST_WINDOW),
-                                   ptx_constant(2LL * LARGEST_WINDOW, 64), sweep->doubt);
+        range->is_unsure = ptx_compare(code, "gt", 'u', ptx_offset(code, travel, LARGEST_WINDOW),
+                                       ptx_constant(2LL * LARGEST_WINDOW, 64), range->is_unsure);
     travel = ptx_resize(code, travel, bits, false);
     if (step.is_constant)
         return step.constant > 0 ? (struct ptx_reach){zero, travel, step} : (struct ptx_reach){travel, zero, step};

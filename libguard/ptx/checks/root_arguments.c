@@ -1,6 +1,6 @@
 /*
  * Takes roots across calls. A function gets two hidden parameters for each one that could be a pointer, so that it
- * checks against the caller's array or buffer. If it has callers that we can't see, a twin gets them instead.
+ * checks against the caller's array or buffer. If it has callers that we can't see, a clone gets them instead.
  */
 #include "libguard/ptx/checks/checks.h"
 
@@ -20,7 +20,7 @@ bool ptx_may_be_replaced(const struct ptx_module *module, const struct ptx_defin
     return definition->is_weak && strncmp(module->names.items[definition->name].text, "_Z", strlen("_Z")) != 0;
 }
 
-static bool can_copy(const struct ptx_module *module, const struct ptx_definition *definition)
+static bool can_clone(const struct ptx_module *module, const struct ptx_definition *definition)
 {
     const struct ptx_name *name = &module->names.items[definition->name];
     return name->is_called && !definition->is_kernel && !definition->has_own_shared && !module->is_debug &&
@@ -31,12 +31,12 @@ struct ptx_convention ptx_convention_of(const struct ptx_module *module, uint32_
 {
     uint32_t index = module->names.items[name].definition;
     const struct ptx_definition *definition = index == PTX_NONE ? NULL : &module->definitions.items[index];
-    if (!definition || definition->takes_varying_arguments || !definition->wide_parameters)
+    if (!definition || definition->takes_varying_arguments || !definition->pointer_sized_parameters)
         return (struct ptx_convention){0};
-    bool needs_twin = ptx_has_unseen_callers(module, definition);
-    if (needs_twin && !can_copy(module, definition))
+    bool needs_clone = ptx_has_unseen_callers(module, definition);
+    if (needs_clone && !can_clone(module, definition))
         return (struct ptx_convention){0};
-    return (struct ptx_convention){definition->wide_parameters, needs_twin};
+    return (struct ptx_convention){definition->pointer_sized_parameters, needs_clone};
 }
 
 uint32_t ptx_parameter_with_root(const struct ptx_function *function, const struct ptx_instruction *instruction)
@@ -83,7 +83,7 @@ const struct ptx_operand *ptx_passed_value(const struct ptx_function *function, 
 static struct ptx_root root_to_pass(struct ptx_checks *checks, const struct ptx_operand *value)
 {
     if (!value || value->kind != OPERAND_REGISTER || checks->function->values.items[value->value].bits != 64)
-        return (struct ptx_root){ptx_constant(0, 64), ptx_constant(PTX_EXTENT_ALONE, 32)};
+        return (struct ptx_root){ptx_constant(0, 64), ptx_constant(PTX_EXTENT_NO_ROOT, 32)};
     struct ptx_origin origin = ptx_origin_of(&checks->facts, value);
     if (origin.space != SPACE_GENERIC)
         origin.kind = ORIGIN_MIXED;
@@ -104,7 +104,7 @@ static void pass_roots(struct ptx_checks *checks, uint32_t index, uint32_t calle
     const struct ptx_instruction *call = &function->instructions.items[index];
     struct ptx_convention convention = ptx_convention_of(function->module, call->operands[callee].id);
     uint64_t with_roots = convention.with_roots;
-    ptx_note_call(checks->verdicts, function, call, call->operands[callee].id);
+    ptx_note_call(checks->exact_check, function, call, call->operands[callee].id);
     if (!with_roots)
         return;
     PTX_LIST(struct ptx_root) roots = {0};
@@ -118,9 +118,9 @@ static void pass_roots(struct ptx_checks *checks, uint32_t index, uint32_t calle
             root_to_pass(checks, is_reached ? ptx_passed_value(function, index, &call->operands[argument]) : NULL);
         ptx_push(function->arena, &roots, root);
     }
-    if (convention.has_twin) {
+    if (convention.has_clone) {
         insert_after_operand(code, index, callee);
-        ptx_continue(code, PTX_TWIN_SUFFIX);
+        ptx_continue(code, PTX_CLONE_SUFFIX);
     }
     insert_after_operand(code, index, call->operand_count - 1);
     for (uint32_t i = 0; i < roots.count; i++)

@@ -9,14 +9,14 @@
 /* Line 0 means that no call has been seen. */
 static const struct ptx_source_line several = {PTX_NONE, PTX_NONE};
 
-void ptx_note_call(struct ptx_verdicts *verdicts, const struct ptx_function *function,
+void ptx_note_call(struct ptx_exact_check *exact_check, const struct ptx_function *function,
                    const struct ptx_instruction *call, uint32_t callee)
 {
     const struct ptx_module *module = function->module;
     struct ptx_call noted = {(uint32_t)(function->definition - module->definitions.items),
                              module->names.items[callee].definition, call->source};
     if (noted.callee != PTX_NONE)
-        ptx_push(&module->job->module_arena, &verdicts->calls, noted);
+        ptx_push(&module->job->module_arena, &exact_check->calls, noted);
 }
 
 static bool merge_line(struct ptx_source_line *known, struct ptx_source_line line)
@@ -27,7 +27,7 @@ static bool merge_line(struct ptx_source_line *known, struct ptx_source_line lin
     return true;
 }
 
-void ptx_blame_callers(struct ptx_verdicts *verdicts, const struct ptx_module *module)
+void ptx_use_caller_lines(struct ptx_exact_check *exact_check, const struct ptx_module *module)
 {
     struct ptx_arena *arena = &module->job->module_arena;
     struct ptx_source_line *lines = ptx_new(arena, struct ptx_source_line, module->definitions.count);
@@ -41,17 +41,17 @@ void ptx_blame_callers(struct ptx_verdicts *verdicts, const struct ptx_module *m
     bool changed = true;
     for (int round = 0; changed && round < DEEPEST_CHAIN; round++) {
         changed = false;
-        for (uint32_t i = 0; i < verdicts->calls.count; i++) {
-            const struct ptx_call *call = &verdicts->calls.items[i];
+        for (uint32_t i = 0; i < exact_check->calls.count; i++) {
+            const struct ptx_call *call = &exact_check->calls.items[i];
             changed |= merge_line(&lines[call->callee],
-                                  ptx_is_users(module, call->source) ? call->source : lines[call->caller]);
+                                  ptx_is_user_line(module, call->source) ? call->source : lines[call->caller]);
         }
     }
-    for (uint32_t i = 0; !changed && i < verdicts->sites.count; i++) {
-        struct cg_site *site = &verdicts->sites.items[i];
+    for (uint32_t i = 0; !changed && i < exact_check->sites.count; i++) {
+        struct cg_site *site = &exact_check->sites.items[i];
         struct ptx_source_line line = lines[bodies[site->function]];
         if (line.line && line.line != several.line &&
-            !ptx_is_users(module, (struct ptx_source_line){site->file, site->line})) {
+            !ptx_is_user_line(module, (struct ptx_source_line){site->file, site->line})) {
             site->file = line.file;
             site->line = line.line;
         }

@@ -87,7 +87,7 @@ static void parse_function(struct ptx_module *module, struct ptx_lexer *lexer, s
     definition.start = lexer->taken_end;
     ptx_parse_signature(module, lexer, &definition);
     ptx_leave_scope(module, 1);
-    definition.variables_in_view = module->declarations.count;
+    definition.declarations_before = module->declarations.count;
     definition.has_body = ptx_at(lexer, "{");
     definition.body = lexer->token.span.start;
     definition.body_line = lexer->token.line;
@@ -138,7 +138,7 @@ static void parse_statement(struct ptx_module *module, struct ptx_lexer *lexer)
     if (ptx_at(lexer, ".entry") || ptx_at(lexer, ".func")) {
         parse_function(module, lexer, linkage);
     } else if (ptx_at_declaration(lexer) || ptx_at(lexer, ".align")) {
-        struct ptx_declaration defaults = {.visible_anywhere = true, .sizing = is_common ? SIZE_UNKNOWN : SIZE_KNOWN};
+        struct ptx_declaration defaults = {.is_always_in_scope = true, .sizing = is_common ? SIZE_UNKNOWN : SIZE_KNOWN};
         ptx_parse_declaration(module, lexer, defaults, false);
         ptx_expect(lexer, ";");
     } else if (ptx_accept(lexer, ".file")) {

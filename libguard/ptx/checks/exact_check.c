@@ -1,4 +1,4 @@
-#include "libguard/ptx/checks/verdict.h"
+#include "libguard/ptx/checks/exact_check.h"
 
 #include "kernels/checks_abi.h"
 
@@ -19,8 +19,8 @@ enum {
     MEMBER_IS_NARROW = 1 << 27,
 };
 
-/* The text of verdict.ptx, which says what these names are for. */
-extern const char ptx_verdict_source[];
+/* The text of exact_check.ptx, which says what these names are for. */
+extern const char ptx_exact_check_source[];
 
 #define FIELD(type, field)                                  \
     {                                                       \
@@ -73,7 +73,7 @@ static const struct {
     NUMBER(CG_SPACE_LOCAL),
     NUMBER(CG_SPACE_CONSTANT),
     NUMBER(PTX_EXTENT_LOOKUP),
-    NUMBER(PTX_EXTENT_ALONE),
+    NUMBER(PTX_EXTENT_NO_ROOT),
     NUMBER(PTX_SHARED_OFFSET_MASK),
     NUMBER(PTX_RESERVED_SHARED),
     NUMBER(MEMBER_ALIGNMENT_MASK),
@@ -86,13 +86,13 @@ static const struct {
     NUMBER(MEMBER_BYTES),
 };
 
-void ptx_verdicts_start(struct ptx_verdicts *verdicts, struct ptx_job *job, struct cg_unit *unit)
+void ptx_exact_check_start(struct ptx_exact_check *exact_check, struct ptx_job *job, struct cg_unit *unit)
 {
-    *verdicts = (struct ptx_verdicts){.job = job, .unit = unit};
-    verdicts->state_space = job->settings->state_in_global_memory ? "global" : "const";
+    *exact_check = (struct ptx_exact_check){.job = job, .unit = unit};
+    exact_check->state_space = job->settings->state_in_global_memory ? "global" : "const";
     for (enum ptx_calling calling = 0; calling < CALLING_COUNT; calling++)
-        (void)snprintf(verdicts->copies[calling].name, sizeof verdicts->copies[calling].name, "__cudaguard_check_%u%s",
-                       job->settings->unit, calling == CALLING_ABI ? "_abi" : "");
+        (void)snprintf(exact_check->copies[calling].name, sizeof exact_check->copies[calling].name,
+                       "__cudaguard_check_%u%s", job->settings->unit, calling == CALLING_ABI ? "_abi" : "");
     (void)snprintf(unit->state_name, sizeof unit->state_name, "__cudaguard_state_%u", job->settings->unit);
 }
 
@@ -101,18 +101,19 @@ static bool is_named(const char *name, size_t length, const char *wanted)
     return strlen(wanted) == length && memcmp(name, wanted, length) == 0;
 }
 
-static void expand_name(const struct ptx_verdicts *verdicts, const char *name, size_t length, struct cg_text *output)
+static void expand_name(const struct ptx_exact_check *exact_check, const char *name, size_t length,
+                        struct cg_text *output)
 {
     if (is_named(name, length, "state"))
-        cg_text_add(output, verdicts->unit->state_name);
+        cg_text_add(output, exact_check->unit->state_name);
     else if (is_named(name, length, "state_space"))
-        cg_text_add(output, verdicts->state_space);
+        cg_text_add(output, exact_check->state_space);
     else if (is_named(name, length, "state_words"))
         cg_text_printf(output, "%zu", sizeof(struct cg_module_state) / sizeof(uint64_t));
     else if (is_named(name, length, "unit"))
-        cg_text_printf(output, "%u", verdicts->job->settings->unit);
+        cg_text_printf(output, "%u", exact_check->job->settings->unit);
     else if (is_named(name, length, "provenance"))
-        cg_text_printf(output, "%d", verdicts->job->settings->provenance);
+        cg_text_printf(output, "%d", exact_check->job->settings->provenance);
     /* A number's name may be followed by a constant to add. */
     size_t stem = strcspn(name, "`+-");
     for (size_t i = 0; i < CG_COUNT(numbers); i++)
@@ -121,7 +122,7 @@ static void expand_name(const struct ptx_verdicts *verdicts, const char *name, s
 }
 
 /* Copies the source up to `end`, without its comments and with a value for each `name`. */
-static void expand(const struct ptx_verdicts *verdicts, const char *text, const char *end, struct cg_text *output)
+static void expand(const struct ptx_exact_check *exact_check, const char *text, const char *end, struct cg_text *output)
 {
     while (text < end) {
         size_t length = cg_min(strcspn(text, "`/"), (size_t)(end - text));
@@ -131,14 +132,14 @@ static void expand(const struct ptx_verdicts *verdicts, const char *text, const 
             return;
         length = strcspn(text + 1, *text == '`' ? "`" : "\n");
         if (*text == '`')
-            expand_name(verdicts, text + 1, length++, output);
+            expand_name(exact_check, text + 1, length++, output);
         text += length + 1;
     }
 }
 
 static const char *body_source(void)
 {
-    return strstr(ptx_verdict_source, "// The body");
+    return strstr(ptx_exact_check_source, "// The body");
 }
 
 static void add_heading(const char *name, struct cg_text *output)
@@ -146,11 +147,11 @@ static void add_heading(const char *name, struct cg_text *output)
     cg_text_printf(output, ".func (.param .b32 cg_stop) %s(.param .b32 cg_slots, .param .b32 cg_member)", name);
 }
 
-void ptx_declare_verdicts(const struct ptx_verdicts *verdicts, struct cg_text *output)
+void ptx_declare_exact_check(const struct ptx_exact_check *exact_check, struct cg_text *output)
 {
-    expand(verdicts, ptx_verdict_source, body_source(), output);
+    expand(exact_check, ptx_exact_check_source, body_source(), output);
     for (enum ptx_calling calling = 0; calling < CALLING_COUNT; calling++) {
-        add_heading(verdicts->copies[calling].name, output);
+        add_heading(exact_check->copies[calling].name, output);
         cg_text_add(output, ";\n");
     }
 }
@@ -163,13 +164,13 @@ static uint32_t pack(const struct ptx_member *member)
            (member->is_narrow ? MEMBER_IS_NARROW : 0);
 }
 
-static void define_members(const struct ptx_verdicts *verdicts, struct cg_text *output)
+static void define_members(const struct ptx_exact_check *exact_check, struct cg_text *output)
 {
-    cg_text_printf(output, "\n.global .align 16 .u32 __cudaguard_members_%u[%" PRIu64 "] = {%s",
-                   verdicts->job->settings->unit, MEMBER_BYTES / sizeof(uint32_t) * cg_max(verdicts->members.count, 1),
-                   verdicts->members.count ? "" : "0");
-    for (uint32_t i = 0; i < verdicts->members.count; i++) {
-        const struct ptx_member *member = &verdicts->members.items[i];
+    cg_text_printf(
+        output, "\n.global .align 16 .u32 __cudaguard_members_%u[%" PRIu64 "] = {%s", exact_check->job->settings->unit,
+        MEMBER_BYTES / sizeof(uint32_t) * cg_max(exact_check->members.count, 1), exact_check->members.count ? "" : "0");
+    for (uint32_t i = 0; i < exact_check->members.count; i++) {
+        const struct ptx_member *member = &exact_check->members.items[i];
         struct ptx_slots slots = member->slots;
         uint32_t words[] = {pack(member),
                             slots.base | slots.root << 8 | slots.extent << 16 | (uint32_t)slots.size << 24,
@@ -183,18 +184,18 @@ static void define_members(const struct ptx_verdicts *verdicts, struct cg_text *
     cg_text_add(output, "};\n");
 }
 
-void ptx_define_verdicts(const struct ptx_verdicts *verdicts, struct cg_text *output)
+void ptx_define_exact_check(const struct ptx_exact_check *exact_check, struct cg_text *output)
 {
-    define_members(verdicts, output);
+    define_members(exact_check, output);
     for (enum ptx_calling calling = 0; calling < CALLING_COUNT; calling++) {
-        const char *name = verdicts->copies[calling].name;
+        const char *name = exact_check->copies[calling].name;
         add_heading(name, output);
         /* It had to be declared before its callers were known. */
-        if (!verdicts->copies[calling].is_called) {
+        if (!exact_check->copies[calling].is_called) {
             cg_text_add(output, "\n{\n\tret;\n}\n");
             continue;
         }
-        expand(verdicts, body_source(), strchr(ptx_verdict_source, '\0'), output);
+        expand(exact_check, body_source(), strchr(ptx_exact_check_source, '\0'), output);
         /* ptxas keeps to the ABI for a function whose address is taken. */
         if (calling == CALLING_ABI)
             cg_text_printf(output, ".global .align 8 .u64 %s_address = %s;\n", name, name);

@@ -4,8 +4,8 @@
 #include "libguard/ptx/ir/module.h"
 
 /* In place of an array's size: */
-#define PTX_EXTENT_LOOKUP (-1) /* the bounds are those of the root's buffer in the table */
-#define PTX_EXTENT_ALONE (-2)  /* there is no root, so the address is checked alone */
+#define PTX_EXTENT_LOOKUP (-1)  /* the bounds are those of the root's buffer in the table */
+#define PTX_EXTENT_NO_ROOT (-2) /* there is no root, so the address is checked alone */
 
 /* A shared address keeps the block's rank in its cluster in its top bits. */
 #define PTX_RANK_BITS 8
@@ -44,7 +44,7 @@ struct ptx_call {
  */
 enum ptx_calling { CALLING_JOINT, CALLING_ABI, CALLING_COUNT };
 
-struct ptx_verdicts {
+struct ptx_exact_check {
     struct ptx_job *job;
     struct cg_unit *unit;
     PTX_LIST(struct cg_site) sites;
@@ -60,7 +60,7 @@ struct ptx_verdicts {
     const char *state_space;
 };
 
-void ptx_verdicts_start(struct ptx_verdicts *verdicts, struct ptx_job *job, struct cg_unit *unit);
+void ptx_exact_check_start(struct ptx_exact_check *exact_check, struct ptx_job *job, struct cg_unit *unit);
 /* What must come before the unit's functions, and what can follow them. */
-void ptx_declare_verdicts(const struct ptx_verdicts *verdicts, struct cg_text *output);
-void ptx_define_verdicts(const struct ptx_verdicts *verdicts, struct cg_text *output);
+void ptx_declare_exact_check(const struct ptx_exact_check *exact_check, struct cg_text *output);
+void ptx_define_exact_check(const struct ptx_exact_check *exact_check, struct cg_text *output);
