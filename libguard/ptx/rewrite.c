@@ -1,6 +1,18 @@
 /* The passes, in order. */
+#include "libguard/ptx/rewrite.h"
 #include "libguard/instrument/registers.h"
-#include "libguard/ptx/checks/checks.h"
+#include "libguard/ptx/analysis/calls.h"
+#include "libguard/ptx/analysis/results.h"
+#include "libguard/ptx/checks/accesses.h"
+#include "libguard/ptx/checks/caller_lines.h"
+#include "libguard/ptx/checks/filters.h"
+#include "libguard/ptx/checks/fusion.h"
+#include "libguard/ptx/checks/plan.h"
+#include "libguard/ptx/checks/root_arguments.h"
+#include "libguard/ptx/checks/roots.h"
+#include "libguard/ptx/ir/declarations.h"
+#include "libguard/ptx/ir/parse_function.h"
+#include "libguard/ptx/ir/parse_module.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -38,24 +50,6 @@ static void *allocate_result(struct rewriter *rewriter, size_t count, size_t siz
 static char *copy_string(struct rewriter *rewriter, const char *string)
 {
     return memcpy(allocate_result(rewriter, strlen(string), 1), string, strlen(string));
-}
-
-void ptx_analyse(struct ptx_checks *checks, struct ptx_function *function, struct ptx_exact_check *exact_check)
-{
-    *checks = (struct ptx_checks){.function = function, .exact_check = exact_check};
-    ptx_build_cfg(function);
-    ptx_find_loops(function);
-    ptx_build_ssa(function);
-    ptx_find_origins(&checks->facts, function);
-    ptx_find_ranges(&checks->facts);
-    if (ptx_find_stored_arrays(&checks->facts)) {
-        ptx_find_origins(&checks->facts, function);
-        ptx_find_ranges(&checks->facts);
-    }
-    ptx_code_start(&checks->code, function);
-    checks->checkpoints = ptx_allocate(function->arena, function->blocks.count * sizeof *checks->checkpoints);
-    checks->loops = ptx_new(function->arena, struct ptx_loop_plan, function->loops.count);
-    checks->values = ptx_new(function->arena, struct ptx_value_checks, function->values.count);
 }
 
 static bool uses(const struct ptx_function *function, const char *prefix)
@@ -147,7 +141,7 @@ static void rewrite_body(struct rewriter *rewriter, const struct ptx_definition 
     struct ptx_checks checks;
     ptx_parse_function(&function, &rewriter->module, definition);
     function.parameters_with_roots = with_roots;
-    ptx_analyse(&checks, &function, &rewriter->exact_check);
+    ptx_checks_start(&checks, &function, &rewriter->exact_check);
     checks.calling = calling_for(&function, summary->name);
     if (!summary->excluded) {
         ptx_find_accesses(&checks);

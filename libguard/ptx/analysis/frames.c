@@ -3,7 +3,7 @@
  * `add.u64 r, %SP, offset` and does all other arithmetic with add.s64. An array ends, at the latest, where the next
  * one that we know of starts.
  */
-#include "libguard/ptx/analysis/provenance.h"
+#include "libguard/ptx/analysis/frames.h"
 
 #include <stdlib.h>
 #include <string.h>

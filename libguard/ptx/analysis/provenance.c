@@ -1,5 +1,7 @@
 /* Takes each value back to its root: the one unscaled, positive term that could be a pointer. */
 #include "libguard/ptx/analysis/provenance.h"
+#include "libguard/ptx/analysis/calls.h"
+#include "libguard/ptx/analysis/frames.h"
 
 #define MAX_ROUNDS 16
 #define LARGEST_ALIGNMENT 4096
@@ -39,7 +41,7 @@ static struct ptx_origin opaque(const struct ptx_facts *facts, uint32_t value)
     return (struct ptx_origin){.kind = ORIGIN_VALUE, .root = value};
 }
 
-struct ptx_origin ptx_symbol_origin(const struct ptx_function *function, uint32_t symbol)
+static struct ptx_origin symbol_origin(const struct ptx_function *function, uint32_t symbol)
 {
     enum ptx_space space = ptx_canonical_space(ptx_symbol(function, symbol)->space);
     return (struct ptx_origin){.kind = ORIGIN_SYMBOL, .space = space, .is_certain = true, .root = symbol};
@@ -50,7 +52,7 @@ struct ptx_origin ptx_origin_of(const struct ptx_facts *facts, const struct ptx_
     if (operand->kind == OPERAND_REGISTER)
         return facts->origins[operand->value];
     if (operand->kind == OPERAND_SYMBOL)
-        return ptx_symbol_origin(facts->function, operand->id);
+        return symbol_origin(facts->function, operand->id);
     return operand->kind == OPERAND_INTEGER && operand->integer >= SMALLEST_ADDRESS << 8 ? mixed : integer;
 }
 
@@ -261,6 +263,25 @@ static struct ptx_origin without_cancelled_root(const struct ptx_facts *facts,
     return origin;
 }
 
+/* If the instruction `load` reads a call's result, and results.c has found that result's root, this sets `origin`. */
+static void follow_result(const struct ptx_facts *facts, uint32_t load, struct ptx_origin *origin)
+{
+    const struct ptx_function *function = facts->function;
+    const struct ptx_definition *callee = ptx_callee_behind(function, load);
+    struct ptx_result_root root = callee ? callee->result_root : (struct ptx_result_root){0};
+    const struct ptx_instruction *call = &function->instructions.items[load - 1];
+    if (root.kind == RESULT_VARIABLE && root.index < function->definition->declarations_before) {
+        *origin = symbol_origin(function, root.index);
+        origin->space = SPACE_GENERIC;
+    } else if (root.kind == RESULT_PARAMETER && root.index + 2 < call->operand_count) {
+        const struct ptx_operand *value = ptx_passed_value(function, load - 1, &call->operands[root.index + 2]);
+        struct ptx_origin passed = value ? ptx_origin_of(facts, value) : *origin;
+        if (ptx_has_root(passed) && passed.space == SPACE_GENERIC)
+            *origin = passed;
+    }
+    origin->is_word_arithmetic |= root.is_word_arithmetic;
+}
+
 static struct ptx_origin loaded(const struct ptx_facts *facts, const struct ptx_instruction *instruction,
                                 uint32_t value)
 {
@@ -278,7 +299,7 @@ static struct ptx_origin loaded(const struct ptx_facts *facts, const struct ptx_
         (space == SPACE_LOCAL || space == SPACE_SHARED || space == SPACE_GENERIC))
         origin.kind = ORIGIN_CARRIED;
     if (origin.kind == ORIGIN_VALUE)
-        ptx_follow_result(facts, facts->function->values.items[value].instruction, &origin);
+        follow_result(facts, facts->function->values.items[value].instruction, &origin);
     return origin;
 }
 

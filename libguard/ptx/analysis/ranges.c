@@ -1,5 +1,6 @@
 /* The range and the alignment of each integer, and of each pointer's offset from its root. */
-#include "libguard/ptx/analysis/provenance.h"
+#include "libguard/ptx/analysis/ranges.h"
+#include "libguard/ptx/analysis/frames.h"
 
 #include <string.h>
 

@@ -3,7 +3,11 @@
  * the dynamic shared memory. If the result is always an offset from one parameter or variable, the caller keeps that
  * root.
  */
+#include "libguard/ptx/analysis/results.h"
+#include "libguard/ptx/analysis/calls.h"
 #include "libguard/ptx/analysis/provenance.h"
+#include "libguard/ptx/ir/declarations.h"
+#include "libguard/ptx/ir/parse_function.h"
 
 /* Such functions are short and shallow, and these limits keep the extra analysis small. */
 #define LONGEST_BODY 16384U
@@ -56,9 +60,6 @@ static bool learn_result_root(struct ptx_module *module, struct ptx_definition *
     struct ptx_facts facts = {0};
     ptx_parse_function(&function, module, definition);
     function.parameters_with_roots = definition->pointer_sized_parameters;
-    ptx_build_cfg(&function);
-    ptx_find_loops(&function);
-    ptx_build_ssa(&function);
     ptx_find_origins(&facts, &function);
     definition->result_root = root_of_result(&facts);
     ptx_leave_scope(module, 1);
@@ -75,35 +76,4 @@ void ptx_find_result_roots(struct ptx_module *module)
         for (uint32_t i = module->definitions.count; i-- > 0;)
             learnt |= learn_result_root(module, &module->definitions.items[i]);
     }
-}
-
-/* The operands of a direct call are its result, the function and the arguments. */
-static const struct ptx_definition *callee_behind(const struct ptx_function *function, uint32_t load)
-{
-    const struct ptx_instruction *instruction = &function->instructions.items[load], *call = instruction - 1;
-    if (instruction->operand_count != 2 || instruction->guard || instruction->operands[1].kind != OPERAND_ARGUMENT ||
-        call->opcode->operation != OP_CALL || call->guard || call->block != instruction->block ||
-        call->operand_count < 2 || !call->operands[0].is_result ||
-        call->operands[0].id != instruction->operands[1].id || call->operands[1].kind != OPERAND_NAME)
-        return NULL;
-    uint32_t callee = function->module->names.items[call->operands[1].id].definition;
-    return callee == PTX_NONE ? NULL : &function->module->definitions.items[callee];
-}
-
-void ptx_follow_result(const struct ptx_facts *facts, uint32_t load, struct ptx_origin *origin)
-{
-    const struct ptx_function *function = facts->function;
-    const struct ptx_definition *callee = callee_behind(function, load);
-    struct ptx_result_root root = callee ? callee->result_root : unknown;
-    const struct ptx_instruction *call = &function->instructions.items[load - 1];
-    if (root.kind == RESULT_VARIABLE && root.index < function->definition->declarations_before) {
-        *origin = ptx_symbol_origin(function, root.index);
-        origin->space = SPACE_GENERIC;
-    } else if (root.kind == RESULT_PARAMETER && root.index + 2 < call->operand_count) {
-        const struct ptx_operand *value = ptx_passed_value(function, load - 1, &call->operands[root.index + 2]);
-        struct ptx_origin passed = value ? ptx_origin_of(facts, value) : *origin;
-        if (ptx_has_root(passed) && passed.space == SPACE_GENERIC)
-            *origin = passed;
-    }
-    origin->is_word_arithmetic |= root.is_word_arithmetic;
 }

@@ -3,7 +3,8 @@
  * store, a loaded pointer's value tells which array it belongs to. That takes care: one array's end is the next one's
  * start, so pointers to several arrays must all be to their starts.
  */
-#include "libguard/ptx/analysis/provenance.h"
+#include "libguard/ptx/analysis/stored_pointers.h"
+#include "libguard/ptx/analysis/ranges.h"
 
 #define MAX_ARRAYS 4U
 

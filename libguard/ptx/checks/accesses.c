@@ -1,5 +1,7 @@
 /* Finds a function's accesses, and those among them that need no check. */
-#include "libguard/ptx/checks/checks.h"
+#include "libguard/ptx/checks/accesses.h"
+#include "libguard/ptx/analysis/frames.h"
+#include "libguard/ptx/checks/sizes.h"
 
 #define LARGEST_OFFSET (1LL << 28)
 #define MAX_PEELS 32U
@@ -105,6 +107,14 @@ static void add_access(struct ptx_checks *checks, struct ptx_access access, enum
     }
 }
 
+static bool has_address(const struct ptx_instruction *instruction)
+{
+    for (uint32_t i = 0; i < instruction->operand_count; i++)
+        if (instruction->operands[i].is_address)
+            return true;
+    return false;
+}
+
 static void find_in_instruction(struct ptx_checks *checks, uint32_t index)
 {
     const struct ptx_instruction *instruction = &checks->function->instructions.items[index];
@@ -123,7 +133,7 @@ static void find_in_instruction(struct ptx_checks *checks, uint32_t index)
             add_access(checks, access, rule.access);
     }
     /* An unknown instruction with an address, or a known one whose address is written as array[index]. */
-    if (opcode->addresses ? !seen && opcode->addresses[0].measure == MEASURE_TYPE : ptx_has_address(instruction))
+    if (opcode->addresses ? !seen && opcode->addresses[0].measure == MEASURE_TYPE : has_address(instruction))
         checks->unchecked_count++;
 }
 
@@ -135,6 +145,26 @@ void ptx_find_accesses(struct ptx_checks *checks)
         for (uint32_t index = block->first; index <= block->last; index++)
             find_in_instruction(checks, index);
     }
+}
+
+bool ptx_needs_lookup(const struct ptx_checks *checks, const struct ptx_access *access)
+{
+    if (access->origin.kind != ORIGIN_SYMBOL || ptx_is_window(access->space))
+        return !ptx_is_window(access->space);
+    const struct ptx_declaration *symbol = ptx_symbol(checks->function, access->origin.root);
+    return symbol->sizing != SIZE_DYNAMIC_SHARED && !ptx_has_static_size(symbol);
+}
+
+bool ptx_has_window_check(const struct ptx_access *access)
+{
+    return access->space == SPACE_SHARED && !ptx_has_root(access->origin);
+}
+
+bool ptx_has_bounds(const struct ptx_checks *checks, const struct ptx_access *access)
+{
+    return !ptx_is_window(access->space) || ptx_has_window_check(access) || access->origin.kind == ORIGIN_CARRIED ||
+           (access->origin.kind == ORIGIN_SYMBOL &&
+            ptx_symbol(checks->function, access->origin.root)->sizing != SIZE_UNKNOWN);
 }
 
 static struct ptx_range offset_range(const struct ptx_checks *checks, const struct ptx_access *access)

@@ -1,40 +1,12 @@
 /* The bounds that a filter compares with: an array's own, or the quick lookup of kernels/checks_abi.h. */
+#include "libguard/ptx/checks/bounds.h"
 #include "kernels/checks_abi.h"
-#include "libguard/ptx/checks/checks.h"
+#include "libguard/ptx/checks/accesses.h"
+#include "libguard/ptx/checks/roots.h"
 
 #include <stddef.h>
 
-struct ptx_lookup {
-    struct ptx_point valid_from;
-    enum ptx_space space;
-    struct ptx_origin origin;
-    struct ptx_root root;
-    struct ptx_bounds bounds;
-    bool is_uniform;    /* the root is the same in every thread */
-    bool may_be_window; /* the root may be a generic address of shared or local memory */
-};
-
 static const struct ptx_term no_term = {0};
-
-bool ptx_needs_lookup(const struct ptx_checks *checks, const struct ptx_access *access)
-{
-    if (access->origin.kind != ORIGIN_SYMBOL || ptx_is_window(access->space))
-        return !ptx_is_window(access->space);
-    const struct ptx_declaration *symbol = ptx_symbol(checks->function, access->origin.root);
-    return symbol->sizing != SIZE_DYNAMIC_SHARED && !ptx_has_static_size(symbol);
-}
-
-bool ptx_has_window_check(const struct ptx_access *access)
-{
-    return access->space == SPACE_SHARED && !ptx_has_root(access->origin);
-}
-
-bool ptx_has_bounds(const struct ptx_checks *checks, const struct ptx_access *access)
-{
-    return !ptx_is_window(access->space) || ptx_has_window_check(access) || access->origin.kind == ORIGIN_CARRIED ||
-           (access->origin.kind == ORIGIN_SYMBOL &&
-            ptx_symbol(checks->function, access->origin.root)->sizing != SIZE_UNKNOWN);
-}
 
 static struct ptx_term load_state(struct ptx_checks *checks, size_t field, unsigned bits)
 {
@@ -117,7 +89,7 @@ static struct ptx_lookup **latest_lookup(const struct ptx_checks *checks, struct
 }
 
 /* Bounds are not kept across a loop that doesn't need them, where they would only take up registers. */
-bool ptx_knows_bounds(const struct ptx_checks *checks, const struct ptx_access *access, struct ptx_point point)
+static bool knows_bounds(const struct ptx_checks *checks, const struct ptx_access *access, struct ptx_point point)
 {
     struct ptx_lookup **latest = latest_lookup(checks, access->origin);
     if (!latest || !*latest || (*latest)->space != access->space ||
@@ -132,13 +104,13 @@ struct ptx_lookup *ptx_start_bounds(struct ptx_checks *checks, const struct ptx_
 {
     struct ptx_origin origin = access->origin;
     struct ptx_lookup **known = latest_lookup(checks, origin);
-    if (known && ptx_knows_bounds(checks, access, valid_from)) {
+    if (known && knows_bounds(checks, access, valid_from)) {
         if (checks->regions[(*known)->valid_from.block] != checks->regions[valid_from.block])
             (*known)->valid_from = valid_from;
         return *known;
     }
     struct ptx_lookup *lookup = ptx_new(checks->function->arena, struct ptx_lookup, 1);
-    *lookup = (struct ptx_lookup){.valid_from = valid_from, .space = access->space, .origin = origin};
+    *lookup = (struct ptx_lookup){.valid_from = valid_from, .space = access->space};
     if (known)
         *known = lookup;
     if (!ptx_has_bounds(checks, access))
@@ -209,9 +181,4 @@ void ptx_finish_lookups(struct ptx_checks *checks)
             lookups[i]->bounds = array_bounds(&checks->code, lookups[i]->root, 64, lookups[i]->bounds);
     }
     checks->unfinished_lookups.count = 0;
-}
-
-struct ptx_bounds ptx_bounds_of(const struct ptx_lookup *lookup)
-{
-    return lookup->bounds;
 }

@@ -2,7 +2,9 @@
  * With -G nothing is inlined, so an access in a library function such as atomicAdd has no line of the user's. If all
  * calls to the function go back to one such line, its sites take that line.
  */
-#include "libguard/ptx/checks/checks.h"
+#include "libguard/ptx/checks/caller_lines.h"
+#include "libguard/ptx/analysis/calls.h"
+#include "libguard/ptx/ir/lines.h"
 
 #define DEEPEST_CHAIN 16
 

@@ -2,7 +2,10 @@
  * Writes the calls to the exact check. Addresses go through slots on the stack rather than through arguments: one call
  * then serves many groups, and their registers are free while it runs.
  */
-#include "libguard/ptx/checks/checks.h"
+#include "libguard/ptx/checks/exact_calls.h"
+#include "libguard/ptx/checks/accesses.h"
+#include "libguard/ptx/checks/roots.h"
+#include "libguard/ptx/checks/sizes.h"
 
 #include <string.h>
 

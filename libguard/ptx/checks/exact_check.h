@@ -1,6 +1,7 @@
 /* The exact check: a device function that each rewritten unit carries, and the table that describes its accesses. */
 #pragma once
 
+#include "libguard/instrument/unit.h"
 #include "libguard/ptx/ir/module.h"
 
 /* In place of an array's size: */

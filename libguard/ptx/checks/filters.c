@@ -1,5 +1,11 @@
 /* Writes the checks that were planned: a filter, and behind it the exact checks. */
-#include "libguard/ptx/checks/checks.h"
+#include "libguard/ptx/checks/filters.h"
+#include "libguard/ptx/checks/accesses.h"
+#include "libguard/ptx/checks/bounds.h"
+#include "libguard/ptx/checks/exact_calls.h"
+#include "libguard/ptx/checks/loop_ranges.h"
+#include "libguard/ptx/checks/plan.h"
+#include "libguard/ptx/checks/roots.h"
 
 static const struct ptx_term no_term = {0};
 
@@ -31,7 +37,7 @@ static struct ptx_term misaligned_bits(struct ptx_checks *checks, const struct p
 static void filter_group(struct filter *filter, const struct ptx_group *group, struct ptx_group_terms terms)
 {
     struct ptx_code *code = &filter->checks->code;
-    struct ptx_bounds bounds = ptx_bounds_of(terms.lookup);
+    struct ptx_bounds bounds = terms.lookup->bounds;
     struct ptx_term zero = ptx_constant(0, terms.base.bits), guard = terms.guard;
     struct ptx_reach reach = {zero, zero, zero};
     if (filter->range)

@@ -3,7 +3,8 @@
  * block. A fused result is rounded differently. So where a checkpoint comes between such a product and a sum, the
  * product is computed again just before the sum.
  */
-#include "libguard/ptx/checks/checks.h"
+#include "libguard/ptx/checks/fusion.h"
+#include "libguard/ptx/checks/plan.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* Merges accesses that one pair of comparisons can cover. */
-#include "libguard/ptx/checks/checks.h"
+#include "libguard/ptx/checks/groups.h"
 
 #include <stdlib.h>
 

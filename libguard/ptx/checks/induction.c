@@ -1,5 +1,5 @@
 /* Finds the loops whose iterations can be counted on entry, and the values that change by a fixed step in them. */
-#include "libguard/ptx/checks/checks.h"
+#include "libguard/ptx/checks/induction.h"
 
 /* An evolution is one of these, or 1 + the length of the longest chain of instructions from a counter. */
 #define IRREGULAR UINT32_MAX

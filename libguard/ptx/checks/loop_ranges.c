@@ -1,5 +1,5 @@
 /* Computes, ahead of a counted loop, the range that an affine address will range. */
-#include "libguard/ptx/checks/checks.h"
+#include "libguard/ptx/checks/loop_ranges.h"
 
 static const struct ptx_term no_term = {0};
 

@@ -3,7 +3,10 @@
  * that knows its address and whether it will happen. Every checkpoint ends a basic block, across which ptxas neither
  * batches loads nor overlaps their latency, so there should be few.
  */
-#include "libguard/ptx/checks/checks.h"
+#include "libguard/ptx/checks/plan.h"
+#include "libguard/ptx/checks/accesses.h"
+#include "libguard/ptx/checks/roots.h"
+#include "libguard/ptx/checks/sizes.h"
 
 #define MAX_GROUPS 12U      /* at a checkpoint, where each keeps an address in registers */
 #define MAX_TRIES 6U        /* checkpoints tried for an access */
@@ -335,6 +338,7 @@ void ptx_plan_checks(struct ptx_checks *checks)
     planner.last_effect = ptx_new(function->arena, uint32_t, function->instructions.count);
     planner.checked_at = ptx_new(function->arena, uint32_t, function->instructions.count);
     planner.latest_groups = ptx_new(function->arena, struct place, function->values.count);
+    checks->loops = ptx_new(function->arena, struct ptx_loop_plan, function->loops.count);
     find_calls_and_effects(&planner);
     for (uint32_t loop = 0; loop < function->loops.count; loop++)
         ptx_analyse_loop(checks, loop);

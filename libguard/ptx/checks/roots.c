@@ -1,5 +1,7 @@
 /* Puts roots in registers, and carries them along where the root depends on the path taken. */
-#include "libguard/ptx/checks/checks.h"
+#include "libguard/ptx/checks/roots.h"
+#include "libguard/ptx/analysis/calls.h"
+#include "libguard/ptx/analysis/frames.h"
 
 bool ptx_can_find_root(const struct ptx_search *search, struct ptx_origin origin)
 {
@@ -130,6 +132,21 @@ static struct ptx_root root_of_loaded(struct ptx_checks *checks, uint32_t value)
     return root;
 }
 
+void ptx_declare_root_parameters(uint64_t with_roots, struct cg_text *output)
+{
+    for (uint64_t left = with_roots; left; left &= left - 1)
+        cg_text_printf(output, "\t, .param .b64 __cudaguard_root_%d, .param .b32 __cudaguard_extent_%d\n",
+                       __builtin_ctzll(left), __builtin_ctzll(left));
+}
+
+static struct ptx_root load_passed_root(struct ptx_code *code, uint32_t parameter)
+{
+    struct ptx_root root = new_root(code);
+    ptx_emit(code, "ld.param.b64 %s, [__cudaguard_root_%u];", root.address.text, parameter);
+    ptx_emit(code, "ld.param.b32 %s, [__cudaguard_extent_%u];", root.extent.text, parameter);
+    return root;
+}
+
 static void carry_through_instruction(struct ptx_checks *checks, uint32_t value)
 {
     struct ptx_code *code = &checks->code;
@@ -146,7 +163,7 @@ static void carry_through_instruction(struct ptx_checks *checks, uint32_t value)
     } else if (checks->function->definition->is_kernel) {
         root = root_of_loaded(checks, value);
     } else {
-        root = ptx_load_passed_root(code, ptx_parameter_with_root(checks->function, instruction));
+        root = load_passed_root(code, ptx_parameter_with_root(checks->function, instruction));
     }
     assign_root(code, *checks->values[value].carried, root);
 }

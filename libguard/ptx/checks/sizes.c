@@ -1,5 +1,5 @@
 /* How many bytes each kind of instruction touches, and how they must be aligned. */
-#include "libguard/ptx/checks/checks.h"
+#include "libguard/ptx/checks/sizes.h"
 
 #define LARGEST_SIZE (1 << 28)
 #define ROW_BYTES 16U

@@ -1,7 +1,5 @@
 #include "libguard/ptx/emit/code.h"
 
-#include "libguard/ptx/checks/exact_check.h"
-
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -216,6 +214,19 @@ void ptx_mark_cold(struct ptx_code *code)
 {
     if (code->marks_frequencies)
         ptx_emit(code, ".pragma \"frequency 1\";");
+}
+
+struct ptx_term ptx_snapshot(struct ptx_code *code, uint32_t value)
+{
+    unsigned bits = code->function->values.items[value].bits;
+    if (!code->values[value].snapshot)
+        code->values[value].snapshot = ptx_reserve_register(code, bits) + 1;
+    return ptx_numbered_register(bits, code->values[value].snapshot - 1);
+}
+
+void ptx_forget_computed(struct ptx_code *code)
+{
+    code->generation++;
 }
 
 /* A copy costs nothing in machine code, and outlives both later writes to the register and the register's scope. */

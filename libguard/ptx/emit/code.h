@@ -1,7 +1,7 @@
 /* Writes the PTX that we add to a function, and splices it into the original text. */
 #pragma once
 
-#include "libguard/ptx/analysis/provenance.h"
+#include "libguard/ptx/ir/function.h"
 
 /* The local array in which the exact check is given its addresses. */
 #define PTX_SLOTS "__cudaguard_slots"
@@ -49,6 +49,10 @@ void ptx_splice(struct ptx_code *code, struct cg_text *output);
 /* The first starts a new line, the second adds to it. */
 void ptx_emit(struct ptx_code *code, const char *format, ...) CG_PRINTF(2);
 void ptx_continue(struct ptx_code *code, const char *format, ...) CG_PRINTF(2);
+/* A temporary is a new register. The first two functions are its two halves, for callers that keep the number. */
+uint32_t ptx_reserve_register(struct ptx_code *code, unsigned bits);
+struct ptx_term ptx_numbered_register(unsigned bits, uint32_t number);
+const char *ptx_bit_type(unsigned bits);
 struct ptx_term ptx_temporary(struct ptx_code *code, unsigned bits);
 struct ptx_term ptx_constant(int64_t value, unsigned bits);
 /* A new register that starts as `source`: a term's text, a symbol or a special register. */
@@ -77,30 +81,7 @@ void ptx_mark_hot(struct ptx_code *code, uint32_t block);
 void ptx_mark_cold(struct ptx_code *code);
 void ptx_branch_if(struct ptx_code *code, struct ptx_term condition, bool wanted, uint32_t label);
 
-/* evaluate.c: the original's values, at other places than where it computes them. */
-struct ptx_search {
-    const struct ptx_function *function;
-    struct ptx_point point;
-    /* Asked about each value that is neither there yet nor a formula. May be NULL. */
-    bool (*provide)(void *context, uint32_t value);
-    void *context;
-};
-
-/* Whether the operand's value exists at the point, or a few pure instructions can compute it there. */
-bool ptx_can_evaluate(const struct ptx_search *search, const struct ptx_operand *operand);
-/* Leaves out the offset of an address. `bits` is the size to give a constant, a symbol or a special register. */
-struct ptx_term ptx_evaluate(struct ptx_code *code, const struct ptx_operand *operand, unsigned bits);
-/* Forgets what has been computed, since the code that follows may be reached without it. */
-void ptx_forget_computed(struct ptx_code *code);
-/* A new register that starts as `initial`, and stands for `value` in this scope. */
-struct ptx_term ptx_bind(struct ptx_code *code, uint32_t value, struct ptx_term initial);
-/* Emits a simple instruction here, and takes it out of its own place. */
-void ptx_move_instruction(struct ptx_code *code, uint32_t instruction);
+/* One of our registers, which holds the program's `value` from where it is computed onwards. */
 struct ptx_term ptx_snapshot(struct ptx_code *code, uint32_t value);
-/* Emits a simple instruction again. Its result stands for the original's in this scope. */
-struct ptx_term ptx_recompute(struct ptx_code *code, const struct ptx_instruction *instruction);
-/* Writes to the original's register that holds `value`. */
-void ptx_set_register(struct ptx_code *code, uint32_t value, struct ptx_term source);
-struct ptx_term ptx_numbered_register(unsigned bits, uint32_t number);
-uint32_t ptx_reserve_register(struct ptx_code *code, unsigned bits);
-const char *ptx_bit_type(unsigned bits);
+/* Forgets which values have been computed again, because the code that follows may be reached without them. */
+void ptx_forget_computed(struct ptx_code *code);

@@ -1,5 +1,7 @@
 /* Gets the original's values at other places than where it computes them, by keeping a copy or by computing again. */
-#include "libguard/ptx/emit/code.h"
+#include "libguard/ptx/emit/evaluate.h"
+#include "libguard/ptx/ir/cfg.h"
+#include "libguard/ptx/ir/values.h"
 
 #include <inttypes.h>
 
@@ -35,19 +37,6 @@ bool ptx_can_evaluate(const struct ptx_search *search, const struct ptx_operand 
 {
     unsigned steps = 0;
     return search_operand(search, operand, 0, &steps);
-}
-
-struct ptx_term ptx_snapshot(struct ptx_code *code, uint32_t value)
-{
-    unsigned bits = code->function->values.items[value].bits;
-    if (!code->values[value].snapshot)
-        code->values[value].snapshot = ptx_reserve_register(code, bits) + 1;
-    return ptx_numbered_register(bits, code->values[value].snapshot - 1);
-}
-
-void ptx_forget_computed(struct ptx_code *code)
-{
-    code->generation++;
 }
 
 static struct ptx_term hold(struct ptx_code *code, uint32_t value)

@@ -1,5 +1,5 @@
 /* Basic blocks, the edges between them, and dominators. */
-#include "libguard/ptx/ir/function.h"
+#include "libguard/ptx/ir/cfg.h"
 
 static bool ends_block(const struct ptx_instruction *instruction)
 {
@@ -129,15 +129,6 @@ static void number_tree(struct ptx_function *function)
     }
 }
 
-void ptx_build_cfg(struct ptx_function *function)
-{
-    split_into_blocks(function);
-    find_successors(function);
-    order_blocks(function);
-    find_dominators(function);
-    number_tree(function);
-}
-
 bool ptx_dominates(const struct ptx_function *function, uint32_t above, uint32_t below)
 {
     const struct ptx_block *blocks = function->blocks.items;
@@ -169,4 +160,98 @@ bool ptx_edge_condition(const struct ptx_function *function, uint32_t from, uint
         condition->is_negated ^= to == from + 1;
     }
     return true;
+}
+
+bool ptx_loop_contains(const struct ptx_function *function, uint32_t loop, uint32_t block)
+{
+    /* Inner loops are found first, so a loop's index is below its parent's. */
+    uint32_t inner = function->blocks.items[block].loop;
+    for (; inner < loop; ptx_spend(function->job, 1))
+        inner = function->loops.items[inner].parent;
+    return inner == loop;
+}
+
+static uint32_t outermost(struct ptx_function *function, uint32_t loop)
+{
+    for (; function->loops.items[loop].parent != PTX_NONE; ptx_spend(function->job, 1))
+        loop = function->loops.items[loop].parent;
+    return loop;
+}
+
+/* Walks backwards from the blocks in `pending` to the header, adopting blocks and inner loops. */
+static void gather_body(struct ptx_function *function, uint32_t loop, ptx_indices *pending)
+{
+    while (pending->count) {
+        struct ptx_block *block = &function->blocks.items[pending->items[--pending->count]];
+        if (block->loop == PTX_NONE) {
+            block->loop = loop;
+        } else {
+            uint32_t inner = outermost(function, block->loop);
+            if (inner == loop)
+                continue;
+            function->loops.items[inner].parent = loop;
+            function->loops.items[loop].has_inner_loop = true;
+            block = &function->blocks.items[function->loops.items[inner].header];
+        }
+        for (uint32_t i = 0; i < block->predecessors.count; i++)
+            ptx_push(function->arena, pending, block->predecessors.items[i]);
+    }
+}
+
+static void try_header(struct ptx_function *function, uint32_t header, ptx_indices *latches)
+{
+    struct ptx_block *block = &function->blocks.items[header];
+    struct ptx_loop loop = {.header = header, .parent = PTX_NONE, .entry = PTX_NONE};
+    for (uint32_t i = 0; i < block->predecessors.count; i++) {
+        uint32_t from = block->predecessors.items[i];
+        if (ptx_dominates(function, header, from))
+            ptx_push(function->arena, latches, from);
+        else
+            loop.entry = from;
+    }
+    if (!latches->count)
+        return;
+    loop.latch = latches->count == 1 ? latches->items[0] : PTX_NONE;
+    if (block->predecessors.count != latches->count + 1)
+        loop.entry = PTX_NONE;
+    block->loop = ptx_push(function->arena, &function->loops, loop);
+    gather_body(function, block->loop, latches);
+}
+
+static void count_exits(struct ptx_function *function, uint32_t from)
+{
+    const struct ptx_block *block = &function->blocks.items[from];
+    for (uint32_t index = block->loop; index != PTX_NONE; index = function->loops.items[index].parent) {
+        struct ptx_loop *loop = &function->loops.items[index];
+        uint32_t exits = block->has_exit;
+        for (uint32_t i = 0; i < block->successors.count; i++) {
+            uint32_t to = block->successors.items[i];
+            exits += !ptx_loop_contains(function, index, to);
+            loop->is_irregular |=
+                function->blocks.items[to].order <= block->order && !ptx_dominates(function, to, from);
+        }
+        ptx_spend(function->job, 1 + block->successors.count);
+        loop->exiting = exits ? from : loop->exiting;
+        loop->exit_count += exits;
+        loop->is_irregular |= block->has_call;
+    }
+}
+
+static void find_loops(struct ptx_function *function)
+{
+    ptx_indices latches = {0};
+    for (uint32_t i = function->order.count; i--;)
+        try_header(function, function->order.items[i], &latches);
+    for (uint32_t i = 0; i < function->order.count; i++)
+        count_exits(function, function->order.items[i]);
+}
+
+void ptx_build_cfg(struct ptx_function *function)
+{
+    split_into_blocks(function);
+    find_successors(function);
+    order_blocks(function);
+    find_dominators(function);
+    number_tree(function);
+    find_loops(function);
 }

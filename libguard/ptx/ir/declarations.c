@@ -1,5 +1,5 @@
 /* Declarations of variables, registers and functions, and the scopes that they live in. */
-#include "libguard/ptx/ir/module.h"
+#include "libguard/ptx/ir/declarations.h"
 
 #define LARGEST_SIZE (1ULL << 48)
 #define MAX_THREADS 1024U

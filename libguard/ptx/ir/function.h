@@ -88,8 +88,7 @@ struct ptx_function {
     uint64_t parameters_with_roots;                /* a bit for each */
     PTX_LIST(struct ptx_instruction) instructions; /* the first and the last are the body's braces */
     PTX_LIST(struct ptx_register) registers;
-    PTX_LIST(struct ptx_operand) pending_operands; /* of the instruction being parsed */
-    uint32_t first_parameter;                      /* among the module's declarations */
+    uint32_t first_parameter; /* among the module's declarations */
     PTX_LIST(struct ptx_block) blocks;
     ptx_indices order; /* the reachable blocks, in reverse postorder */
     ptx_indices tree;  /* the same, in preorder of the dominator tree */
@@ -97,49 +96,6 @@ struct ptx_function {
     PTX_LIST(struct ptx_value) values; /* the first stands for anything undefined */
     ptx_indices value_order;           /* each value after those that it is made from, but for the inputs of loops */
 };
-
-/* Leaves the function's own variables in scope, for symbol operands to refer to; end with ptx_leave_scope(1). */
-void ptx_parse_function(struct ptx_function *function, struct ptx_module *module,
-                        const struct ptx_definition *definition);
-/* operands.c: parses up to the semicolon. */
-void ptx_parse_operands(struct ptx_function *function, struct ptx_lexer *lexer, struct ptx_instruction *instruction);
-struct ptx_operand ptx_parse_primary(struct ptx_function *function, struct ptx_lexer *lexer);
-
-void ptx_build_cfg(struct ptx_function *function);
-void ptx_find_loops(struct ptx_function *function);
-void ptx_build_ssa(struct ptx_function *function);
-
-bool ptx_dominates(const struct ptx_function *function, uint32_t above, uint32_t below);
-/* Whether every path to `later` passes `earlier`. */
-bool ptx_precedes(const struct ptx_function *function, struct ptx_point earlier, struct ptx_point later);
-/* The last point of a block that all of its successors follow. */
-struct ptx_point ptx_end_of(const struct ptx_function *function, uint32_t block);
-/* The predicate under which `from` goes on to `to`; OPERAND_OTHER if it always does. False if we can't tell. */
-bool ptx_edge_condition(const struct ptx_function *function, uint32_t from, uint32_t to, struct ptx_operand *condition);
-bool ptx_loop_contains(const struct ptx_function *function, uint32_t loop, uint32_t block);
-
-/* calls.c: a function that only we call takes each possible pointer's root in hidden parameters. */
-
-/* The number of such a parameter, if the instruction loads one; else PTX_NONE. */
-uint32_t ptx_parameter_with_root(const struct ptx_function *function, const struct ptx_instruction *instruction);
-/* What the call passes as `argument`, or NULL if we can't tell. */
-const struct ptx_operand *ptx_passed_value(const struct ptx_function *function, uint32_t call,
-                                           const struct ptx_operand *argument);
-/* Whether the linker may put a different function in this one's place. */
-bool ptx_may_be_replaced(const struct ptx_module *module, const struct ptx_definition *definition);
-
-/* The first operand in a slot, or NULL. */
-const struct ptx_operand *ptx_operand_in(const struct ptx_instruction *instruction, unsigned slot);
-bool ptx_has_address(const struct ptx_instruction *instruction);
-/* The instruction behind a value, if it is a simple, unguarded function of its operands alone; else NULL. */
-const struct ptx_instruction *ptx_formula(const struct ptx_function *function, uint32_t value);
-/* Whether it is integer arithmetic modulo a power of two, on registers of the sizes that its types name. */
-bool ptx_is_integer_arithmetic(const struct ptx_function *function, const struct ptx_instruction *instruction);
-/* The formula behind an operand, if it is exact; else NULL. */
-const struct ptx_instruction *ptx_integer_formula(const struct ptx_function *function,
-                                                  const struct ptx_operand *operand);
-/* Whether an operand is an integer, or a register that was set to one. */
-bool ptx_constant_of(const struct ptx_function *function, const struct ptx_operand *operand, int64_t *constant);
 
 static inline const struct ptx_declaration *ptx_symbol(const struct ptx_function *function, uint32_t id)
 {
@@ -154,6 +110,12 @@ static inline const char *ptx_symbol_name(const struct ptx_function *function, u
 static inline struct ptx_point ptx_before(const struct ptx_function *function, uint32_t instruction)
 {
     return (struct ptx_point){function->instructions.items[instruction].block, 2 * instruction};
+}
+
+/* The instruction whose result is `value`. */
+static inline const struct ptx_instruction *ptx_writer(const struct ptx_function *function, uint32_t value)
+{
+    return &function->instructions.items[function->values.items[value].instruction];
 }
 
 static inline struct ptx_operand ptx_value_operand(uint32_t value)

@@ -4,8 +4,9 @@
  */
 #pragma once
 
-#include "libguard/ptx/rewrite.h"
+#include "libguard/ptx/ir/settings.h"
 #include "libguard/support/map.h"
+#include "libguard/support/text.h"
 
 #include <setjmp.h>
 

@@ -1,5 +1,5 @@
 /* From .file and .loc to the line that the user wrote. */
-#include "libguard/ptx/ir/module.h"
+#include "libguard/ptx/ir/lines.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* The top level of a unit of PTX: its names, variables, functions and source files. Bodies are parsed later. */
 #pragma once
 
-#include "libguard/ptx/ir/lex.h"
+#include "libguard/ptx/ir/job.h"
 #include "libguard/ptx/ir/opcodes.h"
 
 /* Each distinct word of the text, with what it stands for at the place being parsed. */
@@ -72,6 +72,11 @@ struct ptx_file {
     bool is_library; /* a header of the toolkit, the compiler or a framework, rather than the user's own code */
 };
 
+struct ptx_source_line {
+    uint32_t file; /* index into the module's files */
+    uint32_t line; /* 0 if unknown */
+};
+
 struct ptx_module {
     struct ptx_job *job;
     PTX_LIST(struct ptx_name) names;
@@ -90,35 +95,8 @@ struct ptx_module {
     bool takes_frequencies; /* the output may tell ptxas how often each block runs */
 };
 
-void ptx_parse_module(struct ptx_module *module, struct ptx_job *job);
-
-/* names.c */
+/* Both return the word's index in `names`, and add it if it is new. */
 uint32_t ptx_intern(struct ptx_module *module, const char *text, size_t length);
 uint32_t ptx_intern_span(struct ptx_module *module, struct ptx_span span);
 /* PTX_NONE if the text has no such word so far. */
 uint32_t ptx_find_name(const struct ptx_module *module, const char *text, size_t length);
-
-/* declarations.c */
-bool ptx_at_declaration(const struct ptx_lexer *lexer);
-/* Brings the names of one declaration into scope. Stops at its semicolon or, in a parameter list, after one name. */
-void ptx_parse_declaration(struct ptx_module *module, struct ptx_lexer *lexer, struct ptx_declaration defaults,
-                           bool is_parameter);
-/* Parses from just after .entry or .func to the body or the semicolon, and brings the parameters into scope. */
-void ptx_parse_signature(struct ptx_module *module, struct ptx_lexer *lexer, struct ptx_definition *definition);
-/* Takes every declaration at `depth` or deeper out of scope. */
-void ptx_leave_scope(struct ptx_module *module, uint32_t depth);
-/* The declaration that a word refers to, or PTX_NONE. `number` is set for one of a family of registers. */
-uint32_t ptx_resolve(const struct ptx_module *module, const char *text, size_t length, uint32_t *number);
-
-/* lines.c */
-struct ptx_source_line {
-    uint32_t file; /* index into the module's files */
-    uint32_t line; /* 0 if unknown */
-};
-
-void ptx_parse_file(struct ptx_module *module, struct ptx_lexer *lexer);
-void ptx_sort_files(struct ptx_module *module);
-/* Parses a .loc after its name, and moves `current` to the user's own line behind it. */
-void ptx_parse_location(struct ptx_module *module, struct ptx_lexer *lexer, struct ptx_source_line *current);
-bool ptx_is_library_path(const char *path);
-bool ptx_is_user_line(const struct ptx_module *module, struct ptx_source_line place);

@@ -1,7 +1,8 @@
 /* What a mnemonic such as ld.global.v4.f32 means, as far as access checks care. */
 #pragma once
 
-#include "libguard/ptx/ir/job.h"
+#include "libguard/support/access.h"
+#include "libguard/support/basics.h"
 
 enum ptx_space {
     SPACE_GENERIC,

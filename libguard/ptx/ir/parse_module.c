@@ -1,4 +1,6 @@
-#include "libguard/ptx/ir/module.h"
+#include "libguard/ptx/ir/parse_module.h"
+#include "libguard/ptx/ir/declarations.h"
+#include "libguard/ptx/ir/lines.h"
 
 #include <stdlib.h>
 #include <string.h>

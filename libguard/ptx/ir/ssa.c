@@ -1,5 +1,6 @@
 /* Names each value that a register takes. The text is left as it is: this is for analysis only. */
-#include "libguard/ptx/ir/function.h"
+#include "libguard/ptx/ir/ssa.h"
+#include "libguard/ptx/ir/cfg.h"
 
 struct register_facts {
     ptx_indices writers; /* blocks */

@@ -1,7 +1,15 @@
 /* Questions about a single value or instruction. */
-#include "libguard/ptx/ir/function.h"
+#include "libguard/ptx/ir/values.h"
 
 #define MAX_COPIES 8
+
+const struct ptx_operand *ptx_operand_in(const struct ptx_instruction *instruction, unsigned slot)
+{
+    for (uint32_t i = 0; i < instruction->operand_count; i++)
+        if (instruction->operands[i].slot == slot)
+            return &instruction->operands[i];
+    return NULL;
+}
 
 const struct ptx_instruction *ptx_formula(const struct ptx_function *function, uint32_t value)
 {

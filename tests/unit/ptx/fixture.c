@@ -1,4 +1,6 @@
 #include "tests/unit/ptx/fixture.h"
+#include "libguard/ptx/ir/parse_function.h"
+#include "libguard/ptx/ir/parse_module.h"
 
 #include <string.h>
 
@@ -39,7 +41,7 @@ struct ptx_checks *planned(const char *body)
     ptx_parse_module(&module, &job);
     ptx_exact_check_start(&exact_check, &job, &unit);
     ptx_parse_function(&function, &module, &module.definitions.items[module.definitions.count - 1]);
-    ptx_analyse(&checks, &function, &exact_check);
+    ptx_checks_start(&checks, &function, &exact_check);
     ptx_find_accesses(&checks);
     ptx_plan_checks(&checks);
     return &checks;

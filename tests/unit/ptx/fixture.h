@@ -1,7 +1,9 @@
 /* Wraps a few instructions in a kernel, and takes it through the passes. */
 #pragma once
 
-#include "libguard/ptx/checks/checks.h"
+#include "libguard/ptx/checks/accesses.h"
+#include "libguard/ptx/checks/plan.h"
+#include "libguard/ptx/rewrite.h"
 #include "tests/unit/suite.h"
 
 #define HEADER ".version 8.0\n.target sm_90\n.address_size 64\n"

@@ -1,4 +1,5 @@
 /* The lexer, the parser, the opcode table and source lines. */
+#include "libguard/ptx/ir/lines.h"
 #include "tests/unit/ptx/fixture.h"
 
 #include <string.h>

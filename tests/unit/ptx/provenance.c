@@ -1,4 +1,5 @@
 /* Roots, stack frames and value ranges. */
+#include "libguard/ptx/analysis/frames.h"
 #include "tests/unit/ptx/fixture.h"
 
 #include <string.h>

@@ -1,5 +1,6 @@
 /* The rewriter as its callers see it. */
 #include "libguard/instrument/registers.h"
+#include "libguard/ptx/checks/root_arguments.h"
 #include "tests/unit/ptx/fixture.h"
 
 #include <string.h>
