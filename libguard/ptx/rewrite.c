@@ -60,13 +60,6 @@ static bool uses(const struct ptx_function *function, const char *prefix)
     return false;
 }
 
-/* 0 if that isn't known. */
-static unsigned original_registers(const struct ptx_function *function, const char *name)
-{
-    const struct cg_ptx_settings *settings = function->job->settings;
-    return settings->original_registers ? settings->original_registers(settings->user, name) : 0;
-}
-
 /*
  * Frequencies keep spills out of loops, and make ptxas a fifth slower where there are many checkpoints. A function
  * that has little of its code in loops gains too little for that.
@@ -87,35 +80,30 @@ static bool is_mostly_straight(const struct ptx_checks *checks)
  * It is kernels with few registers that run short of them. Without frequencies, the ABI's spills land in their loops.
  * In an object every call is by the ABI anyway, and a function whose address is taken would escape the kernel's cap.
  */
-static enum ptx_calling calling_for(const struct ptx_function *function, const char *name)
+static enum ptx_calling calling_for(const struct ptx_function *function, unsigned original)
 {
     const struct cg_ptx_settings *settings = function->job->settings;
-    if (!function->definition->is_kernel || !function->module->takes_frequencies || settings->relocatable ||
-        settings->goes_to_linker)
+    if (!function->module->takes_frequencies || settings->relocatable || settings->goes_to_linker)
         return CALLING_JOINT;
-    unsigned original = original_registers(function, name);
     return original && original <= MAX_REGISTERS_FOR_ABI ? CALLING_ABI : CALLING_JOINT;
 }
 
 /* 0 leaves the kernel's own directives to decide. */
-static unsigned register_cap(const struct ptx_function *function, const char *name)
+static unsigned register_cap(const struct ptx_function *function, unsigned original)
 {
-    const struct cg_ptx_settings *settings = function->job->settings;
     const struct ptx_definition *definition = function->definition;
     /* Such a kernel shares out a number of registers that it has stated. */
     if (uses(function, "setmaxnreg"))
         return 0;
-    unsigned original = original_registers(function, name);
     if (!original)
         return definition->max_registers || definition->max_threads[0] ? 0 : ALWAYS_LAUNCHABLE_REGISTERS;
-    unsigned cap = cg_register_limit(original, settings->arch);
+    unsigned cap = cg_register_limit(original, function->job->settings->arch);
     return definition->max_registers && definition->max_registers <= cap ? 0 : cap;
 }
 
-static void cap_registers(struct rewriter *rewriter, const struct ptx_function *function, const char *name)
+static void cap_registers(struct rewriter *rewriter, const struct ptx_function *function, unsigned cap)
 {
     struct ptx_span stated = function->definition->maxnreg;
-    unsigned cap = register_cap(function, name);
     if (!cap)
         return;
     copy_up_to(rewriter, stated.length ? stated.start : function->definition->body);
@@ -142,7 +130,11 @@ static void rewrite_body(struct rewriter *rewriter, const struct ptx_definition 
     ptx_parse_function(&function, &rewriter->module, definition);
     function.parameters_with_roots = with_roots;
     ptx_checks_start(&checks, &function, &rewriter->exact_check);
-    checks.calling = calling_for(&function, summary->name);
+    const struct cg_ptx_settings *settings = rewriter->job.settings;
+    unsigned original_registers = 0;
+    if (definition->is_kernel && settings->original_registers)
+        original_registers = settings->original_registers(settings->user, summary->name);
+    checks.calling = calling_for(&function, original_registers);
     if (!summary->excluded) {
         ptx_find_accesses(&checks);
         ptx_plan_checks(&checks);
@@ -156,7 +148,7 @@ static void rewrite_body(struct rewriter *rewriter, const struct ptx_definition 
     summary->unchecked_accesses = checks.unchecked_count;
 
     if (definition->is_kernel && (checks.code.insertions.count || uses(&function, "call")))
-        cap_registers(rewriter, &function, summary->name);
+        cap_registers(rewriter, &function, register_cap(&function, original_registers));
     copy_up_to(rewriter, definition->body);
     ptx_splice(&checks.code, &rewriter->unit->text);
     rewriter->copied = definition->end;

@@ -41,7 +41,6 @@ uint32_t ptx_parameter_with_root(const struct ptx_function *function, const stru
     if (!instruction->is_simple || instruction->guard || instruction->operands[1].kind != OPERAND_SYMBOL)
         return PTX_NONE;
     uint32_t parameter = instruction->operands[1].id - function->first_parameter;
-
     return parameter < MAX_PARAMETERS && (function->parameters_with_roots >> parameter & 1) ? parameter : PTX_NONE;
 }
 

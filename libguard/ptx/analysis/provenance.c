@@ -306,8 +306,7 @@ static struct ptx_origin loaded(const struct ptx_facts *facts, const struct ptx_
 static struct ptx_origin origin_of_result(const struct ptx_facts *facts, uint32_t value)
 {
     const struct ptx_function *function = facts->function;
-    const struct ptx_instruction *instruction =
-        &function->instructions.items[function->values.items[value].instruction];
+    const struct ptx_instruction *instruction = ptx_writer(function, value);
     if (instruction->opcode->operation == OP_LOAD)
         return loaded(facts, instruction, value);
     if (instruction->opcode->operation == OP_CVT && !ptx_is_integer_arithmetic(function, instruction))

@@ -221,8 +221,7 @@ static struct ptx_range input_range(const struct ptx_facts *facts, uint32_t inpu
 static struct ptx_range range_of_result(const struct ptx_facts *facts, uint32_t value)
 {
     const struct ptx_function *function = facts->function;
-    const struct ptx_instruction *instruction =
-        &function->instructions.items[function->values.items[value].instruction];
+    const struct ptx_instruction *instruction = ptx_writer(function, value);
     struct ptx_origin origin = facts->origins[value];
     struct ptx_type type = instruction->opcode->type;
     struct ptx_range range = unknown;

@@ -27,7 +27,7 @@ static struct ptx_result_root root_of_stored(const struct ptx_facts *facts, cons
         return (struct ptx_result_root){RESULT_VARIABLE, origin.root, origin.is_word_arithmetic};
     if (origin.kind != ORIGIN_CARRIED || function->values.items[origin.root].kind != VALUE_RESULT)
         return unknown;
-    const struct ptx_instruction *load = &function->instructions.items[function->values.items[origin.root].instruction];
+    const struct ptx_instruction *load = ptx_writer(function, origin.root);
     uint32_t parameter = load->opcode->operation == OP_LOAD ? ptx_parameter_with_root(function, load) : PTX_NONE;
     return parameter == PTX_NONE ? unknown
                                  : (struct ptx_result_root){RESULT_PARAMETER, parameter, origin.is_word_arithmetic};

@@ -107,14 +107,6 @@ static void add_access(struct ptx_checks *checks, struct ptx_access access, enum
     }
 }
 
-static bool has_address(const struct ptx_instruction *instruction)
-{
-    for (uint32_t i = 0; i < instruction->operand_count; i++)
-        if (instruction->operands[i].is_address)
-            return true;
-    return false;
-}
-
 static void find_in_instruction(struct ptx_checks *checks, uint32_t index)
 {
     const struct ptx_instruction *instruction = &checks->function->instructions.items[index];
@@ -123,8 +115,10 @@ static void find_in_instruction(struct ptx_checks *checks, uint32_t index)
     for (uint32_t i = 0; i < instruction->operand_count && seen < PTX_MAX_ADDRESSES; i++) {
         if (!instruction->operands[i].is_address)
             continue;
-        if (!opcode->addresses)
-            break;
+        if (!opcode->addresses) {
+            checks->unchecked_count++;
+            return;
+        }
         struct ptx_address_rule rule = opcode->addresses[seen];
         struct ptx_access access = {
             .instruction = index, .measure = rule.measure, .address = &instruction->operands[i]};
@@ -132,8 +126,8 @@ static void find_in_instruction(struct ptx_checks *checks, uint32_t index)
         if (rule.measure != MEASURE_NONE)
             add_access(checks, access, rule.access);
     }
-    /* An unknown instruction with an address, or a known one whose address is written as array[index]. */
-    if (opcode->addresses ? !seen && opcode->addresses[0].measure == MEASURE_TYPE : has_address(instruction))
+    /* A load or store has no operand in brackets if it is written as array[index], which we don't parse. */
+    if (opcode->addresses && !seen && opcode->addresses[0].measure == MEASURE_TYPE)
         checks->unchecked_count++;
 }
 

@@ -6,8 +6,6 @@
 
 #include <stddef.h>
 
-static const struct ptx_term no_term = {0};
-
 static struct ptx_term load_state(struct ptx_checks *checks, size_t field, unsigned bits)
 {
     struct ptx_term result = ptx_temporary(&checks->code, bits);
@@ -34,13 +32,14 @@ static void load_page(struct ptx_checks *checks, struct ptx_lookup *lookup)
     page = ptx_resize(code, page, 32, false);
     struct ptx_term slot =
         ptx_binary(code, "and.b", page, load_state(checks, offsetof(struct cg_module_state, page_mask), 32));
-    load_entry(code, lookup->bounds, load_state(checks, offsetof(struct cg_module_state, pages), 64), slot, no_term);
+    load_entry(code, lookup->bounds, load_state(checks, offsetof(struct cg_module_state, pages), 64), slot,
+               ptx_no_term);
 }
 
 static void load_leaf(struct ptx_code *code, const struct ptx_lookup *lookup, bool is_certain)
 {
     struct ptx_term is_leaf =
-        is_certain ? no_term : ptx_compare(code, "lt", 's', lookup->bounds.end, ptx_constant(0, 64), no_term);
+        is_certain ? ptx_no_term : ptx_compare(code, "lt", 's', lookup->bounds.end, ptx_constant(0, 64), ptx_no_term);
     struct ptx_term offset = ptx_resize(code, lookup->root.address, 32, false);
     offset = ptx_binary(code, "and.b", offset, ptx_constant(CG_PAGE_SIZE - 1, 32));
     struct ptx_term index = ptx_binary(code, "shr.u", offset, ptx_resize(code, lookup->bounds.end, 32, false));
@@ -66,7 +65,7 @@ static struct ptx_bounds array_bounds(struct ptx_code *code, struct ptx_root roo
     bounds.end = ptx_add(code, bounds.start, ptx_resize(code, root.extent, bits, false));
     if (!otherwise.start.bits)
         return bounds;
-    return choose(code, ptx_compare(code, "lt", 'u', root.extent, ptx_constant(PTX_EXTENT_NO_ROOT, 32), no_term),
+    return choose(code, ptx_compare(code, "lt", 'u', root.extent, ptx_constant(PTX_EXTENT_NO_ROOT, 32), ptx_no_term),
                   bounds, otherwise);
 }
 
@@ -154,13 +153,13 @@ static void load_bounds(struct ptx_checks *checks, struct ptx_lookup *const *loo
     for (uint32_t i = 0; i < count; i++)
         is_uniform &= lookups[i]->is_uniform;
 
-    struct ptx_term ends = no_term;
+    struct ptx_term ends = ptx_no_term;
     for (uint32_t i = 0; i < count; i++) {
         load_page(checks, lookups[i]);
         ends = i ? ptx_binary(code, "or.b", ends, lookups[i]->bounds.end) : lookups[i]->bounds.end;
     }
     /* Large buffers have their pages to themselves, and are where the time goes: one branch skips all leaves. */
-    struct ptx_term none = ptx_compare(code, "ge", 's', ends, ptx_constant(0, 64), no_term);
+    struct ptx_term none = ptx_compare(code, "ge", 's', ends, ptx_constant(0, 64), ptx_no_term);
     ptx_emit(code, "@%s bra%s $cg_%u;", none.text, is_uniform ? ".uni" : "", done);
     ptx_mark_hot(code, code->point.block);
     for (uint32_t i = 0; i < count; i++)

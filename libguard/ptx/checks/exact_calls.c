@@ -109,12 +109,11 @@ static void add_group(struct call *call, const struct ptx_group *group, bool gua
         member.offset = (int32_t)(access->offset + access->unused_bytes);
         member.size = access->size;
         member.site = access->site;
-        member.alignment = access->alignment;
-        member.unused_bytes = access->unused_bytes;
-        member.space = reported_space(checks, access);
-        member.is_narrow = ptx_is_window(access->space);
-        member.may_overhang = access->may_overhang;
-        member.checks_window = ptx_has_window_check(access);
+        member.flags = (access->alignment - 1) | access->unused_bytes << MEMBER_UNUSED_SHIFT |
+                       (uint32_t)reported_space(checks, access) << MEMBER_SPACE_SHIFT;
+        member.flags |= access->may_overhang ? MEMBER_MAY_OVERHANG : 0;
+        member.flags |= ptx_has_window_check(access) ? MEMBER_CHECKS_WINDOW : 0;
+        member.flags |= ptx_is_window(access->space) ? MEMBER_IS_NARROW : 0;
         ptx_push(&checks->function->job->module_arena, &checks->exact_check->members, member);
     }
 }
@@ -124,7 +123,7 @@ static struct ptx_term finish_call(const struct call *call)
     struct ptx_code *code = &call->checks->code;
     struct ptx_exact_check *exact_check = call->checks->exact_check;
     struct ptx_term slots = ptx_temporary(code, 32), stop = ptx_temporary(code, 32);
-    exact_check->members.items[exact_check->members.count - 1].is_last = true;
+    exact_check->members.items[exact_check->members.count - 1].flags |= MEMBER_IS_LAST;
     ptx_emit(code, "mov.u32 %s, " PTX_SLOTS ";", slots.text);
     exact_check->copies[call->checks->calling].is_called = true;
     ptx_emit(code, "call (%s), %s, (%s, %u);", stop.text, exact_check->copies[call->checks->calling].name, slots.text,

@@ -7,29 +7,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A member is six words: flags, slots, size, extent, offset and site. These are about the first. */
-enum {
-    MEMBER_BYTES = 24,
-    MEMBER_ALIGNMENT_MASK = 0xff,
-    MEMBER_UNUSED_SHIFT = 8,
-    MEMBER_SPACE_SHIFT = 16,
-    MEMBER_MAY_OVERHANG = 1 << 24,
-    MEMBER_CHECKS_WINDOW = 1 << 25,
-    MEMBER_IS_LAST = 1 << 26,
-    MEMBER_IS_NARROW = 1 << 27,
-};
-
 /* The text of exact_check.ptx, which says what these names are for. */
 extern const char ptx_exact_check_source[];
 
-#define FIELD(type, field)                                  \
-    {                                                       \
-#type "." #field, offsetof(struct cg_##type, field) \
-    }
-#define NUMBER(name) \
-    {                \
-#name, name  \
-    }
+#define MEMBER_BYTES sizeof(struct ptx_member)
+// clang-format off
+#define FIELD(type, field) {#type "." #field, offsetof(struct cg_##type, field)}
+#define NUMBER(name) {#name, name}
+// clang-format on
 
 static const struct {
     const char *name;
@@ -56,6 +41,7 @@ static const struct {
     FIELD(device_record, thread),
     FIELD(device_record, space),
     {"sizeof.device_record", sizeof(struct cg_device_record)},
+    {"state_words", sizeof(struct cg_module_state) / sizeof(uint64_t)},
     NUMBER(CG_PAGE_SHIFT),
     NUMBER(CG_PAGE_SIZE),
     NUMBER(CG_PAGE_SLOTS),
@@ -108,8 +94,6 @@ static void expand_name(const struct ptx_exact_check *exact_check, const char *n
         cg_text_add(output, exact_check->unit->state_name);
     else if (is_named(name, length, "state_space"))
         cg_text_add(output, exact_check->state_space);
-    else if (is_named(name, length, "state_words"))
-        cg_text_printf(output, "%zu", sizeof(struct cg_module_state) / sizeof(uint64_t));
     else if (is_named(name, length, "unit"))
         cg_text_printf(output, "%u", exact_check->job->settings->unit);
     else if (is_named(name, length, "provenance"))
@@ -156,28 +140,14 @@ void ptx_declare_exact_check(const struct ptx_exact_check *exact_check, struct c
     }
 }
 
-static uint32_t pack(const struct ptx_member *member)
-{
-    return (member->alignment - 1) | member->unused_bytes << MEMBER_UNUSED_SHIFT |
-           (uint32_t)member->space << MEMBER_SPACE_SHIFT | (member->may_overhang ? MEMBER_MAY_OVERHANG : 0) |
-           (member->checks_window ? MEMBER_CHECKS_WINDOW : 0) | (member->is_last ? MEMBER_IS_LAST : 0) |
-           (member->is_narrow ? MEMBER_IS_NARROW : 0);
-}
-
 static void define_members(const struct ptx_exact_check *exact_check, struct cg_text *output)
 {
     cg_text_printf(
         output, "\n.global .align 16 .u32 __cudaguard_members_%u[%" PRIu64 "] = {%s", exact_check->job->settings->unit,
         MEMBER_BYTES / sizeof(uint32_t) * cg_max(exact_check->members.count, 1), exact_check->members.count ? "" : "0");
     for (uint32_t i = 0; i < exact_check->members.count; i++) {
-        const struct ptx_member *member = &exact_check->members.items[i];
-        struct ptx_slots slots = member->slots;
-        uint32_t words[] = {pack(member),
-                            slots.base | slots.root << 8 | slots.extent << 16 | (uint32_t)slots.size << 24,
-                            member->size,
-                            (uint32_t)member->extent,
-                            (uint32_t)member->offset,
-                            member->site};
+        uint32_t words[MEMBER_BYTES / sizeof(uint32_t)];
+        memcpy(words, &exact_check->members.items[i], sizeof words);
         for (size_t k = 0; k < CG_COUNT(words); k++)
             cg_text_printf(output, "%s%" PRIu32, k ? "," : i ? ",\n" : "\n", words[k]);
     }

@@ -20,17 +20,24 @@ struct ptx_slots {
     uint8_t size; /* holds 0 if the access doesn't happen */
 };
 
-/* One access. A call checks a run of members that follow each other in the table. */
+enum ptx_member_flags {
+    MEMBER_ALIGNMENT_MASK = 0xff, /* the alignment - 1 */
+    MEMBER_UNUSED_SHIFT = 8,      /* these bits hold ptx_access.unused_bytes */
+    MEMBER_SPACE_SHIFT = 16,      /* these hold an enum cg_space; CG_SPACE_NONE if it is known only at run time */
+    MEMBER_MAY_OVERHANG = 1 << 24,
+    MEMBER_CHECKS_WINDOW = 1 << 25,
+    MEMBER_IS_LAST = 1 << 26,   /* the call ends with this member */
+    MEMBER_IS_NARROW = 1 << 27, /* the address has 32 bits: it is shared, local or constant */
+};
+
+/* What is known of one access before the kernel runs. exact_check.ptx reads these fields by their offsets. */
 struct ptx_member {
+    uint32_t flags;
     struct ptx_slots slots;
+    uint32_t size;  /* in bytes; 0 means the size in the slot */
+    int32_t extent; /* of the root, unless that has a slot */
     int32_t offset; /* of the first byte used, from the base */
-    uint32_t size;  /* 0 for the size in the slot */
-    int32_t extent; /* unless it has a slot */
     uint32_t site;
-    uint32_t alignment, unused_bytes;
-    enum cg_space space; /* CG_SPACE_NONE for a generic address that could be in any */
-    bool is_narrow;      /* the address is a 32-bit one, in a window */
-    bool may_overhang, checks_window, is_last;
 };
 
 struct ptx_call {

@@ -7,8 +7,6 @@
 #include "libguard/ptx/checks/plan.h"
 #include "libguard/ptx/checks/roots.h"
 
-static const struct ptx_term no_term = {0};
-
 struct filter {
     struct ptx_checks *checks;
     struct ptx_loop_range *range; /* NULL for a single execution */
@@ -23,9 +21,9 @@ static struct ptx_term misaligned_bits(struct ptx_checks *checks, const struct p
     struct ptx_code *code = &checks->code;
     struct ptx_term bits;
     if (ptx_is_proved_aligned(checks, leader))
-        return no_term;
+        return ptx_no_term;
     if (leader->origin.kind == ORIGIN_VALUE && ptx_has_aligned_offset(checks, leader)) {
-        bits = ptx_resize(code, ptx_emit_root(checks, leader->origin, leader->space, no_term).address, 32, false);
+        bits = ptx_resize(code, ptx_emit_root(checks, leader->origin, leader->space, ptx_no_term).address, 32, false);
     } else {
         bits = ptx_offset(code, ptx_resize(code, base, 32, false), leader->offset % leader->alignment);
         if (!step.is_constant || step.constant % leader->alignment)
@@ -43,9 +41,9 @@ static void filter_group(struct filter *filter, const struct ptx_group *group, s
     if (filter->range)
         reach = ptx_address_reach(filter->range, &group->leader->base, terms.base.bits);
     if (terms.size.bits)
-        guard = ptx_both(code, guard, ptx_compare(code, "ne", 'u', terms.size, ptx_constant(0, 32), no_term));
+        guard = ptx_both(code, guard, ptx_compare(code, "ne", 'u', terms.size, ptx_constant(0, 32), ptx_no_term));
 
-    struct ptx_term failed = guard.bits ? no_term : filter->failed;
+    struct ptx_term failed = guard.bits ? ptx_no_term : filter->failed;
     if (bounds.size && !filter->range && !terms.size.bits && terms.first.is_constant) {
         /* An offset below the array's start wraps around, so one comparison covers both ends. */
         int64_t room = bounds.size - (terms.last.constant - terms.first.constant);
@@ -87,7 +85,7 @@ static struct ptx_group_terms *prepare_groups(struct ptx_checks *checks, const p
         if (terms[i].is_merged)
             continue;
         struct ptx_term first =
-            ptx_has_root(group->leader->origin) ? no_term : ptx_offset(&checks->code, terms[i].base, group->low);
+            ptx_has_root(group->leader->origin) ? ptx_no_term : ptx_offset(&checks->code, terms[i].base, group->low);
         terms[i].lookup = ptx_start_bounds(checks, group->leader, first, valid_from);
     }
     return terms;
@@ -116,7 +114,6 @@ static void emit_checkpoint(struct ptx_checks *checks, const struct ptx_checkpoi
     bool has_filter = !checks->function->job->settings->plain;
     if (has_filter) {
         const struct ptx_group_terms *terms = prepare_groups(checks, groups, checkpoint->point);
-
         ptx_branch_if(code, emit_filter((struct filter){.checks = checks}, groups, terms), false, passed);
         ptx_mark_cold(code);
     }
@@ -145,7 +142,7 @@ static void emit_dry_run(struct ptx_checks *checks, uint32_t loop)
     ptx_mark_cold(code);
     struct ptx_term stop = ptx_emit_exact_checks(checks, &plan->groups, false);
     struct ptx_term goes_on = ptx_evaluate(code, &plan->test.condition, 1);
-    goes_on = ptx_both(code, goes_on, ptx_compare(code, "eq", 'u', stop, ptx_constant(0, 32), no_term));
+    goes_on = ptx_both(code, goes_on, ptx_compare(code, "eq", 'u', stop, ptx_constant(0, 32), ptx_no_term));
     ptx_advance_counters(checks, loop, counters);
     ptx_branch_if(code, goes_on, true, again);
 }
@@ -182,8 +179,8 @@ static void emit_ahead_of_loop(struct ptx_checks *checks, uint32_t loop)
     }
 
     for (uint32_t i = 0; i < plan->lookups.count; i++)
-        ptx_start_bounds(checks, plan->lookups.items[i], no_term, header);
-    struct ptx_term failed = no_term;
+        ptx_start_bounds(checks, plan->lookups.items[i], ptx_no_term, header);
+    struct ptx_term failed = ptx_no_term;
     if (plan->groups.count) {
         struct ptx_loop_range range = ptx_start_loop_range(checks, loop);
         const struct ptx_group_terms *terms = prepare_groups(checks, &plan->groups, header);
@@ -245,7 +242,7 @@ static void look_up_ahead_of_arms(struct ptx_checks *checks, uint32_t block)
         !ptx_can_find_root(&search, access->origin))
         return;
     ptx_insert_at(&checks->code, search.point, PHASE_CHECK);
-    ptx_start_bounds(checks, access, no_term, search.point);
+    ptx_start_bounds(checks, access, ptx_no_term, search.point);
     ptx_finish_lookups(checks);
 }
 

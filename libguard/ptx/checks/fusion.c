@@ -58,11 +58,6 @@ static const struct product *product_in(const struct fusions *fusions, const str
     return product && product->multiplication && product->range_start == fusions->range_start ? product : NULL;
 }
 
-static const struct ptx_instruction *definition_of(const struct fusions *fusions, uint32_t value)
-{
-    return &fusions->function->instructions.items[fusions->function->values.items[value].instruction];
-}
-
 /* The product that an addition could fuse through its operand `slot`, or NULL. */
 static const struct product *summed_product(const struct fusions *fusions, const struct ptx_instruction *sum,
                                             unsigned slot)
@@ -74,9 +69,8 @@ static const struct product *summed_product(const struct fusions *fusions, const
     const struct product *product = product_in(fusions, &sum->operands[slot]);
     if (!product || product == product_in(fusions, &sum->operands[3 - slot]))
         return NULL;
-    return (definition_of(fusions, product->multiplication)->opcode->modifiers ^ opcode->modifiers) & MOD_FLUSH
-               ? NULL
-               : product;
+    unsigned modifiers = ptx_writer(fusions->function, product->multiplication)->opcode->modifiers;
+    return (modifiers ^ opcode->modifiers) & MOD_FLUSH ? NULL : product;
 }
 
 static void note_instruction(struct fusions *fusions, const struct ptx_instruction *instruction)
@@ -102,7 +96,7 @@ static void note_instruction(struct fusions *fusions, const struct ptx_instructi
 
 static struct ptx_term compute_again(struct fusions *fusions, uint32_t value)
 {
-    const struct ptx_instruction *instruction = definition_of(fusions, value);
+    const struct ptx_instruction *instruction = ptx_writer(fusions->function, value);
     if (fusions->products[value].depth)
         compute_again(fusions, instruction->operands[1].value);
     return ptx_recompute(&fusions->checks->code, instruction);

@@ -98,7 +98,7 @@ static void merge(struct ptx_code *code, const ptx_groups *groups, struct ptx_gr
     }
     struct ptx_term first = outermost(code, lows, count, false), last = outermost(code, highs, count, true);
     struct ptx_group_terms *merged = &terms[indices[0]];
-    merged->guard = ptx_compare(code, "ne", 's', last, ptx_constant(INT32_MIN, 32), (struct ptx_term){0});
+    merged->guard = ptx_compare(code, "ne", 's', last, ptx_constant(INT32_MIN, 32), ptx_no_term);
     merged->first = ptx_resize(code, first, merged->base.bits, true);
     merged->last = ptx_resize(code, last, merged->base.bits, true);
 }

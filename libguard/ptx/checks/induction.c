@@ -6,16 +6,12 @@
 #define INVARIANT 0U
 #define LONGEST_CHAIN 48U
 
-static uint32_t input_from(const struct ptx_function *function, uint32_t phi, uint32_t block)
-{
-    const struct ptx_value *value = &function->values.items[phi];
-    return value->inputs[function->blocks.items[value->defined.block].predecessors.items[0] == block ? 0 : 1];
-}
-
 struct ptx_operand ptx_counter_input(const struct ptx_checks *checks, uint32_t loop, uint32_t phi, bool on_entry)
 {
     const struct ptx_loop *shape = &checks->function->loops.items[loop];
-    return ptx_value_operand(input_from(checks->function, phi, on_entry ? shape->entry : shape->latch));
+    const struct ptx_value *value = &checks->function->values.items[phi];
+    uint32_t first = checks->function->blocks.items[value->defined.block].predecessors.items[0];
+    return ptx_value_operand(value->inputs[first == (on_entry ? shape->entry : shape->latch) ? 0 : 1]);
 }
 
 bool ptx_is_invariant(const struct ptx_checks *checks, uint32_t loop, const struct ptx_operand *operand)

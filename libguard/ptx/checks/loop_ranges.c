@@ -1,8 +1,6 @@
 /* Computes, ahead of a counted loop, the range that an affine address will range. */
 #include "libguard/ptx/checks/loop_ranges.h"
 
-static const struct ptx_term no_term = {0};
-
 struct ptx_term *ptx_bind_counters(struct ptx_checks *checks, uint32_t loop)
 {
     const ptx_indices *counters = &checks->loops[loop].counters;
@@ -172,8 +170,8 @@ static struct ptx_term estimate_repeats(struct ptx_code *code, const struct ptx_
     gap = ptx_offset(code, gap, test->comparison == COMPARE_LT || test->comparison == COMPARE_GT ? -1 : 0);
     struct ptx_term repeats = ptx_offset(code, divide(code, gap, step), 1);
     char sign = test->type.is_signed ? 's' : 'u';
-    return ptx_select(code, ptx_compare(code, comparison_names[test->comparison], sign, first, limit, no_term), repeats,
-                      zero);
+    return ptx_select(code, ptx_compare(code, comparison_names[test->comparison], sign, first, limit, ptx_no_term),
+                      repeats, zero);
 }
 
 struct ptx_loop_range ptx_start_loop_range(struct ptx_checks *checks, uint32_t loop)
@@ -215,7 +213,7 @@ struct ptx_reach ptx_address_reach(struct ptx_loop_range *range, const struct pt
     travel = ptx_resize(code, travel, bits, false);
     if (step.is_constant)
         return step.constant > 0 ? (struct ptx_reach){zero, travel, step} : (struct ptx_reach){travel, zero, step};
-    struct ptx_term is_falling = ptx_compare(code, "lt", 's', step, ptx_constant(0, 32), no_term);
+    struct ptx_term is_falling = ptx_compare(code, "lt", 's', step, ptx_constant(0, 32), ptx_no_term);
     struct ptx_term down = ptx_select(code, is_falling, travel, zero);
     return (struct ptx_reach){down, ptx_select(code, is_falling, zero, travel), step};
 }

@@ -125,7 +125,7 @@ static struct ptx_root root_of_loaded(struct ptx_checks *checks, uint32_t value)
     for (uint32_t i = 0; i < checks->facts.stored_arrays.count; i++) {
         struct ptx_root array = symbol_root(checks, checks->facts.stored_arrays.items[i], SPACE_GENERIC);
         struct ptx_term is_inside = ptx_compare(code, "lt", 'u', ptx_subtract(code, pointer, array.address),
-                                                ptx_resize(code, array.extent, 64, false), (struct ptx_term){0});
+                                                ptx_resize(code, array.extent, 64, false), ptx_no_term);
         root.address = ptx_select(code, is_inside, array.address, root.address);
         root.extent = ptx_select(code, is_inside, array.extent, root.extent);
     }

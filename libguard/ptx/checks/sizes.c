@@ -153,7 +153,7 @@ struct ptx_term ptx_emit_size(struct ptx_code *code, const struct ptx_access *ac
     struct ptx_term nothing = ptx_constant(0, 32), whole = ptx_constant(access->alignment, 32);
     if (access->measure == MEASURE_MATRIX_ROW) {
         struct ptx_term lane = ptx_copy(code, "%laneid", 32), lanes = ptx_constant(lanes_with_rows(opcode), 32);
-        return ptx_select(code, ptx_compare(code, "lt", 'u', lane, lanes, (struct ptx_term){0}), whole, nothing);
+        return ptx_select(code, ptx_compare(code, "lt", 'u', lane, lanes, ptx_no_term), whole, nothing);
     }
     const struct ptx_operand *operand = ptx_size_operand(code->function, access);
     struct ptx_term size = ptx_evaluate(code, operand, bits_of(code->function, operand));

@@ -36,31 +36,17 @@ void ptx_insert_at(struct ptx_code *code, struct ptx_point point, enum ptx_phase
     ptx_forget_computed(code);
 }
 
-static void append(struct ptx_code *code, const char *format, va_list arguments)
+void ptx_continue(struct ptx_code *code, const char *format, ...)
 {
     struct ptx_job *job = code->function->job;
     struct ptx_insertion *insertion = &code->insertions.items[code->insertions.count - 1];
+    va_list arguments;
+    va_start(arguments, format);
     cg_text_vprintf(&job->added_code, format, arguments);
+    va_end(arguments);
     if (job->added_code.failed || job->added_code.length > INT32_MAX)
         ptx_out_of_memory(job);
     insertion->text.length = (uint32_t)job->added_code.length - insertion->text.start;
-}
-
-void ptx_emit(struct ptx_code *code, const char *format, ...)
-{
-    cg_text_add(&code->function->job->added_code, "\n\t");
-    va_list arguments;
-    va_start(arguments, format);
-    append(code, format, arguments);
-    va_end(arguments);
-}
-
-void ptx_continue(struct ptx_code *code, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    append(code, format, arguments);
-    va_end(arguments);
 }
 
 uint32_t ptx_reserve_register(struct ptx_code *code, unsigned bits)

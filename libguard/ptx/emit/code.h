@@ -14,6 +14,8 @@ struct ptx_term {
     int64_t constant;
 };
 
+static const struct ptx_term ptx_no_term = {0};
+
 /* The order of what is added at one point. */
 enum ptx_phase { PHASE_PRAGMA, PHASE_SNAPSHOT, PHASE_ROOT, PHASE_EDGE, PHASE_CHECK, PHASE_MOVED, PHASE_ARGUMENTS };
 
@@ -47,7 +49,7 @@ void ptx_insert_at(struct ptx_code *code, struct ptx_point point, enum ptx_phase
 void ptx_splice(struct ptx_code *code, struct cg_text *output);
 
 /* The first starts a new line, the second adds to it. */
-void ptx_emit(struct ptx_code *code, const char *format, ...) CG_PRINTF(2);
+#define ptx_emit(code, ...) ptx_continue(code, "\n\t" __VA_ARGS__)
 void ptx_continue(struct ptx_code *code, const char *format, ...) CG_PRINTF(2);
 /* A temporary is a new register. The first two functions are its two halves, for callers that keep the number. */
 uint32_t ptx_reserve_register(struct ptx_code *code, unsigned bits);

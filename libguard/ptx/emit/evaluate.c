@@ -100,8 +100,7 @@ static struct ptx_term evaluate_register(struct ptx_code *code, const struct ptx
         return ptx_snapshot(code, value);
     const struct ptx_instruction *formula = ptx_formula(function, value);
     if (!formula)
-        ptx_fail(function->job, function->instructions.items[function->values.items[value].instruction].text.start,
-                 "a check needs this value before it exists");
+        ptx_fail(function->job, ptx_writer(function, value)->text.start, "a check needs this value before it exists");
     return ptx_recompute(code, formula);
 }
 

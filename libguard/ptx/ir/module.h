@@ -51,13 +51,13 @@ struct ptx_definition {
     bool has_own_shared; /* its body declares shared memory */
     uint32_t first;      /* where its linkage starts */
     uint32_t name_end;
-    uint32_t start, line;     /* just after .entry or .func */
-    uint32_t parameters_end;  /* the offset of the closing parenthesis, or PTX_NONE */
-    uint32_t body, body_line; /* the opening brace */
-    uint32_t end;             /* just after the closing brace */
-    uint32_t max_threads[3];  /* in each dimension of a block, by .maxntid or .reqntid; 0 if not stated */
-    uint32_t max_registers;   /* by .maxnreg, or 0 */
-    struct ptx_span maxnreg;  /* that directive */
+    uint32_t start, line;    /* just after .entry or .func */
+    uint32_t parameters_end; /* the offset of the closing parenthesis, or PTX_NONE */
+    uint32_t body;           /* the opening brace */
+    uint32_t end;            /* just after the closing brace */
+    uint32_t max_threads[3]; /* in each dimension of a block, by .maxntid or .reqntid; 0 if not stated */
+    uint32_t max_registers;  /* by .maxnreg, or 0 */
+    struct ptx_span maxnreg; /* that directive */
     uint32_t parameter_count;
     uint64_t pointer_sized_parameters; /* a bit for each of the first 64 parameters that could hold a pointer */
     bool takes_varying_arguments;

@@ -26,7 +26,6 @@ static const struct {
     {"hi sat cc relu pack u16x2 s16x2", MOD_VARIANT},
     {"cc", MOD_CARRY},
     {"volatile relaxed acquire mmio cv", MOD_ORDERED},
-    {"nc", MOD_READ_ONLY},
     {"to", MOD_TO},
     {"cas", MOD_CAS},
     {"rn rz rm rp", MOD_ROUNDED},

@@ -82,16 +82,15 @@ enum ptx_modifier {
     MOD_VARIANT = 1 << 1, /* .hi, .sat, .cc and the like: not the plain operation, modulo the type's size */
     MOD_CARRY = 1 << 2,
     MOD_ORDERED = 1 << 3, /* .volatile, .relaxed, .acquire */
-    MOD_READ_ONLY = 1 << 4,
-    MOD_TO = 1 << 5,
-    MOD_CAS = 1 << 6,
-    MOD_ROUNDED = 1 << 7, /* an explicit rounding mode, which keeps ptxas from fusing */
-    MOD_COLUMNS = 1 << 8,
-    MOD_MATRIX_A = 1 << 9,
-    MOD_MATRIX_B = 1 << 10,
-    MOD_PARTIAL = 1 << 11, /* a bulk copy that leaves some of its bytes alone */
-    MOD_CACHE_HINT = 1 << 12,
-    MOD_FLUSH = 1 << 13,
+    MOD_TO = 1 << 4,
+    MOD_CAS = 1 << 5,
+    MOD_ROUNDED = 1 << 6, /* an explicit rounding mode, which keeps ptxas from fusing */
+    MOD_COLUMNS = 1 << 7,
+    MOD_MATRIX_A = 1 << 8,
+    MOD_MATRIX_B = 1 << 9,
+    MOD_PARTIAL = 1 << 10, /* a bulk copy that leaves some of its bytes alone */
+    MOD_CACHE_HINT = 1 << 11,
+    MOD_FLUSH = 1 << 12,
 };
 
 enum ptx_comparison { COMPARE_NONE, COMPARE_EQ, COMPARE_NE, COMPARE_LT, COMPARE_GE, COMPARE_GT, COMPARE_LE };

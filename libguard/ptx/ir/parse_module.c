@@ -92,7 +92,6 @@ static void parse_function(struct ptx_module *module, struct ptx_lexer *lexer, s
     definition.declarations_before = module->declarations.count;
     definition.has_body = ptx_at(lexer, "{");
     definition.body = lexer->token.span.start;
-    definition.body_line = lexer->token.line;
     if (definition.has_body) {
         skim_body(module, lexer, &definition);
         module->names.items[definition.name].definition = module->definitions.count;

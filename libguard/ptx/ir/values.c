@@ -15,8 +15,7 @@ const struct ptx_instruction *ptx_formula(const struct ptx_function *function, u
 {
     if (function->values.items[value].kind != VALUE_RESULT)
         return NULL;
-    const struct ptx_instruction *instruction =
-        &function->instructions.items[function->values.items[value].instruction];
+    const struct ptx_instruction *instruction = ptx_writer(function, value);
     const struct ptx_opcode *opcode = instruction->opcode;
     if (!instruction->is_simple || instruction->guard || (opcode->modifiers & MOD_CARRY))
         return NULL;
