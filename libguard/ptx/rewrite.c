@@ -1,4 +1,4 @@
-/* The passes, in order. */
+/* Runs the passes in order, and copies the input to the output with their additions. Terms are in checks/state.h. */
 #include "libguard/ptx/rewrite.h"
 #include "libguard/instrument/registers.h"
 #include "libguard/ptx/analysis/calls.h"
@@ -17,7 +17,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A block of 1,024 threads can be launched with this many. */
+/* A kernel with this many registers can be launched with any block size, up to 1,024 threads. */
 #define ALWAYS_LAUNCHABLE_REGISTERS 64U
 #define MAX_REGISTERS_FOR_ABI 40U
 #define MANY_CHECKPOINTS 64U
@@ -61,8 +61,8 @@ static bool uses(const struct ptx_function *function, const char *prefix)
 }
 
 /*
- * Frequencies keep spills out of loops, and make ptxas a fifth slower where there are many checkpoints. A function
- * that has little of its code in loops gains too little for that.
+ * Frequency pragmas keep ptxas from spilling in loops, but make it a fifth slower where there are many checkpoints. A
+ * function that has little of its code in loops gains too little to pay for that.
  */
 static bool is_mostly_straight(const struct ptx_checks *checks)
 {
@@ -77,8 +77,9 @@ static bool is_mostly_straight(const struct ptx_checks *checks)
 }
 
 /*
- * It is kernels with few registers that run short of them. Without frequencies, the ABI's spills land in their loops.
- * In an object every call is by the ABI anyway, and a function whose address is taken would escape the kernel's cap.
+ * Calls by the ABI avoid a bug in ptxas (see enum ptx_calling) that hits kernels with few registers. They need
+ * frequency pragmas, or their spills land in the kernel's loops. Code for the linker uses the ABI anyway, and there a
+ * function whose address is taken would escape the kernel's register cap. `original` is as for register_cap().
  */
 static enum ptx_calling calling_for(const struct ptx_function *function, unsigned original)
 {
@@ -88,11 +89,11 @@ static enum ptx_calling calling_for(const struct ptx_function *function, unsigne
     return original && original <= MAX_REGISTERS_FOR_ABI ? CALLING_ABI : CALLING_JOINT;
 }
 
-/* 0 leaves the kernel's own directives to decide. */
+/* The .maxnreg that keeps a kernel's occupancy, or 0 to add none. `original` is its register count, or 0 if unknown. */
 static unsigned register_cap(const struct ptx_function *function, unsigned original)
 {
     const struct ptx_definition *definition = function->definition;
-    /* Such a kernel shares out a number of registers that it has stated. */
+    /* setmaxnreg shares out a register count that the kernel has stated, so that count must stay. */
     if (uses(function, "setmaxnreg"))
         return 0;
     if (!original)
@@ -167,6 +168,7 @@ static void rewrite_with_roots(struct rewriter *rewriter, const struct ptx_defin
     copy_up_to(rewriter, definition->end);
 }
 
+/* A function that needs a clone (see analysis/calls.h) is written twice: the clone first, then the original. */
 static void rewrite_function(struct rewriter *rewriter, const struct ptx_definition *definition)
 {
     struct ptx_convention convention = ptx_convention_of(&rewriter->module, definition->name);
@@ -198,7 +200,7 @@ static void publish_sites(struct rewriter *rewriter)
         unit->files[unit->file_count] = copy_string(rewriter, rewriter->module.files.items[unit->file_count].path);
 }
 
-/* Frequencies need PTX 9.0. Text from 7.0 on means the same under that version, but for one renamed target. */
+/* Frequency pragmas need PTX 9.0. PTX from 7.0 on means the same as 9.0, except that 9.0 renamed sm_101. */
 static void raise_version(struct rewriter *rewriter)
 {
     struct ptx_module *module = &rewriter->module;

@@ -1,4 +1,4 @@
-/* Adds access checks to one unit of PTX. Pure: text in, text out, no driver and no global state. */
+/* Adds access checks to one unit of PTX, using no driver and no global state. docs/access-checks.md explains how. */
 #pragma once
 
 #include "libguard/instrument/unit.h"

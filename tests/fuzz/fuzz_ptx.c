@@ -1,4 +1,4 @@
-/* Any text is rewritten or refused with a cause, and what comes out describes its own sites. */
+/* Fuzzes the rewriter: any text must be rewritten or refused with a message, and each site's indices must be valid. */
 #include "libguard/ptx/rewrite.h"
 
 #include <stdlib.h>

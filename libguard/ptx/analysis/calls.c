@@ -61,7 +61,7 @@ const struct ptx_operand *ptx_passed_value(const struct ptx_function *function, 
     return NULL;
 }
 
-/* The operands of a direct call are its result, the function and the arguments. */
+/* A direct call's operands are its result, the function, and then the arguments. */
 const struct ptx_definition *ptx_callee_behind(const struct ptx_function *function, uint32_t load)
 {
     const struct ptx_instruction *instruction = &function->instructions.items[load], *call = instruction - 1;

@@ -1,7 +1,7 @@
 /*
- * nvcc merges a function's local arrays into one variable, __local_depot. It takes the address of each with
- * `add.u64 r, %SP, offset` and does all other arithmetic with add.s64. An array ends, at the latest, where the next
- * one that we know of starts.
+ * nvcc merges a function's local arrays into one variable, __local_depot. It takes the address of each with `add.u64 r,
+ * %SP, offset` and does all other arithmetic with add.s64, so those instructions show where arrays start. This file
+ * collects the starts, and lets each array end where the next known one starts.
  */
 #include "libguard/ptx/analysis/frames.h"
 

@@ -1,4 +1,4 @@
-/* Takes each value back to its root: the one unscaled, positive term that could be a pointer. */
+/* Traces each value back to its root, with a rule for each integer operation. facts.h defines root and origin. */
 #include "libguard/ptx/analysis/provenance.h"
 #include "libguard/ptx/analysis/calls.h"
 #include "libguard/ptx/analysis/frames.h"
@@ -20,7 +20,7 @@ static bool has_value_as_root(struct ptx_origin origin)
     return origin.kind == ORIGIN_VALUE || origin.kind == ORIGIN_CARRIED;
 }
 
-/* It leads from one variable to another, however it is scaled or narrowed. */
+/* A difference between two variables leads from one to the other, however it is later scaled or narrowed. */
 static bool is_between_variables(struct ptx_origin origin)
 {
     return is_difference(origin) && origin.is_certain;
@@ -34,6 +34,7 @@ static struct ptx_origin combined_difference(struct ptx_origin a, struct ptx_ori
     return result;
 }
 
+/* The origin of a value that we can't trace: it is its own root if it is wide enough to be a pointer. */
 static struct ptx_origin opaque(const struct ptx_facts *facts, uint32_t value)
 {
     if (facts->function->values.items[value].bits != 64)
@@ -72,7 +73,7 @@ struct ptx_origin ptx_join_origins(struct ptx_origin a, struct ptx_origin b, uin
     return joined;
 }
 
-/* As in text[end - start], where both are 64-bit numbers. */
+/* A shared or local array keeps its root in text[end - start], if those 64-bit numbers can't be its own addresses. */
 static bool is_index_into(struct ptx_origin array, struct ptx_origin index)
 {
     return array.kind == ORIGIN_SYMBOL && ptx_is_window(array.space) && is_difference(index) && index.is_external;
@@ -124,7 +125,7 @@ static struct ptx_origin product(const struct ptx_facts *facts, const struct ptx
     return keeps_distance ? combined_difference(a, b) : integer;
 }
 
-/* What is left when bits are changed in a way that we can't follow. */
+/* After an operation that we can't follow, such as xor, a 64-bit pointer becomes its own root. */
 static struct ptx_origin scrambled(const struct ptx_facts *facts, struct ptx_origin a, struct ptx_origin b,
                                    uint32_t value)
 {
@@ -133,6 +134,7 @@ static struct ptx_origin scrambled(const struct ptx_facts *facts, struct ptx_ori
     return facts->function->values.items[value].bits == 64 ? opaque(facts, value) : mixed;
 }
 
+/* A mask that only aligns a pointer keeps its root, and one that leaves under 32 bits makes an integer. */
 static struct ptx_origin masked(const struct ptx_facts *facts, struct ptx_origin origin, int64_t mask, uint32_t value)
 {
     if (mask < 0 && mask >= -LARGEST_ALIGNMENT && (~mask & -mask) == 0) {
@@ -184,7 +186,7 @@ static struct ptx_origin converted(struct ptx_origin origin, const struct ptx_op
     bool to_space = opcode->modifiers & MOD_TO;
     if (!ptx_has_root(origin) || origin.space != (to_space ? SPACE_GENERIC : space) ||
         (origin.kind == ORIGIN_VALUE && space != SPACE_GENERIC)) {
-        /* The table has no bounds for a window, but a global pointer can be its own root. */
+        /* The bounds table holds only global memory, so only a global pointer can become its own root. */
         origin = (struct ptx_origin){.kind = ORIGIN_MIXED, .is_word_arithmetic = origin.is_word_arithmetic};
         if (space == SPACE_GENERIC && opcode->type.bits == 64) {
             origin.kind = ORIGIN_VALUE;
@@ -246,7 +248,7 @@ static uint32_t value_root(const struct ptx_facts *facts, const struct ptx_opera
     return has_value_as_root(origin) ? origin.root : 0;
 }
 
-/* In a + k * (b - a) the product looks like an index, but it takes away the very pointer that it is added to. */
+/* In a + k * (b - a) the product looks like an index, but it cancels the root `a`, so the sum has no root. */
 static struct ptx_origin without_cancelled_root(const struct ptx_facts *facts,
                                                 const struct ptx_instruction *instruction, struct ptx_origin origin)
 {
@@ -337,8 +339,9 @@ static bool agree(struct ptx_origin a, struct ptx_origin b)
 }
 
 /*
- * Each round supposes that a loop brings nothing new to its phis but what earlier rounds have seen there, then tests
- * that. Starting afresh each time keeps an inner loop from carrying a root that only the outer one changes.
+ * One round over all values. It assumes that a loop's back edge brings a phi no origin other than those `seen` in
+ * earlier rounds, and returns whether that held. Starting afresh in each round keeps an inner loop from carrying a root
+ * that only the outer loop changes.
  */
 static bool run_round(struct ptx_facts *facts, struct ptx_origin *seen, bool *has_seen, bool give_up)
 {
@@ -362,7 +365,7 @@ static bool run_round(struct ptx_facts *facts, struct ptx_origin *seen, bool *ha
             continue;
         struct ptx_origin joined = ptx_join_origins(facts->origins[value], join_inputs(facts, value, true), value);
         if (!agree(joined, facts->origins[value])) {
-            /* Inputs whose spaces clash would otherwise be carried again. */
+            /* A phi whose inputs are in different spaces must lose its root for good, or it would be carried again. */
             seen[value] = has_seen[value] && joined.kind == ORIGIN_MIXED ? difference : joined;
             has_seen[value] = true;
             holds = false;

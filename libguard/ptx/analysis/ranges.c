@@ -1,4 +1,4 @@
-/* The range and the alignment of each integer, and of each pointer's offset from its root. */
+/* Interval arithmetic over a function's values. It proves some accesses in bounds or aligned, as in bins[i & 255]. */
 #include "libguard/ptx/analysis/ranges.h"
 #include "libguard/ptx/analysis/frames.h"
 
@@ -63,7 +63,7 @@ static struct ptx_range times(struct ptx_range a, struct ptx_range b)
                    most(most(corners[0], corners[1]), most(corners[2], corners[3])), zeros);
 }
 
-/* The numbers that the bits stand for when they are read as `type`. */
+/* The range that the same bits stand for when they are read as `type`, which may be signed or unsigned. */
 static struct ptx_range read_as(struct ptx_range range, struct ptx_type type)
 {
     if (type.bits > 32)
@@ -237,7 +237,7 @@ static struct ptx_range range_of_result(const struct ptx_facts *facts, uint32_t 
                               : range;
 }
 
-/* Around a loop only the alignment is followed: each round lowers what is supposed of it until it holds. */
+/* Only alignment is followed around a loop. Each round lowers what is assumed of it, and says whether it held. */
 static bool run_round(struct ptx_facts *facts, uint8_t *supposed_zeros)
 {
     const struct ptx_function *function = facts->function;

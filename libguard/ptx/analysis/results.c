@@ -1,7 +1,7 @@
 /*
- * Without inlining, as under -G, a pointer often comes back from a call: a row of a tile, a reference from operator[],
- * the dynamic shared memory. If the result is always an offset from one parameter or variable, the caller keeps that
- * root.
+ * Without inlining, as under -G, a pointer often comes back from a call, such as a reference from operator[]. This file
+ * finds the functions whose result is always an offset from one parameter or variable, so that their callers can keep
+ * that root (see facts.h).
  */
 #include "libguard/ptx/analysis/results.h"
 #include "libguard/ptx/analysis/calls.h"
@@ -9,7 +9,7 @@
 #include "libguard/ptx/ir/declarations.h"
 #include "libguard/ptx/ir/parse_function.h"
 
-/* Such functions are short and shallow, and these limits keep the extra analysis small. */
+/* Such functions are short and rarely call each other deeply, so these limits lose little and keep this cheap. */
 #define LONGEST_BODY 16384U
 #define DEEPEST_CHAIN 4
 
@@ -33,7 +33,7 @@ static struct ptx_result_root root_of_stored(const struct ptx_facts *facts, cons
                                  : (struct ptx_result_root){RESULT_PARAMETER, parameter, origin.is_word_arithmetic};
 }
 
-/* Compilers store the result in one place. */
+/* Compilers store a function's result with one instruction, so a function that has several is given up on. */
 static struct ptx_result_root root_of_result(const struct ptx_facts *facts)
 {
     const struct ptx_function *function = facts->function;
@@ -72,7 +72,7 @@ void ptx_find_result_roots(struct ptx_module *module)
     bool learnt = true;
     for (int round = 0; learnt && round < DEEPEST_CHAIN; round++) {
         learnt = false;
-        /* nvcc writes an inline function after its first caller. */
+        /* nvcc writes an inline function after its first caller, so going backwards meets callees first. */
         for (uint32_t i = module->definitions.count; i-- > 0;)
             learnt |= learn_result_root(module, &module->definitions.items[i]);
     }

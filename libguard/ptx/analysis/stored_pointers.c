@@ -1,7 +1,7 @@
 /*
- * A kernel may keep pointers to its arrays in memory, as in `float *stages[] = {front, back}`. If we see every such
- * store, a loaded pointer's value tells which array it belongs to. That takes care: one array's end is the next one's
- * start, so pointers to several arrays must all be to their starts.
+ * A kernel may keep pointers to its arrays in memory, as in `float *stages[] = {front, back}`, which loses their roots
+ * (see facts.h). If we see every such store, a loaded pointer's value tells which array it belongs to. One array's end
+ * may be the next one's start, so if there are several arrays, only pointers to their starts may be stored.
  */
 #include "libguard/ptx/analysis/stored_pointers.h"
 #include "libguard/ptx/analysis/ranges.h"
@@ -21,7 +21,7 @@ static bool add_array(struct ptx_facts *facts, struct ptx_origin origin)
     return true;
 }
 
-/* False if the value could be a pointer that would be taken for one into the wrong array. */
+/* Notes the array that a stored value points into. False if the value might later be matched to the wrong array. */
 static bool note_stored(struct ptx_facts *facts, const struct ptx_operand *stored, bool *all_at_starts)
 {
     struct ptx_origin origin = ptx_origin_of(facts, stored);

@@ -1,4 +1,4 @@
-/* Finds a function's accesses, and those among them that need no check. */
+/* Finds a function's memory accesses, and those among them that are provably safe. Terms are in state.h. */
 #include "libguard/ptx/checks/accesses.h"
 #include "libguard/ptx/analysis/frames.h"
 #include "libguard/ptx/checks/sizes.h"
@@ -36,16 +36,16 @@ static void peel_constants(const struct ptx_checks *checks, struct ptx_access *a
 
 static enum ptx_space space_of(const struct ptx_opcode *opcode, unsigned address, enum ptx_measure measure)
 {
-    /* A copy names its target's space, then its source's. Its barrier is in shared memory, beside one of them. */
+    /* A copy names its target's space, then its source's. Its mbarrier is in the target's, unless that is global. */
     if (measure == MEASURE_BARRIER && address)
         return opcode->spaces[0] == SPACE_GLOBAL ? SPACE_SHARED : opcode->spaces[0];
     return opcode->spaces[address ? 1 : 0];
 }
 
 /*
- * Small atomics are emulated on the enclosing word. The rounding is out of sight when the word's address is passed to
- * a function, but then the access is still a compare-and-swap or an ordered load. Under -G even atomicOr is such a
- * function, so there it is enough that the module rounds something.
+ * Atomics on 1 or 2 bytes are emulated on the enclosing 4-byte word, which may overhang the buffer. We can't see the
+ * address being rounded if it is passed to a function, but the access is then still a compare-and-swap or an ordered
+ * load. Under -G even atomicOr is such a function, so there it is enough that the module rounds something.
  */
 static bool may_overhang(const struct ptx_function *function, const struct ptx_access *access, enum cg_access kind)
 {

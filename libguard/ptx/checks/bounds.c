@@ -1,4 +1,7 @@
-/* The bounds that a filter compares with: an array's own, or the quick lookup of kernels/checks_abi.h. */
+/*
+ * Gets a root's bounds (terms are in state.h). An array's come from its declaration. A buffer's are loaded from the
+ * table in kernels/checks_abi.h: first the entry for its page and then, if buffers share that page, a "leaf" entry.
+ */
 #include "libguard/ptx/checks/bounds.h"
 #include "kernels/checks_abi.h"
 #include "libguard/ptx/checks/accesses.h"
@@ -53,7 +56,7 @@ static struct ptx_bounds choose(struct ptx_code *code, struct ptx_term condition
     return (struct ptx_bounds){.start = start, .end = ptx_select(code, condition, a.end, b.end)};
 }
 
-/* The bounds of the root's array, or `otherwise` if at run time it has none. */
+/* The bounds of the root's array, or `otherwise` if its extent shows at run time that it is no array. */
 static struct ptx_bounds array_bounds(struct ptx_code *code, struct ptx_root root, unsigned bits,
                                       struct ptx_bounds otherwise)
 {
@@ -87,7 +90,7 @@ static struct ptx_lookup **latest_lookup(const struct ptx_checks *checks, struct
     return origin.kind == ORIGIN_VALUE || origin.kind == ORIGIN_CARRIED ? &checks->values[origin.root].lookup : NULL;
 }
 
-/* Bounds are not kept across a loop that doesn't need them, where they would only take up registers. */
+/* Whether an earlier lookup serves at `point`. None is kept across another loop, where it would waste registers. */
 static bool knows_bounds(const struct ptx_checks *checks, const struct ptx_access *access, struct ptx_point point)
 {
     struct ptx_lookup **latest = latest_lookup(checks, access->origin);
@@ -133,9 +136,10 @@ struct ptx_lookup *ptx_start_bounds(struct ptx_checks *checks, const struct ptx_
     return lookup;
 }
 
+/* The table has nothing for a generic pointer to shared or local memory, so that gets its whole window as bounds. */
 static void allow_windows(struct ptx_code *code, struct ptx_lookup *lookup)
 {
-    /* Windows are aligned to at least this size. */
+    /* The shared and local windows in the generic address space are aligned to at least this size. */
     enum { WINDOW_BYTES = 1 << 24 };
     struct ptx_term is_global = ptx_temporary(code, 1);
     ptx_emit(code, "isspacep.global %s, %s;", is_global.text, lookup->root.address.text);
@@ -158,7 +162,7 @@ static void load_bounds(struct ptx_checks *checks, struct ptx_lookup *const *loo
         load_page(checks, lookups[i]);
         ends = i ? ptx_binary(code, "or.b", ends, lookups[i]->bounds.end) : lookups[i]->bounds.end;
     }
-    /* Large buffers have their pages to themselves, and are where the time goes: one branch skips all leaves. */
+    /* Kernels spend their time on large buffers, which need no leaf, so one branch skips all the second loads. */
     struct ptx_term none = ptx_compare(code, "ge", 's', ends, ptx_constant(0, 64), ptx_no_term);
     ptx_emit(code, "@%s bra%s $cg_%u;", none.text, is_uniform ? ".uni" : "", done);
     ptx_mark_hot(code, code->point.block);

@@ -1,6 +1,6 @@
 /*
  * With -G nothing is inlined, so an access in a library function such as atomicAdd has no line of the user's. If all
- * calls to the function go back to one such line, its sites take that line.
+ * calls to that function go back to one such line, its accesses are reported with that line.
  */
 #include "libguard/ptx/checks/caller_lines.h"
 #include "libguard/ptx/analysis/calls.h"
@@ -8,7 +8,7 @@
 
 #define DEEPEST_CHAIN 16
 
-/* Line 0 means that no call has been seen. */
+/* Marks a function that is called from several lines. One with no known call yet has line 0. */
 static const struct ptx_source_line several = {PTX_NONE, PTX_NONE};
 
 void ptx_note_call(struct ptx_exact_check *exact_check, const struct ptx_function *function,

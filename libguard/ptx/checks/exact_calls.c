@@ -1,6 +1,6 @@
 /*
- * Writes the calls to the exact check. Addresses go through slots on the stack rather than through arguments: one call
- * then serves many groups, and their registers are free while it runs.
+ * Writes the calls to the exact check (see exact_check.h; other terms are in state.h). Addresses go through slots on
+ * the stack rather than through arguments, so one call serves many groups, and their registers are free while it runs.
  */
 #include "libguard/ptx/checks/exact_calls.h"
 #include "libguard/ptx/checks/accesses.h"
@@ -11,7 +11,7 @@
 
 #define SLOTS_PER_GROUP 4U
 #define MAX_SLOTS_IN_KERNEL 32U
-/* Other functions may be recursive, and the stack is small. */
+/* Functions other than kernels get few slots, because they may be recursive and the device's stack is small. */
 #define MAX_SLOTS_IN_FUNCTION SLOTS_PER_GROUP
 
 struct call {
@@ -23,7 +23,7 @@ struct call {
     uint32_t group_count;
 };
 
-/* Every block of a cluster has its arrays at the same offsets, so another block's is checked as ours. */
+/* Every block of a cluster has its arrays at the same offsets, so an address in another block is checked as ours. */
 static struct ptx_term in_own_block(struct ptx_checks *checks, const struct ptx_access *access, struct ptx_term address)
 {
     struct ptx_code *code = &checks->code;
@@ -73,7 +73,7 @@ static uint8_t store(struct call *call, struct ptx_term term)
     return (uint8_t)call->slot_count;
 }
 
-/* Fills in the member's root and extent. */
+/* Starts a member with its root and extent. Groups with the same root share their slots. */
 static struct ptx_member store_root(struct call *call, const struct ptx_access *leader)
 {
     struct ptx_member member = {.extent = PTX_EXTENT_NO_ROOT};

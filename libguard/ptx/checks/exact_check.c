@@ -1,3 +1,4 @@
+/* Writes the exact check into a module: exact_check.ptx with its `names` filled in, and the table of members. */
 #include "libguard/ptx/checks/exact_check.h"
 
 #include "kernels/checks_abi.h"
@@ -7,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The text of exact_check.ptx, which says what these names are for. */
+/* The text of exact_check.ptx, which CMakeLists.txt compiles in. */
 extern const char ptx_exact_check_source[];
 
 #define MEMBER_BYTES sizeof(struct ptx_member)
@@ -160,13 +161,13 @@ void ptx_define_exact_check(const struct ptx_exact_check *exact_check, struct cg
     for (enum ptx_calling calling = 0; calling < CALLING_COUNT; calling++) {
         const char *name = exact_check->copies[calling].name;
         add_heading(name, output);
-        /* It had to be declared before its callers were known. */
+        /* A copy that nothing calls still needs a body, because it was declared before its callers were known. */
         if (!exact_check->copies[calling].is_called) {
             cg_text_add(output, "\n{\n\tret;\n}\n");
             continue;
         }
         expand(exact_check, body_source(), strchr(ptx_exact_check_source, '\0'), output);
-        /* ptxas keeps to the ABI for a function whose address is taken. */
+        /* Taking a function's address makes ptxas call it by the ABI. */
         if (calling == CALLING_ABI)
             cg_text_printf(output, ".global .align 8 .u64 %s_address = %s;\n", name, name);
     }

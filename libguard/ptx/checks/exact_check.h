@@ -1,10 +1,14 @@
-/* The exact check: a device function that each rewritten unit carries, and the table that describes its accesses. */
+/*
+ * Adds the "exact check" to a module: a device function, written in exact_check.ptx, that decides whether an access is
+ * bad and writes a record for the host. It reads a table with a "member" for each access. One call checks a run of
+ * members, and finds their addresses in "slots" on the caller's stack. Other terms are in state.h.
+ */
 #pragma once
 
 #include "libguard/instrument/unit.h"
 #include "libguard/ptx/ir/module.h"
 
-/* In place of an array's size: */
+/* An extent is an array's size in bytes, or one of these markers. */
 #define PTX_EXTENT_LOOKUP (-1)  /* the bounds are those of the root's buffer in the table */
 #define PTX_EXTENT_NO_ROOT (-2) /* there is no root, so the address is checked alone */
 
@@ -14,10 +18,10 @@
 /* More than any GPU reserves of a block's shared memory for the system. */
 #define PTX_RESERVED_SHARED 2048
 
-/* The caller leaves what is known only at run time in 8-byte slots on its stack. They count from 1; 0 is none. */
+/* Which of the caller's 8-byte slots holds each run-time value. Slots count from 1, and 0 means none. */
 struct ptx_slots {
     uint8_t base, root, extent;
-    uint8_t size; /* holds 0 if the access doesn't happen */
+    uint8_t size; /* that slot holds 0 if the access doesn't happen */
 };
 
 enum ptx_member_flags {
@@ -41,14 +45,14 @@ struct ptx_member {
 };
 
 struct ptx_call {
-    uint32_t caller, callee; /* definitions */
+    uint32_t caller, callee; /* indices into the module's definitions */
     struct ptx_source_line source;
 };
 
 /*
- * ptxas 13.0 allocates the registers of a function together with its kernel's. Where they run short it borrows one of
- * the kernel's, and may then compute its value anew: the value that it had at one of the calls, which is wrong at the
- * others. A call by the ABI rules that out, but spills much of a kernel that has many registers.
+ * By default ptxas 13.0 allocates a function's registers jointly with its kernel's. If they run short it borrows one of
+ * the kernel's and may recompute its value afterwards, using what was right for only one of the calls. A call by the
+ * ABI rules that bug out, but causes many spills in a kernel that has many registers.
  */
 enum ptx_calling { CALLING_JOINT, CALLING_ABI, CALLING_COUNT };
 
@@ -58,9 +62,8 @@ struct ptx_exact_check {
     PTX_LIST(struct cg_site) sites;
     PTX_LIST(struct ptx_member) members;
     PTX_LIST(struct ptx_call) calls;
-    uint32_t function; /* the one being rewritten */
-    /* A copy for each way of calling: (stop) check(slots, first member). `stop` is 1 if an access would likely
-     * fault. */
+    uint32_t function; /* the index of the function being rewritten */
+    /* A copy of the function for each way of calling. It returns 1 if an access is likely to fault. */
     struct {
         char name[48];
         bool is_called;
@@ -69,6 +72,6 @@ struct ptx_exact_check {
 };
 
 void ptx_exact_check_start(struct ptx_exact_check *exact_check, struct ptx_job *job, struct cg_unit *unit);
-/* What must come before the unit's functions, and what can follow them. */
+/* These write the text that must precede the module's functions, and the text that follows them. */
 void ptx_declare_exact_check(const struct ptx_exact_check *exact_check, struct cg_text *output);
 void ptx_define_exact_check(const struct ptx_exact_check *exact_check, struct cg_text *output);

@@ -1,4 +1,4 @@
-/* Writes the checks that were planned: a filter, and behind it the exact checks. */
+/* Emits the filters, each with a branch to the exact checks, at checkpoints and before loops. Terms are in state.h. */
 #include "libguard/ptx/checks/filters.h"
 #include "libguard/ptx/checks/accesses.h"
 #include "libguard/ptx/checks/bounds.h"
@@ -9,12 +9,12 @@
 
 struct filter {
     struct ptx_checks *checks;
-    struct ptx_loop_range *range; /* NULL for a single execution */
+    struct ptx_loop_range *range; /* NULL unless the filter covers all iterations of a loop */
     struct ptx_term failed;
-    struct ptx_term low_bits; /* of unguarded addresses, which must all be zero */
+    struct ptx_term low_bits; /* the alignment bits of all unguarded addresses, which must be zero */
 };
 
-/* Bits that are zero if the group is aligned; no term if that is known. */
+/* Emits the address bits that must be zero for the group to be aligned; no term if it is proved to be. */
 static struct ptx_term misaligned_bits(struct ptx_checks *checks, const struct ptx_access *leader, struct ptx_term base,
                                        struct ptx_term step)
 {
@@ -50,7 +50,7 @@ static void filter_group(struct filter *filter, const struct ptx_group *group, s
         struct ptx_term offset = ptx_subtract(code, terms.base, ptx_subtract(code, bounds.start, terms.first));
         failed = ptx_compare(code, "ge", 'u', offset, ptx_constant(room > 0 ? room : 0, offset.bits), failed);
     } else if (bounds.start.bits) {
-        /* Moving the bounds rather than the address can't wrap around, and is shared by groups and by iterations. */
+        /* Offsets are applied to the bounds, not the address: that can't overflow, and ptxas can share the result. */
         struct ptx_term start = ptx_subtract(code, ptx_subtract(code, bounds.start, reach.down), terms.first);
         struct ptx_term end = bounds.size ? ptx_offset(code, bounds.start, bounds.size) : bounds.end;
         end = ptx_subtract(code, ptx_subtract(code, end, reach.up), terms.last);
@@ -129,7 +129,7 @@ static void emit_checkpoint(struct ptx_checks *checks, const struct ptx_checkpoi
     }
 }
 
-/* Goes through the loop's iterations with only its counters and the exact checks, up to an access that would fault. */
+/* When a loop's filter fails, this runs a copy of the loop with only its counters and exact checks, to find out why. */
 static void emit_dry_run(struct ptx_checks *checks, uint32_t loop)
 {
     struct ptx_code *code = &checks->code;
@@ -147,8 +147,7 @@ static void emit_dry_run(struct ptx_checks *checks, uint32_t loop)
     ptx_branch_if(code, goes_on, true, again);
 }
 
-/* ptxas unrolls a loop only if one block leads to it, and drops a block that is empty. Copies that change nothing fill
- * it. */
+/* ptxas unrolls a loop only if one block leads to it, and drops empty blocks. So we fill ours with no-op copies. */
 static void fill_preheader(struct ptx_checks *checks, uint32_t loop)
 {
     const struct ptx_function *function = checks->function;
@@ -214,7 +213,7 @@ static const struct ptx_access *find_lookup(const struct ptx_checks *checks, uin
     return NULL;
 }
 
-/* The block that runs only under a condition at the end of `block`, and then rejoins; or PTX_NONE. */
+/* The "arm" after a block: one that runs only under a condition at its end, and then rejoins. PTX_NONE if none. */
 static uint32_t arm_after(const struct ptx_function *function, uint32_t block)
 {
     const ptx_indices *next = &function->blocks.items[block].successors;
@@ -227,7 +226,7 @@ static uint32_t arm_after(const struct ptx_function *function, uint32_t block)
     return PTX_NONE;
 }
 
-/* Conditional blocks in a row, as a partial tile's are, share one lookup before the first. */
+/* Arms in a row that use the same root, as the stores of a partial tile do, share one lookup before the first. */
 static void look_up_ahead_of_arms(struct ptx_checks *checks, uint32_t block)
 {
     const struct ptx_function *function = checks->function;

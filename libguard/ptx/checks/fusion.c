@@ -1,7 +1,8 @@
 /*
  * ptxas fuses a multiplication into the additions that use it, if nothing else uses it and they are all in its basic
- * block. A fused result is rounded differently. So where a checkpoint comes between such a product and a sum, the
- * product is computed again just before the sum.
+ * block. A fused result is rounded differently, and a checkpoint (see state.h) ends a block. So where one comes between
+ * a product and its sum, the product is computed again just before the sum. A "range" here is a run of instructions
+ * that would have been one block for ptxas.
  */
 #include "libguard/ptx/checks/fusion.h"
 #include "libguard/ptx/checks/plan.h"
@@ -12,10 +13,10 @@
 
 /* A product, or a copy or negation of one. */
 struct product {
-    uint32_t multiplication; /* the value of the multiplication itself; 0 if this is no product */
-    uint32_t range_start;    /* where the straight code that it is in starts */
-    uint32_t depth;
-    uint32_t other_uses; /* of a multiplication: those, of it and of its copies, that ptxas can't fuse */
+    uint32_t multiplication; /* the value that the multiplication wrote; 0 if this is no product */
+    uint32_t range_start;    /* the first instruction of its range */
+    uint32_t depth;          /* how many copies or negations lie between it and the multiplication */
+    uint32_t other_uses;     /* for a multiplication: the uses of it and its copies that ptxas can't fuse */
 };
 
 struct fusions {
@@ -30,7 +31,7 @@ static bool may_fuse(const struct ptx_opcode *opcode)
     return opcode->type.is_float && !(opcode->modifiers & MOD_ROUNDED);
 }
 
-/* Whether ptxas ends a basic block here. Computing a product again past that would fuse what was not fused. */
+/* Whether ptxas ends a block here anyway. Repeating a product past such a place would fuse what wasn't fused. */
 static bool ends_range(const struct ptx_instruction *instruction)
 {
     const struct ptx_opcode *opcode = instruction->opcode;
@@ -85,7 +86,7 @@ static void note_instruction(struct fusions *fusions, const struct ptx_instructi
         return;
     uint32_t value = instruction->operands[0].value, uses = fusions->function->values.items[value].uses;
     const struct product *source = product_in(fusions, &instruction->operands[1]);
-    /* An approximate division ends in a multiplication. */
+    /* A division counts as a product, because an approximate one ends in a multiplication. */
     if ((operation == OP_MUL || operation == OP_DIV) && may_fuse(instruction->opcode)) {
         fusions->products[value] = (struct product){value, fusions->range_start, 0, uses};
     } else if ((operation == OP_MOV || operation == OP_NEG) && source && source->depth < LONGEST_CHAIN) {

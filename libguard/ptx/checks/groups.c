@@ -1,11 +1,11 @@
-/* Merges accesses that one pair of comparisons can cover. */
+/* Forms groups of accesses, and merges groups that differ only in their guards. Terms are in state.h. */
 #include "libguard/ptx/checks/groups.h"
 
 #include <stdlib.h>
 
-/* Only the latest groups are searched, which keeps this linear. */
+/* Only this many of the latest groups are searched, which keeps the time linear. */
 #define MAX_SEARCHED 64U
-/* Fewer are cheaper to compare one by one. */
+/* Fewer groups than this are cheaper to filter one by one than to merge. */
 #define FEWEST_MERGED 3U
 
 static bool same_operand(const struct ptx_operand *a, const struct ptx_operand *b)
@@ -73,7 +73,7 @@ static int by_rising_offset(const void *left, const void *right)
                                   : (a->guard > b->guard) - (a->guard < b->guard);
 }
 
-/* The highest, or else the lowest, of the edges whose guards hold. */
+/* Emits code that picks the highest offset, or else the lowest, among the edges whose guards are true. */
 static struct ptx_term outermost(struct ptx_code *code, struct edge *edges, uint32_t count, bool is_highest)
 {
     struct ptx_term result = ptx_copy(code, ptx_constant(is_highest ? INT32_MIN : INT32_MAX, 32).text, 32);
@@ -86,7 +86,7 @@ static struct ptx_term outermost(struct ptx_code *code, struct edge *edges, uint
     return result;
 }
 
-/* The first one's terms become the span of those whose guards hold. */
+/* Widens the first group's terms to span all of the groups whose guards are true, and marks the rest as merged. */
 static void merge(struct ptx_code *code, const ptx_groups *groups, struct ptx_group_terms *terms,
                   const uint32_t *indices, uint32_t count)
 {

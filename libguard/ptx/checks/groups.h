@@ -11,7 +11,7 @@ struct ptx_guards {
     uint32_t count;
 };
 
-/* Accesses at constant offsets from one base, under the same guards. */
+/* Accesses at constant offsets from one base, under the same guards. They are the group's "members". */
 struct ptx_group {
     PTX_LIST(const struct ptx_access *) members;
     const struct ptx_access *leader; /* the member with the largest alignment; if it is aligned, all are */

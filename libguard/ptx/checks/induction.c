@@ -1,7 +1,7 @@
-/* Finds the loops whose iterations can be counted on entry, and the values that change by a fixed step in them. */
+/* Finds the loops whose iterations can be counted on entry, and their affine values. induction.h defines the terms. */
 #include "libguard/ptx/checks/induction.h"
 
-/* An evolution is one of these, or 1 + the length of the longest chain of instructions from a counter. */
+/* A value's "evolution" is one of these two or, if it is affine, 1 + the number of instructions back to a counter. */
 #define IRREGULAR UINT32_MAX
 #define INVARIANT 0U
 #define LONGEST_CHAIN 48U
@@ -105,7 +105,7 @@ static uint32_t evolution_of(struct ptx_checks *checks, uint32_t loop, const str
     struct ptx_value_checks *known = &checks->values[operand->value];
     if (ptx_is_invariant(checks, loop, operand))
         return INVARIANT;
-    /* A value is followed only in its own innermost loop, so what is known of it never changes. */
+    /* A value is analysed only for its own innermost loop, so the result can be cached with the value. */
     if (depth == LONGEST_CHAIN ||
         checks->function->blocks.items[checks->function->values.items[operand->value].defined.block].loop != loop)
         return IRREGULAR;
@@ -124,6 +124,7 @@ bool ptx_is_affine(struct ptx_checks *checks, uint32_t loop, const struct ptx_op
     return evolution_of(checks, loop, operand, 0) != IRREGULAR;
 }
 
+/* Puts the loop's exit test in the form `counter comparison limit`. False if it has no such form. */
 static bool read_test(struct ptx_checks *checks, uint32_t loop, struct ptx_loop_test *test)
 {
     static const enum ptx_comparison opposites[] = {COMPARE_NONE, COMPARE_NE, COMPARE_EQ, COMPARE_GE,

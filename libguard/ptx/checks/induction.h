@@ -13,15 +13,15 @@ struct ptx_loop_test {
     struct ptx_type type;
 };
 
-/* What is done ahead of a loop. */
+/* The checks that are made once, before a loop. It is "counted" if its iterations can be counted on entry. */
 struct ptx_loop_plan {
     bool has_entry, is_counted;
     struct ptx_point point;
-    struct ptx_operand entered; /* the predicate under which the loop follows that point, if there is one */
+    struct ptx_operand entered; /* the predicate under which `point` leads into the loop, if there is one */
     struct ptx_loop_test test;
-    ptx_indices counters;                        /* phis that change by the same step in each iteration */
+    ptx_indices counters;                        /* the counters that addresses or the loop's test depend on */
     ptx_groups groups;                           /* checked for all iterations at once */
-    PTX_LIST(const struct ptx_access *) lookups; /* checked inside, against bounds that are fetched here */
+    PTX_LIST(const struct ptx_access *) lookups; /* accesses checked in the loop, with bounds fetched here */
 };
 
 void ptx_analyse_loop(struct ptx_checks *checks, uint32_t loop);

@@ -1,4 +1,4 @@
-/* Computes, ahead of a counted loop, the range that an affine address will range. */
+/* Emits the code that works out a loop's number of iterations and each address's step. Terms are in induction.h. */
 #include "libguard/ptx/checks/loop_ranges.h"
 
 struct ptx_term *ptx_bind_counters(struct ptx_checks *checks, uint32_t loop)
@@ -15,7 +15,7 @@ struct ptx_term *ptx_bind_counters(struct ptx_checks *checks, uint32_t loop)
 
 void ptx_advance_counters(struct ptx_checks *checks, uint32_t loop, const struct ptx_term *registers)
 {
-    /* No counter's next value depends on another counter. */
+    /* The counters can be updated one by one, because none depends on another. */
     const ptx_indices *counters = &checks->loops[loop].counters;
     for (uint32_t i = 0; i < counters->count; i++) {
         struct ptx_operand next = ptx_counter_input(checks, loop, counters->items[i], false);
@@ -35,7 +35,7 @@ static void require_32_bits(struct ptx_loop_range *range, struct ptx_term term, 
     range->is_unsure = ptx_compare(code, "ne", 'u', high, expected, range->is_unsure);
 }
 
-/* first + repeats * step, in 64 bits, for a 32-bit step. */
+/* Emits first + repeats * step in 64 bits, for a 32-bit step: the value in the last iteration. */
 static struct ptx_term extrapolate(struct ptx_loop_range *range, struct ptx_term first, struct ptx_term step)
 {
     struct ptx_term last = ptx_temporary(&range->checks->code, 64);
@@ -143,7 +143,7 @@ static struct ptx_term step_of(struct ptx_loop_range *range, const struct ptx_op
 
 static const char *const comparison_names[] = {"", "eq", "ne", "lt", "ge", "gt", "le"};
 
-/* ptxas makes no use of a constant divisor. */
+/* ptxas doesn't turn a division by a constant into a shift, so that is done here. */
 static struct ptx_term divide(struct ptx_code *code, struct ptx_term gap, struct ptx_term step)
 {
     if (step.is_constant && step.constant > 0 && (step.constant & (step.constant - 1)) == 0)
@@ -179,14 +179,14 @@ struct ptx_loop_range ptx_start_loop_range(struct ptx_checks *checks, uint32_t l
     struct ptx_code *code = &checks->code;
     const struct ptx_loop_test *test = &checks->loops[loop].test;
     unsigned bits = test->type.bits;
-    /* The counter's step is found twice: for the estimate, and then with the estimate, to rule out wrapping around. */
+    /* The counter's step is found twice: to estimate the repeats, and then with that estimate, to rule out overflow. */
     struct ptx_loop_range range = {.checks = checks, .loop = loop, .repeats = ptx_constant(0, 32)};
     ptx_bind_counters(checks, loop);
     struct ptx_term first = ptx_evaluate(code, &test->counter, bits), limit = ptx_evaluate(code, &test->limit, bits);
     struct ptx_term repeats = estimate_repeats(code, test, first, step_of(&range, &test->counter, bits), limit);
     range.repeats = ptx_copy(code, ptx_resize(code, repeats, 32, false).text, 32);
 
-    /* The estimate needs no proof: the loop can't go past an iteration in which its test fails. */
+    /* The estimate is checked at run time: if the loop's test fails in that iteration, the loop goes no further. */
     struct ptx_term last = ptx_add(code, first, ptx_multiply(code, repeats, step_of(&range, &test->counter, bits)));
     range.is_unsure = ptx_compare(code, comparison_names[test->comparison], test->type.is_signed ? 's' : 'u', last,
                                   limit, range.is_unsure);

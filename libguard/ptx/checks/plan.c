@@ -1,23 +1,24 @@
 /*
- * Chooses where each access is checked: ahead of its loop if it sweeps a range, or else at the earliest checkpoint
- * that knows its address and whether it will happen. Every checkpoint ends a basic block, across which ptxas neither
- * batches loads nor overlaps their latency, so there should be few.
+ * Places each access's check: before its loop if its address moves by a fixed step, or else at the earliest checkpoint
+ * that can know its address and whether it will happen. There should be few checkpoints, since each ends a basic block,
+ * and ptxas overlaps loads only within one. An "arm" is a block that runs only under a condition, and to "hoist" a
+ * check is to move it to the dominating block, under that condition. Other terms are in state.h.
  */
 #include "libguard/ptx/checks/plan.h"
 #include "libguard/ptx/checks/accesses.h"
 #include "libguard/ptx/checks/roots.h"
 #include "libguard/ptx/checks/sizes.h"
 
-#define MAX_GROUPS 12U      /* at a checkpoint, where each keeps an address in registers */
+#define MAX_GROUPS 12U      /* groups at one checkpoint, where each keeps an address in registers */
 #define MAX_TRIES 6U        /* checkpoints tried for an access */
-#define MAX_BLOCKS 24U      /* that an access is hoisted through, or that lie between the two ends of a branch */
+#define MAX_BLOCKS 24U      /* blocks that a check is hoisted through, or that lie between a branch and its join */
 #define LONGEST_HOIST 160U  /* instructions between a new group and its first access */
-#define LONGEST_ARM 24U     /* instructions in a conditional block whose checks all threads pay for */
+#define LONGEST_ARM 24U     /* instructions in an arm whose checks are hoisted, so that all threads pay for them */
 #define MAX_LOOP_LOOKUPS 4U /* bounds kept in registers throughout a loop */
 #define MAX_EARLY_LOADS 8U
 
 struct place {
-    uint32_t block, number; /* counting from 1 */
+    uint32_t block, number; /* a checkpoint's block, and its number there, counting from 1 */
 };
 
 struct planner {
@@ -70,7 +71,7 @@ static bool provide_load(void *context, uint32_t value)
         planner->last_effect[result->instruction] > attempt->point.position ||
         !ptx_can_evaluate(&search, &load->operands[1]))
         return false;
-    /* Such a pointer's root is worked out where the load stands. */
+    /* A carried root is computed where its load stands, so that load can't move. */
     if (planner->checks->facts.origins[value].kind == ORIGIN_CARRIED)
         return false;
     for (uint32_t i = 0; i < attempt->load_count; i++)
@@ -111,8 +112,7 @@ static bool is_short_arm(const struct ptx_block *block)
     return block->predecessors.count == 1 && block->successors.count == 1 && block->last - block->first < LONGEST_ARM;
 }
 
-/* Moves from the start of `*b` to the end of its dominator, adding the condition under which the one leads to the
- * other. */
+/* Moves `*b` to its dominator, and adds to `guards` the condition under which the one leads to the other. */
 static bool hoist(const struct ptx_function *function, uint32_t *b, struct ptx_guards *guards, bool any_arm)
 {
     const struct ptx_block *block = &function->blocks.items[*b];
@@ -178,7 +178,7 @@ static bool has_room(const struct ptx_checkpoint *checkpoint, const struct ptx_a
            ptx_find_group(&checkpoint->groups, access, guards);
 }
 
-/* Joining a group costs nothing, however far back in the block it is. */
+/* Looks for an existing group with the same base. Joining one costs nothing, however far back in the block it is. */
 static struct choice join_group(struct planner *planner, const struct ptx_access *access,
                                 const struct ptx_guards *guards, struct ptx_point earliest)
 {
@@ -218,7 +218,7 @@ static struct choice find_earliest_checkpoint(struct planner *planner, const str
     return best;
 }
 
-/* Whether a block is one of a series of short conditional ones, which can share a checkpoint before the first. */
+/* Whether a block is a short arm with another just after it. Such arms can share a checkpoint before the first. */
 static bool starts_series(const struct ptx_function *function, const struct ptx_block *block)
 {
     if (!is_short_arm(block) || block->has_call)
@@ -239,7 +239,7 @@ static struct choice add_checkpoint(struct planner *planner, struct choice choic
     return choice;
 }
 
-/* In a loop, a check inside a short arm would keep its load from overlapping with those of the block before it. */
+/* In a loop, a check inside a short arm would keep the arm's load from overlapping those of the block before it. */
 static struct choice open_checkpoint_before_arm(struct planner *planner, const struct ptx_access *access,
                                                 struct ptx_guards guards)
 {

@@ -1,7 +1,4 @@
-/*
- * Takes roots across calls. A function gets two hidden parameters for each one that could be a pointer, so that it
- * checks against the caller's array or buffer. If it has callers that we can't see, a clone gets them instead.
- */
+/* Rewrites direct calls to pass a root and an extent (see state.h) for each argument that could be a pointer. */
 #include "libguard/ptx/checks/root_arguments.h"
 #include "libguard/ptx/analysis/calls.h"
 #include "libguard/ptx/checks/caller_lines.h"

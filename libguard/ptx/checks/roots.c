@@ -1,4 +1,4 @@
-/* Puts roots in registers, and carries them along where the root depends on the path taken. */
+/* Computes roots, and carries those that depend on the path taken through phis, selects and calls. See state.h. */
 #include "libguard/ptx/checks/roots.h"
 #include "libguard/ptx/analysis/calls.h"
 #include "libguard/ptx/analysis/frames.h"
@@ -41,7 +41,7 @@ static struct ptx_root symbol_root(struct ptx_checks *checks, struct ptx_origin 
     return root;
 }
 
-/* A checkpoint's groups mostly share an array, and ptxas takes time over every line. */
+/* The last variable's root is reused, because a checkpoint's groups mostly share an array and each line slows ptxas. */
 static struct ptx_root reused_symbol_root(struct ptx_checks *checks, struct ptx_origin origin, enum ptx_space space)
 {
     struct ptx_symbol_root *last = &checks->last_symbol_root;
@@ -99,7 +99,7 @@ static struct ptx_root root_of_input(struct ptx_checks *checks, const struct ptx
     return root;
 }
 
-/* Each edge writes a second pair of registers, so that phis which feed each other all read the old roots. */
+/* Each edge writes a second pair of registers, so that phis which feed each other all read the roots from before. */
 static void carry_through_phi(struct ptx_checks *checks, uint32_t value)
 {
     const struct ptx_function *function = checks->function;
@@ -115,7 +115,7 @@ static void carry_through_phi(struct ptx_checks *checks, uint32_t value)
     assign_root(&checks->code, *checks->values[value].carried, incoming);
 }
 
-/* The stored array that a loaded pointer is in. If there is none, the pointer is its own root. */
+/* Picks the array (see analysis/stored_pointers.c) that a loaded pointer is in. With none, it is its own root. */
 static struct ptx_root root_of_loaded(struct ptx_checks *checks, uint32_t value)
 {
     struct ptx_code *code = &checks->code;

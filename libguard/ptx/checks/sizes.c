@@ -1,4 +1,4 @@
-/* How many bytes each kind of instruction touches, and how they must be aligned. */
+/* Measures each kind of access: plain loads and stores, asynchronous copies, mbarriers and matrix fragments. */
 #include "libguard/ptx/checks/sizes.h"
 
 #define LARGEST_SIZE (1 << 28)
@@ -48,7 +48,7 @@ const struct ptx_operand *ptx_size_operand(const struct ptx_function *function, 
     }
 }
 
-/* Compilers widen loads past the end of an array. Before PTX 8.3 they couldn't say so, but some results go unused. */
+/* Compilers may widen a load past an array's end. PTX 8.3 has a pragma for that; before it, unused results tell. */
 static uint32_t used_bytes(const struct ptx_function *function, const struct ptx_instruction *load)
 {
     unsigned element = load->opcode->source_type.bits / 8;

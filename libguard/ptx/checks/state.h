@@ -1,6 +1,13 @@
 /*
- * The checks of one function. Each access has an exact check, which is a call. Unless the settings ask for plain
- * checks, those calls are gathered at a few checkpoints, behind filters that pass only when all of them would.
+ * The data that the passes in this folder share while they work on one function. They use these terms:
+ *
+ *   root         the pointer or array that an address was computed from; see analysis/facts.h
+ *   extent       the size of a root's array, or a marker that says where else its bounds come from
+ *   exact check  a device function that decides whether an access is bad, and records it; see exact_check.h
+ *   filter       a few inline comparisons that skip the exact check; they pass only if it would find nothing
+ *   group        accesses at constant offsets from one base register, which one filter covers
+ *   checkpoint   a point in the code at which the filters of several groups share one branch
+ *   lookup       getting a root's bounds; for global memory, from the table in kernels/checks_abi.h
  */
 #pragma once
 
@@ -18,10 +25,10 @@ struct ptx_access {
     const struct ptx_operand *address;
     struct ptx_operand base; /* the address is base + offset */
     int64_t offset;
-    uint32_t unused_bytes; /* at the start of a widened load */
-    uint32_t size;         /* of the rest; 0 if it is known only at run time */
+    uint32_t unused_bytes; /* bytes at the start of a widened load that the program doesn't use */
+    uint32_t size;         /* the bytes used after those; 0 if that is known only at run time */
     uint32_t alignment;
-    bool may_overhang; /* part of an emulated small atomic: one byte in bounds is enough */
+    bool may_overhang; /* it may be part of an emulated small atomic, so one byte in bounds is enough */
 };
 
 struct ptx_root {
@@ -29,7 +36,7 @@ struct ptx_root {
     struct ptx_term extent;  /* a size, or a PTX_EXTENT_ marker */
 };
 
-/* It holds in one scope of evaluation. */
+/* The registers in which a variable's root was last computed. They are valid for one ptx_code.generation. */
 struct ptx_symbol_root {
     uint32_t generation;
     enum ptx_space space;
@@ -38,11 +45,11 @@ struct ptx_symbol_root {
 };
 
 struct ptx_value_checks {
-    struct ptx_root *carried;
-    struct ptx_lookup *lookup;
-    uint32_t evolution; /* in its innermost loop; see induction.c */
-    struct ptx_term *step;
-    bool step_is_counted; /* the step was found with the number of iterations known */
+    struct ptx_root *carried;  /* the registers that hold its carried root, if that has been asked for */
+    struct ptx_lookup *lookup; /* the latest lookup with this value as the root */
+    uint32_t evolution;        /* how the value changes in its innermost loop; see induction.c */
+    struct ptx_term *step;     /* what each iteration adds to it; see loop_ranges.c */
+    bool step_is_counted;      /* the step was found with the number of iterations known */
 };
 
 struct ptx_checks {
@@ -56,7 +63,7 @@ struct ptx_checks {
     struct ptx_loop_plan *loops;
     struct ptx_value_checks *values;
     PTX_LIST(struct ptx_lookup *) unfinished_lookups;
-    uint32_t *regions;          /* for each block; it changes wherever a loop starts or ends */
+    uint32_t *regions;          /* for each block: a number that changes wherever a loop starts or ends */
     ptx_indices roots_to_carry; /* values whose carried roots are used but not yet computed */
     struct ptx_symbol_root last_symbol_root;
     uint32_t checked_count, unchecked_count;

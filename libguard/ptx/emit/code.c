@@ -1,3 +1,4 @@
+/* Formats the PTX instructions that we add, and splices them into the function's text. code.h defines the terms. */
 #include "libguard/ptx/emit/code.h"
 
 #include <inttypes.h>
@@ -215,7 +216,7 @@ void ptx_forget_computed(struct ptx_code *code)
     code->generation++;
 }
 
-/* A copy costs nothing in machine code, and outlives both later writes to the register and the register's scope. */
+/* A snapshot costs nothing in machine code, and outlives later writes to the program's register and its scope. */
 static void take_snapshots(struct ptx_code *code)
 {
     const struct ptx_function *function = code->function;

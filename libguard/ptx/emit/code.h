@@ -1,22 +1,26 @@
-/* Writes the PTX that we add to a function, and splices it into the original text. */
+/*
+ * Writes the PTX that we add to a function. The original text is kept: new code is collected as "insertions" at points
+ * in it, and spliced in at the end. New code computes in registers of its own, and reads the program's values through
+ * "snapshots", which are copies made where each value is computed.
+ */
 #pragma once
 
 #include "libguard/ptx/ir/function.h"
 
-/* The local array in which the exact check is given its addresses. */
+/* The local array through which the exact check (see checks/exact_check.h) is given its addresses. */
 #define PTX_SLOTS "__cudaguard_slots"
 
-/* A constant, or one of our own registers. */
+/* An operand of the code that we write: a constant, or one of our own registers. */
 struct ptx_term {
     char text[22];
-    uint8_t bits; /* 0 for no term */
+    uint8_t bits; /* 0 only in ptx_no_term, which stands for an absent operand */
     bool is_constant;
     int64_t constant;
 };
 
 static const struct ptx_term ptx_no_term = {0};
 
-/* The order of what is added at one point. */
+/* Insertions at the same point appear in this order, whichever pass made them first. */
 enum ptx_phase { PHASE_PRAGMA, PHASE_SNAPSHOT, PHASE_ROOT, PHASE_EDGE, PHASE_CHECK, PHASE_MOVED, PHASE_ARGUMENTS };
 
 struct ptx_insertion {
@@ -27,9 +31,9 @@ struct ptx_insertion {
 };
 
 struct ptx_value_code {
-    uint32_t snapshot;             /* 1 + the register that keeps the value wherever its definition dominates, or 0 */
+    uint32_t snapshot;             /* 1 + the number of its snapshot register, or 0 */
     bool is_moved;                 /* its instruction was moved, and writes the snapshot itself */
-    uint32_t generation, computed; /* the register that holds it in that scope of evaluation */
+    uint32_t generation, computed; /* register `computed` holds the value while `generation` is the current one */
 };
 
 struct ptx_code {
@@ -37,48 +41,50 @@ struct ptx_code {
     struct ptx_value_code *values;
     PTX_LIST(struct ptx_insertion) insertions;
     struct ptx_point point; /* where code is being added */
-    uint32_t generation;
+    uint32_t generation;    /* raised by ptx_forget_computed() */
     bool marks_frequencies;
     uint32_t register_counts[4], label_count, slot_count;
 };
 
 void ptx_code_start(struct ptx_code *code, struct ptx_function *function);
-/* What is emitted from now on goes to `point`, in a new scope of evaluation. */
+/* Sends what is emitted from now on to `point`, and calls ptx_forget_computed(). */
 void ptx_insert_at(struct ptx_code *code, struct ptx_point point, enum ptx_phase phase);
 /* Appends the function's body, from its opening brace, with everything that was added. */
 void ptx_splice(struct ptx_code *code, struct cg_text *output);
 
-/* The first starts a new line, the second adds to it. */
+/* ptx_emit() starts a new line of PTX, and ptx_continue() adds to that line. */
 #define ptx_emit(code, ...) ptx_continue(code, "\n\t" __VA_ARGS__)
 void ptx_continue(struct ptx_code *code, const char *format, ...) CG_PRINTF(2);
-/* A temporary is a new register. The first two functions are its two halves, for callers that keep the number. */
+/* ptx_temporary() makes a new register. The two functions before it are its steps, for callers that keep the number. */
 uint32_t ptx_reserve_register(struct ptx_code *code, unsigned bits);
 struct ptx_term ptx_numbered_register(unsigned bits, uint32_t number);
-const char *ptx_bit_type(unsigned bits);
 struct ptx_term ptx_temporary(struct ptx_code *code, unsigned bits);
+const char *ptx_bit_type(unsigned bits);
 struct ptx_term ptx_constant(int64_t value, unsigned bits);
 /* A new register that starts as `source`: a term's text, a symbol or a special register. */
 struct ptx_term ptx_copy(struct ptx_code *code, const char *source, unsigned bits);
 void ptx_assign(struct ptx_code *code, struct ptx_term target, struct ptx_term source);
-/* `operation` lacks only the size, which is that of `a`: "min.s". */
+/* `operation` is a mnemonic without its size, such as "min.s". The size is that of `a`. */
 struct ptx_term ptx_binary(struct ptx_code *code, const char *operation, struct ptx_term a, struct ptx_term b);
-/* These fold constants. */
+/* These emit nothing where the result is a constant or one of the operands. */
 struct ptx_term ptx_add(struct ptx_code *code, struct ptx_term a, struct ptx_term b);
 struct ptx_term ptx_offset(struct ptx_code *code, struct ptx_term a, int64_t offset);
 struct ptx_term ptx_subtract(struct ptx_code *code, struct ptx_term a, struct ptx_term b);
 struct ptx_term ptx_multiply(struct ptx_code *code, struct ptx_term a, struct ptx_term b);
 struct ptx_term ptx_resize(struct ptx_code *code, struct ptx_term a, unsigned bits, bool is_signed);
 struct ptx_term ptx_select(struct ptx_code *code, struct ptx_term condition, struct ptx_term a, struct ptx_term b);
-/* (a comparison b) or `otherwise`, which may be no term. `comparison` is like "lt", `sign` is 's' or 'u'. */
+/*
+ * Computes (a comparison b) || otherwise. `comparison` is like "lt", `sign` is 's' or 'u'; `otherwise` may be absent.
+ */
 struct ptx_term ptx_compare(struct ptx_code *code, const char *comparison, char sign, struct ptx_term a,
                             struct ptx_term b, struct ptx_term otherwise);
-/* Predicates. No term is neutral to both. */
+/* The `and` and the `or` of two predicates. If one is absent, the result is the other. */
 struct ptx_term ptx_both(struct ptx_code *code, struct ptx_term a, struct ptx_term b);
 struct ptx_term ptx_either(struct ptx_code *code, struct ptx_term a, struct ptx_term b);
 
 uint32_t ptx_new_label(struct ptx_code *code);
 void ptx_place_label(struct ptx_code *code, uint32_t label);
-/* These start a block: one that runs as often as the original's `block`, and one that runs only after a failure. */
+/* These emit frequency pragmas: a hot block runs as often as the program's `block`, a cold one only after a failure. */
 void ptx_mark_hot(struct ptx_code *code, uint32_t block);
 void ptx_mark_cold(struct ptx_code *code);
 void ptx_branch_if(struct ptx_code *code, struct ptx_term condition, bool wanted, uint32_t label);

@@ -1,4 +1,4 @@
-/* Gets the original's values at other places than where it computes them, by keeping a copy or by computing again. */
+/* Makes the program's values available to a check, from a snapshot or by repeating instructions. See evaluate.h. */
 #include "libguard/ptx/emit/evaluate.h"
 #include "libguard/ptx/ir/cfg.h"
 #include "libguard/ptx/ir/values.h"
@@ -59,7 +59,7 @@ static struct ptx_term evaluate_register(struct ptx_code *code, const struct ptx
 static void repeat(struct ptx_code *code, const struct ptx_instruction *instruction, struct ptx_term result)
 {
     struct ptx_job *job = code->function->job;
-    /* Operands come first, so that the second pass over them emits nothing. */
+    /* The operands are evaluated first, since doing so in the loop below would emit code in the middle of a line. */
     for (uint32_t i = 1; i < instruction->operand_count; i++)
         if (instruction->operands[i].kind == OPERAND_REGISTER && instruction->operands[i].value)
             evaluate_register(code, &instruction->operands[i], 0);

@@ -1,4 +1,4 @@
-/* Basic blocks, the edges between them, and dominators. */
+/* Splits a function into basic blocks, and finds their edges, their dominators and the natural loops. */
 #include "libguard/ptx/ir/cfg.h"
 
 static bool ends_block(const struct ptx_instruction *instruction)
@@ -23,7 +23,7 @@ static void split_into_blocks(struct ptx_function *function)
     }
 }
 
-/* `linked_from` keeps an edge from being added twice. */
+/* `linked_from` holds, for each block, 1 + the latest block linked to it, so that no edge is added twice. */
 static void add_successor(struct ptx_function *function, uint32_t from, uint32_t instruction, uint32_t *linked_from)
 {
     uint32_t to = function->instructions.items[instruction].block;
@@ -178,7 +178,7 @@ static uint32_t outermost(struct ptx_function *function, uint32_t loop)
     return loop;
 }
 
-/* Walks backwards from the blocks in `pending` to the header, adopting blocks and inner loops. */
+/* Finds a loop's body by walking backwards from the blocks in `pending` to its header. */
 static void gather_body(struct ptx_function *function, uint32_t loop, ptx_indices *pending)
 {
     while (pending->count) {

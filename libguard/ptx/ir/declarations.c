@@ -1,4 +1,4 @@
-/* Declarations of variables, registers and functions, and the scopes that they live in. */
+/* Parses declarations and signatures, and keeps the stack of declarations that are in scope. */
 #include "libguard/ptx/ir/declarations.h"
 
 #define LARGEST_SIZE (1ULL << 48)
@@ -133,7 +133,7 @@ static void parse_thread_limit(struct ptx_lexer *lexer, struct ptx_definition *d
     do
         sizes[count++] = cg_min(take_count(lexer, "a number of threads"), MAX_THREADS);
     while (count < 3 && ptx_accept(lexer, ","));
-    /* .maxntid limits only the product. */
+    /* .maxntid limits only the product of the three sizes, so any one dimension may be that large. */
     for (size_t i = 0; i < 3; i++)
         definition->max_threads[i] =
             (uint32_t)(is_required ? sizes[i] : cg_min(sizes[0] * sizes[1] * sizes[2], MAX_THREADS));
@@ -154,7 +154,7 @@ void ptx_parse_signature(struct ptx_module *module, struct ptx_lexer *lexer, str
     if (ptx_at(lexer, "("))
         parse_parameters(module, lexer, definition);
     while (!ptx_at(lexer, "{") && !ptx_at(lexer, ";")) {
-        /* A prototype needs no semicolon. */
+        /* A prototype needs no semicolon, so the start of the next statement ends it too. */
         if (ptx_at_declaration(lexer) || ptx_at(lexer, ".func") || ptx_at(lexer, ".entry") ||
             ptx_at(lexer, ".visible") || ptx_at(lexer, ".extern") || ptx_at(lexer, ".weak"))
             return;

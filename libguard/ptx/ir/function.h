@@ -1,10 +1,16 @@
-/* One function: its instructions, its control flow, and its values in static single assignment form. */
+/*
+ * The data that describes one parsed function: its instructions, its control flow and its values.
+ *
+ * PTX may assign a register many times. In static single assignment (SSA) form, each assignment is a "value" of its
+ * own, and a "phi" is the value that a register has where paths with different values join. A "guard" is the predicate
+ * in `@%p`. Everything refers to everything else by its index in the lists of struct ptx_function.
+ */
 #pragma once
 
 #include "libguard/ptx/ir/module.h"
 
 enum ptx_operand_kind {
-    OPERAND_OTHER, /* something that we can neither follow nor repeat */
+    OPERAND_OTHER, /* something that we can neither analyse nor write again */
     OPERAND_REGISTER,
     OPERAND_INTEGER,
     OPERAND_FLOAT,
@@ -14,13 +20,13 @@ enum ptx_operand_kind {
     OPERAND_NAME,     /* a label or a function */
 };
 
-/* Operands are kept flat: the members of a vector or a list follow each other and share a slot. */
+/* `slot` is the position among the top-level commas. The members of a vector such as {%r1, %r2} share a slot. */
 struct ptx_operand {
     uint8_t kind;
     uint8_t slot;
     bool is_result : 1, is_negated : 1, is_address : 1;
-    uint32_t id;    /* of the register, symbol or name; for a branch target, the instruction */
-    uint32_t value; /* of a register */
+    uint32_t id;    /* the register, declaration or name; for a branch target, the instruction */
+    uint32_t value; /* for a register: the value that is read or written */
     struct ptx_span text;
     int64_t integer; /* the integer itself, or the offset added to a register or symbol */
 };
@@ -32,10 +38,10 @@ struct ptx_instruction {
     struct ptx_span text; /* with its guard, its semicolon and any used_bytes_mask pragma before it */
     uint32_t line, block, scope;
     struct ptx_source_line source;
-    uint32_t used_bytes; /* a mask; 0 means all */
+    uint32_t used_bytes; /* a bit for each; see analysis/calls.h */
     bool is_simple;      /* its result is one whole register, and each other operand one register or constant */
     bool is_branch_target, is_target_list;
-    bool in_call_sequence; /* nothing that branches may come between it and the instruction before */
+    bool in_call_sequence; /* it lies between a call's .param declarations and the call, where no branch may go */
     bool is_removed;
 };
 
@@ -45,12 +51,12 @@ struct ptx_register {
 };
 
 struct ptx_block {
-    uint32_t first, last; /* instructions */
+    uint32_t first, last; /* its first and last instructions */
     ptx_indices predecessors, successors, phis;
-    uint32_t order; /* in reverse postorder; PTX_NONE if unreachable */
+    uint32_t order; /* its position in reverse postorder; PTX_NONE if it is unreachable */
     uint32_t dominator;
-    uint32_t enter, leave; /* the times of a walk over the dominator tree */
-    uint32_t loop;         /* the innermost, or PTX_NONE */
+    uint32_t enter, leave; /* the blocks that it dominates are tree[enter] to tree[leave - 1] */
+    uint32_t loop;         /* the innermost loop that holds it, or PTX_NONE */
     bool has_call, has_exit;
 };
 
@@ -63,7 +69,7 @@ struct ptx_loop {
     bool has_inner_loop;
 };
 
-/* Places between instructions: 2 i is just before instruction i, and 2 i + 1 just after it. */
+/* A place where code can be added. Position 2 * i is just before instruction i, and 2 * i + 1 is just after it. */
 struct ptx_point {
     uint32_t block, position;
 };
@@ -73,10 +79,10 @@ enum ptx_value_kind { VALUE_UNDEFINED, VALUE_RESULT, VALUE_PHI };
 struct ptx_value {
     uint8_t kind, bits;
     uint32_t reg;
-    uint32_t instruction; /* of a result */
+    uint32_t instruction; /* for a result: the instruction that writes it */
     uint32_t previous;    /* what the register keeps when the instruction's guard is false */
-    uint32_t *inputs;     /* of a phi, one for each predecessor */
-    uint32_t uses;        /* by instructions, and by phis that are themselves used */
+    uint32_t *inputs;     /* for a phi: the value that arrives from each predecessor */
+    uint32_t uses;        /* how often instructions read it, and phis that are themselves used */
     struct ptx_point defined;
 };
 
@@ -88,13 +94,13 @@ struct ptx_function {
     uint64_t parameters_with_roots;                /* a bit for each */
     PTX_LIST(struct ptx_instruction) instructions; /* the first and the last are the body's braces */
     PTX_LIST(struct ptx_register) registers;
-    uint32_t first_parameter; /* among the module's declarations */
+    uint32_t first_parameter; /* an index into the module's declarations */
     PTX_LIST(struct ptx_block) blocks;
     ptx_indices order; /* the reachable blocks, in reverse postorder */
     ptx_indices tree;  /* the same, in preorder of the dominator tree */
     PTX_LIST(struct ptx_loop) loops;
     PTX_LIST(struct ptx_value) values; /* the first stands for anything undefined */
-    ptx_indices value_order;           /* each value after those that it is made from, but for the inputs of loops */
+    ptx_indices value_order;           /* each value follows its inputs, except those from a loop's back edge */
 };
 
 static inline const struct ptx_declaration *ptx_symbol(const struct ptx_function *function, uint32_t id)

@@ -1,3 +1,4 @@
+/* Arena allocation, failure and the step budget for one run of the rewriter. */
 #include "libguard/ptx/ir/job.h"
 
 #include <stdio.h>

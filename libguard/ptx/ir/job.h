@@ -1,6 +1,6 @@
 /*
- * One run of the rewriter: its input, its memory and its way out. All memory belongs to the job, so a pass that meets
- * bad input or runs out of memory calls ptx_fail(), which returns straight to cg_ptx_rewrite().
+ * One run of the rewriter: its input, its memory and its error handling. The job owns all memory, so a pass that meets
+ * bad input or runs out of memory just calls ptx_fail(), which jumps straight back to cg_ptx_rewrite().
  */
 #pragma once
 
@@ -14,7 +14,7 @@
 #define PTX_MAX_BYTES (1U << 30)
 #define PTX_MAX_NESTING 256U
 
-/* A stretch of the input. */
+/* A range of bytes in the input. */
 struct ptx_span {
     uint32_t start, length;
 };
@@ -34,7 +34,7 @@ struct ptx_job {
     jmp_buf escape;
     uint64_t steps_left;
     struct ptx_arena module_arena;
-    /* The rest is emptied after each function. */
+    /* The fields below are emptied after each function. */
     struct ptx_arena function_arena;
     struct cg_map numbered_registers, labels, inlined_lines;
     struct cg_text added_code;
@@ -55,17 +55,17 @@ typedef PTX_LIST(uint32_t) ptx_indices;
 
 #define ptx_new(arena, type, count) ((type *)ptx_allocate(arena, (size_t)(count) * sizeof(type)))
 
-/* The memory is zeroed. */
+/* The memory is zeroed, and lasts as long as its arena. */
 void *ptx_allocate(struct ptx_arena *arena, size_t size);
 void ptx_make_room(struct ptx_arena *arena, void *items_pointer, uint32_t count, uint32_t *capacity, size_t item_size);
 
 /* `offset` is the place in the input to blame, or PTX_NONE. */
 _Noreturn void ptx_fail(struct ptx_job *job, uint32_t offset, const char *format, ...) CG_PRINTF(3);
 _Noreturn void ptx_out_of_memory(struct ptx_job *job);
-/* Passes whose worst case isn't linear pay for each step, from a budget that is. */
+/* Counts steps against a budget that is linear in the input's size, and fails the job when that runs out. */
 void ptx_spend(struct ptx_job *job, uint64_t steps);
 
-/* Maps from any key but UINT64_MAX to an index; PTX_NONE if there is none. */
+/* These use a cg_map to map any key but UINT64_MAX to an index. A missing key gives PTX_NONE. */
 uint32_t ptx_map_get(const struct cg_map *map, uint64_t key);
 void ptx_map_put(struct ptx_job *job, struct cg_map *map, uint64_t key, uint32_t index);
 

@@ -1,8 +1,9 @@
+/* The PTX lexer. Comments above scanning and parsing functions, here and elsewhere, give the grammar they accept. */
 #include "libguard/ptx/ir/lex.h"
 
 #include <string.h>
 
-/* <ctype.h> would follow the program's locale. */
+/* <ctype.h> isn't used, because its answers depend on the locale of the program that we are loaded into. */
 static bool is_digit(char c)
 {
     return c >= '0' && c <= '9';

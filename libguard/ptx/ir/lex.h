@@ -28,7 +28,7 @@ struct ptx_lexer {
 };
 
 void ptx_lexer_start(struct ptx_lexer *lexer, struct ptx_job *job, uint32_t offset, uint32_t line);
-/* Fails at the end of the text, so that no loop over tokens needs its own test. */
+/* Consumes a token. It fails the job at the end of the text, so loops over tokens need no test for that. */
 struct ptx_token ptx_take(struct ptx_lexer *lexer);
 bool ptx_at(const struct ptx_lexer *lexer, const char *text);
 bool ptx_accept(struct ptx_lexer *lexer, const char *text);

@@ -1,4 +1,4 @@
-/* From .file and .loc to the line that the user wrote. */
+/* Parses .file and .loc, and tells the user's own files from library headers, so that reports show the user's line. */
 #include "libguard/ptx/ir/lines.h"
 
 #include <stdlib.h>
@@ -27,7 +27,7 @@ bool ptx_is_library_path(const char *path)
         {"-packages/", "/include/"},    {"/triton/language/", ""},
         {"/triton_helpers.py", ""},     {"-packages/numba", ""},
     };
-    /* NVRTC's built-in headers have no folder. */
+    /* NVRTC's built-in headers have relative paths, so they are known by how they start. */
     static const char *const prefixes[] = {"cuda_", "__nv", "cupy/", "cuda/", "cub/", "thrust/"};
     if (ends_with(path, ".cu"))
         return false;
@@ -95,7 +95,7 @@ void ptx_sort_files(struct ptx_module *module)
         qsort(module->files.items, module->files.count, sizeof(struct ptx_file), compare_files);
 }
 
-/* place: file line column.     `key` tells places apart. */
+/* place: file line column     `key` is set to a number that identifies the place. */
 static struct ptx_source_line parse_place(const struct ptx_module *module, struct ptx_lexer *lexer, uint64_t *key)
 {
     struct ptx_file wanted = {.number = ptx_expect_kind(lexer, TOKEN_INTEGER, "a file's number").integer};
@@ -124,7 +124,7 @@ void ptx_parse_location(struct ptx_module *module, struct ptx_lexer *lexer, stru
     if (ptx_accept(lexer, ",")) {
         ptx_skip_past(lexer, "inlined_at");
         struct ptx_source_line caller = parse_place(module, lexer, &caller_key);
-        /* The caller may have been inlined too: its own .loc, which came earlier, says where. */
+        /* The caller may have been inlined too. Its own .loc came earlier, and its result was saved in `known`. */
         if (ptx_map_get(known, 2 * caller_key) != PTX_NONE)
             caller =
                 (struct ptx_source_line){ptx_map_get(known, 2 * caller_key), ptx_map_get(known, 2 * caller_key + 1)};

@@ -1,4 +1,4 @@
-/* The table of a module's words. */
+/* Interns a module's words in a hash table, so that the rest of the rewriter can refer to each by an index. */
 #include "libguard/ptx/ir/module.h"
 
 #include <string.h>
@@ -13,7 +13,7 @@ static uint32_t hash_of(const char *text, size_t length)
     return hash ^ (hash >> 15);
 }
 
-/* A slot holds a name's index + 1, or 0. */
+/* Finds the word's slot, or the empty one where it belongs. A slot holds a name's index + 1, or 0 if empty. */
 static uint32_t *find_slot(const struct ptx_module *module, const char *text, size_t length, uint32_t hash)
 {
     for (uint32_t probe = 0;; probe++) {

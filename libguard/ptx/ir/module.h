@@ -1,4 +1,4 @@
-/* The top level of a unit of PTX: its names, variables, functions and source files. Bodies are parsed later. */
+/* What is known about the top level of a PTX module: its names, variables, functions and source files. */
 #pragma once
 
 #include "libguard/ptx/ir/job.h"
@@ -12,9 +12,9 @@ struct ptx_name {
     uint32_t numbered_binding; /* the innermost declaration of name<N> */
     uint32_t definition;       /* the function of this name */
     const struct ptx_opcode *opcode;
-    ptx_indices debug_offsets; /* of a stack frame: where the debug information says that its variables start */
-    bool is_called;            /* of a function: by name, in this unit */
-    bool address_taken;        /* of a function: it is used other than by a direct call */
+    ptx_indices debug_offsets; /* for a stack frame: where its variables start, by the debug information */
+    bool is_called;            /* for a function: this module calls it by name */
+    bool address_taken;        /* for a function: it is used other than by a direct call */
 };
 
 enum ptx_sizing { SIZE_KNOWN, SIZE_UNKNOWN, SIZE_DYNAMIC_SHARED };
@@ -37,14 +37,14 @@ struct ptx_declaration {
     uint64_t size;
 };
 
-/* What a function's result is always an offset from. */
+/* The parameter or variable that a function's result is always an offset from; see analysis/results.c. */
 struct ptx_result_root {
     enum { RESULT_UNKNOWN, RESULT_PARAMETER, RESULT_VARIABLE } kind;
-    uint32_t index; /* the parameter's number, or the variable's among the module's declarations */
-    bool is_word_arithmetic;
+    uint32_t index;          /* the parameter's number, or the variable's among the module's declarations */
+    bool is_word_arithmetic; /* as in struct ptx_origin */
 };
 
-/* A function's prototype or definition. */
+/* A function's prototype or definition. Positions are byte offsets in the input. */
 struct ptx_definition {
     uint32_t name;
     bool is_kernel, is_exported, is_weak, has_body;
@@ -90,9 +90,8 @@ struct ptx_module {
     struct ptx_span version;
     unsigned isa; /* that version, such as 83 */
     bool is_debug;
-    bool rounds_to_words; /* under -G: some function clears the low two bits of a value, or takes those of a 64-bit one
-                           */
-    bool takes_frequencies; /* the output may tell ptxas how often each block runs */
+    bool rounds_to_words;   /* under -G: some function masks a value as an emulated small atomic does */
+    bool takes_frequencies; /* the output may have frequency pragmas, which tell ptxas how often a block runs */
 };
 
 /* Both return the word's index in `names`, and add it if it is new. */

@@ -1,3 +1,4 @@
+/* Decodes a mnemonic: its operation comes from opcodes.def, and its modifiers from the tables here. */
 #include "libguard/ptx/ir/opcodes.h"
 
 #include <stdlib.h>

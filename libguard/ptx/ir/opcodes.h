@@ -1,4 +1,4 @@
-/* What a mnemonic such as ld.global.v4.f32 means, as far as access checks care. */
+/* Describes what a mnemonic such as ld.global.v4.f32 means, as far as access checks care. */
 #pragma once
 
 #include "libguard/support/access.h"
@@ -15,7 +15,7 @@ enum ptx_space {
 };
 
 enum ptx_operation {
-    /* Functions of their operands alone. */
+    /* Operations whose result depends on their operands alone. Code compares with <, so the order here matters. */
     OP_MOV,
     OP_ADD,
     OP_SUB,
@@ -38,20 +38,20 @@ enum ptx_operation {
     OP_SETP,
     OP_CVT,
     OP_CVTA,
-    OP_PURE,
+    OP_PURE, /* any other such operation */
     /* Instructions that change no memory. */
-    OP_ARITHMETIC, /* that we have no use for */
+    OP_ARITHMETIC, /* arithmetic that the analysis doesn't follow or repeat */
     OP_RCP_SQRT,   /* a reciprocal or a square root */
     OP_LOAD,
-    OP_NO_EFFECT,
-    OP_MARKER, /* no instruction: a brace or a list of branch targets */
+    OP_NO_EFFECT, /* any other such instruction, such as shfl or tex */
+    OP_MARKER,    /* no instruction: a brace or a list of branch targets */
     OP_BRANCH,
     OP_INDEXED_BRANCH,
     OP_EXIT,
     /* Instructions that may change memory, or order accesses to it. */
     OP_CALL,
     OP_EFFECT,
-    OP_EFFECT_ONLY, /* the same, and its first operand is no result */
+    OP_EFFECT_ONLY, /* like OP_EFFECT, but its first operand is an input, as in bar.sync 0 */
     OP_UNKNOWN,
 };
 
@@ -103,13 +103,13 @@ struct ptx_type {
 struct ptx_opcode {
     const char *mnemonic;
     enum ptx_operation operation;
-    const struct ptx_address_rule *addresses; /* for each operand in brackets, in order */
+    const struct ptx_address_rule *addresses; /* a rule for each operand in brackets, in order; NULL for OP_UNKNOWN */
     unsigned modifiers;
     enum ptx_comparison comparison;
-    struct ptx_type type, source_type; /* the first and the last that the mnemonic names */
+    struct ptx_type type, source_type; /* the first and the last type that the mnemonic names */
     enum ptx_space spaces[2];
-    unsigned vector; /* the N of .vN or .xN, else 1 */
-    unsigned m, n, k;
+    unsigned vector;  /* the N of .vN or .xN, else 1 */
+    unsigned m, n, k; /* a matrix shape, as in .m16n8k8 */
 };
 
 /* `mnemonic` must outlive the result. */
@@ -119,7 +119,7 @@ struct ptx_type ptx_decode_type(const char *word, size_t length);
 enum ptx_space ptx_decode_space(const char *word, size_t length);
 const char *ptx_space_name(enum ptx_space space);
 
-/* Shared, local and constant addresses are 32-bit offsets into a window. */
+/* Shared, local and constant memory are "windows": small spaces whose addresses are 32-bit offsets. */
 static inline bool ptx_is_window(enum ptx_space space)
 {
     return space != SPACE_GENERIC && space != SPACE_GLOBAL;

@@ -1,4 +1,4 @@
-/* The statements of a function's body. */
+/* Parses the statements of a function's body into instructions and operands, and resolves its branch targets. */
 #include "libguard/ptx/ir/parse_function.h"
 #include "libguard/ptx/ir/cfg.h"
 #include "libguard/ptx/ir/declarations.h"
@@ -16,7 +16,7 @@ struct parser {
     struct ptx_lexer lexer;
     ptx_indices outer_scopes; /* for each scope, the one around it */
     uint32_t scope, depth;
-    uint32_t call_depth; /* of the scope that has declared arguments for a call yet to come, or 0 */
+    uint32_t call_depth; /* the depth of the scope that has declared arguments for a coming call, or 0 */
     struct ptx_source_line source;
     uint32_t used_bytes, pragma_start;     /* from the latest used_bytes_mask pragma */
     PTX_LIST(struct ptx_operand) operands; /* of the instruction being parsed */
@@ -86,7 +86,7 @@ static bool at_end_of_operand(const struct ptx_lexer *lexer)
     return lexer->token.kind == TOKEN_PUNCTUATION && strchr(",;|]})", lexer->job->text[lexer->token.span.start]);
 }
 
-/* Takes the rest of a constant expression, or of anything else that we have no use for. */
+/* Skips the rest of a constant expression, or of any other operand that the analysis has no use for. */
 static void skip_expression(struct ptx_lexer *lexer)
 {
     for (uint32_t depth = 0; !ptx_at(lexer, ";") && (depth || !at_end_of_operand(lexer)); ptx_take(lexer))
@@ -111,7 +111,7 @@ static struct ptx_operand parse_primary(struct ptx_function *function, struct pt
     return operand;
 }
 
-/* sum: term (('+' | '-' | '+' '-') integer)* */
+/* sum: primary (('+' | '-' | '+' '-') integer)* */
 static struct ptx_operand parse_sum(struct ptx_function *function, struct ptx_lexer *lexer)
 {
     struct ptx_operand operand = parse_primary(function, lexer);
@@ -145,8 +145,7 @@ static bool is_repeatable(const struct ptx_operand *operand)
            !has_offset;
 }
 
-/* operands: operand (',' operand)*     operand: sum ('|' sum)? | '[' operands ']' | '{' operands '}' | '(' operands ')'
- */
+/* operands: operand (',' operand)*     An operand is sum ('|' sum)?, or operands in [], {} or (). */
 static void parse_operands(struct parser *parser, struct ptx_instruction *instruction)
 {
     struct ptx_function *function = parser->function;
@@ -224,7 +223,7 @@ static void parse_pragma(struct parser *parser)
     uint32_t start = ptx_take(&parser->lexer).span.start;
     struct ptx_span string = parser->lexer.token.span;
     if (ptx_span_starts_with(parser->module->job, string, prefix)) {
-        /* The closing quote stops the conversion. */
+        /* The input need not end in NUL, but the string's closing quote stops strtoul(). */
         parser->used_bytes = (uint32_t)strtoul(parser->module->job->text + string.start + strlen(prefix), NULL, 0);
         parser->pragma_start = start;
     }
@@ -268,7 +267,7 @@ static void parse_directive(struct parser *parser)
     }
 }
 
-/* mnemonic: word directive*, since blanks may come before its dots */
+/* mnemonic: word directive*     Blanks may come before a mnemonic's dots, which splits it into tokens. */
 static const struct ptx_opcode *parse_mnemonic(struct parser *parser, struct ptx_span part)
 {
     struct ptx_job *job = parser->module->job;
@@ -297,7 +296,7 @@ static uint64_t label_key(uint32_t scope, uint32_t name)
     return (uint64_t)scope << 32 | name;
 }
 
-/* statement: label ':' | ('@' term)? mnemonic operands ';' */
+/* statement: label ':' | ('@' primary)? mnemonic operands ';' */
 static void parse_statement(struct parser *parser)
 {
     struct ptx_function *function = parser->function;

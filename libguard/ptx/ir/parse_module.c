@@ -1,3 +1,4 @@
+/* Parses a module's header, variables and function signatures, and notes how each body uses other functions. */
 #include "libguard/ptx/ir/parse_module.h"
 #include "libguard/ptx/ir/declarations.h"
 #include "libguard/ptx/ir/lines.h"
@@ -15,7 +16,7 @@ static bool accept_byte(struct ptx_lexer *lexer, uint64_t *byte)
     return true;
 }
 
-/* In -G code a variable on the stack is located as ".b64 frame, DW_OP_plus_uconst, offset in LEB128". */
+/* -G's debug information locates a stack variable as ".b64 frame, DW_OP_plus_uconst, offset in LEB128". */
 static void note_stack_variable(struct ptx_module *module, struct ptx_lexer *lexer, struct ptx_span frame)
 {
     uint64_t byte = 0, offset = 0;
@@ -42,7 +43,7 @@ static void parse_section(struct ptx_module *module, struct ptx_lexer *lexer)
     }
 }
 
-/* Looks ahead, from an instruction's first word, for `and` with such a mask. */
+/* Whether the next instruction is an `and` with -4, or a 64-bit one with 3, as in an emulated small atomic. */
 static bool at_rounding_to_word(const struct ptx_lexer *lexer)
 {
     enum { TOKENS_BEFORE_MASK = 5 };
@@ -57,7 +58,7 @@ static bool at_rounding_to_word(const struct ptx_lexer *lexer)
            (is_negative ? ahead.token.integer == 4 : is_wide && ahead.token.integer == 3);
 }
 
-/* Finds the end of a body, and how it uses other functions. */
+/* Skips to the end of a body, noting which functions it calls and which it takes the address of. */
 static void skim_body(struct ptx_module *module, struct ptx_lexer *lexer, struct ptx_definition *definition)
 {
     uint32_t depth = 0;
@@ -133,7 +134,7 @@ static void parse_alias(struct ptx_module *module, struct ptx_lexer *lexer)
 static void parse_statement(struct ptx_module *module, struct ptx_lexer *lexer)
 {
     struct ptx_definition linkage = {.first = lexer->token.span.start, .is_weak = ptx_at(lexer, ".weak")};
-    /* The linker gives a common variable the largest of its sizes. */
+    /* A .common variable's size is unknown, since the linker takes the largest of its declarations. */
     bool is_common = ptx_accept(lexer, ".common");
     linkage.is_exported = ptx_accept(lexer, ".visible") || ptx_accept(lexer, ".weak") || ptx_accept(lexer, ".extern");
     if (ptx_at(lexer, ".entry") || ptx_at(lexer, ".func")) {

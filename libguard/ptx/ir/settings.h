@@ -4,16 +4,16 @@
 #include <stdbool.h>
 
 struct cg_ptx_settings {
-    bool plain;                  /* one exact check before each access: the reference for the tuned checks */
-    bool provenance;             /* false accepts an address in any live buffer */
+    bool plain;                  /* call the exact check at every access, with no filters; tests compare with this */
+    bool provenance;             /* if false, an address in any live buffer is accepted */
     bool relocatable;            /* other units are linked to this one, and may call its functions */
-    bool goes_to_linker;         /* it is assembled as an object, even if no other unit joins it */
+    bool goes_to_linker;         /* the unit is assembled as an object, even if no other unit joins it */
     bool state_in_global_memory; /* for a unit that has no constant memory to spare */
     unsigned unit;               /* keeps the names that we add apart from those in the other units of a link */
     unsigned arch;               /* the GPU that will run it, such as 90 */
     unsigned newest_isa; /* the newest PTX version that the assembler takes, such as 90; 0 means the text's own */
     void *user;
-    /* NULL wants every kernel. */
+    /* Chooses the kernels that get checks. If it is NULL, all do. */
     bool (*wants_kernel)(void *user, const char *name);
     /* How many registers the original machine code uses; 0, or a NULL callback, if that isn't known. */
     unsigned (*original_registers)(void *user, const char *name);

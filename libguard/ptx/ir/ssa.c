@@ -1,11 +1,11 @@
-/* Names each value that a register takes. The text is left as it is: this is for analysis only. */
+/* Builds SSA form (see function.h) by the usual method: phis at dominance frontiers, then renaming. */
 #include "libguard/ptx/ir/ssa.h"
 #include "libguard/ptx/ir/cfg.h"
 
 struct register_facts {
-    ptx_indices writers; /* blocks */
+    ptx_indices writers; /* the blocks that assign the register */
     bool needs_phis;
-    uint32_t current; /* its value, during renaming */
+    uint32_t current; /* the value that it holds at the place being renamed */
 };
 
 struct change {
@@ -145,7 +145,7 @@ static void rename_instruction(struct builder *builder, uint32_t index)
     }
 }
 
-/* Predecessors are listed in reverse postorder. */
+/* A binary search works here because a block's predecessors are listed in reverse postorder. */
 static uint32_t index_among_predecessors(const struct ptx_function *function, const struct ptx_block *block, uint32_t b)
 {
     uint32_t low = 0, high = block->predecessors.count - 1;

@@ -1,4 +1,4 @@
-/* Questions about a single value or instruction. */
+/* Decides which instructions can be repeated elsewhere, and which are plain integer arithmetic. See values.h. */
 #include "libguard/ptx/ir/values.h"
 
 #define MAX_COPIES 8
@@ -23,7 +23,7 @@ const struct ptx_instruction *ptx_formula(const struct ptx_function *function, u
         bool reads_parameter = opcode->spaces[0] == SPACE_PARAM && instruction->operands[1].kind == OPERAND_SYMBOL;
         return reads_parameter && function->definition->is_kernel ? instruction : NULL;
     }
-    /* A second use of a product keeps ptxas from fusing it, and where a division is decides what it fuses. */
+    /* Repeating a float operation or a division could change which products ptxas fuses, and so the results. */
     bool is_float = opcode->type.is_float || opcode->source_type.is_float;
     return opcode->operation <= OP_PURE && !is_float && opcode->operation != OP_DIV && opcode->operation != OP_REM
                ? instruction

@@ -1,4 +1,4 @@
-/* Blocks, dominators, loops and single assignment form. */
+/* Tests basic blocks, dominators, loops and static single assignment form. */
 #include "tests/unit/ptx/fixture.h"
 
 START_TEST(neither_arm_of_a_branch_dominates_the_join)

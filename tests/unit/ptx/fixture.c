@@ -1,3 +1,4 @@
+/* Builds the kernels that the rewriter's unit tests use, and runs the passes on them. */
 #include "tests/unit/ptx/fixture.h"
 #include "libguard/ptx/ir/parse_function.h"
 #include "libguard/ptx/ir/parse_module.h"

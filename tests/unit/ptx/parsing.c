@@ -1,4 +1,4 @@
-/* The lexer, the parser, the opcode table and source lines. */
+/* Tests the lexer, the parser, the opcode table and source lines. */
 #include "libguard/ptx/ir/lines.h"
 #include "tests/unit/ptx/fixture.h"
 
@@ -21,7 +21,7 @@ END_TEST
 static const struct {
     const char *body;
     uint32_t accesses;
-    enum ptx_space space; /* this and the rest are of the last access */
+    enum ptx_space space; /* this field and those below describe the last access */
     uint32_t size, alignment;
 } instructions[] = {
     {"ld.global.nc.L2::128B.v4.f32 {%f0, %f1, %f2, %f3}, [%a];", 1, SPACE_GLOBAL, 16, 16},

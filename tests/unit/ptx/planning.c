@@ -1,4 +1,4 @@
-/* Where checks are placed. */
+/* Tests where checks are placed. libguard/ptx/checks/state.h defines checkpoint and group. */
 #include "tests/unit/ptx/fixture.h"
 
 #define LOOP(body) \
@@ -7,7 +7,7 @@
 #define GATHER(k) "ld.u32 %r" #k ", [%a+" #k "00]; mad.wide.s32 %d" #k ", %r" #k ", 4, %b; ld.f32 %f" #k ", [%d" #k "];"
 
 struct tally {
-    unsigned checkpoints, groups, before_loops, early_loads;
+    unsigned checkpoints, groups, before_loops, early_loads; /* before_loops counts groups checked before a loop */
 };
 
 static const struct {

@@ -1,4 +1,4 @@
-/* Roots, stack frames and value ranges. */
+/* Tests roots, stack frames and value ranges. libguard/ptx/analysis/facts.h defines root and origin. */
 #include "libguard/ptx/analysis/frames.h"
 #include "tests/unit/ptx/fixture.h"
 

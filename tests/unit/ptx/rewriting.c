@@ -1,4 +1,4 @@
-/* The rewriter as its callers see it. */
+/* Tests the rewriter as its callers see it, through cg_ptx_rewrite(). */
 #include "libguard/instrument/registers.h"
 #include "libguard/ptx/checks/root_arguments.h"
 #include "tests/unit/ptx/fixture.h"
