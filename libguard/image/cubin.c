@@ -197,14 +197,14 @@ bool cg_cubin_read_names(struct cg_bytes bytes, cg_cubin_names *names)
     return true;
 }
 
-unsigned cg_most_threads(const struct cg_cubin_name *kernel)
+unsigned cg_max_threads(const struct cg_cubin_name *kernel)
 {
     uint64_t warp_registers = cg_round_up(cg_max(kernel->registers, 1), REGISTER_STEP) * WARP_SIZE;
     uint64_t threads = REGISTERS_IN_FILE / warp_registers * REGISTER_FILES * WARP_SIZE;
     return (unsigned)cg_min(threads, kernel->declared_threads ? kernel->declared_threads : BLOCK_LIMIT);
 }
 
-unsigned cg_most_registers(unsigned threads)
+unsigned cg_max_registers(unsigned threads)
 {
     uint64_t threads_in_file = cg_round_up(cg_max(threads, 1), REGISTER_FILES * WARP_SIZE) / REGISTER_FILES;
     return (unsigned)cg_min(cg_round_down(REGISTERS_IN_FILE / threads_in_file, REGISTER_STEP), REGISTER_LIMIT);

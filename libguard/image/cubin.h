@@ -38,6 +38,6 @@ bool cg_cubin_read_names(struct cg_bytes bytes, cg_cubin_names *names);
 struct cg_cubin_name *cg_cubin_find_name(const cg_cubin_names *names, const char *name);
 
 /* The largest block that a kernel can be launched with. */
-unsigned cg_most_threads(const struct cg_cubin_name *kernel);
+unsigned cg_max_threads(const struct cg_cubin_name *kernel);
 /* The most registers that leave room for a block of this size. */
-unsigned cg_most_registers(unsigned threads);
+unsigned cg_max_registers(unsigned threads);

@@ -239,27 +239,27 @@ static enum cg_skip_reason restore_unit(struct tables *tables, const struct cg_s
 enum cg_skip_reason cg_embedded_ptx(const struct cg_cubin *cubin, cg_texts *units)
 {
     struct tables tables = {.budget = CG_EXPANDED_LIMIT};
-    enum cg_skip_reason obstacle = CG_SKIP_NONE;
+    enum cg_skip_reason reason = CG_SKIP_NONE;
     size_t unread = cubin->elf.bytes.size;
-    for (size_t i = 0; i < cubin->elf.section_count && !obstacle; i++) {
+    for (size_t i = 0; i < cubin->elf.section_count && !reason; i++) {
         struct cg_section section = cg_elf_section(&cubin->elf, i);
         if (section.bytes.size == 0 || strncmp(section.name, TEXT_SECTION, strlen(TEXT_SECTION)) != 0)
             continue;
         if (section.bytes.size > unread)
-            obstacle = CG_SKIP_UNREADABLE; /* the sections overlap */
+            reason = CG_SKIP_UNREADABLE; /* the sections overlap */
         else if (units->count == CG_UNIT_LIMIT)
-            obstacle = CG_SKIP_TOO_LARGE;
+            reason = CG_SKIP_TOO_LARGE;
         else if ((units->count == 0 && !read_tables(&tables, &cubin->elf)) ||
                  !cg_vector_push(units, (struct cg_text){0}))
-            obstacle = CG_SKIP_NO_MEMORY;
+            reason = CG_SKIP_NO_MEMORY;
         else
-            obstacle = restore_unit(&tables, &section, &units->items[units->count - 1]);
+            reason = restore_unit(&tables, &section, &units->items[units->count - 1]);
         unread -= section.bytes.size;
     }
     cg_line_table_free(&tables.ptx);
     cg_line_table_free(&tables.source);
     cg_vector_free(&tables.by_address);
-    return obstacle || units->count > 0 ? obstacle : CG_SKIP_NO_PTX;
+    return reason || units->count > 0 ? reason : CG_SKIP_NO_PTX;
 }
 
 void cg_texts_free(cg_texts *texts)

@@ -130,10 +130,10 @@ enum cg_skip_reason cg_entry_expand(const struct cg_fatbin_entry *entry, struct 
         return CG_SKIP_UNREADABLE;
     if (entry->compression != CG_COMPRESSION_NONE) {
         char *block = malloc(entry->expanded_size);
-        enum cg_skip_reason obstacle = block ? decompress(entry, block) : CG_SKIP_NO_MEMORY;
-        if (obstacle) {
+        enum cg_skip_reason reason = block ? decompress(entry, block) : CG_SKIP_NO_MEMORY;
+        if (reason) {
             free(block);
-            return obstacle;
+            return reason;
         }
         *owned = block;
         *expanded = (struct cg_bytes){(const uint8_t *)block, entry->expanded_size};

@@ -67,10 +67,10 @@ static enum cg_skip_reason add_sections(const struct cg_elf *elf, const struct c
 static enum cg_skip_reason add_host_elf(const struct cg_elf *elf, cg_images *images)
 {
     struct cg_map linked = {0};
-    enum cg_skip_reason obstacle =
+    enum cg_skip_reason reason =
         find_linked_code(elf, &linked) ? add_sections(elf, &linked, images) : CG_SKIP_NO_MEMORY;
     cg_map_free(&linked);
-    return obstacle;
+    return reason;
 }
 
 static enum cg_skip_reason add_plain_file(struct cg_bytes file, cg_images *images)
@@ -101,9 +101,9 @@ static enum cg_skip_reason add_archive(struct cg_bytes file, cg_images *images)
     struct cg_reader members = {.bytes = file, .at = SARMAG};
     while (cg_reader_has_more(&members)) {
         struct cg_bytes member = cg_read_bytes(&members, member_size(cg_read_bytes(&members, sizeof(struct ar_hdr))));
-        enum cg_skip_reason obstacle = add_plain_file(member, images);
-        if (obstacle && obstacle != CG_SKIP_UNREADABLE) /* the index and the table of names are members too */
-            return obstacle;
+        enum cg_skip_reason reason = add_plain_file(member, images);
+        if (reason && reason != CG_SKIP_UNREADABLE) /* the index and the table of names are members too */
+            return reason;
         members.at += members.at % 2;
     }
     return members.failed ? CG_SKIP_UNREADABLE : CG_SKIP_NONE;

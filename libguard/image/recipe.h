@@ -23,6 +23,6 @@ struct cg_recipe {
     uint64_t expanded_size;
 };
 
-/* The caller frees the recipe, whatever the outcome. After an obstacle it has no inputs, but may have machine code. */
+/* The caller frees the recipe, whatever the outcome. After a failure it has no inputs, but may have machine code. */
 enum cg_skip_reason cg_recipe_make(struct cg_recipe *recipe, const struct cg_image *image, const struct cg_gpu *gpu);
 void cg_recipe_free(struct cg_recipe *recipe);

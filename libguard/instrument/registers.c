@@ -6,7 +6,7 @@
 #define ALLOCATION_UNIT 8U
 #define MAX_REGISTERS 255U
 
-static unsigned most_warps_per_quarter(unsigned arch)
+static unsigned max_warps_per_quarter(unsigned arch)
 {
     if (arch == 75)
         return 8;
@@ -16,6 +16,6 @@ static unsigned most_warps_per_quarter(unsigned arch)
 unsigned cg_register_limit(unsigned original_registers, unsigned arch)
 {
     uint64_t allocated = cg_round_up(cg_min(cg_max(original_registers, 1), MAX_REGISTERS), ALLOCATION_UNIT);
-    uint64_t warps = cg_min(REGISTERS_PER_LANE / allocated, most_warps_per_quarter(arch));
+    uint64_t warps = cg_min(REGISTERS_PER_LANE / allocated, max_warps_per_quarter(arch));
     return (unsigned)cg_min(cg_round_down(REGISTERS_PER_LANE / warps, ALLOCATION_UNIT), MAX_REGISTERS);
 }

@@ -77,7 +77,7 @@ static const char *after(const char *text, const char *words)
     return found ? found + strlen(words) : NULL;
 }
 
-static void find_remedy(struct builder *builder)
+static void adjust_after_failure(struct builder *builder)
 {
     const char *log = cg_text_string(builder->log);
     if (strstr(log, "constant data") && !builder->rewriting.state_in_global_memory)
@@ -116,13 +116,13 @@ static void fit_functions_to_kernels(struct builder *builder)
 
 static bool keeps_limits(const struct cg_cubin_name *original, const struct cg_cubin_name *rebuilt)
 {
-    return cg_most_threads(rebuilt) >= cg_most_threads(original) &&
+    return cg_max_threads(rebuilt) >= cg_max_threads(original) &&
            rebuilt->shared_size <= cg_max(original->shared_size, RESERVED_SHARED_SIZE);
 }
 
 static enum cg_skip_reason compare_names(struct builder *builder, const cg_cubin_names *names)
 {
-    enum cg_skip_reason obstacle = CG_SKIP_NONE;
+    enum cg_skip_reason reason = CG_SKIP_NONE;
     unsigned cap_before = builder->function_registers;
     CG_VECTOR_EACH (original, &builder->rewriting.original) {
         const struct cg_cubin_name *rebuilt = cg_cubin_find_name(names, original->name);
@@ -134,20 +134,21 @@ static enum cg_skip_reason compare_names(struct builder *builder, const cg_cubin
         if (original->kind != CG_NAME_KERNEL)
             continue;
         /* First the functions that it calls give up registers, then the kernel gives up its checks. */
-        unsigned most = cg_register_limit(original->registers, builder->recipe->target.arch);
-        bool may_cap = builder->recipe->linked && rebuilt->registers > most && (!cap_before || most < cap_before);
+        unsigned max_registers = cg_register_limit(original->registers, builder->recipe->target.arch);
+        bool may_cap = builder->recipe->linked && rebuilt->registers > max_registers &&
+                       (!cap_before || max_registers < cap_before);
         if (!may_cap && keeps_limits(original, rebuilt))
             continue;
         cg_text_printf(builder->log, "%s went from %u registers and %llu bytes of shared memory to %u and %llu\n",
                        original->name, original->registers, (unsigned long long)original->shared_size,
                        rebuilt->registers, (unsigned long long)rebuilt->shared_size);
         if (may_cap)
-            cap_functions(builder, most);
-        else if (!cg_map_get(&builder->rewriting.withheld, (uintptr_t)original))
-            builder->try_again |= cg_map_put(&builder->rewriting.withheld, (uintptr_t)original, original);
-        obstacle = CG_SKIP_LAUNCH_LIMITS;
+            cap_functions(builder, max_registers);
+        else if (!cg_map_get(&builder->rewriting.over_limits, (uintptr_t)original))
+            builder->try_again |= cg_map_put(&builder->rewriting.over_limits, (uintptr_t)original, original);
+        reason = CG_SKIP_LAUNCH_LIMITS;
     }
-    return obstacle;
+    return reason;
 }
 
 static enum cg_skip_reason compare_with_original(struct builder *builder)
@@ -159,9 +160,9 @@ static enum cg_skip_reason compare_with_original(struct builder *builder)
     bool read = cg_cubin_read_names(rebuilt.elf.bytes, &names) && !builder->log->failed;
     builder->build->stack_growth = cg_stack_growth(&builder->rewriting.original, &names, cg_text_string(builder->log));
     cg_text_free(builder->log);
-    enum cg_skip_reason obstacle = read ? compare_names(builder, &names) : CG_SKIP_NO_MEMORY;
+    enum cg_skip_reason reason = read ? compare_names(builder, &names) : CG_SKIP_NO_MEMORY;
     cg_vector_free(&names);
-    return obstacle;
+    return reason;
 }
 
 static enum cg_skip_reason attempt(struct builder *builder)
@@ -178,7 +179,7 @@ static enum cg_skip_reason attempt(struct builder *builder)
     builder->try_again = false;
     if (assemble_units(builder))
         return compare_with_original(builder);
-    find_remedy(builder);
+    adjust_after_failure(builder);
     return CG_SKIP_NOT_ASSEMBLED;
 }
 
@@ -188,11 +189,11 @@ static enum cg_skip_reason attempt_until_done(struct builder *builder)
         return CG_SKIP_NO_MEMORY;
     for (unsigned attempts = 1;; attempts++) {
         builder->try_again = false;
-        enum cg_skip_reason obstacle = attempt(builder);
-        if (obstacle)
+        enum cg_skip_reason reason = attempt(builder);
+        if (reason)
             cg_build_free(builder->build);
-        if (!obstacle || !builder->try_again || attempts == MAX_ATTEMPTS)
-            return obstacle;
+        if (!reason || !builder->try_again || attempts == MAX_ATTEMPTS)
+            return reason;
         const char *log = cg_text_string(builder->log);
         cg_notice(2, "building a module again after: %.*s", (int)strcspn(log, "\n"), log);
     }
@@ -217,13 +218,13 @@ enum cg_skip_reason cg_build_make(struct cg_build *build, const struct cg_recipe
     struct cg_text baseline = {0};
     if (!builder.original.data && cg_assemble(recipe, &recipe->inputs, &baseline, log))
         builder.original = cg_bytes_of_text(&baseline);
-    enum cg_skip_reason obstacle = builder.original.data ? attempt_until_done(&builder) : CG_SKIP_NOT_ASSEMBLED;
+    enum cg_skip_reason reason = builder.original.data ? attempt_until_done(&builder) : CG_SKIP_NOT_ASSEMBLED;
 
     CG_VECTOR_EACH (unit, &build->units)
         cg_text_free(&unit->text);
     cg_rewriting_free(&builder.rewriting);
     cg_text_free(&baseline);
-    return obstacle;
+    return reason;
 }
 
 void cg_build_free(struct cg_build *build)

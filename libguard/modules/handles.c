@@ -22,9 +22,9 @@ struct handle {
 /* Under the modules' lock. */
 static struct cg_map handles;
 static uint64_t loads;
-static struct cg_module unseen = {.obstacle = CG_SKIP_UNSEEN, .lasting = true};
+static struct cg_module unseen = {.skip_reason = CG_SKIP_UNSEEN, .never_freed = true};
 
-static _Atomic uint64_t kernels_met;
+static _Atomic uint64_t kernels_seen;
 
 static struct handle *find(const void *value)
 {
@@ -37,7 +37,7 @@ static struct cg_module *module_of(const void *value)
     return handle ? handle->module : &unseen;
 }
 
-static bool enter(const void *value, enum kind kind, struct cg_module *module, CUcontext context, const char *name)
+static bool add_handle(const void *value, enum kind kind, struct cg_module *module, CUcontext context, const char *name)
 {
     struct handle *old = find(value);
     bool listed = old && old->module == module;
@@ -79,7 +79,7 @@ bool cg_handles_add_module(struct cg_module *module, void *handle)
     cg_modules_lock();
     module->load_number = ++loads;
     retire_if_loaded_as(handle);
-    bool added = enter(handle, module->is_library ? LIBRARY : MODULE, module, context, "");
+    bool added = add_handle(handle, module->is_library ? LIBRARY : MODULE, module, context, "");
     cg_modules_unlock();
     return added;
 }
@@ -135,7 +135,7 @@ void cg_handles_add_module_of_library(CUmodule module, CUlibrary library)
 {
     CUcontext context = cg_modules_current_context();
     cg_modules_lock();
-    enter(module, MODULE, module_of(library), context, "");
+    add_handle(module, MODULE, module_of(library), context, "");
     cg_modules_unlock();
 }
 
@@ -144,7 +144,7 @@ void cg_handles_add_function(CUfunction function, CUmodule module, const char *n
     cg_modules_lock();
     const struct handle *owner = find(module);
     if (owner)
-        enter(function, FUNCTION, owner->module, owner->context, name);
+        add_handle(function, FUNCTION, owner->module, owner->context, name);
     else
         free(cg_map_remove(&handles, (uintptr_t)function)); /* cg_kernel_of may yet find its library */
     cg_modules_unlock();
@@ -153,7 +153,7 @@ void cg_handles_add_function(CUfunction function, CUmodule module, const char *n
 void cg_handles_add_kernel(CUkernel kernel, CUlibrary library, const char *name)
 {
     cg_modules_lock();
-    enter(kernel, KERNEL, module_of(library), NULL, name);
+    add_handle(kernel, KERNEL, module_of(library), NULL, name);
     cg_modules_unlock();
 }
 
@@ -173,35 +173,35 @@ void cg_handles_add_function_of_kernel(CUfunction function, CUkernel kernel)
 {
     CUcontext context = cg_modules_current_context();
     cg_modules_lock();
-    const struct handle *twin = find(kernel);
-    if (twin && (void *)function != (void *)kernel)
-        enter(function, FUNCTION, twin->module, context, twin->name);
+    const struct handle *of_kernel = find(kernel);
+    if (of_kernel && (void *)function != (void *)kernel)
+        add_handle(function, FUNCTION, of_kernel->module, context, of_kernel->name);
     cg_modules_unlock();
 }
 
 /* A graph gives back a CUfunction for a kernel that was launched as a CUkernel. */
 static CUkernel kernel_behind(CUfunction function, const char *name)
 {
-    CG_VECTOR(CUkernel) namesakes = {0};
+    CG_VECTOR(CUkernel) same_name = {0};
     cg_modules_lock();
     size_t cursor = 0;
     for (const struct cg_map_entry *entry; (entry = cg_map_next(&handles, &cursor));) {
         const struct handle *handle = entry->value;
         if (handle->kind == KERNEL && strcmp(handle->name, name) == 0 &&
-            !cg_vector_push(&namesakes, (CUkernel)entry->key))
+            !cg_vector_push(&same_name, (CUkernel)entry->key))
             break;
     }
     cg_modules_unlock();
 
     /* Asking may load a kernel that the program never uses, so a lone namesake is taken at its word. */
-    CUkernel found = namesakes.count == 1 ? namesakes.items[0] : NULL;
-    for (size_t i = 0; i < namesakes.count && !found; i++) {
+    CUkernel found = same_name.count == 1 ? same_name.items[0] : NULL;
+    for (size_t i = 0; i < same_name.count && !found; i++) {
         CUfunction candidate;
-        if (cg_modules_driver->cuKernelGetFunction(&candidate, namesakes.items[i]) == CUDA_SUCCESS &&
+        if (cg_modules_driver->cuKernelGetFunction(&candidate, same_name.items[i]) == CUDA_SUCCESS &&
             candidate == function)
-            found = namesakes.items[i];
+            found = same_name.items[i];
     }
-    cg_vector_free(&namesakes);
+    cg_vector_free(&same_name);
     return found;
 }
 
@@ -231,7 +231,7 @@ static void ask_driver_about(CUfunction function)
     const void *owner = is_known(module) ? (const void *)module : kernel_behind(function, name);
     CUcontext context = cg_modules_current_context();
     cg_modules_lock();
-    enter(function, FUNCTION, module_of(owner), context, name);
+    add_handle(function, FUNCTION, module_of(owner), context, name);
     cg_modules_unlock();
 }
 
@@ -252,7 +252,7 @@ static cg_parameters read_parameters(CUfunction function, enum kind kind)
     return parameters;
 }
 
-static struct cg_kernel *meet(CUfunction function)
+static struct cg_kernel *resolve_kernel(CUfunction function)
 {
     if (!is_known(function))
         ask_driver_about(function);
@@ -270,11 +270,11 @@ static struct cg_kernel *meet(CUfunction function)
     struct cg_kernel *kernel = NULL;
     cg_modules_lock();
     if ((handle = find(function))) {
-        handle->module->lasting = true;
+        handle->module->never_freed = true;
         kernel = handle->kernel = cg_module_kernel(handle->module, name, wanted, &parameters);
     }
     cg_modules_unlock();
-    kernels_met++;
+    kernels_seen++;
     cg_vector_free(&parameters);
     free(name);
     return kernel;
@@ -286,10 +286,10 @@ struct cg_kernel *cg_kernel_of(CUfunction function)
     const struct handle *handle = find(function);
     struct cg_kernel *kernel = handle ? handle->kernel : NULL;
     cg_modules_unlock();
-    return kernel || !function ? kernel : meet(function);
+    return kernel || !function ? kernel : resolve_kernel(function);
 }
 
-uint64_t cg_kernels_met(void)
+uint64_t cg_kernels_seen(void)
 {
-    return kernels_met;
+    return kernels_seen;
 }

@@ -19,4 +19,4 @@ void cg_handles_add_kernels(const CUkernel *kernels, unsigned room, CUlibrary li
 void cg_handles_add_function_of_kernel(CUfunction function, CUkernel kernel);
 
 /* How many different kernels cg_kernel_of has been asked about: it stands still while nothing new is launched. */
-uint64_t cg_kernels_met(void);
+uint64_t cg_kernels_seen(void);

@@ -61,7 +61,7 @@ static void option_to_ptxas(unsigned name, unsigned value, struct cg_ptxas_optio
     if (value == 0)
         return;
     if (name == CU_JIT_THREADS_PER_BLOCK)
-        cg_ptxas_options_add_number(options, "maxrregcount", cg_most_registers(value));
+        cg_ptxas_options_add_number(options, "maxrregcount", cg_max_registers(value));
     else if (name == CU_JIT_CACHE_MODE)
         add_words(options, value == CU_JIT_CACHE_OPTION_CG ? "-dlcm=cg" : "-dlcm=ca");
     else if (name == JIT_POSITION_INDEPENDENT)

@@ -1,11 +1,11 @@
 #include "libguard/modules/loading.h"
 
 #include "libguard/image/image_limits.h"
+#include "libguard/modules/cubin_sources.h"
 #include "libguard/modules/environment.h"
 #include "libguard/modules/handles.h"
-#include "libguard/modules/home.h"
+#include "libguard/modules/loaded_file.h"
 #include "libguard/modules/module.h"
-#include "libguard/modules/origins.h"
 #include "libguard/modules/replacement.h"
 #include "libguard/report/report.h"
 #include "libguard/support/mapped_file.h"
@@ -74,12 +74,12 @@ static enum cg_skip_reason swap_in(struct cg_load *load, struct cg_replacement *
         return CG_SKIP_NOT_LOADED;
     }
 
-    load->record->stack_growth = replacement->stack_growth;
-    load->record->units = replacement->units;
+    load->loaded->stack_growth = replacement->stack_growth;
+    load->loaded->units = replacement->units;
     replacement->units = (cg_units){0};
-    if (!cg_handles_add_module(load->record, handle)) {
+    if (!cg_handles_add_module(load->loaded, handle)) {
         unload(load, handle);
-        cg_units_free(&load->record->units);
+        cg_units_free(&load->loaded->units);
         return CG_SKIP_NO_MEMORY;
     }
     for (unsigned i = 0; i < jit->count; i++)
@@ -104,35 +104,35 @@ static bool has_usual_arguments(const struct cg_load *load)
     return load->module || load->library;
 }
 
-static enum cg_skip_reason replace_image(struct cg_load *load, struct cg_image *image, uint64_t home_size)
+static enum cg_skip_reason replace_image(struct cg_load *load, struct cg_image *image, uint64_t file_size)
 {
     struct cg_jit_list jit;
     if (!has_usual_arguments(load) || !cg_jit_list_copy(&jit, &load->jit))
         return CG_SKIP_NOT_LOADED;
-    struct cg_text origin = {0};
-    enum cg_skip_reason obstacle = CG_SKIP_NO_MEMORY;
-    if (!cg_origin_find(image->code, &origin) || cg_image_add_units(image, cg_bytes_of_text(&origin))) {
-        struct cg_load_request request = {image, &jit, load->library, home_size, cg_text_string(&load->what)};
+    struct cg_text sources = {0};
+    enum cg_skip_reason reason = CG_SKIP_NO_MEMORY;
+    if (!cg_sources_find(image->code, &sources) || cg_image_add_units(image, cg_bytes_of_text(&sources))) {
+        struct cg_load_request request = {image, &jit, load->library, file_size, cg_text_string(&load->what)};
         struct cg_replacement replacement;
-        obstacle = cg_replacement_make(&replacement, &request, &load->log);
-        if (!obstacle)
-            obstacle = swap_in(load, &replacement, &jit);
+        reason = cg_replacement_make(&replacement, &request, &load->log);
+        if (!reason)
+            reason = swap_in(load, &replacement, &jit);
         cg_replacement_free(&replacement);
     }
-    cg_text_free(&origin);
-    return obstacle;
+    cg_text_free(&sources);
+    return reason;
 }
 
-static enum cg_skip_reason replace(struct cg_load *load, uint64_t home_size)
+static enum cg_skip_reason replace(struct cg_load *load, uint64_t file_size)
 {
     struct cg_bytes file = load->path ? cg_map_file(load->path) : (struct cg_bytes){0};
     struct cg_image image = {.code = file};
-    enum cg_skip_reason obstacle = load->path ? CG_SKIP_NONE : cg_image_from_memory(&image, load->image);
-    if (!obstacle)
-        obstacle = image.code.size > CG_IMAGE_LIMIT ? CG_SKIP_TOO_LARGE : replace_image(load, &image, home_size);
+    enum cg_skip_reason reason = load->path ? CG_SKIP_NONE : cg_image_from_memory(&image, load->image);
+    if (!reason)
+        reason = image.code.size > CG_IMAGE_LIMIT ? CG_SKIP_TOO_LARGE : replace_image(load, &image, file_size);
     cg_image_free(&image);
     cg_unmap_file(file);
-    return obstacle;
+    return reason;
 }
 
 static void finish(struct cg_load *load)
@@ -144,39 +144,40 @@ static void finish(struct cg_load *load)
 bool cg_load_rewritten(struct cg_load *load)
 {
     int errno_before = errno;
-    struct cg_home home = load->path ? (struct cg_home){.path = load->path} : cg_home_of(load->image);
-    cg_text_printf(&load->what, "a module %s%s", home.path ? "of " : "in memory", home.path ? home.path : "");
-    load->record = cg_module_new(home.path, load->library);
+    struct cg_loaded_file file =
+        load->path ? (struct cg_loaded_file){.path = load->path} : cg_loaded_file_at(load->image);
+    cg_text_printf(&load->what, "a module %s%s", file.path ? "of " : "in memory", file.path ? file.path : "");
+    load->loaded = cg_module_new(file.path, load->library);
 
-    enum cg_skip_reason obstacle = load->record ? CG_SKIP_TURNED_OFF : CG_SKIP_NO_MEMORY;
-    if (load->record && cg_modules_options->access_checks) {
+    enum cg_skip_reason reason = load->loaded ? CG_SKIP_TURNED_OFF : CG_SKIP_NO_MEMORY;
+    if (load->loaded && cg_modules_options->access_checks) {
         /* Some thread may be capturing a stream, which a call of ours that the driver thinks unsafe would spoil. */
         CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
         bool relaxed = cg_modules_driver->cuThreadExchangeStreamCaptureMode(&mode) == CUDA_SUCCESS;
-        obstacle = replace(load, home.size);
+        reason = replace(load, file.size);
         if (relaxed)
             cg_modules_driver->cuThreadExchangeStreamCaptureMode(&mode);
     }
-    if (!obstacle)
+    if (!reason)
         finish(load);
-    else if (load->record)
-        load->record->obstacle = obstacle;
+    else if (load->loaded)
+        load->loaded->skip_reason = reason;
     errno = errno_before;
-    return !obstacle;
+    return !reason;
 }
 
-static bool is_unexpected(enum cg_skip_reason obstacle)
+static bool is_unexpected(enum cg_skip_reason reason)
 {
-    return obstacle == CG_SKIP_TOO_LARGE || obstacle == CG_SKIP_NOT_UNDERSTOOD || obstacle == CG_SKIP_NOT_ASSEMBLED ||
-           obstacle == CG_SKIP_NOT_LOADED;
+    return reason == CG_SKIP_TOO_LARGE || reason == CG_SKIP_NOT_UNDERSTOOD || reason == CG_SKIP_NOT_ASSEMBLED ||
+           reason == CG_SKIP_NOT_LOADED;
 }
 
-static void explain(const struct cg_load *load, enum cg_skip_reason obstacle)
+static void explain(const struct cg_load *load, enum cg_skip_reason reason)
 {
     static _Atomic unsigned notices;
-    unsigned verbosity = is_unexpected(obstacle) && ++notices <= NOTICE_LIMIT ? 1 : 2;
-    cg_notice(verbosity, "%s runs without access checks (%s). %s", cg_text_string(&load->what), cg_skip_name(obstacle),
-              cg_skip_advice(obstacle));
+    unsigned verbosity = is_unexpected(reason) && ++notices <= NOTICE_LIMIT ? 1 : 2;
+    cg_notice(verbosity, "%s runs without access checks (%s). %s", cg_text_string(&load->what), cg_skip_name(reason),
+              cg_skip_advice(reason));
     const char *line = cg_text_string(&load->log);
     for (unsigned i = 0; i < LOG_LINE_LIMIT && *(line += strspn(line, "\n")); i++) {
         size_t length = strcspn(line, "\n");
@@ -188,12 +189,12 @@ static void explain(const struct cg_load *load, enum cg_skip_reason obstacle)
 CUresult cg_load_original(struct cg_load *load, CUresult result)
 {
     bool kept = false;
-    if (load->record && result == CUDA_SUCCESS && (load->module || load->library)) {
-        explain(load, load->record->obstacle);
-        kept = cg_handles_add_module(load->record, load->module ? (void *)*load->module : (void *)*load->library);
+    if (load->loaded && result == CUDA_SUCCESS && (load->module || load->library)) {
+        explain(load, load->loaded->skip_reason);
+        kept = cg_handles_add_module(load->loaded, load->module ? (void *)*load->module : (void *)*load->library);
     }
-    if (load->record && !kept)
-        cg_module_retire(load->record);
+    if (load->loaded && !kept)
+        cg_module_retire(load->loaded);
     finish(load);
     return result;
 }

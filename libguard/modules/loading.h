@@ -24,7 +24,7 @@ struct cg_load {
     struct cg_jit_options jit;
     struct cg_library_options library_options;
 
-    struct cg_module *record;
+    struct cg_module *loaded;
     struct cg_text what, log;
 };
 

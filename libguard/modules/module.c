@@ -17,7 +17,7 @@ void cg_module_retire(struct cg_module *module)
     module->handle = NULL;
     cg_map_free(&module->functions);
     cg_vector_free(&module->handles);
-    if (module->lasting)
+    if (module->never_freed)
         return;
     cg_units_free(&module->units);
     free(module->file);
@@ -51,19 +51,19 @@ static uint32_t unchecked_in_device_functions(struct cg_module *module)
     return count;
 }
 
-static void judge(struct cg_kernel *kernel, struct cg_module *module, bool wanted)
+static void set_check_status(struct cg_kernel *kernel, struct cg_module *module, bool wanted)
 {
     const struct cg_function *function = cg_map_get(&module->functions, cg_name_hash(kernel->mangled));
-    enum cg_skip_reason obstacle = cg_kernel_skip_reason(module->obstacle, function, wanted);
-    if (obstacle == CG_SKIP_NO_CODE)
-        obstacle = CG_SKIP_NO_PTX; /* the driver found code where we found none */
+    enum cg_skip_reason reason = cg_kernel_skip_reason(module->skip_reason, function, wanted);
+    if (reason == CG_SKIP_NO_CODE)
+        reason = CG_SKIP_NO_PTX; /* the driver found code where we found none */
     kernel->library = module->file;
-    kernel->module = module->obstacle ? NULL : module;
+    kernel->module = module->skip_reason ? NULL : module;
     kernel->stack_growth = kernel->module ? module->stack_growth : 0;
-    kernel->checked = !obstacle;
-    kernel->excluded = obstacle == CG_SKIP_EXCLUDED;
-    kernel->reason = cg_skip_name(obstacle);
-    kernel->advice = cg_skip_advice(obstacle);
+    kernel->checked = !reason;
+    kernel->excluded = reason == CG_SKIP_EXCLUDED;
+    kernel->reason = cg_skip_name(reason);
+    kernel->advice = cg_skip_advice(reason);
     if (!function || !kernel->checked)
         return;
     /* We don't know which kernels call a device function, so the module's first one answers for them all. */
@@ -86,7 +86,7 @@ struct cg_kernel *cg_module_kernel(struct cg_module *module, const char *name, b
     kernel->parameters = parameters->items;
     kernel->parameter_count = parameters->count;
     *parameters = (cg_parameters){0};
-    judge(kernel, module, wanted);
+    set_check_status(kernel, module, wanted);
     return kernel;
 }
 

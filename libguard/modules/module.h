@@ -8,13 +8,13 @@ struct cg_module {
     void *handle; /* a CUlibrary or a CUmodule; NULL once unloaded */
     bool is_library;
     char *file;
-    enum cg_skip_reason obstacle; /* CG_SKIP_NONE if it was rewritten */
+    enum cg_skip_reason skip_reason; /* CG_SKIP_NONE if it was rewritten */
     cg_units units;
     unsigned stack_growth;
 
     /* The rest is under the modules' lock. */
     uint64_t load_number;
-    bool lasting;                 /* a kernel of it was handed out, so it is never freed */
+    bool never_freed;             /* a kernel of it was handed out, so it is never freed */
     struct cg_map functions;      /* by the hash of a kernel's name, its entry in the units; filled at the first need */
     struct cg_map kernels;        /* by the same hash, those handed out */
     CG_VECTOR(uintptr_t) handles; /* all that lead here, and some that did */

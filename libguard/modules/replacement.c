@@ -9,14 +9,14 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#define KIND_LIMIT 8 /* of GPU, in one machine */
+#define MAX_GPU_KINDS 8 /* of GPU, in one machine */
 #define LARGE_LIBRARY (64 << 20)
-#define IDLE_LOAD_LIMIT 16
+#define MAX_LOADS_WITHOUT_LAUNCH 16
 
 struct plan {
-    unsigned archs[KIND_LIMIT];
-    struct cg_recipe recipes[KIND_LIMIT];
-    struct cg_build builds[KIND_LIMIT];
+    unsigned archs[MAX_GPU_KINDS];
+    struct cg_recipe recipes[MAX_GPU_KINDS];
+    struct cg_build builds[MAX_GPU_KINDS];
     size_t arch_count, count;
 };
 
@@ -24,7 +24,7 @@ struct plan {
 static struct {
     struct cg_key key;
     struct cg_text log;
-    _Atomic enum cg_skip_reason obstacle; /* set last, and once */
+    _Atomic enum cg_skip_reason skip_reason; /* set last, and once */
 } foreseen_failure;
 
 static enum cg_skip_reason add_device(struct plan *plan, CUdevice device)
@@ -35,7 +35,7 @@ static enum cg_skip_reason add_device(struct plan *plan, CUdevice device)
     for (size_t i = 0; i < plan->arch_count; i++)
         if (plan->archs[i] == arch)
             return CG_SKIP_NONE;
-    if (plan->arch_count == KIND_LIMIT)
+    if (plan->arch_count == MAX_GPU_KINDS)
         return CG_SKIP_MIXED_GPUS;
     plan->archs[plan->arch_count++] = arch;
     return CG_SKIP_NONE;
@@ -47,10 +47,10 @@ static enum cg_skip_reason find_archs(struct plan *plan, bool of_every_device)
     int count = 1;
     if (of_every_device ? cg_modules_driver->cuDeviceGetCount(&count) : cg_modules_driver->cuCtxGetDevice(&device))
         return CG_SKIP_NOT_LOADED;
-    enum cg_skip_reason obstacle = CG_SKIP_NONE;
-    for (int i = 0; i < count && !obstacle; i++)
-        obstacle = add_device(plan, device + i);
-    return obstacle;
+    enum cg_skip_reason reason = CG_SKIP_NONE;
+    for (int i = 0; i < count && !reason; i++)
+        reason = add_device(plan, device + i);
+    return reason;
 }
 
 static bool is_set(const char *variable)
@@ -72,14 +72,14 @@ static enum cg_skip_reason make_recipes(struct plan *plan, const struct cg_load_
 {
     struct cg_gpu gpu = {.ignores_cubins = is_set("CUDA_FORCE_PTX_JIT") || is_set("CUDA_FORCE_JIT"),
                          .ignores_ptx = is_set("CUDA_DISABLE_PTX_JIT") || is_set("CUDA_DISABLE_JIT")};
-    enum cg_skip_reason met = CG_SKIP_NO_CODE;
+    enum cg_skip_reason failure = CG_SKIP_NO_CODE;
     for (size_t i = 0; i < plan->arch_count; i++) {
         struct cg_recipe *recipe = &plan->recipes[plan->count];
         gpu.arch = plan->archs[i];
-        enum cg_skip_reason obstacle = cg_recipe_make(recipe, request->image, &gpu);
-        if (obstacle && obstacle != CG_SKIP_NO_CODE)
-            met = obstacle;
-        if (obstacle || has_target(plan, recipe->target)) {
+        enum cg_skip_reason reason = cg_recipe_make(recipe, request->image, &gpu);
+        if (reason && reason != CG_SKIP_NO_CODE)
+            failure = reason;
+        if (reason || has_target(plan, recipe->target)) {
             cg_recipe_free(recipe);
             continue;
         }
@@ -88,8 +88,8 @@ static enum cg_skip_reason make_recipes(struct plan *plan, const struct cg_load_
         plan->count++;
     }
     if (plan->count == 0)
-        return met;
-    return met == CG_SKIP_NO_CODE ? CG_SKIP_NONE : CG_SKIP_MIXED_GPUS;
+        return failure;
+    return failure == CG_SKIP_NO_CODE ? CG_SKIP_NONE : CG_SKIP_MIXED_GPUS;
 }
 
 /* Saves reading the PTX of a module that the user's filters leave nothing of. */
@@ -109,16 +109,16 @@ static bool is_filtered_out(const struct cg_recipe *recipe)
  * loaded as they are needed, but it is when the runtime, or the library itself, loads them all at the start. */
 static bool is_loading_in_bulk(const struct cg_load_request *request)
 {
-    static _Atomic uint64_t kernels_at_last_load, idle_loads;
-    if (request->home_size < LARGE_LIBRARY || cg_modules_options->kernel_name)
+    static _Atomic uint64_t kernels_at_last_load, loads_without_launch;
+    if (request->file_size < LARGE_LIBRARY || cg_modules_options->kernel_name)
         return false;
     CUmoduleLoadingMode mode;
     if (cg_modules_driver->cuModuleGetLoadingMode(&mode) == CUDA_SUCCESS && mode == CU_MODULE_EAGER_LOADING)
         return true;
-    uint64_t kernels = cg_kernels_met();
+    uint64_t kernels = cg_kernels_seen();
     if (atomic_exchange(&kernels_at_last_load, kernels) != kernels)
-        idle_loads = 0;
-    return ++idle_loads > IDLE_LOAD_LIMIT;
+        loads_without_launch = 0;
+    return ++loads_without_launch > MAX_LOADS_WITHOUT_LAUNCH;
 }
 
 static size_t ptx_size_of(const struct cg_recipe *recipe)
@@ -135,20 +135,20 @@ static enum cg_skip_reason fetch_or_make(struct cg_build *build, const struct cg
     struct cg_key key;
     if (!cg_build_key(recipe, first_unit, &key))
         return CG_SKIP_NO_MEMORY;
-    if (foreseen_failure.obstacle && memcmp(&key, &foreseen_failure.key, sizeof key) == 0) {
+    if (foreseen_failure.skip_reason && memcmp(&key, &foreseen_failure.key, sizeof key) == 0) {
         cg_text_append(log, foreseen_failure.log.data, foreseen_failure.log.length);
-        return foreseen_failure.obstacle;
+        return foreseen_failure.skip_reason;
     }
     bool cached = cg_build_fetch(key, build);
     if (!cached) {
         struct cg_slow_notice notice;
         cg_timeline_push("prepare module");
         cg_slow_notice_start(&notice, what, ptx_size_of(recipe));
-        enum cg_skip_reason obstacle = cg_build_make(build, recipe, first_unit, log);
+        enum cg_skip_reason reason = cg_build_make(build, recipe, first_unit, log);
         cg_slow_notice_stop(&notice);
         cg_timeline_pop();
-        if (obstacle)
-            return obstacle;
+        if (reason)
+            return reason;
         cg_build_store(key, build);
     }
     cg_notice(2, "%s has access checks for %s, %s: %zu sites in %zu of %zu units.", what,
@@ -161,9 +161,9 @@ static enum cg_skip_reason make_builds(struct plan *plan, const char *what, cg_u
 {
     for (size_t i = 0; i < plan->count; i++) {
         struct cg_build *build = &plan->builds[i];
-        enum cg_skip_reason obstacle = fetch_or_make(build, &plan->recipes[i], (unsigned)units->count, what, log);
-        if (obstacle)
-            return obstacle;
+        enum cg_skip_reason reason = fetch_or_make(build, &plan->recipes[i], (unsigned)units->count, what, log);
+        if (reason)
+            return reason;
         if (!cg_vector_reserve(units, build->units.count))
             return CG_SKIP_NO_MEMORY;
         CG_VECTOR_EACH (unit, &build->units)
@@ -180,7 +180,7 @@ static void write_image(struct cg_text *image, struct plan *plan)
         plan->builds[0].cubin = (struct cg_text){0};
         return;
     }
-    struct cg_fatbin_entry entries[KIND_LIMIT];
+    struct cg_fatbin_entry entries[MAX_GPU_KINDS];
     for (size_t i = 0; i < plan->count; i++)
         entries[i] = (struct cg_fatbin_entry){.kind = CG_ENTRY_CUBIN,
                                               .target = plan->recipes[i].target,
@@ -191,15 +191,15 @@ static void write_image(struct cg_text *image, struct plan *plan)
 static enum cg_skip_reason follow_plan(struct plan *plan, struct cg_replacement *replacement,
                                        const struct cg_load_request *request, struct cg_text *log)
 {
-    enum cg_skip_reason obstacle = find_archs(plan, request->for_every_device);
-    if (obstacle || (obstacle = make_recipes(plan, request)))
-        return obstacle;
+    enum cg_skip_reason reason = find_archs(plan, request->for_every_device);
+    if (reason || (reason = make_recipes(plan, request)))
+        return reason;
     if (plan->count == 1 && is_filtered_out(&plan->recipes[0]))
         return CG_SKIP_EXCLUDED;
     if (is_loading_in_bulk(request))
         return CG_SKIP_EAGER_LOADING;
-    if ((obstacle = make_builds(plan, request->what, &replacement->units, log)))
-        return obstacle;
+    if ((reason = make_builds(plan, request->what, &replacement->units, log)))
+        return reason;
     for (size_t i = 0; i < plan->count; i++) {
         replacement->driver_would_compile |= !plan->recipes[i].machine_code.data;
         replacement->stack_growth = (unsigned)cg_max(replacement->stack_growth, plan->builds[i].stack_growth);
@@ -221,11 +221,11 @@ enum cg_skip_reason cg_replacement_make(struct cg_replacement *replacement, cons
 {
     *replacement = (struct cg_replacement){0};
     struct plan plan = {0};
-    enum cg_skip_reason obstacle = follow_plan(&plan, replacement, request, log);
+    enum cg_skip_reason reason = follow_plan(&plan, replacement, request, log);
     free_plan(&plan);
-    if (obstacle)
+    if (reason)
         cg_replacement_free(replacement);
-    return obstacle;
+    return reason;
 }
 
 void cg_replacement_foresee(const struct cg_image *image, unsigned arch, const char *what)
@@ -234,13 +234,13 @@ void cg_replacement_foresee(const struct cg_image *image, unsigned arch, const c
     struct cg_load_request request = {.image = image, .jit = &(struct cg_jit_list){0}};
     const struct cg_recipe *recipe = &plan.recipes[0];
     struct cg_text log = {0};
-    enum cg_skip_reason obstacle = CG_SKIP_NONE;
+    enum cg_skip_reason reason = CG_SKIP_NONE;
     /* Linking needs a context. */
     if (!make_recipes(&plan, &request) && !recipe->linked && !is_filtered_out(recipe))
-        obstacle = fetch_or_make(&plan.builds[0], recipe, 0, what, &log);
-    if (obstacle && obstacle != CG_SKIP_NO_MEMORY && cg_build_key(recipe, 0, &foreseen_failure.key)) {
+        reason = fetch_or_make(&plan.builds[0], recipe, 0, what, &log);
+    if (reason && reason != CG_SKIP_NO_MEMORY && cg_build_key(recipe, 0, &foreseen_failure.key)) {
         foreseen_failure.log = log;
-        foreseen_failure.obstacle = obstacle;
+        foreseen_failure.skip_reason = reason;
     } else {
         cg_text_free(&log);
     }

@@ -8,7 +8,7 @@ struct cg_load_request {
     const struct cg_image *image;
     const struct cg_jit_list *jit;
     bool for_every_device; /* as a library is; a module is for the current context's */
-    uint64_t home_size;    /* of the shared library or executable that holds the image; 0 if none does */
+    uint64_t file_size;    /* of the shared library or executable that holds the image; 0 if none does */
     const char *what;      /* for messages */
 };
 
@@ -19,7 +19,7 @@ struct cg_replacement {
     bool driver_would_compile; /* the original, from PTX */
 };
 
-/* After an obstacle the replacement is empty, and `log` may say more. */
+/* After a failure the replacement is empty, and `log` may say more. */
 enum cg_skip_reason cg_replacement_make(struct cg_replacement *replacement, const struct cg_load_request *request,
                                         struct cg_text *log);
 /* Puts into the cache what a later load of the image will want. Needs the driver's assembler, and no context. Call it

@@ -24,8 +24,8 @@ static bool wants_kernel(void *user, const char *name)
 {
     const struct cg_rewriting *rewriting = user;
     const struct cg_cubin_name *original = cg_cubin_find_name(&rewriting->original, name);
-    bool withheld = original && cg_map_get(&rewriting->withheld, (uintptr_t)original);
-    return !withheld && cg_kernel_is_wanted(rewriting->options, name);
+    bool over_limits = original && cg_map_get(&rewriting->over_limits, (uintptr_t)original);
+    return !over_limits && cg_kernel_is_wanted(rewriting->options, name);
 }
 
 static unsigned original_registers(void *user, const char *name)
@@ -76,7 +76,7 @@ bool cg_rewrite_recipe(const struct cg_recipe *recipe, struct cg_rewriting *rewr
 void cg_rewriting_free(struct cg_rewriting *rewriting)
 {
     cg_vector_free(&rewriting->original);
-    cg_map_free(&rewriting->withheld);
+    cg_map_free(&rewriting->over_limits);
 }
 
 size_t cg_units_site_count(const cg_units *units)

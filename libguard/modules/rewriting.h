@@ -11,8 +11,8 @@ typedef CG_VECTOR(struct cg_unit) cg_units;
 
 struct cg_rewriting {
     const struct cg_options *options;
-    cg_cubin_names original; /* of the machine code that the result replaces; may be empty */
-    struct cg_map withheld;  /* the addresses of those in `original` that must be left as they are */
+    cg_cubin_names original;   /* of the machine code that the result replaces; may be empty */
+    struct cg_map over_limits; /* the addresses of those in `original` that must be left as they are */
     unsigned first_unit;
     unsigned newest_isa; /* as in struct cg_ptx_settings */
     bool goes_to_linker;

@@ -8,14 +8,14 @@
 #include <time.h>
 #include <unistd.h>
 
-#define PATIENCE_SECONDS 2
+#define TIMEOUT_SECONDS 2
 
 static void *watch(void *argument)
 {
     struct cg_slow_notice *notice = argument;
     struct timespec deadline;
     clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += PATIENCE_SECONDS;
+    deadline.tv_sec += TIMEOUT_SECONDS;
     if (TEMP_FAILURE_RETRY(sem_timedwait(&notice->done, &deadline)) == 0)
         return NULL;
     const char *folder = cg_modules_options->cache_dir;

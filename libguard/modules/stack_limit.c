@@ -7,12 +7,12 @@
 #include <string.h>
 
 /* Each KiB costs a large GPU 270 MB. A frame that grows by more is a small one, or isn't the one that recurs. */
-#define LEAST_GROWTH 200U
+#define MIN_GROWTH 200U
 #define USUAL_GROWTH 300U
 #define MAX_GROWTH 400U
 #define SMALLEST_RECURSIVE_FRAME 16U
 #define ROOM_FOR_REPORTING 256U /* the frames below the deepest one of the program's */
-#define LARGEST_STACK (512U << 10)
+#define MAX_STACK_SIZE (512U << 10)
 #define UNKNOWN_STACK_SIZE UINT32_MAX
 
 struct limit {
@@ -57,7 +57,7 @@ unsigned cg_stack_growth(const cg_cubin_names *original, const cg_cubin_names *r
         return USUAL_GROWTH; /* such a cubin doesn't record the original's frames */
     if (!has_unknown_stack_size(rebuilt))
         return 0;
-    uint64_t growth = LEAST_GROWTH;
+    uint64_t growth = MIN_GROWTH;
     for (size_t i = 0; i < rebuilt->count; i++) {
         const struct cg_cubin_name *after = &rebuilt->items[i], *before = cg_cubin_find_name(original, after->name);
         if (after->kind == CG_NAME_FUNCTION && before && before->frame_size > 0)
@@ -107,7 +107,7 @@ void cg_stack_limit_raise(unsigned growth)
         return; /* another thread was first */
     limit.asked = as_asked(limit, actual);
     limit.growth = growth;
-    limit.actual = cg_min(cg_round_up(limit.asked * growth / 100 + ROOM_FOR_REPORTING, 16), LARGEST_STACK);
+    limit.actual = cg_min(cg_round_up(limit.asked * growth / 100 + ROOM_FOR_REPORTING, 16), MAX_STACK_SIZE);
     keep(context, limit);
     CUresult result = driver->cuCtxSetLimit(CU_LIMIT_STACK_SIZE, limit.actual);
     cg_notice(result == CUDA_SUCCESS ? 2 : 1,

@@ -2,7 +2,7 @@
 #include "libguard/modules/stored_build.h"
 
 #include "libguard/modules/environment.h"
-#include "libguard/modules/home.h"
+#include "libguard/modules/loaded_file.h"
 #include "libguard/modules/ptx_compiler.h"
 
 #include <string.h>
@@ -23,7 +23,7 @@ bool cg_build_key(const struct cg_recipe *recipe, unsigned first_unit, struct cg
 
     struct cg_text parts = {0};
     cg_text_printf(&parts, CUDAGUARD_VERSION_TEXT " %llx %d %d %s %d %u %d %d ",
-                   (unsigned long long)cg_home_of(&cg_modules_options).fingerprint, driver_version,
+                   (unsigned long long)cg_loaded_file_at(&cg_modules_options).fingerprint, driver_version,
                    cg_ptx_compiler_present(), cg_target_name(recipe->target).text, recipe->linked, first_unit,
                    options->plain_checks, options->provenance);
     cg_write_string(&parts, cg_driver_path());

@@ -1,6 +1,6 @@
 /* The driver's linker. The program gets just what it would bare; we note what each linked cubin was made from. */
+#include "libguard/modules/cubin_sources.h"
 #include "libguard/modules/jit_options.h"
-#include "libguard/modules/origins.h"
 #include "shim/hook.h"
 
 static struct cg_ptxas_options ptxas_options(unsigned count, CUjit_option *names, void **values)
@@ -18,7 +18,7 @@ CG_HOOK(cuLinkCreate, _v2, 6050, (unsigned count, CUjit_option *names, void **va
     struct cg_ptxas_options options = ptxas_options(count, names, values);
     CUresult result = real(count, names, values, state);
     if (result == CUDA_SUCCESS)
-        cg_origin_link_begin(*state, &options);
+        cg_sources_link_begin(*state, &options);
     return result;
 }
 
@@ -31,8 +31,8 @@ CG_HOOK(cuLinkAddData, _v2, 6050,
     CUresult result = real(state, type, data, size, name, count, names, values);
     /* PTX must end in NUL here, so programs are careless about its size. */
     if (result == CUDA_SUCCESS)
-        cg_origin_link_add(state, type == CU_JIT_INPUT_PTX ? cg_bytes_of_string(data) : (struct cg_bytes){data, size},
-                           &options);
+        cg_sources_link_add(state, type == CU_JIT_INPUT_PTX ? cg_bytes_of_string(data) : (struct cg_bytes){data, size},
+                            &options);
     return result;
 }
 
@@ -43,7 +43,7 @@ CG_HOOK(cuLinkAddFile, _v2, 6050,
     struct cg_ptxas_options options = ptxas_options(count, names, values);
     CUresult result = real(state, type, path, count, names, values);
     if (result == CUDA_SUCCESS)
-        cg_origin_link_add_file(state, path, &options);
+        cg_sources_link_add_file(state, path, &options);
     return result;
 }
 
@@ -53,12 +53,12 @@ CG_HOOK(cuLinkComplete, , 5050, (CUlinkState state, void **cubin, size_t *size),
     size_t *size_out = size ? size : &own_size;
     CUresult result = real(state, cubin, size_out);
     if (result == CUDA_SUCCESS && cubin)
-        cg_origin_link_complete(state, (struct cg_bytes){*cubin, *size_out});
+        cg_sources_link_complete(state, (struct cg_bytes){*cubin, *size_out});
     return result;
 }
 
 CG_HOOK(cuLinkDestroy, , 5050, (CUlinkState state), (state))
 {
-    cg_origin_link_end(state);
+    cg_sources_link_end(state);
     return real(state);
 }

@@ -31,7 +31,7 @@ struct listing {
     unsigned arch;
     size_t module;
     uint64_t kernels, checked_kernels, accesses, unchecked_accesses;
-    uint32_t obstacles; /* a bit for each that was met */
+    uint32_t reasons_seen; /* a bit for each that was met */
 };
 
 static void print_help(void)
@@ -87,34 +87,34 @@ static void print_name(const char *name)
         putchar((unsigned char)*name < ' ' || *name == '\x7f' ? '?' : *name);
 }
 
-static void print_row(const struct cg_verdict *verdict, const char *name)
+static void print_row(const struct cg_kernel_row *row, const char *name)
 {
-    if (verdict->obstacle)
-        printf("  %-20s %8s  ", cg_skip_name(verdict->obstacle), "-");
+    if (row->skip_reason)
+        printf("  %-20s %8s  ", cg_skip_name(row->skip_reason), "-");
     else
-        printf("  %-20s %8" PRIu32 "  ", "checked", verdict->checked_accesses);
+        printf("  %-20s %8" PRIu32 "  ", "checked", row->checked_accesses);
     print_name(name);
-    if (verdict->unchecked_accesses)
-        printf("  [%" PRIu32 " more can't be checked]", verdict->unchecked_accesses);
+    if (row->unchecked_accesses)
+        printf("  [%" PRIu32 " more can't be checked]", row->unchecked_accesses);
     putchar('\n');
 }
 
-static void print_json(const struct listing *listing, const struct cg_verdict *verdict, const char *name,
+static void print_json(const struct listing *listing, const struct cg_kernel_row *row, const char *name,
                        const struct cg_text *log)
 {
     struct cg_text json = {0};
     cg_json_open(&json, NULL, '{');
-    cg_json_string(&json, "type", verdict->mangled ? "kernel" : name ? "device-functions" : "module");
+    cg_json_string(&json, "type", row->mangled ? "kernel" : name ? "device-functions" : "module");
     cg_json_string(&json, "file", listing->path);
     cg_json_number(&json, "module", listing->module);
     cg_json_number(&json, "arch", listing->arch);
-    cg_json_string(&json, "kernel", verdict->mangled ? name : NULL);
-    cg_json_string(&json, "mangled", verdict->mangled);
-    cg_json_flag(&json, "checked", !verdict->obstacle);
-    cg_json_number(&json, "accesses", verdict->checked_accesses);
-    cg_json_number(&json, "unchecked_accesses", verdict->unchecked_accesses);
-    cg_json_string(&json, "reason", cg_skip_name(verdict->obstacle));
-    cg_json_string(&json, "advice", cg_skip_advice(verdict->obstacle));
+    cg_json_string(&json, "kernel", row->mangled ? name : NULL);
+    cg_json_string(&json, "mangled", row->mangled);
+    cg_json_flag(&json, "checked", !row->skip_reason);
+    cg_json_number(&json, "accesses", row->checked_accesses);
+    cg_json_number(&json, "unchecked_accesses", row->unchecked_accesses);
+    cg_json_string(&json, "reason", cg_skip_name(row->skip_reason));
+    cg_json_string(&json, "advice", cg_skip_advice(row->skip_reason));
     cg_json_string(&json, "detail", log->data);
     cg_json_close(&json, '}');
     puts(cg_text_string(&json));
@@ -122,37 +122,37 @@ static void print_json(const struct listing *listing, const struct cg_verdict *v
 }
 
 /* `name` is NULL for a module whose kernels can't be listed. */
-static void show_verdict(struct command *command, struct listing *listing, const struct cg_verdict *verdict,
-                         const char *name, const struct cg_text *log)
+static void show_row(struct command *command, struct listing *listing, const struct cg_kernel_row *row,
+                     const char *name, const struct cg_text *log)
 {
     if (command->format == TABLE)
-        print_row(verdict, name ? name : "(a module whose kernels can't be listed)");
+        print_row(row, name ? name : "(a module whose kernels can't be listed)");
     else if (command->format == JSON)
-        print_json(listing, verdict, name, log);
-    listing->kernels += verdict->mangled != NULL;
-    listing->checked_kernels += verdict->mangled && !verdict->obstacle;
-    listing->accesses += verdict->checked_accesses;
-    listing->unchecked_accesses += verdict->unchecked_accesses;
-    listing->obstacles |= 1U << verdict->obstacle;
-    command->lacks_checks |= verdict->obstacle && verdict->obstacle != CG_SKIP_EXCLUDED;
+        print_json(listing, row, name, log);
+    listing->kernels += row->mangled != NULL;
+    listing->checked_kernels += row->mangled && !row->skip_reason;
+    listing->accesses += row->checked_accesses;
+    listing->unchecked_accesses += row->unchecked_accesses;
+    listing->reasons_seen |= 1U << row->skip_reason;
+    command->lacks_checks |= row->skip_reason && row->skip_reason != CG_SKIP_EXCLUDED;
 }
 
 static void show_inspection(struct command *command, struct listing *listing, struct cg_inspection *inspection)
 {
-    CG_VECTOR_EACH (verdict, &inspection->kernels) {
-        char *demangled = cg_demangle(verdict->mangled);
-        show_verdict(command, listing, verdict, demangled ? demangled : verdict->mangled, &inspection->log);
+    CG_VECTOR_EACH (row, &inspection->kernels) {
+        char *demangled = cg_demangle(row->mangled);
+        show_row(command, listing, row, demangled ? demangled : row->mangled, &inspection->log);
         free(demangled);
     }
-    const struct cg_verdict *functions = &inspection->device_functions;
+    const struct cg_kernel_row *functions = &inspection->device_functions;
     if (functions->checked_accesses || functions->unchecked_accesses)
-        show_verdict(command, listing, functions, "(device functions that kernels call)", &inspection->log);
+        show_row(command, listing, functions, "(device functions that kernels call)", &inspection->log);
 
-    enum cg_skip_reason obstacle = inspection->obstacle;
-    bool may_hide_kernels = obstacle == CG_SKIP_UNREADABLE || obstacle == CG_SKIP_TOO_LARGE ||
-                            obstacle == CG_SKIP_NOT_UNDERSTOOD || obstacle == CG_SKIP_LTO;
+    enum cg_skip_reason reason = inspection->skip_reason;
+    bool may_hide_kernels = reason == CG_SKIP_UNREADABLE || reason == CG_SKIP_TOO_LARGE ||
+                            reason == CG_SKIP_NOT_UNDERSTOOD || reason == CG_SKIP_LTO;
     if (inspection->kernels.count == 0 && may_hide_kernels)
-        show_verdict(command, listing, &(struct cg_verdict){.obstacle = obstacle}, NULL, &inspection->log);
+        show_row(command, listing, &(struct cg_kernel_row){.skip_reason = reason}, NULL, &inspection->log);
     if (inspection->log.data && command->format != JSON)
         cg_say("%s, module %zu: %.*s", listing->path, listing->module, (int)strcspn(inspection->log.data, "\n"),
                inspection->log.data);
@@ -168,12 +168,12 @@ static void show_totals(const struct command *command, const struct listing *lis
                listing->checked_kernels, listing->kernels, listing->accesses,
                listing->accesses + listing->unchecked_accesses);
     }
-    for (enum cg_skip_reason obstacle = CG_SKIP_NONE + 1; listing->obstacles >> obstacle; obstacle++) {
-        if ((listing->obstacles >> obstacle & 1) && command->format == TABLE)
-            printf("%s: %s\n", cg_skip_name(obstacle), cg_skip_advice(obstacle));
-        else if ((listing->obstacles >> obstacle & 1) && command->format == PTX)
-            cg_say("%s: some kernels are left out (%s). %s", listing->path, cg_skip_name(obstacle),
-                   cg_skip_advice(obstacle));
+    for (enum cg_skip_reason reason = CG_SKIP_NONE + 1; listing->reasons_seen >> reason; reason++) {
+        if ((listing->reasons_seen >> reason & 1) && command->format == TABLE)
+            printf("%s: %s\n", cg_skip_name(reason), cg_skip_advice(reason));
+        else if ((listing->reasons_seen >> reason & 1) && command->format == PTX)
+            cg_say("%s: some kernels are left out (%s). %s", listing->path, cg_skip_name(reason),
+                   cg_skip_advice(reason));
     }
 }
 
@@ -201,13 +201,13 @@ static bool inspect_images(struct command *command, const char *path, cg_images 
     return true;
 }
 
-static const char *trouble_with(enum cg_skip_reason obstacle, const cg_images *images)
+static const char *trouble_with(enum cg_skip_reason reason, const cg_images *images)
 {
-    if (obstacle == CG_SKIP_UNREADABLE)
+    if (reason == CG_SKIP_UNREADABLE)
         return "not a 64-bit program, library or object file, nor a whole fat binary, cubin or PTX file";
-    if (obstacle == CG_SKIP_TOO_LARGE)
+    if (reason == CG_SKIP_TOO_LARGE)
         return "past cudaguard's size limits";
-    if (obstacle)
+    if (reason)
         return "out of memory";
     return images->count ? NULL : "holds no device code; inspect the libraries that it loads";
 }

@@ -15,24 +15,24 @@ unsigned cg_newest_arch(const struct cg_image *image)
     return newest;
 }
 
-static bool add_verdict(struct cg_inspection *inspection, const struct cg_options *options, const char *name,
-                        const struct cg_function *function)
+static bool add_row(struct cg_inspection *inspection, const struct cg_options *options, const char *name,
+                    const struct cg_function *function)
 {
-    struct cg_verdict verdict = {
+    struct cg_kernel_row row = {
         .mangled = strdup(name),
-        .obstacle = cg_kernel_skip_reason(inspection->obstacle, function, cg_kernel_is_wanted(options, name))};
-    if (function && !verdict.obstacle) {
-        verdict.checked_accesses = function->checked_accesses;
-        verdict.unchecked_accesses = function->unchecked_accesses;
+        .skip_reason = cg_kernel_skip_reason(inspection->skip_reason, function, cg_kernel_is_wanted(options, name))};
+    if (function && !row.skip_reason) {
+        row.checked_accesses = function->checked_accesses;
+        row.unchecked_accesses = function->unchecked_accesses;
     }
-    if (verdict.mangled && cg_vector_push(&inspection->kernels, verdict))
+    if (row.mangled && cg_vector_push(&inspection->kernels, row))
         return true;
-    free(verdict.mangled);
+    free(row.mangled);
     return false;
 }
 
 /* Those in the PTX, each once, then those that are only in the machine code. */
-static bool add_verdicts(struct cg_inspection *inspection, const struct cg_rewriting *rewriting)
+static bool add_rows(struct cg_inspection *inspection, const struct cg_rewriting *rewriting)
 {
     struct cg_map listed = {0};
     bool added = true;
@@ -44,7 +44,7 @@ static bool add_verdicts(struct cg_inspection *inspection, const struct cg_rewri
                 inspection->device_functions.unchecked_accesses += function->unchecked_accesses;
             } else if (!cg_map_get(&listed, cg_name_hash(function->name))) {
                 added = cg_map_put(&listed, cg_name_hash(function->name), function) &&
-                        add_verdict(inspection, rewriting->options, function->name, function);
+                        add_row(inspection, rewriting->options, function->name, function);
             }
         }
     }
@@ -52,7 +52,7 @@ static bool add_verdicts(struct cg_inspection *inspection, const struct cg_rewri
         const struct cg_cubin_name *name = &rewriting->original.items[i];
         if (name->kind == CG_NAME_KERNEL && !strstr(name->name, DEVICE_RUNTIME_MARK) &&
             !cg_map_get(&listed, cg_name_hash(name->name)))
-            added = add_verdict(inspection, rewriting->options, name->name, NULL);
+            added = add_row(inspection, rewriting->options, name->name, NULL);
     }
     cg_map_free(&listed);
     return added;
@@ -62,34 +62,34 @@ bool cg_inspect_image(struct cg_inspection *inspection, const struct cg_image *i
                       const struct cg_options *options)
 {
     struct cg_recipe recipe;
-    *inspection = (struct cg_inspection){.obstacle = cg_recipe_make(&recipe, image, &(struct cg_gpu){.arch = arch})};
-    if (inspection->obstacle == CG_SKIP_NO_CODE) {
+    *inspection = (struct cg_inspection){.skip_reason = cg_recipe_make(&recipe, image, &(struct cg_gpu){.arch = arch})};
+    if (inspection->skip_reason == CG_SKIP_NO_CODE) {
         /* Code for another GPU still has the kernels' names. */
         cg_recipe_free(&recipe);
         cg_recipe_make(&recipe, image, &(struct cg_gpu){.arch = cg_newest_arch(image)});
     }
     if (!options->access_checks)
-        inspection->obstacle = CG_SKIP_TURNED_OFF;
+        inspection->skip_reason = CG_SKIP_TURNED_OFF;
 
     struct cg_rewriting rewriting = {.options = options};
     bool done = cg_cubin_read_names(recipe.machine_code, &rewriting.original);
-    bool needs_ptx = !inspection->obstacle || !recipe.machine_code.data;
+    bool needs_ptx = !inspection->skip_reason || !recipe.machine_code.data;
     if (done && needs_ptx && !cg_rewrite_recipe(&recipe, &rewriting, &inspection->units, &inspection->log))
-        inspection->obstacle = inspection->obstacle ? inspection->obstacle : CG_SKIP_NOT_UNDERSTOOD;
-    done = done && add_verdicts(inspection, &rewriting);
-    if (inspection->obstacle) {
+        inspection->skip_reason = inspection->skip_reason ? inspection->skip_reason : CG_SKIP_NOT_UNDERSTOOD;
+    done = done && add_rows(inspection, &rewriting);
+    if (inspection->skip_reason) {
         cg_units_free(&inspection->units);
-        inspection->device_functions = (struct cg_verdict){0};
+        inspection->device_functions = (struct cg_kernel_row){0};
     }
     cg_rewriting_free(&rewriting);
     cg_recipe_free(&recipe);
-    return done && inspection->obstacle != CG_SKIP_NO_MEMORY;
+    return done && inspection->skip_reason != CG_SKIP_NO_MEMORY;
 }
 
 void cg_inspection_free(struct cg_inspection *inspection)
 {
-    CG_VECTOR_EACH (verdict, &inspection->kernels)
-        free(verdict->mangled);
+    CG_VECTOR_EACH (row, &inspection->kernels)
+        free(row->mangled);
     cg_vector_free(&inspection->kernels);
     cg_units_free(&inspection->units);
     cg_text_free(&inspection->log);

@@ -3,16 +3,16 @@
 
 #include "libguard/modules/rewriting.h"
 
-struct cg_verdict {
+struct cg_kernel_row {
     char *mangled;
-    enum cg_skip_reason obstacle;
+    enum cg_skip_reason skip_reason;
     uint32_t checked_accesses, unchecked_accesses;
 };
 
 struct cg_inspection {
-    enum cg_skip_reason obstacle; /* of the image as a whole */
-    CG_VECTOR(struct cg_verdict) kernels;
-    struct cg_verdict device_functions; /* the sum of those that aren't kernels */
+    enum cg_skip_reason skip_reason; /* of the image as a whole */
+    CG_VECTOR(struct cg_kernel_row) kernels;
+    struct cg_kernel_row device_functions; /* the sum of those that aren't kernels */
     cg_units units;
     struct cg_text log;
 };

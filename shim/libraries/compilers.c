@@ -3,9 +3,9 @@
  * theirs that we need are spelled out here, as either may be missing from the toolkit that we are built with.
  */
 #include "libguard/core/runtime.h"
-#include "libguard/modules/home.h"
+#include "libguard/modules/cubin_sources.h"
+#include "libguard/modules/loaded_file.h"
 #include "libguard/modules/modules.h"
-#include "libguard/modules/origins.h"
 #include "libguard/support/map.h"
 #include "libguard/support/paths.h"
 #include "shim/lookup.h"
@@ -53,7 +53,7 @@ static void *symbol_seen_from(const void *address, const char *symbol)
 static bool is_closed_library(const void *address)
 {
     static const char *const names[] = {"libcudnn", "libcublas", "libcufft", "libcusparse", "libcutensor"};
-    const char *path = cg_home_of(address).path;
+    const char *path = cg_loaded_file_at(address).path;
     for (size_t i = 0; path && i < CG_COUNT(names); i++)
         if (strncmp(cg_path_last_part(path), names[i], strlen(names[i])) == 0)
             return true;
@@ -92,7 +92,7 @@ static void note_ptx_of(const struct call *call, void *handle, const char *size_
     get_output_function *get_ptx = sibling(call, getter);
     uint8_t *ptx = size > 0 && get_ptx ? malloc(size) : NULL;
     if (ptx && get_ptx(handle, ptx) == 0)
-        cg_origin_compiled(cubin, (struct cg_bytes){ptx, size});
+        cg_sources_note_compiled(cubin, (struct cg_bytes){ptx, size});
     free(ptx);
 }
 
@@ -106,41 +106,43 @@ static int get_compiled_cubin(const struct call *call, void *program, void *cubi
 }
 
 /*
- * Link-time optimisation gives either a cubin or its PTX. To have both, a twin of the program's link is asked for the
- * PTX. These are the twins, by the program's handle, under the modules' lock.
+ * Link-time optimisation gives either a cubin or its PTX. To have both, a ptx_link of the program's link is asked for
+ * the PTX. These are the ptx_links, by the program's handle, under the modules' lock.
  */
-static struct cg_map twins;
+static struct cg_map ptx_links;
 
-static void *twin_of(void *link, bool take)
+static void *ptx_link_of(void *link, bool take)
 {
     cg_modules_lock();
-    void *twin = !link ? NULL : take ? cg_map_remove(&twins, (uintptr_t)link) : cg_map_get(&twins, (uintptr_t)link);
+    void *ptx_link = !link  ? NULL
+                     : take ? cg_map_remove(&ptx_links, (uintptr_t)link)
+                            : cg_map_get(&ptx_links, (uintptr_t)link);
     cg_modules_unlock();
-    return twin;
+    return ptx_link;
 }
 
-static void destroy_twin(const struct call *call, void *twin)
+static void destroy_ptx_link(const struct call *call, void *ptx_link)
 {
-    destroy_function *destroy = twin ? sibling(call, "Destroy") : NULL;
+    destroy_function *destroy = ptx_link ? sibling(call, "Destroy") : NULL;
     if (destroy)
-        destroy(&twin);
+        destroy(&ptx_link);
 }
 
-static void create_twin(const struct call *call, void *link, uint32_t count, const char *const *options)
+static void create_ptx_link(const struct call *call, void *link, uint32_t count, const char *const *options)
 {
-    const char **twin_options = calloc((size_t)count + 1, sizeof *twin_options);
-    if (!twin_options)
+    const char **ptx_options = calloc((size_t)count + 1, sizeof *ptx_options);
+    if (!ptx_options)
         return;
-    memcpy(twin_options, options, count * sizeof *options);
-    twin_options[count] = "-ptx";
-    void *twin = NULL;
-    bool kept = ((create_function *)call->real)(&twin, count + 1, twin_options) == 0;
-    free(twin_options);
+    memcpy(ptx_options, options, count * sizeof *options);
+    ptx_options[count] = "-ptx";
+    void *ptx_link = NULL;
+    bool kept = ((create_function *)call->real)(&ptx_link, count + 1, ptx_options) == 0;
+    free(ptx_options);
     cg_modules_lock();
-    kept = kept && cg_map_put(&twins, (uintptr_t)link, twin);
+    kept = kept && cg_map_put(&ptx_links, (uintptr_t)link, ptx_link);
     cg_modules_unlock();
     if (!kept)
-        destroy_twin(call, twin);
+        destroy_ptx_link(call, ptx_link);
 }
 
 static bool has_option(uint32_t count, const char *const *options, const char *option)
@@ -159,14 +161,14 @@ static int create_link(const struct call *call, void **link, uint32_t count, con
     if (has_option(count, options, "-lto") || has_option(count, options, "-dlto")) {
         /* With line tables, the cubin carries its PTX. */
         if (!has_option(count, options, "-ptx") && !has_option(count, options, "-lineinfo"))
-            create_twin(call, *link, count, options);
+            create_ptx_link(call, *link, count, options);
         return result;
     }
     struct cg_ptxas_options for_ptxas = {0};
     for (uint32_t i = 0; i < count; i++)
         if (options[i])
             cg_ptxas_options_add(&for_ptxas, cg_bytes_of_string(options[i]));
-    cg_origin_link_begin(*link, &for_ptxas);
+    cg_sources_link_begin(*link, &for_ptxas);
     return result;
 }
 
@@ -176,10 +178,10 @@ static int add_data(const struct call *call, void *link, int type, const void *d
     int result = real(link, type, data, size, name);
     if (result != 0 || !call->observed)
         return result;
-    void *twin = twin_of(link, false);
-    if (twin && real(twin, type, data, size, name) != 0)
-        destroy_twin(call, twin_of(link, true));
-    cg_origin_link_add(link, (struct cg_bytes){data, size}, &(struct cg_ptxas_options){0});
+    void *ptx_link = ptx_link_of(link, false);
+    if (ptx_link && real(ptx_link, type, data, size, name) != 0)
+        destroy_ptx_link(call, ptx_link_of(link, true));
+    cg_sources_link_add(link, (struct cg_bytes){data, size}, &(struct cg_ptxas_options){0});
     return result;
 }
 
@@ -189,10 +191,10 @@ static int add_file(const struct call *call, void *link, int type, const char *p
     int result = real(link, type, path);
     if (result != 0 || !call->observed)
         return result;
-    void *twin = twin_of(link, false);
-    if (twin && real(twin, type, path) != 0)
-        destroy_twin(call, twin_of(link, true));
-    cg_origin_link_add_file(link, path, &(struct cg_ptxas_options){0});
+    void *ptx_link = ptx_link_of(link, false);
+    if (ptx_link && real(ptx_link, type, path) != 0)
+        destroy_ptx_link(call, ptx_link_of(link, true));
+    cg_sources_link_add_file(link, path, &(struct cg_ptxas_options){0});
     return result;
 }
 
@@ -202,20 +204,20 @@ static int get_linked_cubin(const struct call *call, void *link, void *output)
     if (result != 0 || !call->observed)
         return result;
     struct cg_bytes cubin = {output, output_size(call, link, "GetLinkedCubinSize")};
-    cg_origin_link_complete(link, cubin);
-    void *twin = twin_of(link, true);
-    complete_function *complete = twin ? sibling(call, "Complete") : NULL;
-    if (complete && complete(twin) == 0)
-        note_ptx_of(call, twin, "GetLinkedPtxSize", "GetLinkedPtx", cubin);
-    destroy_twin(call, twin);
+    cg_sources_link_complete(link, cubin);
+    void *ptx_link = ptx_link_of(link, true);
+    complete_function *complete = ptx_link ? sibling(call, "Complete") : NULL;
+    if (complete && complete(ptx_link) == 0)
+        note_ptx_of(call, ptx_link, "GetLinkedPtxSize", "GetLinkedPtx", cubin);
+    destroy_ptx_link(call, ptx_link);
     return result;
 }
 
 static int destroy_link(const struct call *call, void **link)
 {
     if (link && call->observed) {
-        cg_origin_link_end(*link);
-        destroy_twin(call, twin_of(*link, true));
+        cg_sources_link_end(*link);
+        destroy_ptx_link(call, ptx_link_of(*link, true));
     }
     return ((destroy_function *)call->real)(link);
 }

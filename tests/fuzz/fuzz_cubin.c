@@ -13,7 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     cg_cubin_names names = {0};
     cg_cubin_read_names(bytes, &names);
     CG_VECTOR_EACH (name, &names)
-        if (!cg_cubin_find_name(&names, name->name) || cg_most_threads(name) == 0)
+        if (!cg_cubin_find_name(&names, name->name) || cg_max_threads(name) == 0)
             abort();
     cg_vector_free(&names);
 

@@ -59,7 +59,7 @@ def test_the_table_counts_each_kernels_accesses(runner: Runner, nvcc: Nvcc) -> N
         ([MACHINE_CODE, "-gencode=arch=compute_80,code=compute_80", "-fatbin"], "sm_90", "ptx-mismatch"),
     ],
 )
-def test_the_verdict_follows_the_build_and_the_gpu(
+def test_the_answer_follows_the_build_and_the_gpu(
     runner: Runner, nvcc: Nvcc, flags: list[str], arch: str, reason: str | None
 ) -> None:
     row = kernels(runner, "--arch", arch, nvcc(SOURCE, *flags))[ADD_NEXT]

@@ -42,8 +42,8 @@ START_TEST(kernels_come_with_their_limits)
     ck_assert(gather && gather->kind == CG_NAME_KERNEL && idle && !cg_cubin_find_name(&names, "next_of"));
     ck_assert(idle->registers > 0 && gather->registers > idle->registers);
     ck_assert_uint_eq(gather->shared_size % 1024, 64 * sizeof(float));
-    ck_assert_uint_eq(cg_most_threads(gather), 256);
-    ck_assert_uint_eq(cg_most_threads(idle), 1024);
+    ck_assert_uint_eq(cg_max_threads(gather), 256);
+    ck_assert_uint_eq(cg_max_threads(idle), 1024);
     cg_vector_free(&names);
 }
 END_TEST
@@ -54,10 +54,10 @@ static const struct {
 
 START_TEST(registers_limit_the_block)
 {
-    ck_assert_uint_eq(cg_most_threads(&(struct cg_cubin_name){.registers = limits[_i].registers}), limits[_i].threads);
-    ck_assert_uint_eq(cg_most_registers(limits[_i].threads), limits[_i].registers);
+    ck_assert_uint_eq(cg_max_threads(&(struct cg_cubin_name){.registers = limits[_i].registers}), limits[_i].threads);
+    ck_assert_uint_eq(cg_max_registers(limits[_i].threads), limits[_i].registers);
     if (_i > 0)
-        ck_assert_uint_lt(cg_most_threads(&(struct cg_cubin_name){.registers = limits[_i - 1].registers + 1}),
+        ck_assert_uint_lt(cg_max_threads(&(struct cg_cubin_name){.registers = limits[_i - 1].registers + 1}),
                           limits[_i - 1].threads);
 }
 END_TEST

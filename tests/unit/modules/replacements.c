@@ -27,7 +27,7 @@ static struct cg_replacement made;
 static struct cg_text log_text, fatbin;
 static struct cg_image image;
 static cg_cubin_names names;
-static uint64_t home_size;
+static uint64_t file_size;
 
 static void set_up(void)
 {
@@ -47,11 +47,11 @@ static void tear_down(void)
 static enum cg_skip_reason make(void)
 {
     cg_replacement_free(&made);
-    struct cg_load_request request = {&image, &(struct cg_jit_list){0}, true, home_size, "the module"};
-    enum cg_skip_reason obstacle = cg_replacement_make(&made, &request, &log_text);
+    struct cg_load_request request = {&image, &(struct cg_jit_list){0}, true, file_size, "the module"};
+    enum cg_skip_reason reason = cg_replacement_make(&made, &request, &log_text);
     cg_vector_free(&names);
     ck_assert(cg_cubin_read_names(cg_bytes_of_text(&made.image), &names));
-    return obstacle;
+    return reason;
 }
 
 #define ASSERT_MADE() ck_assert_msg(make() == CG_SKIP_NONE, "%s", cg_text_string(&log_text))
@@ -257,7 +257,7 @@ START_TEST(a_large_library_is_left_alone_when_it_loads_in_bulk)
     use_fatbin(HEADER STORE("k"), HEADER STORE("k"));
     tool_driver_state.eager = true;
     ASSERT_MADE();
-    home_size = LARGE_LIBRARY;
+    file_size = LARGE_LIBRARY;
     ck_assert_int_eq(make(), CG_SKIP_EAGER_LOADING);
     tool_driver_state.eager = false;
     for (int load = 0; load < 16; load++)

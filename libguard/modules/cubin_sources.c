@@ -1,4 +1,4 @@
-#include "libguard/modules/origins.h"
+#include "libguard/modules/cubin_sources.h"
 
 #include "libguard/image/cubin.h"
 #include "libguard/image/fatbin.h"
@@ -8,10 +8,10 @@
 #include "libguard/support/map.h"
 #include "libguard/support/mapped_file.h"
 
-#define MEMORY_LIMIT (128 << 20) /* past this, the oldest origins go */
+#define MEMORY_LIMIT (128 << 20) /* past this, the oldest entries go */
 
-struct origin {
-    struct origin *newer;
+struct entry {
+    struct entry *newer;
     struct cg_key key;
     struct cg_text units;
     bool on_disk;
@@ -24,8 +24,8 @@ struct link {
 };
 
 /* Under the modules' lock. */
-static struct cg_map origins, links;
-static struct origin *oldest, *newest;
+static struct cg_map entries, links;
+static struct entry *oldest, *newest;
 static size_t memory_used;
 
 /* A buffer may be longer than the cubin in it, and a load gives no length. */
@@ -39,44 +39,44 @@ static bool key_of_cubin(struct cg_bytes bytes, struct cg_key *key)
     return true;
 }
 
-static void free_origin(struct origin *origin)
+static void free_entry(struct entry *entry)
 {
-    cg_text_free(&origin->units);
-    free(origin);
+    cg_text_free(&entry->units);
+    free(entry);
 }
 
 static void drop_oldest(void)
 {
-    struct origin *dropped = oldest;
+    struct entry *dropped = oldest;
     oldest = dropped->newer;
     memory_used -= dropped->units.capacity;
-    cg_map_remove(&origins, dropped->key.low);
-    free_origin(dropped);
+    cg_map_remove(&entries, dropped->key.low);
+    free_entry(dropped);
 }
 
 static void remember(struct cg_bytes cubin, const struct cg_text *units)
 {
-    struct origin *origin = units->failed ? NULL : calloc(1, sizeof *origin);
-    if (!origin)
+    struct entry *entry = units->failed ? NULL : calloc(1, sizeof *entry);
+    if (!entry)
         return;
-    cg_write_bytes(&origin->units, cg_bytes_of_text(units));
-    bool whole = !origin->units.failed && key_of_cubin(cubin, &origin->key);
+    cg_write_bytes(&entry->units, cg_bytes_of_text(units));
+    bool whole = !entry->units.failed && key_of_cubin(cubin, &entry->key);
 
     cg_modules_lock();
-    bool added = whole && !cg_map_get(&origins, origin->key.low) && cg_map_put(&origins, origin->key.low, origin);
+    bool added = whole && !cg_map_get(&entries, entry->key.low) && cg_map_put(&entries, entry->key.low, entry);
     if (added) {
-        *(oldest ? &newest->newer : &oldest) = origin;
-        newest = origin;
-        memory_used += origin->units.capacity;
+        *(oldest ? &newest->newer : &oldest) = entry;
+        newest = entry;
+        memory_used += entry->units.capacity;
         while (memory_used > MEMORY_LIMIT && oldest != newest)
             drop_oldest();
     }
     cg_modules_unlock();
     if (!added)
-        free_origin(origin);
+        free_entry(entry);
 }
 
-bool cg_origin_find(struct cg_bytes cubin, struct cg_text *units)
+bool cg_sources_find(struct cg_bytes cubin, struct cg_text *units)
 {
     struct cg_key key;
     if (!key_of_cubin(cubin, &key))
@@ -84,12 +84,12 @@ bool cg_origin_find(struct cg_bytes cubin, struct cg_text *units)
     size_t start = units->length;
 
     cg_modules_lock();
-    struct origin *origin = cg_map_get(&origins, key.low);
-    bool found = origin && origin->key.high == key.high;
-    bool needs_storing = found && !origin->on_disk;
+    struct entry *entry = cg_map_get(&entries, key.low);
+    bool found = entry && entry->key.high == key.high;
+    bool needs_storing = found && !entry->on_disk;
     if (found) {
-        cg_write_bytes(units, cg_bytes_of_text(&origin->units));
-        origin->on_disk = true;
+        cg_write_bytes(units, cg_bytes_of_text(&entry->units));
+        entry->on_disk = true;
     }
     cg_modules_unlock();
 
@@ -110,7 +110,7 @@ static void write_ptx(struct cg_text *units, struct cg_bytes ptx, const struct c
     cg_fatbin_write(units, &entry, 1);
 }
 
-void cg_origin_compiled(struct cg_bytes cubin, struct cg_bytes ptx)
+void cg_sources_note_compiled(struct cg_bytes cubin, struct cg_bytes ptx)
 {
     struct cg_cubin opened;
     if (!cg_cubin_open(&opened, cubin))
@@ -131,9 +131,9 @@ static struct link *link_of(const void *handle)
     return link;
 }
 
-void cg_origin_link_begin(const void *handle, const struct cg_ptxas_options *options)
+void cg_sources_link_begin(const void *handle, const struct cg_ptxas_options *options)
 {
-    cg_origin_link_end(handle);
+    cg_sources_link_end(handle);
     struct link *link = handle ? calloc(1, sizeof *link) : NULL;
     if (!link)
         return;
@@ -155,13 +155,13 @@ static void add_code(struct link *link, struct cg_bytes code, const struct cg_pt
         struct cg_ptxas_options both = link->options;
         cg_ptxas_options_add(&both, cg_bytes_of_string(options->text));
         write_ptx(&link->units, code, &both);
-    } else if (!cg_origin_find(code, &link->units)) {
+    } else if (!cg_sources_find(code, &link->units)) {
         struct cg_fatbin_entry entry = {.kind = CG_ENTRY_CUBIN, .target.arch = cubin.arch, .payload = code};
         cg_fatbin_write(&link->units, &entry, 1);
     }
 }
 
-void cg_origin_link_add(const void *handle, struct cg_bytes input, const struct cg_ptxas_options *options)
+void cg_sources_link_add(const void *handle, struct cg_bytes input, const struct cg_ptxas_options *options)
 {
     struct link *link = link_of(handle);
     if (!link)
@@ -173,21 +173,21 @@ void cg_origin_link_add(const void *handle, struct cg_bytes input, const struct 
     cg_images_free(&images);
 }
 
-void cg_origin_link_add_file(const void *handle, const char *path, const struct cg_ptxas_options *options)
+void cg_sources_link_add_file(const void *handle, const char *path, const struct cg_ptxas_options *options)
 {
     struct cg_bytes file = cg_map_file(path);
-    cg_origin_link_add(handle, file, options);
+    cg_sources_link_add(handle, file, options);
     cg_unmap_file(file);
 }
 
-void cg_origin_link_complete(const void *handle, struct cg_bytes cubin)
+void cg_sources_link_complete(const void *handle, struct cg_bytes cubin)
 {
     const struct link *link = link_of(handle);
     if (link)
         remember(cubin, &link->units);
 }
 
-void cg_origin_link_end(const void *handle)
+void cg_sources_link_end(const void *handle)
 {
     cg_modules_lock();
     struct link *link = handle ? cg_map_remove(&links, (uintptr_t)handle) : NULL;

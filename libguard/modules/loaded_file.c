@@ -1,4 +1,4 @@
-#include "libguard/modules/home.h"
+#include "libguard/modules/loaded_file.h"
 
 #include "libguard/stack/objects.h"
 
@@ -6,7 +6,7 @@
 
 struct search {
     uintptr_t address;
-    struct cg_home home;
+    struct cg_loaded_file file;
 };
 
 static int visit(struct dl_phdr_info *object, size_t info_size, void *user)
@@ -22,15 +22,15 @@ static int visit(struct dl_phdr_info *object, size_t info_size, void *user)
         size += segment->p_filesz;
     }
     if (holds)
-        search->home =
-            (struct cg_home){object->dlpi_name[0] ? object->dlpi_name : program_invocation_name, size,
-                             cg_object_fingerprint(object->dlpi_phdr, object->dlpi_phnum, NULL, object->dlpi_addr)};
+        search->file = (struct cg_loaded_file){
+            object->dlpi_name[0] ? object->dlpi_name : program_invocation_name, size,
+            cg_object_fingerprint(object->dlpi_phdr, object->dlpi_phnum, NULL, object->dlpi_addr)};
     return holds;
 }
 
-struct cg_home cg_home_of(const void *address)
+struct cg_loaded_file cg_loaded_file_at(const void *address)
 {
     struct search search = {.address = (uintptr_t)address};
     dl_iterate_phdr(visit, &search);
-    return search.home;
+    return search.file;
 }

@@ -3,11 +3,11 @@
 
 #include "libguard/support/basics.h"
 
-struct cg_home {
+struct cg_loaded_file {
     const char *path; /* NULL if the address is in none; lasts while the library is loaded */
     uint64_t size;
     uint64_t fingerprint; /* differs between builds */
 };
 
 /* Unlike dladdr, it takes no lock that is held while constructors run. */
-struct cg_home cg_home_of(const void *address);
+struct cg_loaded_file cg_loaded_file_at(const void *address);
