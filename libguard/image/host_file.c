@@ -3,11 +3,10 @@
 #include "libguard/image/elf_file.h"
 #include "libguard/image/fatbin.h"
 #include "libguard/image/image_limits.h"
-#include "libguard/support/map.h"
+#include "libguard/image/vendor_code.h"
 
 #include <ar.h>
 
-#define CODE_SECTION ".nv_fatbin"
 #define UNITS_SECTION "__nv_relfatbin"
 #define WRAPPERS_SECTION ".nvFatBinSegment"
 #define DEVICE_LINK_LIMIT 256 /* in one file; each gets a copy of the list of units */
@@ -15,6 +14,11 @@
 static bool add_image(cg_images *images, struct cg_bytes code)
 {
     return cg_vector_push(images, (struct cg_image){.code = code});
+}
+
+enum cg_skip_reason cg_images_add_vendor(cg_images *images)
+{
+    return cg_vector_push(images, (struct cg_image){.is_vendor = true}) ? CG_SKIP_NONE : CG_SKIP_NO_MEMORY;
 }
 
 /* Fills `addresses` with those of the fat binaries that a device link made. A wrapper's pointer is either in place or
@@ -43,7 +47,7 @@ static bool find_linked_code(const struct cg_elf *elf, struct cg_map *addresses)
 
 static enum cg_skip_reason add_sections(const struct cg_elf *elf, const struct cg_map *linked, cg_images *images)
 {
-    struct cg_section code = cg_elf_find_section(elf, CODE_SECTION);
+    struct cg_section code = cg_elf_find_section(elf, CG_FATBIN_SECTION);
     struct cg_bytes units = cg_elf_find_section(elf, UNITS_SECTION).bytes;
     size_t links = 0;
     struct cg_bytes rest = code.bytes;
@@ -64,12 +68,35 @@ static enum cg_skip_reason add_sections(const struct cg_elf *elf, const struct c
     return CG_SKIP_NONE;
 }
 
+/* Replaces the vendor's images, among those from `first` on, by one that has no bytes. */
+static enum cg_skip_reason hide_vendor_images(const struct cg_elf *elf, const struct cg_vendor_code *vendor,
+                                              cg_images *images, size_t first)
+{
+    struct cg_section code = cg_elf_find_section(elf, CG_FATBIN_SECTION);
+    size_t kept = first;
+    for (size_t i = first; i < images->count; i++) {
+        if (cg_vendor_code_has(vendor, &images->items[i], (uintptr_t)code.bytes.data - code.header.sh_addr))
+            cg_image_free(&images->items[i]);
+        else
+            images->items[kept++] = images->items[i];
+    }
+    images->count = kept;
+    return cg_images_add_vendor(images);
+}
+
 static enum cg_skip_reason add_host_elf(const struct cg_elf *elf, cg_images *images)
 {
+    struct cg_vendor_code vendor;
+    cg_vendor_code_find(&vendor, elf);
     struct cg_map linked = {0};
-    enum cg_skip_reason reason =
-        find_linked_code(elf, &linked) ? add_sections(elf, &linked, images) : CG_SKIP_NO_MEMORY;
+    size_t first = images->count;
+    enum cg_skip_reason reason = CG_SKIP_NONE;
+    if (vendor.share != CG_VENDOR_ALL)
+        reason = find_linked_code(elf, &linked) ? add_sections(elf, &linked, images) : CG_SKIP_NO_MEMORY;
+    if (!reason && vendor.share != CG_VENDOR_NONE)
+        reason = hide_vendor_images(elf, &vendor, images, first);
     cg_map_free(&linked);
+    cg_map_free(&vendor.own_fatbins);
     return reason;
 }
 
@@ -111,7 +138,10 @@ static enum cg_skip_reason add_archive(struct cg_bytes file, cg_images *images)
 
 enum cg_skip_reason cg_images_in_file(struct cg_bytes file, cg_images *images)
 {
-    return cg_bytes_start_with(file, ARMAG) ? add_archive(file, images) : add_plain_file(file, images);
+    if (!cg_bytes_start_with(file, ARMAG))
+        return add_plain_file(file, images);
+    /* Most members of NVIDIA's archives bear no sign of whose they are, so an archive is judged as a whole. */
+    return cg_has_vendor_text(file) ? cg_images_add_vendor(images) : add_archive(file, images);
 }
 
 void cg_images_free(cg_images *images)

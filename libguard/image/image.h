@@ -5,6 +5,7 @@
 #include "libguard/support/bytes.h"
 #include "libguard/support/vector.h"
 
+#define CG_FATBIN_SECTION ".nv_fatbin" /* in a host file, where nvcc puts the fat binaries that it registers */
 #define CG_WRAPPER_MAGIC 0x466243B1
 #define CG_WRAPPER_OF_LINKED_CODE 2
 
@@ -19,6 +20,7 @@ struct cg_wrapper {
 struct cg_image {
     struct cg_bytes code;
     CG_VECTOR(struct cg_bytes) units; /* what `code` was compiled or linked from, if that is known */
+    bool is_vendor;                   /* it has no bytes, and stands for all the code of NVIDIA's libraries in a file */
 };
 
 /* For a wrapper, fat binary, cubin or PTX text, whose size only its own headers tell. As the driver does, it trusts

@@ -3,6 +3,9 @@
 static const struct {
     const char *name, *advice;
 } reasons[] = {
+    [CG_SKIP_VENDOR_LIBRARY] = {"vendor-library", "It is NVIDIA's code, which cudaguard leaves as it is: guard zones "
+                                                  "catch its writes, and fence=end its reads. If it is yours, link "
+                                                  "NVIDIA's libraries dynamically, or don't strip the program."},
     [CG_SKIP_NO_CODE] = {"no-code", "It has no code for this GPU: build it with an -arch that the GPU can run."},
     [CG_SKIP_NO_PTX] = {"no-ptx", "It has no PTX for this GPU: build it with -lineinfo, or with -arch=sm_XX "
                                   "in place of -arch=native or code=sm_XX alone."},

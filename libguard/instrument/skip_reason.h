@@ -4,6 +4,7 @@
 enum cg_skip_reason {
     CG_SKIP_NONE,
     /* Found in the image. */
+    CG_SKIP_VENDOR_LIBRARY,
     CG_SKIP_NO_CODE,
     CG_SKIP_NO_PTX,
     CG_SKIP_OTHER_PTX,

@@ -168,8 +168,12 @@ void cg_sources_link_add(const void *handle, struct cg_bytes input, const struct
         return;
     cg_images images = {0};
     link->units.failed |= cg_images_in_file(input, &images) != CG_SKIP_NONE;
-    CG_VECTOR_EACH (image, &images)
-        add_code(link, image->code, options);
+    CG_VECTOR_EACH (image, &images) {
+        if (image->is_vendor)
+            link->units.failed = true;
+        else
+            add_code(link, image->code, options);
+    }
     cg_images_free(&images);
 }
 

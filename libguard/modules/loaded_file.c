@@ -23,7 +23,8 @@ static int visit(struct dl_phdr_info *object, size_t info_size, void *user)
     }
     if (holds)
         search->file = (struct cg_loaded_file){
-            object->dlpi_name[0] ? object->dlpi_name : program_invocation_name, size,
+            object->dlpi_name[0] ? object->dlpi_name : program_invocation_name, !object->dlpi_name[0],
+            object->dlpi_addr, size,
             cg_object_fingerprint(object->dlpi_phdr, object->dlpi_phnum, NULL, object->dlpi_addr)};
     return holds;
 }

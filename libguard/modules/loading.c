@@ -7,6 +7,7 @@
 #include "libguard/modules/loaded_file.h"
 #include "libguard/modules/module.h"
 #include "libguard/modules/replacement.h"
+#include "libguard/modules/vendor_loads.h"
 #include "libguard/report/report.h"
 #include "libguard/support/mapped_file.h"
 
@@ -128,6 +129,9 @@ static enum cg_skip_reason replace(struct cg_load *load, uint64_t file_size)
     struct cg_bytes file = load->path ? cg_map_file(load->path) : (struct cg_bytes){0};
     struct cg_image image = {.code = file};
     enum cg_skip_reason reason = load->path ? CG_SKIP_NONE : cg_image_from_memory(&image, load->image);
+    /* So far, only the image's size has been read. Nothing more may be, if it is the vendor's. */
+    if (cg_is_vendor_load(&image))
+        reason = CG_SKIP_VENDOR_LIBRARY;
     if (!reason)
         reason = image.code.size > CG_IMAGE_LIMIT ? CG_SKIP_TOO_LARGE : replace_image(load, &image, file_size);
     cg_image_free(&image);

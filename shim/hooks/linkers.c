@@ -1,6 +1,7 @@
 /* The driver's linker. The program gets just what it would bare; we note what each linked cubin was made from. */
 #include "libguard/modules/cubin_sources.h"
 #include "libguard/modules/jit_options.h"
+#include "libguard/modules/vendor_loads.h"
 #include "shim/hook.h"
 
 static struct cg_ptxas_options ptxas_options(unsigned count, CUjit_option *names, void **values)
@@ -17,7 +18,7 @@ CG_HOOK(cuLinkCreate, _v2, 6050, (unsigned count, CUjit_option *names, void **va
 {
     struct cg_ptxas_options options = ptxas_options(count, names, values);
     CUresult result = real(count, names, values, state);
-    if (result == CUDA_SUCCESS)
+    if (result == CUDA_SUCCESS && !cg_is_vendor_call())
         cg_sources_link_begin(*state, &options);
     return result;
 }

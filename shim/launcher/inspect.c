@@ -1,5 +1,6 @@
 /* `cudaguard inspect`: its command line and its output. */
 #include "libguard/image/host_file.h"
+#include "libguard/image/vendor_code.h"
 #include "libguard/report/json_writer.h"
 #include "libguard/stack/stack.h"
 #include "libguard/support/mapped_file.h"
@@ -125,8 +126,9 @@ static void print_json(const struct listing *listing, const struct cg_kernel_row
 static void show_row(struct command *command, struct listing *listing, const struct cg_kernel_row *row,
                      const char *name, const struct cg_text *log)
 {
+    bool is_vendor = row->skip_reason == CG_SKIP_VENDOR_LIBRARY;
     if (command->format == TABLE)
-        print_row(row, name ? name : "(a module whose kernels can't be listed)");
+        print_row(row, name ? name : is_vendor ? "(NVIDIA's own kernels)" : "(a module whose kernels can't be listed)");
     else if (command->format == JSON)
         print_json(listing, row, name, log);
     listing->kernels += row->mangled != NULL;
@@ -134,7 +136,9 @@ static void show_row(struct command *command, struct listing *listing, const str
     listing->accesses += row->checked_accesses;
     listing->unchecked_accesses += row->unchecked_accesses;
     listing->reasons_seen |= 1U << row->skip_reason;
-    command->lacks_checks |= row->skip_reason && row->skip_reason != CG_SKIP_EXCLUDED;
+    /* We don't read the names of NVIDIA's kernels, so any filter of the user's is taken to leave them out. */
+    bool is_filtered = is_vendor && (command->options->kernel_name || command->options->kernel_name_exclude);
+    command->lacks_checks |= row->skip_reason && row->skip_reason != CG_SKIP_EXCLUDED && !is_filtered;
 }
 
 static void show_inspection(struct command *command, struct listing *listing, struct cg_inspection *inspection)
@@ -150,7 +154,8 @@ static void show_inspection(struct command *command, struct listing *listing, st
 
     enum cg_skip_reason reason = inspection->skip_reason;
     bool may_hide_kernels = reason == CG_SKIP_UNREADABLE || reason == CG_SKIP_TOO_LARGE ||
-                            reason == CG_SKIP_NOT_UNDERSTOOD || reason == CG_SKIP_LTO;
+                            reason == CG_SKIP_NOT_UNDERSTOOD || reason == CG_SKIP_LTO ||
+                            reason == CG_SKIP_VENDOR_LIBRARY;
     if (inspection->kernels.count == 0 && may_hide_kernels)
         show_row(command, listing, &(struct cg_kernel_row){.skip_reason = reason}, NULL, &inspection->log);
     if (inspection->log.data && command->format != JSON)
@@ -183,7 +188,9 @@ static bool inspect_images(struct command *command, const char *path, cg_images 
     for (size_t i = 0; i < images->count && !command->arch; i++)
         listing.arch = (unsigned)cg_max(listing.arch, cg_newest_arch(&images->items[i]));
     if (command->format == TABLE)
-        printf("%s on sm_%u\n  %-20s %8s  %s\n", path, listing.arch, "STATUS", "ACCESSES", "KERNEL");
+        printf("%s on %s\n  %-20s %8s  %s\n", path,
+               listing.arch ? cg_target_name((struct cg_target){.arch = listing.arch}).text : "any GPU", "STATUS",
+               "ACCESSES", "KERNEL");
 
     CG_VECTOR_EACH (image, images) {
         struct cg_inspection inspection;
@@ -220,7 +227,9 @@ static bool inspect_file(struct command *command, const char *path)
         return false;
     }
     cg_images images = {0};
-    const char *trouble = trouble_with(cg_images_in_file(file, &images), &images);
+    enum cg_skip_reason reason =
+        cg_is_vendor_file_name(path) ? cg_images_add_vendor(&images) : cg_images_in_file(file, &images);
+    const char *trouble = trouble_with(reason, &images);
     if (trouble)
         cg_say("%s: %s", path, trouble);
     bool inspected = !trouble && inspect_images(command, path, &images);

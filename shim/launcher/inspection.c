@@ -61,6 +61,10 @@ static bool add_rows(struct cg_inspection *inspection, const struct cg_rewriting
 bool cg_inspect_image(struct cg_inspection *inspection, const struct cg_image *image, unsigned arch,
                       const struct cg_options *options)
 {
+    if (image->is_vendor) {
+        *inspection = (struct cg_inspection){.skip_reason = CG_SKIP_VENDOR_LIBRARY};
+        return true;
+    }
     struct cg_recipe recipe;
     *inspection = (struct cg_inspection){.skip_reason = cg_recipe_make(&recipe, image, &(struct cg_gpu){.arch = arch})};
     if (inspection->skip_reason == CG_SKIP_NO_CODE) {

@@ -4,10 +4,9 @@
  */
 #include "libguard/core/runtime.h"
 #include "libguard/modules/cubin_sources.h"
-#include "libguard/modules/loaded_file.h"
 #include "libguard/modules/modules.h"
+#include "libguard/modules/vendor_loads.h"
 #include "libguard/support/map.h"
-#include "libguard/support/paths.h"
 #include "shim/lookup.h"
 
 #include <dlfcn.h>
@@ -48,18 +47,6 @@ static void *symbol_seen_from(const void *address, const char *symbol)
     return found;
 }
 
-/* What NVIDIA's libraries compile for themselves uses private ptxas features, and is as closed as their other kernels.
- */
-static bool is_closed_library(const void *address)
-{
-    static const char *const names[] = {"libcudnn", "libcublas", "libcufft", "libcusparse", "libcutensor"};
-    const char *path = cg_loaded_file_at(address).path;
-    for (size_t i = 0; path && i < CG_COUNT(names); i++)
-        if (strncmp(cg_path_last_part(path), names[i], strlen(names[i])) == 0)
-            return true;
-    return false;
-}
-
 /* A process may hold two versions of a library, so a caller that is linked to one gets that one. */
 static struct call begin(struct cg_library_hook *hook, const void *caller, const char *prefix, const char *version)
 {
@@ -68,7 +55,7 @@ static struct call begin(struct cg_library_hook *hook, const void *caller, const
         real = cg_library_hook_real(hook);
     cg_runtime_load();
     return (struct call){real, prefix, version,
-                         depth++ == 0 && cg_runtime_options()->access_checks && !is_closed_library(caller)};
+                         depth++ == 0 && cg_runtime_options()->access_checks && !cg_is_vendor_call()};
 }
 
 static void *sibling(const struct call *call, const char *name)

@@ -1,5 +1,6 @@
 """Tests of the driver's ways to load code. They are run both on the stand-in driver and on a GPU."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -41,6 +42,19 @@ JIT_INPUT = {"cubin": 0, "ptx": 1, "fatbin": 2}
 
 def image(nvcc: Nvcc, kind: str, *flags: str, source: str = KERNEL) -> Path:
     return nvcc(source, f"-{kind}", *flags, suffix=f".{kind}")
+
+
+def toolkit_libraries() -> Path:
+    return Path(shutil.which("nvcc") or "nvcc").resolve().parent.parent / "lib64"
+
+
+def static_archives(*names: str) -> list[Path]:
+    """Such as libcurand_static.a, from the toolkit or $LIBRARY_PATH. Skips the test if one is missing."""
+    for folder in [toolkit_libraries(), *map(Path, os.environ.get("LIBRARY_PATH", "").split(":"))]:
+        archives = [folder / f"lib{name}_static.a" for name in names]
+        if all(archive.exists() for archive in archives):
+            return archives
+    pytest.skip(f"needs lib{names[0]}_static.a")
 
 
 def assert_caught(run: Run, line: int | None = STORE_LINE) -> None:
@@ -109,7 +123,7 @@ class DriverRoutes:
     def test_a_cubin_made_at_run_time_is_known_in_later_runs(
         self, runner: Runner, nvcc: Nvcc, mode: str, sources: list[str]
     ) -> None:
-        libraries = Path(shutil.which("nvcc") or "nvcc").resolve().parent.parent / "lib64"
+        libraries = toolkit_libraries()
         if not (libraries / "libnvJitLink.so").exists() or not (libraries / "libnvrtc.so").exists():
             pytest.skip("needs NVRTC and nvJitLink")
         flags = ["-cudart=none", "-lcuda", "-lnvrtc", "-lnvJitLink", f"-Xlinker=--disable-new-dtags,-rpath,{libraries}"]

@@ -1,4 +1,4 @@
-/* extract_ptx FILE FOLDER LIMIT: writes each PTX entry of FILE that has at most LIMIT bytes to FOLDER/<number>.ptx. */
+/* extract_ptx FILE FOLDER: writes each PTX entry of FILE to FOLDER/<number>.ptx. */
 #include "libguard/image/fatbin.h"
 #include "libguard/image/host_file.h"
 #include "libguard/support/mapped_file.h"
@@ -20,18 +20,17 @@ static bool write_entry(const struct cg_fatbin_entry *entry, const char *folder,
 
 int main(int argc, char **argv)
 {
-    if (argc != 4) {
-        fputs("usage: extract_ptx FILE FOLDER LIMIT\n", stderr);
+    if (argc != 3) {
+        fputs("usage: extract_ptx FILE FOLDER\n", stderr);
         return EXIT_FAILURE;
     }
-    uint64_t limit = strtoull(argv[3], NULL, 10);
     cg_images images = {0};
     bool failed = cg_images_in_file(cg_map_file(argv[1]), &images) != CG_SKIP_NONE;
     unsigned number = 0;
     CG_VECTOR_EACH (image, &images) {
         struct cg_reader entries = cg_fatbin_entries(image->code);
         for (struct cg_fatbin_entry entry; cg_fatbin_next(&entries, &entry); number++)
-            if (entry.kind == CG_ENTRY_PTX && entry.expanded_size <= limit)
+            if (entry.kind == CG_ENTRY_PTX)
                 failed |= !write_entry(&entry, argv[2], number);
         failed |= entries.failed;
     }
