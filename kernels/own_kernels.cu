@@ -7,11 +7,6 @@ extern "C" __global__ void cudaguard_sweep(const __grid_constant__ cg_sweep swee
     cg_run_sweep(&sweep, blockIdx.x * warps + threadIdx.x / CG_LANES, gridDim.x * warps);
 }
 
-extern "C" __global__ void cudaguard_set(const __grid_constant__ cg_words words)
-{
-    cg_run_set(&words, blockIdx.x * CG_SET_THREADS + threadIdx.x, gridDim.x * CG_SET_THREADS);
-}
-
 // One block, as its barrier is what keeps the phases apart.
 static __device__ void update(const cg_batch_header &header, const cg_op *ops)
 {

@@ -2,7 +2,6 @@
  * The bodies of our kernels, as C that also runs on the host. To run one there:
  *
  *   cudaguard_sweep:   cg_run_sweep(sweep, 0, 1)
- *   cudaguard_set:     cg_run_set(words, 0, 1)
  *   cudaguard_update and cudaguard_update_large:   cg_run_phase(&batch->header, batch->ops, phase, 0, 1) for each phase
  */
 #pragma once
@@ -235,18 +234,7 @@ CG_DEVICE void cg_run_phase(const struct cg_batch_header *header, const struct c
             cg_fill(op);
         else if (op->type == CG_OP_CELLS)
             cg_set_cells(op, header->version);
-        else if (op->type == CG_OP_PAGES)
+        else
             cg_set_pages(op, header->version);
-        else if (cg_lane() == 0)
-            cg_store_pair(op->target, op->bounds.start, op->bounds.end);
     }
-}
-
-/* Here a worker is one thread. */
-CG_DEVICE void cg_run_set(const struct cg_words *words, uint32_t worker, uint32_t workers)
-{
-    struct cg_words wanted = *words;
-    CG_UNROLL
-    for (uint64_t index = worker; index < wanted.count; index += workers)
-        ((uint32_t *)wanted.address)[index] = wanted.value;
 }

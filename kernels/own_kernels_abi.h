@@ -26,7 +26,6 @@ enum cg_op_type {
     CG_OP_FILL,    /* phase 1: write the canary over `zone`, then list it in the entry at `target`, if not 0 */
     CG_OP_CELLS,   /* phase 1: set `count` cells from `target` to `bounds`; their versions are at `versions` */
     CG_OP_PAGES,   /* phase 2: the same for page slots, whose labels are at `versions`; tags count up from `tag` */
-    CG_OP_STORE,   /* phase 2: write `bounds`, whatever they hold, to `target` */
 };
 #define CG_OP_PHASES 3U
 #define CG_OP_PHASE(type) ((type) / 2U)
@@ -94,14 +93,6 @@ struct cg_sweep {
     uint32_t record_limit; /* for the count of canary records: damage beyond it waits for the next sweep */
     uint32_t stretch_count, unused;
     struct cg_stretch stretches[CG_SWEEP_STRETCHES];
-};
-
-#define CG_SET_THREADS 256U
-
-/* Sets `count` words from `address`, which is a multiple of four, to `value`. */
-struct cg_words {
-    uint64_t address, count;
-    uint32_t value, unused;
 };
 
 static_assert(sizeof(struct cg_zone) == 16, "an entry is one vector load");

@@ -33,7 +33,7 @@ void cg_batch_end(struct cg_stream *stream)
         cg_stream_catch_up(stream);
     if (header->count && cg_context_works(context)) {
         /* A small batch is the start of a large one, and the driver copies only as much as the kernel takes. */
-        enum cg_own_kernel_name kernel = header->count <= CG_SMALL_BATCH ? CG_UPDATE_KERNEL : CG_LARGE_UPDATE_KERNEL;
+        enum cg_own_kernel kernel = header->count <= CG_SMALL_BATCH ? CG_UPDATE_KERNEL : CG_LARGE_UPDATE_KERNEL;
         header->mailbox = context->mailbox;
         header->version++;
         header->breadcrumb = (uint32_t)stream->owed_breadcrumb;

@@ -71,8 +71,10 @@ static void fill(const struct cg_block *block, uint64_t address, uint64_t size)
         cg_batch_end(stream);
         cg_stream_catch_up(stream);
         if (cg_context_works(stream->context))
-            cg_context_expect(stream->context, cg_set_words(stream, address, CG_CANARY(block->serial), words),
-                              "poisoning a buffer");
+            cg_context_expect(
+                stream->context,
+                cg_core.driver->cuMemsetD32Async(address, CG_CANARY(block->serial), words, stream->handle),
+                "poisoning a buffer");
         cg_stream_note_upkeep(stream);
     }
     struct cg_zone rest = {address + 4 * words, (uint32_t)(size - 4 * words), block->serial};

@@ -67,7 +67,8 @@ uint64_t cg_context_take_memory(struct cg_context *context, uint64_t size)
         uint64_t chunk = cg_round_up(cg_max(size, usual), CG_PAGE_SIZE);
         CUdeviceptr address;
         if (driver->cuMemAlloc(&address, chunk) != CUDA_SUCCESS ||
-            !cg_context_expect(context, cg_set_words(context->own, address, 0, chunk / 4), "clearing memory"))
+            !cg_context_expect(context, driver->cuMemsetD32Async(address, 0, chunk / 4, context->own->handle),
+                               "clearing memory"))
             return 0;
         context->own_batches++;
         context->memory_taken += chunk;
@@ -101,7 +102,7 @@ static CUresult make_mailbox(struct cg_context *context)
     if (!result)
         result = driver->cuMemAlloc(&tickets, CG_GRANULE);
     if (!result)
-        result = cg_set_words(context->own, tickets, 0, CG_GRANULE / 4);
+        result = driver->cuMemsetD32Async(tickets, 0, CG_GRANULE / 4, context->own->handle);
     context->mailbox = (struct cg_mailbox){tickets, records};
     return result;
 }

@@ -38,7 +38,7 @@ struct cg_context {
     struct cg_map per_thread_streams;
     uint64_t last_kernel; /* tick */
 
-    struct cg_own_kernel kernels[CG_OWN_KERNEL_COUNT];
+    CUfunction kernels[CG_OWN_KERNEL_COUNT];
     struct cg_large_batch batch; /* being gathered */
     bool has_backlog;            /* on any of its streams */
     CUevent own_progress;

@@ -1,7 +1,6 @@
 #include "libguard/core/history.h"
 
 #include "libguard/core/core.h"
-#include "libguard/support/prefault.h"
 
 /* More than a program can allocate and free between two readings of the records. */
 #define HISTORY_LENGTH 32768U
@@ -38,15 +37,6 @@ void cg_history_add(const struct cg_block *block)
         past->died = cg_next_tick();
     /* The history is larger than the cache. */
     __builtin_prefetch(&history[(added + 1) % HISTORY_LENGTH], 1);
-}
-
-void cg_history_prefault(void)
-{
-    static struct cg_prefault pages = {history, sizeof history, 0};
-    cg_lock();
-    size_t used = added * sizeof *history;
-    cg_unlock();
-    cg_prefault_ahead(&pages, used);
 }
 
 struct cg_past_block *cg_history_at(size_t age)

@@ -16,8 +16,6 @@ struct cg_past_block cg_block_as_past(const struct cg_block *block);
 struct cg_buffer cg_past_buffer(const struct cg_past_block *past);
 
 void cg_history_add(const struct cg_block *block);
-/* For the watcher, without the lock. */
-void cg_history_prefault(void);
 /* Age 0 is the newest. NULL beyond the oldest. */
 struct cg_past_block *cg_history_at(size_t age);
 /* The newest that held `address`, or NULL. */

@@ -3,7 +3,6 @@
 #include "libguard/core/core.h"
 #include "libguard/core/history.h"
 #include "libguard/core/registry.h"
-#include "libguard/support/prefault.h"
 
 /* Several times what the driver queues before it makes the host wait. */
 #define LOG_LENGTH 4096U
@@ -36,15 +35,6 @@ struct cg_launch *cg_launch_log_add(struct cg_stream *stream, struct cg_calls *g
     /* The log is larger than the cache, and the next entry is read before it is written. */
     __builtin_prefetch(&launches[added % LOG_LENGTH].is_open, 1);
     return launch;
-}
-
-void cg_launch_log_prefault(void)
-{
-    static struct cg_prefault pages = {launches, sizeof launches, 0};
-    cg_lock();
-    size_t used = added * sizeof *launches;
-    cg_unlock();
-    cg_prefault_ahead(&pages, used);
 }
 
 bool cg_launch_log_next(struct cg_launch_cursor *cursor)

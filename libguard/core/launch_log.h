@@ -37,8 +37,6 @@ struct cg_launch {
 /* The place for a new launch, whose `call` is left to the caller. It takes a reference to `graph`. */
 struct cg_launch *cg_launch_log_add(struct cg_stream *stream, struct cg_calls *graph);
 void cg_calls_release(struct cg_calls *calls);
-/* For the watcher, without the lock. */
-void cg_launch_log_prefault(void);
 
 /* Goes through the kernels launched in a context, newest first, those inside graphs too. */
 struct cg_launch_cursor {

@@ -45,11 +45,6 @@ static struct cg_context *prepare_for_end(struct cg_context *context)
         cg_quarantine_release_ordered(context);
         cg_own_stream_wait(context);
     }
-    if (!context->own_is_held_up && !context->closed) {
-        struct cg_visit visit = cg_visit_begin(context);
-        cg_own_kernels_drop_graphs(context);
-        cg_visit_end(visit);
-    }
     context->closing = true;
     return context;
 }

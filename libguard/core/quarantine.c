@@ -112,7 +112,7 @@ void cg_quarantine(struct cg_block *block, cg_stack_id stack)
     /* A note for importers must not outlive its buffer. */
     if (block->exported) {
         struct cg_visit visit = cg_visit_begin(block->context);
-        cg_set_words(block->context->own, block->raw, 0, 1);
+        cg_core.driver->cuMemsetD32Async(block->raw, 0, 1, block->context->own->handle);
         cg_visit_end(visit);
     }
     if (block->raw_size > capacity(device) || !cg_context_works(block->context)) {

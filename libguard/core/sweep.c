@@ -10,6 +10,8 @@
 #define WARPS_PER_BLOCK (CG_SWEEP_THREADS / 32)
 /* The other half of the records is left for the program's kernels. */
 #define RECORDS_PER_SWEEP (CG_RECORD_SLOTS / 2)
+/* This many leave the largest GPUs room for the program's next kernel. */
+#define MAX_SWEEP_BLOCKS 512U
 #define ROUTINE_SWEEPS_PER_SLICE 16U
 
 static void launch_sweep(struct cg_stream *stream, struct cg_sweep *sweep)
@@ -22,7 +24,7 @@ static void launch_sweep(struct cg_stream *stream, struct cg_sweep *sweep)
         return;
     sweep->mailbox = context->mailbox;
     sweep->record_limit = context->canary_record_limit = context->canary_records_read + RECORDS_PER_SWEEP;
-    unsigned blocks = (unsigned)cg_min((warps + WARPS_PER_BLOCK - 1) / WARPS_PER_BLOCK, CG_MAX_OWN_BLOCKS);
+    unsigned blocks = (unsigned)cg_min((warps + WARPS_PER_BLOCK - 1) / WARPS_PER_BLOCK, MAX_SWEEP_BLOCKS);
     struct cg_visit visit = cg_visit_begin(context);
     cg_stream_catch_up(stream);
     CUresult result = cg_own_kernel_launch(CG_SWEEP_KERNEL, blocks, sweep, stream);

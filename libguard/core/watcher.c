@@ -1,8 +1,6 @@
 #include "libguard/core/watcher.h"
 
 #include "libguard/core/core.h"
-#include "libguard/core/history.h"
-#include "libguard/core/launch_log.h"
 #include "libguard/core/records.h"
 #include "libguard/core/runtime.h"
 #include "libguard/support/thread.h"
@@ -24,9 +22,6 @@ static void *watch(void *unused)
         for (struct cg_context *context = cg_contexts; goes_on && context; context = context->next)
             cg_records_read(context);
         cg_unlock();
-        /* Here the page faults don't hold up the program's launches. */
-        cg_launch_log_prefault();
-        cg_history_prefault();
         cg_runtime_leave(CUDA_SUCCESS);
     }
     return unused;

@@ -1,5 +1,4 @@
-/* A thread that reads the records, so that they are printed even if the program never waits for the device again. It
- * also maps the pages that the launch log and the history will need next. */
+/* A thread that reads the records, so that they are printed even if the program never waits for the device again. */
 #pragma once
 
 /* Safe to repeat. */

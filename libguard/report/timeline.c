@@ -9,17 +9,12 @@
 
 static nvtxDomainHandle_t _Atomic domain;
 
-bool cg_profiler_is_attached(void)
-{
-    return secure_getenv("NVTX_INJECTION64_PATH") || secure_getenv("NSYS_PROFILING_SESSION_ID") ||
-           secure_getenv("NV_COMPUTE_PROFILER_PERFWORKS_DIR");
-}
-
 bool cg_timeline_start(void)
 {
     if (secure_getenv("NVTX_INJECTION64_PATH"))
         domain = nvtxDomainCreateA("cudaguard");
-    return cg_profiler_is_attached();
+    return secure_getenv("NVTX_INJECTION64_PATH") || secure_getenv("NSYS_PROFILING_SESSION_ID") ||
+           secure_getenv("NV_COMPUTE_PROFILER_PERFWORKS_DIR");
 }
 
 void cg_timeline_stop(void)

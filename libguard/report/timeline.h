@@ -3,7 +3,6 @@
 
 #include "libguard/support/basics.h"
 
-bool cg_profiler_is_attached(void);
 /* Returns true under a profiler. It loads the profiler's library, so call it with no lock held. */
 bool cg_timeline_start(void);
 /* Called in a forked child, because a profiler doesn't follow a fork. */

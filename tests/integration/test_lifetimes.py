@@ -21,33 +21,11 @@ def test_a_bad_write_is_one_finding_with_its_line_and_count(driver: Runner, size
 ROUNDS = 40
 
 
-@pytest.mark.parametrize(
-    ("env", "by_graph"),
-    [
-        ({}, True),
-        ({"NSYS_PROFILING_SESSION_ID": "1"}, False),
-        ({"STANDIN_FAIL_NAME": "cuGraphInstantiateWithFlags", "STANDIN_FAIL_NTH": "1"}, False),
-    ],
-)
-def test_every_wait_sweeps_whether_by_launch_or_by_graph(standin: Runner, env: dict[str, str], by_graph: bool) -> None:
-    run = standin.guarded("lifetimes", "damage_after_many_waits", ROUNDS, env=env)
+def test_every_wait_sweeps(standin: Runner) -> None:
+    run = standin.guarded("lifetimes", "damage_after_many_waits", ROUNDS)
     run.assert_finding(detector="canary", offset=100)
     our_launches = int(run.stdout.split()[0]) - ROUNDS
-    assert our_launches == 0 if by_graph else our_launches >= ROUNDS
-
-
-@pytest.mark.parametrize("what", ["nothing", "kernel", "wait", "device", "context"])
-def test_our_graphs_change_only_where_the_driver_has_nothing_to_wait_for(standin: Runner, what: str) -> None:
-    run = standin.guarded("lifetimes", "update_beside", what)
-    run.assert_finding(detector="access", offset=4)
-    assert int(run.stdout) == (what == "nothing")
-
-
-@pytest.mark.parametrize("how", ["sound", "faulted"])
-def test_our_graphs_end_with_their_context(standin: Runner, how: str) -> None:
-    made, *destroyed = map(int, standin.guarded("lifetimes", "count_graphs_over_reset", how).stdout.split())
-    assert made > 0
-    assert destroyed == [made, made]
+    assert our_launches >= ROUNDS
 
 
 def test_a_jump_into_a_live_neighbour_depends_on_its_root(driver: Runner) -> None:

@@ -30,53 +30,6 @@ static void write_word(void)
     }
 }
 
-static void wait_for_kernel_on_other_device(CUstream waiter)
-{
-    CUevent stored;
-    use_device(1);
-    CUDA_OK(cuEventCreate(&stored, 0));
-    store_word(word_kernel("store_words"), NULL, allocate(4), 0, 7);
-    CUDA_OK(cuEventRecord(stored, NULL));
-    use_device(0);
-    CUDA_OK(cuStreamWaitEvent(waiter, stored, 0));
-}
-
-/* WHAT is there when an update is due: `nothing`, a `kernel`, a `wait` for a value, a wait for another `device`, or a
- * second `context`. */
-static void update_beside(void)
-{
-    start();
-    CUstream other = new_stream(CU_STREAM_NON_BLOCKING), stream = new_stream(CU_STREAM_NON_BLOCKING);
-    CUdeviceptr word = allocate(4);
-    store_word(store, other, word, 0, 7);
-    CUDA_OK(cuCtxSynchronize());
-    if (argument_is(0, "kernel"))
-        store_word(store, other, word, 0, 7);
-    if (argument_is(0, "wait"))
-        CUDA_OK(cuStreamWaitValue32(other, word, 7, CU_STREAM_WAIT_VALUE_EQ));
-    if (argument_is(0, "device"))
-        wait_for_kernel_on_other_device(other);
-    if (argument_is(0, "context")) {
-        CUcontext second = new_context(0);
-        CUDA_OK(cuCtxPopCurrent(&second));
-    }
-    uint64_t changes = standin_calls("cuGraphExecKernelNodeSetParams");
-    store_word(store, stream, allocate(4), 1, 7);
-    printf("%d\n", standin_calls("cuGraphExecKernelNodeSetParams") > changes);
-    CUDA_OK(cuCtxSynchronize());
-}
-
-/* HOW: the context is `sound` or `faulted` when it is reset. Prints how many graphs were made, and destroyed. */
-static void count_graphs_over_reset(void)
-{
-    start();
-    store_word(store, NULL, argument_is(0, "faulted") ? 16 : allocate(4), 0, 7);
-    (void)cuCtxSynchronize();
-    CUDA_OK(cuDevicePrimaryCtxReset(0));
-    printf("%d %d %d\n", (int)standin_calls("cuGraphCreate"), (int)standin_calls("cuGraphDestroy"),
-           (int)standin_calls("cuGraphExecDestroy"));
-}
-
 /* ROUNDS: of a checked kernel and a wait. The host then damages a guard, and a last round follows. */
 static void damage_after_many_waits(void)
 {
@@ -87,7 +40,7 @@ static void damage_after_many_waits(void)
         store_word(store, NULL, buffer, 0, 7);
         CUDA_OK(cuCtxSynchronize());
     }
-    printf("%d launches\n", (int)(standin_calls("cuLaunchKernel") + standin_calls("cuMemsetD32Async")));
+    printf("%d launches\n", (int)standin_calls("cuLaunchKernel"));
     (void)fflush(stdout);
     *(volatile char *)(buffer + 100) = 1;
     store_word(store, NULL, buffer, 0, 7);
@@ -350,8 +303,6 @@ static void use_graph_allocation_after_wait(void)
 static const struct scenario scenarios[] = {
     SCENARIO(write_word),
     SCENARIO(damage_after_many_waits),
-    SCENARIO(update_beside),
-    SCENARIO(count_graphs_over_reset),
     SCENARIO(jump_into_neighbour),
     SCENARIO(never_wait),
     SCENARIO(write_wild),
