@@ -81,6 +81,7 @@ struct cg_coverage cg_census_so_far(void)
                                    .launches_checked = launches_checked,
                                    .buffers_guarded = cg_core.buffers_guarded,
                                    .buffers_unguarded = cg_core.buffers_unguarded,
+                                   .degraded_contexts = cg_core.degraded_contexts,
                                    .opaque_pools = opaque_pools.items,
                                    .opaque_pool_count = opaque_pools.count};
     unchecked.count = 0;

@@ -53,6 +53,7 @@ bool cg_context_expect(struct cg_context *context, CUresult result, const char *
         cg_notice(1, "%s failed on device %d with %s; from here on only copies and frees are checked there", what,
                   context->device, name);
         context->degraded = true;
+        cg_core.degraded_contexts++;
     }
     return false;
 }
@@ -121,8 +122,7 @@ static void equip(struct cg_context *context)
     context->checks_managed_memory = concurrent;
     if (cg_core.options.access_checks)
         cg_table_open(context);
-    cg_context_expect(context, driver->cuStreamSynchronize(context->own->handle), "setting up");
-    context->own_batches = 0;
+    context->own_batches++;
 }
 
 static struct cg_context *open_context(CUcontext handle)

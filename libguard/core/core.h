@@ -12,7 +12,7 @@ struct cg_core {
     uint64_t last_free;             /* tick */
     _Atomic unsigned open_captures; /* changed under the lock */
     unsigned pauses;
-    uint64_t buffers_guarded, buffers_unguarded;
+    uint64_t buffers_guarded, buffers_unguarded, degraded_contexts;
 };
 
 extern struct cg_core cg_core;

@@ -138,14 +138,17 @@ static void at_very_end(int status, void *unused)
         exit(wanted); // NOLINT(concurrency-mt-unsafe,cert-env32-c)
 }
 
+/* A child still reports, and still runs the hooks on NVRTC and nvJitLink, so it needs these two locks to be free. */
 static void before_fork(void)
 {
+    cg_modules_lock();
     cg_report_before_fork();
 }
 
 static void after_fork_in_parent(void)
 {
     cg_report_after_fork(false);
+    cg_modules_unlock();
 }
 
 /* CUDA doesn't work in the child of a process that has used it, so there the core's state is never touched again. */
@@ -154,6 +157,7 @@ static void after_fork_in_child(void)
     if (cg_core.driver)
         phase = OVER;
     cg_report_after_fork(true);
+    cg_modules_unlock();
 }
 
 static void load(void)

@@ -78,21 +78,24 @@ CUresult cg_ipc_export(CUipcMemHandle *handle, CUdeviceptr address, PFN_cuIpcGet
     return result;
 }
 
-static void read_note(struct cg_block *block)
+/* Unlocks and relocks. The note is all zero if it can't be read. */
+static struct note read_note(struct cg_context *context, uint64_t raw)
 {
-    struct cg_context *context = block->context;
     struct note note = {0};
-    if (block->raw_size < sizeof note || !context->own->handle)
-        return;
+    CUstream own = context->own->handle;
     struct cg_visit visit = cg_visit_begin(context);
-    if (cg_core.driver->cuMemcpyDtoHAsync(&note, block->raw, sizeof note, context->own->handle) == CUDA_SUCCESS)
-        cg_core.driver->cuStreamSynchronize(context->own->handle);
+    cg_unlock();
+    if (own && cg_core.driver->cuMemcpyDtoHAsync(&note, raw, sizeof note, own) == CUDA_SUCCESS)
+        cg_core.driver->cuStreamSynchronize(own);
+    cg_lock();
     cg_visit_end(visit);
-    if (note.magic == NOTE_MAGIC && note.check == check_of(note) &&
-        cg_range_holds(0, block->raw_size, note.offset, note.size)) {
-        block->start += note.offset;
-        block->size = note.size;
-    }
+    return note;
+}
+
+static struct cg_block *imported_at(uint64_t raw)
+{
+    struct cg_block *block = cg_allocation_at(raw);
+    return block && block->origin == CG_FROM_IMPORT && block->raw == raw ? block : NULL;
 }
 
 static struct cg_block *import(uint64_t raw, cg_stack_id stack)
@@ -102,13 +105,21 @@ static struct cg_block *import(uint64_t raw, cg_stack_id stack)
     size_t size;
     if (!context || cg_core.driver->cuMemGetAddressRange(&base, &size, raw) != CUDA_SUCCESS)
         return NULL;
-    struct cg_block *block = cg_block_new(CG_FROM_IMPORT, raw, base + size - raw, stack);
+    size -= raw - base;
+    struct note note = size >= sizeof note ? read_note(context, raw) : (struct note){0};
+    /* Another thread may have opened the same handle while the lock was released. */
+    if (context->closed || imported_at(raw))
+        return imported_at(raw);
+    struct cg_block *block = cg_block_new(CG_FROM_IMPORT, raw, size, stack);
     if (!block)
         return NULL;
     block->context = context;
     block->stream = context->own;
     block->device = context->device;
-    read_note(block);
+    if (note.magic == NOTE_MAGIC && note.check == check_of(note) && cg_range_holds(0, size, note.offset, note.size)) {
+        block->start += note.offset;
+        block->size = note.size;
+    }
     cg_block_add(block);
     return block;
 }
@@ -117,8 +128,8 @@ uint64_t cg_ipc_opened(uint64_t raw)
 {
     cg_stack_id stack = cg_stack_capture();
     cg_lock();
-    struct cg_block *block = cg_allocation_at(raw);
-    if (!block || block->origin != CG_FROM_IMPORT || block->raw != raw)
+    struct cg_block *block = imported_at(raw);
+    if (!block)
         block = import(raw, stack);
     if (block)
         block->imports++;

@@ -112,6 +112,11 @@ void cg_add_coverage_gaps(struct cg_text *text, const struct cg_style *style, co
         cg_add_count(text, coverage->unchecked_instructions, "memory instruction");
         cg_text_add(text, " that could not be checked.\n");
     }
+    if (coverage->degraded_contexts) {
+        cg_text_add(text, "  cudaguard's own work failed in ");
+        cg_add_count(text, coverage->degraded_contexts, "context");
+        cg_text_add(text, ", so errors in the kernels that ran there may have been missed.\n");
+    }
     for (size_t i = 0; i < coverage->opaque_pool_count; i++) {
         cg_text_add(text, "  Checked only as a whole pool: ");
         cg_add_plain(text, coverage->opaque_pools[i]);
@@ -144,6 +149,7 @@ void cg_coverage_json(struct cg_text *json, const struct cg_coverage *coverage)
     cg_json_number(json, "unchecked_instructions", coverage->unchecked_instructions);
     cg_json_number(json, "buffers_guarded", coverage->buffers_guarded);
     cg_json_number(json, "buffers_unguarded", coverage->buffers_unguarded);
+    cg_json_number(json, "degraded_contexts", coverage->degraded_contexts);
     cg_json_open(json, "opaque_pools", '[');
     for (size_t i = 0; i < coverage->opaque_pool_count; i++)
         cg_json_string(json, NULL, coverage->opaque_pools[i]);

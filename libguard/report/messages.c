@@ -170,6 +170,8 @@ static void log_summary(const struct cg_messages *messages, const struct cg_summ
         cg_json_number(&json, "unmet_expectations", totals->unmet_expectations);
     if (summary->required_but_unchecked)
         cg_json_number(&json, "required_but_unchecked", summary->required_but_unchecked);
+    if (summary->required_but_degraded)
+        cg_json_number(&json, "required_but_degraded", summary->required_but_degraded);
     if (messages->options->suppressions)
         add_unused_rules_json(&json, summary->suppressions);
     snprintf(essentials + length, sizeof essentials - (size_t)length,
@@ -228,6 +230,9 @@ static void print_summary(const struct cg_messages *messages, const struct cg_su
         cg_text_add(&text, "the run fails require=access: ");
         cg_add_count(&text, summary->required_but_unchecked, "launch");
         cg_text_add(&text, " had no access checks.\n");
+    } else if (summary->required_but_degraded) {
+        cg_add_prefix(&text, &style);
+        cg_text_add(&text, "the run fails require=access: the checks stopped working.\n");
     }
     char essentials[96];
     snprintf(essentials, sizeof essentials, "cudaguard: %" PRIu64 " error%s (no memory left for details)\n",
@@ -239,6 +244,7 @@ void cg_messages_summary(const struct cg_messages *messages, const struct cg_sum
 {
     const struct cg_totals *totals = &summary->merger->totals;
     log_summary(messages, summary);
-    if (messages->options->verbosity || totals->errors || totals->unmet_expectations || summary->required_but_unchecked)
+    if (messages->options->verbosity || totals->errors || totals->unmet_expectations ||
+        summary->required_but_unchecked || summary->required_but_degraded)
         print_summary(messages, summary);
 }

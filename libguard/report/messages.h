@@ -19,6 +19,7 @@ struct cg_summary {
     const struct cg_suppressions *suppressions;
     const struct cg_coverage *coverage;
     uint64_t required_but_unchecked; /* launches that fail require=access */
+    uint64_t required_but_degraded;  /* contexts that fail it */
 };
 
 void cg_messages_start(const struct cg_messages *messages);

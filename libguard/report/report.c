@@ -281,10 +281,12 @@ static void sum_up(const struct cg_coverage *coverage)
     end_expectations();
     if (!report.started)
         return;
-    struct cg_summary summary = {&report.merger, &report.suppressions, coverage, 0};
-    if (report.options->require & CG_REQUIRE_ACCESS)
+    struct cg_summary summary = {&report.merger, &report.suppressions, coverage, 0, 0};
+    if (report.options->require & CG_REQUIRE_ACCESS) {
         summary.required_but_unchecked = cg_coverage_shortfall(coverage);
-    if (summary.required_but_unchecked)
+        summary.required_but_degraded = coverage->degraded_contexts;
+    }
+    if (summary.required_but_unchecked || summary.required_but_degraded)
         fail_run();
     cg_messages_summary(&report.messages, &summary);
     cg_output_status(CG_STATUS_DONE);

@@ -20,6 +20,7 @@ struct cg_coverage {
     uint64_t launches, launches_checked;
     uint64_t buffers_guarded, buffers_unguarded;
     uint64_t unchecked_instructions; /* in kernels that ran rewritten code */
+    uint64_t degraded_contexts;      /* where a call of ours failed, so that findings from kernels may be lost */
     const struct cg_unchecked_kernel *unchecked;
     size_t unchecked_count;
     const char *const *opaque_pools; /* memory pools whose objects we can't see, each with advice */

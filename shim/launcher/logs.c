@@ -169,6 +169,7 @@ static void add_coverage(struct cg_logs *logs, const json_object *summary)
     logs->coverage.launches_checked += cg_log_number(summary, "launches_checked");
     logs->coverage.buffers_guarded += cg_log_number(summary, "buffers_guarded");
     logs->coverage.buffers_unguarded += cg_log_number(summary, "buffers_unguarded");
+    logs->coverage.degraded_contexts += cg_log_number(summary, "degraded_contexts");
     logs->coverage.unchecked_instructions =
         cg_max(logs->coverage.unchecked_instructions, cg_log_number(summary, "unchecked_instructions"));
     json_object *kernels, *pools;
@@ -233,6 +234,8 @@ static void add_summary(struct cg_logs *logs, struct cg_logged_process *process,
     flag_failure(logs, process, cg_log_number(summary, "unmet_expectations"), "unmet expectation", "");
     flag_failure(logs, process, cg_log_number(summary, "required_but_unchecked"), "launch",
                  " without access checks, under require=access");
+    flag_failure(logs, process, cg_log_number(summary, "required_but_degraded"), "context",
+                 " whose checks stopped working, under require=access");
 }
 
 bool cg_logs_add(struct cg_logs *logs, const char *name, const json_object *record)

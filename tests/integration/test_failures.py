@@ -30,12 +30,16 @@ def judge_correct(run: Run) -> str | None:
     return None if (run.status, run.findings) == (0, []) else f"status {run.status}: {run.stderr}"
 
 
+def states_a_gap(run: Run) -> bool:
+    """Whether the summary admits that the launch or the buffer went unchecked."""
+    return run.summary["launches_checked"] < 1 or run.summary["buffers_guarded"] < 1 or run.summary["degraded_contexts"] > 0
+
+
 def judge_faulty(run: Run) -> str | None:
-    """The bug is found, or the run says that it wasn't looked for."""
+    """The bug is found, or the JSON summary says that it wasn't looked for."""
     if run.status not in (0, ERROR_STATUS) or any(finding["kind"] != "out-of-bounds" for finding in run.findings):
         return f"status {run.status}: {run.stderr}"
-    looks_complete = run.stderr == "cudaguard: 0 errors. 1 of 1 launches had access checks; 1 buffer was guarded.\n"
-    return "passed in silence" if run.status == 0 and (looks_complete or not run.stderr) else None
+    return None if run.status == ERROR_STATUS or states_a_gap(run) else f"passed in silence: {run.stderr}"
 
 
 JUDGES = {"correct": judge_correct, "faulty": judge_faulty}
@@ -86,10 +90,44 @@ def test_a_finding_reaches_stderr_if_its_log_cannot_be_written(standin: Runner, 
     assert "out-of-bounds" in run.stderr
 
 
+def test_a_degraded_context_is_in_the_summary_and_fails_require(standin: Runner) -> None:
+    # The first launch is our own update of the table, which follows the decision that the kernel is checked.
+    env = {"STANDIN_FAIL_NAME": "cuLaunchKernel", "STANDIN_FAIL_NTH": "1"}
+    run = standin.guarded("persevering", "faulty", env=env)
+    assert (run.status, run.summary["launches_checked"], run.summary["degraded_contexts"]) == (0, 1, 1)
+    assert "may have been missed" in run.stderr
+
+    run = standin.guarded("persevering", "faulty", options=f"require=access:json_file={standin.folder}/log", env=env)
+    assert run.status == ERROR_STATUS
+    assert "fails require=access" in run.stderr
+    merged = standin.bare(standin.build / "cudaguard", "report", standin.folder / "log")
+    assert merged.status == ERROR_STATUS
+    assert "stopped working" in merged.stdout + merged.stderr
+
+
+def old_driver_without(standin: Runner, symbols: list[str]) -> dict[str, str]:
+    """An environment with a copy of the old stand-in driver, in which dlsym doesn't find these symbols."""
+    image = (standin.build / "standin/old/libcuda.so.1").read_bytes()
+    for symbol in symbols:
+        name = f"\0{symbol}\0".encode()
+        assert name in image
+        image = image.replace(name, name.replace(b"cu", b"no", 1))
+    (standin.folder / "libcuda.so.1").write_bytes(image)
+    return {"LD_LIBRARY_PATH": str(standin.folder)}
+
+
 @pytest.mark.parametrize(
-    "hidden", ["", "cuStreamWriteValue32", "cuMemCreate,cuMemMap", "cuLinkCreate", "cuFuncGetAttribute"]
+    ("hidden", "options", "notice"),
+    [
+        ([], "", ""),
+        (["cuStreamWriteValue32_v2"], "", ""),
+        (["cuMemCreate", "cuMemMap"], "fence=end", "in place of a fence"),
+        (["cuLinkCreate_v2"], "", ""),
+    ],
 )
-def test_an_older_driver(standin: Runner, hidden: str) -> None:
-    env = {"LD_LIBRARY_PATH": str(standin.build / "standin/old"), "STANDIN_HIDE": hidden}
-    standin.guarded("persevering", "correct", env=env).assert_clean()
-    standin.guarded("persevering", "faulty", env=env).assert_finding(kind="out-of-bounds", access="write")
+def test_an_older_driver(standin: Runner, hidden: list[str], options: str, notice: str) -> None:
+    env = old_driver_without(standin, hidden)
+    standin.guarded("persevering", "correct", options=options, env=env).assert_clean()
+    run = standin.guarded("persevering", "faulty", options=options, env=env)
+    run.assert_finding(kind="out-of-bounds", access="write")
+    assert notice in run.stderr

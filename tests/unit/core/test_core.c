@@ -3,8 +3,14 @@
 #include "libguard/core/copies.h"
 #include "libguard/core/launch_log.h"
 #include "libguard/core/registry.h"
+#include "libguard/core/runtime.h"
 #include "libguard/support/map.h"
 #include "tests/unit/suite.h"
+
+#include <pthread.h>
+#include <semaphore.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #define PLACES 500U
 #define SPACING 1024U
@@ -153,6 +159,37 @@ START_TEST(a_launch_keeps_its_place_in_the_log_until_it_returns)
 }
 END_TEST
 
+static void *hold_modules_lock(void *is_held)
+{
+    cg_modules_lock();
+    sem_post(is_held);
+    usleep(100000);
+    cg_modules_unlock();
+    return NULL;
+}
+
+START_TEST(a_forked_child_can_take_the_lock_that_another_thread_held)
+{
+    sem_t is_held;
+    pthread_t thread;
+    int status = -1;
+    cg_runtime_load();
+    sem_init(&is_held, 0, 0);
+    ck_assert_int_eq(pthread_create(&thread, NULL, hold_modules_lock, &is_held), 0);
+    sem_wait(&is_held);
+    pid_t child = fork();
+    if (child == 0) {
+        (void)signal(SIGALRM, SIG_DFL);
+        alarm(10);
+        cg_modules_lock();
+        _exit(0);
+    }
+    waitpid(child, &status, 0);
+    pthread_join(thread, NULL);
+    ck_assert_int_eq(status, 0);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("core");
@@ -165,6 +202,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(cases, a_zone_is_filled_and_checked_to_the_byte, 0, 16 * 20);
     tcase_add_test(cases, a_late_update_loses_to_a_newer_one);
     tcase_add_test(cases, a_launch_keeps_its_place_in_the_log_until_it_returns);
+    tcase_add_test(cases, a_forked_child_can_take_the_lock_that_another_thread_held);
     suite_add_tcase(suite, cases);
     return suite;
 }
