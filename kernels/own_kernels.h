@@ -10,7 +10,7 @@
 #include "kernels/own_kernels_abi.h"
 
 #define CG_VECTOR_BYTES 16U
-#define CG_MAX_LOOKS 100000U
+#define CG_MAX_POLLS 100000U
 
 /* Offsets into a zone. It is intact when `first` is UINT32_MAX. */
 struct cg_damage {
@@ -125,13 +125,13 @@ CG_DEVICE void cg_run_sweep(const struct cg_sweep *sweep, uint32_t worker, uint3
     }
     /* These start from the other end, so that they don't queue behind the zones. */
     uint32_t part = workers - 1 - worker;
-    for (uint32_t index = 0; index < sweep->stretch_count; index++) {
-        const struct cg_stretch *stretch = &sweep->stretches[index];
-        uint32_t parts = (uint32_t)((stretch->size + CG_ZONE_LIMIT - 1) / CG_ZONE_LIMIT);
+    for (uint32_t index = 0; index < sweep->range_count; index++) {
+        const struct cg_poisoned_range *range = &sweep->ranges[index];
+        uint32_t parts = (uint32_t)((range->size + CG_ZONE_LIMIT - 1) / CG_ZONE_LIMIT);
         for (; part < parts; part += workers) {
             uint64_t at = (uint64_t)part * CG_ZONE_LIMIT;
-            uint32_t size = part + 1 < parts ? CG_ZONE_LIMIT : (uint32_t)(stretch->size - at);
-            struct cg_zone zone = {stretch->address + at, size, stretch->serial};
+            uint32_t size = part + 1 < parts ? CG_ZONE_LIMIT : (uint32_t)(range->size - at);
+            struct cg_zone zone = {range->address + at, size, range->serial};
             cg_sweep_zone(sweep, zone, 0);
         }
         part -= parts;
@@ -145,10 +145,10 @@ CG_DEVICE void cg_run_sweep(const struct cg_sweep *sweep, uint32_t worker, uint3
  * read its entry just before. Blocks that have started always finish, so this wait ends; its limit is for a crowd of
  * sweeps that leaves no gap, by when the blocks that matter are long gone.
  */
-CG_DEVICE void cg_outlast_sweeps(struct cg_mailbox mailbox)
+CG_DEVICE void cg_wait_for_sweeps(struct cg_mailbox mailbox)
 {
     uint32_t *sweeping = (uint32_t *)mailbox.tickets + CG_SWEEPING_BLOCKS;
-    for (uint32_t looks = 0; looks < CG_MAX_LOOKS && cg_atomic_add(sweeping, 0U); looks++)
+    for (uint32_t polls = 0; polls < CG_MAX_POLLS && cg_atomic_add(sweeping, 0U); polls++)
         cg_pause();
 }
 
@@ -164,7 +164,7 @@ CG_DEVICE void cg_verify(struct cg_mailbox mailbox, const struct cg_op *op)
     }
 }
 
-CG_DEVICE void cg_harvest(struct cg_mailbox mailbox, const struct cg_op *op)
+CG_DEVICE void cg_read_counters(struct cg_mailbox mailbox, const struct cg_op *op)
 {
     if (cg_lane() != 0)
         return;
@@ -218,18 +218,18 @@ CG_DEVICE void cg_set_pages(const struct cg_op *op, uint32_t version)
 CG_DEVICE void cg_run_phase(const struct cg_batch_header *header, const struct cg_op *ops, uint32_t phase,
                             uint32_t worker, uint32_t workers)
 {
-    if (phase == 0 && header->breadcrumb_at && cg_leads_block())
-        *(volatile uint32_t *)header->breadcrumb_at = header->breadcrumb;
+    if (phase == 0 && header->marker_at && cg_leads_block())
+        *(volatile uint32_t *)header->marker_at = header->marker;
     if (phase == CG_OP_PHASES - 1 && header->unlists_zones && cg_leads_block())
-        cg_outlast_sweeps(header->mailbox);
+        cg_wait_for_sweeps(header->mailbox);
     for (uint32_t index = worker; index < header->count; index += workers) {
         const struct cg_op *op = &ops[index];
         if (CG_OP_PHASE(op->type) != phase)
             continue;
         if (op->type == CG_OP_VERIFY)
             cg_verify(header->mailbox, op);
-        else if (op->type == CG_OP_HARVEST)
-            cg_harvest(header->mailbox, op);
+        else if (op->type == CG_OP_READ_COUNTERS)
+            cg_read_counters(header->mailbox, op);
         else if (op->type == CG_OP_FILL)
             cg_fill(op);
         else if (op->type == CG_OP_CELLS)

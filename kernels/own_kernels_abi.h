@@ -21,11 +21,11 @@ struct cg_zone {
 
 /* Within one batch, every op of a phase ends before the next phase starts. */
 enum cg_op_type {
-    CG_OP_VERIFY,  /* phase 0: check `zone`, then clear the entry at `target` if it still lists that zone */
-    CG_OP_HARVEST, /* phase 0: record and reset the counters at `target`, which are those of site `tag` */
-    CG_OP_FILL,    /* phase 1: write the canary over `zone`, then list it in the entry at `target`, if not 0 */
-    CG_OP_CELLS,   /* phase 1: set `count` cells from `target` to `bounds`; their versions are at `versions` */
-    CG_OP_PAGES,   /* phase 2: the same for page slots, whose labels are at `versions`; tags count up from `tag` */
+    CG_OP_VERIFY,        /* phase 0: check `zone`, then clear the entry at `target` if it still lists that zone */
+    CG_OP_READ_COUNTERS, /* phase 0: record and reset the counters at `target`, which are those of site `tag` */
+    CG_OP_FILL,          /* phase 1: write the canary over `zone`, then list it in the entry at `target`, if not 0 */
+    CG_OP_CELLS,         /* phase 1: set `count` cells from `target` to `bounds`; their versions are at `versions` */
+    CG_OP_PAGES, /* phase 2: the same for page slots, whose labels are at `versions`; tags count up from `tag` */
 };
 #define CG_OP_PHASES 3U
 #define CG_OP_PHASE(type) ((type) / 2U)
@@ -57,8 +57,8 @@ struct cg_batch_header {
     struct cg_mailbox mailbox;
     uint32_t version, count;
     uint32_t unlists_zones;
-    uint32_t breadcrumb; /* stored at `breadcrumb_at`, unless that is 0 */
-    uint64_t breadcrumb_at, unused;
+    uint32_t marker; /* stored at `marker_at`, unless that is 0 */
+    uint64_t marker_at, unused;
 };
 
 /* Ops travel as kernel arguments, so nothing has to outlive the launch. A small argument launches faster. */
@@ -77,12 +77,12 @@ struct cg_large_batch {
 };
 
 /* Poisoned memory of any length. */
-struct cg_stretch {
+struct cg_poisoned_range {
     uint64_t address, size;
     uint32_t serial, unused;
 };
 
-#define CG_SWEEP_STRETCHES 4U
+#define CG_SWEEP_RANGES 4U
 #define CG_SWEEP_THREADS 256U
 
 struct cg_sweep {
@@ -91,8 +91,8 @@ struct cg_sweep {
     uint64_t launch; /* the tick of the launch that this sweep follows, or 0 */
     uint32_t zone_count;
     uint32_t record_limit; /* for the count of canary records: damage beyond it waits for the next sweep */
-    uint32_t stretch_count, unused;
-    struct cg_stretch stretches[CG_SWEEP_STRETCHES];
+    uint32_t range_count, unused;
+    struct cg_poisoned_range ranges[CG_SWEEP_RANGES];
 };
 
 static_assert(sizeof(struct cg_zone) == 16, "an entry is one vector load");

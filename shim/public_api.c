@@ -93,7 +93,7 @@ static int register_piece(struct cg_piece piece)
         return -1;
     bool added = cg_piece_add(&piece);
     if (added && piece.order == CG_PIECE_AT_ONCE && piece.room_after)
-        cg_piece_settle();
+        cg_piece_wait_for_canaries();
     cg_leave();
     return added ? 0 : -1;
 }

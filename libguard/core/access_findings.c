@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* A record, and where it came from. */
-struct sighting {
+struct failed_check {
     struct cg_context *context;
     const struct cg_device_record *record;
     const struct cg_binding *binding;
@@ -17,24 +17,24 @@ struct sighting {
     uint64_t oldest_running; /* the tick of the first launch that it may have come from */
 };
 
-static bool could_have_run(const struct sighting *sighting, const struct cg_call *call, bool by_name)
+static bool could_have_run(const struct failed_check *check, const struct cg_kernel_args *args, bool by_name)
 {
-    return call->kernel->module == sighting->binding->module &&
-           (!by_name || !strcmp(call->kernel->mangled, sighting->function->name));
+    return args->kernel->module == check->binding->module &&
+           (!by_name || !strcmp(args->kernel->mangled, check->function->name));
 }
 
 /* The likeliest launch: still running, of the very kernel, given the buffer, and then the newest. */
-static struct cg_launch_cursor find_launch(const struct sighting *sighting)
+static struct cg_launch_cursor find_launch(const struct failed_check *check)
 {
-    struct cg_bounds bounds = sighting->record->bounds;
+    struct cg_bounds bounds = check->record->bounds;
     struct cg_launch_cursor best = {0};
     int best_score = -1;
-    for (struct cg_launch_cursor cursor = {.context = sighting->context}; cg_launch_log_next(&cursor);) {
-        if (!could_have_run(sighting, cursor.call, false))
+    for (struct cg_launch_cursor cursor = {.context = check->context}; cg_launch_log_next(&cursor);) {
+        if (!could_have_run(check, cursor.args, false))
             continue;
         int score = 4 * cg_launch_may_be_running(cursor.launch) +
-                    2 * (!sighting->function->is_kernel || could_have_run(sighting, cursor.call, true)) +
-                    cg_call_was_given(cursor.call, bounds.start, bounds.end - bounds.start);
+                    2 * (!check->function->is_kernel || could_have_run(check, cursor.args, true)) +
+                    cg_kernel_was_given(cursor.args, bounds.start, bounds.end - bounds.start);
         if (score > best_score) {
             best = cursor;
             best_score = score;
@@ -62,21 +62,21 @@ static bool has_bounds(const struct cg_past_block *block, struct cg_bounds bound
  * elsewhere it may run ahead or behind, so a block that was alive for a launch there excuses what it allows. Only a
  * free is never painted early.
  */
-static bool was_alive_for_a_launch(const struct sighting *sighting, const struct cg_past_block *block)
+static bool was_alive_for_a_launch(const struct failed_check *check, const struct cg_past_block *block)
 {
-    const struct cg_context *context = sighting->context;
-    struct cg_bounds seen = sighting->record->bounds;
+    const struct cg_context *context = check->context;
+    struct cg_bounds seen = check->record->bounds;
     bool saw_its_free = seen.end == seen.start && has_bounds(block, seen);
-    if (block->died && block->died < sighting->oldest_running)
+    if (block->died && block->died < check->oldest_running)
         return false;
-    if (saw_its_free && block->origin <= CG_FROM_POOL && !block->settled)
+    if (saw_its_free && block->kind <= CG_BLOCK_POOL && !block->is_reported)
         return false;
     for (struct cg_launch_cursor cursor = {.context = context}; cg_launch_log_next(&cursor);) {
         const struct cg_launch *launch = cursor.launch;
         bool is_exact =
             launch->stream == block->stream &&
-            (saw_its_free || (!context->several_ordered_streams && launch->tick > context->table.repainted));
-        if (!is_exact && cg_launch_may_be_running(launch) && could_have_run(sighting, cursor.call, false) &&
+            (saw_its_free || (!context->several_ordered_streams && launch->tick > context->table.leaf_rewritten_at));
+        if (!is_exact && cg_launch_may_be_running(launch) && could_have_run(check, cursor.args, false) &&
             block->born < launch->tick && (!block->died || launch->tick < block->died))
             return true;
     }
@@ -96,14 +96,14 @@ static uint64_t oldest_running_launch(const struct cg_context *context)
 static bool spans_mappings(const struct cg_device_record *record, const struct cg_block *hit)
 {
     const struct cg_block *source = cg_block_at(record->root);
-    return hit->origin == CG_FROM_MAPPING && source && source->origin == CG_FROM_MAPPING &&
+    return hit->kind == CG_BLOCK_MAPPING && source && source->kind == CG_BLOCK_MAPPING &&
            cg_range_holds(hit->start, hit->size, record->address, record->size) && source != hit &&
            record->bounds.start == source->start;
 }
 
-static bool is_excused(const struct sighting *sighting)
+static bool is_stale(const struct failed_check *check)
 {
-    const struct cg_device_record *record = sighting->record;
+    const struct cg_device_record *record = check->record;
     const struct cg_block *block = cg_block_at(record->address);
     if (block && spans_mappings(record, block))
         return true;
@@ -111,14 +111,14 @@ static bool is_excused(const struct sighting *sighting)
         struct cg_past_block now = cg_block_as_past(block);
         bool is_ordered = block->stream && !cg_stream_is_own(block->stream);
         /* A kernel that is already running can be told of a new buffer, and keeps the table that it has read. */
-        bool is_current = !block->died && !is_ordered && block->origin != CG_FROM_PIECE && !block->has_had_pieces;
+        bool is_current = !block->died && !is_ordered && block->kind != CG_BLOCK_PIECE && !block->has_had_pieces;
         bool is_pool = block->has_had_pieces && record->bounds.start != block->start;
-        if (allows(&now, record) && !is_pool && (is_current || was_alive_for_a_launch(sighting, &now)))
+        if (allows(&now, record) && !is_pool && (is_current || was_alive_for_a_launch(check, &now)))
             return true;
     }
     const struct cg_past_block *past;
     for (size_t age = 0; (past = cg_history_at(age)); age++)
-        if (allows(past, record) && was_alive_for_a_launch(sighting, past))
+        if (allows(past, record) && was_alive_for_a_launch(check, past))
             return true;
     return false;
 }
@@ -140,7 +140,7 @@ static struct cg_buffer blamed_buffer(struct cg_bounds bounds, uint64_t launched
         is_found = has_bounds(past, bounds) && past->born < launched;
         if (is_found) {
             buffer = cg_past_buffer(past);
-            past->settled |= is_write;
+            past->is_reported |= is_write;
         }
     }
     if (bounds.end != bounds.start) {
@@ -172,26 +172,26 @@ static void place_in_global_memory(const struct cg_device_record *record, uint64
         hit->explained = true;
 }
 
-static void note_consequences(const struct sighting *sighting, struct cg_launch_cursor source,
+static void note_consequences(const struct failed_check *check, struct cg_launch_cursor source,
                               const struct cg_finding *finding)
 {
-    struct cg_context *context = sighting->context;
-    if (sighting->record->type != CG_RECORD_WARNING)
+    struct cg_context *context = check->context;
+    if (check->record->type != CG_RECORD_WARNING)
         context->last_bad_access = source.launch ? (struct cg_mark){source.launch->stream, source.launch->tick}
                                                  : (struct cg_mark){context->legacy, cg_core.tick};
-    struct cg_kernel_history *history = source.call ? cg_kernel_history_of(source.call->kernel) : NULL;
-    if (history && sighting->site->access != CG_ACCESS_READ && sighting->record->space == CG_SPACE_GLOBAL) {
+    struct cg_kernel_history *history = source.args ? cg_kernel_history_of(source.args->kernel) : NULL;
+    if (history && check->site->access != CG_ACCESS_READ && check->record->space == CG_SPACE_GLOBAL) {
         *(finding->kind == CG_KIND_USE_AFTER_FREE ? &history->last_late_write : &history->last_overrun) = cg_core.tick;
         history->last_victim_size = finding->allocation.size;
     }
 }
 
-static cg_finding_handle report(const struct sighting *sighting)
+static cg_finding_handle report(const struct failed_check *check)
 {
-    const struct cg_device_record *record = sighting->record;
-    const struct cg_site *site = sighting->site;
-    struct cg_launch_cursor source = find_launch(sighting);
-    const struct cg_kernel *kernel = source.call ? source.call->kernel : NULL;
+    const struct cg_device_record *record = check->record;
+    const struct cg_site *site = check->site;
+    struct cg_launch_cursor source = find_launch(check);
+    const struct cg_kernel *kernel = source.args ? source.args->kernel : NULL;
     struct cg_finding finding = {
         .severity = record->type == CG_RECORD_WARNING ? CG_SEVERITY_WARNING : CG_SEVERITY_ERROR,
         .kind = CG_KIND_OUT_OF_BOUNDS,
@@ -202,15 +202,15 @@ static cg_finding_handle report(const struct sighting *sighting)
         .has_thread = true,
         .address = record->address,
         .size = record->size,
-        .device = sighting->context->device,
-        .mangled = sighting->function->is_kernel || !kernel ? sighting->function->name : kernel->mangled,
+        .device = check->context->device,
+        .mangled = check->function->is_kernel || !kernel ? check->function->name : kernel->mangled,
         .library = kernel ? kernel->library : NULL,
-        .file = site->line ? sighting->binding->unit->files[site->file] : NULL,
+        .file = site->line ? check->binding->unit->files[site->file] : NULL,
         .line = site->line,
         .site = site->position,
         .block = {record->block[0], record->block[1], record->block[2]},
         .thread = {record->thread[0], record->thread[1], record->thread[2]},
-        .stack = source.launch ? source.launch->call.stack : 0,
+        .stack = source.launch ? source.launch->args.stack : 0,
     };
     if (record->space == CG_SPACE_GLOBAL)
         place_in_global_memory(record, source.launch ? source.launch->tick : UINT64_MAX, &finding);
@@ -219,44 +219,44 @@ static cg_finding_handle report(const struct sighting *sighting)
             .known = true, .address = record->bounds.start, .size = record->bounds.end - record->bounds.start};
     if (record->type == CG_RECORD_MISALIGNED)
         finding.kind = CG_KIND_MISALIGNED;
-    note_consequences(sighting, source, &finding);
+    note_consequences(check, source, &finding);
     return cg_submit(&finding);
 }
 
-static bool identify(struct cg_context *context, const struct cg_device_record *record, struct sighting *sighting)
+static bool identify(struct cg_context *context, const struct cg_device_record *record, struct failed_check *check)
 {
     const struct cg_binding *binding = cg_binding_of_site(context, record->site);
     if (!binding)
         return false;
     const struct cg_site *site = &binding->unit->sites[record->site - binding->first_site];
-    *sighting = (struct sighting){
+    *check = (struct failed_check){
         context, record, binding, site, &binding->unit->functions[site->function], oldest_running_launch(context)};
     return true;
 }
 
 void cg_access_report(struct cg_context *context, const struct cg_device_record *record)
 {
-    struct sighting sighting;
-    if (!identify(context, record, &sighting))
+    struct failed_check check;
+    if (!identify(context, record, &check))
         return;
     bool relies_on_table =
         record->space == CG_SPACE_GLOBAL && record->type != CG_RECORD_MISALIGNED && record->bounds.start;
-    bool is_dropped = relies_on_table && (context->degraded || is_excused(&sighting));
-    cg_site_note_record(context, record, is_dropped ? 0 : report(&sighting));
+    bool is_dropped = relies_on_table && (context->degraded || is_stale(&check));
+    cg_site_note_record(context, record, is_dropped ? 0 : report(&check));
 }
 
 bool cg_access_report_suspect(struct cg_context *context, bool only_if_freed)
 {
-    struct sighting newest = {0}, sighting;
+    struct failed_check newest = {0}, check;
     for (size_t index = 0; context->host && index < CG_SUSPECT_SLOTS; index++) {
         const struct cg_device_record *record = &context->host->suspects[index];
         if (!record->ticket || (newest.record && (int32_t)(record->ticket - newest.record->ticket) < 0) ||
-            !identify(context, record, &sighting) || (only_if_freed && !cg_history_holding(record->address)))
+            !identify(context, record, &check) || (only_if_freed && !cg_history_holding(record->address)))
             continue;
         const struct cg_block *block = cg_allocation_at(record->address);
-        const struct cg_launch *launch = find_launch(&sighting).launch;
+        const struct cg_launch *launch = find_launch(&check).launch;
         if (launch && cg_launch_may_be_running(launch) && (!block || block->born > launch->tick))
-            newest = sighting;
+            newest = check;
     }
     if (newest.record)
         report(&newest);

@@ -11,7 +11,7 @@
 static CG_THREAD_LOCAL bool pool_is_growing;
 static struct cg_map exportable_pools;
 
-void cg_piece_pool_is_growing(bool growing)
+void cg_heap_pool_is_growing(bool growing)
 {
     pool_is_growing = growing;
 }
@@ -29,7 +29,7 @@ void cg_heap_note_exportable_pool(CUmemoryPool pool, bool exportable)
 /* The stream that the new buffer's changes follow. NULL leaves the call to the driver. */
 static struct cg_stream *stream_for(const struct cg_alloc_request *request)
 {
-    if (request->origin == CG_FROM_POOL) {
+    if (request->kind == CG_BLOCK_POOL) {
         struct cg_stream *stream = cg_stream_of(request->stream);
         return stream && !cg_stream_is_capturing(stream) ? stream : NULL;
     }
@@ -39,13 +39,13 @@ static struct cg_stream *stream_for(const struct cg_alloc_request *request)
 
 static struct cg_layout plan(const struct cg_alloc_request *request, struct cg_context *context)
 {
-    if (pool_is_growing && request->origin == CG_FROM_DEVICE)
+    if (pool_is_growing && request->kind == CG_BLOCK_DEVICE)
         return cg_layout_bare(request->size);
     /* An unnamed pool is the device's current one, which may be any of them. */
     bool exportable =
-        request->origin == CG_FROM_POOL &&
+        request->kind == CG_BLOCK_POOL &&
         (request->pool ? cg_map_get(&exportable_pools, (uintptr_t)request->pool) != NULL : exportable_pools.count > 0);
-    return cg_layout_plan(context, request->origin, request->size, !exportable);
+    return cg_layout_plan(context, request->kind, request->size, !exportable);
 }
 
 /* Whatever fails for want of memory is tried with less of ours: first without the quarantine, then without guards. */
@@ -81,7 +81,7 @@ static void hand_out(const struct cg_block *block)
     /* Another stream may use it as soon as the host sees this one idle, so its guards can't wait for a launch. */
     if (!cg_stream_is_own(block->stream)) {
         cg_order_track();
-        cg_upkeep_flush(block->stream);
+        cg_backlog_flush(block->stream);
     }
     if (!block->framework_owned)
         cg_block_hand_out(block);
@@ -110,7 +110,7 @@ CUresult cg_heap_allocate(struct cg_alloc_request *request, CUdeviceptr *address
         cg_unlock();
         return CUDA_SUCCESS;
     }
-    struct cg_block *block = stream ? cg_block_new(request->origin, 0, 0, stack) : NULL;
+    struct cg_block *block = stream ? cg_block_new(request->kind, 0, 0, stack) : NULL;
     if (!block) {
         cg_unlock();
         return request->allocate(request, &layout.raw_size, address);
@@ -136,11 +136,11 @@ CUresult cg_heap_allocate(struct cg_alloc_request *request, CUdeviceptr *address
     }
     block->context = context;
     block->device = context->device;
-    block->framework_owned = pool_is_growing && request->origin == CG_FROM_DEVICE;
+    block->framework_owned = pool_is_growing && request->kind == CG_BLOCK_DEVICE;
     place(block, *address, request->size, layout);
     *address = block->start;
-    cg_device_of(context->device)->has_pools |= request->origin == CG_FROM_POOL;
-    cg_block_follow(block, stream);
+    cg_device_of(context->device)->has_pools |= request->kind == CG_BLOCK_POOL;
+    cg_block_set_stream(block, stream);
     cg_block_add(block);
     hand_out(block);
     cg_unlock();

@@ -17,12 +17,12 @@ void cg_stream_catch_up(struct cg_stream *stream)
     cg_context_expect(context, result, "ordering a table update");
 }
 
-void cg_stream_note_upkeep(struct cg_stream *stream)
+void cg_note_own_work(struct cg_stream *stream)
 {
     if (cg_stream_is_own(stream))
         stream->context->own_batches++;
     else
-        stream->last_work = stream->last_upkeep = cg_next_tick();
+        stream->last_work = stream->last_update = cg_next_tick();
 }
 
 void cg_batch_end(struct cg_stream *stream)
@@ -36,12 +36,12 @@ void cg_batch_end(struct cg_stream *stream)
         enum cg_own_kernel kernel = header->count <= CG_SMALL_BATCH ? CG_UPDATE_KERNEL : CG_LARGE_UPDATE_KERNEL;
         header->mailbox = context->mailbox;
         header->version++;
-        header->breadcrumb = (uint32_t)stream->owed_breadcrumb;
-        header->breadcrumb_at = stream->owed_breadcrumb ? cg_breadcrumb_address(context, stream->breadcrumb) : 0;
-        stream->owed_breadcrumb = 0;
+        header->marker = (uint32_t)stream->owed_marker;
+        header->marker_at = stream->owed_marker ? cg_marker_address(context, stream->marker) : 0;
+        stream->owed_marker = 0;
         CUresult result = cg_own_kernel_launch(kernel, 1, &context->batch, stream);
         cg_context_expect(context, result, "updating the table and the canaries");
-        cg_stream_note_upkeep(stream);
+        cg_note_own_work(stream);
     }
     header->count = header->unlists_zones = 0;
 }
@@ -59,11 +59,11 @@ void cg_own_stream_wait(struct cg_context *context)
 {
     if (!cg_context_works(context))
         return;
-    struct cg_visit visit = cg_visit_begin(context);
+    struct cg_context_scope scope = cg_context_enter(context);
     CUstream own = context->own->handle;
     cg_unlock();
     CUresult result = cg_core.driver->cuStreamSynchronize(own);
     cg_lock();
-    cg_visit_end(visit);
+    cg_context_leave(scope);
     cg_context_expect(context, result, "waiting for cudaguard's kernels");
 }

@@ -1,4 +1,4 @@
-/* Sends ops to the device, in order, on one stream. Call within a visit to the stream's context. */
+/* Sends ops to the device, in order, on one stream. Call within a scope to the stream's context. */
 #pragma once
 
 #include "libguard/core/context.h"
@@ -13,6 +13,6 @@ void cg_batch_end(struct cg_stream *stream);
  */
 void cg_stream_catch_up(struct cg_stream *stream);
 /* Work of ours was queued on it. */
-void cg_stream_note_upkeep(struct cg_stream *stream);
+void cg_note_own_work(struct cg_stream *stream);
 /* Blocks until our own stream is idle. Drops the lock meanwhile. */
 void cg_own_stream_wait(struct cg_context *context);

@@ -8,21 +8,21 @@
 /* The driver spaces small allocations this far apart, and textures need this alignment. */
 #define CG_GRANULE 512U
 
-enum cg_origin {
+enum cg_block_kind {
     /* We made these allocations, so we may have padded them. */
-    CG_FROM_DEVICE,
-    CG_FROM_MANAGED,
-    CG_FROM_POOL,
-    CG_FROM_FENCE,
+    CG_BLOCK_DEVICE,
+    CG_BLOCK_MANAGED,
+    CG_BLOCK_POOL,
+    CG_BLOCK_FENCE,
     /* These we only saw. */
-    CG_FROM_PINNED,
-    CG_FROM_REGISTERED,
-    CG_FROM_MAPPING,
-    CG_FROM_IMPORT,
-    CG_FROM_MODULE,
-    CG_FROM_GRAPH,
+    CG_BLOCK_PINNED,
+    CG_BLOCK_REGISTERED,
+    CG_BLOCK_MAPPING,
+    CG_BLOCK_IMPORT,
+    CG_BLOCK_MODULE,
+    CG_BLOCK_GRAPH,
     /* Part of another block. */
-    CG_FROM_PIECE,
+    CG_BLOCK_PIECE,
 };
 
 enum cg_canaries { CG_NO_CANARIES, CG_IN_GUARDS, CG_THROUGHOUT };
@@ -39,7 +39,7 @@ struct cg_use {
 };
 
 /* Freed blocks that still have their memory, oldest first. */
-struct cg_shelf {
+struct cg_freed_list {
     struct cg_list blocks;
     uint64_t bytes, count;
 };
@@ -48,7 +48,7 @@ struct cg_block {
     struct cg_block *left, *right; /* in the registry */
     uint64_t low, high;            /* all that belongs to it: guard zones, slack and fence pages too */
     uint32_t serial;
-    enum cg_origin origin;
+    enum cg_block_kind kind;
     struct cg_block **link; /* the registry's pointer to it */
     uint64_t start, size;   /* what the program asked for */
     uint64_t raw, raw_size; /* what the driver gave */
@@ -64,9 +64,9 @@ struct cg_block {
     char *name;
 
     enum cg_canaries wanted, written;
-    struct cg_link backlog; /* in its stream's, while `queued` */
-    uint32_t *zone_slots;   /* while its guards are written */
-    struct cg_shelf *shelf; /* that holds it after its free, or NULL */
+    struct cg_link backlog;     /* in its stream's, while `queued` */
+    uint32_t *zone_slots;       /* while its guards are written */
+    struct cg_freed_list *list; /* that holds it after its free, or NULL */
     struct cg_link shelved;
 
     CG_VECTOR(struct cg_use) uses;
@@ -94,7 +94,7 @@ static inline uint64_t cg_block_end(const struct cg_block *block)
 
 static inline bool cg_block_is_ours(const struct cg_block *block)
 {
-    return block->origin <= CG_FROM_FENCE;
+    return block->kind <= CG_BLOCK_FENCE;
 }
 
 static inline bool cg_range_holds(uint64_t start, uint64_t size, uint64_t address, uint64_t length)
@@ -110,26 +110,26 @@ static inline struct cg_buffer cg_block_buffer(const struct cg_block *block)
                               block->name, block->stack,     block->freed_stack};
 }
 
-static inline struct cg_block *cg_shelved_block(struct cg_link *link)
+static inline struct cg_block *cg_freed_block(struct cg_link *link)
 {
     return CG_ITEM_OF(link, struct cg_block, shelved);
 }
 
-static inline void cg_shelve(struct cg_shelf *shelf, struct cg_block *block)
+static inline void cg_freed_list_add(struct cg_freed_list *list, struct cg_block *block)
 {
-    cg_list_append(&shelf->blocks, &block->shelved);
-    shelf->bytes += block->raw_size;
-    shelf->count++;
-    block->shelf = shelf;
+    cg_list_append(&list->blocks, &block->shelved);
+    list->bytes += block->raw_size;
+    list->count++;
+    block->list = list;
 }
 
-static inline void cg_unshelve(struct cg_block *block)
+static inline void cg_freed_list_remove(struct cg_block *block)
 {
-    struct cg_shelf *shelf = block->shelf;
-    if (!shelf)
+    struct cg_freed_list *list = block->list;
+    if (!list)
         return;
-    cg_list_remove(&shelf->blocks, &block->shelved);
-    shelf->bytes -= block->raw_size;
-    shelf->count--;
-    block->shelf = NULL;
+    cg_list_remove(&list->blocks, &block->shelved);
+    list->bytes -= block->raw_size;
+    list->count--;
+    block->list = NULL;
 }

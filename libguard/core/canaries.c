@@ -53,7 +53,7 @@ static bool take_slots(struct cg_block *block)
     return block->zone_slots != NULL;
 }
 
-void cg_canaries_check_out(struct cg_block *block)
+void cg_canaries_verify_and_unlist(struct cg_block *block)
 {
     if (block->written != CG_IN_GUARDS || block->wanted == CG_IN_GUARDS)
         return;
@@ -75,23 +75,23 @@ static void fill(const struct cg_block *block, uint64_t address, uint64_t size)
                 stream->context,
                 cg_core.driver->cuMemsetD32Async(address, CG_CANARY(block->serial), words, stream->handle),
                 "poisoning a buffer");
-        cg_stream_note_upkeep(stream);
+        cg_note_own_work(stream);
     }
     struct cg_zone rest = {address + 4 * words, (uint32_t)(size - 4 * words), block->serial};
     if (rest.size)
         cg_batch_add(stream, (struct cg_op){.type = CG_OP_FILL, .zone = rest});
 }
 
-struct cg_stretch cg_canaries_poisoned(const struct cg_block *block)
+struct cg_poisoned_range cg_canaries_poisoned(const struct cg_block *block)
 {
-    return (struct cg_stretch){block->start - block->before, block->before + block->size + block->after, block->serial,
-                               0};
+    return (struct cg_poisoned_range){block->start - block->before, block->before + block->size + block->after,
+                                      block->serial, 0};
 }
 
 void cg_canaries_write(struct cg_block *block)
 {
     if (block->wanted == CG_THROUGHOUT) {
-        struct cg_stretch poisoned = cg_canaries_poisoned(block);
+        struct cg_poisoned_range poisoned = cg_canaries_poisoned(block);
         fill(block, poisoned.address, poisoned.size);
         block->written = CG_THROUGHOUT;
     } else if (block->wanted == CG_IN_GUARDS && (block->zone_slots || take_slots(block))) {
@@ -104,12 +104,12 @@ void cg_canaries_write(struct cg_block *block)
 
 void cg_canaries_fill_contents(const struct cg_block *block)
 {
-    struct cg_visit visit = cg_visit_begin(block->context);
+    struct cg_context_scope scope = cg_context_enter(block->context);
     uint64_t head = cg_min(cg_round_up(block->start, 4) - block->start, block->size);
     if (head)
         cg_batch_add(block->stream,
                      (struct cg_op){.type = CG_OP_FILL, .zone = {block->start, (uint32_t)head, block->serial}});
     fill(block, block->start + head, block->size - head);
     cg_batch_end(block->stream);
-    cg_visit_end(visit);
+    cg_context_leave(scope);
 }

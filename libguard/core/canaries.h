@@ -5,10 +5,10 @@
 #include "libguard/core/block.h"
 
 /* If the block no longer wants the guards that it has: checks them, and takes them off the zone list. */
-void cg_canaries_check_out(struct cg_block *block);
+void cg_canaries_verify_and_unlist(struct cg_block *block);
 /* Writes what the block wants. */
 void cg_canaries_write(struct cg_block *block);
 /* Fills the bytes that the program asked for, at once, in the order of the block's stream. */
 void cg_canaries_fill_contents(const struct cg_block *block);
 /* What is poisoned in a freed block. */
-struct cg_stretch cg_canaries_poisoned(const struct cg_block *block);
+struct cg_poisoned_range cg_canaries_poisoned(const struct cg_block *block);

@@ -45,7 +45,7 @@ static bool find_owner(struct damage damage, struct owner *owner)
 /* A pool may have handed the memory on to another stream before our last look at it. */
 static bool may_be_recycled(const struct cg_context *context, const struct owner *owner)
 {
-    if (owner->block || owner->past.origin != CG_FROM_PIECE)
+    if (owner->block || owner->past.kind != CG_BLOCK_PIECE)
         return false;
     CG_VECTOR_EACH (stream, &context->streams)
         if (*stream != owner->past.stream && (*stream)->last_work > owner->past.died)
@@ -60,15 +60,15 @@ static bool could_be_writer(const struct cg_launch *launch, const struct owner *
         return launch->tick == damage.launch;
     if (after_free)
         return launch->tick > owner->past.died;
-    return launch->tick > cg_max(launch->stream->settled, owner->past.born) &&
+    return launch->tick > cg_max(launch->stream->sweep_read_through, owner->past.born) &&
            (!owner->past.died || launch->tick < owner->past.died);
 }
 
 /* A site writes one record until the host has read it, so launches queued by then may have repeated its bad write. */
 static bool has_reported_writes(struct cg_launch_cursor cursor, bool after_free)
 {
-    const struct cg_kernel_history *history = cursor.call->kernel->history;
-    return cursor.call->checked && history &&
+    const struct cg_kernel_history *history = cursor.args->kernel->history;
+    return cursor.args->checked && history &&
            cursor.launch->tick <= (after_free ? history->last_late_write : history->last_overrun);
 }
 
@@ -77,46 +77,46 @@ static bool reported_kernel_had_it(const struct cg_context *context, const struc
 {
     for (struct cg_launch_cursor cursor = {.context = context}; cg_launch_log_next(&cursor);)
         if (cursor.launch->tick > owner->past.born && has_reported_writes(cursor, after_free) &&
-            cg_call_was_given(cursor.call, owner->past.start, owner->past.size))
+            cg_kernel_was_given(cursor.args, owner->past.start, owner->past.size))
             return true;
     return false;
 }
 
 /* Lists the launches that may have done it. False if a kernel whose bad writes are reported is the likely one. */
-static bool line_up(const struct cg_context *context, const struct owner *owner, struct damage damage, bool after_free,
-                    struct cg_lineup *lineup)
+static bool list_suspects(const struct cg_context *context, const struct owner *owner, struct damage damage,
+                          bool after_free, struct cg_suspect_list *list)
 {
     bool is_explained = false;
     int passes = owner->block && owner->block->peers_write ? 2 : 3;
-    /* First closed kernels that were given the buffer, then any that were, then any closed one. */
-    for (int pass = 0; pass < passes && !lineup->count && !is_explained; pass++) {
-        for (struct cg_launch_cursor cursor = {.context = context};
-             cg_launch_log_next(&cursor) && !lineup->overflowed;) {
-            const struct cg_call *call = cursor.call;
+    /* First unchecked kernels that were given the buffer, then any that were, then any unchecked one. */
+    for (int pass = 0; pass < passes && !list->count && !is_explained; pass++) {
+        for (struct cg_launch_cursor cursor = {.context = context}; cg_launch_log_next(&cursor) && !list->overflowed;) {
+            const struct cg_kernel_args *args = cursor.args;
             if (!could_be_writer(cursor.launch, owner, damage, after_free))
                 continue;
             bool is_reported = has_reported_writes(cursor, after_free);
-            bool was_given = cg_call_was_given(call, owner->past.start, owner->past.size);
+            bool was_given = cg_kernel_was_given(args, owner->past.start, owner->past.size);
             /* A kernel that overran one buffer may use others correctly, but hardly others of the same size. */
-            const struct cg_kernel_history *history = call->kernel->history;
+            const struct cg_kernel_history *history = args->kernel->history;
             if (is_reported && was_given && (pass > 0 || history->last_victim_size == owner->past.size))
                 return false;
             is_explained |= is_reported;
-            if (pass == 0   ? was_given && cg_call_is_closed(call)
+            if (pass == 0   ? was_given && cg_may_access_unchecked(args)
                 : pass == 1 ? was_given
-                            : cg_call_is_closed(call) || damage.launch)
-                cg_lineup_add(lineup, cursor.launch, call);
+                            : cg_may_access_unchecked(args) || damage.launch)
+                cg_suspects_add(list, cursor.launch, args);
         }
     }
-    return lineup->count || !(is_explained || reported_kernel_had_it(context, owner, after_free));
+    return list->count || !(is_explained || reported_kernel_had_it(context, owner, after_free));
 }
 
 static void report(struct cg_context *context, const struct owner *owner, struct damage damage)
 {
     const struct cg_past_block *past = &owner->past;
     bool after_free = past->died && damage.start < past->start + past->size && damage.end > past->start;
-    struct cg_lineup *lineup = cg_lineup_begin();
-    if (past->settled || may_be_recycled(context, owner) || !line_up(context, owner, damage, after_free, lineup))
+    struct cg_suspect_list *list = cg_suspects_begin();
+    if (past->is_reported || may_be_recycled(context, owner) ||
+        !list_suspects(context, owner, damage, after_free, list))
         return;
     struct cg_finding finding = {
         .kind = after_free ? CG_KIND_USE_AFTER_FREE : CG_KIND_OUT_OF_BOUNDS,
@@ -133,10 +133,10 @@ static void report(struct cg_context *context, const struct owner *owner, struct
         finding.allocation.freed = false;
         finding.allocation.freed_stack = 0;
     }
-    cg_lineup_show(lineup, &finding);
+    cg_suspects_show(list, &finding);
     if (owner->block && owner->block->peers_write)
         finding.note = "The buffer is in a symmetric heap, so the write may have come from another PE.";
-    else if (lineup->count != 1 && cg_core.options.verify != CG_VERIFY_LAUNCH)
+    else if (list->count != 1 && cg_core.options.verify != CG_VERIFY_LAUNCH)
         finding.note = "With verify=launch the guard zones are swept after each kernel, which names the writer.";
     cg_submit(&finding);
 }
@@ -146,14 +146,14 @@ static void mark_damaged(const struct owner *owner)
 {
     struct cg_block *block = owner->block;
     if (!block) {
-        owner->remembered->settled = true;
+        owner->remembered->is_reported = true;
         return;
     }
     block->damaged = true;
     /* A pool's buffer may be freed on any stream, which a late fill on the first could overtake. */
     if (!block->died && cg_context_works(block->context) &&
-        (cg_stream_is_own(block->stream) || block->origin == CG_FROM_PIECE || block->framework_owned))
-        cg_block_want(block, CG_IN_GUARDS);
+        (cg_stream_is_own(block->stream) || block->kind == CG_BLOCK_PIECE || block->framework_owned))
+        cg_block_set_canaries(block, CG_IN_GUARDS);
 }
 
 static int by_address(const void *left, const void *right)

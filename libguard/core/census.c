@@ -21,18 +21,18 @@ struct cg_kernel_history *cg_kernel_history_of(struct cg_kernel *kernel)
     return kernel->history = history;
 }
 
-void cg_census_count(const struct cg_call *call)
+void cg_coverage_count_launch(const struct cg_kernel_args *args)
 {
-    struct cg_kernel_history *history = call->kernel ? cg_kernel_history_of(call->kernel) : NULL;
+    struct cg_kernel_history *history = args->kernel ? cg_kernel_history_of(args->kernel) : NULL;
     launches++;
-    launches_checked += call->checked;
+    launches_checked += args->checked;
     if (history) {
         history->launches++;
-        history->unchecked_launches += !call->checked;
+        history->unchecked_launches += !args->checked;
     }
 }
 
-void cg_census_note_opaque_pool(const char *description)
+void cg_coverage_note_opaque_pool(const char *description)
 {
     CG_VECTOR_EACH (known, &opaque_pools)
         if (!strcmp(*known, description))
@@ -60,7 +60,7 @@ static int by_name_and_reason(const void *left, const void *right)
 }
 
 /* A kernel that was loaded twice, or in two contexts, is listed once. */
-static void merge_twins(void)
+static void merge_duplicates(void)
 {
     if (unchecked.count < 2)
         return;
@@ -75,7 +75,7 @@ static void merge_twins(void)
     unchecked.count = last + 1;
 }
 
-struct cg_coverage cg_census_so_far(void)
+struct cg_coverage cg_coverage_so_far(void)
 {
     struct cg_coverage coverage = {.launches = launches,
                                    .launches_checked = launches_checked,
@@ -91,7 +91,7 @@ struct cg_coverage cg_census_so_far(void)
         if ((*history)->launches > (*history)->unchecked_launches)
             coverage.unchecked_instructions += (*history)->kernel->unchecked_instructions;
     }
-    merge_twins();
+    merge_duplicates();
     coverage.unchecked = unchecked.items;
     coverage.unchecked_count = unchecked.count;
     return coverage;

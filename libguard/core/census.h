@@ -13,7 +13,7 @@ struct cg_kernel_history {
 
 /* NULL when out of memory. */
 struct cg_kernel_history *cg_kernel_history_of(struct cg_kernel *kernel);
-void cg_census_count(const struct cg_call *call);
-void cg_census_note_opaque_pool(const char *description);
+void cg_coverage_count_launch(const struct cg_kernel_args *args);
+void cg_coverage_note_opaque_pool(const char *description);
 /* Valid until the next call. */
-struct cg_coverage cg_census_so_far(void);
+struct cg_coverage cg_coverage_so_far(void);

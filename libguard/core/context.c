@@ -11,31 +11,31 @@
 
 struct cg_context *cg_contexts;
 
-struct cg_visit cg_visit_begin_as_program(const struct cg_context *context)
+struct cg_context_scope cg_context_enter_as_program(const struct cg_context *context)
 {
     const struct cg_driver *driver = cg_core.driver;
-    struct cg_visit visit = {.mode = CU_STREAM_CAPTURE_MODE_RELAXED};
+    struct cg_context_scope scope = {.mode = CU_STREAM_CAPTURE_MODE_RELAXED};
     CUcontext current = NULL;
     driver->cuCtxGetCurrent(&current);
     if (context && !context->closed && current != context->handle)
-        visit.pushed = driver->cuCtxPushCurrent(context->handle) == CUDA_SUCCESS;
-    return visit;
+        scope.pushed = driver->cuCtxPushCurrent(context->handle) == CUDA_SUCCESS;
+    return scope;
 }
 
-struct cg_visit cg_visit_begin(const struct cg_context *context)
+struct cg_context_scope cg_context_enter(const struct cg_context *context)
 {
-    struct cg_visit visit = cg_visit_begin_as_program(context);
+    struct cg_context_scope scope = cg_context_enter_as_program(context);
     if (cg_core.open_captures)
-        visit.relaxed = cg_core.driver->cuThreadExchangeStreamCaptureMode(&visit.mode) == CUDA_SUCCESS;
-    return visit;
+        scope.relaxed = cg_core.driver->cuThreadExchangeStreamCaptureMode(&scope.mode) == CUDA_SUCCESS;
+    return scope;
 }
 
-void cg_visit_end(struct cg_visit visit)
+void cg_context_leave(struct cg_context_scope scope)
 {
     CUcontext popped;
-    if (visit.relaxed)
-        cg_core.driver->cuThreadExchangeStreamCaptureMode(&visit.mode);
-    if (visit.pushed)
+    if (scope.relaxed)
+        cg_core.driver->cuThreadExchangeStreamCaptureMode(&scope.mode);
+    if (scope.pushed)
         cg_core.driver->cuCtxPopCurrent(&popped);
 }
 
@@ -108,7 +108,7 @@ static CUresult make_mailbox(struct cg_context *context)
     return result;
 }
 
-static void equip(struct cg_context *context)
+static void set_up(struct cg_context *context)
 {
     const struct cg_driver *driver = cg_core.driver;
     int concurrent = 0;
@@ -140,9 +140,9 @@ static struct cg_context *open_context(CUcontext handle)
     }
     context->next = cg_contexts;
     cg_contexts = context;
-    struct cg_visit visit = cg_visit_begin(context);
-    equip(context);
-    cg_visit_end(visit);
+    struct cg_context_scope scope = cg_context_enter(context);
+    set_up(context);
+    cg_context_leave(scope);
     cg_watcher_start();
     return context;
 }

@@ -8,15 +8,15 @@
 #include "libguard/core/zone_list.h"
 #include "libguard/support/map.h"
 
-#define CG_BREADCRUMBS 1024
-/* This one holds the cg_call.breadcrumb of the last kernel that a graph began. */
-#define CG_GRAPH_BREADCRUMB 0
+#define CG_MARKERS 1024
+/* This one holds the cg_kernel_args.marker of the last kernel that a graph began. */
+#define CG_GRAPH_MARKER 0
 
 /* Mapped into the device, so that it can be read after the context has faulted. */
 struct cg_host_mailbox {
     struct cg_device_record records[CG_RECORD_SLOTS];
     struct cg_device_record suspects[CG_SUSPECT_SLOTS];
-    uint32_t breadcrumbs[CG_BREADCRUMBS]; /* the tick of a stream's last launch known to have ended */
+    uint32_t markers[CG_MARKERS]; /* the tick of a stream's last launch known to have ended */
 };
 
 struct cg_binding;
@@ -43,7 +43,7 @@ struct cg_context {
     bool has_backlog;            /* on any of its streams */
     CUevent own_progress;
     uint64_t own_batches, own_batches_marked;
-    bool own_is_held_up;              /* we gave up waiting for our own stream, and haven't seen it idle since */
+    bool own_stream_is_blocked;       /* we gave up waiting for our own stream, and haven't seen it idle since */
     bool sweep_is_under_way;          /* on our own stream, and nothing waits for it */
     struct cg_stream *ordered_stream; /* the first to get stream-ordered upkeep */
     bool several_ordered_streams;
@@ -56,7 +56,7 @@ struct cg_context {
     struct cg_mailbox mailbox;
     struct cg_host_mailbox *host;
     uint32_t records_read, canary_records_read, canary_record_limit;
-    bool breadcrumb_taken[CG_BREADCRUMBS];
+    bool marker_taken[CG_MARKERS];
     uint64_t slice_resumes_at, slice_round_began; /* an address in the quarantine, and a tick */
     unsigned routine_sweeps;
     struct cg_mark last_bad_access; /* the latest launch in which a check failed */
@@ -65,7 +65,7 @@ struct cg_context {
     CG_VECTOR(struct cg_binding) bindings;
     uint32_t site_count;
     struct cg_map site_findings; /* by site + 1 */
-    CG_VECTOR(uint32_t) sites_to_harvest;
+    CG_VECTOR(uint32_t) sites_to_read;
 };
 
 /* The open ones. */
@@ -92,9 +92,9 @@ static inline bool cg_context_is_busy(const struct cg_context *context)
     return false;
 }
 
-static inline uint64_t cg_breadcrumb_address(const struct cg_context *context, int slot)
+static inline uint64_t cg_marker_address(const struct cg_context *context, int slot)
 {
-    return context->mailbox.records + offsetof(struct cg_host_mailbox, breadcrumbs) + (unsigned)slot * sizeof(uint32_t);
+    return context->mailbox.records + offsetof(struct cg_host_mailbox, markers) + (unsigned)slot * sizeof(uint32_t);
 }
 
 /* For a call that canaries or the table depend on: a failure degrades the context. Returns whether it succeeded. */
@@ -104,12 +104,12 @@ bool cg_context_expect(struct cg_context *context, CUresult result, const char *
 uint64_t cg_context_take_memory(struct cg_context *context, uint64_t size);
 
 /* Brackets our driver calls: makes the context current, and lifts the limits of the program's captures. */
-struct cg_visit {
+struct cg_context_scope {
     bool pushed, relaxed;
     CUstreamCaptureMode mode;
 };
 
-struct cg_visit cg_visit_begin(const struct cg_context *context);
+struct cg_context_scope cg_context_enter(const struct cg_context *context);
 /* Only makes the context current, for a call that stands for one of the program's. */
-struct cg_visit cg_visit_begin_as_program(const struct cg_context *context);
-void cg_visit_end(struct cg_visit visit);
+struct cg_context_scope cg_context_enter_as_program(const struct cg_context *context);
+void cg_context_leave(struct cg_context_scope scope);

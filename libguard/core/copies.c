@@ -85,7 +85,7 @@ static struct cg_block *misused_block(struct cg_span span)
     struct cg_block *block =
         span.size && cg_may_be_known(cg_registry_extent(), span.address) ? cg_block_at(span.address) : NULL;
     /* Past a registered range lies ordinary memory, which a copy may well be meant to reach. */
-    return is_misused(block, span) && block->origin != CG_FROM_REGISTERED ? block : NULL;
+    return is_misused(block, span) && block->kind != CG_BLOCK_REGISTERED ? block : NULL;
 }
 
 void cg_span_check(const char *api, struct cg_span span, cg_stack_id stack)
@@ -120,7 +120,7 @@ static void note_work(const struct cg_transfer *transfer, cg_stack_id stack)
     if (!stream || cg_stream_is_capturing(stream))
         return;
     if (stream->owes_check)
-        cg_upkeep_flush(stream);
+        cg_backlog_flush(stream);
     cg_order_note_work(stream);
     for (size_t index = 0; index < transfer->span_count; index++)
         cg_span_note_use(transfer->spans[index], stream, cg_core.tick, stack);
@@ -129,7 +129,7 @@ static void note_work(const struct cg_transfer *transfer, cg_stack_id stack)
 /* A graph's allocation is freed between launches, so work for a graph is held against it when that is launched. */
 static bool is_judged_at_launch(const struct cg_transfer *transfer, const struct cg_block *block)
 {
-    if (block->origin != CG_FROM_GRAPH || !block->died)
+    if (block->kind != CG_BLOCK_GRAPH || !block->died)
         return false;
     const struct cg_stream *stream = transfer->stream ? cg_stream_of(transfer->stream) : NULL;
     return !stream || cg_stream_is_capturing(stream);
@@ -165,7 +165,7 @@ static void explain_refusal(const char *api, struct cg_span span, cg_stack_id st
         cg_core.driver->cuMemGetAddressRange(NULL, NULL, span.address) == CUDA_SUCCESS)
         return;
     const struct cg_past_block *past = cg_history_holding(span.address);
-    if (span.on_device || (past && past->origin <= CG_FROM_FENCE))
+    if (span.on_device || (past && past->kind <= CG_BLOCK_FENCE))
         report(api, span, cg_past_buffer(past), stack);
 }
 

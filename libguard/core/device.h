@@ -16,14 +16,14 @@ struct cg_spare_pages {
 struct cg_device {
     uint64_t memory;                   /* in all; 0 until it is first needed */
     uint64_t overhead, overhead_limit; /* memory spent on padding */
-    bool has_promised;                 /* the program was told how much is free */
+    bool has_reported_free_memory;     /* the program was told how much is free */
 
-    struct cg_shelf quarantine;         /* freed by cuMemFree, which waits for the device */
-    struct cg_shelf ordered_quarantine; /* freed in stream order */
+    struct cg_freed_list quarantine;         /* freed by cuMemFree, which waits for the device */
+    struct cg_freed_list ordered_quarantine; /* freed in stream order */
     bool has_pools;
 
-    struct cg_map spare_fences; /* mapped size to the shelf of such fences, freed in stream order */
-    struct cg_shelf unmapped_fences;
+    struct cg_map spare_fences; /* mapped size to the list of such fences, freed in stream order */
+    struct cg_freed_list unmapped_fences;
     CG_VECTOR(struct cg_spare_pages) spare_pages;
     uint64_t spare_page_bytes, page_size;
     uint64_t peers; /* a bit for each device that may reach this one's memory */

@@ -4,8 +4,8 @@
 #include "libguard/core/context.h"
 
 /* Leaves an event behind the stream's work so far. It must take work. */
-void cg_stream_leave_trace(struct cg_stream *stream);
+void cg_stream_record_end(struct cg_stream *stream);
 /* Learns from those events which streams have finished, and recycles the ones that have ended. */
-void cg_streams_follow_traces(struct cg_context *context);
+void cg_streams_query_ends(struct cg_context *context);
 /* The same if there are many. With few, only the program's own waits count, so no race is excused by luck. */
 void cg_streams_tidy(struct cg_context *context);

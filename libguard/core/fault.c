@@ -25,18 +25,18 @@ static bool has_ended(const struct cg_launch *launch)
     const struct cg_stream *stream = launch->stream;
     if (!cg_launch_may_be_running(launch))
         return true;
-    return stream->breadcrumb >= 0 &&
-           (int32_t)(stream->context->host->breadcrumbs[stream->breadcrumb] - (uint32_t)launch->tick) >= 0;
+    return stream->marker >= 0 &&
+           (int32_t)(stream->context->host->markers[stream->marker] - (uint32_t)launch->tick) >= 0;
 }
 
-/* Nothing on a stream can have started after the first launch whose breadcrumb is missing. */
+/* Nothing on a stream can have started after the first launch whose marker is missing. */
 static void find_last_started(struct cg_context *context)
 {
     CG_VECTOR_EACH (stream, &context->streams)
         (*stream)->last_started = UINT64_MAX;
     for (struct cg_launch_cursor cursor = {.context = context}; cg_launch_log_next(&cursor);) {
         const struct cg_launch *launch = cursor.launch;
-        if (launch->leaves_breadcrumb && !has_ended(launch))
+        if (launch->leaves_marker && !has_ended(launch))
             launch->stream->last_started = cg_min(launch->stream->last_started, launch->tick);
     }
 }
@@ -46,47 +46,47 @@ static bool was_running(const struct cg_launch_cursor *cursor)
     const struct cg_launch *launch = cursor->launch;
     if (has_ended(launch) || launch->tick > launch->stream->last_started)
         return false;
-    uint32_t begun = cursor->context->host->breadcrumbs[CG_GRAPH_BREADCRUMB];
-    return !launch->graph || !cursor->call->breadcrumb || !begun || cursor->call->breadcrumb == begun;
+    uint32_t begun = cursor->context->host->markers[CG_GRAPH_MARKER];
+    return !launch->graph || !cursor->args->marker || !begun || cursor->args->marker == begun;
 }
 
 static bool was_given_freed_memory(const struct cg_launch_cursor *cursor)
 {
-    for (size_t index = 0; index < cursor->call->pointer_count; index++) {
-        const struct cg_block *block = cg_block_at(cursor->call->pointers[index]);
-        if (cursor->call->whole_parameters >> index & 1U &&
+    for (size_t index = 0; index < cursor->args->pointer_count; index++) {
+        const struct cg_block *block = cg_block_at(cursor->args->pointers[index]);
+        if (cursor->args->whole_parameters >> index & 1U &&
             (!block || (block->died && block->died < cursor->launch->tick)))
             return true;
     }
     return false;
 }
 
-/* Returns whether the suspects are closed kernels. One with checks would have left a record, so it comes last. */
-static bool line_up(struct cg_context *context, struct cg_lineup *lineup)
+/* Returns whether the suspects are unchecked kernels. One with checks would have left a record, so it comes last. */
+static bool list_suspects(struct cg_context *context, struct cg_suspect_list *list)
 {
     find_last_started(context);
     for (int pass = 0; pass < 3; pass++) {
-        if (pass == 2 && lineup->count)
+        if (pass == 2 && list->count)
             return true;
         for (struct cg_launch_cursor cursor = {.context = context}; cg_launch_log_next(&cursor);) {
-            bool is_closed = cg_call_is_closed(cursor.call);
-            if (was_running(&cursor) && (pass == 2 || (is_closed && (pass == 1 || was_given_freed_memory(&cursor)))))
-                cg_lineup_add(lineup, cursor.launch, cursor.call);
+            bool is_unchecked = cg_may_access_unchecked(cursor.args);
+            if (was_running(&cursor) && (pass == 2 || (is_unchecked && (pass == 1 || was_given_freed_memory(&cursor)))))
+                cg_suspects_add(list, cursor.launch, cursor.args);
         }
     }
     return false;
 }
 
 /* Blames the fence, and its buffer where the suspects had just one, or one that was freed. */
-static void blame_fence(const struct cg_lineup *lineup, struct cg_finding *finding)
+static void blame_fence(const struct cg_suspect_list *list, struct cg_finding *finding)
 {
     const struct cg_buffer *live = NULL, *freed = NULL;
     bool several_live = false, several_freed = false;
-    for (const struct cg_suspect *suspect = lineup->suspects; suspect < lineup->suspects + lineup->count; suspect++) {
+    for (const struct cg_suspect *suspect = list->suspects; suspect < list->suspects + list->count; suspect++) {
         for (size_t index = 0; index < suspect->argument_count; index++) {
             const struct cg_buffer *buffer = &suspect->arguments[index].buffer;
             const struct cg_block *block = buffer->known ? cg_allocation_at(buffer->address) : NULL;
-            if (!block || block->origin != CG_FROM_FENCE)
+            if (!block || block->kind != CG_BLOCK_FENCE)
                 continue;
             const struct cg_buffer **kept = buffer->freed ? &freed : &live;
             *(buffer->freed ? &several_freed : &several_live) |= *kept && (*kept)->address != buffer->address;
@@ -100,7 +100,7 @@ static void blame_fence(const struct cg_lineup *lineup, struct cg_finding *findi
         finding->allocation = *live;
 }
 
-static void explain(struct cg_text *note, CUresult result, const struct cg_lineup *lineup, bool is_fenced)
+static void explain(struct cg_text *note, CUresult result, const struct cg_suspect_list *list, bool is_fenced)
 {
     const char *name = "an unknown error";
     cg_core.driver->cuGetErrorName(result, &name);
@@ -110,9 +110,9 @@ static void explain(struct cg_text *note, CUresult result, const struct cg_lineu
                           "read a little past their operands on purpose.");
     else if (result == CUDA_ERROR_ILLEGAL_ADDRESS)
         cg_text_add(note, " With fence=end a kernel faults at its first step past a buffer.");
-    if (lineup->overflowed)
+    if (list->overflowed)
         cg_text_add(note, " More launches are possible than are listed.");
-    if (lineup->count > 1 && cg_core.options.verify != CG_VERIFY_LAUNCH)
+    if (list->count > 1 && cg_core.options.verify != CG_VERIFY_LAUNCH)
         cg_text_add(note, " verify=launch narrows the launches down to one for each stream.");
 }
 
@@ -125,18 +125,18 @@ void cg_fault_report(struct cg_context *context, CUresult result)
     struct cg_mark bad_access = context->last_bad_access;
     if (!context->host || (bad_access.stream && bad_access.tick > bad_access.stream->done))
         return;
-    struct cg_lineup *lineup = cg_lineup_begin();
-    bool is_closed = line_up(context, lineup);
-    if (result == CUDA_ERROR_ILLEGAL_ADDRESS && cg_access_report_suspect(context, is_closed))
+    struct cg_suspect_list *list = cg_suspects_begin();
+    bool is_unchecked = list_suspects(context, list);
+    if (result == CUDA_ERROR_ILLEGAL_ADDRESS && cg_access_report_suspect(context, is_unchecked))
         return;
 
     struct cg_finding finding = {.kind = CG_KIND_FAULT, .detector = CG_DETECTOR_DEVICE, .device = context->device};
     bool is_fenced = cg_core.options.fence != CG_FENCE_OFF && result == CUDA_ERROR_ILLEGAL_ADDRESS;
     if (is_fenced)
-        blame_fence(lineup, &finding);
-    cg_lineup_show(lineup, &finding);
+        blame_fence(list, &finding);
+    cg_suspects_show(list, &finding);
     struct cg_text note = {0};
-    explain(&note, result, lineup, is_fenced);
+    explain(&note, result, list, is_fenced);
     finding.note = note.data;
     cg_submit(&finding);
     cg_text_free(&note);

@@ -120,10 +120,10 @@ static bool is_quiet_for(const struct cg_block *block, const struct cg_stream *s
 
 static bool reuse(const struct cg_stream *stream, struct mapping *mapping)
 {
-    const struct cg_shelf *shelf = cg_map_get(&cg_device_of(stream->context->device)->spare_fences, mapping->size);
-    struct cg_link *link = shelf ? shelf->blocks.first : NULL;
+    const struct cg_freed_list *list = cg_map_get(&cg_device_of(stream->context->device)->spare_fences, mapping->size);
+    struct cg_link *link = list ? list->blocks.first : NULL;
     for (unsigned tried = 0; link && tried < MAX_SPARES_TRIED; link = link->next, tried++) {
-        struct cg_block *spare = cg_shelved_block(link);
+        struct cg_block *spare = cg_freed_block(link);
         if (spare->context == stream->context && is_quiet_for(spare, stream)) {
             mapping->address = spare->raw;
             mapping->handle = spare->handle;
@@ -181,11 +181,11 @@ struct cg_block *cg_fence_allocate(struct cg_stream *stream, uint64_t size, cg_s
         explain_fallback("a graph is being captured");
         return NULL;
     }
-    struct cg_block *block = cg_block_new(CG_FROM_FENCE, 0, 0, stack);
+    struct cg_block *block = cg_block_new(CG_BLOCK_FENCE, 0, 0, stack);
     struct mapping mapping;
-    struct cg_visit visit = cg_visit_begin(context);
+    struct cg_context_scope scope = cg_context_enter(context);
     bool is_mapped = block && find_mapping(stream, size, &mapping);
-    cg_visit_end(visit);
+    cg_context_leave(scope);
     if (!is_mapped) {
         free(block);
         return NULL;
@@ -193,7 +193,7 @@ struct cg_block *cg_fence_allocate(struct cg_stream *stream, uint64_t size, cg_s
     place(block, mapping, size);
     block->context = context;
     block->device = context->device;
-    cg_block_follow(block, stream);
+    cg_block_set_stream(block, stream);
     cg_block_add(block);
     return block;
 }
@@ -220,25 +220,25 @@ void cg_fence_dismantle(struct cg_block *block)
 
 static void keep_addresses(struct cg_block *block, bool keep_pages)
 {
-    struct cg_shelf *shelf = &cg_device_of(block->device)->unmapped_fences;
-    struct cg_visit visit = cg_visit_begin(block->context);
+    struct cg_freed_list *list = &cg_device_of(block->device)->unmapped_fences;
+    struct cg_context_scope scope = cg_context_enter(block->context);
     unmap(block, keep_pages);
-    cg_unshelve(block);
-    cg_shelve(shelf, block);
-    if (shelf->count > MAX_UNMAPPED) {
-        struct cg_block *oldest = cg_shelved_block(shelf->blocks.first);
+    cg_freed_list_remove(block);
+    cg_freed_list_add(list, block);
+    if (list->count > MAX_UNMAPPED) {
+        struct cg_block *oldest = cg_freed_block(list->blocks.first);
         cg_fence_dismantle(oldest);
         cg_block_retire(oldest);
     }
-    cg_visit_end(visit);
+    cg_context_leave(scope);
 }
 
 void cg_fence_free(struct cg_block *block, cg_stack_id stack)
 {
     struct cg_context *context = block->context;
-    cg_block_kill(block, stack, CG_NO_CANARIES);
+    cg_block_mark_freed(block, stack, CG_NO_CANARIES);
     if (block->written_at) {
-        cg_upkeep_flush(context->own);
+        cg_backlog_flush(context->own);
         cg_own_stream_wait(context);
         /* If that wait failed, our kernel may still be reading the pages. */
         if (context->degraded && !context->closed)
@@ -251,14 +251,14 @@ void cg_fence_free(struct cg_block *block, cg_stack_id stack)
 void cg_fence_free_in_order(struct cg_block *block, cg_stack_id stack)
 {
     struct cg_map *spares = &cg_device_of(block->device)->spare_fences;
-    struct cg_shelf *shelf = cg_map_get(spares, block->raw_size);
-    cg_block_kill(block, stack, CG_NO_CANARIES);
-    if (!shelf && (shelf = calloc(1, sizeof *shelf)) && !cg_map_put(spares, block->raw_size, shelf)) {
-        free(shelf);
-        shelf = NULL;
+    struct cg_freed_list *list = cg_map_get(spares, block->raw_size);
+    cg_block_mark_freed(block, stack, CG_NO_CANARIES);
+    if (!list && (list = calloc(1, sizeof *list)) && !cg_map_put(spares, block->raw_size, list)) {
+        free(list);
+        list = NULL;
     }
-    if (shelf)
-        cg_shelve(shelf, block);
+    if (list)
+        cg_freed_list_add(list, block);
 }
 
 uint64_t cg_fence_spare_bytes(const struct cg_device *device)
@@ -266,7 +266,7 @@ uint64_t cg_fence_spare_bytes(const struct cg_device *device)
     uint64_t bytes = device->spare_page_bytes;
     size_t cursor = 0;
     for (const struct cg_map_entry *entry; (entry = cg_map_next(&device->spare_fences, &cursor));)
-        bytes += ((const struct cg_shelf *)entry->value)->bytes;
+        bytes += ((const struct cg_freed_list *)entry->value)->bytes;
     return bytes;
 }
 
@@ -275,13 +275,13 @@ bool cg_fence_release_spares(struct cg_device *device)
     uint64_t held = cg_fence_spare_bytes(device);
     size_t cursor = 0;
     for (const struct cg_map_entry *entry; (entry = cg_map_next(&device->spare_fences, &cursor));) {
-        for (struct cg_link *link = ((struct cg_shelf *)entry->value)->blocks.first; link;) {
-            struct cg_block *spare = cg_shelved_block(link);
+        for (struct cg_link *link = ((struct cg_freed_list *)entry->value)->blocks.first; link;) {
+            struct cg_block *spare = cg_freed_block(link);
             link = link->next;
-            struct cg_visit visit = cg_visit_begin(spare->context);
+            struct cg_context_scope scope = cg_context_enter(spare->context);
             if (is_quiet_for(spare, NULL) && cg_core.driver->cuStreamQuery(spare->context->own->handle) == CUDA_SUCCESS)
                 keep_addresses(spare, false);
-            cg_visit_end(visit);
+            cg_context_leave(scope);
         }
     }
     CG_VECTOR_EACH (spare, &device->spare_pages)
@@ -298,7 +298,7 @@ void cg_fence_allow_peer(CUcontext peer)
         uint64_t reader_bit = 1ULL << (unsigned)reader->device % CG_MAX_DEVICES;
         cg_device_of(owner->device)->peers |= reader_bit;
         for (const struct cg_block *block = cg_allocation_from(0); block; block = cg_allocation_from(block->high))
-            if (block->origin == CG_FROM_FENCE && block->device == owner->device && !block->unmapped)
+            if (block->kind == CG_BLOCK_FENCE && block->device == owner->device && !block->unmapped)
                 grant_access(block->raw, block->raw_size, reader_bit);
     }
     cg_unlock();

@@ -13,9 +13,9 @@
 static struct cg_map registered_sizes; /* by address */
 static struct cg_map modules_with_globals;
 
-static struct cg_block *new_block(enum cg_origin origin, uint64_t address, uint64_t size, cg_stack_id stack)
+static struct cg_block *new_block(enum cg_block_kind kind, uint64_t address, uint64_t size, cg_stack_id stack)
 {
-    struct cg_block *block = size ? cg_block_new(origin, address, size, stack) : NULL;
+    struct cg_block *block = size ? cg_block_new(kind, address, size, stack) : NULL;
     struct cg_context *context = cg_context_current();
     if (block && context) {
         block->context = context;
@@ -25,11 +25,11 @@ static struct cg_block *new_block(enum cg_origin origin, uint64_t address, uint6
     return block;
 }
 
-void cg_foreign_add(enum cg_origin origin, uint64_t address, uint64_t size)
+void cg_foreign_add(enum cg_block_kind kind, uint64_t address, uint64_t size)
 {
     cg_stack_id stack = cg_stack_capture();
     cg_lock();
-    struct cg_block *block = new_block(origin, address, size, stack);
+    struct cg_block *block = new_block(kind, address, size, stack);
     if (block) {
         block->high = cg_round_up(block->high, CG_GRANULE);
         cg_block_add(block);
@@ -38,23 +38,23 @@ void cg_foreign_add(enum cg_origin origin, uint64_t address, uint64_t size)
 }
 
 /* The guards of any pieces are read a last time before the memory goes. */
-static void evacuate(uint64_t start, uint64_t end)
+static void retire_pieces_and_wait(uint64_t start, uint64_t end)
 {
-    if (cg_pieces_evacuate(start, end))
+    if (cg_pieces_verify_and_retire(start, end))
         for (struct cg_context *context = cg_contexts; context; context = context->next)
             cg_own_stream_wait(context);
 }
 
-void cg_foreign_remove(enum cg_origin origin, uint64_t address)
+void cg_foreign_remove(enum cg_block_kind kind, uint64_t address)
 {
     cg_stack_id stack = cg_stack_capture();
     cg_lock();
     struct cg_block *block = cg_allocation_at(address);
-    if (block && block->origin == origin && block->start == address && block->has_had_pieces) {
-        evacuate(block->low, block->high);
+    if (block && block->kind == kind && block->start == address && block->has_had_pieces) {
+        retire_pieces_and_wait(block->low, block->high);
         block = cg_allocation_at(address);
     }
-    if (block && block->origin == origin && block->start == address) {
+    if (block && block->kind == kind && block->start == address) {
         block->freed_stack = stack;
         cg_block_retire(block);
     }
@@ -82,9 +82,9 @@ static void resize(struct cg_block *block, uint64_t start, uint64_t end)
     cg_registry_insert(block);
 }
 
-static struct cg_block *of_origin(struct cg_block *block, enum cg_origin origin)
+static struct cg_block *if_kind(struct cg_block *block, enum cg_block_kind kind)
 {
-    return block && block->origin == origin ? block : NULL;
+    return block && block->kind == kind ? block : NULL;
 }
 
 static void absorb(struct cg_block *block, struct cg_block *neighbour)
@@ -99,25 +99,25 @@ static void absorb(struct cg_block *block, struct cg_block *neighbour)
     cg_block_destroy(neighbour);
 }
 
-static void join(enum cg_origin origin, uint64_t address, uint64_t size, cg_stack_id stack)
+static void join(enum cg_block_kind kind, uint64_t address, uint64_t size, cg_stack_id stack)
 {
-    struct cg_block *block = new_block(origin, address, size, stack);
+    struct cg_block *block = new_block(kind, address, size, stack);
     if (!block) {
         /* Its neighbours would otherwise have bounds that are too tight. */
         for (size_t side = 0; side < 2; side++)
-            if ((block = of_origin(cg_allocation_at(side ? address + size : address - 1), origin)))
+            if ((block = if_kind(cg_allocation_at(side ? address + size : address - 1), kind)))
                 cg_block_retire(block);
         return;
     }
     cg_block_add(block);
-    absorb(block, of_origin(cg_allocation_at(block->high), origin));
-    absorb(block, of_origin(cg_allocation_at(block->low - 1), origin));
+    absorb(block, if_kind(cg_allocation_at(block->high), kind));
+    absorb(block, if_kind(cg_allocation_at(block->low - 1), kind));
 }
 
-static void cut(enum cg_origin origin, uint64_t start, uint64_t end, cg_stack_id stack)
+static void cut(enum cg_block_kind kind, uint64_t start, uint64_t end, cg_stack_id stack)
 {
-    evacuate(start, end);
-    for (struct cg_block *block; (block = of_origin(cg_allocation_from(start), origin)) && block->low < end;) {
+    retire_pieces_and_wait(start, end);
+    for (struct cg_block *block; (block = if_kind(cg_allocation_from(start), kind)) && block->low < end;) {
         uint64_t low = block->low, high = block->high;
         if (low >= start && high <= end) {
             block->freed_stack = stack;
@@ -125,7 +125,7 @@ static void cut(enum cg_origin origin, uint64_t start, uint64_t end, cg_stack_id
             continue;
         }
         resize(block, low < start ? low : end, low < start ? start : high);
-        struct cg_block *upper = low < start && high > end ? new_block(origin, end, high - end, block->stack) : NULL;
+        struct cg_block *upper = low < start && high > end ? new_block(kind, end, high - end, block->stack) : NULL;
         if (upper) {
             upper->has_had_pieces = block->has_had_pieces;
             upper->replayed = block->replayed;
@@ -138,7 +138,7 @@ void cg_foreign_map(uint64_t address, uint64_t size)
 {
     cg_stack_id stack = cg_stack_capture();
     cg_lock();
-    join(CG_FROM_MAPPING, address, size, stack);
+    join(CG_BLOCK_MAPPING, address, size, stack);
     cg_unlock();
 }
 
@@ -146,7 +146,7 @@ void cg_foreign_unmap(uint64_t address, uint64_t size)
 {
     cg_stack_id stack = cg_stack_capture();
     cg_lock();
-    cut(CG_FROM_MAPPING, address, address + size, stack);
+    cut(CG_BLOCK_MAPPING, address, address + size, stack);
     cg_unlock();
 }
 
@@ -155,7 +155,7 @@ void cg_foreign_register(uint64_t address, uint64_t size)
     cg_stack_id stack = cg_stack_capture();
     cg_lock();
     if (cg_map_put(&registered_sizes, address, (void *)(uintptr_t)size))
-        join(CG_FROM_REGISTERED, address, size, stack);
+        join(CG_BLOCK_REGISTERED, address, size, stack);
     cg_unlock();
 }
 
@@ -164,7 +164,7 @@ void cg_foreign_unregister(uint64_t address)
     cg_lock();
     uint64_t size = (uintptr_t)cg_map_remove(&registered_sizes, address);
     if (size)
-        cut(CG_FROM_REGISTERED, address, address + size, 0);
+        cut(CG_BLOCK_REGISTERED, address, address + size, 0);
     cg_unlock();
 }
 
@@ -177,7 +177,7 @@ void cg_foreign_add_global(const void *handle, const char *name, uint64_t addres
     struct cg_block *block = NULL;
     if ((!known || known->low >= address + size) &&
         cg_map_put(&modules_with_globals, (uintptr_t)handle, (void *)handle))
-        block = new_block(CG_FROM_MODULE, address, size, 0);
+        block = new_block(CG_BLOCK_MODULE, address, size, 0);
     if (block) {
         block->handle = (uintptr_t)handle;
         block->name = cg_demangle(name);
@@ -194,7 +194,7 @@ void cg_foreign_forget_globals(const void *handle)
     if (cg_map_remove(&modules_with_globals, (uintptr_t)handle)) {
         for (struct cg_block *block = cg_allocation_from(0), *next; block; block = next) {
             next = cg_allocation_from(block->high);
-            if (block->origin == CG_FROM_MODULE && block->handle == (uintptr_t)handle)
+            if (block->kind == CG_BLOCK_MODULE && block->handle == (uintptr_t)handle)
                 cg_block_abandon(block);
         }
     }

@@ -5,9 +5,9 @@
 #include "libguard/driver/driver.h"
 
 /* Pinned or imported memory, which is released as one piece, by its start. */
-void cg_foreign_add(enum cg_origin origin, uint64_t address, uint64_t size);
+void cg_foreign_add(enum cg_block_kind kind, uint64_t address, uint64_t size);
 /* Before the driver's call, as the address may be handed out again at once. */
-void cg_foreign_remove(enum cg_origin origin, uint64_t address);
+void cg_foreign_remove(enum cg_block_kind kind, uint64_t address);
 /* Reports a free of pinned memory that the driver refused. */
 void cg_foreign_free_refused(const char *api, uint64_t address);
 

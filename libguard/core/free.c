@@ -40,7 +40,7 @@ static bool is_refused(const struct free_call *call, const struct cg_block *bloc
     buffer.freed |= block->freeing;
     /* The buffer may have left the quarantine, and its place gone to another. */
     const struct cg_past_block *past = block->start == call->address ? NULL : cg_history_holding(call->address);
-    bool is_stale = past && past->start == call->address && past->origin <= CG_FROM_FENCE &&
+    bool is_stale = past && past->start == call->address && past->kind <= CG_BLOCK_FENCE &&
                     call->address - block->start >= block->size;
     cg_report_bad_free(call->api, call->address, call->stack, is_stale ? cg_past_buffer(past) : buffer);
     return true;
@@ -56,9 +56,9 @@ static CUresult after_foreign_free(const struct free_call *call, CUresult result
                            block ? cg_block_buffer(block) : cg_past_buffer(cg_history_holding(call->address)));
     } else if (result == CUDA_SUCCESS && block && block->start == call->address && !cg_block_is_ours(block)) {
         if (stream && stream->context == block->context)
-            cg_block_follow(block, stream);
-        if (block->origin == CG_FROM_GRAPH)
-            cg_block_kill(block, call->stack, CG_NO_CANARIES);
+            cg_block_set_stream(block, stream);
+        if (block->kind == CG_BLOCK_GRAPH)
+            cg_block_mark_freed(block, call->stack, CG_NO_CANARIES);
         else
             cg_block_retire(block);
     }
@@ -67,7 +67,7 @@ static CUresult after_foreign_free(const struct free_call *call, CUresult result
 }
 
 /* Its context is gone or unusable, so there is nothing to check or hold. Drops the lock. */
-static uint64_t let_go(struct cg_block *block, cg_stack_id stack)
+static uint64_t forget_and_unlock(struct cg_block *block, cg_stack_id stack)
 {
     uint64_t raw = block->raw;
     block->freed_stack = stack;
@@ -79,17 +79,17 @@ static uint64_t let_go(struct cg_block *block, cg_stack_id stack)
 static void free_in_order(struct cg_block *block, struct cg_stream *stream, cg_stack_id stack)
 {
     if (block->has_had_pieces)
-        cg_pieces_evacuate(block->low, block->high);
-    cg_block_follow(block, stream);
-    if (block->origin == CG_FROM_FENCE) {
+        cg_pieces_verify_and_retire(block->low, block->high);
+    cg_block_set_stream(block, stream);
+    if (block->kind == CG_BLOCK_FENCE) {
         cg_fence_free_in_order(block, stack);
-        cg_upkeep_flush(stream);
+        cg_backlog_flush(stream);
     } else {
         cg_quarantine_in_order(block, stack);
     }
     /* This is often the last thing that a thread does. */
     if (stream->thread)
-        cg_stream_leave_trace(stream);
+        cg_stream_record_end(stream);
 }
 
 /* Drops the lock. */
@@ -110,9 +110,9 @@ static CUresult free_after_waiting(struct cg_block *block, cg_stack_id stack)
         return result;
     }
     if (block->has_had_pieces)
-        cg_pieces_evacuate(block->low, block->high);
-    cg_block_follow(block, context->own);
-    if (block->origin == CG_FROM_FENCE)
+        cg_pieces_verify_and_retire(block->low, block->high);
+    cg_block_set_stream(block, context->own);
+    if (block->kind == CG_BLOCK_FENCE)
         cg_fence_free(block, stack);
     else
         cg_quarantine(block, stack);
@@ -136,8 +136,8 @@ CUresult cg_heap_free(CUdeviceptr address, PFN_cuMemFree_v3020 real)
         return CUDA_ERROR_INVALID_VALUE;
     }
     if (!block->context)
-        return real(let_go(block, call.stack));
-    if (block->origin != CG_FROM_POOL || block->context->faulted)
+        return real(forget_and_unlock(block, call.stack));
+    if (block->kind != CG_BLOCK_POOL || block->context->faulted)
         return free_after_waiting(block, call.stack);
 
     /* This free doesn't wait, but our poison must follow whatever its stream still has to do with the buffer. */
@@ -175,17 +175,17 @@ CUresult cg_heap_free_async(CUdeviceptr address, CUstream handle, PFN_cuMemFreeA
         cg_unlock();
         return CUDA_SUCCESS;
     }
-    if (block->origin == CG_FROM_FENCE && block->context)
+    if (block->kind == CG_BLOCK_FENCE && block->context)
         return free_after_waiting(block, call.stack);
     /* Its guards are listed in another context, and must leave that list before the memory can go. */
     struct cg_context *context = block->context;
     uint64_t raw = block->raw;
     block->freed_stack = call.stack;
     if (context)
-        cg_block_follow(block, context->own);
+        cg_block_set_stream(block, context->own);
     cg_block_retire(block);
     if (context) {
-        cg_upkeep_flush(context->own);
+        cg_backlog_flush(context->own);
         cg_own_stream_wait(context);
     }
     cg_unlock();

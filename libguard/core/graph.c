@@ -18,23 +18,23 @@ struct executable {
 
 static struct cg_map executables;
 
-static void bind_call(struct cg_call *call, CUcontext handle)
+static void bind_kernel(struct cg_kernel_args *args, CUcontext handle)
 {
     struct cg_context *context = handle ? cg_context_of(handle) : cg_context_current();
-    call->checked = context && cg_sites_bind(context, call->kernel);
+    args->checked = context && cg_sites_bind(context, args->kernel);
 }
 
-static struct cg_call *call_of(const struct cg_graph_nodes *graph, const struct cg_node *node)
+static struct cg_kernel_args *args_of(const struct cg_graph_nodes *graph, const struct cg_node *node)
 {
-    return &graph->calls->all.items[node->call];
+    return &graph->kernels->all.items[node->args];
 }
 
 static void bind_nodes(const struct cg_graph_nodes *graph)
 {
     CG_VECTOR_EACH (node, &graph->nodes) {
         if (node->type == CU_GRAPH_NODE_TYPE_KERNEL) {
-            cg_call_recall_capture(call_of(graph, node));
-            bind_call(call_of(graph, node), node->context);
+            cg_kernel_args_recall_capture(args_of(graph, node));
+            bind_kernel(args_of(graph, node), node->context);
         }
     }
 }
@@ -47,8 +47,8 @@ static void copy_node(struct executable *executable, struct cg_node *node, const
         return;
     if (node->type == CU_GRAPH_NODE_TYPE_KERNEL) {
         node->kernel = source->kernel;
-        *call_of(&executable->graph, node) = *call_of(graph, source);
-        call_of(&executable->graph, node)->kernel = node->disabled ? NULL : node->kernel;
+        *args_of(&executable->graph, node) = *args_of(graph, source);
+        args_of(&executable->graph, node)->kernel = node->disabled ? NULL : node->kernel;
     } else {
         node->spans[0] = source->spans[0];
         node->spans[1] = source->spans[1];
@@ -65,7 +65,7 @@ static void forget(CUgraphExec handle)
     CG_VECTOR_EACH (node, &executable->graph.nodes) {
         struct cg_block *block =
             node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC ? cg_allocation_at(node->spans[0].address) : NULL;
-        if (block && block->origin == CG_FROM_GRAPH && block->died)
+        if (block && block->kind == CG_BLOCK_GRAPH && block->died)
             cg_block_retire(block);
     }
     cg_graph_nodes_free(&executable->graph);
@@ -126,10 +126,10 @@ void cg_graph_destroyed(CUgraphExec handle)
 
 void cg_graph_kernel_added(const CUDA_KERNEL_NODE_PARAMS *kernel)
 {
-    struct cg_call call;
-    cg_kernel_node_describe(kernel, &call);
+    struct cg_kernel_args args;
+    cg_kernel_node_read(kernel, &args);
     cg_lock();
-    bind_call(&call, kernel->ctx);
+    bind_kernel(&args, kernel->ctx);
     cg_unlock();
 }
 
@@ -149,17 +149,17 @@ static struct cg_node *find_node(struct executable *executable, CUgraphNode hand
 
 void cg_graph_set_kernel(CUgraphExec handle, CUgraphNode node_handle, const CUDA_KERNEL_NODE_PARAMS *kernel)
 {
-    struct cg_call call;
-    cg_kernel_node_describe(kernel, &call);
-    call.stack = cg_stack_capture();
+    struct cg_kernel_args args;
+    cg_kernel_node_read(kernel, &args);
+    args.stack = cg_stack_capture();
     cg_lock();
     struct executable *executable = cg_map_get(&executables, (uintptr_t)handle);
     struct cg_node *node = find_node(executable, node_handle);
-    bind_call(&call, kernel->ctx);
+    bind_kernel(&args, kernel->ctx);
     if (node && node->type == CU_GRAPH_NODE_TYPE_KERNEL) {
-        node->kernel = call.kernel;
-        call.kernel = node->disabled ? NULL : node->kernel;
-        *call_of(&executable->graph, node) = call;
+        node->kernel = args.kernel;
+        args.kernel = node->disabled ? NULL : node->kernel;
+        *args_of(&executable->graph, node) = args;
     }
     cg_unlock();
 }
@@ -206,22 +206,22 @@ void cg_graph_set_enabled(CUgraphExec handle, CUgraphNode node_handle, bool enab
     if (node)
         node->disabled = !enabled;
     if (node && node->type == CU_GRAPH_NODE_TYPE_KERNEL)
-        call_of(&executable->graph, node)->kernel = enabled ? node->kernel : NULL;
+        args_of(&executable->graph, node)->kernel = enabled ? node->kernel : NULL;
     cg_unlock();
 }
 
 /* Allocations of one graph that don't live at once may share addresses, and then count as one buffer. */
-static void revive(struct cg_span span, struct cg_stream *stream, cg_stack_id stack)
+static void allocate(struct cg_span span, struct cg_stream *stream, cg_stack_id stack)
 {
     uint64_t start = span.address, end = span.address + span.size;
     for (const struct cg_block *live = cg_allocation_from(start); live && live->low < span.address + span.size;
          live = cg_allocation_from(live->high)) {
-        if (live->origin == CG_FROM_GRAPH && !live->died) {
+        if (live->kind == CG_BLOCK_GRAPH && !live->died) {
             start = cg_min(start, live->start);
             end = cg_max(end, cg_block_end(live));
         }
     }
-    struct cg_block *block = span.size ? cg_block_new(CG_FROM_GRAPH, start, end - start, stack) : NULL;
+    struct cg_block *block = span.size ? cg_block_new(CG_BLOCK_GRAPH, start, end - start, stack) : NULL;
     if (!block) {
         for (struct cg_block *old; (old = cg_allocation_from(start)) && old->low < end;)
             cg_block_abandon(old);
@@ -230,7 +230,7 @@ static void revive(struct cg_span span, struct cg_stream *stream, cg_stack_id st
     block->high = cg_round_up(end, CG_GRANULE);
     block->context = stream->context;
     block->device = stream->context->device;
-    cg_block_follow(block, stream);
+    cg_block_set_stream(block, stream);
     cg_block_add(block);
 }
 
@@ -238,7 +238,7 @@ static void allocate_for_launch(const struct executable *executable, struct cg_s
 {
     CG_VECTOR_EACH (node, &executable->graph.nodes)
         if (node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
-            revive(node->spans[0], stream, executable->stack);
+            allocate(node->spans[0], stream, executable->stack);
 }
 
 /* The live allocation that an allocation or free node names, or NULL. */
@@ -246,7 +246,7 @@ static struct cg_block *allocation_of(const struct cg_node *node)
 {
     bool names_one = node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC || node->type == CU_GRAPH_NODE_TYPE_MEM_FREE;
     struct cg_block *block = names_one ? cg_allocation_at(node->spans[0].address) : NULL;
-    return block && block->origin == CG_FROM_GRAPH && !block->died ? block : NULL;
+    return block && block->kind == CG_BLOCK_GRAPH && !block->died ? block : NULL;
 }
 
 /* A buffer that stands for several allocations lives on while the graph makes more of them than it frees. */
@@ -263,8 +263,8 @@ static void free_after_launch(const struct executable *executable, struct cg_str
         block = node->type == CU_GRAPH_NODE_TYPE_MEM_FREE ? allocation_of(node) : NULL;
         if (!block || block->context != stream->context || block->unfreed > 0)
             continue;
-        cg_block_follow(block, stream);
-        cg_block_kill(block, stack, CG_NO_CANARIES);
+        cg_block_set_stream(block, stream);
+        cg_block_mark_freed(block, stack, CG_NO_CANARIES);
     }
 }
 
@@ -279,21 +279,21 @@ static void check_pointers(struct executable *executable, const struct cg_launch
             continue;
         if (node->type == CU_GRAPH_NODE_TYPE_KERNEL && node->kernel) {
             if (cg_order_is_tracked())
-                cg_launch_note_pointers(launch, call_of(&executable->graph, node));
+                cg_launch_note_pointers(launch, args_of(&executable->graph, node));
             if (is_due)
-                cg_launch_warn_of_freed_arguments(launch, call_of(&executable->graph, node));
+                cg_launch_warn_of_freed_arguments(launch, args_of(&executable->graph, node));
         }
         for (size_t side = 0; is_transfer(node) && side < 2; side++) {
-            cg_span_note_use(node->spans[side], launch->stream, launch->tick, launch->call.stack);
+            cg_span_note_use(node->spans[side], launch->stream, launch->tick, launch->args.stack);
             if (is_due)
-                cg_span_check("cuGraphLaunch", node->spans[side], launch->call.stack);
+                cg_span_check("cuGraphLaunch", node->spans[side], launch->args.stack);
         }
     }
 }
 
 CUresult cg_graph_launch(CUgraphExec handle, CUstream stream_handle, PFN_cuGraphLaunch_v10000 real)
 {
-    static struct cg_calls no_calls = {.references = 1, .may_have_more = true};
+    static struct cg_graph_kernels no_kernels = {.references = 1, .may_have_more = true};
     cg_stack_id stack = cg_stack_capture();
     cg_lock();
     struct executable *executable = cg_map_get(&executables, (uintptr_t)handle);
@@ -303,11 +303,11 @@ CUresult cg_graph_launch(CUgraphExec handle, CUstream stream_handle, PFN_cuGraph
     if (stream && !cg_stream_is_capturing(stream)) {
         if (manages_memory)
             allocate_for_launch(executable, stream);
-        launch = cg_launch_open(stream, executable ? executable->graph.calls : &no_calls);
-        launch->call.stack = stack;
+        launch = cg_launch_open(stream, executable ? executable->graph.kernels : &no_kernels);
+        launch->args.stack = stack;
         if (launch->graph->may_have_more) {
             cg_order_note_signal(stream);
-            stream->last_blind_wait = launch->tick;
+            stream->last_opaque_wait = launch->tick;
         }
         if (executable)
             check_pointers(executable, launch);

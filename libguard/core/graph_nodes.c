@@ -3,21 +3,22 @@
 #include "libguard/core/core.h"
 #include "libguard/core/launch.h"
 
-void cg_kernel_node_describe(const CUDA_KERNEL_NODE_PARAMS *kernel, struct cg_call *call)
+void cg_kernel_node_read(const CUDA_KERNEL_NODE_PARAMS *kernel, struct cg_kernel_args *args)
 {
-    cg_call_describe(call, kernel->func ? kernel->func : (CUfunction)kernel->kern, kernel->kernelParams, kernel->extra);
+    cg_kernel_args_read(args, kernel->func ? kernel->func : (CUfunction)kernel->kern, kernel->kernelParams,
+                        kernel->extra);
 }
 
 static bool read_kernel(struct cg_graph_nodes *graph, struct cg_node *node)
 {
     CUDA_KERNEL_NODE_PARAMS kernel = {0};
-    struct cg_call call = {0};
+    struct cg_kernel_args args = {0};
     if (cg_core.driver->cuGraphKernelNodeGetParams(node->handle, &kernel) == CUDA_SUCCESS)
-        cg_kernel_node_describe(&kernel, &call);
-    node->call = graph->calls->all.count;
-    node->kernel = call.kernel;
+        cg_kernel_node_read(&kernel, &args);
+    node->args = graph->kernels->all.count;
+    node->kernel = args.kernel;
     node->context = kernel.ctx;
-    return cg_vector_push(&graph->calls->all, call);
+    return cg_vector_push(&graph->kernels->all, args);
 }
 
 static void read_memory_node(struct cg_node *node)
@@ -63,7 +64,7 @@ static bool read_node(CUgraphNode handle, struct cg_graph_nodes *graph)
         graph->nodes.items[index].descendants = graph->nodes.count - index - 1;
         return true;
     default:
-        graph->calls->may_have_more |= node.type != CU_GRAPH_NODE_TYPE_EMPTY;
+        graph->kernels->may_have_more |= node.type != CU_GRAPH_NODE_TYPE_EMPTY;
         return true;
     }
 }
@@ -84,16 +85,16 @@ static bool read_nodes(CUgraph source, struct cg_graph_nodes *graph)
 
 bool cg_graph_read(CUgraph graph, struct cg_graph_nodes *result)
 {
-    *result = (struct cg_graph_nodes){.calls = calloc(1, sizeof *result->calls)};
-    if (!result->calls)
+    *result = (struct cg_graph_nodes){.kernels = calloc(1, sizeof *result->kernels)};
+    if (!result->kernels)
         return false;
-    result->calls->references = 1;
+    result->kernels->references = 1;
     return read_nodes(graph, result);
 }
 
 void cg_graph_nodes_free(struct cg_graph_nodes *graph)
 {
     cg_vector_free(&graph->nodes);
-    cg_calls_release(graph->calls);
-    graph->calls = NULL;
+    cg_graph_kernels_release(graph->kernels);
+    graph->kernels = NULL;
 }

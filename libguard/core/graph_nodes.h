@@ -11,7 +11,7 @@ struct cg_node {
     size_t descendants; /* of a child graph: how many of the nodes that follow are its own */
     union {
         struct {
-            size_t call; /* index into the graph's calls */
+            size_t args; /* index into the graph's calls */
             struct cg_kernel *kernel;
             CUcontext context;
         };
@@ -21,11 +21,11 @@ struct cg_node {
 
 struct cg_graph_nodes {
     CG_VECTOR(struct cg_node) nodes;
-    struct cg_calls *calls;
+    struct cg_graph_kernels *kernels;
 };
 
 /* False when out of memory. Either way the result needs cg_graph_nodes_free. */
 bool cg_graph_read(CUgraph graph, struct cg_graph_nodes *result);
-void cg_kernel_node_describe(const CUDA_KERNEL_NODE_PARAMS *kernel, struct cg_call *call);
+void cg_kernel_node_read(const CUDA_KERNEL_NODE_PARAMS *kernel, struct cg_kernel_args *args);
 /* Needs the lock, unless no launch has seen it. */
 void cg_graph_nodes_free(struct cg_graph_nodes *graph);

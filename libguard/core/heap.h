@@ -5,7 +5,7 @@
 #include "libguard/driver/driver.h"
 
 struct cg_alloc_request {
-    enum cg_origin origin; /* device, managed or pool */
+    enum cg_block_kind kind; /* device, managed or pool */
     uint64_t size;
     CUstream stream;   /* for a pool */
     CUmemoryPool pool; /* if the program named one */

@@ -18,8 +18,8 @@ struct cg_past_block cg_block_as_past(const struct cg_block *block)
                                   .serial = block->serial,
                                   .stack = block->stack,
                                   .freed_stack = block->freed_stack,
-                                  .origin = block->origin,
-                                  .settled = block->damaged || block->explained};
+                                  .kind = block->kind,
+                                  .is_reported = block->damaged || block->explained};
 }
 
 struct cg_buffer cg_past_buffer(const struct cg_past_block *past)

@@ -8,8 +8,8 @@ struct cg_past_block {
     struct cg_stream *stream;
     uint32_t serial;
     cg_stack_id stack, freed_stack;
-    enum cg_origin origin;
-    bool settled; /* damage to it was reported, or explained */
+    enum cg_block_kind kind;
+    bool is_reported; /* damage to it was reported, or explained */
 };
 
 struct cg_past_block cg_block_as_past(const struct cg_block *block);

@@ -18,7 +18,7 @@
 #define SMALLEST_STRAY_POINTER (1ULL << 40)
 #define ADDRESS_LIMIT (1ULL << 48)
 
-/* From a hash of a captured call to its stack, with its breadcrumb in the upper half. */
+/* From a hash of a captured call to its stack, with its marker in the upper half. */
 static struct cg_map captures;
 
 static const char *argument_buffer(void **extra)
@@ -37,110 +37,110 @@ static size_t argument_buffer_size(void **extra)
     return 0;
 }
 
-static void note_words(struct cg_call *call, size_t parameter, const char *bytes, size_t size)
+static void note_words(struct cg_kernel_args *args, size_t parameter, const char *bytes, size_t size)
 {
     bool is_whole = size == sizeof(uint64_t);
     struct cg_range extent = cg_registry_extent();
-    for (size_t at = 0; at + sizeof(uint64_t) <= size && call->pointer_count < CG_MAX_POINTERS;
+    for (size_t at = 0; at + sizeof(uint64_t) <= size && args->pointer_count < CG_MAX_POINTERS;
          at += sizeof(uint64_t)) {
         uint64_t word;
         memcpy(&word, bytes + at, sizeof word);
         if (!cg_may_be_known(extent, word) && !(is_whole && word >= SMALLEST_STRAY_POINTER && word < ADDRESS_LIMIT))
             continue;
-        call->whole_parameters |= (uint16_t)((unsigned)is_whole << call->pointer_count);
-        call->parameters[call->pointer_count] = (uint16_t)parameter;
-        call->pointers[call->pointer_count++] = word;
+        args->whole_parameters |= (uint16_t)((unsigned)is_whole << args->pointer_count);
+        args->parameters[args->pointer_count] = (uint16_t)parameter;
+        args->pointers[args->pointer_count++] = word;
     }
 }
 
-void cg_call_describe(struct cg_call *call, CUfunction function, void **parameters, void **extra)
+void cg_kernel_args_read(struct cg_kernel_args *args, CUfunction function, void **parameters, void **extra)
 {
-    const struct cg_kernel *kernel = call->kernel = function ? cg_kernel_of(function) : NULL;
+    const struct cg_kernel *kernel = args->kernel = function ? cg_kernel_of(function) : NULL;
     if (kernel && kernel->stack_growth && !cg_core.open_captures)
         cg_stack_limit_raise(kernel->stack_growth);
-    call->stack = call->breadcrumb = 0;
-    call->checked = false;
-    call->pointer_count = 0;
-    call->whole_parameters = 0;
+    args->stack = args->marker = 0;
+    args->checked = false;
+    args->pointer_count = 0;
+    args->whole_parameters = 0;
     const char *buffer = parameters ? NULL : argument_buffer(extra);
     size_t buffer_size = buffer ? argument_buffer_size(extra) : 0;
     for (size_t index = 0; kernel && index < kernel->parameter_count; index++) {
         struct cg_parameter parameter = kernel->parameters[index];
         if (parameters && parameters[index])
-            note_words(call, index, parameters[index], parameter.size);
+            note_words(args, index, parameters[index], parameter.size);
         else if (buffer && cg_range_holds(0, buffer_size, parameter.offset, parameter.size))
-            note_words(call, index, buffer + parameter.offset, parameter.size);
+            note_words(args, index, buffer + parameter.offset, parameter.size);
     }
 }
 
-static uint64_t hash_of(const struct cg_call *call)
+static uint64_t hash_of(const struct cg_kernel_args *args)
 {
-    uint64_t hash = call->kernel ? call->kernel->parameter_count : 0;
+    uint64_t hash = args->kernel ? args->kernel->parameter_count : 0;
     /* The graph may give the kernel back by another handle, but under the same name. */
-    for (const char *letter = call->kernel ? call->kernel->mangled : ""; *letter; letter++)
+    for (const char *letter = args->kernel ? args->kernel->mangled : ""; *letter; letter++)
         hash = hash * 31 + (unsigned char)*letter;
-    for (size_t index = 0; index < call->pointer_count; index++)
-        hash = cg_mix(hash ^ call->pointers[index]) + 1;
+    for (size_t index = 0; index < args->pointer_count; index++)
+        hash = cg_mix(hash ^ args->pointers[index]) + 1;
     return hash | 1U;
 }
 
-void cg_call_recall_capture(struct cg_call *call)
+void cg_kernel_args_recall_capture(struct cg_kernel_args *args)
 {
-    uint64_t noted = (uintptr_t)cg_map_get(&captures, hash_of(call));
-    call->stack = (cg_stack_id)noted;
-    call->breadcrumb = (uint32_t)(noted >> 32);
+    uint64_t noted = (uintptr_t)cg_map_get(&captures, hash_of(args));
+    args->stack = (cg_stack_id)noted;
+    args->marker = (uint32_t)(noted >> 32);
 }
 
-static bool write_breadcrumb(const struct cg_stream *stream, int slot, uint32_t value)
+static bool write_marker(const struct cg_stream *stream, int slot, uint32_t value)
 {
-    return cg_core.driver->cuStreamWriteValue32(stream->handle, cg_breadcrumb_address(stream->context, slot), value,
+    return cg_core.driver->cuStreamWriteValue32(stream->handle, cg_marker_address(stream->context, slot), value,
                                                 CU_STREAM_WRITE_VALUE_DEFAULT) == CUDA_SUCCESS;
 }
 
-static void note_capture(const struct cg_stream *stream, const struct cg_call *call)
+static void note_capture(const struct cg_stream *stream, const struct cg_kernel_args *args)
 {
     if (captures.count >= MAX_REMEMBERED_CAPTURES)
         cg_map_free(&captures);
-    uint64_t hash = hash_of(call);
-    uint32_t breadcrumb = 0;
+    uint64_t hash = hash_of(args);
+    uint32_t marker = 0;
     if (cg_core.options.verify == CG_VERIFY_LAUNCH && cg_context_works(stream->context) &&
         stream != stream->context->legacy) {
-        breadcrumb = (uint32_t)(hash >> 32) | 1U;
-        write_breadcrumb(stream, CG_GRAPH_BREADCRUMB, breadcrumb);
+        marker = (uint32_t)(hash >> 32) | 1U;
+        write_marker(stream, CG_GRAPH_MARKER, marker);
     }
-    cg_map_put(&captures, hash, (void *)(uintptr_t)(call->stack | (uint64_t)breadcrumb << 32));
+    cg_map_put(&captures, hash, (void *)(uintptr_t)(args->stack | (uint64_t)marker << 32));
 }
 
-struct cg_launch *cg_launch_open(struct cg_stream *stream, struct cg_calls *graph)
+struct cg_launch *cg_launch_open(struct cg_stream *stream, struct cg_graph_kernels *graph)
 {
     cg_symbol_lookups_end(NULL, 0);
-    cg_upkeep_flush_all(stream->context);
+    cg_backlog_flush_all(stream->context);
     cg_stream_catch_up(stream);
-    if (stream->owed_breadcrumb > stream->done && cg_context_works(stream->context))
-        write_breadcrumb(stream, stream->breadcrumb, (uint32_t)stream->owed_breadcrumb);
-    stream->owed_breadcrumb = 0;
+    if (stream->owed_marker > stream->done && cg_context_works(stream->context))
+        write_marker(stream, stream->marker, (uint32_t)stream->owed_marker);
+    stream->owed_marker = 0;
     cg_order_note_work(stream);
     struct cg_launch *launch = cg_launch_log_add(stream, graph);
     stream->last_work = stream->last_kernel = stream->context->last_kernel = launch->tick;
     return launch;
 }
 
-void cg_launch_note_pointers(const struct cg_launch *launch, const struct cg_call *call)
+void cg_launch_note_pointers(const struct cg_launch *launch, const struct cg_kernel_args *args)
 {
-    for (size_t index = 0; index < call->pointer_count; index++)
-        cg_order_note_use(call->pointers[index],
-                          (struct cg_use){launch->stream, launch->tick, call->kernel, launch->call.stack,
-                                          call->whole_parameters >> index & 1U});
+    for (size_t index = 0; index < args->pointer_count; index++)
+        cg_order_note_use(args->pointers[index],
+                          (struct cg_use){launch->stream, launch->tick, args->kernel, launch->args.stack,
+                                          args->whole_parameters >> index & 1U});
 }
 
-void cg_launch_warn_of_freed_arguments(const struct cg_launch *launch, const struct cg_call *call)
+void cg_launch_warn_of_freed_arguments(const struct cg_launch *launch, const struct cg_kernel_args *args)
 {
-    for (size_t index = 0; !call->checked && index < call->pointer_count; index++) {
-        const struct cg_block *block = call->whole_parameters >> index & 1U ? cg_block_at(call->pointers[index]) : NULL;
-        if (!block || !block->died || call->pointers[index] - block->start >= block->size)
+    for (size_t index = 0; !args->checked && index < args->pointer_count; index++) {
+        const struct cg_block *block = args->whole_parameters >> index & 1U ? cg_block_at(args->pointers[index]) : NULL;
+        if (!block || !block->died || args->pointers[index] - block->start >= block->size)
             continue;
         /* Frameworks pass small structs whose padding holds half of an old pointer, and free memory all the time. */
-        if ((block->origin == CG_FROM_PIECE || block->framework_owned) && call->pointers[index] != block->start)
+        if ((block->kind == CG_BLOCK_PIECE || block->framework_owned) && args->pointers[index] != block->start)
             continue;
         cg_submit(&(struct cg_finding){
             .severity = CG_SEVERITY_WARNING,
@@ -148,11 +148,11 @@ void cg_launch_warn_of_freed_arguments(const struct cg_launch *launch, const str
             .detector = CG_DETECTOR_API,
             .space = CG_SPACE_GLOBAL,
             .has_address = true,
-            .address = call->pointers[index],
+            .address = args->pointers[index],
             .device = launch->stream->context->device,
-            .mangled = call->kernel->mangled,
-            .library = call->kernel->library,
-            .stack = launch->call.stack,
+            .mangled = args->kernel->mangled,
+            .library = args->kernel->library,
+            .stack = launch->args.stack,
             .allocation = cg_block_buffer(block),
             .note = "The kernel was given a pointer into a freed buffer. It has no access checks, so whether it uses "
                     "the pointer isn't known."});
@@ -161,52 +161,53 @@ void cg_launch_warn_of_freed_arguments(const struct cg_launch *launch, const str
 
 struct cg_launch *cg_launch_begin(CUfunction function, CUstream handle, void **parameters, void **extra)
 {
-    struct cg_call call;
-    cg_call_describe(&call, function, parameters, extra);
-    call.stack = cg_stack_capture();
+    struct cg_kernel_args args;
+    cg_kernel_args_read(&args, function, parameters, extra);
+    args.stack = cg_stack_capture();
     struct cg_launch *launch = NULL;
     cg_lock();
     struct cg_stream *stream = cg_stream_of(handle);
-    call.checked = stream && cg_sites_bind(stream->context, call.kernel);
+    args.checked = stream && cg_sites_bind(stream->context, args.kernel);
     if (stream && cg_stream_is_capturing(stream)) {
-        note_capture(stream, &call);
+        note_capture(stream, &args);
     } else if (stream) {
         launch = cg_launch_open(stream, NULL);
-        memcpy(&launch->call, &call, offsetof(struct cg_call, pointers) + call.pointer_count * sizeof *call.pointers);
+        memcpy(&launch->args, &args,
+               offsetof(struct cg_kernel_args, pointers) + args.pointer_count * sizeof *args.pointers);
         if (cg_order_is_tracked())
-            cg_launch_note_pointers(launch, &call);
-        cg_launch_warn_of_freed_arguments(launch, &call);
+            cg_launch_note_pointers(launch, &args);
+        cg_launch_warn_of_freed_arguments(launch, &args);
     }
     cg_unlock();
     return launch;
 }
 
-static bool take_breadcrumb_slot(struct cg_stream *stream)
+static bool take_marker_slot(struct cg_stream *stream)
 {
     struct cg_context *context = stream->context;
-    for (int slot = CG_GRAPH_BREADCRUMB + 1; stream->breadcrumb < 0 && slot < CG_BREADCRUMBS; slot++) {
-        if (!context->breadcrumb_taken[slot]) {
-            context->breadcrumb_taken[slot] = true;
-            context->host->breadcrumbs[slot] = (uint32_t)stream->done;
-            stream->breadcrumb = slot;
+    for (int slot = CG_GRAPH_MARKER + 1; stream->marker < 0 && slot < CG_MARKERS; slot++) {
+        if (!context->marker_taken[slot]) {
+            context->marker_taken[slot] = true;
+            context->host->markers[slot] = (uint32_t)stream->done;
+            stream->marker = slot;
         }
     }
-    return stream->breadcrumb >= 0;
+    return stream->marker >= 0;
 }
 
 /* Returns whether any of its kernels could fault without a record. */
 static bool count_kernels(const struct cg_launch *launch)
 {
-    const struct cg_call *calls = launch->graph ? launch->graph->all.items : &launch->call;
+    const struct cg_kernel_args *kernels = launch->graph ? launch->graph->all.items : &launch->args;
     size_t count = launch->graph ? launch->graph->all.count : 1;
-    bool has_closed_kernel = launch->graph && launch->graph->may_have_more;
+    bool has_unchecked_kernel = launch->graph && launch->graph->may_have_more;
     for (size_t index = 0; index < count; index++) {
-        if (launch->graph && !calls[index].kernel)
+        if (launch->graph && !kernels[index].kernel)
             continue;
-        cg_census_count(&calls[index]);
-        has_closed_kernel |= cg_call_is_closed(&calls[index]);
+        cg_coverage_count_launch(&kernels[index]);
+        has_unchecked_kernel |= cg_may_access_unchecked(&kernels[index]);
     }
-    return has_closed_kernel;
+    return has_unchecked_kernel;
 }
 
 static void follow_up(struct cg_launch *launch)
@@ -216,20 +217,20 @@ static void follow_up(struct cg_launch *launch)
     /* Another thread's wait may have ended between the tick and the launch itself. */
     if (stream->done >= launch->tick)
         launch->tick = stream->last_work = stream->last_kernel = stream->context->last_kernel = cg_next_tick();
-    bool has_closed_kernel = count_kernels(launch);
-    if (has_closed_kernel)
-        stream->last_closed_kernel = stream->last_kernel;
+    bool has_unchecked_kernel = count_kernels(launch);
+    if (has_unchecked_kernel)
+        stream->last_unchecked_kernel = stream->last_kernel;
     if (!cg_context_works(stream->context))
         return;
-    launch->leaves_breadcrumb = (has_closed_kernel || verifies_each) && take_breadcrumb_slot(stream);
+    launch->leaves_marker = (has_unchecked_kernel || verifies_each) && take_marker_slot(stream);
     /* In a framework's stream an update comes before most launches anyway, and can carry it. */
-    if (launch->leaves_breadcrumb && stream->has_pieces && !verifies_each)
-        stream->owed_breadcrumb = launch->tick;
-    else if (launch->leaves_breadcrumb)
-        launch->leaves_breadcrumb = write_breadcrumb(stream, stream->breadcrumb, (uint32_t)launch->tick);
+    if (launch->leaves_marker && stream->has_pieces && !verifies_each)
+        stream->owed_marker = launch->tick;
+    else if (launch->leaves_marker)
+        launch->leaves_marker = write_marker(stream, stream->marker, (uint32_t)launch->tick);
     if (verifies_each) {
         cg_sweep(stream, launch->tick);
-        stream->swept = cg_core.tick;
+        stream->sweep_queued_through = cg_core.tick;
     }
 }
 

@@ -13,7 +13,7 @@
 
 /* Fractions of a device's memory. */
 #define PADDING_SHARE 32
-#define SHARE_KEPT_FROM_PROMISES 512
+#define HIDDEN_RESERVE_SHARE 512
 
 static uint64_t alignment_for(uint64_t size)
 {
@@ -45,12 +45,12 @@ static struct cg_device *measured_device(struct cg_context *context)
     size_t free_bytes, total;
     if (device->memory)
         return device;
-    struct cg_visit visit = cg_visit_begin(context);
+    struct cg_context_scope scope = cg_context_enter(context);
     if (cg_core.driver->cuMemGetInfo(&free_bytes, &total) == CUDA_SUCCESS) {
         device->memory = total;
         device->overhead_limit = total / PADDING_SHARE;
     }
-    cg_visit_end(visit);
+    cg_context_leave(scope);
     return device;
 }
 
@@ -64,15 +64,15 @@ struct cg_layout cg_layout_bare(uint64_t size)
     return (struct cg_layout){.raw_size = size};
 }
 
-struct cg_layout cg_layout_plan(struct cg_context *context, enum cg_origin origin, uint64_t size, bool may_shift)
+struct cg_layout cg_layout_plan(struct cg_context *context, enum cg_block_kind kind, uint64_t size, bool may_shift)
 {
     if (size > CG_OPEN_END || !cg_context_works(context) ||
-        (origin == CG_FROM_MANAGED && !context->checks_managed_memory))
+        (kind == CG_BLOCK_MANAGED && !context->checks_managed_memory))
         return cg_layout_bare(size);
     struct cg_layout layout = {.before = may_shift ? cg_padding_before(size) : 0};
     layout.after = cg_round_up(size + cg_padding_after(size), CG_GRANULE) - size;
     layout.raw_size = layout.before + size + layout.after;
-    if (origin == CG_FROM_POOL) {
+    if (kind == CG_BLOCK_POOL) {
         layout.overhead = layout.raw_size - cg_round_up(size, CG_GRANULE);
     } else {
         /* Owning the last page whole costs nothing, and lets the table cover it with one entry. */
@@ -81,7 +81,7 @@ struct cg_layout cg_layout_plan(struct cg_context *context, enum cg_origin origi
     }
     const struct cg_device *device = measured_device(context);
     /* Padding that the user set by hand is bounded only by what the driver can give. */
-    bool is_rationed = device->has_promised || cg_core.options.padding == CG_PADDING_AUTO;
+    bool is_rationed = device->has_reported_free_memory || cg_core.options.padding == CG_PADDING_AUTO;
     if (is_rationed && layout.overhead && device->overhead + layout.overhead > device->overhead_limit)
         return cg_layout_bare(size);
     return layout;
@@ -99,14 +99,14 @@ void cg_layout_refund(struct cg_block *block)
     block->overhead = 0;
 }
 
-uint64_t cg_layout_promise(struct cg_context *context, uint64_t free_bytes)
+uint64_t cg_layout_reportable_free_bytes(struct cg_context *context, uint64_t free_bytes)
 {
     /* Padding can't be taken back, so it is confined to a reserve that the program never hears of. */
     struct cg_device *device = measured_device(context);
-    if (!device->has_promised)
+    if (!device->has_reported_free_memory)
         device->overhead_limit =
-            cg_min(device->overhead_limit, device->overhead + device->memory / SHARE_KEPT_FROM_PROMISES);
-    device->has_promised = true;
+            cg_min(device->overhead_limit, device->overhead + device->memory / HIDDEN_RESERVE_SHARE);
+    device->has_reported_free_memory = true;
     uint64_t reserve = device->overhead_limit - cg_min(device->overhead, device->overhead_limit);
     return free_bytes - cg_min(reserve, free_bytes);
 }

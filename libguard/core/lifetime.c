@@ -40,8 +40,8 @@ static struct cg_context *prepare_for_end(struct cg_context *context)
 {
     if (!context || context->closing)
         return NULL;
-    cg_sync_fully(context, CG_PATIENCE_AT_END_MS);
-    if (cg_context_works(context) && !context->own_is_held_up) {
+    cg_sync_fully(context, CG_TIMEOUT_AT_END_MS);
+    if (cg_context_works(context) && !context->own_stream_is_blocked) {
         cg_quarantine_release_ordered(context);
         cg_own_stream_wait(context);
     }
@@ -103,8 +103,8 @@ void cg_report_leaks(void)
 
 static bool outlives_context(const struct cg_block *block, enum cg_ending ending)
 {
-    return !block->died && block->origin != CG_FROM_FENCE && block->origin != CG_FROM_GRAPH &&
-           (ending == CG_ENDS_WITHOUT_MEMORY || block->origin == CG_FROM_POOL || block->origin == CG_FROM_MAPPING);
+    return !block->died && block->kind != CG_BLOCK_FENCE && block->kind != CG_BLOCK_GRAPH &&
+           (ending == CG_ENDS_WITHOUT_MEMORY || block->kind == CG_BLOCK_POOL || block->kind == CG_BLOCK_MAPPING);
 }
 
 static void forget_blocks(struct cg_context *context, enum cg_ending ending)
@@ -125,7 +125,7 @@ static void forget_blocks(struct cg_context *context, enum cg_ending ending)
         /* After a fault the program had no way to free anything. */
         if (!context->faulted)
             report_leak(block);
-        if (block->origin == CG_FROM_FENCE)
+        if (block->kind == CG_BLOCK_FENCE)
             cg_fence_dismantle(block);
         cg_block_abandon(block);
     }

@@ -4,7 +4,7 @@
 #include "libguard/core/context.h"
 
 /* A bare exit, or the end of a context, doesn't wait for a kernel that never ends. */
-#define CG_PATIENCE_AT_END_MS 3000U
+#define CG_TIMEOUT_AT_END_MS 3000U
 
 void cg_context_created(CUcontext handle);
 void cg_context_attached(CUcontext handle);

@@ -10,7 +10,7 @@ struct event {
     struct cg_context *context;
     struct cg_mark mark;
     cg_clock follows;
-    bool is_blind; /* it comes after a wait that we couldn't follow */
+    bool is_opaque; /* it comes after a wait that we couldn't follow */
 };
 
 static struct cg_map events;
@@ -49,23 +49,23 @@ static bool add_mark(cg_clock *clock, struct cg_mark mark)
     return unused || cg_vector_push(clock, mark);
 }
 
-static void follow(struct cg_stream *stream, struct cg_mark mark, const cg_clock *clock, bool is_blind)
+static void follow(struct cg_stream *stream, struct cg_mark mark, const cg_clock *clock, bool is_opaque)
 {
     if (mark.stream == stream)
         return;
     stream->follows_changed_at = cg_next_tick();
-    is_blind |= !add_mark(&stream->follows, mark);
+    is_opaque |= !add_mark(&stream->follows, mark);
     CG_VECTOR_EACH (earlier, clock)
-        is_blind |= !add_mark(&stream->follows, *earlier);
-    if (is_blind)
-        stream->last_blind_wait = cg_core.tick;
+        is_opaque |= !add_mark(&stream->follows, *earlier);
+    if (is_opaque)
+        stream->last_opaque_wait = cg_core.tick;
 }
 
 static void follow_tail(struct cg_stream *stream, struct cg_stream *other)
 {
     if (cg_stream_is_busy(other))
         follow(stream, (struct cg_mark){other, other->last_work}, &other->follows,
-               other->last_blind_wait > other->done);
+               other->last_opaque_wait > other->done);
 }
 
 /* The legacy stream and the blocking streams wait for each other. */
@@ -108,7 +108,7 @@ static void reach(struct cg_mark mark, const cg_clock *clock)
         /* Order through the legacy stream is noted before the work that makes it is queued, so a mark taken from
          * there may be early. That excuses a free, but memory that our kernels still touch is not reused on its word.
          */
-        if (mark.stream != mark.stream->context->legacy && other->blocking && other->last_upkeep > other->done)
+        if (mark.stream != mark.stream->context->legacy && other->blocking && other->last_update > other->done)
             other->last_signal = cg_max(other->last_signal, earlier->tick);
         else
             other->done = cg_max(other->done, earlier->tick);
@@ -169,16 +169,16 @@ void cg_event_recording(CUevent handle, CUstream stream_handle)
     struct event *event = stream ? event_for(handle) : NULL;
     if (stream) {
         /* Whoever waits for the event may use the stream's new buffers, and overwrite its old ones. */
-        cg_upkeep_flush(stream);
+        cg_backlog_flush(stream);
         cg_order_note_work(stream);
     }
     if (event) {
         event->context = stream->context;
         event->mark = (struct cg_mark){stream, stream->last_work};
-        event->is_blind = stream->last_blind_wait > stream->done;
+        event->is_opaque = stream->last_opaque_wait > stream->done;
         event->follows.count = 0;
         CG_VECTOR_EACH (earlier, &stream->follows)
-            event->is_blind |= !add_mark(&event->follows, *earlier);
+            event->is_opaque |= !add_mark(&event->follows, *earlier);
     } else {
         forget_event(handle);
     }
@@ -193,9 +193,9 @@ void cg_event_awaited(CUevent handle, CUstream stream_handle)
     if (stream) {
         cg_order_note_work(stream);
         if (event)
-            follow(stream, event->mark, &event->follows, event->is_blind);
+            follow(stream, event->mark, &event->follows, event->is_opaque);
         else
-            stream->last_blind_wait = cg_core.tick;
+            stream->last_opaque_wait = cg_core.tick;
     }
     cg_unlock();
 }
@@ -212,12 +212,12 @@ void cg_stream_gets_opaque_work(CUstream handle, unsigned kinds)
     cg_lock();
     struct cg_stream *stream = working_stream(handle);
     if (stream) {
-        cg_upkeep_flush(stream);
+        cg_backlog_flush(stream);
         cg_order_note_work(stream);
         if (kinds & CG_WORK_SIGNALS)
             cg_order_note_signal(stream);
         if (kinds & CG_WORK_WAITS)
-            stream->last_blind_wait = cg_core.tick;
+            stream->last_opaque_wait = cg_core.tick;
     }
     cg_unlock();
 }
@@ -229,8 +229,8 @@ void cg_stream_destroying(CUstream handle)
     struct cg_stream *stream = is_default ? NULL : cg_stream_of(handle);
     if (stream) {
         if (cg_stream_takes_work(stream)) {
-            cg_upkeep_flush(stream);
-            cg_stream_leave_trace(stream);
+            cg_backlog_flush(stream);
+            cg_stream_record_end(stream);
         }
         cg_stream_forget_handle(stream);
         cg_streams_tidy(stream->context);
@@ -243,7 +243,7 @@ void cg_capture_beginning(CUstream handle)
     cg_lock();
     const struct cg_stream *stream = cg_stream_of(handle);
     if (stream && cg_context_works(stream->context))
-        cg_upkeep_flush_all(stream->context);
+        cg_backlog_flush_all(stream->context);
     cg_core.open_captures++;
     cg_unlock();
 }
@@ -261,7 +261,7 @@ void cg_order_note_use(uint64_t address, struct cg_use use)
     if (!block || block->died || address - block->start >= block->size)
         return;
     /* A kernel that can write where the host reads may be telling it that it has finished. */
-    if (block->origin == CG_FROM_PINNED || block->origin == CG_FROM_REGISTERED || block->origin == CG_FROM_MANAGED)
+    if (block->kind == CG_BLOCK_PINNED || block->kind == CG_BLOCK_REGISTERED || block->kind == CG_BLOCK_MANAGED)
         cg_order_note_signal(use.stream);
     if (!cg_block_is_ours(block) || !block->stream || cg_stream_is_own(block->stream))
         return;
@@ -314,7 +314,7 @@ void cg_order_check_free(struct cg_block *block, struct cg_stream *stream, cg_st
             continue;
         /* Poison would turn a race that the program usually wins into a wrong result, or spoil a correct one. */
         block->may_be_in_use = true;
-        if (use->stream->last_signal >= use->tick || stream->last_blind_wait >= use->tick)
+        if (use->stream->last_signal >= use->tick || stream->last_opaque_wait >= use->tick)
             continue;
         block->explained = true;
         report_unordered_free(block, use, use->certain, stack);
@@ -327,7 +327,7 @@ void cg_all_streams_get_opaque_work(void)
     cg_lock();
     for (struct cg_context *context = cg_contexts; context; context = context->next) {
         if (cg_context_works(context))
-            cg_upkeep_flush_all(context);
+            cg_backlog_flush_all(context);
         CG_VECTOR_EACH (stream, &context->streams)
             (*stream)->last_signal = cg_core.tick;
     }

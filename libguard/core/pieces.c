@@ -17,9 +17,9 @@ uint64_t cg_piece_padding(uint64_t size)
 /* Runs with the pool's context current, as a framework may call on a thread that has none. */
 static struct cg_stream *stream_in(struct cg_context *context, CUstream handle)
 {
-    struct cg_visit visit = cg_visit_begin_as_program(context);
+    struct cg_context_scope scope = cg_context_enter_as_program(context);
     struct cg_stream *stream = cg_stream_of(handle);
-    cg_visit_end(visit);
+    cg_context_leave(scope);
     return stream;
 }
 
@@ -32,10 +32,10 @@ static struct cg_stream *stream_for(const struct cg_piece *piece, struct cg_bloc
 }
 
 /* Replays write wherever their capture's objects lay, with no word to us. */
-static void give_to_graphs(struct cg_block *pool)
+static void stop_tracking_pieces(struct cg_block *pool)
 {
     pool->replayed = true;
-    cg_pieces_evacuate(pool->low, pool->high);
+    cg_pieces_verify_and_retire(pool->low, pool->high);
 }
 
 static bool add(const struct cg_piece *piece, cg_stack_id stack)
@@ -48,9 +48,9 @@ static bool add(const struct cg_piece *piece, cg_stack_id stack)
         return false;
     struct cg_stream *stream = stream_for(piece, pool);
     if (stream && cg_stream_is_capturing(stream))
-        give_to_graphs(pool);
+        stop_tracking_pieces(pool);
     struct cg_block *block =
-        stream && !pool->replayed ? cg_block_new(CG_FROM_PIECE, piece->address, piece->size, stack) : NULL;
+        stream && !pool->replayed ? cg_block_new(CG_BLOCK_PIECE, piece->address, piece->size, stack) : NULL;
     if (!block) {
         cg_pieces_retire(low, low + span);
         return false;
@@ -60,13 +60,13 @@ static bool add(const struct cg_piece *piece, cg_stack_id stack)
     block->peers_write = piece->peers_write;
     block->context = stream->context;
     block->device = stream->context->device;
-    bool is_touchable = pool->origin != CG_FROM_MANAGED || stream->context->checks_managed_memory;
+    bool is_touchable = pool->kind != CG_BLOCK_MANAGED || stream->context->checks_managed_memory;
     if (!piece->no_canaries && is_touchable) {
         block->before = (uint32_t)piece->room_before;
         block->after = (uint32_t)piece->room_after;
     }
     pool->has_had_pieces = stream->has_pieces = true;
-    cg_block_follow(block, stream);
+    cg_block_set_stream(block, stream);
     cg_block_add(block);
     if (!piece->no_canaries && is_touchable)
         cg_block_hand_out(block);
@@ -93,7 +93,7 @@ static bool other_streams_may_use(const struct cg_block *piece)
 
 static void check_at_once(struct cg_context *context)
 {
-    cg_upkeep_flush(context->own);
+    cg_backlog_flush(context->own);
     cg_own_stream_wait(context);
 }
 
@@ -110,7 +110,7 @@ bool cg_piece_release(uint64_t address)
         if (!is_at_once && other_streams_may_use(piece))
             cg_block_retire(piece);
         else
-            cg_block_kill(piece, stack, CG_NO_CANARIES);
+            cg_block_mark_freed(piece, stack, CG_NO_CANARIES);
         if (is_at_once && has_guards)
             check_at_once(context);
     }
@@ -125,13 +125,13 @@ void cg_piece_forget(uint64_t address, uint64_t size, CUstream handle)
     if (pool && pool->context && cg_core.open_captures) {
         const struct cg_stream *stream = stream_in(pool->context, handle);
         if (stream && stream != pool->context->legacy && cg_stream_is_capturing(stream))
-            give_to_graphs(pool);
+            stop_tracking_pieces(pool);
     }
     cg_pieces_retire(address, address + size);
     cg_unlock();
 }
 
-void cg_piece_settle(void)
+void cg_piece_wait_for_canaries(void)
 {
     cg_lock();
     for (struct cg_context *context = cg_contexts; context; context = context->next)
@@ -159,7 +159,7 @@ void cg_piece_fenced_free(uint64_t address)
     cg_stack_id stack = cg_stack_capture();
     cg_lock();
     struct cg_block *block = cg_allocation_at(address);
-    if (block && block->origin == CG_FROM_FENCE && !block->died) {
+    if (block && block->kind == CG_BLOCK_FENCE && !block->died) {
         block->may_be_in_use = other_streams_may_use(block);
         cg_fence_free_in_order(block, stack);
     }

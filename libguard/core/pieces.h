@@ -32,7 +32,7 @@ bool cg_piece_release(uint64_t address);
 /* The pool has handed out this range, on `stream`, by a route that gives no piece: it is plain pool memory again. */
 void cg_piece_forget(uint64_t address, uint64_t size, CUstream handle);
 /* Waits until the canaries of the CG_PIECE_AT_ONCE pieces added so far are written. */
-void cg_piece_settle(void);
+void cg_piece_wait_for_canaries(void);
 
 /* In fence mode, a fenced buffer for a framework's object. 0 if it can't be fenced, and the pool should serve it. */
 uint64_t cg_piece_fenced_alloc(uint64_t size, CUstream handle);
@@ -41,4 +41,4 @@ void cg_piece_fenced_free(uint64_t address);
 
 /* While this is set, the calling thread's cuMemAlloc makes a pool's segment: its pieces will have guard zones, so it
  * needs none, and it is never a leak. May be called outside cg_enter. */
-void cg_piece_pool_is_growing(bool growing);
+void cg_heap_pool_is_growing(bool growing);

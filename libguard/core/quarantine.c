@@ -23,9 +23,9 @@ static uint64_t capacity(const struct cg_device *device)
     return cg_core.options.quarantine / (device->has_pools ? 2 : 1);
 }
 
-static bool is_over(const struct cg_shelf *shelf, uint64_t limit)
+static bool is_over(const struct cg_freed_list *list, uint64_t limit)
 {
-    return shelf->bytes > limit || shelf->count > MAX_BLOCKS;
+    return list->bytes > limit || list->count > MAX_BLOCKS;
 }
 
 static bool may_be_damaged(const struct cg_block *block)
@@ -38,17 +38,17 @@ static void check_poison(const struct cg_block *block, struct cg_stream *stream)
 {
     if (!may_be_damaged(block))
         return;
-    struct cg_stretch poisoned = cg_canaries_poisoned(block);
-    cg_sweep_stretches(stream, &poisoned, 1);
+    struct cg_poisoned_range poisoned = cg_canaries_poisoned(block);
+    cg_sweep_ranges(stream, &poisoned, 1);
 }
 
-static void hold(struct cg_shelf *shelf, struct cg_block *block, cg_stack_id stack)
+static void hold(struct cg_freed_list *list, struct cg_block *block, cg_stack_id stack)
 {
     bool can_poison =
-        !block->may_be_in_use && (block->origin != CG_FROM_MANAGED || block->context->checks_managed_memory);
-    cg_block_kill(block, stack, can_poison ? CG_THROUGHOUT : CG_NO_CANARIES);
+        !block->may_be_in_use && (block->kind != CG_BLOCK_MANAGED || block->context->checks_managed_memory);
+    cg_block_mark_freed(block, stack, can_poison ? CG_THROUGHOUT : CG_NO_CANARIES);
     cg_layout_refund(block);
-    cg_shelve(shelf, block);
+    cg_freed_list_add(list, block);
 }
 
 struct eviction {
@@ -63,7 +63,7 @@ static struct eviction evict(struct cg_block *block)
     bool has_guards_listed = block->written == CG_IN_GUARDS;
     cg_block_retire(block);
     if (has_guards_listed)
-        cg_upkeep_flush(eviction.context->own);
+        cg_backlog_flush(eviction.context->own);
     return eviction;
 }
 
@@ -74,25 +74,24 @@ static void give_back(const struct eviction *evictions, size_t count)
         /* Another thread may have ended its context meanwhile, and the address may have a new owner. */
         if (evictions[index].context->closed || evictions[index].context->closing)
             continue;
-        struct cg_visit visit = cg_visit_begin(evictions[index].context);
+        struct cg_context_scope scope = cg_context_enter(evictions[index].context);
         cg_unlock();
         cg_core.driver->cuMemFree(evictions[index].raw);
         cg_lock();
-        cg_visit_end(visit);
+        cg_context_leave(scope);
     }
 }
 
 /* `freeing` is the context that the program has just waited for; with NULL, any may be waited for. */
-static bool shrink(struct cg_shelf *shelf, uint64_t limit, const struct cg_context *freeing)
+static bool shrink(struct cg_freed_list *list, uint64_t limit, const struct cg_context *freeing)
 {
     bool any = false;
-    for (size_t count = 1; count && is_over(shelf, limit);) {
+    for (size_t count = 1; count && is_over(list, limit);) {
         struct eviction evictions[EVICTIONS_AT_ONCE];
         const struct cg_context *passed_over = NULL;
         count = 0;
-        for (struct cg_link *link = shelf->blocks.first;
-             link && count < CG_COUNT(evictions) && is_over(shelf, limit);) {
-            struct cg_block *block = cg_shelved_block(link);
+        for (struct cg_link *link = list->blocks.first; link && count < CG_COUNT(evictions) && is_over(list, limit);) {
+            struct cg_block *block = cg_freed_block(link);
             const struct cg_context *owner = block->context;
             link = link->next;
             if (owner == passed_over || owner->closing || (freeing && owner != freeing && cg_context_is_busy(owner)))
@@ -111,12 +110,12 @@ void cg_quarantine(struct cg_block *block, cg_stack_id stack)
     struct cg_device *device = cg_device_of(block->device);
     /* A note for importers must not outlive its buffer. */
     if (block->exported) {
-        struct cg_visit visit = cg_visit_begin(block->context);
+        struct cg_context_scope scope = cg_context_enter(block->context);
         cg_core.driver->cuMemsetD32Async(block->raw, 0, 1, block->context->own->handle);
-        cg_visit_end(visit);
+        cg_context_leave(scope);
     }
     if (block->raw_size > capacity(device) || !cg_context_works(block->context)) {
-        cg_block_kill(block, stack, CG_NO_CANARIES);
+        cg_block_mark_freed(block, stack, CG_NO_CANARIES);
         struct eviction eviction = evict(block);
         give_back(&eviction, 1);
         return;
@@ -128,14 +127,14 @@ void cg_quarantine(struct cg_block *block, cg_stack_id stack)
 static void release_in_order(struct cg_block *block, struct cg_stream *stream)
 {
     uint64_t raw = block->raw;
-    cg_block_follow(block, stream);
+    cg_block_set_stream(block, stream);
     check_poison(block, stream);
     cg_block_retire(block);
-    cg_upkeep_flush(stream);
-    struct cg_visit visit = cg_visit_begin(stream->context);
+    cg_backlog_flush(stream);
+    struct cg_context_scope scope = cg_context_enter(stream->context);
     cg_core.driver->cuMemFreeAsync(raw, stream->handle);
-    cg_visit_end(visit);
-    cg_stream_note_upkeep(stream);
+    cg_context_leave(scope);
+    cg_note_own_work(stream);
 }
 
 /* A stream on which the block can be released with no wait for another, or NULL. */
@@ -148,11 +147,11 @@ static struct cg_stream *release_stream(const struct cg_block *block)
     return cg_stream_takes_work(stream) ? stream : NULL;
 }
 
-static bool shrink_ordered(struct cg_shelf *shelf, uint64_t limit)
+static bool shrink_ordered(struct cg_freed_list *list, uint64_t limit)
 {
     bool any = false;
-    for (struct cg_link *link = shelf->blocks.first; link && is_over(shelf, limit);) {
-        struct cg_block *block = cg_shelved_block(link);
+    for (struct cg_link *link = list->blocks.first; link && is_over(list, limit);) {
+        struct cg_block *block = cg_freed_block(link);
         struct cg_stream *stream = release_stream(block);
         link = link->next;
         if (stream)
@@ -168,19 +167,19 @@ void cg_quarantine_in_order(struct cg_block *block, cg_stack_id stack)
     struct cg_stream *stream = block->stream;
     device->has_pools = true;
     if (block->raw_size > capacity(device) || !cg_context_works(block->context)) {
-        cg_block_kill(block, stack, CG_NO_CANARIES);
+        cg_block_mark_freed(block, stack, CG_NO_CANARIES);
         release_in_order(block, stream);
         return;
     }
     hold(&device->ordered_quarantine, block, stack);
-    cg_upkeep_flush(stream);
+    cg_backlog_flush(stream);
     shrink_ordered(&device->ordered_quarantine, capacity(device));
 }
 
 void cg_quarantine_release_ordered(struct cg_context *context)
 {
     for (struct cg_link *link = cg_device_of(context->device)->ordered_quarantine.blocks.first; link;) {
-        struct cg_block *block = cg_shelved_block(link);
+        struct cg_block *block = cg_freed_block(link);
         link = link->next;
         if (block->context == context)
             release_in_order(block, context->own);
@@ -191,7 +190,7 @@ static bool release_all_ordered(void)
 {
     bool any = false;
     for (struct cg_context *context = cg_contexts; context; context = context->next)
-        cg_streams_follow_traces(context);
+        cg_streams_query_ends(context);
     for (int ordinal = 0; ordinal < CG_MAX_DEVICES; ordinal++)
         any |= shrink_ordered(&cg_devices[ordinal].ordered_quarantine, 0);
     /* A pool takes memory back, and trims itself, when it sees the stream of the free complete. */
@@ -226,7 +225,7 @@ uint64_t cg_heap_free_bytes(uint64_t free_bytes, uint64_t total)
     if (context) {
         const struct cg_device *device = cg_device_of(context->device);
         free_bytes += device->quarantine.bytes + device->ordered_quarantine.bytes + cg_fence_spare_bytes(device);
-        free_bytes = cg_layout_promise(context, cg_min(free_bytes, total));
+        free_bytes = cg_layout_reportable_free_bytes(context, cg_min(free_bytes, total));
     }
     cg_unlock();
     return free_bytes;
@@ -238,7 +237,7 @@ uint64_t cg_heap_pool_overhead(CUmemoryPool pool)
     cg_lock();
     for (const struct cg_block *block = cg_allocation_from(0); block; block = cg_allocation_from(block->high)) {
         CUmemoryPool owner = NULL;
-        if (block->origin == CG_FROM_POOL &&
+        if (block->kind == CG_BLOCK_POOL &&
             cg_core.driver->cuPointerGetAttribute(&owner, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, block->raw) ==
                 CUDA_SUCCESS &&
             owner == pool)
@@ -248,31 +247,31 @@ uint64_t cg_heap_pool_overhead(CUmemoryPool pool)
     return overhead;
 }
 
-uint32_t cg_quarantine_slice(struct cg_context *context, struct cg_stretch stretches[CG_SWEEP_STRETCHES])
+uint32_t cg_quarantine_slice(struct cg_context *context, struct cg_poisoned_range ranges[CG_SWEEP_RANGES])
 {
     /* Stream-ordered blocks are left out: they may be released while a queued sweep still names them. */
-    const struct cg_shelf *shelf = &cg_device_of(context->device)->quarantine;
+    const struct cg_freed_list *list = &cg_device_of(context->device)->quarantine;
     uint64_t at = context->slice_resumes_at, budget = SLICE_BYTES;
-    struct cg_block *block = shelf->count ? cg_allocation_at(at) : NULL;
+    struct cg_block *block = list->count ? cg_allocation_at(at) : NULL;
     /* The round goes from the newest to the oldest, as recent frees are the likeliest to be touched. */
-    if (!block || block->shelf != shelf || cg_core.last_free > context->slice_round_began) {
-        block = cg_shelved_block(shelf->blocks.last);
+    if (!block || block->list != list || cg_core.last_free > context->slice_round_began) {
+        block = cg_freed_block(list->blocks.last);
         at = 0;
         context->slice_round_began = cg_core.tick;
     }
     uint32_t count = 0;
-    for (unsigned step = 0; block && budget && step < CG_SWEEP_STRETCHES; step++) {
-        struct cg_stretch whole = cg_canaries_poisoned(block);
+    for (unsigned step = 0; block && budget && step < CG_SWEEP_RANGES; step++) {
+        struct cg_poisoned_range whole = cg_canaries_poisoned(block);
         at = cg_max(at, whole.address);
         if (block->context == context && may_be_damaged(block)) {
             uint64_t size = cg_min(whole.address + whole.size - at, budget);
-            stretches[count++] = (struct cg_stretch){at, size, block->serial, 0};
+            ranges[count++] = (struct cg_poisoned_range){at, size, block->serial, 0};
             budget -= size;
             at += size;
             if (at < whole.address + whole.size)
                 break;
         }
-        block = cg_shelved_block(block->shelved.previous);
+        block = cg_freed_block(block->shelved.previous);
         at = block ? block->low : 0;
     }
     context->slice_resumes_at = at;
@@ -282,21 +281,21 @@ uint32_t cg_quarantine_slice(struct cg_context *context, struct cg_stretch stret
 void cg_quarantine_check_all(struct cg_context *context)
 {
     struct cg_device *device = cg_device_of(context->device);
-    struct cg_shelf *shelves[] = {&device->quarantine, &device->ordered_quarantine};
-    struct cg_stretch stretches[CG_SWEEP_STRETCHES];
+    struct cg_freed_list *lists[] = {&device->quarantine, &device->ordered_quarantine};
+    struct cg_poisoned_range ranges[CG_SWEEP_RANGES];
     uint32_t count = 0;
-    for (size_t index = 0; index < CG_COUNT(shelves); index++) {
-        for (struct cg_link *link = shelves[index]->blocks.first; link; link = link->next) {
-            const struct cg_block *block = cg_shelved_block(link);
+    for (size_t index = 0; index < CG_COUNT(lists); index++) {
+        for (struct cg_link *link = lists[index]->blocks.first; link; link = link->next) {
+            const struct cg_block *block = cg_freed_block(link);
             bool is_poisoned = cg_stream_is_own(block->stream) || block->stream->done >= block->written_at;
             if (block->context == context && is_poisoned && may_be_damaged(block))
-                stretches[count++] = cg_canaries_poisoned(block);
-            if (count == CG_SWEEP_STRETCHES) {
-                cg_sweep_stretches(context->own, stretches, count);
+                ranges[count++] = cg_canaries_poisoned(block);
+            if (count == CG_SWEEP_RANGES) {
+                cg_sweep_ranges(context->own, ranges, count);
                 count = 0;
             }
         }
     }
     if (count)
-        cg_sweep_stretches(context->own, stretches, count);
+        cg_sweep_ranges(context->own, ranges, count);
 }

@@ -9,7 +9,7 @@ void cg_quarantine(struct cg_block *block, cg_stack_id stack);
 void cg_quarantine_in_order(struct cg_block *block, cg_stack_id stack);
 
 /* The next small part of the quarantine for a sweep to check; each call goes on where the last ended. */
-uint32_t cg_quarantine_slice(struct cg_context *context, struct cg_stretch stretches[CG_SWEEP_STRETCHES]);
+uint32_t cg_quarantine_slice(struct cg_context *context, struct cg_poisoned_range ranges[CG_SWEEP_RANGES]);
 /* Queues a check of all that the context holds, on our own stream. */
 void cg_quarantine_check_all(struct cg_context *context);
 /* Frees the stream-ordered memory that the context holds, which would outlive it. Its streams are idle. */

@@ -8,14 +8,14 @@
 static struct cg_tree allocations, pieces;
 static _Atomic uint64_t lowest = UINT64_MAX, highest;
 
-struct cg_block *cg_block_new(enum cg_origin origin, uint64_t start, uint64_t size, cg_stack_id stack)
+struct cg_block *cg_block_new(enum cg_block_kind kind, uint64_t start, uint64_t size, cg_stack_id stack)
 {
     static uint32_t serial;
     /* glibc's calloc goes without the thread's cache, and a framework makes a block for nearly every launch. */
     struct cg_block *block = malloc(sizeof *block);
     if (!block)
         return NULL;
-    *block = (struct cg_block){.origin = origin};
+    *block = (struct cg_block){.kind = kind};
     block->low = block->start = block->raw = start;
     block->size = block->raw_size = size;
     block->high = start + size;
@@ -35,7 +35,7 @@ void cg_block_destroy(struct cg_block *block)
 
 static struct cg_tree *layer_of(const struct cg_block *block)
 {
-    return block->origin == CG_FROM_PIECE ? &pieces : &allocations;
+    return block->kind == CG_BLOCK_PIECE ? &pieces : &allocations;
 }
 
 void cg_registry_insert(struct cg_block *block)

@@ -5,7 +5,7 @@
 #include "libguard/core/stream.h"
 
 /* A block that spans exactly its bytes and belongs to no context. NULL when out of memory. */
-struct cg_block *cg_block_new(enum cg_origin origin, uint64_t start, uint64_t size, cg_stack_id stack);
+struct cg_block *cg_block_new(enum cg_block_kind kind, uint64_t start, uint64_t size, cg_stack_id stack);
 /* For a block that is neither registered nor queued. */
 void cg_block_destroy(struct cg_block *block);
 

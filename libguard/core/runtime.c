@@ -48,7 +48,7 @@ bool cg_runtime_enter(void)
 
 static int sum_up(int status)
 {
-    struct cg_coverage coverage = cg_census_so_far();
+    struct cg_coverage coverage = cg_coverage_so_far();
     phase = OVER;
     return cg_report_finish(&coverage, status);
 }
@@ -73,9 +73,9 @@ static void note_fatal_error(CUresult result)
         if (context->faulted || context->closing)
             continue;
         bool is_only = context == cg_contexts && !context->next;
-        struct cg_visit visit = cg_visit_begin(context);
+        struct cg_context_scope scope = cg_context_enter(context);
         CUresult own = is_only || !context->own->handle ? result : cg_core.driver->cuStreamQuery(context->own->handle);
-        cg_visit_end(visit);
+        cg_context_leave(scope);
         if (cg_is_fatal(own) && own != CUDA_ERROR_CONTEXT_IS_DESTROYED) {
             cg_context_expect(context, own, "a call");
             cg_records_read(context);
@@ -93,12 +93,12 @@ void cg_runtime_leave(CUresult result)
     is_inside = false;
 }
 
-static void sweep_all(uint64_t patience_ms)
+static void sweep_all(uint64_t timeout_ms)
 {
     /* Contexts are never freed, so the walk survives one that closes while the lock is dropped. */
     for (struct cg_context *context = cg_contexts; context; context = context->next)
         if (!context->closed && !context->closing)
-            cg_sync_fully(context, patience_ms);
+            cg_sync_fully(context, timeout_ms);
 }
 
 static void last_sweep(void)
@@ -106,7 +106,7 @@ static void last_sweep(void)
     if (!cg_runtime_enter())
         return;
     cg_lock();
-    sweep_all(CG_PATIENCE_AT_END_MS);
+    sweep_all(CG_TIMEOUT_AT_END_MS);
     cg_watcher_stop();
     cg_unlock();
     cg_runtime_leave(CUDA_SUCCESS);
@@ -246,6 +246,6 @@ void cg_runtime_note_opaque_pool(const char *description)
     if (phase == OVER)
         return;
     cg_lock();
-    cg_census_note_opaque_pool(description);
+    cg_coverage_note_opaque_pool(description);
     cg_unlock();
 }

@@ -51,15 +51,15 @@ static void leave_note(struct cg_block *block)
                      "start; if it can't, set padding_before=0");
     has_warned = true;
 
-    cg_block_want(block, CG_NO_CANARIES);
-    cg_upkeep_flush(context->own);
+    cg_block_set_canaries(block, CG_NO_CANARIES);
+    cg_backlog_flush(context->own);
     block->before -= sizeof note;
     block->exported = true;
-    cg_block_want(block, CG_IN_GUARDS);
-    cg_upkeep_flush(context->own);
-    struct cg_visit visit = cg_visit_begin(context);
+    cg_block_set_canaries(block, CG_IN_GUARDS);
+    cg_backlog_flush(context->own);
+    struct cg_context_scope scope = cg_context_enter(context);
     CUresult result = cg_core.driver->cuMemcpyHtoDAsync(block->raw, &note, sizeof note, context->own->handle);
-    cg_visit_end(visit);
+    cg_context_leave(scope);
     if (cg_context_expect(context, result, "marking a shared buffer"))
         cg_own_stream_wait(context);
 }
@@ -69,9 +69,9 @@ CUresult cg_ipc_export(CUipcMemHandle *handle, CUdeviceptr address, PFN_cuIpcGet
     CUresult result = real(handle, cg_view_of(address).address);
     cg_lock();
     struct cg_block *block = cg_allocation_at(address);
-    if (result != CUDA_SUCCESS && block && block->origin == CG_FROM_FENCE)
+    if (result != CUDA_SUCCESS && block && block->kind == CG_BLOCK_FENCE)
         cg_notice(0, "a fenced buffer can't be shared through an IPC handle; run this program with fence=off");
-    else if (result == CUDA_SUCCESS && block && block->origin == CG_FROM_DEVICE && block->context && block->before &&
+    else if (result == CUDA_SUCCESS && block && block->kind == CG_BLOCK_DEVICE && block->context && block->before &&
              !block->exported)
         leave_note(block);
     cg_unlock();
@@ -83,19 +83,19 @@ static struct note read_note(struct cg_context *context, uint64_t raw)
 {
     struct note note = {0};
     CUstream own = context->own->handle;
-    struct cg_visit visit = cg_visit_begin(context);
+    struct cg_context_scope scope = cg_context_enter(context);
     cg_unlock();
     if (own && cg_core.driver->cuMemcpyDtoHAsync(&note, raw, sizeof note, own) == CUDA_SUCCESS)
         cg_core.driver->cuStreamSynchronize(own);
     cg_lock();
-    cg_visit_end(visit);
+    cg_context_leave(scope);
     return note;
 }
 
 static struct cg_block *imported_at(uint64_t raw)
 {
     struct cg_block *block = cg_allocation_at(raw);
-    return block && block->origin == CG_FROM_IMPORT && block->raw == raw ? block : NULL;
+    return block && block->kind == CG_BLOCK_IMPORT && block->raw == raw ? block : NULL;
 }
 
 static struct cg_block *import(uint64_t raw, cg_stack_id stack)
@@ -110,7 +110,7 @@ static struct cg_block *import(uint64_t raw, cg_stack_id stack)
     /* Another thread may have opened the same handle while the lock was released. */
     if (context->closed || imported_at(raw))
         return imported_at(raw);
-    struct cg_block *block = cg_block_new(CG_FROM_IMPORT, raw, size, stack);
+    struct cg_block *block = cg_block_new(CG_BLOCK_IMPORT, raw, size, stack);
     if (!block)
         return NULL;
     block->context = context;
@@ -143,7 +143,7 @@ uint64_t cg_ipc_closing(uint64_t address)
     cg_stack_id stack = cg_stack_capture();
     cg_lock();
     struct cg_block *block = cg_allocation_at(address);
-    if (block && block->origin == CG_FROM_IMPORT && block->start == address && block->imports) {
+    if (block && block->kind == CG_BLOCK_IMPORT && block->start == address && block->imports) {
         address = block->raw;
         block->freed_stack = stack;
         if (--block->imports == 0)

@@ -31,7 +31,7 @@ static bool bind_unit(struct cg_context *context, const struct cg_module *module
     if (!binding.counters ||
         cg_core.driver->cuMemcpyHtoDAsync(variable, &state, sizeof state, context->own->handle) != CUDA_SUCCESS)
         return false;
-    cg_stream_note_upkeep(context->own);
+    cg_note_own_work(context->own);
     context->bindings.items[context->bindings.count++] = binding;
     context->site_count += (uint32_t)unit->site_count;
     return true;
@@ -44,10 +44,10 @@ bool cg_sites_bind(struct cg_context *context, const struct cg_kernel *kernel)
     if (!kernel->module || cg_map_get(&context->bound_modules, (uintptr_t)kernel->module))
         return true;
     bool is_bound = cg_table_use(context);
-    struct cg_visit visit = cg_visit_begin(context);
+    struct cg_context_scope scope = cg_context_enter(context);
     for (size_t index = 0; is_bound && index < cg_module_unit_count(kernel->module); index++)
         is_bound = bind_unit(context, kernel->module, index);
-    cg_visit_end(visit);
+    cg_context_leave(scope);
     if (is_bound)
         cg_map_put(&context->bound_modules, (uintptr_t)kernel->module, kernel->module);
     return is_bound;
@@ -71,20 +71,20 @@ void cg_site_note_record(struct cg_context *context, const struct cg_device_reco
     }
     if (findings)
         *(record->type == CG_RECORD_WARNING ? &findings->warning : &findings->error) = finding;
-    (void)cg_vector_push(&context->sites_to_harvest, record->site);
+    (void)cg_vector_push(&context->sites_to_read, record->site);
     context->has_backlog = true;
 }
 
-void cg_sites_harvest(struct cg_context *context)
+void cg_sites_read_counters(struct cg_context *context)
 {
     /* A failing batch reads the records, which may add to this list. */
-    for (size_t index = 0; index < context->sites_to_harvest.count; index++) {
-        uint32_t site = context->sites_to_harvest.items[index];
+    for (size_t index = 0; index < context->sites_to_read.count; index++) {
+        uint32_t site = context->sites_to_read.items[index];
         const struct cg_binding *binding = cg_binding_of_site(context, site);
         uint64_t counters = binding->counters + (site - binding->first_site) * sizeof(struct cg_site_counters);
-        cg_batch_add(context->own, (struct cg_op){.type = CG_OP_HARVEST, .tag = site, .target = counters});
+        cg_batch_add(context->own, (struct cg_op){.type = CG_OP_READ_COUNTERS, .tag = site, .target = counters});
     }
-    context->sites_to_harvest.count = 0;
+    context->sites_to_read.count = 0;
 }
 
 void cg_site_note_count(struct cg_context *context, const struct cg_device_record *count)
@@ -102,5 +102,5 @@ void cg_sites_close(struct cg_context *context)
     cg_map_free_with_values(&context->site_findings);
     cg_map_free(&context->bound_modules);
     cg_vector_free(&context->bindings);
-    cg_vector_free(&context->sites_to_harvest);
+    cg_vector_free(&context->sites_to_read);
 }

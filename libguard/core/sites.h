@@ -21,6 +21,6 @@ const struct cg_binding *cg_binding_of_site(const struct cg_context *context, ui
 /* A site has written a record, which became `finding` (0 if it was dropped). It writes no other until harvested. */
 void cg_site_note_record(struct cg_context *context, const struct cg_device_record *record, cg_finding_handle finding);
 /* Adds the harvests that are due to the batch of the context's own stream. */
-void cg_sites_harvest(struct cg_context *context);
+void cg_sites_read_counters(struct cg_context *context);
 void cg_site_note_count(struct cg_context *context, const struct cg_device_record *count);
 void cg_sites_close(struct cg_context *context);

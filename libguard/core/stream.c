@@ -28,8 +28,8 @@ struct cg_stream *cg_stream_new(struct cg_context *context, CUstream handle)
         return NULL;
     /* Whatever still points here from an earlier life finds its work done. */
     uint64_t now = cg_core.tick;
-    *stream = (struct cg_stream){.context = context, .handle = handle, .breadcrumb = -1};
-    stream->done = stream->swept = stream->settled = now;
+    *stream = (struct cg_stream){.context = context, .handle = handle, .marker = -1};
+    stream->done = stream->sweep_queued_through = stream->sweep_read_through = now;
     context->streams.items[context->streams.count++] = stream;
     return stream;
 }
@@ -72,7 +72,7 @@ static struct cg_stream *per_thread_stream(struct cg_context *context)
     return stream->destroyed ? NULL : stream;
 }
 
-static struct cg_stream *meet(CUstream handle)
+static struct cg_stream *open_stream(CUstream handle)
 {
     CUcontext owner;
     if (cg_core.driver->cuStreamGetCtx(handle, &owner) != CUDA_SUCCESS)
@@ -92,7 +92,7 @@ struct cg_stream *cg_stream_of(CUstream handle)
 {
     if (handle && handle != CU_STREAM_LEGACY && handle != CU_STREAM_PER_THREAD) {
         struct cg_stream *stream = cg_map_get(&by_handle, (uintptr_t)handle);
-        return stream ? stream : meet(handle);
+        return stream ? stream : open_stream(handle);
     }
     struct cg_context *context = cg_context_current();
     if (!context)
@@ -134,13 +134,13 @@ void cg_stream_forget_handle(struct cg_stream *stream)
 static void recycle(struct cg_stream *stream)
 {
     cg_stream_forget_handle(stream);
-    if (stream->breadcrumb >= 0)
-        stream->context->breadcrumb_taken[stream->breadcrumb] = false;
+    if (stream->marker >= 0)
+        stream->context->marker_taken[stream->marker] = false;
     if (stream->trace && !stream->context->closed)
         cg_core.driver->cuEventDestroy(stream->trace);
     cg_vector_free(&stream->follows);
     cg_vector_free(&stream->stale);
-    stream->done = stream->swept = stream->settled = cg_core.tick;
+    stream->done = stream->sweep_queued_through = stream->sweep_read_through = cg_core.tick;
     (void)cg_vector_push(&spare, stream);
 }
 
@@ -149,7 +149,7 @@ void cg_streams_recycle_idle(struct cg_context *context)
     size_t kept = 0;
     for (size_t index = 0; index < context->streams.count; index++) {
         struct cg_stream *stream = context->streams.items[index];
-        bool unswept = stream->last_kernel > stream->swept && cg_core.options.verify != CG_VERIFY_EXIT;
+        bool unswept = stream->last_kernel > stream->sweep_queued_through && cg_core.options.verify != CG_VERIFY_EXIT;
         if (stream->destroyed && !cg_stream_is_busy(stream) && !unswept && !stream->has_pieces &&
             !stream->backlog.first && !stream->stale.count)
             recycle(stream);

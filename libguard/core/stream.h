@@ -23,11 +23,11 @@ struct cg_stream {
     bool blocking, destroyed, has_pieces;
 
     /* Ticks. */
-    uint64_t last_work, last_kernel, last_upkeep;
-    uint64_t last_closed_kernel; /* one that can write without a check */
-    uint64_t done;               /* the host has seen this much finish */
-    uint64_t swept;              /* a sweep that follows this much was queued */
-    uint64_t settled;            /* and its records were read */
+    uint64_t last_work, last_kernel, last_update;
+    uint64_t last_unchecked_kernel; /* one that can write without a check */
+    uint64_t done;                  /* the host has seen this much finish */
+    uint64_t sweep_queued_through;  /* a sweep that follows this much was queued */
+    uint64_t sweep_read_through;    /* and its records were read */
 
     CUevent trace; /* ours, behind its work up to `traced` */
     uint64_t traced;
@@ -35,15 +35,15 @@ struct cg_stream {
     cg_clock follows; /* the work of other streams that is ordered before its next */
     uint64_t follows_changed_at;
     uint64_t last_signal; /* it may have told others of its progress in a way that we can't follow */
-    uint64_t last_blind_wait;
+    uint64_t last_opaque_wait;
 
     struct cg_list backlog;           /* blocks whose canaries are to change */
     CG_VECTOR(struct cg_range) stale; /* where the table is behind the registry */
     size_t owed_guards;               /* blocks in the backlog that wait for theirs */
     bool owes_check;                  /* the backlog checks memory that the stream's next work may overwrite */
     uint64_t caught_up;               /* with this batch of the context's own stream */
-    int breadcrumb;                   /* its slot among the context's, or -1 */
-    uint64_t owed_breadcrumb;         /* the tick to write there before its next launch, or 0 */
+    int marker;                       /* its slot among the context's, or -1 */
+    uint64_t owed_marker;             /* the tick to write there before its next launch, or 0 */
     uint64_t last_started;            /* after a fault: no launch later than this can have begun */
 };
 

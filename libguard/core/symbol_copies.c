@@ -48,7 +48,7 @@ void cg_symbol_lookups_end(const struct cg_span *spans, size_t count)
         return;
     const struct cg_block *variable = lookups.count >= LOOKUPS_IN_A_COPY ? cg_allocation_at(lookups.address) : NULL;
     lookups.count = 0;
-    if (!variable || variable->origin != CG_FROM_MODULE)
+    if (!variable || variable->kind != CG_BLOCK_MODULE)
         return;
     for (size_t index = 0; index < count; index++)
         if (spans[index].address - variable->start < variable->size)

@@ -13,8 +13,8 @@
 
 #define NS_PER_MS 1000000U
 /* Beside a kernel that fills the device, ours may not start until the program lets that one end. */
-#define PATIENCE_WHEN_BUSY_MS 2U
-#define PATIENCE_WHEN_IDLE_MS 10000U
+#define TIMEOUT_WHEN_BUSY_MS 2U
+#define TIMEOUT_WHEN_IDLE_MS 10000U
 
 static uint64_t now_ns(void)
 {
@@ -28,7 +28,7 @@ static bool finishes_by(struct cg_stream *stream, uint64_t deadline_ns)
 {
     struct cg_context *context = stream->context;
     CUstream handle = stream->handle;
-    struct cg_visit visit = cg_visit_begin(context);
+    struct cg_context_scope scope = cg_context_enter(context);
     cg_unlock();
     CUresult result;
     uint64_t began = now_ns(), now;
@@ -36,7 +36,7 @@ static bool finishes_by(struct cg_stream *stream, uint64_t deadline_ns)
         if (now - began > NS_PER_MS)
             nanosleep(&(struct timespec){0, NS_PER_MS / 10}, NULL);
     cg_lock();
-    cg_visit_end(visit);
+    cg_context_leave(scope);
     if (cg_is_fatal(result))
         cg_context_expect(context, result, "waiting for the device");
     return result == CUDA_SUCCESS && !context->closed;
@@ -53,23 +53,23 @@ static bool kernels_may_run(const struct cg_context *context)
 static bool finishes_our_work(struct cg_context *context)
 {
     bool is_busy = kernels_may_run(context);
-    uint64_t patience = !is_busy ? PATIENCE_WHEN_IDLE_MS : context->own_is_held_up ? 0 : PATIENCE_WHEN_BUSY_MS;
-    context->own_is_held_up = !finishes_by(context->own, now_ns() + patience * NS_PER_MS);
-    context->sweep_is_under_way &= context->own_is_held_up;
-    return !context->own_is_held_up;
+    uint64_t timeout = !is_busy ? TIMEOUT_WHEN_IDLE_MS : context->own_stream_is_blocked ? 0 : TIMEOUT_WHEN_BUSY_MS;
+    context->own_stream_is_blocked = !finishes_by(context->own, now_ns() + timeout * NS_PER_MS);
+    context->sweep_is_under_way &= context->own_stream_is_blocked;
+    return !context->own_stream_is_blocked;
 }
 
 static void settle(struct cg_context *context)
 {
     CG_VECTOR_EACH (stream, &context->streams)
-        (*stream)->settled = cg_min((*stream)->done, (*stream)->swept);
+        (*stream)->sweep_read_through = cg_min((*stream)->done, (*stream)->sweep_queued_through);
 }
 
 /* A sweep on our own stream covers the work that the host has seen end. */
 static void note_sweep_behind(struct cg_context *context)
 {
     CG_VECTOR_EACH (stream, &context->streams)
-        (*stream)->swept = cg_max((*stream)->swept, (*stream)->done);
+        (*stream)->sweep_queued_through = cg_max((*stream)->sweep_queued_through, (*stream)->done);
 }
 
 static void sweep_behind(struct cg_context *context)
@@ -86,26 +86,26 @@ static void sweep_behind(struct cg_context *context)
 
 static bool is_idle_now(const struct cg_stream *stream)
 {
-    struct cg_visit visit = cg_visit_begin(stream->context);
+    struct cg_context_scope scope = cg_context_enter(stream->context);
     bool is_idle = cg_core.driver->cuStreamQuery(stream->handle) == CUDA_SUCCESS;
-    cg_visit_end(visit);
+    cg_context_leave(scope);
     return is_idle;
 }
 
 /*
- * After a closed kernel the sweep is the only detector, and the program's call waits for its verdict. Checked kernels
- * have reported their own bad writes, so after those it runs beside whatever the program does next.
+ * After an unchecked kernel the sweep is the only detector, and the program's call waits for its verdict. Checked
+ * kernels have reported their own bad writes, so after those it runs beside whatever the program does next.
  */
 static void sweep_if_due(struct cg_context *context, bool is_device_idle)
 {
     bool is_urgent = cg_sweep_was_cut_short(context), is_due = is_urgent;
     CG_VECTOR_EACH (stream, &context->streams) {
-        is_due |= cg_min((*stream)->done, (*stream)->last_kernel) > (*stream)->swept;
-        is_urgent |= cg_min((*stream)->done, (*stream)->last_closed_kernel) > (*stream)->swept;
+        is_due |= cg_min((*stream)->done, (*stream)->last_kernel) > (*stream)->sweep_queued_through;
+        is_urgent |= cg_min((*stream)->done, (*stream)->last_unchecked_kernel) > (*stream)->sweep_queued_through;
     }
     if (is_device_idle)
-        context->own_is_held_up = context->sweep_is_under_way = false;
-    if (!context->own_is_held_up && !context->sweep_is_under_way)
+        context->own_stream_is_blocked = context->sweep_is_under_way = false;
+    if (!context->own_stream_is_blocked && !context->sweep_is_under_way)
         settle(context);
     if (!is_due || cg_core.options.verify == CG_VERIFY_EXIT || !cg_context_works(context))
         return;
@@ -123,30 +123,30 @@ static void sweep_ahead(struct cg_context *context, const struct cg_stream *awai
 {
     struct cg_stream *only = NULL;
     CG_VECTOR_EACH (stream, &context->streams) {
-        if ((*stream)->last_kernel <= cg_min((*stream)->swept, (*stream)->done))
+        if ((*stream)->last_kernel <= cg_min((*stream)->sweep_queued_through, (*stream)->done))
             continue;
         if (only)
             return;
         only = *stream;
     }
-    if (!only || (awaited && only != awaited) || only->last_closed_kernel <= only->swept)
+    if (!only || (awaited && only != awaited) || only->last_unchecked_kernel <= only->sweep_queued_through)
         return;
     /* On a blocking stream it would also follow whatever the legacy stream was given since. */
     bool would_wait =
         awaited && only->blocking && context->legacy->last_work > cg_max(only->last_work, context->legacy->done);
     if (!would_wait && cg_stream_takes_work(only)) {
         cg_sweep(only, 0);
-        only->swept = cg_core.tick;
+        only->sweep_queued_through = cg_core.tick;
     }
 }
 
 static struct cg_sync begin(struct cg_context *context, struct cg_stream *stream)
 {
     if (cg_context_works(context)) {
-        if (!stream && (kernels_may_run(context) || !cg_upkeep_can_wait_for_launch(context)))
-            cg_upkeep_flush_all(context);
+        if (!stream && (kernels_may_run(context) || !cg_backlog_can_wait_for_launch(context)))
+            cg_backlog_flush_all(context);
         else if (stream && stream->owes_check)
-            cg_upkeep_flush(stream);
+            cg_backlog_flush(stream);
         if (cg_core.options.verify != CG_VERIFY_EXIT)
             sweep_ahead(context, stream);
     }
@@ -271,9 +271,9 @@ static bool all_is_quiet(void)
 /* With next to nothing to wait for, the lock can be kept, and that keeps captures from starting. */
 static CUresult wait_briefly(struct cg_context *context)
 {
-    struct cg_visit visit = cg_visit_begin_as_program(context);
+    struct cg_context_scope scope = cg_context_enter_as_program(context);
     CUresult result = cg_core.driver->cuCtxSynchronize();
-    cg_visit_end(visit);
+    cg_context_leave(scope);
     end((struct cg_sync){context, NULL, cg_core.tick}, result == CUDA_SUCCESS);
     return result;
 }
@@ -288,7 +288,7 @@ CUresult cg_wait_as_free(struct cg_context *context)
     struct cg_sync sync =
         kernels_may_run(context) ? begin(context, NULL) : (struct cg_sync){context, NULL, cg_core.tick};
     bool is_capturing = cg_core.open_captures;
-    struct cg_visit visit = cg_visit_begin_as_program(context);
+    struct cg_context_scope scope = cg_context_enter_as_program(context);
     cg_unlock();
     /* Unlike cuCtxSynchronize, a real free leaves relaxed captures alone, and is refused where the program's would be.
      */
@@ -301,18 +301,18 @@ CUresult cg_wait_as_free(struct cg_context *context)
     else if (result == CUDA_ERROR_OUT_OF_MEMORY)
         result = CUDA_SUCCESS;
     cg_lock();
-    cg_visit_end(visit);
+    cg_context_leave(scope);
     end(sync, result == CUDA_SUCCESS);
     return result;
 }
 
-void cg_sync_fully(struct cg_context *context, uint64_t patience_ms)
+void cg_sync_fully(struct cg_context *context, uint64_t timeout_ms)
 {
-    uint64_t deadline = patience_ms == UINT64_MAX ? UINT64_MAX : now_ns() + patience_ms * NS_PER_MS;
+    uint64_t deadline = timeout_ms == UINT64_MAX ? UINT64_MAX : now_ns() + timeout_ms * NS_PER_MS;
     bool is_idle = true;
     cg_symbol_lookups_end(NULL, 0);
     if (cg_context_works(context))
-        cg_upkeep_flush_all(context);
+        cg_backlog_flush_all(context);
     for (size_t index = 0; index < context->streams.count && !context->faulted; index++) {
         struct cg_stream *stream = context->streams.items[index];
         if (cg_stream_is_busy(stream) && cg_stream_takes_work(stream))

@@ -24,5 +24,5 @@ CUresult cg_query_event(CUevent event, PFN_cuEventQuery_v2000 real);
 
 /* Waits, and fails, exactly as the driver's own free would. */
 CUresult cg_wait_as_free(struct cg_context *context);
-/* Sweeps everything, the whole quarantine too, after waiting up to `patience_ms` for the program's kernels. */
-void cg_sync_fully(struct cg_context *context, uint64_t patience_ms);
+/* Sweeps everything, the whole quarantine too, after waiting up to `timeout_ms` for the program's kernels. */
+void cg_sync_fully(struct cg_context *context, uint64_t timeout_ms);

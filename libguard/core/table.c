@@ -24,7 +24,7 @@ struct leaf {
 };
 
 /* One update in progress. */
-struct painter {
+struct update {
     struct cg_stream *stream;
     struct cg_table *table;
     struct cg_op pages; /* a run of equal page entries that may still grow */
@@ -116,14 +116,14 @@ bool cg_table_use(struct cg_context *context)
     return context->table.in_use;
 }
 
-static struct cg_bounds bounds_of(const struct painter *painter, const struct cg_block *block)
+static struct cg_bounds bounds_of(const struct update *update, const struct cg_block *block)
 {
     if (!block)
         return unknown;
     /* A free that another stream has yet to reach hasn't happened. */
     const struct cg_stream *stream = block->stream;
     bool free_is_pending =
-        stream && stream != painter->stream && !cg_stream_is_own(stream) && stream->done < block->died;
+        stream && stream != update->stream && !cg_stream_is_own(stream) && stream->done < block->died;
     /* A framework may free an object that another stream still has. */
     free_is_pending |= block->framework_owned && block->may_be_in_use;
     return (struct cg_bounds){block->start, block->died && !free_is_pending ? block->start : cg_block_end(block)};
@@ -142,39 +142,39 @@ static uint32_t slot_of(const struct cg_table *table, uint32_t tag, bool may_tak
     return free_slot;
 }
 
-static void end_page_run(struct painter *painter)
+static void end_page_run(struct update *update)
 {
-    if (painter->pages.count)
-        cg_batch_add(painter->stream, painter->pages);
-    painter->pages.count = 0;
+    if (update->pages.count)
+        cg_batch_add(update->stream, update->pages);
+    update->pages.count = 0;
 }
 
-static void set_page(struct painter *painter, uint64_t page, struct cg_bounds entry)
+static void set_page(struct update *update, uint64_t page, struct cg_bounds entry)
 {
-    struct cg_table *table = painter->table;
+    struct cg_table *table = update->table;
     uint32_t slot = slot_of(table, (uint32_t)page + 1, entry.start != 0);
     if (slot == NO_SLOT)
         return;
     uint32_t tag = table->tags[slot] = entry.start ? (uint32_t)page + 1 : 0;
     uint64_t target = table->pages + slot * sizeof(struct cg_bounds);
-    struct cg_op *run = &painter->pages;
+    struct cg_op *run = &update->pages;
     if (run->count && run->count < LONGEST_RUN && target == run->target + run->count * sizeof(struct cg_bounds) &&
         run->bounds.start == entry.start && run->bounds.end == entry.end && (!tag || tag == run->tag + run->count)) {
         run->count++;
         return;
     }
-    end_page_run(painter);
+    end_page_run(update);
     *run = (struct cg_op){.type = CG_OP_PAGES, .count = 1, .tag = tag, .target = target, .bounds = entry};
     run->versions = table->labels + slot * sizeof(struct cg_page_label);
 }
 
-static void set_cells(struct painter *painter, const struct leaf *leaf, uint64_t start, uint64_t end)
+static void set_cells(struct update *update, const struct leaf *leaf, uint64_t start, uint64_t end)
 {
     unsigned shift = cell_shifts[leaf->size];
     uint64_t cell = 1ULL << shift, versions = leaf->cells + (CG_PAGE_SIZE >> shift) * sizeof(struct cg_bounds);
     end = cg_round_up(end, cell);
     for (uint64_t at = cg_round_down(start, cell), span_end; at < end;) {
-        struct cg_op op = {.type = CG_OP_CELLS, .bounds = bounds_of(painter, cg_registry_span(at, &span_end))};
+        struct cg_op op = {.type = CG_OP_CELLS, .bounds = bounds_of(update, cg_registry_span(at, &span_end))};
         op.count = (uint32_t)cg_min((cg_min(span_end, end) - at) >> shift, LONGEST_RUN);
         if (!op.count) {
             op.count = 1;
@@ -183,7 +183,7 @@ static void set_cells(struct painter *painter, const struct leaf *leaf, uint64_t
         uint64_t index = at % CG_PAGE_SIZE >> shift;
         op.target = leaf->cells + index * sizeof(struct cg_bounds);
         op.versions = versions + index * sizeof(uint32_t);
-        cg_batch_add(painter->stream, op);
+        cg_batch_add(update->stream, op);
         at += (uint64_t)op.count << shift;
     }
 }
@@ -195,7 +195,7 @@ static unsigned leaf_size_for(const struct cg_table *table, uint64_t start, uint
         const struct cg_block *block = cg_registry_span(at, &next);
         if ((at | cg_min(next, end)) % (1U << cell_shifts[0]))
             size = USUAL_LEAF;
-        bool is_object = block && (block->origin == CG_FROM_PIECE || block->origin == CG_FROM_MODULE);
+        bool is_object = block && (block->kind == CG_BLOCK_PIECE || block->kind == CG_BLOCK_MODULE);
         if (is_object && (block->low % CG_GRANULE || block->high - block->low < CG_GRANULE) &&
             table->finest_leaves < MAX_FINEST_LEAVES)
             return FINEST_LEAF;
@@ -234,49 +234,49 @@ static struct leaf *take_leaf(struct cg_context *context, uint64_t page, unsigne
     return leaf;
 }
 
-/* Whether the painter's stream is sure to find the leaf filled and linked to its page. */
-static bool is_in_place(const struct painter *painter, const struct leaf *leaf)
+/* Whether the update's stream is sure to find the leaf filled and linked to its page. */
+static bool is_in_place(const struct update *update, const struct leaf *leaf)
 {
     struct cg_mark writer = leaf->written_by;
     return writer.stream &&
-           (writer.stream == painter->stream || cg_stream_is_own(writer.stream) || writer.stream->done > writer.tick);
+           (writer.stream == update->stream || cg_stream_is_own(writer.stream) || writer.stream->done > writer.tick);
 }
 
-static void paint_mixed_page(struct painter *painter, uint64_t page, const struct cg_range *ranges, size_t count)
+static void write_mixed_page(struct update *update, uint64_t page, const struct cg_range *ranges, size_t count)
 {
     static bool has_warned;
-    struct cg_table *table = painter->table;
+    struct cg_table *table = update->table;
     uint64_t first = page << CG_PAGE_SHIFT, last = first + CG_PAGE_SIZE;
     struct leaf *leaf = cg_map_get(&table->leaves, page + 1);
     bool fits = leaf != NULL;
     for (size_t index = 0; fits && index < count; index++)
         fits = leaf_size_for(table, cg_max(ranges[index].start, first), cg_min(ranges[index].end, last)) <= leaf->size;
-    if (fits && is_in_place(painter, leaf)) {
+    if (fits && is_in_place(update, leaf)) {
         for (size_t index = 0; index < count; index++)
-            set_cells(painter, leaf, cg_max(ranges[index].start, first), cg_min(ranges[index].end, last));
+            set_cells(update, leaf, cg_max(ranges[index].start, first), cg_min(ranges[index].end, last));
         return;
     }
     if (!fits) {
         drop_leaf(table, page);
-        leaf = take_leaf(painter->stream->context, page, leaf_size_for(table, first, last));
+        leaf = take_leaf(update->stream->context, page, leaf_size_for(table, first, last));
     }
     if (!leaf) {
         if (!has_warned)
             cg_notice(1, "memory is too short for the bounds of every buffer; some accesses go unchecked");
         has_warned = true;
-        set_page(painter, page, open_memory);
+        set_page(update, page, open_memory);
         return;
     }
-    set_cells(painter, leaf, first, last);
-    set_page(painter, page, (struct cg_bounds){leaf->cells, CG_LEAF_FLAG | cell_shifts[leaf->size]});
-    leaf->written_by = (struct cg_mark){painter->stream, cg_core.tick};
-    if (cg_stream_is_own(painter->stream))
-        table->repainted = cg_core.tick;
+    set_cells(update, leaf, first, last);
+    set_page(update, page, (struct cg_bounds){leaf->cells, CG_LEAF_FLAG | cell_shifts[leaf->size]});
+    leaf->written_by = (struct cg_mark){update->stream, cg_core.tick};
+    if (cg_stream_is_own(update->stream))
+        table->leaf_rewritten_at = cg_core.tick;
 }
 
 void cg_table_update(struct cg_stream *stream)
 {
-    struct painter painter = {stream, &stream->context->table, {0}};
+    struct update update = {stream, &stream->context->table, {0}};
     merge_stale_ranges(stream);
     const struct cg_range *ranges = stream->stale.items;
     uint64_t page = 0, span_end = 0;
@@ -290,13 +290,13 @@ void cg_table_update(struct cg_stream *stream)
         if (span_end <= first)
             block = cg_registry_span(first, &span_end);
         if (span_end >= last) {
-            drop_leaf(painter.table, page);
-            set_page(&painter, page, bounds_of(&painter, block));
+            drop_leaf(update.table, page);
+            set_page(&update, page, bounds_of(&update, block));
         } else {
-            paint_mixed_page(&painter, page, &ranges[index], count);
+            write_mixed_page(&update, page, &ranges[index], count);
         }
         index += count - (ranges[index + count - 1].end > last);
     }
-    end_page_run(&painter);
+    end_page_run(&update);
     stream->stale.count = 0;
 }

@@ -13,7 +13,8 @@ struct cg_table {
     struct cg_map leaves;   /* by page + 1 */
     struct cg_list spare_leaves[CG_LEAF_SIZES];
     unsigned finest_leaves;
-    uint64_t repainted; /* the tick when our own stream last wrote a whole leaf, perhaps ahead of the program's */
+    uint64_t
+        leaf_rewritten_at; /* the tick when our own stream last wrote a whole leaf, perhaps ahead of the program's */
 };
 
 void cg_table_open(struct cg_context *context);

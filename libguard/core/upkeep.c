@@ -22,7 +22,7 @@ static void dequeue(struct cg_block *block)
     block->queued = false;
 }
 
-void cg_block_want(struct cg_block *block, enum cg_canaries wanted)
+void cg_block_set_canaries(struct cg_block *block, enum cg_canaries wanted)
 {
     struct cg_context *context = block->context;
     dequeue(block);
@@ -39,14 +39,14 @@ void cg_block_want(struct cg_block *block, enum cg_canaries wanted)
     block->stream->owed_guards += wanted == CG_IN_GUARDS;
 }
 
-void cg_block_follow(struct cg_block *block, struct cg_stream *stream)
+void cg_block_set_stream(struct cg_block *block, struct cg_stream *stream)
 {
     struct cg_context *context = stream->context;
     bool was_queued = block->queued;
     dequeue(block);
     block->stream = stream;
     if (was_queued)
-        cg_block_want(block, block->wanted);
+        cg_block_set_canaries(block, block->wanted);
     if (stream == context->own)
         return;
     if (!context->ordered_stream)
@@ -56,12 +56,12 @@ void cg_block_follow(struct cg_block *block, struct cg_stream *stream)
 
 static void remove_block(struct cg_block *block)
 {
-    cg_unshelve(block);
+    cg_freed_list_remove(block);
     cg_layout_refund(block);
     cg_registry_remove(block);
     cg_history_add(block);
     cg_tables_note_change(block->low, block->high, block->stream);
-    cg_block_want(block, CG_NO_CANARIES);
+    cg_block_set_canaries(block, CG_NO_CANARIES);
     if (!block->queued)
         cg_block_destroy(block);
 }
@@ -78,7 +78,7 @@ void cg_pieces_retire(uint64_t start, uint64_t end)
 
 void cg_block_retire(struct cg_block *block)
 {
-    if (block->origin != CG_FROM_PIECE)
+    if (block->kind != CG_BLOCK_PIECE)
         cg_pieces_retire(block->low, block->high);
     remove_block(block);
 }
@@ -102,7 +102,7 @@ void cg_block_abandon(struct cg_block *block)
 }
 
 /* The driver has handed out memory that we still had on record, so it went by a way that we don't see. */
-static void make_way_for(struct cg_block *block)
+static void evict_overlapping(struct cg_block *block)
 {
     for (struct cg_block *old = cg_allocation_from(block->low); old && old->low < block->high;) {
         struct cg_block *next = cg_allocation_from(old->high);
@@ -118,36 +118,36 @@ static void make_way_for(struct cg_block *block)
 
 void cg_block_add(struct cg_block *block)
 {
-    if (block->origin == CG_FROM_PIECE)
+    if (block->kind == CG_BLOCK_PIECE)
         cg_pieces_retire(block->low, block->high);
     else
-        make_way_for(block);
+        evict_overlapping(block);
     cg_registry_insert(block);
     cg_tables_note_change(block->low, block->high, block->stream);
     if (block->before || block->after)
-        cg_block_want(block, CG_IN_GUARDS);
+        cg_block_set_canaries(block, CG_IN_GUARDS);
 }
 
 void cg_block_hand_out(const struct cg_block *block)
 {
-    bool is_guarded = block->before || block->after || block->origin == CG_FROM_FENCE;
+    bool is_guarded = block->before || block->after || block->kind == CG_BLOCK_FENCE;
     ++*(is_guarded ? &cg_core.buffers_guarded : &cg_core.buffers_unguarded);
     if (!cg_core.options.poison || !cg_context_works(block->context))
         return;
-    cg_upkeep_flush(block->stream);
+    cg_backlog_flush(block->stream);
     cg_canaries_fill_contents(block);
     if (cg_stream_is_own(block->stream))
         cg_own_stream_wait(block->context);
 }
 
-void cg_block_kill(struct cg_block *block, cg_stack_id stack, enum cg_canaries wanted)
+void cg_block_mark_freed(struct cg_block *block, cg_stack_id stack, enum cg_canaries wanted)
 {
     block->died = cg_next_tick();
     if (cg_block_is_ours(block) && !block->framework_owned)
         cg_core.last_free = block->died;
     block->freed_stack = stack;
     cg_tables_note_change(block->low, block->high, block->stream);
-    cg_block_want(block, wanted);
+    cg_block_set_canaries(block, wanted);
 }
 
 static bool claim_pieces(struct cg_stream *stream, uint64_t start, uint64_t end)
@@ -155,16 +155,16 @@ static bool claim_pieces(struct cg_stream *stream, uint64_t start, uint64_t end)
     bool any = false;
     for (struct cg_block *block = queued_block(stream->backlog.first), *next; block; block = next) {
         next = queued_block(block->backlog.next);
-        if (block->origin != CG_FROM_PIECE || block->low >= end || block->high <= start)
+        if (block->kind != CG_BLOCK_PIECE || block->low >= end || block->high <= start)
             continue;
         any = true;
         if (!cg_stream_is_own(stream))
-            cg_block_follow(block, stream->context->own);
+            cg_block_set_stream(block, stream->context->own);
     }
     return any;
 }
 
-bool cg_pieces_evacuate(uint64_t start, uint64_t end)
+bool cg_pieces_verify_and_retire(uint64_t start, uint64_t end)
 {
     bool any = false;
     cg_pieces_retire(start, end);
@@ -173,7 +173,7 @@ bool cg_pieces_evacuate(uint64_t start, uint64_t end)
         CG_VECTOR_EACH (stream, &context->streams)
             any_here |= claim_pieces(*stream, start, end);
         if (any_here)
-            cg_upkeep_flush(context->own);
+            cg_backlog_flush(context->own);
         any |= any_here;
     }
     return any;
@@ -183,7 +183,7 @@ static void flush_backlog(struct cg_stream *stream)
 {
     /* Old guards are checked before new ones are written, as they may share bytes. */
     for (struct cg_link *link = stream->backlog.first; link; link = link->next)
-        cg_canaries_check_out(queued_block(link));
+        cg_canaries_verify_and_unlist(queued_block(link));
     for (struct cg_link *link = stream->backlog.first; link; link = link->next)
         cg_canaries_write(queued_block(link));
     cg_table_update(stream);
@@ -203,23 +203,23 @@ static bool has_backlog(const struct cg_stream *stream)
     return stream->backlog.first || stream->stale.count;
 }
 
-void cg_upkeep_flush(struct cg_stream *stream)
+void cg_backlog_flush(struct cg_stream *stream)
 {
     struct cg_context *context = stream->context;
-    if (!has_backlog(context->own) && !has_backlog(stream) && !context->sites_to_harvest.count)
+    if (!has_backlog(context->own) && !has_backlog(stream) && !context->sites_to_read.count)
         return;
-    struct cg_visit visit = cg_visit_begin(context);
-    cg_sites_harvest(context);
+    struct cg_context_scope scope = cg_context_enter(context);
+    cg_sites_read_counters(context);
     flush_backlog(context->own);
     if (stream != context->own)
         flush_backlog(stream);
-    cg_visit_end(visit);
+    cg_context_leave(scope);
 }
 
-bool cg_upkeep_can_wait_for_launch(const struct cg_context *context)
+bool cg_backlog_can_wait_for_launch(const struct cg_context *context)
 {
     /* A launch in another context doesn't flush this one's backlog. */
-    if (context->sites_to_harvest.count || cg_contexts->next)
+    if (context->sites_to_read.count || cg_contexts->next)
         return false;
     CG_VECTOR_EACH (stream, &context->streams)
         if ((*stream)->owes_check || (*stream)->owed_guards || (*stream != context->own && has_backlog(*stream)))
@@ -227,17 +227,17 @@ bool cg_upkeep_can_wait_for_launch(const struct cg_context *context)
     return true;
 }
 
-void cg_upkeep_flush_all(struct cg_context *context)
+void cg_backlog_flush_all(struct cg_context *context)
 {
     if (!context->has_backlog)
         return;
     context->has_backlog = false;
-    cg_upkeep_flush(context->own);
+    cg_backlog_flush(context->own);
     CG_VECTOR_EACH (stream, &context->streams) {
         if (!has_backlog(*stream))
             continue;
         if (cg_stream_takes_work(*stream))
-            cg_upkeep_flush(*stream);
+            cg_backlog_flush(*stream);
         else
             context->has_backlog = true;
     }

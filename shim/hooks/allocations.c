@@ -36,7 +36,7 @@ static CUresult allocate_plain(struct cg_alloc_request *request, uint64_t *raw_s
 
 CG_HOOK(cuMemAlloc, _v2, 3020, (CUdeviceptr * address, size_t size), (address, size))
 {
-    struct call call = {{.origin = CG_FROM_DEVICE, .size = size, .may_be_fenced = true, .allocate = allocate_plain},
+    struct call call = {{.kind = CG_BLOCK_DEVICE, .size = size, .may_be_fenced = true, .allocate = allocate_plain},
                         .plain = real};
     return allocate(&call, address);
 }
@@ -49,7 +49,7 @@ static CUresult allocate_managed(struct cg_alloc_request *request, uint64_t *raw
 CG_HOOK(cuMemAllocManaged, , 6000, (CUdeviceptr * address, size_t size, unsigned flags), (address, size, flags))
 {
     struct call call = {
-        {.origin = CG_FROM_MANAGED, .size = size, .allocate = allocate_managed}, .managed = real, .flags = flags};
+        {.kind = CG_BLOCK_MANAGED, .size = size, .allocate = allocate_managed}, .managed = real, .flags = flags};
     return allocate(&call, address);
 }
 
@@ -80,7 +80,7 @@ CG_HOOK(cuMemAllocPitch, _v2, 3020,
     uint64_t size;
     if (!pitch || __builtin_mul_overflow(usual_pitch(width), height, &size) || !size)
         return real(address, pitch, width, height, element);
-    struct call call = {{.origin = CG_FROM_DEVICE, .size = size, .allocate = allocate_pitched},
+    struct call call = {{.kind = CG_BLOCK_DEVICE, .size = size, .allocate = allocate_pitched},
                         .pitched = real,
                         .flags = element,
                         .pitch = pitch,
@@ -99,7 +99,7 @@ static CUresult allocate_ordered(struct cg_alloc_request *request, uint64_t *raw
 CG_STREAM_HOOK(cuMemAllocAsync, , 11020, _ptsz, (CUdeviceptr * address, size_t size, CUstream stream),
                (address, size, stream))
 {
-    struct call call = {{.origin = CG_FROM_POOL,
+    struct call call = {{.kind = CG_BLOCK_POOL,
                          .size = size,
                          .stream = CG_STREAM(stream),
                          .may_be_fenced = true,
@@ -117,7 +117,7 @@ static CUresult allocate_from_pool(struct cg_alloc_request *request, uint64_t *r
 CG_STREAM_HOOK(cuMemAllocFromPoolAsync, , 11020, _ptsz,
                (CUdeviceptr * address, size_t size, CUmemoryPool pool, CUstream stream), (address, size, pool, stream))
 {
-    struct call call = {{.origin = CG_FROM_POOL,
+    struct call call = {{.kind = CG_BLOCK_POOL,
                          .size = size,
                          .stream = CG_STREAM(stream),
                          .pool = pool,

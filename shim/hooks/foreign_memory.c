@@ -8,7 +8,7 @@
 static CUresult pinned(CUresult result, void *const *address, size_t size)
 {
     if (result == CUDA_SUCCESS)
-        cg_foreign_add(CG_FROM_PINNED, (uintptr_t)*address, size);
+        cg_foreign_add(CG_BLOCK_PINNED, (uintptr_t)*address, size);
     return result;
 }
 
@@ -24,7 +24,7 @@ CG_HOOK(cuMemHostAlloc, , 2020, (void **address, size_t size, unsigned flags), (
 
 CG_HOOK(cuMemFreeHost, , 2000, (void *address), (address))
 {
-    cg_foreign_remove(CG_FROM_PINNED, (uintptr_t)address);
+    cg_foreign_remove(CG_BLOCK_PINNED, (uintptr_t)address);
     CUresult result = real(address);
     if (result == CUDA_ERROR_INVALID_VALUE && address)
         cg_foreign_free_refused("cuMemFreeHost", (uintptr_t)address);
@@ -80,7 +80,7 @@ CG_HOOK(cuExternalMemoryGetMappedBuffer, , 10000,
 {
     CUresult result = real(address, memory, buffer);
     if (result == CUDA_SUCCESS)
-        cg_foreign_add(CG_FROM_IMPORT, *address, buffer->size);
+        cg_foreign_add(CG_BLOCK_IMPORT, *address, buffer->size);
     return result;
 }
 
@@ -92,7 +92,7 @@ CG_HOOK(cuMemPoolImportPointer, , 11020, (CUdeviceptr * address, CUmemoryPool po
     size_t size;
     if (result == CUDA_SUCCESS && cg_driver_table()->cuMemGetAddressRange(&base, &size, *address) == CUDA_SUCCESS &&
         base == *address)
-        cg_foreign_add(CG_FROM_IMPORT, base, size);
+        cg_foreign_add(CG_BLOCK_IMPORT, base, size);
     return result;
 }
 

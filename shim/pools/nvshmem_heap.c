@@ -106,7 +106,7 @@ static void add_pieces(const struct block *block)
                                         .order = CG_PIECE_AT_ONCE,
                                         .no_canaries = i > 0,
                                         .peers_write = count_peers() > 1});
-    cg_piece_settle();
+    cg_piece_wait_for_canaries();
     cg_leave();
 }
 

@@ -26,7 +26,7 @@ uint64_t cg_pool_padded_size(uint64_t size)
 void cg_pool_set_growing(bool growing)
 {
     is_growing = growing;
-    cg_piece_pool_is_growing(growing);
+    cg_heap_pool_is_growing(growing);
 }
 
 bool cg_pool_is_growing(void)

@@ -31,7 +31,7 @@ def assert_overrun(run: Run, access: str, size: int) -> None:
 @needs("torch")
 class TestTorch:
     @pytest.mark.parametrize("allocator", ALLOCATORS)
-    def test_write_by_closed_kernel(self, gpu: Runner, allocator: str) -> None:
+    def test_write_by_unchecked_kernel(self, gpu: Runner, allocator: str) -> None:
         run = gpu.guarded(sys.executable, TORCH, "overfill", env=ALLOCATORS[allocator])
         assert_overrun(run, "write", 3960)
         assert marked(TORCH, "SHRINK") in places(run.finding["allocation"]["stack"])

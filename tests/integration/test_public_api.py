@@ -9,7 +9,7 @@ import pytest
 from harness import ERROR_STATUS, TESTS, Runner
 
 HEADER = TESTS.parent / "libguard/include/cudaguard.h"
-either_detector = pytest.mark.parametrize("kernel", ["open", "closed"])
+either_detector = pytest.mark.parametrize("kernel", ["checked", "unchecked"])
 
 
 def test_harmless_before_cuda_and_optional(standin: Runner) -> None:

@@ -17,7 +17,7 @@ def test_device_put_to_the_last_word(standin: Runner, pe: int) -> None:
     standin.guarded("nvshmem", "device_put", pe, 128).assert_clean()
 
 
-def test_canary_catches_a_closed_kernel(standin: Runner) -> None:
+def test_canary_catches_a_unchecked_kernel(standin: Runner) -> None:
     standin.guarded("nvshmem", "closed_device_put", 0, 129).assert_finding(detector="canary", offset=512)
 
 

@@ -17,8 +17,8 @@ def play(driver: Runner, scenario: str, allocator: int = STOCK, options: str = "
         ("overrun", STOCK, "access"),
         ("overrun", UNCACHED, "access"),
         ("overrun_after_late_import", STOCK, "access"),
-        ("overrun_after_closed_kernel", STOCK, "access"),
-        ("overrun_by_closed_kernel", STOCK, "canary"),
+        ("overrun_after_unchecked_kernel", STOCK, "access"),
+        ("overrun_by_unchecked_kernel", STOCK, "canary"),
     ],
 )
 def test_overrun_names_the_tensor(driver: Runner, scenario: str, allocator: int, detector: str) -> None:

@@ -1,4 +1,4 @@
-/* Writes by closed kernels, frees, and the quarantine. */
+/* Writes by unchecked kernels, frees, and the quarantine. */
 #include "tests/integration/programs/program.h"
 
 #include <stdio.h>
@@ -119,7 +119,7 @@ static void write_after_free(void)
     CUDA_OK(cuCtxSynchronize());
 }
 
-/* INDEX: prints what a closed kernel reads there in a new buffer. */
+/* INDEX: prints what an unchecked kernel reads there in a new buffer. */
 static void read_new_buffer(void)
 {
     use_device(0);
@@ -177,7 +177,7 @@ static void fill_device(void)
         allocate(page);
 }
 
-/* INDEX: a closed kernel reads there in a buffer of 128 words. */
+/* INDEX: an unchecked kernel reads there in a buffer of 128 words. */
 static void read_until_fault(void)
 {
     start();

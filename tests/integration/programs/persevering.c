@@ -16,7 +16,7 @@
 
 #define STEP(call) ((call) == CUDA_SUCCESS ? (void)0 : (require_injected(#call), CUDA_OK(call)))
 
-static CUfunction open_kernel, closed_kernel;
+static CUfunction checked_kernel, unchecked_kernel;
 static CUstream stream;
 
 static void require_injected(const char *call)
@@ -50,10 +50,10 @@ static void start(void)
     STEP(cuCtxSetCurrent(context));
     STEP(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
     STEP(cuModuleLoadData(&module, word_kernels));
-    STEP(cuModuleGetFunction(&open_kernel, module, "store_words"));
+    STEP(cuModuleGetFunction(&checked_kernel, module, "store_words"));
     void *image = standin_machine_code(word_kernels, NULL);
     STEP(cuModuleLoadData(&module, image));
-    STEP(cuModuleGetFunction(&closed_kernel, module, "store_words"));
+    STEP(cuModuleGetFunction(&unchecked_kernel, module, "store_words"));
     free(image);
 }
 
@@ -61,8 +61,8 @@ static void use_buffer(CUdeviceptr buffer, size_t size)
 {
     size_t words = size / sizeof(uint32_t);
     STEP(cuMemsetD32Async(buffer, 1, words, stream));
-    store(open_kernel, buffer, 0, 2);
-    store(closed_kernel, buffer, (int64_t)words - 1, 3);
+    store(checked_kernel, buffer, 0, 2);
+    store(unchecked_kernel, buffer, (int64_t)words - 1, 3);
     require_word(buffer, 0, 2);
     require_word(buffer, 1, 1);
     require_word(buffer, words - 1, 3);
@@ -103,7 +103,7 @@ static void graph_replay(void)
     CUgraphExec executable = NULL;
     STEP(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
     STEP(cuMemAlloc(&buffer, SIZE));
-    store(open_kernel, buffer, WORDS - 1, 4);
+    store(checked_kernel, buffer, WORDS - 1, 4);
     STEP(cuStreamEndCapture(stream, &graph));
     STEP(cuGraphInstantiateWithFlags(&executable, graph, 0));
     STEP(cuGraphLaunch(executable, stream));
@@ -139,7 +139,7 @@ static void faulty(void)
     CUdeviceptr buffer = 0;
     start();
     STEP(cuMemAlloc(&buffer, SIZE));
-    store(open_kernel, buffer, WORDS, 5);
+    store(checked_kernel, buffer, WORDS, 5);
     finish();
 }
 

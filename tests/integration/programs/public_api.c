@@ -13,8 +13,8 @@ static CUdeviceptr five_words;
 static void set_up(void)
 {
     use_device(0);
-    store =
-        strcmp(scenario_argument(0), "closed") == 0 ? unchecked_word_kernel("store_words") : word_kernel("store_words");
+    store = strcmp(scenario_argument(0), "unchecked") == 0 ? unchecked_word_kernel("store_words")
+                                                           : word_kernel("store_words");
     five_words = allocate(20);
 }
 

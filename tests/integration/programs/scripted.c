@@ -11,7 +11,7 @@
 #define SLOTS 1024
 #define LONGEST_COPY 8192
 
-static CUfunction open_kernel, closed_kernel;
+static CUfunction checked_kernel, unchecked_kernel;
 static CUstream stream;
 static unsigned char host[LONGEST_COPY];
 
@@ -42,7 +42,7 @@ static CUresult perform(const char *verb, CUdeviceptr *slot, int64_t a, int64_t 
     if (strcmp(verb, "read") == 0)
         return read_bytes(*slot + a, b);
     if (strcmp(verb, "store") == 0 || strcmp(verb, "store_closed") == 0) {
-        store_word(strcmp(verb, "store") == 0 ? open_kernel : closed_kernel, stream, *slot, a, b);
+        store_word(strcmp(verb, "store") == 0 ? checked_kernel : unchecked_kernel, stream, *slot, a, b);
         return CUDA_SUCCESS;
     }
     REQUIRE(strcmp(verb, "wait") == 0);
@@ -54,8 +54,8 @@ int main(int argc, char **argv)
     static CUdeviceptr slots[SLOTS];
     REQUIRE(argc == 2);
     use_device(0);
-    open_kernel = word_kernel("store_words");
-    closed_kernel = unchecked_word_kernel("store_words");
+    checked_kernel = word_kernel("store_words");
+    unchecked_kernel = unchecked_word_kernel("store_words");
     stream = new_stream(CU_STREAM_DEFAULT);
     char *script = read_file(argv[1]);
     char *rest = NULL;

@@ -124,15 +124,15 @@ static void free_pool_buffer_at_once(void)
     REQUIRE(read_word(copy) == 7);
 }
 
-/* The buffer has gone by the time that its record is read, and a closed kernel had it too. */
+/* The buffer has gone by the time that its record is read, and an unchecked kernel had it too. */
 static void overrun_then_free(void)
 {
     start();
-    CUfunction closed = unchecked_word_kernel("store_words");
+    CUfunction unchecked = unchecked_word_kernel("store_words");
     CUstream held = new_stream(CU_STREAM_NON_BLOCKING);
     hold_stream(held);
     CUdeviceptr buffer = allocate_on(held, 100);
-    store_word(closed, held, buffer, 0, 7);
+    store_word(unchecked, held, buffer, 0, 7);
     store_word(store, held, buffer, 25, 7);
     CUDA_OK(cuMemFreeAsync(buffer, held));
     release_stream(held);

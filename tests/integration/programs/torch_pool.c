@@ -41,7 +41,7 @@ static void overrun_after_late_import(void)
     overrun();
 }
 
-static void overrun_by_closed_kernel(void)
+static void overrun_by_unchecked_kernel(void)
 {
     import_torch(MOCK_STOCK);
     CUdeviceptr tensor = torch->tensor(BYTES);
@@ -51,13 +51,13 @@ static void overrun_by_closed_kernel(void)
     CUDA_OK(cuCtxSynchronize());
 }
 
-static void overrun_after_closed_kernel(void)
+static void overrun_after_unchecked_kernel(void)
 {
     import_torch(MOCK_STOCK);
-    CUfunction closed = unchecked_word_kernel("store_words");
+    CUfunction unchecked = unchecked_word_kernel("store_words");
     for (int step = 1; step <= 12; step++) {
         CUdeviceptr tensor = torch->tensor(BYTES);
-        store_word(closed, NULL, tensor, 0, 7);
+        store_word(unchecked, NULL, tensor, 0, 7);
         fill(tensor, WORDS + 1, NULL);
         if (step % 2)
             torch->drop(tensor);
@@ -189,8 +189,8 @@ int main(int argc, char **argv)
     static const struct scenario scenarios[] = {
         SCENARIO(overrun),
         SCENARIO(overrun_after_late_import),
-        SCENARIO(overrun_by_closed_kernel),
-        SCENARIO(overrun_after_closed_kernel),
+        SCENARIO(overrun_by_unchecked_kernel),
+        SCENARIO(overrun_after_unchecked_kernel),
         SCENARIO(use_after_free),
         SCENARIO(reuse_behind_a_long_kernel),
         SCENARIO(free_while_another_stream_works),

@@ -39,14 +39,14 @@ START_TEST(a_map_agrees_with_an_array)
 }
 END_TEST
 
-static void toggle(struct cg_block **place, enum cg_origin origin, uint64_t start, uint64_t size)
+static void toggle(struct cg_block **place, enum cg_block_kind kind, uint64_t start, uint64_t size)
 {
     if (*place) {
         cg_registry_remove(*place);
         cg_block_destroy(*place);
         *place = NULL;
     } else {
-        *place = cg_block_new(origin, start, size, 0);
+        *place = cg_block_new(kind, start, size, 0);
         cg_registry_insert(*place);
     }
 }
@@ -58,7 +58,7 @@ START_TEST(the_registry_agrees_with_an_array)
     for (int step = 0; step < 20000; step++) {
         uint32_t place = next_random(&state) % PLACES, next = place;
         uint64_t start = (place + 1ULL) * SPACING;
-        toggle(&model[place], CG_FROM_DEVICE, start, SPACING / 2);
+        toggle(&model[place], CG_BLOCK_DEVICE, start, SPACING / 2);
         while (next < PLACES && !model[next])
             next++;
         ck_assert_ptr_eq(cg_allocation_at(start), model[place]);
@@ -73,7 +73,7 @@ END_TEST
 START_TEST(a_block_that_left_the_registry_is_not_found_by_its_start)
 {
     struct cg_block *block = NULL;
-    toggle(&block, CG_FROM_MAPPING, SPACING, SPACING);
+    toggle(&block, CG_BLOCK_MAPPING, SPACING, SPACING);
     cg_registry_remove(block);
     ck_assert_ptr_null(cg_allocation_at(SPACING));
     block->low = block->start = SPACING + 1;
@@ -86,8 +86,8 @@ END_TEST
 START_TEST(a_piece_hides_its_part_of_the_pool)
 {
     struct cg_block *pool = NULL, *piece = NULL;
-    toggle(&pool, CG_FROM_DEVICE, 1000, 1000);
-    toggle(&piece, CG_FROM_PIECE, 1200, 100);
+    toggle(&pool, CG_BLOCK_DEVICE, 1000, 1000);
+    toggle(&piece, CG_BLOCK_PIECE, 1200, 100);
     const struct {
         uint64_t address, end;
         const struct cg_block *owner;
