@@ -1,6 +1,6 @@
 /* The functions of cudaguard.h. Any may be called before our constructor has run, and before CUDA is used. */
-#include "libguard/core/pieces.h"
-#include "libguard/core/runtime.h"
+#include "libguard/core/calls/runtime.h"
+#include "libguard/core/heap/pieces.h"
 #include "libguard/include/cudaguard.h"
 #include "libguard/report/report.h"
 #include "shim/hook.h"

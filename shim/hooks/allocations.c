@@ -1,5 +1,5 @@
 /* Allocations that we pad, and what the program may ask about them. */
-#include "libguard/core/heap.h"
+#include "libguard/core/heap/heap.h"
 #include "shim/hook.h"
 #include "shim/pools/frameworks.h"
 

@@ -1,5 +1,5 @@
-#include "libguard/core/fence.h"
-#include "libguard/core/lifetime.h"
+#include "libguard/core/calls/lifetime.h"
+#include "libguard/core/heap/fence.h"
 #include "libguard/modules/head_start.h"
 #include "shim/driver_library.h"
 #include "shim/hook.h"

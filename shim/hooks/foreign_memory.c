@@ -1,5 +1,5 @@
 /* Memory that we only take note of: pinned, registered, mapped, imported, and the variables of modules. */
-#include "libguard/core/foreign.h"
+#include "libguard/core/heap/foreign.h"
 #include "shim/driver_library.h"
 #include "shim/hook.h"
 #include "shim/hooks/old_abis.h"

@@ -1,4 +1,4 @@
-#include "libguard/core/graph.h"
+#include "libguard/core/calls/graph.h"
 #include "shim/hooks/old_abis.h"
 #include "shim/hooks/transfer.h"
 

@@ -1,4 +1,4 @@
-#include "libguard/core/launch.h"
+#include "libguard/core/calls/launch.h"
 #include "shim/hook.h"
 
 #define SHAPE_PARAMETERS                                                                                     \

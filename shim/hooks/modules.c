@@ -1,5 +1,5 @@
 /* Loading and unloading device code, the calls that hand out handles to it, and the stack that it runs on. */
-#include "libguard/core/foreign.h"
+#include "libguard/core/heap/foreign.h"
 #include "libguard/modules/handles.h"
 #include "libguard/modules/loading.h"
 #include "libguard/modules/stack_limit.h"

@@ -1,5 +1,5 @@
 /* Calls that speak of a whole allocation, and must not show its padding. */
-#include "libguard/core/sharing.h"
+#include "libguard/core/heap/sharing.h"
 #include "shim/hook.h"
 #include "shim/hooks/old_abis.h"
 

@@ -1,5 +1,5 @@
 /* The hardware clips a tensor copy to its map, so the map is the only thing that can be out of bounds. */
-#include "libguard/core/copies.h"
+#include "libguard/core/calls/copies.h"
 #include "shim/hook.h"
 
 /* 0 for a type that we don't know. */

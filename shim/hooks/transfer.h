@@ -1,8 +1,8 @@
 /* The common body of the hooks on copies and fills. */
 #pragma once
 
-#include "libguard/core/copies.h"
-#include "libguard/core/sync.h"
+#include "libguard/core/calls/copies.h"
+#include "libguard/core/findings/waits.h"
 #include "shim/hook.h"
 
 #define READS(address, size, on_device) ((struct cg_span){(uintptr_t)(address), size, CG_ACCESS_READ, on_device})

@@ -2,7 +2,7 @@
  * NVRTC and nvJitLink hand the program cubins with no PTX in them. We note what each was made from. The few types of
  * theirs that we need are spelled out here, as either may be missing from the toolkit that we are built with.
  */
-#include "libguard/core/runtime.h"
+#include "libguard/core/calls/runtime.h"
 #include "libguard/modules/cubin_sources.h"
 #include "libguard/modules/modules.h"
 #include "libguard/modules/vendor_loads.h"

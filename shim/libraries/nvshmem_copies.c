@@ -1,5 +1,5 @@
 /* Range checks for NVSHMEM's host puts and gets. The heap is symmetric, so a remote range is checked in our own. */
-#include "libguard/core/copies.h"
+#include "libguard/core/calls/copies.h"
 #include "shim/hook.h"
 #include "shim/lookup.h"
 

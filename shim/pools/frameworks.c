@@ -1,6 +1,6 @@
 #include "shim/pools/frameworks.h"
 
-#include "libguard/core/runtime.h"
+#include "libguard/core/calls/runtime.h"
 #include "libguard/stack/stack.h"
 #include "shim/pools/pools.h"
 #include "shim/pools/torch.h"

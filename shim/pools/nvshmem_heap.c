@@ -1,8 +1,8 @@
 /* The adapter for NVSHMEM: gives each buffer in the symmetric heap its own bounds and guard zones. Every process (PE)
  * must make the same requests and barriers, so those depend only on the arguments and the options, and never on whether
  * this PE's own bookkeeping worked. */
-#include "libguard/core/pieces.h"
-#include "libguard/core/runtime.h"
+#include "libguard/core/calls/runtime.h"
+#include "libguard/core/heap/pieces.h"
 #include "libguard/support/map.h"
 #include "shim/hook.h"
 #include "shim/lookup.h"

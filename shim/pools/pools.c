@@ -1,7 +1,7 @@
 #include "shim/pools/pools.h"
 
-#include "libguard/core/pieces.h"
-#include "libguard/core/runtime.h"
+#include "libguard/core/calls/runtime.h"
+#include "libguard/core/heap/pieces.h"
 #include "shim/hook.h"
 
 enum { BLOCK_UNIT = 512 };

@@ -1,5 +1,5 @@
 /* Offers pools.h to the adapters in shim/python, whose library.py repeats this struct. It is not a public interface. */
-#include "libguard/core/runtime.h"
+#include "libguard/core/calls/runtime.h"
 #include "shim/pools/pools.h"
 
 struct python_calls {

@@ -1,9 +1,9 @@
 /* The parts of the core that need no driver: its containers, and the byte arithmetic of the kernels. */
 #include "kernels/own_kernels.h"
-#include "libguard/core/copies.h"
-#include "libguard/core/launch_log.h"
-#include "libguard/core/registry.h"
-#include "libguard/core/runtime.h"
+#include "libguard/core/calls/copies.h"
+#include "libguard/core/calls/runtime.h"
+#include "libguard/core/state/launch_log.h"
+#include "libguard/core/state/registry.h"
 #include "libguard/support/map.h"
 #include "tests/unit/suite.h"
 

@@ -1,0 +1,190 @@
+#include "libguard/core/calls/copies.h"
+
+#include "libguard/core/findings/symbol_copies.h"
+#include "libguard/core/mirror/backlog.h"
+#include "libguard/core/state/core.h"
+#include "libguard/core/state/history.h"
+#include "libguard/core/state/order.h"
+#include "libguard/core/state/registry.h"
+
+static uint64_t multiply_add(uint64_t a, uint64_t b, uint64_t addend)
+{
+    uint64_t result;
+    return __builtin_mul_overflow(a, b, &result) || __builtin_add_overflow(result, addend, &result) ? UINT64_MAX
+                                                                                                    : result;
+}
+
+struct cg_span cg_span_of_box(uint64_t address, struct cg_box box, enum cg_access access, bool on_device)
+{
+    if (!box.width || !box.height || !box.depth)
+        return (struct cg_span){0};
+    uint64_t first = (box.z * box.layer_height + box.y) * box.pitch + box.x;
+    uint64_t last_row = multiply_add(box.depth - 1, box.layer_height, box.height - 1);
+    return (struct cg_span){address + first, multiply_add(last_row, box.pitch, box.width), access, on_device};
+}
+
+static struct cg_span span_of_side(CUmemorytype type, const void *host, CUdeviceptr device, struct cg_box box,
+                                   enum cg_access access)
+{
+    if (type == CU_MEMORYTYPE_ARRAY)
+        return (struct cg_span){0};
+    return cg_span_of_box(type == CU_MEMORYTYPE_HOST ? (uintptr_t)host : device, box, access,
+                          type == CU_MEMORYTYPE_DEVICE);
+}
+
+void cg_spans_of_copy(const CUDA_MEMCPY3D *copy, struct cg_span spans[2])
+{
+    if (!copy)
+        return;
+    struct cg_box from = {copy->srcXInBytes, copy->srcY,  copy->srcZ,     copy->WidthInBytes,
+                          copy->Height,      copy->Depth, copy->srcPitch, copy->srcHeight};
+    struct cg_box to = {copy->dstXInBytes, copy->dstY,  copy->dstZ,     copy->WidthInBytes,
+                        copy->Height,      copy->Depth, copy->dstPitch, copy->dstHeight};
+    spans[0] = span_of_side(copy->srcMemoryType, copy->srcHost, copy->srcDevice, from, CG_ACCESS_READ);
+    spans[1] = span_of_side(copy->dstMemoryType, copy->dstHost, copy->dstDevice, to, CG_ACCESS_WRITE);
+}
+
+struct cg_span cg_span_of_fill(const CUDA_MEMSET_NODE_PARAMS *fill)
+{
+    if (!fill)
+        return (struct cg_span){0};
+    struct cg_box box = {.width = multiply_add(fill->width, fill->elementSize, 0),
+                         .height = fill->height,
+                         .depth = 1,
+                         .pitch = fill->pitch};
+    return cg_span_of_box(fill->dst, box, CG_ACCESS_WRITE, true);
+}
+
+static void report(const char *api, struct cg_span span, struct cg_buffer buffer, cg_stack_id stack)
+{
+    const struct cg_context *context = cg_context_current();
+    enum cg_kind kind = !buffer.known  ? CG_KIND_WILD_ACCESS
+                        : buffer.freed ? CG_KIND_USE_AFTER_FREE
+                                       : CG_KIND_OUT_OF_BOUNDS;
+    cg_submit(&(struct cg_finding){.kind = kind,
+                                   .detector = CG_DETECTOR_API,
+                                   .access = span.access,
+                                   .space = CG_SPACE_GLOBAL,
+                                   .has_address = true,
+                                   .address = span.address,
+                                   .size = span.size,
+                                   .device = context ? context->device : -1,
+                                   .api = api,
+                                   .stack = stack,
+                                   .allocation = buffer});
+}
+
+static bool is_misused(const struct cg_block *block, struct cg_span span)
+{
+    return block && span.size && (block->died || !cg_range_holds(block->start, block->size, span.address, span.size));
+}
+
+/* The block that the span is sure to misuse, whatever the driver says. */
+static struct cg_block *misused_block(struct cg_span span)
+{
+    struct cg_block *block =
+        span.size && cg_may_be_known(cg_registry_extent(), span.address) ? cg_block_at(span.address) : NULL;
+    /* Past a registered range lies ordinary memory, which a copy may well be meant to reach. */
+    return is_misused(block, span) && block->kind != CG_BLOCK_REGISTERED ? block : NULL;
+}
+
+void cg_span_check(const char *api, struct cg_span span, cg_stack_id stack)
+{
+    struct cg_block *block = misused_block(span);
+    if (!block)
+        return;
+    report(api, span, cg_block_buffer(block), stack);
+    block->explained |= span.access == CG_ACCESS_WRITE;
+}
+
+static bool is_hidden_from_driver(struct cg_span span)
+{
+    const struct cg_block *block = cg_allocation_at(span.address);
+    return is_misused(block, span) && (cg_block_is_ours(block) || block->start != block->raw);
+}
+
+void cg_span_note_use(struct cg_span span, struct cg_stream *stream, uint64_t tick, cg_stack_id stack)
+{
+    if (!span.size || !cg_order_is_tracked())
+        return;
+    /* A copy to or from ordinary memory may block the host until the stream gets there. */
+    if (cg_allocation_at(span.address))
+        cg_order_note_use(span.address, (struct cg_use){stream, tick, NULL, stack, true});
+    else
+        cg_order_note_signal(stream);
+}
+
+static void note_work(const struct cg_transfer *transfer, cg_stack_id stack)
+{
+    struct cg_stream *stream = cg_stream_of(transfer->stream);
+    if (!stream || cg_stream_is_capturing(stream))
+        return;
+    if (stream->owes_check)
+        cg_backlog_flush(stream);
+    cg_order_note_work(stream);
+    for (size_t index = 0; index < transfer->span_count; index++)
+        cg_span_note_use(transfer->spans[index], stream, cg_core.tick, stack);
+}
+
+/* A graph's allocation is freed between launches, so work for a graph is held against it when that is launched. */
+static bool is_judged_at_launch(const struct cg_transfer *transfer, const struct cg_block *block)
+{
+    if (block->kind != CG_BLOCK_GRAPH || !block->died)
+        return false;
+    const struct cg_stream *stream = transfer->stream ? cg_stream_of(transfer->stream) : NULL;
+    return !stream || cg_stream_is_capturing(stream);
+}
+
+bool cg_transfer_begin(struct cg_transfer *transfer)
+{
+    cg_stack_id stack = cg_stack_capture();
+    bool goes_ahead = true;
+    cg_lock();
+    cg_symbol_lookups_end(transfer->spans, transfer->span_count);
+    for (size_t index = 0; index < transfer->span_count; index++) {
+        struct cg_span span = transfer->spans[index];
+        const struct cg_block *block = misused_block(span);
+        if (!block || is_judged_at_launch(transfer, block))
+            continue;
+        transfer->reported = true;
+        goes_ahead &= !is_hidden_from_driver(span);
+        if (goes_ahead)
+            cg_span_check(transfer->api, span, stack);
+        else
+            report(transfer->api, span, cg_block_buffer(block), stack);
+    }
+    if (goes_ahead && transfer->stream)
+        note_work(transfer, stack);
+    cg_unlock();
+    return goes_ahead;
+}
+
+static void explain_refusal(const char *api, struct cg_span span, cg_stack_id stack)
+{
+    if (!span.size || cg_allocation_at(span.address) ||
+        cg_core.driver->cuMemGetAddressRange(NULL, NULL, span.address) == CUDA_SUCCESS)
+        return;
+    const struct cg_past_block *past = cg_history_holding(span.address);
+    if (span.on_device || (past && past->kind <= CG_BLOCK_FENCE))
+        report(api, span, cg_past_buffer(past), stack);
+}
+
+CUresult cg_transfer_end(const struct cg_transfer *transfer, CUresult result)
+{
+    if (result != CUDA_ERROR_INVALID_VALUE || transfer->reported)
+        return result;
+    cg_stack_id stack = cg_stack_capture();
+    cg_lock();
+    for (size_t index = 0; index < transfer->span_count; index++)
+        explain_refusal(transfer->api, transfer->spans[index], stack);
+    cg_unlock();
+    return result;
+}
+
+bool cg_range_check(const char *api, enum cg_access access, uint64_t address, uint64_t size)
+{
+    struct cg_span span = {address, size, access, true};
+    struct cg_transfer transfer = {.api = api, .spans = &span, .span_count = 1};
+    cg_transfer_begin(&transfer);
+    return !transfer.reported;
+}

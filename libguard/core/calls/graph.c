@@ -1,0 +1,326 @@
+#include "libguard/core/calls/graph.h"
+
+#include "libguard/core/calls/graph_nodes.h"
+#include "libguard/core/calls/launch.h"
+#include "libguard/core/mirror/backlog.h"
+#include "libguard/core/mirror/sites.h"
+#include "libguard/core/state/core.h"
+#include "libguard/core/state/order.h"
+#include "libguard/core/state/registry.h"
+
+struct executable {
+    struct cg_graph_nodes graph;
+    struct cg_map node_numbers; /* index + 1, by handle; made when the program first changes a node */
+    cg_stack_id stack;
+    bool manages_memory;
+    uint64_t checked_at; /* when its pointers were last compared with the registry; 0 if they have changed since */
+};
+
+static struct cg_map executables;
+
+static void bind_kernel(struct cg_kernel_args *args, CUcontext handle)
+{
+    struct cg_context *context = handle ? cg_context_of(handle) : cg_context_current();
+    args->checked = context && cg_sites_bind(context, args->kernel);
+}
+
+static struct cg_kernel_args *args_of(const struct cg_graph_nodes *graph, const struct cg_node *node)
+{
+    return &graph->kernels->all.items[node->args];
+}
+
+static void bind_nodes(const struct cg_graph_nodes *graph)
+{
+    CG_VECTOR_EACH (node, &graph->nodes) {
+        if (node->type == CU_GRAPH_NODE_TYPE_KERNEL) {
+            cg_kernel_args_recall_capture(args_of(graph, node));
+            bind_kernel(args_of(graph, node), node->context);
+        }
+    }
+}
+
+/* The program goes on naming nodes by the handles of the graph that it first instantiated. */
+static void copy_node(struct executable *executable, struct cg_node *node, const struct cg_graph_nodes *graph,
+                      const struct cg_node *source)
+{
+    if (node->type != source->type)
+        return;
+    if (node->type == CU_GRAPH_NODE_TYPE_KERNEL) {
+        node->kernel = source->kernel;
+        *args_of(&executable->graph, node) = *args_of(graph, source);
+        args_of(&executable->graph, node)->kernel = node->disabled ? NULL : node->kernel;
+    } else {
+        node->spans[0] = source->spans[0];
+        node->spans[1] = source->spans[1];
+    }
+    executable->checked_at = 0;
+}
+
+static void forget(CUgraphExec handle)
+{
+    struct executable *executable = cg_map_remove(&executables, (uintptr_t)handle);
+    if (!executable)
+        return;
+    /* The addresses of what it has freed may now go to anything. What it left allocated lives on. */
+    CG_VECTOR_EACH (node, &executable->graph.nodes) {
+        struct cg_block *block =
+            node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC ? cg_allocation_at(node->spans[0].address) : NULL;
+        if (block && block->kind == CG_BLOCK_GRAPH && block->died)
+            cg_block_retire(block);
+    }
+    cg_graph_nodes_free(&executable->graph);
+    cg_map_free(&executable->node_numbers);
+    free(executable);
+}
+
+static void adopt(CUgraphExec handle, struct cg_graph_nodes *graph, cg_stack_id stack)
+{
+    struct executable *executable = calloc(1, sizeof *executable);
+    if (!executable || !cg_map_put(&executables, (uintptr_t)handle, executable)) {
+        free(executable);
+        return;
+    }
+    executable->graph = *graph;
+    executable->stack = stack;
+    *graph = (struct cg_graph_nodes){0};
+    CG_VECTOR_EACH (node, &executable->graph.nodes)
+        executable->manages_memory |=
+            node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC || node->type == CU_GRAPH_NODE_TYPE_MEM_FREE;
+}
+
+static bool has_same_shape(const struct cg_node *nodes, size_t count, const struct cg_graph_nodes *graph)
+{
+    bool is_same = count == graph->nodes.count;
+    for (size_t index = 0; is_same && index < count; index++)
+        is_same = nodes[index].type == graph->nodes.items[index].type;
+    return is_same;
+}
+
+void cg_graph_instantiated(CUgraphExec handle, CUgraph source)
+{
+    struct cg_graph_nodes graph;
+    bool is_read = cg_graph_read(source, &graph);
+    cg_stack_id stack = cg_stack_capture();
+    cg_lock();
+    struct executable *known = cg_map_get(&executables, (uintptr_t)handle);
+    if (is_read)
+        bind_nodes(&graph);
+    if (is_read && known && has_same_shape(known->graph.nodes.items, known->graph.nodes.count, &graph)) {
+        for (size_t index = 0; index < graph.nodes.count; index++)
+            copy_node(known, &known->graph.nodes.items[index], &graph, &graph.nodes.items[index]);
+    } else {
+        forget(handle);
+        if (is_read)
+            adopt(handle, &graph, stack);
+    }
+    cg_graph_nodes_free(&graph);
+    cg_unlock();
+}
+
+void cg_graph_destroyed(CUgraphExec handle)
+{
+    cg_lock();
+    forget(handle);
+    cg_unlock();
+}
+
+void cg_graph_kernel_added(const CUDA_KERNEL_NODE_PARAMS *kernel)
+{
+    struct cg_kernel_args args;
+    cg_kernel_node_read(kernel, &args);
+    cg_lock();
+    bind_kernel(&args, kernel->ctx);
+    cg_unlock();
+}
+
+/* For a change to it. NULL if we don't know it. */
+static struct cg_node *find_node(struct executable *executable, CUgraphNode handle)
+{
+    if (!executable)
+        return NULL;
+    executable->checked_at = 0;
+    struct cg_node *nodes = executable->graph.nodes.items;
+    for (size_t index = executable->node_numbers.count; index < executable->graph.nodes.count; index++)
+        if (!cg_map_put(&executable->node_numbers, (uintptr_t)nodes[index].handle, (void *)(index + 1)))
+            break;
+    size_t number = (uintptr_t)cg_map_get(&executable->node_numbers, (uintptr_t)handle);
+    return number ? &nodes[number - 1] : NULL;
+}
+
+void cg_graph_set_kernel(CUgraphExec handle, CUgraphNode node_handle, const CUDA_KERNEL_NODE_PARAMS *kernel)
+{
+    struct cg_kernel_args args;
+    cg_kernel_node_read(kernel, &args);
+    args.stack = cg_stack_capture();
+    cg_lock();
+    struct executable *executable = cg_map_get(&executables, (uintptr_t)handle);
+    struct cg_node *node = find_node(executable, node_handle);
+    bind_kernel(&args, kernel->ctx);
+    if (node && node->type == CU_GRAPH_NODE_TYPE_KERNEL) {
+        node->kernel = args.kernel;
+        args.kernel = node->disabled ? NULL : node->kernel;
+        *args_of(&executable->graph, node) = args;
+    }
+    cg_unlock();
+}
+
+static bool is_transfer(const struct cg_node *node)
+{
+    return node->type == CU_GRAPH_NODE_TYPE_MEMCPY || node->type == CU_GRAPH_NODE_TYPE_MEMSET;
+}
+
+void cg_graph_set_transfer(CUgraphExec handle, CUgraphNode node_handle, const struct cg_span spans[2])
+{
+    cg_lock();
+    struct cg_node *node = find_node(cg_map_get(&executables, (uintptr_t)handle), node_handle);
+    if (node && is_transfer(node)) {
+        node->spans[0] = spans[0];
+        node->spans[1] = spans[1];
+    }
+    cg_unlock();
+}
+
+void cg_graph_set_child(CUgraphExec handle, CUgraphNode node_handle, CUgraph child)
+{
+    struct cg_graph_nodes graph;
+    bool is_read = cg_graph_read(child, &graph);
+    cg_lock();
+    struct executable *executable = cg_map_get(&executables, (uintptr_t)handle);
+    struct cg_node *node = find_node(executable, node_handle);
+    if (is_read)
+        bind_nodes(&graph);
+    if (is_read && node && has_same_shape(node + 1, node->descendants, &graph))
+        for (size_t index = 0; index < graph.nodes.count; index++)
+            copy_node(executable, node + 1 + index, &graph, &graph.nodes.items[index]);
+    else
+        forget(handle);
+    cg_graph_nodes_free(&graph);
+    cg_unlock();
+}
+
+void cg_graph_set_enabled(CUgraphExec handle, CUgraphNode node_handle, bool enabled)
+{
+    cg_lock();
+    struct executable *executable = cg_map_get(&executables, (uintptr_t)handle);
+    struct cg_node *node = find_node(executable, node_handle);
+    if (node)
+        node->disabled = !enabled;
+    if (node && node->type == CU_GRAPH_NODE_TYPE_KERNEL)
+        args_of(&executable->graph, node)->kernel = enabled ? node->kernel : NULL;
+    cg_unlock();
+}
+
+/* Allocations of one graph that don't live at once may share addresses, and then count as one buffer. */
+static void allocate(struct cg_span span, struct cg_stream *stream, cg_stack_id stack)
+{
+    uint64_t start = span.address, end = span.address + span.size;
+    for (const struct cg_block *live = cg_allocation_from(start); live && live->low < span.address + span.size;
+         live = cg_allocation_from(live->high)) {
+        if (live->kind == CG_BLOCK_GRAPH && !live->died) {
+            start = cg_min(start, live->start);
+            end = cg_max(end, cg_block_end(live));
+        }
+    }
+    struct cg_block *block = span.size ? cg_block_new(CG_BLOCK_GRAPH, start, end - start, stack) : NULL;
+    if (!block) {
+        for (struct cg_block *old; (old = cg_allocation_from(start)) && old->low < end;)
+            cg_block_abandon(old);
+        return;
+    }
+    block->high = cg_round_up(end, CG_GRANULE);
+    block->context = stream->context;
+    block->device = stream->context->device;
+    cg_block_set_stream(block, stream);
+    cg_block_add(block);
+}
+
+static void allocate_for_launch(const struct executable *executable, struct cg_stream *stream)
+{
+    CG_VECTOR_EACH (node, &executable->graph.nodes)
+        if (node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
+            allocate(node->spans[0], stream, executable->stack);
+}
+
+/* The live allocation that an allocation or free node names, or NULL. */
+static struct cg_block *allocation_of(const struct cg_node *node)
+{
+    bool names_one = node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC || node->type == CU_GRAPH_NODE_TYPE_MEM_FREE;
+    struct cg_block *block = names_one ? cg_allocation_at(node->spans[0].address) : NULL;
+    return block && block->kind == CG_BLOCK_GRAPH && !block->died ? block : NULL;
+}
+
+/* A buffer that stands for several allocations lives on while the graph makes more of them than it frees. */
+static void free_after_launch(const struct executable *executable, struct cg_stream *stream, cg_stack_id stack)
+{
+    struct cg_block *block;
+    CG_VECTOR_EACH (node, &executable->graph.nodes)
+        if ((block = allocation_of(node)))
+            block->unfreed = 0;
+    CG_VECTOR_EACH (node, &executable->graph.nodes)
+        if ((block = allocation_of(node)))
+            block->unfreed += node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC ? 1 : -1;
+    CG_VECTOR_EACH (node, &executable->graph.nodes) {
+        block = node->type == CU_GRAPH_NODE_TYPE_MEM_FREE ? allocation_of(node) : NULL;
+        if (!block || block->context != stream->context || block->unfreed > 0)
+            continue;
+        cg_block_set_stream(block, stream);
+        cg_block_mark_freed(block, stack, CG_NO_CANARIES);
+    }
+}
+
+static void check_pointers(struct executable *executable, const struct cg_launch *launch)
+{
+    bool is_due = !executable->checked_at || cg_core.last_free > executable->checked_at;
+    executable->checked_at = cg_core.tick;
+    if (!is_due && !cg_order_is_tracked())
+        return;
+    CG_VECTOR_EACH (node, &executable->graph.nodes) {
+        if (node->disabled)
+            continue;
+        if (node->type == CU_GRAPH_NODE_TYPE_KERNEL && node->kernel) {
+            if (cg_order_is_tracked())
+                cg_launch_note_pointers(launch, args_of(&executable->graph, node));
+            if (is_due)
+                cg_launch_warn_of_freed_arguments(launch, args_of(&executable->graph, node));
+        }
+        for (size_t side = 0; is_transfer(node) && side < 2; side++) {
+            cg_span_note_use(node->spans[side], launch->stream, launch->tick, launch->args.stack);
+            if (is_due)
+                cg_span_check("cuGraphLaunch", node->spans[side], launch->args.stack);
+        }
+    }
+}
+
+CUresult cg_graph_launch(CUgraphExec handle, CUstream stream_handle, PFN_cuGraphLaunch_v10000 real)
+{
+    static struct cg_graph_kernels no_kernels = {.references = 1, .may_have_more = true};
+    cg_stack_id stack = cg_stack_capture();
+    cg_lock();
+    struct executable *executable = cg_map_get(&executables, (uintptr_t)handle);
+    struct cg_stream *stream = cg_stream_of(stream_handle);
+    struct cg_launch *launch = NULL;
+    bool manages_memory = executable && executable->manages_memory;
+    if (stream && !cg_stream_is_capturing(stream)) {
+        if (manages_memory)
+            allocate_for_launch(executable, stream);
+        launch = cg_launch_open(stream, executable ? executable->graph.kernels : &no_kernels);
+        launch->args.stack = stack;
+        if (launch->graph->may_have_more) {
+            cg_order_note_signal(stream);
+            stream->last_opaque_wait = launch->tick;
+        }
+        if (executable)
+            check_pointers(executable, launch);
+    }
+    cg_unlock();
+
+    CUresult result = cg_launch_end(launch, real(handle, stream_handle));
+    if (launch && manages_memory && result == CUDA_SUCCESS) {
+        cg_lock();
+        executable = cg_map_get(&executables, (uintptr_t)handle);
+        if (executable)
+            free_after_launch(executable, stream, stack);
+        cg_unlock();
+    }
+    return result;
+}

@@ -1,0 +1,18 @@
+/* Executable graphs: which kernels they launch, and which memory they copy, allocate and free. These take the lock. */
+#pragma once
+
+#include "libguard/core/calls/copies.h"
+#include "libguard/core/state/launch_log.h"
+
+/* Also after an update from another graph of the same shape. */
+void cg_graph_instantiated(CUgraphExec handle, CUgraph source);
+void cg_graph_destroyed(CUgraphExec handle);
+/* The graph may be the body of a conditional node, which can't be read back. */
+void cg_graph_kernel_added(const CUDA_KERNEL_NODE_PARAMS *kernel);
+
+void cg_graph_set_kernel(CUgraphExec handle, CUgraphNode node_handle, const CUDA_KERNEL_NODE_PARAMS *kernel);
+void cg_graph_set_transfer(CUgraphExec handle, CUgraphNode node_handle, const struct cg_span spans[2]);
+void cg_graph_set_child(CUgraphExec handle, CUgraphNode node_handle, CUgraph child);
+void cg_graph_set_enabled(CUgraphExec handle, CUgraphNode node_handle, bool enabled);
+
+CUresult cg_graph_launch(CUgraphExec handle, CUstream stream_handle, PFN_cuGraphLaunch_v10000 real);

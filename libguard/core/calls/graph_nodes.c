@@ -1,0 +1,100 @@
+#include "libguard/core/calls/graph_nodes.h"
+
+#include "libguard/core/calls/launch.h"
+#include "libguard/core/state/core.h"
+
+void cg_kernel_node_read(const CUDA_KERNEL_NODE_PARAMS *kernel, struct cg_kernel_args *args)
+{
+    cg_kernel_args_read(args, kernel->func ? kernel->func : (CUfunction)kernel->kern, kernel->kernelParams,
+                        kernel->extra);
+}
+
+static bool read_kernel(struct cg_graph_nodes *graph, struct cg_node *node)
+{
+    CUDA_KERNEL_NODE_PARAMS kernel = {0};
+    struct cg_kernel_args args = {0};
+    if (cg_core.driver->cuGraphKernelNodeGetParams(node->handle, &kernel) == CUDA_SUCCESS)
+        cg_kernel_node_read(&kernel, &args);
+    node->args = graph->kernels->all.count;
+    node->kernel = args.kernel;
+    node->context = kernel.ctx;
+    return cg_vector_push(&graph->kernels->all, args);
+}
+
+static void read_memory_node(struct cg_node *node)
+{
+    const struct cg_driver *driver = cg_core.driver;
+    CUDA_MEMCPY3D copy;
+    CUDA_MEMSET_NODE_PARAMS fill;
+    CUDA_MEM_ALLOC_NODE_PARAMS allocation;
+    CUdeviceptr freed;
+    if (node->type == CU_GRAPH_NODE_TYPE_MEMCPY && !driver->cuGraphMemcpyNodeGetParams(node->handle, &copy))
+        cg_spans_of_copy(&copy, node->spans);
+    else if (node->type == CU_GRAPH_NODE_TYPE_MEMSET && !driver->cuGraphMemsetNodeGetParams(node->handle, &fill))
+        node->spans[0] = cg_span_of_fill(&fill);
+    else if (node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC &&
+             !driver->cuGraphMemAllocNodeGetParams(node->handle, &allocation))
+        node->spans[0] = (struct cg_span){.address = allocation.dptr, .size = allocation.bytesize};
+    else if (node->type == CU_GRAPH_NODE_TYPE_MEM_FREE && !driver->cuGraphMemFreeNodeGetParams(node->handle, &freed))
+        node->spans[0] = (struct cg_span){.address = freed};
+}
+
+static bool read_nodes(CUgraph source, struct cg_graph_nodes *graph);
+
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the program's own child graphs
+static bool read_node(CUgraphNode handle, struct cg_graph_nodes *graph)
+{
+    struct cg_node node = {.handle = handle, .type = CU_GRAPH_NODE_TYPE_HOST, .spans = {{0}, {0}}};
+    cg_core.driver->cuGraphNodeGetType(handle, &node.type);
+    size_t index = graph->nodes.count;
+    CUgraph child;
+    switch (node.type) {
+    case CU_GRAPH_NODE_TYPE_KERNEL:
+        return read_kernel(graph, &node) && cg_vector_push(&graph->nodes, node);
+    case CU_GRAPH_NODE_TYPE_MEMCPY:
+    case CU_GRAPH_NODE_TYPE_MEMSET:
+    case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
+    case CU_GRAPH_NODE_TYPE_MEM_FREE:
+        read_memory_node(&node);
+        return cg_vector_push(&graph->nodes, node);
+    case CU_GRAPH_NODE_TYPE_GRAPH:
+        if (!cg_vector_push(&graph->nodes, node) ||
+            (!cg_core.driver->cuGraphChildGraphNodeGetGraph(handle, &child) && !read_nodes(child, graph)))
+            return false;
+        graph->nodes.items[index].descendants = graph->nodes.count - index - 1;
+        return true;
+    default:
+        graph->kernels->may_have_more |= node.type != CU_GRAPH_NODE_TYPE_EMPTY;
+        return true;
+    }
+}
+
+// NOLINTNEXTLINE(misc-no-recursion)
+static bool read_nodes(CUgraph source, struct cg_graph_nodes *graph)
+{
+    size_t count = 0;
+    if (cg_core.driver->cuGraphGetNodes(source, NULL, &count) != CUDA_SUCCESS || !count)
+        return true;
+    CUgraphNode *handles = calloc(count, sizeof(CUgraphNode));
+    bool is_read = handles && cg_core.driver->cuGraphGetNodes(source, handles, &count) == CUDA_SUCCESS;
+    for (size_t index = 0; is_read && index < count; index++)
+        is_read = read_node(handles[index], graph);
+    free(handles);
+    return is_read;
+}
+
+bool cg_graph_read(CUgraph graph, struct cg_graph_nodes *result)
+{
+    *result = (struct cg_graph_nodes){.kernels = calloc(1, sizeof *result->kernels)};
+    if (!result->kernels)
+        return false;
+    result->kernels->references = 1;
+    return read_nodes(graph, result);
+}
+
+void cg_graph_nodes_free(struct cg_graph_nodes *graph)
+{
+    cg_vector_free(&graph->nodes);
+    cg_graph_kernels_release(graph->kernels);
+    graph->kernels = NULL;
+}

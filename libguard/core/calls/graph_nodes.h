@@ -1,0 +1,31 @@
+/* Reads a graph back from the driver, as a flat list of the nodes that matter to us. Needs no lock. */
+#pragma once
+
+#include "libguard/core/calls/copies.h"
+#include "libguard/core/state/launch_log.h"
+
+struct cg_node {
+    CUgraphNode handle;
+    CUgraphNodeType type;
+    bool disabled;
+    size_t descendants; /* of a child graph: how many of the nodes that follow are its own */
+    union {
+        struct {
+            size_t args; /* index into the graph's calls */
+            struct cg_kernel *kernel;
+            CUcontext context;
+        };
+        struct cg_span spans[2]; /* of a copy or fill; an allocation or free has its range in the first */
+    };
+};
+
+struct cg_graph_nodes {
+    CG_VECTOR(struct cg_node) nodes;
+    struct cg_graph_kernels *kernels;
+};
+
+/* False when out of memory. Either way the result needs cg_graph_nodes_free. */
+bool cg_graph_read(CUgraph graph, struct cg_graph_nodes *result);
+void cg_kernel_node_read(const CUDA_KERNEL_NODE_PARAMS *kernel, struct cg_kernel_args *args);
+/* Needs the lock, unless no launch has seen it. */
+void cg_graph_nodes_free(struct cg_graph_nodes *graph);

@@ -1,0 +1,249 @@
+#include "libguard/core/calls/launch.h"
+
+#include "libguard/core/findings/symbol_copies.h"
+#include "libguard/core/mirror/backlog.h"
+#include "libguard/core/mirror/batch.h"
+#include "libguard/core/mirror/sites.h"
+#include "libguard/core/mirror/sweep.h"
+#include "libguard/core/state/core.h"
+#include "libguard/core/state/coverage.h"
+#include "libguard/core/state/order.h"
+#include "libguard/core/state/registry.h"
+#include "libguard/modules/stack_limit.h"
+
+#include <string.h>
+
+#define MAX_REMEMBERED_CAPTURES 65536U
+/* Below this a number is more likely a size or a count than an address. */
+#define SMALLEST_STRAY_POINTER (1ULL << 40)
+#define ADDRESS_LIMIT (1ULL << 48)
+
+/* From a hash of a captured call to its stack, with its marker in the upper half. */
+static struct cg_map captures;
+
+static const char *argument_buffer(void **extra)
+{
+    for (; extra && extra[0] != CU_LAUNCH_PARAM_END; extra += 2)
+        if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER)
+            return extra[1];
+    return NULL;
+}
+
+static size_t argument_buffer_size(void **extra)
+{
+    for (; extra && extra[0] != CU_LAUNCH_PARAM_END; extra += 2)
+        if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE && extra[1])
+            return *(const size_t *)extra[1];
+    return 0;
+}
+
+static void note_words(struct cg_kernel_args *args, size_t parameter, const char *bytes, size_t size)
+{
+    bool is_whole = size == sizeof(uint64_t);
+    struct cg_range extent = cg_registry_extent();
+    for (size_t at = 0; at + sizeof(uint64_t) <= size && args->pointer_count < CG_MAX_POINTERS;
+         at += sizeof(uint64_t)) {
+        uint64_t word;
+        memcpy(&word, bytes + at, sizeof word);
+        if (!cg_may_be_known(extent, word) && !(is_whole && word >= SMALLEST_STRAY_POINTER && word < ADDRESS_LIMIT))
+            continue;
+        args->whole_parameters |= (uint16_t)((unsigned)is_whole << args->pointer_count);
+        args->parameters[args->pointer_count] = (uint16_t)parameter;
+        args->pointers[args->pointer_count++] = word;
+    }
+}
+
+void cg_kernel_args_read(struct cg_kernel_args *args, CUfunction function, void **parameters, void **extra)
+{
+    const struct cg_kernel *kernel = args->kernel = function ? cg_kernel_of(function) : NULL;
+    if (kernel && kernel->stack_growth && !cg_core.open_captures)
+        cg_stack_limit_raise(kernel->stack_growth);
+    args->stack = args->marker = 0;
+    args->checked = false;
+    args->pointer_count = 0;
+    args->whole_parameters = 0;
+    const char *buffer = parameters ? NULL : argument_buffer(extra);
+    size_t buffer_size = buffer ? argument_buffer_size(extra) : 0;
+    for (size_t index = 0; kernel && index < kernel->parameter_count; index++) {
+        struct cg_parameter parameter = kernel->parameters[index];
+        if (parameters && parameters[index])
+            note_words(args, index, parameters[index], parameter.size);
+        else if (buffer && cg_range_holds(0, buffer_size, parameter.offset, parameter.size))
+            note_words(args, index, buffer + parameter.offset, parameter.size);
+    }
+}
+
+static uint64_t hash_of(const struct cg_kernel_args *args)
+{
+    uint64_t hash = args->kernel ? args->kernel->parameter_count : 0;
+    /* The graph may give the kernel back by another handle, but under the same name. */
+    for (const char *letter = args->kernel ? args->kernel->mangled : ""; *letter; letter++)
+        hash = hash * 31 + (unsigned char)*letter;
+    for (size_t index = 0; index < args->pointer_count; index++)
+        hash = cg_mix(hash ^ args->pointers[index]) + 1;
+    return hash | 1U;
+}
+
+void cg_kernel_args_recall_capture(struct cg_kernel_args *args)
+{
+    uint64_t noted = (uintptr_t)cg_map_get(&captures, hash_of(args));
+    args->stack = (cg_stack_id)noted;
+    args->marker = (uint32_t)(noted >> 32);
+}
+
+static bool write_marker(const struct cg_stream *stream, int slot, uint32_t value)
+{
+    return cg_core.driver->cuStreamWriteValue32(stream->handle, cg_marker_address(stream->context, slot), value,
+                                                CU_STREAM_WRITE_VALUE_DEFAULT) == CUDA_SUCCESS;
+}
+
+static void note_capture(const struct cg_stream *stream, const struct cg_kernel_args *args)
+{
+    if (captures.count >= MAX_REMEMBERED_CAPTURES)
+        cg_map_free(&captures);
+    uint64_t hash = hash_of(args);
+    uint32_t marker = 0;
+    if (cg_core.options.verify == CG_VERIFY_LAUNCH && cg_context_works(stream->context) &&
+        stream != stream->context->legacy) {
+        marker = (uint32_t)(hash >> 32) | 1U;
+        write_marker(stream, CG_GRAPH_MARKER, marker);
+    }
+    cg_map_put(&captures, hash, (void *)(uintptr_t)(args->stack | (uint64_t)marker << 32));
+}
+
+struct cg_launch *cg_launch_open(struct cg_stream *stream, struct cg_graph_kernels *graph)
+{
+    cg_symbol_lookups_end(NULL, 0);
+    cg_backlog_flush_all(stream->context);
+    cg_stream_catch_up(stream);
+    if (stream->owed_marker > stream->done && cg_context_works(stream->context))
+        write_marker(stream, stream->marker, (uint32_t)stream->owed_marker);
+    stream->owed_marker = 0;
+    cg_order_note_work(stream);
+    struct cg_launch *launch = cg_launch_log_add(stream, graph);
+    stream->last_work = stream->last_kernel = stream->context->last_kernel = launch->tick;
+    return launch;
+}
+
+void cg_launch_note_pointers(const struct cg_launch *launch, const struct cg_kernel_args *args)
+{
+    for (size_t index = 0; index < args->pointer_count; index++)
+        cg_order_note_use(args->pointers[index],
+                          (struct cg_use){launch->stream, launch->tick, args->kernel, launch->args.stack,
+                                          args->whole_parameters >> index & 1U});
+}
+
+void cg_launch_warn_of_freed_arguments(const struct cg_launch *launch, const struct cg_kernel_args *args)
+{
+    for (size_t index = 0; !args->checked && index < args->pointer_count; index++) {
+        const struct cg_block *block = args->whole_parameters >> index & 1U ? cg_block_at(args->pointers[index]) : NULL;
+        if (!block || !block->died || args->pointers[index] - block->start >= block->size)
+            continue;
+        /* Frameworks pass small structs whose padding holds half of an old pointer, and free memory all the time. */
+        if ((block->kind == CG_BLOCK_PIECE || block->framework_owned) && args->pointers[index] != block->start)
+            continue;
+        cg_submit(&(struct cg_finding){
+            .severity = CG_SEVERITY_WARNING,
+            .kind = CG_KIND_USE_AFTER_FREE,
+            .detector = CG_DETECTOR_API,
+            .space = CG_SPACE_GLOBAL,
+            .has_address = true,
+            .address = args->pointers[index],
+            .device = launch->stream->context->device,
+            .mangled = args->kernel->mangled,
+            .library = args->kernel->library,
+            .stack = launch->args.stack,
+            .allocation = cg_block_buffer(block),
+            .note = "The kernel was given a pointer into a freed buffer. It has no access checks, so whether it uses "
+                    "the pointer isn't known."});
+    }
+}
+
+struct cg_launch *cg_launch_begin(CUfunction function, CUstream handle, void **parameters, void **extra)
+{
+    struct cg_kernel_args args;
+    cg_kernel_args_read(&args, function, parameters, extra);
+    args.stack = cg_stack_capture();
+    struct cg_launch *launch = NULL;
+    cg_lock();
+    struct cg_stream *stream = cg_stream_of(handle);
+    args.checked = stream && cg_sites_bind(stream->context, args.kernel);
+    if (stream && cg_stream_is_capturing(stream)) {
+        note_capture(stream, &args);
+    } else if (stream) {
+        launch = cg_launch_open(stream, NULL);
+        memcpy(&launch->args, &args,
+               offsetof(struct cg_kernel_args, pointers) + args.pointer_count * sizeof *args.pointers);
+        if (cg_order_is_tracked())
+            cg_launch_note_pointers(launch, &args);
+        cg_launch_warn_of_freed_arguments(launch, &args);
+    }
+    cg_unlock();
+    return launch;
+}
+
+static bool take_marker_slot(struct cg_stream *stream)
+{
+    struct cg_context *context = stream->context;
+    for (int slot = CG_GRAPH_MARKER + 1; stream->marker < 0 && slot < CG_MARKERS; slot++) {
+        if (!context->marker_taken[slot]) {
+            context->marker_taken[slot] = true;
+            context->host->markers[slot] = (uint32_t)stream->done;
+            stream->marker = slot;
+        }
+    }
+    return stream->marker >= 0;
+}
+
+/* Returns whether any of its kernels could fault without a record. */
+static bool count_kernels(const struct cg_launch *launch)
+{
+    const struct cg_kernel_args *kernels = launch->graph ? launch->graph->all.items : &launch->args;
+    size_t count = launch->graph ? launch->graph->all.count : 1;
+    bool has_unchecked_kernel = launch->graph && launch->graph->may_have_more;
+    for (size_t index = 0; index < count; index++) {
+        if (launch->graph && !kernels[index].kernel)
+            continue;
+        cg_coverage_count_launch(&kernels[index]);
+        has_unchecked_kernel |= cg_may_access_unchecked(&kernels[index]);
+    }
+    return has_unchecked_kernel;
+}
+
+static void follow_up(struct cg_launch *launch)
+{
+    struct cg_stream *stream = launch->stream;
+    bool verifies_each = cg_core.options.verify == CG_VERIFY_LAUNCH;
+    /* Another thread's wait may have ended between the tick and the launch itself. */
+    if (stream->done >= launch->tick)
+        launch->tick = stream->last_work = stream->last_kernel = stream->context->last_kernel = cg_next_tick();
+    bool has_unchecked_kernel = count_kernels(launch);
+    if (has_unchecked_kernel)
+        stream->last_unchecked_kernel = stream->last_kernel;
+    if (!cg_context_works(stream->context))
+        return;
+    launch->leaves_marker = (has_unchecked_kernel || verifies_each) && take_marker_slot(stream);
+    /* In a framework's stream an update comes before most launches anyway, and can carry it. */
+    if (launch->leaves_marker && stream->has_pieces && !verifies_each)
+        stream->owed_marker = launch->tick;
+    else if (launch->leaves_marker)
+        launch->leaves_marker = write_marker(stream, stream->marker, (uint32_t)launch->tick);
+    if (verifies_each) {
+        cg_sweep(stream, launch->tick);
+        stream->sweep_queued_through = cg_core.tick;
+    }
+}
+
+CUresult cg_launch_end(struct cg_launch *launch, CUresult result)
+{
+    if (!launch)
+        return result;
+    cg_lock();
+    launch->is_open = false;
+    if (result != CUDA_SUCCESS)
+        launch->tick = 0;
+    else if (!launch->stream->context->closed)
+        follow_up(launch);
+    cg_unlock();
+    return result;
+}

@@ -1,0 +1,19 @@
+/* What happens around each launch of the program's. */
+#pragma once
+
+#include "libguard/core/state/launch_log.h"
+
+/* Also makes sure that the current context has the stack that it needs. Takes no lock. `parameters` and `extra` are as
+ * for cuLaunchKernel. */
+void cg_kernel_args_read(struct cg_kernel_args *args, CUfunction function, void **parameters, void **extra);
+
+/* These take the lock themselves, and go on either side of the driver's call. The end returns `result`. */
+struct cg_launch *cg_launch_begin(CUfunction function, CUstream handle, void **parameters, void **extra);
+CUresult cg_launch_end(struct cg_launch *launch, CUresult result);
+
+/* Brings the table and the canaries up to date for the stream's next kernels, and logs them. */
+struct cg_launch *cg_launch_open(struct cg_stream *stream, struct cg_graph_kernels *graph);
+void cg_launch_note_pointers(const struct cg_launch *launch, const struct cg_kernel_args *args);
+void cg_launch_warn_of_freed_arguments(const struct cg_launch *launch, const struct cg_kernel_args *args);
+/* Adds what was noted when this very call was captured, if it was. */
+void cg_kernel_args_recall_capture(struct cg_kernel_args *args);

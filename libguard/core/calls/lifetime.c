@@ -1,0 +1,163 @@
+#include "libguard/core/calls/lifetime.h"
+
+#include "libguard/core/findings/waits.h"
+#include "libguard/core/heap/fence.h"
+#include "libguard/core/heap/quarantine.h"
+#include "libguard/core/mirror/backlog.h"
+#include "libguard/core/mirror/batch.h"
+#include "libguard/core/state/core.h"
+#include "libguard/core/state/device.h"
+#include "libguard/core/state/registry.h"
+#include "libguard/modules/modules.h"
+
+void cg_context_created(CUcontext handle)
+{
+    cg_lock();
+    cg_context_of(handle);
+    cg_unlock();
+}
+
+void cg_context_attached(CUcontext handle)
+{
+    cg_lock();
+    struct cg_context *context = cg_context_of(handle);
+    if (context)
+        context->attachments++;
+    cg_unlock();
+}
+
+void cg_primary_context_retained(CUcontext handle, CUdevice ordinal)
+{
+    cg_lock();
+    struct cg_device *device = cg_device_of(ordinal);
+    device->primary_retains++;
+    device->primary = handle;
+    cg_context_of(handle);
+    cg_unlock();
+}
+
+static struct cg_context *prepare_for_end(struct cg_context *context)
+{
+    if (!context || context->closing)
+        return NULL;
+    cg_sync_fully(context, CG_TIMEOUT_AT_END_MS);
+    if (cg_context_works(context) && !context->own_stream_is_blocked) {
+        cg_quarantine_release_ordered(context);
+        cg_own_stream_wait(context);
+    }
+    context->closing = true;
+    return context;
+}
+
+struct cg_context *cg_context_ending(CUcontext handle)
+{
+    cg_lock();
+    struct cg_context *context = prepare_for_end(cg_context_find(handle));
+    cg_unlock();
+    return context;
+}
+
+struct cg_context *cg_context_detaching(CUcontext handle)
+{
+    cg_lock();
+    struct cg_context *context = cg_context_find(handle), *ending = NULL;
+    if (context && context->attachments)
+        context->attachments--;
+    else if (context && handle != cg_device_of(context->device)->primary)
+        ending = prepare_for_end(context);
+    cg_unlock();
+    return ending;
+}
+
+struct cg_context *cg_primary_context_ending(CUdevice ordinal, bool is_reset)
+{
+    cg_lock();
+    struct cg_device *device = cg_device_of(ordinal);
+    if (!is_reset && device->primary_retains)
+        device->primary_retains--;
+    struct cg_context *context =
+        is_reset || !device->primary_retains ? prepare_for_end(cg_context_find(device->primary)) : NULL;
+    cg_unlock();
+    return context;
+}
+
+static void report_leak(const struct cg_block *block)
+{
+    if (cg_core.options.leak_check && cg_block_is_ours(block) && !block->died && !block->framework_owned)
+        cg_submit(&(struct cg_finding){.kind = CG_KIND_LEAK,
+                                       .detector = CG_DETECTOR_API,
+                                       .space = CG_SPACE_GLOBAL,
+                                       .device = block->device,
+                                       .stack = block->stack,
+                                       .allocation = cg_block_buffer(block)});
+}
+
+void cg_report_leaks(void)
+{
+    if (!cg_core.options.leak_check)
+        return;
+    for (const struct cg_block *block = cg_allocation_from(0); block; block = cg_allocation_from(block->high))
+        if (!block->context || !block->context->faulted)
+            report_leak(block);
+}
+
+static bool outlives_context(const struct cg_block *block, enum cg_ending ending)
+{
+    return !block->died && block->kind != CG_BLOCK_FENCE && block->kind != CG_BLOCK_GRAPH &&
+           (ending == CG_ENDS_WITHOUT_MEMORY || block->kind == CG_BLOCK_POOL || block->kind == CG_BLOCK_MAPPING);
+}
+
+static void forget_blocks(struct cg_context *context, enum cg_ending ending)
+{
+    for (struct cg_block *piece = cg_piece_from(0), *next; piece; piece = next) {
+        next = cg_piece_from(piece->high);
+        if (piece->context == context)
+            cg_block_abandon(piece);
+    }
+    for (struct cg_block *block = cg_allocation_from(0), *next; block; block = next) {
+        next = cg_allocation_from(block->high);
+        if (block->context != context)
+            continue;
+        if (outlives_context(block, ending)) {
+            cg_block_orphan(block);
+            continue;
+        }
+        /* After a fault the program had no way to free anything. */
+        if (!context->faulted)
+            report_leak(block);
+        if (block->kind == CG_BLOCK_FENCE)
+            cg_fence_dismantle(block);
+        cg_block_abandon(block);
+    }
+    /* What is still queued had left the registry, and only waited for its last check. */
+    CG_VECTOR_EACH (stream, &context->streams) {
+        while ((*stream)->backlog.first) {
+            struct cg_block *block = CG_ITEM_OF((*stream)->backlog.first, struct cg_block, backlog);
+            cg_block_orphan(block);
+            cg_block_destroy(block);
+        }
+    }
+}
+
+static bool is_still_active(const struct cg_context *context)
+{
+    unsigned flags;
+    int active = 0;
+    return cg_core.driver->cuDevicePrimaryCtxGetState(context->device, &flags, &active) == CUDA_SUCCESS && active;
+}
+
+CUresult cg_context_ended(struct cg_context *context, enum cg_ending ending, CUresult result)
+{
+    if (!context)
+        return result;
+    cg_lock();
+    if (result != CUDA_SUCCESS || (ending == CG_ENDS_IF_INACTIVE && is_still_active(context))) {
+        context->closing = false;
+    } else {
+        forget_blocks(context, ending);
+        cg_context_close(context);
+        cg_modules_forget_context(context->handle);
+    }
+    cg_unlock();
+    return result;
+}

@@ -1,0 +1,251 @@
+#include "libguard/core/calls/runtime.h"
+
+#include "libguard/core/calls/lifetime.h"
+#include "libguard/core/calls/watcher.h"
+#include "libguard/core/findings/fault.h"
+#include "libguard/core/findings/records.h"
+#include "libguard/core/findings/waits.h"
+#include "libguard/core/state/core.h"
+#include "libguard/core/state/coverage.h"
+#include "libguard/core/state/registry.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum phase { WAITING, ACTIVE, OVER };
+
+static _Atomic enum phase phase;
+static CG_THREAD_LOCAL bool is_inside;
+static pthread_mutex_t start_lock = PTHREAD_MUTEX_INITIALIZER;
+
+bool cg_runtime_active(void)
+{
+    return phase == ACTIVE;
+}
+
+bool cg_runtime_is_waiting(void)
+{
+    return phase == WAITING && !is_inside;
+}
+
+const struct cg_options *cg_runtime_options(void)
+{
+    cg_runtime_load();
+    return &cg_core.options;
+}
+
+bool cg_runtime_enter(void)
+{
+    if (is_inside || phase != ACTIVE)
+        return false;
+    is_inside = true;
+    return true;
+}
+
+static int sum_up(int status)
+{
+    struct cg_coverage coverage = cg_coverage_so_far();
+    phase = OVER;
+    return cg_report_finish(&coverage, status);
+}
+
+static void stop(void)
+{
+    /* The lock is never released, so no other thread gets further. */
+    cg_lock();
+    int status = sum_up(0);
+    if (ftrylockfile(stdout) == 0)
+        (void)fflush(stdout);
+    if (cg_core.options.abort_on_error)
+        abort();
+    _exit(status ? status : EXIT_FAILURE);
+}
+
+static void note_fatal_error(CUresult result)
+{
+    cg_lock();
+    /* The call may have been about another context's stream or event, so each is asked. */
+    for (struct cg_context *context = cg_contexts; context; context = context->next) {
+        if (context->faulted || context->closing)
+            continue;
+        bool is_only = context == cg_contexts && !context->next;
+        struct cg_context_scope scope = cg_context_enter(context);
+        CUresult own = is_only || !context->own->handle ? result : cg_core.driver->cuStreamQuery(context->own->handle);
+        cg_context_leave(scope);
+        if (cg_is_fatal(own) && own != CUDA_ERROR_CONTEXT_IS_DESTROYED) {
+            cg_context_expect(context, own, "a call");
+            cg_records_read(context);
+        }
+    }
+    cg_unlock();
+}
+
+void cg_runtime_leave(CUresult result)
+{
+    if (result != CUDA_SUCCESS && result != CUDA_ERROR_DEINITIALIZED && cg_is_fatal(result))
+        note_fatal_error(result);
+    if (cg_stop_is_due())
+        stop();
+    is_inside = false;
+}
+
+static void sweep_all(uint64_t timeout_ms)
+{
+    /* Contexts are never freed, so the walk survives one that closes while the lock is dropped. */
+    for (struct cg_context *context = cg_contexts; context; context = context->next)
+        if (!context->closed && !context->closing)
+            cg_sync_fully(context, timeout_ms);
+}
+
+static void last_sweep(void)
+{
+    if (!cg_runtime_enter())
+        return;
+    cg_lock();
+    sweep_all(CG_TIMEOUT_AT_END_MS);
+    cg_watcher_stop();
+    cg_unlock();
+    cg_runtime_leave(CUDA_SUCCESS);
+}
+
+void cg_runtime_arm_last_sweep(void)
+{
+    (void)atexit(last_sweep);
+}
+
+/* Registered before anything of the program's, so it runs after all of its exit handlers and destructors. */
+static void at_very_end(int status, void *unused)
+{
+    (void)unused;
+    if (phase == OVER)
+        return;
+    /* A signal handler may exit while this thread holds the lock. */
+    bool takes_lock = !is_inside;
+    is_inside = true;
+    if (takes_lock)
+        cg_lock();
+    if (takes_lock)
+        cg_report_leaks();
+    int wanted = sum_up(status);
+    if (takes_lock)
+        cg_unlock();
+    /* glibc lets a handler exit again: it runs the remaining handlers, flushes stdio, and uses the new status. */
+    if (wanted != status)
+        exit(wanted); // NOLINT(concurrency-mt-unsafe,cert-env32-c)
+}
+
+/* A child still reports, and still runs the hooks on NVRTC and nvJitLink, so it needs these two locks to be free. */
+static void before_fork(void)
+{
+    cg_modules_lock();
+    cg_report_before_fork();
+}
+
+static void after_fork_in_parent(void)
+{
+    cg_report_after_fork(false);
+    cg_modules_unlock();
+}
+
+/* CUDA doesn't work in the child of a process that has used it, so there the core's state is never touched again. */
+static void after_fork_in_child(void)
+{
+    if (cg_core.driver)
+        phase = OVER;
+    cg_report_after_fork(true);
+    cg_modules_unlock();
+}
+
+static void load(void)
+{
+    int saved_errno = errno;
+    struct cg_text error = {0};
+    if (!cg_options_parse(&cg_core.options, secure_getenv("CUDAGUARD_OPTIONS"), &error) ||
+        !cg_report_configure(&cg_core.options, &error)) {
+        (void)fprintf(stderr, "cudaguard: %s\n", error.length ? error.data : "out of memory");
+        _exit(CG_USAGE_EXIT_STATUS);
+    }
+    on_exit(at_very_end, NULL);
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+    errno = saved_errno;
+}
+
+void cg_runtime_load(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load);
+}
+
+bool cg_runtime_start(const struct cg_driver *driver)
+{
+    cg_runtime_load();
+    is_inside = true;
+    pthread_mutex_lock(&start_lock);
+    bool is_first = phase == WAITING;
+    if (is_first) {
+        cg_core.driver = driver;
+        cg_stack_init();
+        cg_report_start();
+        cg_modules_init(driver, &cg_core.options);
+        phase = ACTIVE;
+    }
+    pthread_mutex_unlock(&start_lock);
+    is_inside = false;
+    return is_first;
+}
+
+void cg_runtime_sweep_now(void)
+{
+    if (phase != ACTIVE)
+        return;
+    cg_lock();
+    sweep_all(UINT64_MAX);
+    cg_unlock();
+}
+
+static void change_pauses(int change)
+{
+    if (phase == OVER)
+        return;
+    cg_runtime_sweep_now();
+    cg_lock();
+    if (change > 0 || cg_core.pauses)
+        cg_core.pauses += (unsigned)change;
+    cg_unlock();
+}
+
+void cg_runtime_pause(void)
+{
+    change_pauses(1);
+}
+
+void cg_runtime_resume(void)
+{
+    change_pauses(-1);
+}
+
+bool cg_runtime_name_buffer(uint64_t address, const char *name)
+{
+    cg_lock();
+    struct cg_block *block = cg_block_at(address);
+    bool is_live = block && !block->died && address - block->start <= block->size;
+    if (is_live) {
+        free(block->name);
+        block->name = name ? strdup(name) : NULL;
+    }
+    cg_unlock();
+    return is_live;
+}
+
+void cg_runtime_note_opaque_pool(const char *description)
+{
+    if (phase == OVER)
+        return;
+    cg_lock();
+    cg_coverage_note_opaque_pool(description);
+    cg_unlock();
+}

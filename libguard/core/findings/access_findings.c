@@ -1,0 +1,264 @@
+#include "libguard/core/findings/records.h"
+#include "libguard/core/mirror/sites.h"
+#include "libguard/core/state/core.h"
+#include "libguard/core/state/coverage.h"
+#include "libguard/core/state/history.h"
+#include "libguard/core/state/registry.h"
+
+#include <string.h>
+
+/* A record, and where it came from. */
+struct failed_check {
+    struct cg_context *context;
+    const struct cg_device_record *record;
+    const struct cg_binding *binding;
+    const struct cg_site *site;
+    const struct cg_function *function;
+    uint64_t oldest_running; /* the tick of the first launch that it may have come from */
+};
+
+static bool could_have_run(const struct failed_check *check, const struct cg_kernel_args *args, bool by_name)
+{
+    return args->kernel->module == check->binding->module &&
+           (!by_name || !strcmp(args->kernel->mangled, check->function->name));
+}
+
+/* The likeliest launch: still running, of the very kernel, given the buffer, and then the newest. */
+static struct cg_launch_cursor find_launch(const struct failed_check *check)
+{
+    struct cg_bounds bounds = check->record->bounds;
+    struct cg_launch_cursor best = {0};
+    int best_score = -1;
+    for (struct cg_launch_cursor cursor = {.context = check->context}; cg_launch_log_next(&cursor);) {
+        if (!could_have_run(check, cursor.args, false))
+            continue;
+        int score = 4 * cg_launch_may_be_running(cursor.launch) +
+                    2 * (!check->function->is_kernel || could_have_run(check, cursor.args, true)) +
+                    cg_kernel_was_given(cursor.args, bounds.start, bounds.end - bounds.start);
+        if (score > best_score) {
+            best = cursor;
+            best_score = score;
+        }
+        if (score == 7)
+            break;
+    }
+    return best;
+}
+
+static bool allows(const struct cg_past_block *block, const struct cg_device_record *record)
+{
+    return cg_range_holds(block->start, block->size, record->address, record->size) &&
+           (!record->root || record->root - block->start <= block->size);
+}
+
+static bool has_bounds(const struct cg_past_block *block, struct cg_bounds bounds)
+{
+    return block->start == bounds.start &&
+           (block->size == bounds.end - bounds.start || (bounds.end == bounds.start && block->died));
+}
+
+/*
+ * On its own stream the table changes exactly where a block does, until another stream repaints a page. Seen from
+ * elsewhere it may run ahead or behind, so a block that was alive for a launch there excuses what it allows. Only a
+ * free is never painted early.
+ */
+static bool was_alive_for_a_launch(const struct failed_check *check, const struct cg_past_block *block)
+{
+    const struct cg_context *context = check->context;
+    struct cg_bounds seen = check->record->bounds;
+    bool saw_its_free = seen.end == seen.start && has_bounds(block, seen);
+    if (block->died && block->died < check->oldest_running)
+        return false;
+    if (saw_its_free && block->kind <= CG_BLOCK_POOL && !block->is_reported)
+        return false;
+    for (struct cg_launch_cursor cursor = {.context = context}; cg_launch_log_next(&cursor);) {
+        const struct cg_launch *launch = cursor.launch;
+        bool is_exact =
+            launch->stream == block->stream &&
+            (saw_its_free || (!context->several_ordered_streams && launch->tick > context->table.leaf_rewritten_at));
+        if (!is_exact && cg_launch_may_be_running(launch) && could_have_run(check, cursor.args, false) &&
+            block->born < launch->tick && (!block->died || launch->tick < block->died))
+            return true;
+    }
+    return false;
+}
+
+static uint64_t oldest_running_launch(const struct cg_context *context)
+{
+    uint64_t oldest = UINT64_MAX;
+    for (struct cg_launch_cursor cursor = {.context = context}; cg_launch_log_next(&cursor);)
+        if (cg_launch_may_be_running(cursor.launch))
+            oldest = cg_min(oldest, cursor.launch->tick);
+    return oldest;
+}
+
+/* A range of reserved addresses may be mapped sparsely, and indexed as one array. */
+static bool spans_mappings(const struct cg_device_record *record, const struct cg_block *hit)
+{
+    const struct cg_block *source = cg_block_at(record->root);
+    return hit->kind == CG_BLOCK_MAPPING && source && source->kind == CG_BLOCK_MAPPING &&
+           cg_range_holds(hit->start, hit->size, record->address, record->size) && source != hit &&
+           record->bounds.start == source->start;
+}
+
+static bool is_stale(const struct failed_check *check)
+{
+    const struct cg_device_record *record = check->record;
+    const struct cg_block *block = cg_block_at(record->address);
+    if (block && spans_mappings(record, block))
+        return true;
+    if (block) {
+        struct cg_past_block now = cg_block_as_past(block);
+        bool is_ordered = block->stream && !cg_stream_is_own(block->stream);
+        /* A kernel that is already running can be told of a new buffer, and keeps the table that it has read. */
+        bool is_current = !block->died && !is_ordered && block->kind != CG_BLOCK_PIECE && !block->has_had_pieces;
+        bool is_pool = block->has_had_pieces && record->bounds.start != block->start;
+        if (allows(&now, record) && !is_pool && (is_current || was_alive_for_a_launch(check, &now)))
+            return true;
+    }
+    const struct cg_past_block *past;
+    for (size_t age = 0; (past = cg_history_at(age)); age++)
+        if (allows(past, record) && was_alive_for_a_launch(check, past))
+            return true;
+    return false;
+}
+
+/* The buffer whose bounds the device saw, as it was then. A write explains the damage to one that has since gone. */
+static struct cg_buffer blamed_buffer(struct cg_bounds bounds, uint64_t launched, bool is_write)
+{
+    struct cg_buffer buffer = {.known = true, .address = bounds.start, .size = bounds.end - bounds.start};
+    const struct cg_block *layers[] = {cg_piece_at(bounds.start), cg_allocation_at(bounds.start)};
+    bool is_found = false;
+    for (size_t index = 0; !is_found && index < CG_COUNT(layers); index++) {
+        struct cg_past_block now = layers[index] ? cg_block_as_past(layers[index]) : (struct cg_past_block){0};
+        is_found = layers[index] && has_bounds(&now, bounds) && now.born < launched;
+        if (is_found)
+            buffer = cg_block_buffer(layers[index]);
+    }
+    struct cg_past_block *past;
+    for (size_t age = 0; !is_found && (past = cg_history_at(age)); age++) {
+        is_found = has_bounds(past, bounds) && past->born < launched;
+        if (is_found) {
+            buffer = cg_past_buffer(past);
+            past->is_reported |= is_write;
+        }
+    }
+    if (bounds.end != bounds.start) {
+        buffer.freed = false;
+        buffer.freed_stack = 0;
+    }
+    return buffer;
+}
+
+static void place_in_global_memory(const struct cg_device_record *record, uint64_t launched, struct cg_finding *finding)
+{
+    struct cg_block *hit = cg_block_at(record->address);
+    if (record->bounds.start) {
+        finding->allocation = blamed_buffer(record->bounds, launched, finding->access != CG_ACCESS_READ);
+    } else if (hit) {
+        finding->allocation = cg_block_buffer(hit);
+    } else if (record->type == CG_RECORD_SUSPECT) {
+        finding->allocation = cg_past_buffer(cg_history_holding(record->address));
+    }
+    if (hit && hit->start != finding->allocation.address && record->address - hit->start < hit->size &&
+        !hit->has_had_pieces)
+        finding->landed_in = cg_block_buffer(hit);
+    if (!finding->allocation.known)
+        finding->kind = CG_KIND_WILD_ACCESS;
+    else if (finding->allocation.freed)
+        finding->kind = CG_KIND_USE_AFTER_FREE;
+    if (hit && finding->access != CG_ACCESS_READ &&
+        (hit->died || !cg_range_holds(hit->start, hit->size, record->address, record->size)))
+        hit->explained = true;
+}
+
+static void note_consequences(const struct failed_check *check, struct cg_launch_cursor source,
+                              const struct cg_finding *finding)
+{
+    struct cg_context *context = check->context;
+    if (check->record->type != CG_RECORD_WARNING)
+        context->last_bad_access = source.launch ? (struct cg_mark){source.launch->stream, source.launch->tick}
+                                                 : (struct cg_mark){context->legacy, cg_core.tick};
+    struct cg_kernel_history *history = source.args ? cg_kernel_history_of(source.args->kernel) : NULL;
+    if (history && check->site->access != CG_ACCESS_READ && check->record->space == CG_SPACE_GLOBAL) {
+        *(finding->kind == CG_KIND_USE_AFTER_FREE ? &history->last_late_write : &history->last_overrun) = cg_core.tick;
+        history->last_victim_size = finding->allocation.size;
+    }
+}
+
+static cg_finding_handle report(const struct failed_check *check)
+{
+    const struct cg_device_record *record = check->record;
+    const struct cg_site *site = check->site;
+    struct cg_launch_cursor source = find_launch(check);
+    const struct cg_kernel *kernel = source.args ? source.args->kernel : NULL;
+    struct cg_finding finding = {
+        .severity = record->type == CG_RECORD_WARNING ? CG_SEVERITY_WARNING : CG_SEVERITY_ERROR,
+        .kind = CG_KIND_OUT_OF_BOUNDS,
+        .detector = CG_DETECTOR_ACCESS,
+        .access = site->access,
+        .space = record->space,
+        .has_address = true,
+        .has_thread = true,
+        .address = record->address,
+        .size = record->size,
+        .device = check->context->device,
+        .mangled = check->function->is_kernel || !kernel ? check->function->name : kernel->mangled,
+        .library = kernel ? kernel->library : NULL,
+        .file = site->line ? check->binding->unit->files[site->file] : NULL,
+        .line = site->line,
+        .site = site->position,
+        .block = {record->block[0], record->block[1], record->block[2]},
+        .thread = {record->thread[0], record->thread[1], record->thread[2]},
+        .stack = source.launch ? source.launch->args.stack : 0,
+    };
+    if (record->space == CG_SPACE_GLOBAL)
+        place_in_global_memory(record, source.launch ? source.launch->tick : UINT64_MAX, &finding);
+    else if (record->type != CG_RECORD_MISALIGNED || record->bounds.end)
+        finding.allocation = (struct cg_buffer){
+            .known = true, .address = record->bounds.start, .size = record->bounds.end - record->bounds.start};
+    if (record->type == CG_RECORD_MISALIGNED)
+        finding.kind = CG_KIND_MISALIGNED;
+    note_consequences(check, source, &finding);
+    return cg_submit(&finding);
+}
+
+static bool identify(struct cg_context *context, const struct cg_device_record *record, struct failed_check *check)
+{
+    const struct cg_binding *binding = cg_binding_of_site(context, record->site);
+    if (!binding)
+        return false;
+    const struct cg_site *site = &binding->unit->sites[record->site - binding->first_site];
+    *check = (struct failed_check){
+        context, record, binding, site, &binding->unit->functions[site->function], oldest_running_launch(context)};
+    return true;
+}
+
+void cg_access_report(struct cg_context *context, const struct cg_device_record *record)
+{
+    struct failed_check check;
+    if (!identify(context, record, &check))
+        return;
+    bool relies_on_table =
+        record->space == CG_SPACE_GLOBAL && record->type != CG_RECORD_MISALIGNED && record->bounds.start;
+    bool is_dropped = relies_on_table && (context->degraded || is_stale(&check));
+    cg_site_note_record(context, record, is_dropped ? 0 : report(&check));
+}
+
+bool cg_access_report_suspect(struct cg_context *context, bool only_if_freed)
+{
+    struct failed_check newest = {0}, check;
+    for (size_t index = 0; context->host && index < CG_SUSPECT_SLOTS; index++) {
+        const struct cg_device_record *record = &context->host->suspects[index];
+        if (!record->ticket || (newest.record && (int32_t)(record->ticket - newest.record->ticket) < 0) ||
+            !identify(context, record, &check) || (only_if_freed && !cg_history_holding(record->address)))
+            continue;
+        const struct cg_block *block = cg_allocation_at(record->address);
+        const struct cg_launch *launch = find_launch(&check).launch;
+        if (launch && cg_launch_may_be_running(launch) && (!block || block->born > launch->tick))
+            newest = check;
+    }
+    if (newest.record)
+        report(&newest);
+    return newest.record != NULL;
+}

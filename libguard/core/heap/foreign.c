@@ -1,0 +1,202 @@
+#include "libguard/core/heap/foreign.h"
+
+#include "libguard/core/findings/symbol_copies.h"
+#include "libguard/core/heap/heap.h"
+#include "libguard/core/mirror/backlog.h"
+#include "libguard/core/mirror/batch.h"
+#include "libguard/core/state/core.h"
+#include "libguard/core/state/history.h"
+#include "libguard/core/state/registry.h"
+
+#include <string.h>
+
+static struct cg_map registered_sizes; /* by address */
+static struct cg_map modules_with_globals;
+
+static struct cg_block *new_block(enum cg_block_kind kind, uint64_t address, uint64_t size, cg_stack_id stack)
+{
+    struct cg_block *block = size ? cg_block_new(kind, address, size, stack) : NULL;
+    struct cg_context *context = cg_context_current();
+    if (block && context) {
+        block->context = context;
+        block->stream = context->own;
+        block->device = context->device;
+    }
+    return block;
+}
+
+void cg_foreign_add(enum cg_block_kind kind, uint64_t address, uint64_t size)
+{
+    cg_stack_id stack = cg_stack_capture();
+    cg_lock();
+    struct cg_block *block = new_block(kind, address, size, stack);
+    if (block) {
+        block->high = cg_round_up(block->high, CG_GRANULE);
+        cg_block_add(block);
+    }
+    cg_unlock();
+}
+
+/* The guards of any pieces are read a last time before the memory goes. */
+static void retire_pieces_and_wait(uint64_t start, uint64_t end)
+{
+    if (cg_pieces_verify_and_retire(start, end))
+        for (struct cg_context *context = cg_contexts; context; context = context->next)
+            cg_own_stream_wait(context);
+}
+
+void cg_foreign_remove(enum cg_block_kind kind, uint64_t address)
+{
+    cg_stack_id stack = cg_stack_capture();
+    cg_lock();
+    struct cg_block *block = cg_allocation_at(address);
+    if (block && block->kind == kind && block->start == address && block->has_had_pieces) {
+        retire_pieces_and_wait(block->low, block->high);
+        block = cg_allocation_at(address);
+    }
+    if (block && block->kind == kind && block->start == address) {
+        block->freed_stack = stack;
+        cg_block_retire(block);
+    }
+    cg_unlock();
+}
+
+void cg_foreign_free_refused(const char *api, uint64_t address)
+{
+    cg_stack_id stack = cg_stack_capture();
+    cg_lock();
+    const struct cg_block *block = cg_allocation_at(address);
+    struct cg_buffer buffer = block ? cg_block_buffer(block) : cg_past_buffer(cg_history_holding(address));
+    cg_report_bad_free(api, address, stack, buffer);
+    cg_unlock();
+}
+
+/* Moves a registered block's edges, and leaves its pieces alone. */
+static void resize(struct cg_block *block, uint64_t start, uint64_t end)
+{
+    cg_tables_note_change(cg_min(block->low, start), cg_max(block->high, end), NULL);
+    cg_registry_remove(block);
+    block->low = block->start = block->raw = start;
+    block->size = block->raw_size = end - start;
+    block->high = end;
+    cg_registry_insert(block);
+}
+
+static struct cg_block *if_kind(struct cg_block *block, enum cg_block_kind kind)
+{
+    return block && block->kind == kind ? block : NULL;
+}
+
+static void absorb(struct cg_block *block, struct cg_block *neighbour)
+{
+    if (!neighbour)
+        return;
+    block->has_had_pieces |= neighbour->has_had_pieces;
+    block->replayed |= neighbour->replayed;
+    block->stack = neighbour->stack;
+    cg_registry_remove(neighbour);
+    resize(block, cg_min(block->low, neighbour->low), cg_max(block->high, neighbour->high));
+    cg_block_destroy(neighbour);
+}
+
+static void join(enum cg_block_kind kind, uint64_t address, uint64_t size, cg_stack_id stack)
+{
+    struct cg_block *block = new_block(kind, address, size, stack);
+    if (!block) {
+        /* Its neighbours would otherwise have bounds that are too tight. */
+        for (size_t side = 0; side < 2; side++)
+            if ((block = if_kind(cg_allocation_at(side ? address + size : address - 1), kind)))
+                cg_block_retire(block);
+        return;
+    }
+    cg_block_add(block);
+    absorb(block, if_kind(cg_allocation_at(block->high), kind));
+    absorb(block, if_kind(cg_allocation_at(block->low - 1), kind));
+}
+
+static void cut(enum cg_block_kind kind, uint64_t start, uint64_t end, cg_stack_id stack)
+{
+    retire_pieces_and_wait(start, end);
+    for (struct cg_block *block; (block = if_kind(cg_allocation_from(start), kind)) && block->low < end;) {
+        uint64_t low = block->low, high = block->high;
+        if (low >= start && high <= end) {
+            block->freed_stack = stack;
+            cg_block_retire(block);
+            continue;
+        }
+        resize(block, low < start ? low : end, low < start ? start : high);
+        struct cg_block *upper = low < start && high > end ? new_block(kind, end, high - end, block->stack) : NULL;
+        if (upper) {
+            upper->has_had_pieces = block->has_had_pieces;
+            upper->replayed = block->replayed;
+            cg_block_add(upper);
+        }
+    }
+}
+
+void cg_foreign_map(uint64_t address, uint64_t size)
+{
+    cg_stack_id stack = cg_stack_capture();
+    cg_lock();
+    join(CG_BLOCK_MAPPING, address, size, stack);
+    cg_unlock();
+}
+
+void cg_foreign_unmap(uint64_t address, uint64_t size)
+{
+    cg_stack_id stack = cg_stack_capture();
+    cg_lock();
+    cut(CG_BLOCK_MAPPING, address, address + size, stack);
+    cg_unlock();
+}
+
+void cg_foreign_register(uint64_t address, uint64_t size)
+{
+    cg_stack_id stack = cg_stack_capture();
+    cg_lock();
+    if (cg_map_put(&registered_sizes, address, (void *)(uintptr_t)size))
+        join(CG_BLOCK_REGISTERED, address, size, stack);
+    cg_unlock();
+}
+
+void cg_foreign_unregister(uint64_t address)
+{
+    cg_lock();
+    uint64_t size = (uintptr_t)cg_map_remove(&registered_sizes, address);
+    if (size)
+        cut(CG_BLOCK_REGISTERED, address, address + size, 0);
+    cg_unlock();
+}
+
+void cg_foreign_add_global(const void *handle, const char *name, uint64_t address, uint64_t size)
+{
+    cg_stack_id stack = cg_stack_capture();
+    cg_lock();
+    cg_symbol_looked_up(address, stack);
+    const struct cg_block *known = cg_allocation_from(address);
+    struct cg_block *block = NULL;
+    if ((!known || known->low >= address + size) &&
+        cg_map_put(&modules_with_globals, (uintptr_t)handle, (void *)handle))
+        block = new_block(CG_BLOCK_MODULE, address, size, 0);
+    if (block) {
+        block->handle = (uintptr_t)handle;
+        block->name = cg_demangle(name);
+        if (!block->name)
+            block->name = strdup(name);
+        cg_block_add(block);
+    }
+    cg_unlock();
+}
+
+void cg_foreign_forget_globals(const void *handle)
+{
+    cg_lock();
+    if (cg_map_remove(&modules_with_globals, (uintptr_t)handle)) {
+        for (struct cg_block *block = cg_allocation_from(0), *next; block; block = next) {
+            next = cg_allocation_from(block->high);
+            if (block->kind == CG_BLOCK_MODULE && block->handle == (uintptr_t)handle)
+                cg_block_abandon(block);
+        }
+    }
+    cg_unlock();
+}

@@ -1,0 +1,193 @@
+#include "libguard/core/findings/ended_streams.h"
+#include "libguard/core/findings/waits.h"
+#include "libguard/core/heap/fence.h"
+#include "libguard/core/heap/heap.h"
+#include "libguard/core/heap/quarantine.h"
+#include "libguard/core/mirror/backlog.h"
+#include "libguard/core/mirror/batch.h"
+#include "libguard/core/state/core.h"
+#include "libguard/core/state/history.h"
+#include "libguard/core/state/order.h"
+#include "libguard/core/state/registry.h"
+
+struct free_call {
+    const char *api;
+    uint64_t address;
+    cg_stack_id stack;
+};
+
+void cg_report_bad_free(const char *api, uint64_t address, cg_stack_id stack, struct cg_buffer buffer)
+{
+    const struct cg_context *context = cg_context_current();
+    bool is_repeat = buffer.known && buffer.address == address && buffer.freed;
+    cg_submit(&(struct cg_finding){.kind = is_repeat ? CG_KIND_DOUBLE_FREE : CG_KIND_INVALID_FREE,
+                                   .detector = CG_DETECTOR_API,
+                                   .space = CG_SPACE_GLOBAL,
+                                   .has_address = true,
+                                   .address = address,
+                                   .device = context ? context->device : -1,
+                                   .api = api,
+                                   .stack = stack,
+                                   .allocation = buffer});
+}
+
+/* Reports a free that the driver would refuse bare. Padded, it might take the address for another buffer's. */
+static bool is_refused(const struct free_call *call, const struct cg_block *block)
+{
+    if (block->start == call->address && !block->died && !block->freeing)
+        return false;
+    struct cg_buffer buffer = cg_block_buffer(block);
+    buffer.freed |= block->freeing;
+    /* The buffer may have left the quarantine, and its place gone to another. */
+    const struct cg_past_block *past = block->start == call->address ? NULL : cg_history_holding(call->address);
+    bool is_stale = past && past->start == call->address && past->kind <= CG_BLOCK_FENCE &&
+                    call->address - block->start >= block->size;
+    cg_report_bad_free(call->api, call->address, call->stack, is_stale ? cg_past_buffer(past) : buffer);
+    return true;
+}
+
+/* For memory that we didn't allocate, the driver is the judge. */
+static CUresult after_foreign_free(const struct free_call *call, CUresult result, struct cg_stream *stream)
+{
+    cg_lock();
+    struct cg_block *block = cg_allocation_at(call->address);
+    if (result == CUDA_ERROR_INVALID_VALUE && call->address) {
+        cg_report_bad_free(call->api, call->address, call->stack,
+                           block ? cg_block_buffer(block) : cg_past_buffer(cg_history_holding(call->address)));
+    } else if (result == CUDA_SUCCESS && block && block->start == call->address && !cg_block_is_ours(block)) {
+        if (stream && stream->context == block->context)
+            cg_block_set_stream(block, stream);
+        if (block->kind == CG_BLOCK_GRAPH)
+            cg_block_mark_freed(block, call->stack, CG_NO_CANARIES);
+        else
+            cg_block_retire(block);
+    }
+    cg_unlock();
+    return result;
+}
+
+/* Its context is gone or unusable, so there is nothing to check or hold. Drops the lock. */
+static uint64_t forget_and_unlock(struct cg_block *block, cg_stack_id stack)
+{
+    uint64_t raw = block->raw;
+    block->freed_stack = stack;
+    cg_block_abandon(block);
+    cg_unlock();
+    return raw;
+}
+
+static void free_in_order(struct cg_block *block, struct cg_stream *stream, cg_stack_id stack)
+{
+    if (block->has_had_pieces)
+        cg_pieces_verify_and_retire(block->low, block->high);
+    cg_block_set_stream(block, stream);
+    if (block->kind == CG_BLOCK_FENCE) {
+        cg_fence_free_in_order(block, stack);
+        cg_backlog_flush(stream);
+    } else {
+        cg_quarantine_in_order(block, stack);
+    }
+    /* This is often the last thing that a thread does. */
+    if (stream->thread)
+        cg_stream_record_end(stream);
+}
+
+/* Drops the lock. */
+static CUresult free_after_waiting(struct cg_block *block, cg_stack_id stack)
+{
+    struct cg_context *context = block->context;
+    uint64_t start = block->start;
+    block->freeing = true;
+    CUresult result = cg_wait_as_free(context);
+    /* Another thread may have destroyed the context meanwhile. */
+    block = cg_allocation_at(start);
+    if (block && block->freeing)
+        block->freeing = false;
+    else
+        block = NULL;
+    if (result != CUDA_SUCCESS || !block) {
+        cg_unlock();
+        return result;
+    }
+    if (block->has_had_pieces)
+        cg_pieces_verify_and_retire(block->low, block->high);
+    cg_block_set_stream(block, context->own);
+    if (block->kind == CG_BLOCK_FENCE)
+        cg_fence_free(block, stack);
+    else
+        cg_quarantine(block, stack);
+    cg_unlock();
+    return CUDA_SUCCESS;
+}
+
+CUresult cg_heap_free(CUdeviceptr address, PFN_cuMemFree_v3020 real)
+{
+    if (!address)
+        return real(address);
+    struct free_call call = {"cuMemFree", address, cg_stack_capture()};
+    cg_lock();
+    struct cg_block *block = cg_allocation_at(address);
+    if (!block || !cg_block_is_ours(block)) {
+        cg_unlock();
+        return after_foreign_free(&call, real(address), NULL);
+    }
+    if (is_refused(&call, block)) {
+        cg_unlock();
+        return CUDA_ERROR_INVALID_VALUE;
+    }
+    if (!block->context)
+        return real(forget_and_unlock(block, call.stack));
+    if (block->kind != CG_BLOCK_POOL || block->context->faulted)
+        return free_after_waiting(block, call.stack);
+
+    /* This free doesn't wait, but our poison must follow whatever its stream still has to do with the buffer. */
+    struct cg_stream *stream = block->stream;
+    bool is_pending = stream->context == block->context && cg_stream_is_busy(stream);
+    free_in_order(block, is_pending && cg_stream_takes_work(stream) ? stream : block->context->own, call.stack);
+    cg_unlock();
+    return CUDA_SUCCESS;
+}
+
+CUresult cg_heap_free_async(CUdeviceptr address, CUstream handle, PFN_cuMemFreeAsync_v11020 real)
+{
+    struct free_call call = {"cuMemFreeAsync", address, cg_stack_capture()};
+    cg_lock();
+    struct cg_stream *stream = cg_stream_of(handle);
+    struct cg_block *block = cg_allocation_at(address);
+    bool is_ours = block && cg_block_is_ours(block);
+    if (!stream || cg_stream_is_capturing(stream)) {
+        /* A graph can free only what a graph allocated, so for one of ours the driver just names the error. */
+        uint64_t raw = is_ours && block->start == address && !block->died ? block->raw : address;
+        cg_unlock();
+        return real(raw, handle);
+    }
+    if (!is_ours) {
+        cg_unlock();
+        return after_foreign_free(&call, real(address, handle), stream);
+    }
+    if (is_refused(&call, block)) {
+        cg_unlock();
+        return CUDA_ERROR_INVALID_VALUE;
+    }
+    cg_order_check_free(block, stream, call.stack);
+    if (stream->context == block->context && !stream->context->faulted) {
+        free_in_order(block, stream, call.stack);
+        cg_unlock();
+        return CUDA_SUCCESS;
+    }
+    if (block->kind == CG_BLOCK_FENCE && block->context)
+        return free_after_waiting(block, call.stack);
+    /* Its guards are listed in another context, and must leave that list before the memory can go. */
+    struct cg_context *context = block->context;
+    uint64_t raw = block->raw;
+    block->freed_stack = call.stack;
+    if (context)
+        cg_block_set_stream(block, context->own);
+    cg_block_retire(block);
+    if (context) {
+        cg_backlog_flush(context->own);
+        cg_own_stream_wait(context);
+    }
+    cg_unlock();
+    return real(raw, handle);
+}

@@ -1,0 +1,28 @@
+/* How much guard a buffer gets, and how much of a device's memory guards may take. */
+#pragma once
+
+#include "libguard/core/state/context.h"
+
+struct cg_layout {
+    uint64_t before, after; /* canary bytes */
+    uint64_t raw_size;      /* to ask the driver for */
+    uint64_t overhead;
+};
+
+/* By the options alone. `cg_padding_before` keeps the alignment that programs and other libraries rely on. */
+uint64_t cg_padding_before(uint64_t size);
+uint64_t cg_padding_after(uint64_t size);
+
+/* What the driver spends on an allocation of this size. */
+uint64_t cg_driver_cost(uint64_t size);
+
+struct cg_layout cg_layout_bare(uint64_t size);
+/* Bare if the size is absurd or the device's allowance for padding is spent. */
+struct cg_layout cg_layout_plan(struct cg_context *context, enum cg_block_kind kind, uint64_t size, bool may_shift);
+void cg_layout_charge(struct cg_block *block, uint64_t overhead);
+void cg_layout_refund(struct cg_block *block);
+
+/* Whether the device could ever hold this much. */
+bool cg_device_could_hold(struct cg_context *context, uint64_t size);
+/* What to tell a program that asks how much is free, such that it can go on to allocate all of it. */
+uint64_t cg_layout_reportable_free_bytes(struct cg_context *context, uint64_t free_bytes);

@@ -1,0 +1,167 @@
+#include "libguard/core/heap/pieces.h"
+
+#include "libguard/core/heap/fence.h"
+#include "libguard/core/heap/layout.h"
+#include "libguard/core/mirror/backlog.h"
+#include "libguard/core/mirror/batch.h"
+#include "libguard/core/state/core.h"
+#include "libguard/core/state/registry.h"
+
+uint64_t cg_piece_padding(uint64_t size)
+{
+    /* A framework makes and frees objects at every launch, so each gets one zone at most, once it is rounded up. */
+    uint64_t padding = cg_padding_after(size);
+    return cg_core.options.padding == CG_PADDING_AUTO ? cg_min(padding, CG_ZONE_LIMIT - CG_GRANULE) : padding;
+}
+
+/* Runs with the pool's context current, as a framework may call on a thread that has none. */
+static struct cg_stream *stream_in(struct cg_context *context, CUstream handle)
+{
+    struct cg_context_scope scope = cg_context_enter_as_program(context);
+    struct cg_stream *stream = cg_stream_of(handle);
+    cg_context_leave(scope);
+    return stream;
+}
+
+static struct cg_stream *stream_for(const struct cg_piece *piece, struct cg_block *pool)
+{
+    struct cg_context *context = pool->context ? pool->context : cg_context_current();
+    if (!context)
+        return NULL;
+    return piece->order == CG_PIECE_AT_ONCE ? context->own : stream_in(context, piece->stream);
+}
+
+/* Replays write wherever their capture's objects lay, with no word to us. */
+static void stop_tracking_pieces(struct cg_block *pool)
+{
+    pool->replayed = true;
+    cg_pieces_verify_and_retire(pool->low, pool->high);
+}
+
+static bool add(const struct cg_piece *piece, cg_stack_id stack)
+{
+    uint64_t low = piece->address - piece->room_before, span = piece->room_before + piece->size + piece->room_after;
+    struct cg_block *pool = cg_allocation_at(piece->address);
+    if (!pool || pool->died || !span || span < piece->size ||
+        cg_max(piece->room_before, piece->room_after) > INT32_MAX ||
+        !cg_range_holds(pool->start, pool->size, low, span))
+        return false;
+    struct cg_stream *stream = stream_for(piece, pool);
+    if (stream && cg_stream_is_capturing(stream))
+        stop_tracking_pieces(pool);
+    struct cg_block *block =
+        stream && !pool->replayed ? cg_block_new(CG_BLOCK_PIECE, piece->address, piece->size, stack) : NULL;
+    if (!block) {
+        cg_pieces_retire(low, low + span);
+        return false;
+    }
+    block->low = low;
+    block->high = low + span;
+    block->peers_write = piece->peers_write;
+    block->context = stream->context;
+    block->device = stream->context->device;
+    bool is_touchable = pool->kind != CG_BLOCK_MANAGED || stream->context->checks_managed_memory;
+    if (!piece->no_canaries && is_touchable) {
+        block->before = (uint32_t)piece->room_before;
+        block->after = (uint32_t)piece->room_after;
+    }
+    pool->has_had_pieces = stream->has_pieces = true;
+    cg_block_set_stream(block, stream);
+    cg_block_add(block);
+    if (!piece->no_canaries && is_touchable)
+        cg_block_hand_out(block);
+    return true;
+}
+
+bool cg_piece_add(const struct cg_piece *piece)
+{
+    cg_stack_id stack = cg_stack_capture();
+    cg_lock();
+    bool added = add(piece, stack);
+    cg_unlock();
+    return added;
+}
+
+/* A framework may free an object while a kernel on another stream still has it, and make the reuse wait. */
+static bool other_streams_may_use(const struct cg_block *piece)
+{
+    CG_VECTOR_EACH (stream, &piece->context->streams)
+        if (*stream != piece->stream && (*stream)->last_kernel > cg_max((*stream)->done, piece->born))
+            return true;
+    return false;
+}
+
+static void check_at_once(struct cg_context *context)
+{
+    cg_backlog_flush(context->own);
+    cg_own_stream_wait(context);
+}
+
+bool cg_piece_release(uint64_t address)
+{
+    cg_stack_id stack = cg_stack_capture();
+    cg_lock();
+    struct cg_block *piece = cg_piece_at(address);
+    bool found = piece && piece->start == address && !piece->died;
+    if (found) {
+        struct cg_context *context = piece->context;
+        bool is_at_once = cg_stream_is_own(piece->stream), has_guards = piece->written == CG_IN_GUARDS;
+        piece->freed_stack = stack;
+        if (!is_at_once && other_streams_may_use(piece))
+            cg_block_retire(piece);
+        else
+            cg_block_mark_freed(piece, stack, CG_NO_CANARIES);
+        if (is_at_once && has_guards)
+            check_at_once(context);
+    }
+    cg_unlock();
+    return found;
+}
+
+void cg_piece_forget(uint64_t address, uint64_t size, CUstream handle)
+{
+    cg_lock();
+    struct cg_block *pool = cg_allocation_at(address);
+    if (pool && pool->context && cg_core.open_captures) {
+        const struct cg_stream *stream = stream_in(pool->context, handle);
+        if (stream && stream != pool->context->legacy && cg_stream_is_capturing(stream))
+            stop_tracking_pieces(pool);
+    }
+    cg_pieces_retire(address, address + size);
+    cg_unlock();
+}
+
+void cg_piece_wait_for_canaries(void)
+{
+    cg_lock();
+    for (struct cg_context *context = cg_contexts; context; context = context->next)
+        check_at_once(context);
+    cg_unlock();
+}
+
+uint64_t cg_piece_fenced_alloc(uint64_t size, CUstream handle)
+{
+    cg_stack_id stack = cg_stack_capture();
+    cg_lock();
+    struct cg_stream *stream = cg_stream_of(handle);
+    struct cg_block *block = stream ? cg_fence_allocate(stream, size, stack) : NULL;
+    uint64_t address = block ? block->start : 0;
+    if (block) {
+        stream->has_pieces = block->framework_owned = true;
+        cg_block_hand_out(block);
+    }
+    cg_unlock();
+    return address;
+}
+
+void cg_piece_fenced_free(uint64_t address)
+{
+    cg_stack_id stack = cg_stack_capture();
+    cg_lock();
+    struct cg_block *block = cg_allocation_at(address);
+    if (block && block->kind == CG_BLOCK_FENCE && !block->died) {
+        block->may_be_in_use = other_streams_may_use(block);
+        cg_fence_free_in_order(block, stack);
+    }
+    cg_unlock();
+}

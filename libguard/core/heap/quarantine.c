@@ -1,0 +1,301 @@
+#include "libguard/core/heap/quarantine.h"
+
+#include "libguard/core/findings/ended_streams.h"
+#include "libguard/core/heap/fence.h"
+#include "libguard/core/heap/heap.h"
+#include "libguard/core/heap/layout.h"
+#include "libguard/core/mirror/backlog.h"
+#include "libguard/core/mirror/batch.h"
+#include "libguard/core/mirror/canaries.h"
+#include "libguard/core/mirror/sweep.h"
+#include "libguard/core/state/core.h"
+#include "libguard/core/state/device.h"
+#include "libguard/core/state/registry.h"
+
+/* Bounds the host memory that the quarantine takes. */
+#define MAX_BLOCKS 32768U
+#define SLICE_BYTES ((uint64_t)256 * 1024)
+#define EVICTIONS_AT_ONCE 32U
+
+/* The two kinds of free can't release each other's blocks, so where both occur each has half. */
+static uint64_t capacity(const struct cg_device *device)
+{
+    return cg_core.options.quarantine / (device->has_pools ? 2 : 1);
+}
+
+static bool is_over(const struct cg_freed_list *list, uint64_t limit)
+{
+    return list->bytes > limit || list->count > MAX_BLOCKS;
+}
+
+static bool may_be_damaged(const struct cg_block *block)
+{
+    return block->written == CG_THROUGHOUT && !block->damaged && cg_context_works(block->context) &&
+           block->context->last_kernel > block->died;
+}
+
+static void check_poison(const struct cg_block *block, struct cg_stream *stream)
+{
+    if (!may_be_damaged(block))
+        return;
+    struct cg_poisoned_range poisoned = cg_canaries_poisoned(block);
+    cg_sweep_ranges(stream, &poisoned, 1);
+}
+
+static void hold(struct cg_freed_list *list, struct cg_block *block, cg_stack_id stack)
+{
+    bool can_poison =
+        !block->may_be_in_use && (block->kind != CG_BLOCK_MANAGED || block->context->checks_managed_memory);
+    cg_block_mark_freed(block, stack, can_poison ? CG_THROUGHOUT : CG_NO_CANARIES);
+    cg_layout_refund(block);
+    cg_freed_list_add(list, block);
+}
+
+struct eviction {
+    struct cg_context *context;
+    uint64_t raw;
+};
+
+static struct eviction evict(struct cg_block *block)
+{
+    struct eviction eviction = {block->context, block->raw};
+    check_poison(block, block->context->own);
+    bool has_guards_listed = block->written == CG_IN_GUARDS;
+    cg_block_retire(block);
+    if (has_guards_listed)
+        cg_backlog_flush(eviction.context->own);
+    return eviction;
+}
+
+/* The driver's free waits for the device, and so for whatever of ours still reads the memory. */
+static void give_back(const struct eviction *evictions, size_t count)
+{
+    for (size_t index = 0; index < count; index++) {
+        /* Another thread may have ended its context meanwhile, and the address may have a new owner. */
+        if (evictions[index].context->closed || evictions[index].context->closing)
+            continue;
+        struct cg_context_scope scope = cg_context_enter(evictions[index].context);
+        cg_unlock();
+        cg_core.driver->cuMemFree(evictions[index].raw);
+        cg_lock();
+        cg_context_leave(scope);
+    }
+}
+
+/* `freeing` is the context that the program has just waited for; with NULL, any may be waited for. */
+static bool shrink(struct cg_freed_list *list, uint64_t limit, const struct cg_context *freeing)
+{
+    bool any = false;
+    for (size_t count = 1; count && is_over(list, limit);) {
+        struct eviction evictions[EVICTIONS_AT_ONCE];
+        const struct cg_context *passed_over = NULL;
+        count = 0;
+        for (struct cg_link *link = list->blocks.first; link && count < CG_COUNT(evictions) && is_over(list, limit);) {
+            struct cg_block *block = cg_freed_block(link);
+            const struct cg_context *owner = block->context;
+            link = link->next;
+            if (owner == passed_over || owner->closing || (freeing && owner != freeing && cg_context_is_busy(owner)))
+                passed_over = owner;
+            else
+                evictions[count++] = evict(block);
+        }
+        give_back(evictions, count);
+        any |= count > 0;
+    }
+    return any;
+}
+
+void cg_quarantine(struct cg_block *block, cg_stack_id stack)
+{
+    struct cg_device *device = cg_device_of(block->device);
+    /* A note for importers must not outlive its buffer. */
+    if (block->exported) {
+        struct cg_context_scope scope = cg_context_enter(block->context);
+        cg_core.driver->cuMemsetD32Async(block->raw, 0, 1, block->context->own->handle);
+        cg_context_leave(scope);
+    }
+    if (block->raw_size > capacity(device) || !cg_context_works(block->context)) {
+        cg_block_mark_freed(block, stack, CG_NO_CANARIES);
+        struct eviction eviction = evict(block);
+        give_back(&eviction, 1);
+        return;
+    }
+    hold(&device->quarantine, block, stack);
+    shrink(&device->quarantine, capacity(device), block->context);
+}
+
+static void release_in_order(struct cg_block *block, struct cg_stream *stream)
+{
+    uint64_t raw = block->raw;
+    cg_block_set_stream(block, stream);
+    check_poison(block, stream);
+    cg_block_retire(block);
+    cg_backlog_flush(stream);
+    struct cg_context_scope scope = cg_context_enter(stream->context);
+    cg_core.driver->cuMemFreeAsync(raw, stream->handle);
+    cg_context_leave(scope);
+    cg_note_own_work(stream);
+}
+
+/* A stream on which the block can be released with no wait for another, or NULL. */
+static struct cg_stream *release_stream(const struct cg_block *block)
+{
+    struct cg_stream *stream = block->stream;
+    if (cg_stream_is_own(stream) || stream->context != block->context ||
+        stream->done >= cg_max(block->died, block->written_at))
+        return block->context->own;
+    return cg_stream_takes_work(stream) ? stream : NULL;
+}
+
+static bool shrink_ordered(struct cg_freed_list *list, uint64_t limit)
+{
+    bool any = false;
+    for (struct cg_link *link = list->blocks.first; link && is_over(list, limit);) {
+        struct cg_block *block = cg_freed_block(link);
+        struct cg_stream *stream = release_stream(block);
+        link = link->next;
+        if (stream)
+            release_in_order(block, stream);
+        any |= stream != NULL;
+    }
+    return any;
+}
+
+void cg_quarantine_in_order(struct cg_block *block, cg_stack_id stack)
+{
+    struct cg_device *device = cg_device_of(block->device);
+    struct cg_stream *stream = block->stream;
+    device->has_pools = true;
+    if (block->raw_size > capacity(device) || !cg_context_works(block->context)) {
+        cg_block_mark_freed(block, stack, CG_NO_CANARIES);
+        release_in_order(block, stream);
+        return;
+    }
+    hold(&device->ordered_quarantine, block, stack);
+    cg_backlog_flush(stream);
+    shrink_ordered(&device->ordered_quarantine, capacity(device));
+}
+
+void cg_quarantine_release_ordered(struct cg_context *context)
+{
+    for (struct cg_link *link = cg_device_of(context->device)->ordered_quarantine.blocks.first; link;) {
+        struct cg_block *block = cg_freed_block(link);
+        link = link->next;
+        if (block->context == context)
+            release_in_order(block, context->own);
+    }
+}
+
+static bool release_all_ordered(void)
+{
+    bool any = false;
+    for (struct cg_context *context = cg_contexts; context; context = context->next)
+        cg_streams_query_ends(context);
+    for (int ordinal = 0; ordinal < CG_MAX_DEVICES; ordinal++)
+        any |= shrink_ordered(&cg_devices[ordinal].ordered_quarantine, 0);
+    /* A pool takes memory back, and trims itself, when it sees the stream of the free complete. */
+    for (struct cg_context *context = cg_contexts; any && context; context = context->next)
+        cg_own_stream_wait(context);
+    return any;
+}
+
+void cg_heap_release_held_by_pools(void)
+{
+    cg_lock();
+    release_all_ordered();
+    cg_unlock();
+}
+
+bool cg_heap_release_held(void)
+{
+    cg_lock();
+    bool any = release_all_ordered();
+    for (int ordinal = 0; ordinal < CG_MAX_DEVICES; ordinal++) {
+        any |= shrink(&cg_devices[ordinal].quarantine, 0, NULL);
+        any |= cg_fence_release_spares(&cg_devices[ordinal]);
+    }
+    cg_unlock();
+    return any;
+}
+
+uint64_t cg_heap_free_bytes(uint64_t free_bytes, uint64_t total)
+{
+    cg_lock();
+    struct cg_context *context = cg_context_current();
+    if (context) {
+        const struct cg_device *device = cg_device_of(context->device);
+        free_bytes += device->quarantine.bytes + device->ordered_quarantine.bytes + cg_fence_spare_bytes(device);
+        free_bytes = cg_layout_reportable_free_bytes(context, cg_min(free_bytes, total));
+    }
+    cg_unlock();
+    return free_bytes;
+}
+
+uint64_t cg_heap_pool_overhead(CUmemoryPool pool)
+{
+    uint64_t overhead = 0;
+    cg_lock();
+    for (const struct cg_block *block = cg_allocation_from(0); block; block = cg_allocation_from(block->high)) {
+        CUmemoryPool owner = NULL;
+        if (block->kind == CG_BLOCK_POOL &&
+            cg_core.driver->cuPointerGetAttribute(&owner, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, block->raw) ==
+                CUDA_SUCCESS &&
+            owner == pool)
+            overhead += block->raw_size - (block->died ? 0 : block->size);
+    }
+    cg_unlock();
+    return overhead;
+}
+
+uint32_t cg_quarantine_slice(struct cg_context *context, struct cg_poisoned_range ranges[CG_SWEEP_RANGES])
+{
+    /* Stream-ordered blocks are left out: they may be released while a queued sweep still names them. */
+    const struct cg_freed_list *list = &cg_device_of(context->device)->quarantine;
+    uint64_t at = context->slice_resumes_at, budget = SLICE_BYTES;
+    struct cg_block *block = list->count ? cg_allocation_at(at) : NULL;
+    /* The round goes from the newest to the oldest, as recent frees are the likeliest to be touched. */
+    if (!block || block->list != list || cg_core.last_free > context->slice_round_began) {
+        block = cg_freed_block(list->blocks.last);
+        at = 0;
+        context->slice_round_began = cg_core.tick;
+    }
+    uint32_t count = 0;
+    for (unsigned step = 0; block && budget && step < CG_SWEEP_RANGES; step++) {
+        struct cg_poisoned_range whole = cg_canaries_poisoned(block);
+        at = cg_max(at, whole.address);
+        if (block->context == context && may_be_damaged(block)) {
+            uint64_t size = cg_min(whole.address + whole.size - at, budget);
+            ranges[count++] = (struct cg_poisoned_range){at, size, block->serial, 0};
+            budget -= size;
+            at += size;
+            if (at < whole.address + whole.size)
+                break;
+        }
+        block = cg_freed_block(block->shelved.previous);
+        at = block ? block->low : 0;
+    }
+    context->slice_resumes_at = at;
+    return count;
+}
+
+void cg_quarantine_check_all(struct cg_context *context)
+{
+    struct cg_device *device = cg_device_of(context->device);
+    struct cg_freed_list *lists[] = {&device->quarantine, &device->ordered_quarantine};
+    struct cg_poisoned_range ranges[CG_SWEEP_RANGES];
+    uint32_t count = 0;
+    for (size_t index = 0; index < CG_COUNT(lists); index++) {
+        for (struct cg_link *link = lists[index]->blocks.first; link; link = link->next) {
+            const struct cg_block *block = cg_freed_block(link);
+            bool is_poisoned = cg_stream_is_own(block->stream) || block->stream->done >= block->written_at;
+            if (block->context == context && is_poisoned && may_be_damaged(block))
+                ranges[count++] = cg_canaries_poisoned(block);
+            if (count == CG_SWEEP_RANGES) {
+                cg_sweep_ranges(context->own, ranges, count);
+                count = 0;
+            }
+        }
+    }
+    if (count)
+        cg_sweep_ranges(context->own, ranges, count);
+}

@@ -1,0 +1,69 @@
+#include "libguard/core/mirror/batch.h"
+
+#include "libguard/core/state/core.h"
+
+void cg_stream_catch_up(struct cg_stream *stream)
+{
+    const struct cg_driver *driver = cg_core.driver;
+    struct cg_context *context = stream->context;
+    if (stream->caught_up == context->own_batches || stream == context->own || !cg_context_works(context))
+        return;
+    CUresult result = CUDA_SUCCESS;
+    if (context->own_batches_marked != context->own_batches)
+        result = driver->cuEventRecord(context->own_progress, context->own->handle);
+    if (!result)
+        result = driver->cuStreamWaitEvent(stream->handle, context->own_progress, 0);
+    stream->caught_up = context->own_batches_marked = context->own_batches;
+    cg_context_expect(context, result, "ordering a table update");
+}
+
+void cg_note_own_work(struct cg_stream *stream)
+{
+    if (cg_stream_is_own(stream))
+        stream->context->own_batches++;
+    else
+        stream->last_work = stream->last_update = cg_next_tick();
+}
+
+void cg_batch_end(struct cg_stream *stream)
+{
+    struct cg_context *context = stream->context;
+    struct cg_batch_header *header = &context->batch.header;
+    if (header->count)
+        cg_stream_catch_up(stream);
+    if (header->count && cg_context_works(context)) {
+        /* A small batch is the start of a large one, and the driver copies only as much as the kernel takes. */
+        enum cg_own_kernel kernel = header->count <= CG_SMALL_BATCH ? CG_UPDATE_KERNEL : CG_LARGE_UPDATE_KERNEL;
+        header->mailbox = context->mailbox;
+        header->version++;
+        header->marker = (uint32_t)stream->owed_marker;
+        header->marker_at = stream->owed_marker ? cg_marker_address(context, stream->marker) : 0;
+        stream->owed_marker = 0;
+        CUresult result = cg_own_kernel_launch(kernel, 1, &context->batch, stream);
+        cg_context_expect(context, result, "updating the table and the canaries");
+        cg_note_own_work(stream);
+    }
+    header->count = header->unlists_zones = 0;
+}
+
+void cg_batch_add(struct cg_stream *stream, struct cg_op op)
+{
+    struct cg_large_batch *batch = &stream->context->batch;
+    if (batch->header.count == CG_LARGE_BATCH)
+        cg_batch_end(stream);
+    batch->header.unlists_zones |= op.type == CG_OP_VERIFY;
+    batch->ops[batch->header.count++] = op;
+}
+
+void cg_own_stream_wait(struct cg_context *context)
+{
+    if (!cg_context_works(context))
+        return;
+    struct cg_context_scope scope = cg_context_enter(context);
+    CUstream own = context->own->handle;
+    cg_unlock();
+    CUresult result = cg_core.driver->cuStreamSynchronize(own);
+    cg_lock();
+    cg_context_leave(scope);
+    cg_context_expect(context, result, "waiting for cudaguard's kernels");
+}

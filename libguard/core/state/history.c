@@ -1,0 +1,54 @@
+#include "libguard/core/state/history.h"
+
+#include "libguard/core/state/core.h"
+
+/* More than a program can allocate and free between two readings of the records. */
+#define HISTORY_LENGTH 32768U
+
+static struct cg_past_block history[HISTORY_LENGTH];
+static uint64_t added;
+
+struct cg_past_block cg_block_as_past(const struct cg_block *block)
+{
+    return (struct cg_past_block){.start = block->start,
+                                  .size = block->size,
+                                  .born = block->born,
+                                  .died = block->died,
+                                  .stream = block->stream,
+                                  .serial = block->serial,
+                                  .stack = block->stack,
+                                  .freed_stack = block->freed_stack,
+                                  .kind = block->kind,
+                                  .is_reported = block->damaged || block->explained};
+}
+
+struct cg_buffer cg_past_buffer(const struct cg_past_block *past)
+{
+    if (!past)
+        return (struct cg_buffer){0};
+    return (struct cg_buffer){true, past->died != 0, past->start, past->size, NULL, past->stack, past->freed_stack};
+}
+
+void cg_history_add(const struct cg_block *block)
+{
+    struct cg_past_block *past = &history[added++ % HISTORY_LENGTH];
+    *past = cg_block_as_past(block);
+    if (!past->died)
+        past->died = cg_next_tick();
+    /* The history is larger than the cache. */
+    __builtin_prefetch(&history[(added + 1) % HISTORY_LENGTH], 1);
+}
+
+struct cg_past_block *cg_history_at(size_t age)
+{
+    return age < cg_min(added, HISTORY_LENGTH) ? &history[(added - 1 - age) % HISTORY_LENGTH] : NULL;
+}
+
+struct cg_past_block *cg_history_holding(uint64_t address)
+{
+    struct cg_past_block *past;
+    for (size_t age = 0; (past = cg_history_at(age)); age++)
+        if (address - past->start < past->size)
+            break;
+    return past;
+}

@@ -1,0 +1,22 @@
+/* The blocks that left the registry most recently. The device runs behind the host, and its records may name them. */
+#pragma once
+
+#include "libguard/core/state/block.h"
+
+struct cg_past_block {
+    uint64_t start, size, born, died;
+    struct cg_stream *stream;
+    uint32_t serial;
+    cg_stack_id stack, freed_stack;
+    enum cg_block_kind kind;
+    bool is_reported; /* damage to it was reported, or explained */
+};
+
+struct cg_past_block cg_block_as_past(const struct cg_block *block);
+struct cg_buffer cg_past_buffer(const struct cg_past_block *past);
+
+void cg_history_add(const struct cg_block *block);
+/* Age 0 is the newest. NULL beyond the oldest. */
+struct cg_past_block *cg_history_at(size_t age);
+/* The newest that held `address`, or NULL. */
+struct cg_past_block *cg_history_holding(uint64_t address);

@@ -1,0 +1,108 @@
+#include "libguard/core/state/registry.h"
+
+#include "libguard/core/state/core.h"
+#include "libguard/core/state/tree.h"
+
+#include <stdatomic.h>
+
+static struct cg_tree allocations, pieces;
+static _Atomic uint64_t lowest = UINT64_MAX, highest;
+
+struct cg_block *cg_block_new(enum cg_block_kind kind, uint64_t start, uint64_t size, cg_stack_id stack)
+{
+    static uint32_t serial;
+    /* glibc's calloc goes without the thread's cache, and a framework makes a block for nearly every launch. */
+    struct cg_block *block = malloc(sizeof *block);
+    if (!block)
+        return NULL;
+    *block = (struct cg_block){.kind = kind};
+    block->low = block->start = block->raw = start;
+    block->size = block->raw_size = size;
+    block->high = start + size;
+    block->serial = ++serial;
+    block->born = cg_next_tick();
+    block->stack = stack;
+    return block;
+}
+
+void cg_block_destroy(struct cg_block *block)
+{
+    cg_vector_free(&block->uses);
+    free(block->zone_slots);
+    free(block->name);
+    free(block);
+}
+
+static struct cg_tree *layer_of(const struct cg_block *block)
+{
+    return block->kind == CG_BLOCK_PIECE ? &pieces : &allocations;
+}
+
+void cg_registry_insert(struct cg_block *block)
+{
+    cg_tree_insert(layer_of(block), block);
+    block->registered = true;
+    if (block->low < lowest)
+        lowest = block->low;
+    if (block->high > highest)
+        highest = block->high;
+}
+
+void cg_registry_remove(struct cg_block *block)
+{
+    cg_tree_remove(layer_of(block), block);
+    block->registered = false;
+}
+
+struct cg_block *cg_allocation_from(uint64_t address)
+{
+    return cg_tree_from(&allocations, address);
+}
+
+struct cg_block *cg_piece_from(uint64_t address)
+{
+    return cg_tree_from(&pieces, address);
+}
+
+static struct cg_block *if_holding(struct cg_block *block, uint64_t address)
+{
+    return block && block->low <= address ? block : NULL;
+}
+
+struct cg_block *cg_allocation_at(uint64_t address)
+{
+    return if_holding(cg_allocation_from(address), address);
+}
+
+struct cg_block *cg_piece_at(uint64_t address)
+{
+    return if_holding(cg_piece_from(address), address);
+}
+
+struct cg_block *cg_block_at(uint64_t address)
+{
+    struct cg_block *piece = cg_piece_at(address);
+    return piece ? piece : cg_allocation_at(address);
+}
+
+struct cg_block *cg_registry_span(uint64_t address, uint64_t *end)
+{
+    struct cg_block *layers[] = {cg_piece_from(address), cg_allocation_from(address)};
+    *end = UINT64_MAX;
+    for (size_t index = 0; index < CG_COUNT(layers); index++) {
+        struct cg_block *block = layers[index];
+        if (if_holding(block, address)) {
+            *end = cg_min(*end, block->high);
+            return block;
+        }
+        if (block)
+            *end = cg_min(*end, block->low);
+    }
+    return NULL;
+}
+
+struct cg_range cg_registry_extent(void)
+{
+    return (struct cg_range){atomic_load_explicit(&lowest, memory_order_relaxed),
+                             atomic_load_explicit(&highest, memory_order_relaxed)};
+}

@@ -1,0 +1,87 @@
+#include "libguard/core/state/tree.h"
+
+static uint32_t priority(const struct cg_block *block)
+{
+    uint64_t mixed = cg_mix(block->serial);
+    return (uint32_t)(((mixed ^ mixed >> 29) * 0xBF58476D1CE4E5B9U) >> 32);
+}
+
+static struct cg_block **side_for(struct cg_block *parent, const struct cg_block *block)
+{
+    return block->low < parent->low ? &parent->left : &parent->right;
+}
+
+static size_t hint_index(uint64_t start)
+{
+    return cg_mix(start) >> (64 - CG_TREE_HINT_BITS);
+}
+
+static void attach(struct cg_block **place, struct cg_block *block)
+{
+    *place = block;
+    if (block)
+        block->link = place;
+}
+
+void cg_tree_insert(struct cg_tree *tree, struct cg_block *block)
+{
+    struct cg_block **place = &tree->root;
+    for (uint32_t own = priority(block); *place && priority(*place) >= own;)
+        place = side_for(*place, block);
+
+    struct cg_block **below = &block->left, **above = &block->right;
+    for (struct cg_block *rest = *place; rest;) {
+        if (rest->low < block->low) {
+            attach(below, rest);
+            below = &rest->right;
+            rest = rest->right;
+        } else {
+            attach(above, rest);
+            above = &rest->left;
+            rest = rest->left;
+        }
+    }
+    *below = *above = NULL;
+    attach(place, block);
+    tree->by_start[hint_index(block->start)] = block;
+}
+
+void cg_tree_remove(struct cg_tree *tree, struct cg_block *block)
+{
+    struct cg_block **hint = &tree->by_start[hint_index(block->start)];
+    if (*hint == block)
+        *hint = NULL;
+
+    struct cg_block **place = block->link, *below = block->left, *above = block->right;
+    while (below && above) {
+        if (priority(below) >= priority(above)) {
+            attach(place, below);
+            place = &below->right;
+            below = below->right;
+        } else {
+            attach(place, above);
+            place = &above->left;
+            above = above->left;
+        }
+    }
+    attach(place, below ? below : above);
+}
+
+struct cg_block *cg_tree_from(const struct cg_tree *tree, uint64_t address)
+{
+    struct cg_block *hint = tree->by_start[hint_index(address)];
+    if (hint && hint->low <= address && address < hint->high)
+        return hint;
+    struct cg_block *found = NULL;
+    for (struct cg_block *block = tree->root; block;) {
+        if (block->high <= address) {
+            block = block->right;
+            continue;
+        }
+        found = block;
+        if (block->low <= address)
+            break;
+        block = block->left;
+    }
+    return found;
+}

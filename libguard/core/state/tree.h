@@ -1,0 +1,17 @@
+/* Blocks whose ranges don't overlap, ordered by address. A treap: balanced by a hash of each block's serial. */
+#pragma once
+
+#include "libguard/core/state/block.h"
+
+#define CG_TREE_HINT_BITS 11
+
+struct cg_tree {
+    struct cg_block *root;
+    /* Some of the blocks, by a hash of their start: most questions are about a pointer that the program was given. */
+    struct cg_block *by_start[1 << CG_TREE_HINT_BITS];
+};
+
+void cg_tree_insert(struct cg_tree *tree, struct cg_block *block);
+void cg_tree_remove(struct cg_tree *tree, struct cg_block *block);
+/* The block that holds `address`, or else the next one above it. */
+struct cg_block *cg_tree_from(const struct cg_tree *tree, uint64_t address);
