@@ -57,7 +57,7 @@ struct cg_batch_header {
     struct cg_mailbox mailbox;
     uint32_t version, count;
     uint32_t unlists_zones;
-    uint32_t marker; /* stored at `marker_at`, unless that is 0 */
+    uint32_t marker; /* a progress marker, to store at `marker_at` unless that is 0 */
     uint64_t marker_at, unused;
 };
 
@@ -76,7 +76,7 @@ struct cg_large_batch {
     struct cg_op ops[CG_LARGE_BATCH];
 };
 
-/* Poisoned memory of any length. */
+/* Freed memory of any length, filled with its buffer's canary. */
 struct cg_poisoned_range {
     uint64_t address, size;
     uint32_t serial, unused;

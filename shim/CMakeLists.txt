@@ -6,7 +6,7 @@ add_library(cg_shim OBJECT ${sources})
 cudaguard_configure(cg_shim)
 # PyTorch's out-of-memory exception unwinds through our wrapper.
 target_compile_options(cg_shim PRIVATE -fexceptions)
-target_link_libraries(cg_shim PUBLIC cg_core ${CMAKE_DL_LIBS} Threads::Threads)
+target_link_libraries(cg_shim PUBLIC cg_core_calls ${CMAKE_DL_LIBS} Threads::Threads)
 
 # cudaguard_link_library(<target>): makes a shared library of the shim and the core.
 function(cudaguard_link_library target)

@@ -1,7 +1,7 @@
 #include "shim/hook.h"
 
 #include "libguard/core/calls/runtime.h"
-#include "libguard/core/heap/heap.h"
+#include "libguard/core/heap/quarantine.h"
 #include "libguard/report/report.h"
 #include "shim/driver_library.h"
 #include "shim/lookup.h"

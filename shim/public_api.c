@@ -1,4 +1,5 @@
 /* The functions of cudaguard.h. Any may be called before our constructor has run, and before CUDA is used. */
+#include "libguard/core/calls/controls.h"
 #include "libguard/core/calls/runtime.h"
 #include "libguard/core/heap/pieces.h"
 #include "libguard/include/cudaguard.h"

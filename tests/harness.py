@@ -20,6 +20,7 @@ TIME_LIMIT_S = 120
 EFFORT = int(os.environ.get("CUDAGUARD_TEST_EFFORT", "1"))
 # How the stand-in driver starts a line about a call that a real driver might answer with a crash.
 STANDIN_COMPLAINT = "standin: undefined:"
+INTERNAL_ERROR = "cudaguard: internal error"
 
 Record = dict[str, Any]
 Command = Sequence[str | Path | int]
@@ -124,6 +125,7 @@ class Runner:
             check=False,
         )
         assert STANDIN_COMPLAINT not in done.stderr, done.stderr
+        assert INTERNAL_ERROR not in done.stderr, done.stderr
         return Run(done.returncode, done.stdout, done.stderr, [])
 
 

@@ -1,3 +1,4 @@
-cudaguard_component(cg_core USES cg_modules cg_report cg_stack cg_options cg_support cg_kernels Threads::Threads)
-file(GLOB sources */*.c)
-target_sources(cg_core PRIVATE ${sources})
+# Each folder may use only those before it.
+foreach(folder state mirror findings heap calls)
+  add_subdirectory(${folder})
+endforeach()

@@ -1,5 +1,7 @@
 /* Allocations that we pad, and what the program may ask about them. */
-#include "libguard/core/heap/heap.h"
+#include "libguard/core/heap/allocate.h"
+#include "libguard/core/heap/free.h"
+#include "libguard/core/heap/quarantine.h"
 #include "shim/hook.h"
 #include "shim/pools/frameworks.h"
 

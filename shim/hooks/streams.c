@@ -1,6 +1,6 @@
 /* Waits, events and captures, and the other calls that order streams. */
-#include "libguard/core/findings/waits.h"
-#include "libguard/core/state/order.h"
+#include "libguard/core/calls/ordering.h"
+#include "libguard/core/calls/sync.h"
 #include "shim/hook.h"
 #include "shim/hooks/old_abis.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libguard/core/calls/copies.h"
-#include "libguard/core/findings/waits.h"
+#include "libguard/core/calls/sync.h"
 #include "shim/hook.h"
 
 #define READS(address, size, on_device) ((struct cg_span){(uintptr_t)(address), size, CG_ACCESS_READ, on_device})

@@ -1,5 +1,6 @@
 #include "shim/pools/frameworks.h"
 
+#include "libguard/core/calls/controls.h"
 #include "libguard/core/calls/runtime.h"
 #include "libguard/stack/stack.h"
 #include "shim/pools/pools.h"

@@ -1,6 +1,7 @@
 #include "shim/pools/pools.h"
 
 #include "libguard/core/calls/runtime.h"
+#include "libguard/core/heap/allocate.h"
 #include "libguard/core/heap/pieces.h"
 #include "shim/hook.h"
 

@@ -3,6 +3,7 @@
  * hands out or takes back by any route. Both are private to PyTorch, so a tensor gets bounds only if the two agree. */
 #include "shim/pools/torch.h"
 
+#include "libguard/core/calls/controls.h"
 #include "libguard/core/calls/runtime.h"
 #include "libguard/report/report.h"
 #include "libguard/support/loader.h"

@@ -2,10 +2,12 @@
 
 #include "libguard/core/findings/symbol_copies.h"
 #include "libguard/core/mirror/backlog.h"
+#include "libguard/core/mirror/setup.h"
 #include "libguard/core/state/core.h"
 #include "libguard/core/state/history.h"
 #include "libguard/core/state/order.h"
 #include "libguard/core/state/registry.h"
+#include "libguard/core/state/streams.h"
 
 static uint64_t multiply_add(uint64_t a, uint64_t b, uint64_t addend)
 {
@@ -79,7 +81,7 @@ static bool is_misused(const struct cg_block *block, struct cg_span span)
     return block && span.size && (block->died || !cg_range_holds(block->start, block->size, span.address, span.size));
 }
 
-/* The block that the span is sure to misuse, whatever the driver says. */
+/* The block that the span overruns, or uses after its free; else NULL. */
 static struct cg_block *misused_block(struct cg_span span)
 {
     struct cg_block *block =
@@ -94,16 +96,17 @@ void cg_span_check(const char *api, struct cg_span span, cg_stack_id stack)
     if (!block)
         return;
     report(api, span, cg_block_buffer(block), stack);
-    block->explained |= span.access == CG_ACCESS_WRITE;
+    if (span.access == CG_ACCESS_WRITE)
+        cg_block_explain_damage(block);
 }
 
 static bool is_hidden_from_driver(struct cg_span span)
 {
     const struct cg_block *block = cg_allocation_at(span.address);
-    return is_misused(block, span) && (cg_block_is_ours(block) || block->start != block->raw);
+    return is_misused(block, span) && (cg_kind_is_ours(block->kind) || block->start != block->raw);
 }
 
-void cg_span_note_use(struct cg_span span, struct cg_stream *stream, uint64_t tick, cg_stack_id stack)
+void cg_span_note_use(struct cg_span span, struct cg_stream *stream, cg_tick tick, cg_stack_id stack)
 {
     if (!span.size || !cg_order_is_tracked())
         return;
@@ -119,14 +122,14 @@ static void note_work(const struct cg_transfer *transfer, cg_stack_id stack)
     struct cg_stream *stream = cg_stream_of(transfer->stream);
     if (!stream || cg_stream_is_capturing(stream))
         return;
-    if (stream->owes_check)
+    if (stream->backlog.owes_check)
         cg_backlog_flush(stream);
     cg_order_note_work(stream);
     for (size_t index = 0; index < transfer->span_count; index++)
         cg_span_note_use(transfer->spans[index], stream, cg_core.tick, stack);
 }
 
-/* A graph's allocation is freed between launches, so work for a graph is held against it when that is launched. */
+/* A graph's allocation counts as freed between launches, so a copy node that uses it is checked at each launch. */
 static bool is_judged_at_launch(const struct cg_transfer *transfer, const struct cg_block *block)
 {
     if (block->kind != CG_BLOCK_GRAPH || !block->died)
@@ -165,7 +168,7 @@ static void explain_refusal(const char *api, struct cg_span span, cg_stack_id st
         cg_core.driver->cuMemGetAddressRange(NULL, NULL, span.address) == CUDA_SUCCESS)
         return;
     const struct cg_past_block *past = cg_history_holding(span.address);
-    if (span.on_device || (past && past->kind <= CG_BLOCK_FENCE))
+    if (span.on_device || (past && cg_kind_is_ours(past->kind)))
         report(api, span, cg_past_buffer(past), stack);
 }
 

@@ -1,18 +1,9 @@
 /* Range checks for the host's copies and fills. These take the lock themselves, unless they say otherwise. */
 #pragma once
 
-#include "libguard/driver/driver.h"
+#include "libguard/core/state/span.h"
+#include "libguard/core/state/stream.h"
 #include "libguard/stack/stack.h"
-#include "libguard/support/access.h"
-
-struct cg_stream;
-
-/* The bytes from the first that one side of a call touches to the last. With no size it stands for nothing. */
-struct cg_span {
-    uint64_t address, size;
-    enum cg_access access;
-    bool on_device; /* the call says so */
-};
 
 /* The span of a box in pitched memory. Sizes that overflow saturate. */
 struct cg_box {
@@ -40,7 +31,7 @@ CUresult cg_transfer_end(const struct cg_transfer *transfer, CUresult result);
 
 /* As cg_transfer_begin, for one range outside any stream. False if the range was reported. */
 bool cg_range_check(const char *api, enum cg_access access, uint64_t address, uint64_t size);
-/* For work that will happen whatever we find. Needs the lock. */
+/* Only reports, for work that we can't refuse, such as a graph's copy. Needs the lock. */
 void cg_span_check(const char *api, struct cg_span span, cg_stack_id stack);
-/* Records the span's part in the order between streams. Needs the lock. */
-void cg_span_note_use(struct cg_span span, struct cg_stream *stream, uint64_t tick, cg_stack_id stack);
+/* Notes that the stream uses the span's buffer, for the check of stream-ordered frees. Needs the lock. */
+void cg_span_note_use(struct cg_span span, struct cg_stream *stream, cg_tick tick, cg_stack_id stack);

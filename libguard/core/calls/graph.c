@@ -2,18 +2,21 @@
 
 #include "libguard/core/calls/graph_nodes.h"
 #include "libguard/core/calls/launch.h"
-#include "libguard/core/mirror/backlog.h"
+#include "libguard/core/heap/blocks.h"
+#include "libguard/core/heap/graph_memory.h"
+#include "libguard/core/mirror/setup.h"
 #include "libguard/core/mirror/sites.h"
 #include "libguard/core/state/core.h"
 #include "libguard/core/state/order.h"
 #include "libguard/core/state/registry.h"
+#include "libguard/core/state/streams.h"
 
 struct executable {
     struct cg_graph_nodes graph;
     struct cg_map node_numbers; /* index + 1, by handle; made when the program first changes a node */
     cg_stack_id stack;
     bool manages_memory;
-    uint64_t checked_at; /* when its pointers were last compared with the registry; 0 if they have changed since */
+    cg_tick checked_at; /* when its pointers were last compared with the registry; 0 if they have changed since */
 };
 
 static struct cg_map executables;
@@ -61,7 +64,7 @@ static void forget(CUgraphExec handle)
     struct executable *executable = cg_map_remove(&executables, (uintptr_t)handle);
     if (!executable)
         return;
-    /* The addresses of what it has freed may now go to anything. What it left allocated lives on. */
+    /* The driver may reuse the addresses that the graph has freed. What the graph left allocated lives on. */
     CG_VECTOR_EACH (node, &executable->graph.nodes) {
         struct cg_block *block =
             node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC ? cg_allocation_at(node->spans[0].address) : NULL;
@@ -133,7 +136,7 @@ void cg_graph_kernel_added(const CUDA_KERNEL_NODE_PARAMS *kernel)
     cg_unlock();
 }
 
-/* For a change to it. NULL if we don't know it. */
+/* Finds a node that the program is about to change. NULL if we don't know it. */
 static struct cg_node *find_node(struct executable *executable, CUgraphNode handle)
 {
     if (!executable)
@@ -210,62 +213,21 @@ void cg_graph_set_enabled(CUgraphExec handle, CUgraphNode node_handle, bool enab
     cg_unlock();
 }
 
-/* Allocations of one graph that don't live at once may share addresses, and then count as one buffer. */
-static void allocate(struct cg_span span, struct cg_stream *stream, cg_stack_id stack)
-{
-    uint64_t start = span.address, end = span.address + span.size;
-    for (const struct cg_block *live = cg_allocation_from(start); live && live->low < span.address + span.size;
-         live = cg_allocation_from(live->high)) {
-        if (live->kind == CG_BLOCK_GRAPH && !live->died) {
-            start = cg_min(start, live->start);
-            end = cg_max(end, cg_block_end(live));
-        }
-    }
-    struct cg_block *block = span.size ? cg_block_new(CG_BLOCK_GRAPH, start, end - start, stack) : NULL;
-    if (!block) {
-        for (struct cg_block *old; (old = cg_allocation_from(start)) && old->low < end;)
-            cg_block_abandon(old);
-        return;
-    }
-    block->high = cg_round_up(end, CG_GRANULE);
-    block->context = stream->context;
-    block->device = stream->context->device;
-    cg_block_set_stream(block, stream);
-    cg_block_add(block);
-}
-
 static void allocate_for_launch(const struct executable *executable, struct cg_stream *stream)
 {
     CG_VECTOR_EACH (node, &executable->graph.nodes)
         if (node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
-            allocate(node->spans[0], stream, executable->stack);
+            cg_graph_memory_allocate(node->spans[0], stream, executable->stack);
 }
 
-/* The live allocation that an allocation or free node names, or NULL. */
-static struct cg_block *allocation_of(const struct cg_node *node)
-{
-    bool names_one = node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC || node->type == CU_GRAPH_NODE_TYPE_MEM_FREE;
-    struct cg_block *block = names_one ? cg_allocation_at(node->spans[0].address) : NULL;
-    return block && block->kind == CG_BLOCK_GRAPH && !block->died ? block : NULL;
-}
-
-/* A buffer that stands for several allocations lives on while the graph makes more of them than it frees. */
 static void free_after_launch(const struct executable *executable, struct cg_stream *stream, cg_stack_id stack)
 {
-    struct cg_block *block;
     CG_VECTOR_EACH (node, &executable->graph.nodes)
-        if ((block = allocation_of(node)))
-            block->unfreed = 0;
+        if (node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC || node->type == CU_GRAPH_NODE_TYPE_MEM_FREE)
+            cg_graph_memory_count(node->spans[0].address, node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC ? 1 : -1);
     CG_VECTOR_EACH (node, &executable->graph.nodes)
-        if ((block = allocation_of(node)))
-            block->unfreed += node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC ? 1 : -1;
-    CG_VECTOR_EACH (node, &executable->graph.nodes) {
-        block = node->type == CU_GRAPH_NODE_TYPE_MEM_FREE ? allocation_of(node) : NULL;
-        if (!block || block->context != stream->context || block->unfreed > 0)
-            continue;
-        cg_block_set_stream(block, stream);
-        cg_block_mark_freed(block, stack, CG_NO_CANARIES);
-    }
+        if (node->type == CU_GRAPH_NODE_TYPE_MEM_FREE)
+            cg_graph_memory_free(node->spans[0].address, stream, stack);
 }
 
 static void check_pointers(struct executable *executable, const struct cg_launch *launch)
@@ -307,7 +269,7 @@ CUresult cg_graph_launch(CUgraphExec handle, CUstream stream_handle, PFN_cuGraph
         launch->args.stack = stack;
         if (launch->graph->may_have_more) {
             cg_order_note_signal(stream);
-            stream->last_opaque_wait = launch->tick;
+            cg_order_note_opaque_wait(stream);
         }
         if (executable)
             check_pointers(executable, launch);

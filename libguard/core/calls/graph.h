@@ -4,10 +4,11 @@
 #include "libguard/core/calls/copies.h"
 #include "libguard/core/state/launch_log.h"
 
-/* Also after an update from another graph of the same shape. */
+/* Call this after an instantiation, and after an update from another graph of the same shape. */
 void cg_graph_instantiated(CUgraphExec handle, CUgraph source);
 void cg_graph_destroyed(CUgraphExec handle);
-/* The graph may be the body of a conditional node, which can't be read back. */
+/* Prepares the kernel's checks at once, as the graph may be the body of a conditional node, which can't be read
+ * back. */
 void cg_graph_kernel_added(const CUDA_KERNEL_NODE_PARAMS *kernel);
 
 void cg_graph_set_kernel(CUgraphExec handle, CUgraphNode node_handle, const CUDA_KERNEL_NODE_PARAMS *kernel);

@@ -11,7 +11,7 @@ struct cg_node {
     size_t descendants; /* of a child graph: how many of the nodes that follow are its own */
     union {
         struct {
-            size_t args; /* index into the graph's calls */
+            size_t args; /* index into the graph's kernels */
             struct cg_kernel *kernel;
             CUcontext context;
         };

@@ -3,12 +3,15 @@
 #include "libguard/core/findings/symbol_copies.h"
 #include "libguard/core/mirror/backlog.h"
 #include "libguard/core/mirror/batch.h"
+#include "libguard/core/mirror/markers.h"
+#include "libguard/core/mirror/setup.h"
 #include "libguard/core/mirror/sites.h"
 #include "libguard/core/mirror/sweep.h"
 #include "libguard/core/state/core.h"
 #include "libguard/core/state/coverage.h"
 #include "libguard/core/state/order.h"
 #include "libguard/core/state/registry.h"
+#include "libguard/core/state/streams.h"
 #include "libguard/modules/stack_limit.h"
 
 #include <string.h>
@@ -18,7 +21,7 @@
 #define SMALLEST_STRAY_POINTER (1ULL << 40)
 #define ADDRESS_LIMIT (1ULL << 48)
 
-/* From a hash of a captured call to its stack, with its marker in the upper half. */
+/* From a hash of a captured launch's arguments to its stack, with its progress marker in the upper half. */
 static struct cg_map captures;
 
 static const char *argument_buffer(void **extra)
@@ -91,12 +94,6 @@ void cg_kernel_args_recall_capture(struct cg_kernel_args *args)
     args->marker = (uint32_t)(noted >> 32);
 }
 
-static bool write_marker(const struct cg_stream *stream, int slot, uint32_t value)
-{
-    return cg_core.driver->cuStreamWriteValue32(stream->handle, cg_marker_address(stream->context, slot), value,
-                                                CU_STREAM_WRITE_VALUE_DEFAULT) == CUDA_SUCCESS;
-}
-
 static void note_capture(const struct cg_stream *stream, const struct cg_kernel_args *args)
 {
     if (captures.count >= MAX_REMEMBERED_CAPTURES)
@@ -106,7 +103,7 @@ static void note_capture(const struct cg_stream *stream, const struct cg_kernel_
     if (cg_core.options.verify == CG_VERIFY_LAUNCH && cg_context_works(stream->context) &&
         stream != stream->context->legacy) {
         marker = (uint32_t)(hash >> 32) | 1U;
-        write_marker(stream, CG_GRAPH_MARKER, marker);
+        cg_marker_write(stream, CG_GRAPH_MARKER, marker);
     }
     cg_map_put(&captures, hash, (void *)(uintptr_t)(args->stack | (uint64_t)marker << 32));
 }
@@ -116,13 +113,9 @@ struct cg_launch *cg_launch_open(struct cg_stream *stream, struct cg_graph_kerne
     cg_symbol_lookups_end(NULL, 0);
     cg_backlog_flush_all(stream->context);
     cg_stream_catch_up(stream);
-    if (stream->owed_marker > stream->done && cg_context_works(stream->context))
-        write_marker(stream, stream->marker, (uint32_t)stream->owed_marker);
-    stream->owed_marker = 0;
+    cg_marker_before_launch(stream);
     cg_order_note_work(stream);
-    struct cg_launch *launch = cg_launch_log_add(stream, graph);
-    stream->last_work = stream->last_kernel = stream->context->last_kernel = launch->tick;
-    return launch;
+    return cg_launch_log_add(stream, graph);
 }
 
 void cg_launch_note_pointers(const struct cg_launch *launch, const struct cg_kernel_args *args)
@@ -139,8 +132,9 @@ void cg_launch_warn_of_freed_arguments(const struct cg_launch *launch, const str
         const struct cg_block *block = args->whole_parameters >> index & 1U ? cg_block_at(args->pointers[index]) : NULL;
         if (!block || !block->died || args->pointers[index] - block->start >= block->size)
             continue;
-        /* Frameworks pass small structs whose padding holds half of an old pointer, and free memory all the time. */
-        if ((block->kind == CG_BLOCK_PIECE || block->framework_owned) && args->pointers[index] != block->start)
+        /* Struct padding can hold half of an old pointer, and frameworks free memory all the time, so for their
+         * objects only the exact start counts. */
+        if ((block->kind == CG_BLOCK_PIECE || block->pool.framework_owned) && args->pointers[index] != block->start)
             continue;
         cg_submit(&(struct cg_finding){
             .severity = CG_SEVERITY_WARNING,
@@ -182,19 +176,6 @@ struct cg_launch *cg_launch_begin(CUfunction function, CUstream handle, void **p
     return launch;
 }
 
-static bool take_marker_slot(struct cg_stream *stream)
-{
-    struct cg_context *context = stream->context;
-    for (int slot = CG_GRAPH_MARKER + 1; stream->marker < 0 && slot < CG_MARKERS; slot++) {
-        if (!context->marker_taken[slot]) {
-            context->marker_taken[slot] = true;
-            context->host->markers[slot] = (uint32_t)stream->done;
-            stream->marker = slot;
-        }
-    }
-    return stream->marker >= 0;
-}
-
 /* Returns whether any of its kernels could fault without a record. */
 static bool count_kernels(const struct cg_launch *launch)
 {
@@ -214,23 +195,20 @@ static void follow_up(struct cg_launch *launch)
 {
     struct cg_stream *stream = launch->stream;
     bool verifies_each = cg_core.options.verify == CG_VERIFY_LAUNCH;
-    /* Another thread's wait may have ended between the tick and the launch itself. */
-    if (stream->done >= launch->tick)
-        launch->tick = stream->last_work = stream->last_kernel = stream->context->last_kernel = cg_next_tick();
+    /* Another thread's sync may have counted this tick as done before the launch reached the driver. */
+    if (stream->progress.done >= launch->tick)
+        launch->tick = cg_stream_note_work(stream, CG_KERNEL_WORK);
     bool has_unchecked_kernel = count_kernels(launch);
     if (has_unchecked_kernel)
-        stream->last_unchecked_kernel = stream->last_kernel;
+        cg_stream_note_unchecked_kernel(stream);
     if (!cg_context_works(stream->context))
         return;
-    launch->leaves_marker = (has_unchecked_kernel || verifies_each) && take_marker_slot(stream);
-    /* In a framework's stream an update comes before most launches anyway, and can carry it. */
-    if (launch->leaves_marker && stream->has_pieces && !verifies_each)
-        stream->owed_marker = launch->tick;
-    else if (launch->leaves_marker)
-        launch->leaves_marker = write_marker(stream, stream->marker, (uint32_t)launch->tick);
+    /* On a framework's stream, an update precedes most launches anyway, and can write the marker at no extra cost. */
+    if (has_unchecked_kernel || verifies_each)
+        launch->leaves_marker = cg_marker_after_launch(stream, launch->tick, stream->has_pieces && !verifies_each);
     if (verifies_each) {
         cg_sweep(stream, launch->tick);
-        stream->sweep_queued_through = cg_core.tick;
+        cg_stream_note_sweep_queued(stream, cg_core.tick);
     }
 }
 

@@ -3,8 +3,8 @@
 
 #include "libguard/core/state/launch_log.h"
 
-/* Also makes sure that the current context has the stack that it needs. Takes no lock. `parameters` and `extra` are as
- * for cuLaunchKernel. */
+/* Finds the kernel and its pointer arguments, and raises the context's stack limit if the checks need that. Takes no
+ * lock. `parameters` and `extra` are as for cuLaunchKernel. */
 void cg_kernel_args_read(struct cg_kernel_args *args, CUfunction function, void **parameters, void **extra);
 
 /* These take the lock themselves, and go on either side of the driver's call. The end returns `result`. */
@@ -15,5 +15,5 @@ CUresult cg_launch_end(struct cg_launch *launch, CUresult result);
 struct cg_launch *cg_launch_open(struct cg_stream *stream, struct cg_graph_kernels *graph);
 void cg_launch_note_pointers(const struct cg_launch *launch, const struct cg_kernel_args *args);
 void cg_launch_warn_of_freed_arguments(const struct cg_launch *launch, const struct cg_kernel_args *args);
-/* Adds what was noted when this very call was captured, if it was. */
+/* Adds the stack and the marker that were noted when this kernel was captured with these arguments, if it was. */
 void cg_kernel_args_recall_capture(struct cg_kernel_args *args);

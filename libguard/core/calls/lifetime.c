@@ -1,12 +1,15 @@
 #include "libguard/core/calls/lifetime.h"
 
+#include "libguard/core/findings/fault.h"
 #include "libguard/core/findings/waits.h"
+#include "libguard/core/heap/blocks.h"
 #include "libguard/core/heap/fence.h"
 #include "libguard/core/heap/quarantine.h"
 #include "libguard/core/mirror/backlog.h"
 #include "libguard/core/mirror/batch.h"
+#include "libguard/core/mirror/setup.h"
+#include "libguard/core/state/contexts.h"
 #include "libguard/core/state/core.h"
-#include "libguard/core/state/device.h"
 #include "libguard/core/state/registry.h"
 #include "libguard/modules/modules.h"
 
@@ -41,7 +44,7 @@ static struct cg_context *prepare_for_end(struct cg_context *context)
     if (!context || context->closing)
         return NULL;
     cg_sync_fully(context, CG_TIMEOUT_AT_END_MS);
-    if (cg_context_works(context) && !context->own_stream_is_blocked) {
+    if (cg_context_works(context) && !context->waits.own_stream_is_blocked) {
         cg_quarantine_release_ordered(context);
         cg_own_stream_wait(context);
     }
@@ -83,7 +86,7 @@ struct cg_context *cg_primary_context_ending(CUdevice ordinal, bool is_reset)
 
 static void report_leak(const struct cg_block *block)
 {
-    if (cg_core.options.leak_check && cg_block_is_ours(block) && !block->died && !block->framework_owned)
+    if (cg_core.options.leak_check && cg_kind_is_ours(block->kind) && !block->died && !block->pool.framework_owned)
         cg_submit(&(struct cg_finding){.kind = CG_KIND_LEAK,
                                        .detector = CG_DETECTOR_API,
                                        .space = CG_SPACE_GLOBAL,
@@ -129,14 +132,8 @@ static void forget_blocks(struct cg_context *context, enum cg_ending ending)
             cg_fence_dismantle(block);
         cg_block_abandon(block);
     }
-    /* What is still queued had left the registry, and only waited for its last check. */
-    CG_VECTOR_EACH (stream, &context->streams) {
-        while ((*stream)->backlog.first) {
-            struct cg_block *block = CG_ITEM_OF((*stream)->backlog.first, struct cg_block, backlog);
-            cg_block_orphan(block);
-            cg_block_destroy(block);
-        }
-    }
+    CG_VECTOR_EACH (stream, &context->streams)
+        cg_backlog_discard(*stream);
 }
 
 static bool is_still_active(const struct cg_context *context)
@@ -154,6 +151,7 @@ CUresult cg_context_ended(struct cg_context *context, enum cg_ending ending, CUr
     if (result != CUDA_SUCCESS || (ending == CG_ENDS_IF_INACTIVE && is_still_active(context))) {
         context->closing = false;
     } else {
+        cg_faults_report();
         forget_blocks(context, ending);
         cg_context_close(context);
         cg_modules_forget_context(context->handle);

@@ -3,7 +3,7 @@
 
 #include "libguard/core/state/context.h"
 
-/* A bare exit, or the end of a context, doesn't wait for a kernel that never ends. */
+/* Without us, neither exit nor the end of a context waits for a kernel that never ends, so our last sweep gives up. */
 #define CG_TIMEOUT_AT_END_MS 3000U
 
 void cg_context_created(CUcontext handle);

@@ -1,30 +1,41 @@
 #include "libguard/core/calls/runtime.h"
 
 #include "libguard/core/calls/lifetime.h"
-#include "libguard/core/calls/watcher.h"
+#include "libguard/core/calls/ordering.h"
 #include "libguard/core/findings/fault.h"
 #include "libguard/core/findings/records.h"
 #include "libguard/core/findings/waits.h"
+#include "libguard/core/state/contexts.h"
 #include "libguard/core/state/core.h"
 #include "libguard/core/state/coverage.h"
-#include "libguard/core/state/registry.h"
+#include "libguard/core/state/streams.h"
+#include "libguard/support/thread.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <string.h>
+#include <time.h>
 #include <unistd.h>
+
+#define WATCH_PERIOD_NS 100000000
 
 enum phase { WAITING, ACTIVE, OVER };
 
 static _Atomic enum phase phase;
 static CG_THREAD_LOCAL bool is_inside;
 static pthread_mutex_t start_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_key_t thread_key; /* its destructor tells us when a thread with a per-thread default stream ends */
+static bool has_thread_key, watcher_is_stopped;
 
 bool cg_runtime_active(void)
 {
     return phase == ACTIVE;
+}
+
+bool cg_runtime_is_over(void)
+{
+    return phase == OVER;
 }
 
 bool cg_runtime_is_waiting(void)
@@ -81,24 +92,8 @@ static void note_fatal_error(CUresult result)
             cg_records_read(context);
         }
     }
+    cg_faults_report();
     cg_unlock();
-}
-
-void cg_runtime_leave(CUresult result)
-{
-    if (result != CUDA_SUCCESS && result != CUDA_ERROR_DEINITIALIZED && cg_is_fatal(result))
-        note_fatal_error(result);
-    if (cg_stop_is_due())
-        stop();
-    is_inside = false;
-}
-
-static void sweep_all(uint64_t timeout_ms)
-{
-    /* Contexts are never freed, so the walk survives one that closes while the lock is dropped. */
-    for (struct cg_context *context = cg_contexts; context; context = context->next)
-        if (!context->closed && !context->closing)
-            cg_sync_fully(context, timeout_ms);
 }
 
 static void last_sweep(void)
@@ -106,15 +101,70 @@ static void last_sweep(void)
     if (!cg_runtime_enter())
         return;
     cg_lock();
-    sweep_all(CG_TIMEOUT_AT_END_MS);
-    cg_watcher_stop();
+    cg_sync_all_fully(CG_TIMEOUT_AT_END_MS);
+    /* The driver may be taken down from here on, and the records' memory with it. */
+    watcher_is_stopped = true;
     cg_unlock();
     cg_runtime_leave(CUDA_SUCCESS);
 }
 
-void cg_runtime_arm_last_sweep(void)
+/* This thread reads the records, so that they are printed even if the program never waits for the device again. */
+static void *watch(void *unused)
+{
+    for (bool goes_on = true; goes_on;) {
+        nanosleep(&(struct timespec){0, WATCH_PERIOD_NS}, NULL);
+        if (!cg_runtime_enter())
+            break;
+        cg_lock();
+        goes_on = !watcher_is_stopped;
+        for (struct cg_context *context = cg_contexts; goes_on && context; context = context->next)
+            cg_records_read(context);
+        cg_unlock();
+        cg_runtime_leave(CUDA_SUCCESS);
+    }
+    return unused;
+}
+
+static void thread_is_ending(void *unused)
+{
+    (void)unused;
+    if (cg_runtime_enter()) {
+        cg_thread_streams_ending();
+        cg_runtime_leave(CUDA_SUCCESS);
+    }
+}
+
+/* Exit handlers run in reverse order, so one that is set after a context exists runs before the driver's own. */
+static void after_first_context(void)
 {
     (void)atexit(last_sweep);
+    has_thread_key = pthread_key_create(&thread_key, thread_is_ending) == 0;
+    pthread_t thread;
+    if (cg_thread_start(&thread, watch, NULL)) {
+        pthread_setname_np(thread, "cudaguard");
+        pthread_detach(thread);
+    }
+}
+
+void cg_runtime_leave(CUresult result)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (cg_core.has_had_context)
+        pthread_once(&once, after_first_context);
+    if (cg_thread_number && has_thread_key && !pthread_getspecific(thread_key)) {
+        pthread_setspecific(thread_key, &thread_key);
+        cg_thread_streams_began();
+    }
+    if (result != CUDA_SUCCESS && result != CUDA_ERROR_DEINITIALIZED && cg_is_fatal(result))
+        note_fatal_error(result);
+    if (cg_core.has_unreported_fault) {
+        cg_lock();
+        cg_faults_report();
+        cg_unlock();
+    }
+    if (cg_core.stop_is_due)
+        stop();
+    is_inside = false;
 }
 
 /* Registered before anything of the program's, so it runs after all of its exit handlers and destructors. */
@@ -196,56 +246,4 @@ bool cg_runtime_start(const struct cg_driver *driver)
     pthread_mutex_unlock(&start_lock);
     is_inside = false;
     return is_first;
-}
-
-void cg_runtime_sweep_now(void)
-{
-    if (phase != ACTIVE)
-        return;
-    cg_lock();
-    sweep_all(UINT64_MAX);
-    cg_unlock();
-}
-
-static void change_pauses(int change)
-{
-    if (phase == OVER)
-        return;
-    cg_runtime_sweep_now();
-    cg_lock();
-    if (change > 0 || cg_core.pauses)
-        cg_core.pauses += (unsigned)change;
-    cg_unlock();
-}
-
-void cg_runtime_pause(void)
-{
-    change_pauses(1);
-}
-
-void cg_runtime_resume(void)
-{
-    change_pauses(-1);
-}
-
-bool cg_runtime_name_buffer(uint64_t address, const char *name)
-{
-    cg_lock();
-    struct cg_block *block = cg_block_at(address);
-    bool is_live = block && !block->died && address - block->start <= block->size;
-    if (is_live) {
-        free(block->name);
-        block->name = name ? strdup(name) : NULL;
-    }
-    cg_unlock();
-    return is_live;
-}
-
-void cg_runtime_note_opaque_pool(const char *description)
-{
-    if (phase == OVER)
-        return;
-    cg_lock();
-    cg_coverage_note_opaque_pool(description);
-    cg_unlock();
 }

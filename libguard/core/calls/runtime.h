@@ -13,20 +13,9 @@ bool cg_runtime_active(void);
 const struct cg_options *cg_runtime_options(void);
 /* Whether cg_runtime_start may still be called. */
 bool cg_runtime_is_waiting(void);
+bool cg_runtime_is_over(void);
 
 /* Brackets everything that calls the core. False if this thread is already inside, or the library isn't active. */
 bool cg_runtime_enter(void);
 /* `result` is what the program is about to be told. A fault is reported here, and halt_on_error takes effect. */
 void cg_runtime_leave(CUresult result);
-/* Registers the sweep at exit. Done once a context exists, it runs before the driver is taken down. */
-void cg_runtime_arm_last_sweep(void);
-
-/* Sweeps every context that had work, waiting for that work first, and reports what it finds. */
-void cg_runtime_sweep_now(void);
-/* While pauses outnumber resumes, findings are dropped. Both first report what is already due. */
-void cg_runtime_pause(void);
-void cg_runtime_resume(void);
-/* False if no live buffer holds `address`. */
-bool cg_runtime_name_buffer(uint64_t address, const char *name);
-/* Names a pool that we can't see into, for the summary. `description` lasts until the process ends. */
-void cg_runtime_note_opaque_pool(const char *description);

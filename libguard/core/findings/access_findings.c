@@ -1,4 +1,5 @@
-#include "libguard/core/findings/records.h"
+#include "libguard/core/findings/access_findings.h"
+
 #include "libguard/core/mirror/sites.h"
 #include "libguard/core/state/core.h"
 #include "libguard/core/state/coverage.h"
@@ -7,14 +8,14 @@
 
 #include <string.h>
 
-/* A record, and where it came from. */
+/* The record of a failed check, with the site and function that wrote it. */
 struct failed_check {
     struct cg_context *context;
     const struct cg_device_record *record;
     const struct cg_binding *binding;
     const struct cg_site *site;
     const struct cg_function *function;
-    uint64_t oldest_running; /* the tick of the first launch that it may have come from */
+    cg_tick oldest_running; /* the tick of the first launch that it may have come from */
 };
 
 static bool could_have_run(const struct failed_check *check, const struct cg_kernel_args *args, bool by_name)
@@ -57,11 +58,9 @@ static bool has_bounds(const struct cg_past_block *block, struct cg_bounds bound
            (block->size == bounds.end - bounds.start || (bounds.end == bounds.start && block->died));
 }
 
-/*
- * On its own stream the table changes exactly where a block does, until another stream repaints a page. Seen from
- * elsewhere it may run ahead or behind, so a block that was alive for a launch there excuses what it allows. Only a
- * free is never painted early.
- */
+/* A launch on the block's own stream sees the table change exactly when the block does, unless another stream has
+ * rewritten that page. Any other launch may see an older or newer table, so a block that was alive at such a launch may
+ * hold the access. The table never shows a free early, though. */
 static bool was_alive_for_a_launch(const struct failed_check *check, const struct cg_past_block *block)
 {
     const struct cg_context *context = check->context;
@@ -69,13 +68,13 @@ static bool was_alive_for_a_launch(const struct failed_check *check, const struc
     bool saw_its_free = seen.end == seen.start && has_bounds(block, seen);
     if (block->died && block->died < check->oldest_running)
         return false;
-    if (saw_its_free && block->kind <= CG_BLOCK_POOL && !block->is_reported)
+    if (saw_its_free && cg_kind_is_quarantined(block->kind) && !block->is_reported)
         return false;
     for (struct cg_launch_cursor cursor = {.context = context}; cg_launch_log_next(&cursor);) {
         const struct cg_launch *launch = cursor.launch;
         bool is_exact =
-            launch->stream == block->stream &&
-            (saw_its_free || (!context->several_ordered_streams && launch->tick > context->table.leaf_rewritten_at));
+            launch->stream == block->stream && (saw_its_free || (!context->updates.several_ordered_streams &&
+                                                                 launch->tick > context->table.leaf_rewritten_at));
         if (!is_exact && cg_launch_may_be_running(launch) && could_have_run(check, cursor.args, false) &&
             block->born < launch->tick && (!block->died || launch->tick < block->died))
             return true;
@@ -83,9 +82,9 @@ static bool was_alive_for_a_launch(const struct failed_check *check, const struc
     return false;
 }
 
-static uint64_t oldest_running_launch(const struct cg_context *context)
+static cg_tick oldest_running_launch(const struct cg_context *context)
 {
-    uint64_t oldest = UINT64_MAX;
+    cg_tick oldest = UINT64_MAX;
     for (struct cg_launch_cursor cursor = {.context = context}; cg_launch_log_next(&cursor);)
         if (cg_launch_may_be_running(cursor.launch))
             oldest = cg_min(oldest, cursor.launch->tick);
@@ -110,9 +109,9 @@ static bool is_stale(const struct failed_check *check)
     if (block) {
         struct cg_past_block now = cg_block_as_past(block);
         bool is_ordered = block->stream && !cg_stream_is_own(block->stream);
-        /* A kernel that is already running can be told of a new buffer, and keeps the table that it has read. */
-        bool is_current = !block->died && !is_ordered && block->kind != CG_BLOCK_PIECE && !block->has_had_pieces;
-        bool is_pool = block->has_had_pieces && record->bounds.start != block->start;
+        /* A running kernel can be handed a new buffer through memory, and still use bounds that it read earlier. */
+        bool is_current = !block->died && !is_ordered && block->kind != CG_BLOCK_PIECE && !block->pool.has_had_pieces;
+        bool is_pool = block->pool.has_had_pieces && record->bounds.start != block->start;
         if (allows(&now, record) && !is_pool && (is_current || was_alive_for_a_launch(check, &now)))
             return true;
     }
@@ -123,8 +122,9 @@ static bool is_stale(const struct failed_check *check)
     return false;
 }
 
-/* The buffer whose bounds the device saw, as it was then. A write explains the damage to one that has since gone. */
-static struct cg_buffer blamed_buffer(struct cg_bounds bounds, uint64_t launched, bool is_write)
+/* The buffer whose bounds the device saw, as it was at the launch. If that buffer has since left the registry, a bad
+ * write also explains any damage to its canaries. */
+static struct cg_buffer blamed_buffer(struct cg_bounds bounds, cg_tick launched, bool is_write)
 {
     struct cg_buffer buffer = {.known = true, .address = bounds.start, .size = bounds.end - bounds.start};
     const struct cg_block *layers[] = {cg_piece_at(bounds.start), cg_allocation_at(bounds.start)};
@@ -150,7 +150,7 @@ static struct cg_buffer blamed_buffer(struct cg_bounds bounds, uint64_t launched
     return buffer;
 }
 
-static void place_in_global_memory(const struct cg_device_record *record, uint64_t launched, struct cg_finding *finding)
+static void place_in_global_memory(const struct cg_device_record *record, cg_tick launched, struct cg_finding *finding)
 {
     struct cg_block *hit = cg_block_at(record->address);
     if (record->bounds.start) {
@@ -161,7 +161,7 @@ static void place_in_global_memory(const struct cg_device_record *record, uint64
         finding->allocation = cg_past_buffer(cg_history_holding(record->address));
     }
     if (hit && hit->start != finding->allocation.address && record->address - hit->start < hit->size &&
-        !hit->has_had_pieces)
+        !hit->pool.has_had_pieces)
         finding->landed_in = cg_block_buffer(hit);
     if (!finding->allocation.known)
         finding->kind = CG_KIND_WILD_ACCESS;
@@ -169,7 +169,7 @@ static void place_in_global_memory(const struct cg_device_record *record, uint64
         finding->kind = CG_KIND_USE_AFTER_FREE;
     if (hit && finding->access != CG_ACCESS_READ &&
         (hit->died || !cg_range_holds(hit->start, hit->size, record->address, record->size)))
-        hit->explained = true;
+        cg_block_explain_damage(hit);
 }
 
 static void note_consequences(const struct failed_check *check, struct cg_launch_cursor source,
@@ -177,8 +177,8 @@ static void note_consequences(const struct failed_check *check, struct cg_launch
 {
     struct cg_context *context = check->context;
     if (check->record->type != CG_RECORD_WARNING)
-        context->last_bad_access = source.launch ? (struct cg_mark){source.launch->stream, source.launch->tick}
-                                                 : (struct cg_mark){context->legacy, cg_core.tick};
+        context->records.last_bad_access = source.launch ? (struct cg_mark){source.launch->stream, source.launch->tick}
+                                                         : (struct cg_mark){context->legacy, cg_core.tick};
     struct cg_kernel_history *history = source.args ? cg_kernel_history_of(source.args->kernel) : NULL;
     if (history && check->site->access != CG_ACCESS_READ && check->record->space == CG_SPACE_GLOBAL) {
         *(finding->kind == CG_KIND_USE_AFTER_FREE ? &history->last_late_write : &history->last_overrun) = cg_core.tick;
@@ -248,8 +248,8 @@ void cg_access_report(struct cg_context *context, const struct cg_device_record 
 bool cg_access_report_suspect(struct cg_context *context, bool only_if_freed)
 {
     struct failed_check newest = {0}, check;
-    for (size_t index = 0; context->host && index < CG_SUSPECT_SLOTS; index++) {
-        const struct cg_device_record *record = &context->host->suspects[index];
+    for (size_t index = 0; context->mailbox.host && index < CG_SUSPECT_SLOTS; index++) {
+        const struct cg_device_record *record = &context->mailbox.host->suspects[index];
         if (!record->ticket || (newest.record && (int32_t)(record->ticket - newest.record->ticket) < 0) ||
             !identify(context, record, &check) || (only_if_freed && !cg_history_holding(record->address)))
             continue;

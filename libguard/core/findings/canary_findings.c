@@ -1,4 +1,6 @@
-#include "libguard/core/findings/records.h"
+#include "libguard/core/findings/canary_findings.h"
+
+#include "libguard/core/findings/suspects.h"
 #include "libguard/core/mirror/backlog.h"
 #include "libguard/core/state/core.h"
 #include "libguard/core/state/coverage.h"
@@ -10,7 +12,7 @@
 
 struct damage {
     uint64_t start, end;
-    uint64_t launch; /* the tick of the kernel that the sweep followed, or 0 */
+    cg_tick launch; /* the tick of the kernel that the sweep followed, or 0 */
     uint32_t serial;
 };
 
@@ -42,13 +44,13 @@ static bool find_owner(struct damage damage, struct owner *owner)
     return false;
 }
 
-/* A pool may have handed the memory on to another stream before our last look at it. */
+/* A pool may have given a freed object's memory to work on another stream before our last check of it ran. */
 static bool may_be_recycled(const struct cg_context *context, const struct owner *owner)
 {
     if (owner->block || owner->past.kind != CG_BLOCK_PIECE)
         return false;
     CG_VECTOR_EACH (stream, &context->streams)
-        if (*stream != owner->past.stream && (*stream)->last_work > owner->past.died)
+        if (*stream != owner->past.stream && (*stream)->progress.last_work > owner->past.died)
             return true;
     return false;
 }
@@ -60,11 +62,12 @@ static bool could_be_writer(const struct cg_launch *launch, const struct owner *
         return launch->tick == damage.launch;
     if (after_free)
         return launch->tick > owner->past.died;
-    return launch->tick > cg_max(launch->stream->sweep_read_through, owner->past.born) &&
+    return launch->tick > cg_max(launch->stream->progress.sweep_read_through, owner->past.born) &&
            (!owner->past.died || launch->tick < owner->past.died);
 }
 
-/* A site writes one record until the host has read it, so launches queued by then may have repeated its bad write. */
+/* A site writes no second record until the host has read the first, so launches that were queued by then may have
+ * repeated its bad write without a record. */
 static bool has_reported_writes(struct cg_launch_cursor cursor, bool after_free)
 {
     const struct cg_kernel_history *history = cursor.args->kernel->history;
@@ -72,7 +75,7 @@ static bool has_reported_writes(struct cg_launch_cursor cursor, bool after_free)
            cursor.launch->tick <= (after_free ? history->last_late_write : history->last_overrun);
 }
 
-/* Another thread's sync may settle a launch before the damage that it did is read. */
+/* Another thread's sync may mark a launch as swept before the record of its damage is read. */
 static bool reported_kernel_had_it(const struct cg_context *context, const struct owner *owner, bool after_free)
 {
     for (struct cg_launch_cursor cursor = {.context = context}; cg_launch_log_next(&cursor);)
@@ -87,7 +90,7 @@ static bool list_suspects(const struct cg_context *context, const struct owner *
                           bool after_free, struct cg_suspect_list *list)
 {
     bool is_explained = false;
-    int passes = owner->block && owner->block->peers_write ? 2 : 3;
+    int passes = owner->block && owner->block->pool.peers_write ? 2 : 3;
     /* First unchecked kernels that were given the buffer, then any that were, then any unchecked one. */
     for (int pass = 0; pass < passes && !list->count && !is_explained; pass++) {
         for (struct cg_launch_cursor cursor = {.context = context}; cg_launch_log_next(&cursor) && !list->overflowed;) {
@@ -134,14 +137,14 @@ static void report(struct cg_context *context, const struct owner *owner, struct
         finding.allocation.freed_stack = 0;
     }
     cg_suspects_show(list, &finding);
-    if (owner->block && owner->block->peers_write)
+    if (owner->block && owner->block->pool.peers_write)
         finding.note = "The buffer is in a symmetric heap, so the write may have come from another PE.";
     else if (list->count != 1 && cg_core.options.verify != CG_VERIFY_LAUNCH)
         finding.note = "With verify=launch the guard zones are swept after each kernel, which names the writer.";
     cg_submit(&finding);
 }
 
-/* No more is reported of it until its guards are written again. */
+/* No more damage to the block is reported until its guard zones are written again. */
 static void mark_damaged(const struct owner *owner)
 {
     struct cg_block *block = owner->block;
@@ -149,10 +152,10 @@ static void mark_damaged(const struct owner *owner)
         owner->remembered->is_reported = true;
         return;
     }
-    block->damaged = true;
-    /* A pool's buffer may be freed on any stream, which a late fill on the first could overtake. */
+    cg_block_set_blame(block, true, block->blame.explained);
+    /* A stream-ordered buffer isn't repaired: a free on another stream could overtake the fill. */
     if (!block->died && cg_context_works(block->context) &&
-        (cg_stream_is_own(block->stream) || block->kind == CG_BLOCK_PIECE || block->framework_owned))
+        (cg_stream_is_own(block->stream) || block->kind == CG_BLOCK_PIECE || block->pool.framework_owned))
         cg_block_set_canaries(block, CG_IN_GUARDS);
 }
 
@@ -183,7 +186,7 @@ static size_t report_run(struct cg_context *context, const struct damage *first,
             break;
         if (!is_same_side && next.serial == whole.serial)
             break;
-        /* Damage that doesn't begin at this buffer's end has come backwards, from the next one's start. */
+        /* Damage that doesn't begin at this buffer's end is an underrun of the next buffer. */
         if (!is_same_side && is_past_end(&blamed, whole) &&
             whole.start > blamed.past.start + blamed.past.size + LARGEST_GAP && find_owner(next, &other)) {
             blamed = other;

@@ -1,6 +1,8 @@
 #include "libguard/core/findings/ended_streams.h"
 
-#include "libguard/core/findings/records.h"
+#include "libguard/core/findings/progress.h"
+#include "libguard/core/mirror/setup.h"
+#include "libguard/core/state/contexts.h"
 #include "libguard/core/state/core.h"
 
 #define FEW_ENDED_STREAMS 32U
@@ -11,10 +13,10 @@ void cg_stream_record_end(struct cg_stream *stream)
         return;
     const struct cg_driver *driver = cg_core.driver;
     struct cg_context_scope scope = cg_context_enter(stream->context);
-    if (!stream->trace && driver->cuEventCreate(&stream->trace, CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS)
-        stream->trace = NULL;
-    if (stream->trace && driver->cuEventRecord(stream->trace, stream->handle) == CUDA_SUCCESS)
-        stream->traced = stream->last_work;
+    if (!stream->end.event && driver->cuEventCreate(&stream->end.event, CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS)
+        stream->end.event = NULL;
+    if (stream->end.event && driver->cuEventRecord(stream->end.event, stream->handle) == CUDA_SUCCESS)
+        stream->end.tick = stream->progress.last_work;
     cg_context_leave(scope);
 }
 
@@ -25,10 +27,8 @@ void cg_streams_query_ends(struct cg_context *context)
     struct cg_context_scope scope = cg_context_enter(context);
     CG_VECTOR_EACH (item, &context->streams) {
         struct cg_stream *stream = *item;
-        if (stream->traced > stream->done && cg_core.driver->cuEventQuery(stream->trace) == CUDA_SUCCESS) {
-            cg_records_read(context);
-            stream->done = stream->traced;
-        }
+        if (stream->end.tick > stream->progress.done && cg_core.driver->cuEventQuery(stream->end.event) == CUDA_SUCCESS)
+            cg_progress_advance(stream, stream->end.tick);
     }
     cg_context_leave(scope);
     cg_streams_recycle_idle(context);
@@ -38,7 +38,7 @@ void cg_streams_tidy(struct cg_context *context)
 {
     size_t ended = 0;
     CG_VECTOR_EACH (stream, &context->streams)
-        ended += (*stream)->destroyed && (*stream)->traced > (*stream)->done;
+        ended += (*stream)->destroyed && (*stream)->end.tick > (*stream)->progress.done;
     if (ended > FEW_ENDED_STREAMS)
         cg_streams_query_ends(context);
     else

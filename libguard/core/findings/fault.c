@@ -1,52 +1,41 @@
 #include "libguard/core/findings/fault.h"
 
+#include "libguard/core/findings/access_findings.h"
 #include "libguard/core/findings/records.h"
+#include "libguard/core/findings/suspects.h"
+#include "libguard/core/mirror/markers.h"
+#include "libguard/core/state/contexts.h"
 #include "libguard/core/state/core.h"
-#include "libguard/core/state/launch_log.h"
 #include "libguard/core/state/registry.h"
-
-bool cg_is_memory_fault(CUresult result)
-{
-    return result == CUDA_ERROR_ILLEGAL_ADDRESS || result == CUDA_ERROR_MISALIGNED_ADDRESS ||
-           result == CUDA_ERROR_INVALID_ADDRESS_SPACE || result == CUDA_ERROR_HARDWARE_STACK_ERROR ||
-           result == CUDA_ERROR_INVALID_PC;
-}
-
-bool cg_is_fatal(CUresult result)
-{
-    return cg_is_memory_fault(result) || result == CUDA_ERROR_ASSERT || result == CUDA_ERROR_LAUNCH_FAILED ||
-           result == CUDA_ERROR_ILLEGAL_INSTRUCTION || result == CUDA_ERROR_LAUNCH_TIMEOUT ||
-           result == CUDA_ERROR_ECC_UNCORRECTABLE || result == CUDA_ERROR_DEINITIALIZED ||
-           result == CUDA_ERROR_CONTEXT_IS_DESTROYED;
-}
 
 static bool has_ended(const struct cg_launch *launch)
 {
     const struct cg_stream *stream = launch->stream;
     if (!cg_launch_may_be_running(launch))
         return true;
-    return stream->marker >= 0 &&
-           (int32_t)(stream->context->host->markers[stream->marker] - (uint32_t)launch->tick) >= 0;
+    return stream->marker.slot >= 0 &&
+           (int32_t)(stream->context->mailbox.host->markers[stream->marker.slot] - (uint32_t)launch->tick) >= 0;
 }
 
-/* Nothing on a stream can have started after the first launch whose marker is missing. */
-static void find_last_started(struct cg_context *context)
+/* For each stream, the tick of its first launch whose progress marker is missing. No later launch can have started. */
+static struct cg_map last_started;
+
+static void find_last_started(const struct cg_context *context)
 {
-    CG_VECTOR_EACH (stream, &context->streams)
-        (*stream)->last_started = UINT64_MAX;
-    for (struct cg_launch_cursor cursor = {.context = context}; cg_launch_log_next(&cursor);) {
-        const struct cg_launch *launch = cursor.launch;
-        if (launch->leaves_marker && !has_ended(launch))
-            launch->stream->last_started = cg_min(launch->stream->last_started, launch->tick);
-    }
+    cg_map_free(&last_started);
+    /* The cursor goes back in time, so the oldest launch is put last. */
+    for (struct cg_launch_cursor cursor = {.context = context}; cg_launch_log_next(&cursor);)
+        if (cursor.launch->leaves_marker && !has_ended(cursor.launch))
+            cg_map_put(&last_started, (uintptr_t)cursor.launch->stream, (void *)(uintptr_t)cursor.launch->tick);
 }
 
 static bool was_running(const struct cg_launch_cursor *cursor)
 {
     const struct cg_launch *launch = cursor->launch;
-    if (has_ended(launch) || launch->tick > launch->stream->last_started)
+    cg_tick last = (uintptr_t)cg_map_get(&last_started, (uintptr_t)launch->stream);
+    if (has_ended(launch) || (last && launch->tick > last))
         return false;
-    uint32_t begun = cursor->context->host->markers[CG_GRAPH_MARKER];
+    uint32_t begun = cursor->context->mailbox.host->markers[CG_GRAPH_MARKER];
     return !launch->graph || !cursor->args->marker || !begun || cursor->args->marker == begun;
 }
 
@@ -116,14 +105,11 @@ static void explain(struct cg_text *note, CUresult result, const struct cg_suspe
         cg_text_add(note, " verify=launch narrows the launches down to one for each stream.");
 }
 
-void cg_fault_report(struct cg_context *context, CUresult result)
+static void report(struct cg_context *context, CUresult result)
 {
-    if (context->faulted || context->closed)
-        return;
-    context->faulted = true;
     cg_records_read(context);
-    struct cg_mark bad_access = context->last_bad_access;
-    if (!context->host || (bad_access.stream && bad_access.tick > bad_access.stream->done))
+    struct cg_mark bad_access = context->records.last_bad_access;
+    if (!context->mailbox.host || (bad_access.stream && bad_access.tick > bad_access.stream->progress.done))
         return;
     struct cg_suspect_list *list = cg_suspects_begin();
     bool is_unchecked = list_suspects(context, list);
@@ -140,4 +126,14 @@ void cg_fault_report(struct cg_context *context, CUresult result)
     finding.note = note.data;
     cg_submit(&finding);
     cg_text_free(&note);
+}
+
+void cg_faults_report(void)
+{
+    cg_core.has_unreported_fault = false;
+    for (struct cg_context *context = cg_contexts; context; context = context->next) {
+        if (context->unreported_fault)
+            report(context, context->unreported_fault);
+        context->unreported_fault = CUDA_SUCCESS;
+    }
 }

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-/* One for the address and one for the size. Fewer aren't worth reading the program's symbols for. */
+/* The runtime looks a variable up twice for a copy. Fewer lookups aren't worth symbolising a stack for. */
 #define LOOKUPS_IN_A_COPY 2U
 
 static CG_THREAD_LOCAL struct {

@@ -4,7 +4,8 @@
  */
 #pragma once
 
-#include "libguard/core/calls/copies.h"
+#include "libguard/core/state/span.h"
+#include "libguard/stack/stack.h"
 
 void cg_symbol_looked_up(uint64_t address, cg_stack_id stack);
 /* This thread has gone on to other work, which copies these spans, if any. */

@@ -1,18 +1,20 @@
 #include "libguard/core/findings/waits.h"
 
 #include "libguard/core/findings/fault.h"
+#include "libguard/core/findings/progress.h"
 #include "libguard/core/findings/records.h"
 #include "libguard/core/findings/symbol_copies.h"
-#include "libguard/core/heap/quarantine.h"
 #include "libguard/core/mirror/backlog.h"
+#include "libguard/core/mirror/setup.h"
 #include "libguard/core/mirror/sweep.h"
+#include "libguard/core/state/contexts.h"
 #include "libguard/core/state/core.h"
-#include "libguard/core/state/order.h"
+#include "libguard/core/state/streams.h"
 
 #include <time.h>
 
 #define NS_PER_MS 1000000U
-/* Beside a kernel that fills the device, ours may not start until the program lets that one end. */
+/* A kernel that fills the device and waits for the host would block our sweep for ever, so we wait only briefly. */
 #define TIMEOUT_WHEN_BUSY_MS 2U
 #define TIMEOUT_WHEN_IDLE_MS 10000U
 
@@ -45,7 +47,7 @@ static bool finishes_by(struct cg_stream *stream, uint64_t deadline_ns)
 static bool kernels_may_run(const struct cg_context *context)
 {
     CG_VECTOR_EACH (stream, &context->streams)
-        if ((*stream)->last_kernel > (*stream)->done)
+        if ((*stream)->progress.last_kernel > (*stream)->progress.done)
             return true;
     return false;
 }
@@ -53,23 +55,25 @@ static bool kernels_may_run(const struct cg_context *context)
 static bool finishes_our_work(struct cg_context *context)
 {
     bool is_busy = kernels_may_run(context);
-    uint64_t timeout = !is_busy ? TIMEOUT_WHEN_IDLE_MS : context->own_stream_is_blocked ? 0 : TIMEOUT_WHEN_BUSY_MS;
-    context->own_stream_is_blocked = !finishes_by(context->own, now_ns() + timeout * NS_PER_MS);
-    context->sweep_is_under_way &= context->own_stream_is_blocked;
-    return !context->own_stream_is_blocked;
+    uint64_t timeout = !is_busy                               ? TIMEOUT_WHEN_IDLE_MS
+                       : context->waits.own_stream_is_blocked ? 0
+                                                              : TIMEOUT_WHEN_BUSY_MS;
+    context->waits.own_stream_is_blocked = !finishes_by(context->own, now_ns() + timeout * NS_PER_MS);
+    context->waits.sweep_is_under_way &= context->waits.own_stream_is_blocked;
+    return !context->waits.own_stream_is_blocked;
 }
 
-static void settle(struct cg_context *context)
+static void note_sweeps_read(struct cg_context *context)
 {
     CG_VECTOR_EACH (stream, &context->streams)
-        (*stream)->sweep_read_through = cg_min((*stream)->done, (*stream)->sweep_queued_through);
+        cg_stream_note_sweeps_read(*stream);
 }
 
 /* A sweep on our own stream covers the work that the host has seen end. */
 static void note_sweep_behind(struct cg_context *context)
 {
     CG_VECTOR_EACH (stream, &context->streams)
-        (*stream)->sweep_queued_through = cg_max((*stream)->sweep_queued_through, (*stream)->done);
+        cg_stream_note_sweep_queued(*stream, (*stream)->progress.done);
 }
 
 static void sweep_behind(struct cg_context *context)
@@ -81,10 +85,10 @@ static void sweep_behind(struct cg_context *context)
             return;
         cg_records_read(context);
     } while (cg_sweep_was_cut_short(context));
-    settle(context);
+    note_sweeps_read(context);
 }
 
-static bool is_idle_now(const struct cg_stream *stream)
+bool cg_stream_is_idle_now(const struct cg_stream *stream)
 {
     struct cg_context_scope scope = cg_context_enter(stream->context);
     bool is_idle = cg_core.driver->cuStreamQuery(stream->handle) == CUDA_SUCCESS;
@@ -92,60 +96,63 @@ static bool is_idle_now(const struct cg_stream *stream)
     return is_idle;
 }
 
-/*
- * After an unchecked kernel the sweep is the only detector, and the program's call waits for its verdict. Checked
- * kernels have reported their own bad writes, so after those it runs beside whatever the program does next.
- */
-static void sweep_if_due(struct cg_context *context, bool is_device_idle)
+/* After an unchecked kernel the sweep is the only detector, so the program's call waits for it. Checked kernels have
+ * reported their own bad writes, so after those the sweep runs beside whatever the program does next. */
+void cg_sweep_if_due(struct cg_context *context, bool is_device_idle)
 {
     bool is_urgent = cg_sweep_was_cut_short(context), is_due = is_urgent;
     CG_VECTOR_EACH (stream, &context->streams) {
-        is_due |= cg_min((*stream)->done, (*stream)->last_kernel) > (*stream)->sweep_queued_through;
-        is_urgent |= cg_min((*stream)->done, (*stream)->last_unchecked_kernel) > (*stream)->sweep_queued_through;
+        is_due |= cg_min((*stream)->progress.done, (*stream)->progress.last_kernel) >
+                  (*stream)->progress.sweep_queued_through;
+        is_urgent |= cg_min((*stream)->progress.done, (*stream)->progress.last_unchecked_kernel) >
+                     (*stream)->progress.sweep_queued_through;
     }
     if (is_device_idle)
-        context->own_stream_is_blocked = context->sweep_is_under_way = false;
-    if (!context->own_stream_is_blocked && !context->sweep_is_under_way)
-        settle(context);
+        context->waits.own_stream_is_blocked = context->waits.sweep_is_under_way = false;
+    if (!context->waits.own_stream_is_blocked && !context->waits.sweep_is_under_way)
+        note_sweeps_read(context);
     if (!is_due || cg_core.options.verify == CG_VERIFY_EXIT || !cg_context_works(context))
         return;
     if (is_urgent) {
         sweep_behind(context);
-    } else if (!context->sweep_is_under_way || is_idle_now(context->own)) {
+    } else if (!context->waits.sweep_is_under_way || cg_stream_is_idle_now(context->own)) {
         cg_sweep_routinely(context);
         note_sweep_behind(context);
-        context->sweep_is_under_way = true;
+        context->waits.sweep_is_under_way = true;
     }
 }
 
-/* The quick way: where one stream has all the kernels, the sweep follows them there, and one wait serves for both. */
+/* If one stream has all the kernels, the sweep is queued behind them there, and the program's wait covers it too. */
 static void sweep_ahead(struct cg_context *context, const struct cg_stream *awaited)
 {
     struct cg_stream *only = NULL;
     CG_VECTOR_EACH (stream, &context->streams) {
-        if ((*stream)->last_kernel <= cg_min((*stream)->sweep_queued_through, (*stream)->done))
+        if ((*stream)->progress.last_kernel <=
+            cg_min((*stream)->progress.sweep_queued_through, (*stream)->progress.done))
             continue;
         if (only)
             return;
         only = *stream;
     }
-    if (!only || (awaited && only != awaited) || only->last_unchecked_kernel <= only->sweep_queued_through)
+    if (!only || (awaited && only != awaited) ||
+        only->progress.last_unchecked_kernel <= only->progress.sweep_queued_through)
         return;
     /* On a blocking stream it would also follow whatever the legacy stream was given since. */
     bool would_wait =
-        awaited && only->blocking && context->legacy->last_work > cg_max(only->last_work, context->legacy->done);
+        awaited && only->blocking &&
+        context->legacy->progress.last_work > cg_max(only->progress.last_work, context->legacy->progress.done);
     if (!would_wait && cg_stream_takes_work(only)) {
         cg_sweep(only, 0);
-        only->sweep_queued_through = cg_core.tick;
+        cg_stream_note_sweep_queued(only, cg_core.tick);
     }
 }
 
-static struct cg_sync begin(struct cg_context *context, struct cg_stream *stream)
+struct cg_sync cg_wait_begin(struct cg_context *context, struct cg_stream *stream)
 {
     if (cg_context_works(context)) {
         if (!stream && (kernels_may_run(context) || !cg_backlog_can_wait_for_launch(context)))
             cg_backlog_flush_all(context);
-        else if (stream && stream->owes_check)
+        else if (stream && stream->backlog.owes_check)
             cg_backlog_flush(stream);
         if (cg_core.options.verify != CG_VERIFY_EXIT)
             sweep_ahead(context, stream);
@@ -155,109 +162,24 @@ static struct cg_sync begin(struct cg_context *context, struct cg_stream *stream
     return (struct cg_sync){context, stream, cg_core.tick};
 }
 
-static void end(struct cg_sync sync, bool is_idle)
+void cg_wait_end(struct cg_sync sync, bool is_idle)
 {
     struct cg_context *context = sync.context;
     if (context->closed)
         return;
     cg_symbol_lookups_end(NULL, 0);
-    /* Records are judged by which launches may have been running, so they are read before any counts as done. */
     cg_records_read(context);
     if (!is_idle)
         return;
     if (sync.stream) {
-        cg_order_stream_reached(sync.stream, sync.tick);
+        cg_progress_stream_reached(sync.stream, sync.tick);
     } else {
         CG_VECTOR_EACH (stream, &context->streams)
-            (*stream)->done = cg_max((*stream)->done, sync.tick);
+            cg_progress_advance(*stream, sync.tick);
     }
-    sweep_if_due(context, !sync.stream);
+    cg_sweep_if_due(context, !sync.stream);
     if (!sync.stream && !context->closed)
         cg_streams_recycle_idle(context);
-}
-
-struct cg_sync cg_sync_context_begin(CUcontext handle)
-{
-    cg_lock();
-    struct cg_context *context = handle ? cg_context_find(handle) : cg_context_current();
-    struct cg_sync sync = context ? begin(context, NULL) : (struct cg_sync){0};
-    cg_unlock();
-    return sync;
-}
-
-struct cg_sync cg_sync_stream_begin(CUstream handle)
-{
-    cg_lock();
-    struct cg_stream *stream = cg_stream_of(handle);
-    struct cg_sync sync =
-        stream && !cg_stream_is_capturing(stream) ? begin(stream->context, stream) : (struct cg_sync){0};
-    cg_unlock();
-    return sync;
-}
-
-CUresult cg_sync_end(struct cg_sync sync, CUresult result)
-{
-    if (sync.context) {
-        cg_lock();
-        end(sync, result == CUDA_SUCCESS);
-        cg_unlock();
-    }
-    return result;
-}
-
-CUresult cg_sync_end_if_idle(struct cg_sync sync, CUresult result)
-{
-    if (!sync.context || result != CUDA_SUCCESS)
-        return result;
-    cg_lock();
-    /* The copy itself may still be under way, but an event behind the earlier work would cost more than it tells. */
-    end(sync, !sync.context->closed && is_idle_now(sync.stream));
-    cg_unlock();
-    return result;
-}
-
-static CUresult after_event(CUevent event, CUresult result, bool sweeps)
-{
-    if (result != CUDA_SUCCESS)
-        return result;
-    cg_lock();
-    struct cg_context *context = cg_order_event_context(event);
-    if (context) {
-        cg_records_read(context);
-        cg_order_event_reached(event);
-    }
-    if (context && sweeps)
-        sweep_if_due(context, false);
-    cg_unlock();
-    return result;
-}
-
-CUresult cg_sync_event_ended(CUevent event, CUresult result)
-{
-    return after_event(event, result, true);
-}
-
-CUresult cg_query_stream(CUstream handle, PFN_cuStreamQuery_v2000 real)
-{
-    cg_lock();
-    struct cg_stream *stream = cg_stream_of(handle);
-    if (stream && !cg_stream_is_capturing(stream))
-        cg_order_note_wait(stream);
-    uint64_t tick = cg_core.tick;
-    cg_unlock();
-    CUresult result = real(handle);
-    if (result == CUDA_SUCCESS && stream) {
-        cg_lock();
-        cg_records_read(stream->context);
-        cg_order_stream_reached(stream, tick);
-        cg_unlock();
-    }
-    return result;
-}
-
-CUresult cg_query_event(CUevent event, PFN_cuEventQuery_v2000 real)
-{
-    return after_event(event, real(event), false);
 }
 
 static bool all_is_quiet(void)
@@ -268,30 +190,31 @@ static bool all_is_quiet(void)
     return !cg_core.open_captures;
 }
 
-/* With next to nothing to wait for, the lock can be kept, and that keeps captures from starting. */
+/* The device has none of the program's work, so this wait is short. Keeping the lock stops a capture from starting,
+ * which cuCtxSynchronize would invalidate. */
 static CUresult wait_briefly(struct cg_context *context)
 {
     struct cg_context_scope scope = cg_context_enter_as_program(context);
     CUresult result = cg_core.driver->cuCtxSynchronize();
     cg_context_leave(scope);
-    end((struct cg_sync){context, NULL, cg_core.tick}, result == CUDA_SUCCESS);
+    cg_wait_end((struct cg_sync){context, NULL, cg_core.tick}, result == CUDA_SUCCESS);
     return result;
 }
 
 CUresult cg_wait_as_free(struct cg_context *context)
 {
     const struct cg_driver *driver = cg_core.driver;
-    /* If the short way fails, the long one tells whether the program's free would have. */
+    /* If cuCtxSynchronize fails, a real free shows what the program's own would have returned. */
     if (all_is_quiet() && wait_briefly(context) == CUDA_SUCCESS)
         return CUDA_SUCCESS;
     /* Most frees follow no kernel, and then need nothing of the device. */
     struct cg_sync sync =
-        kernels_may_run(context) ? begin(context, NULL) : (struct cg_sync){context, NULL, cg_core.tick};
+        kernels_may_run(context) ? cg_wait_begin(context, NULL) : (struct cg_sync){context, NULL, cg_core.tick};
     bool is_capturing = cg_core.open_captures;
     struct cg_context_scope scope = cg_context_enter_as_program(context);
     cg_unlock();
-    /* Unlike cuCtxSynchronize, a real free leaves relaxed captures alone, and is refused where the program's would be.
-     */
+    /* Freeing a dummy allocation waits as the program's free would. Unlike cuCtxSynchronize, it leaves relaxed
+     * captures valid. */
     CUdeviceptr token;
     CUresult result = driver->cuMemAlloc(&token, 1);
     if (result == CUDA_SUCCESS)
@@ -302,7 +225,7 @@ CUresult cg_wait_as_free(struct cg_context *context)
         result = CUDA_SUCCESS;
     cg_lock();
     cg_context_leave(scope);
-    end(sync, result == CUDA_SUCCESS);
+    cg_wait_end(sync, result == CUDA_SUCCESS);
     return result;
 }
 
@@ -320,7 +243,7 @@ void cg_sync_fully(struct cg_context *context, uint64_t timeout_ms)
     }
     if (context->closed)
         return;
-    /* That leaves the streams that can't be asked: destroyed ones, and other threads' default streams. */
+    /* Destroyed streams and other threads' default streams can't be queried, so this waits for the whole context. */
     if (is_idle && !context->faulted && !cg_core.open_captures && context->last_kernel) {
         CUresult result = cg_wait_as_free(context);
         if (cg_is_fatal(result))
@@ -330,9 +253,18 @@ void cg_sync_fully(struct cg_context *context, uint64_t timeout_ms)
         cg_records_read(context);
         sweep_behind(context);
         do
-            cg_quarantine_check_all(context);
+            cg_sweep_quarantine(context);
         while (cg_context_works(context) && finishes_our_work(context) &&
                (cg_records_read(context), cg_sweep_was_cut_short(context)));
     }
     cg_records_read(context);
+    cg_faults_report();
+}
+
+void cg_sync_all_fully(uint64_t timeout_ms)
+{
+    /* Contexts are never freed, so the walk survives one that closes while the lock is released. */
+    for (struct cg_context *context = cg_contexts; context; context = context->next)
+        if (!context->closed && !context->closing)
+            cg_sync_fully(context, timeout_ms);
 }

@@ -1,12 +1,14 @@
+#include "libguard/core/heap/allocate.h"
+
+#include "libguard/core/heap/blocks.h"
 #include "libguard/core/heap/fence.h"
-#include "libguard/core/heap/heap.h"
 #include "libguard/core/heap/layout.h"
-#include "libguard/core/heap/pieces.h"
+#include "libguard/core/heap/quarantine.h"
 #include "libguard/core/mirror/backlog.h"
+#include "libguard/core/mirror/setup.h"
 #include "libguard/core/state/core.h"
-#include "libguard/core/state/device.h"
 #include "libguard/core/state/order.h"
-#include "libguard/core/state/registry.h"
+#include "libguard/core/state/streams.h"
 
 static CG_THREAD_LOCAL bool pool_is_growing;
 static struct cg_map exportable_pools;
@@ -26,7 +28,7 @@ void cg_heap_note_exportable_pool(CUmemoryPool pool, bool exportable)
     cg_unlock();
 }
 
-/* The stream that the new buffer's changes follow. NULL leaves the call to the driver. */
+/* The stream that carries the new buffer's updates. With NULL, the call goes to the driver unchanged. */
 static struct cg_stream *stream_for(const struct cg_alloc_request *request)
 {
     if (request->kind == CG_BLOCK_POOL) {
@@ -48,7 +50,8 @@ static struct cg_layout plan(const struct cg_alloc_request *request, struct cg_c
     return cg_layout_plan(context, request->kind, request->size, !exportable);
 }
 
-/* Whatever fails for want of memory is tried with less of ours: first without the quarantine, then without guards. */
+/* An allocation that fails for want of memory is tried again: first with the quarantine emptied, then without
+ * guards. */
 static CUresult call_driver(struct cg_alloc_request *request, struct cg_layout *layout, CUdeviceptr *raw,
                             bool could_fit)
 {
@@ -63,27 +66,28 @@ static CUresult call_driver(struct cg_alloc_request *request, struct cg_layout *
     return result;
 }
 
-static void place(struct cg_block *block, uint64_t raw, uint64_t size, struct cg_layout layout)
+static struct cg_placement place(uint64_t raw, uint64_t size, struct cg_layout layout)
 {
-    uint64_t room = layout.raw_size - size;
-    block->before = (uint32_t)(layout.before <= room ? layout.before : 0);
-    block->after = (uint32_t)cg_min(layout.after, room - block->before);
-    block->low = block->raw = raw;
-    block->raw_size = layout.raw_size;
-    block->high = cg_round_up(raw + layout.raw_size, CG_GRANULE);
-    block->start = raw + block->before;
-    block->size = size;
-    cg_layout_charge(block, layout.overhead);
+    /* A pitched allocation may have turned out larger than planned, which leaves less room for guard zones. */
+    uint64_t room = layout.raw_size - size, before = layout.before <= room ? layout.before : 0;
+    return (struct cg_placement){.low = raw,
+                                 .high = cg_round_up(raw + layout.raw_size, CG_GRANULE),
+                                 .start = raw + before,
+                                 .size = size,
+                                 .raw = raw,
+                                 .raw_size = layout.raw_size,
+                                 .before = (uint32_t)before,
+                                 .after = (uint32_t)cg_min(layout.after, room - before)};
 }
 
 static void hand_out(const struct cg_block *block)
 {
-    /* Another stream may use it as soon as the host sees this one idle, so its guards can't wait for a launch. */
+    /* Another stream may use the buffer once this one is seen idle, so its guard zones are written at once. */
     if (!cg_stream_is_own(block->stream)) {
         cg_order_track();
         cg_backlog_flush(block->stream);
     }
-    if (!block->framework_owned)
+    if (!block->pool.framework_owned)
         cg_block_hand_out(block);
 }
 
@@ -110,39 +114,33 @@ CUresult cg_heap_allocate(struct cg_alloc_request *request, CUdeviceptr *address
         cg_unlock();
         return CUDA_SUCCESS;
     }
-    struct cg_block *block = stream ? cg_block_new(request->kind, 0, 0, stack) : NULL;
-    if (!block) {
+    if (!stream) {
         cg_unlock();
         return request->allocate(request, &layout.raw_size, address);
     }
     struct cg_context *context = stream->context;
     layout = plan(request, context);
-    bool is_per_thread = stream->thread != 0;
     bool could_fit = cg_device_could_hold(context, request->size);
     cg_unlock();
 
     CUresult result = call_driver(request, &layout, address, could_fit);
-    if (result != CUDA_SUCCESS) {
-        cg_block_destroy(block);
+    if (result != CUDA_SUCCESS)
         return result;
-    }
 
     cg_lock();
-    /* Another thread's wait may have recycled an idle per-thread stream meanwhile. */
-    if (is_per_thread && !(stream = stream_for(request))) {
-        cg_unlock();
-        cg_block_destroy(block);
-        return CUDA_SUCCESS;
+    /* Without a block, the program gets the driver's own address, and the buffer is merely larger than it asked for. */
+    struct cg_block *block = cg_block_new(request->kind, place(*address, request->size, layout), context, stack);
+    if (block) {
+        *address = block->start;
+        block->pool.framework_owned = pool_is_growing && request->kind == CG_BLOCK_DEVICE;
+        cg_device_of(context->device)->has_pools |= request->kind == CG_BLOCK_POOL;
+        cg_layout_charge(block, layout.overhead);
+        cg_block_set_stream(block, stream);
+        cg_block_add(block);
+        hand_out(block);
+    } else {
+        cg_core.buffers_unguarded++;
     }
-    block->context = context;
-    block->device = context->device;
-    block->framework_owned = pool_is_growing && request->kind == CG_BLOCK_DEVICE;
-    place(block, *address, request->size, layout);
-    *address = block->start;
-    cg_device_of(context->device)->has_pools |= request->kind == CG_BLOCK_POOL;
-    cg_block_set_stream(block, stream);
-    cg_block_add(block);
-    hand_out(block);
     cg_unlock();
     return CUDA_SUCCESS;
 }

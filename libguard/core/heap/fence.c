@@ -1,11 +1,16 @@
 #include "libguard/core/heap/fence.h"
 
+#include "libguard/core/findings/progress.h"
 #include "libguard/core/findings/waits.h"
+#include "libguard/core/heap/blocks.h"
 #include "libguard/core/heap/layout.h"
 #include "libguard/core/mirror/backlog.h"
 #include "libguard/core/mirror/batch.h"
+#include "libguard/core/mirror/setup.h"
+#include "libguard/core/state/contexts.h"
 #include "libguard/core/state/core.h"
 #include "libguard/core/state/registry.h"
+#include "libguard/core/state/streams.h"
 
 /* Freed fences keep their addresses, so that a late access faults, up to this many. */
 #define MAX_UNMAPPED 4096U
@@ -105,15 +110,17 @@ static bool map(int ordinal, struct mapping *mapping)
 /* Whether nothing that was queued before the block's free, ours included, can run after `stream`'s next work. */
 static bool is_quiet_for(const struct cg_block *block, const struct cg_stream *stream)
 {
-    if (block->stream != stream && (block->queued || block->stream->done < block->written_at))
+    if (block->stream != stream &&
+        (block->canaries.queued || block->stream->progress.done < block->canaries.written_at))
         return false;
     CG_VECTOR_EACH (other, &block->context->streams) {
-        if (*other == stream || cg_min((*other)->last_work, block->died) <= cg_max((*other)->done, block->born))
+        if (*other == stream ||
+            cg_min((*other)->progress.last_work, block->died) <= cg_max((*other)->progress.done, block->born))
             continue;
-        uint64_t tick = cg_core.tick;
+        cg_tick tick = cg_core.tick;
         if (!cg_stream_takes_work(*other) || cg_core.driver->cuStreamQuery((*other)->handle) != CUDA_SUCCESS)
             return false;
-        (*other)->done = tick;
+        cg_progress_advance(*other, tick);
     }
     return true;
 }
@@ -126,7 +133,7 @@ static bool reuse(const struct cg_stream *stream, struct mapping *mapping)
         struct cg_block *spare = cg_freed_block(link);
         if (spare->context == stream->context && is_quiet_for(spare, stream)) {
             mapping->address = spare->raw;
-            mapping->handle = spare->handle;
+            mapping->handle = spare->fence.pages;
             cg_block_retire(spare);
             return true;
         }
@@ -134,21 +141,21 @@ static bool reuse(const struct cg_stream *stream, struct mapping *mapping)
     return false;
 }
 
-static void place(struct cg_block *block, struct mapping mapping, uint64_t size)
+static struct cg_placement place(struct mapping mapping, uint64_t size)
 {
+    bool is_at_end = cg_core.options.fence == CG_FENCE_END;
     uint64_t end = mapping.address + mapping.size;
-    block->raw = mapping.address;
-    block->raw_size = mapping.size;
-    block->handle = mapping.handle;
-    block->low = mapping.address - mapping.page;
-    block->high = end + mapping.page;
-    block->size = size;
-    block->start = mapping.address;
-    if (cg_core.options.fence == CG_FENCE_END)
-        block->start = cg_max(cg_round_down(end - size, cg_core.options.fence_align), mapping.address);
-    block->before = (uint32_t)cg_min(cg_min(cg_padding_before(size), CG_ZONE_LIMIT), block->start - mapping.address);
-    uint64_t slack = end - cg_block_end(block);
-    block->after = (uint32_t)(cg_core.options.fence == CG_FENCE_END ? slack : cg_min(cg_padding_after(size), slack));
+    uint64_t start = cg_max(is_at_end ? cg_round_down(end - size, cg_core.options.fence_align) : 0, mapping.address);
+    uint64_t before = cg_min(cg_min(cg_padding_before(size), CG_ZONE_LIMIT), start - mapping.address);
+    uint64_t slack = end - (start + size);
+    return (struct cg_placement){.low = mapping.address - mapping.page,
+                                 .high = end + mapping.page,
+                                 .start = start,
+                                 .size = size,
+                                 .raw = mapping.address,
+                                 .raw_size = mapping.size,
+                                 .before = (uint32_t)before,
+                                 .after = (uint32_t)(is_at_end ? slack : cg_min(cg_padding_after(size), slack))};
 }
 
 static bool find_mapping(const struct cg_stream *stream, uint64_t size, struct mapping *mapping)
@@ -181,7 +188,7 @@ struct cg_block *cg_fence_allocate(struct cg_stream *stream, uint64_t size, cg_s
         explain_fallback("a graph is being captured");
         return NULL;
     }
-    struct cg_block *block = cg_block_new(CG_BLOCK_FENCE, 0, 0, stack);
+    struct cg_block *block = cg_block_new(CG_BLOCK_FENCE, (struct cg_placement){0}, context, stack);
     struct mapping mapping;
     struct cg_context_scope scope = cg_context_enter(context);
     bool is_mapped = block && find_mapping(stream, size, &mapping);
@@ -190,9 +197,8 @@ struct cg_block *cg_fence_allocate(struct cg_stream *stream, uint64_t size, cg_s
         free(block);
         return NULL;
     }
-    place(block, mapping, size);
-    block->context = context;
-    block->device = context->device;
+    cg_block_place(block, place(mapping, size));
+    block->fence.pages = mapping.handle;
     cg_block_set_stream(block, stream);
     cg_block_add(block);
     return block;
@@ -201,15 +207,15 @@ struct cg_block *cg_fence_allocate(struct cg_stream *stream, uint64_t size, cg_s
 static void unmap(struct cg_block *block, bool keep_pages)
 {
     struct cg_device *device = cg_device_of(block->device);
-    if (block->unmapped)
+    if (block->fence.unmapped)
         return;
-    block->unmapped = true;
+    block->fence.unmapped = true;
     cg_core.driver->cuMemUnmap(block->raw, block->raw_size);
     if (keep_pages && device->spare_page_bytes + block->raw_size <= MAX_SPARE_PAGE_BYTES &&
-        cg_vector_push(&device->spare_pages, (struct cg_spare_pages){block->handle, block->raw_size}))
+        cg_vector_push(&device->spare_pages, (struct cg_spare_pages){block->fence.pages, block->raw_size}))
         device->spare_page_bytes += block->raw_size;
     else
-        cg_core.driver->cuMemRelease(block->handle);
+        cg_core.driver->cuMemRelease(block->fence.pages);
 }
 
 void cg_fence_dismantle(struct cg_block *block)
@@ -237,7 +243,7 @@ void cg_fence_free(struct cg_block *block, cg_stack_id stack)
 {
     struct cg_context *context = block->context;
     cg_block_mark_freed(block, stack, CG_NO_CANARIES);
-    if (block->written_at) {
+    if (block->canaries.written_at) {
         cg_backlog_flush(context->own);
         cg_own_stream_wait(context);
         /* If that wait failed, our kernel may still be reading the pages. */
@@ -298,7 +304,7 @@ void cg_fence_allow_peer(CUcontext peer)
         uint64_t reader_bit = 1ULL << (unsigned)reader->device % CG_MAX_DEVICES;
         cg_device_of(owner->device)->peers |= reader_bit;
         for (const struct cg_block *block = cg_allocation_from(0); block; block = cg_allocation_from(block->high))
-            if (block->kind == CG_BLOCK_FENCE && block->device == owner->device && !block->unmapped)
+            if (block->kind == CG_BLOCK_FENCE && block->device == owner->device && !block->fence.unmapped)
                 grant_access(block->raw, block->raw_size, reader_bit);
     }
     cg_unlock();

@@ -6,7 +6,7 @@
 
 /* A registered block whose changes follow `stream`. NULL, after a notice, if it can't be fenced now. */
 struct cg_block *cg_fence_allocate(struct cg_stream *stream, uint64_t size, cg_stack_id stack);
-/* The device has finished with it, so it is unmapped. Drops the lock meanwhile. */
+/* Unmaps a freed fence that the device has finished with. Unlocks and relocks. */
 void cg_fence_free(struct cg_block *block, cg_stack_id stack);
 /* For a free that follows `block->stream`: it stays mapped, for a later buffer of as many pages. */
 void cg_fence_free_in_order(struct cg_block *block, cg_stack_id stack);

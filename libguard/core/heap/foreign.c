@@ -1,9 +1,12 @@
 #include "libguard/core/heap/foreign.h"
 
+#include "libguard/core/findings/bad_frees.h"
 #include "libguard/core/findings/symbol_copies.h"
-#include "libguard/core/heap/heap.h"
-#include "libguard/core/mirror/backlog.h"
+#include "libguard/core/heap/blocks.h"
 #include "libguard/core/mirror/batch.h"
+#include "libguard/core/mirror/setup.h"
+#include "libguard/core/mirror/table.h"
+#include "libguard/core/state/contexts.h"
 #include "libguard/core/state/core.h"
 #include "libguard/core/state/history.h"
 #include "libguard/core/state/registry.h"
@@ -15,25 +18,18 @@ static struct cg_map modules_with_globals;
 
 static struct cg_block *new_block(enum cg_block_kind kind, uint64_t address, uint64_t size, cg_stack_id stack)
 {
-    struct cg_block *block = size ? cg_block_new(kind, address, size, stack) : NULL;
-    struct cg_context *context = cg_context_current();
-    if (block && context) {
-        block->context = context;
-        block->stream = context->own;
-        block->device = context->device;
-    }
-    return block;
+    return size ? cg_block_new(kind, cg_placement_exact(address, size), cg_context_current(), stack) : NULL;
 }
 
 void cg_foreign_add(enum cg_block_kind kind, uint64_t address, uint64_t size)
 {
     cg_stack_id stack = cg_stack_capture();
     cg_lock();
-    struct cg_block *block = new_block(kind, address, size, stack);
-    if (block) {
-        block->high = cg_round_up(block->high, CG_GRANULE);
+    struct cg_placement placement = cg_placement_exact(address, size);
+    placement.high = cg_round_up(placement.high, CG_GRANULE);
+    struct cg_block *block = size ? cg_block_new(kind, placement, cg_context_current(), stack) : NULL;
+    if (block)
         cg_block_add(block);
-    }
     cg_unlock();
 }
 
@@ -50,7 +46,7 @@ void cg_foreign_remove(enum cg_block_kind kind, uint64_t address)
     cg_stack_id stack = cg_stack_capture();
     cg_lock();
     struct cg_block *block = cg_allocation_at(address);
-    if (block && block->kind == kind && block->start == address && block->has_had_pieces) {
+    if (block && block->kind == kind && block->start == address && block->pool.has_had_pieces) {
         retire_pieces_and_wait(block->low, block->high);
         block = cg_allocation_at(address);
     }
@@ -76,9 +72,7 @@ static void resize(struct cg_block *block, uint64_t start, uint64_t end)
 {
     cg_tables_note_change(cg_min(block->low, start), cg_max(block->high, end), NULL);
     cg_registry_remove(block);
-    block->low = block->start = block->raw = start;
-    block->size = block->raw_size = end - start;
-    block->high = end;
+    cg_block_place(block, cg_placement_exact(start, end - start));
     cg_registry_insert(block);
 }
 
@@ -91,8 +85,8 @@ static void absorb(struct cg_block *block, struct cg_block *neighbour)
 {
     if (!neighbour)
         return;
-    block->has_had_pieces |= neighbour->has_had_pieces;
-    block->replayed |= neighbour->replayed;
+    block->pool.has_had_pieces |= neighbour->pool.has_had_pieces;
+    block->pool.replayed |= neighbour->pool.replayed;
     block->stack = neighbour->stack;
     cg_registry_remove(neighbour);
     resize(block, cg_min(block->low, neighbour->low), cg_max(block->high, neighbour->high));
@@ -103,7 +97,7 @@ static void join(enum cg_block_kind kind, uint64_t address, uint64_t size, cg_st
 {
     struct cg_block *block = new_block(kind, address, size, stack);
     if (!block) {
-        /* Its neighbours would otherwise have bounds that are too tight. */
+        /* Out of memory. The neighbours are forgotten, or an access that runs on into this range would be reported. */
         for (size_t side = 0; side < 2; side++)
             if ((block = if_kind(cg_allocation_at(side ? address + size : address - 1), kind)))
                 cg_block_retire(block);
@@ -127,8 +121,8 @@ static void cut(enum cg_block_kind kind, uint64_t start, uint64_t end, cg_stack_
         resize(block, low < start ? low : end, low < start ? start : high);
         struct cg_block *upper = low < start && high > end ? new_block(kind, end, high - end, block->stack) : NULL;
         if (upper) {
-            upper->has_had_pieces = block->has_had_pieces;
-            upper->replayed = block->replayed;
+            upper->pool.has_had_pieces = block->pool.has_had_pieces;
+            upper->pool.replayed = block->pool.replayed;
             cg_block_add(upper);
         }
     }
@@ -179,7 +173,7 @@ void cg_foreign_add_global(const void *handle, const char *name, uint64_t addres
         cg_map_put(&modules_with_globals, (uintptr_t)handle, (void *)handle))
         block = new_block(CG_BLOCK_MODULE, address, size, 0);
     if (block) {
-        block->handle = (uintptr_t)handle;
+        block->global_module = handle;
         block->name = cg_demangle(name);
         if (!block->name)
             block->name = strdup(name);
@@ -194,7 +188,7 @@ void cg_foreign_forget_globals(const void *handle)
     if (cg_map_remove(&modules_with_globals, (uintptr_t)handle)) {
         for (struct cg_block *block = cg_allocation_from(0), *next; block; block = next) {
             next = cg_allocation_from(block->high);
-            if (block->kind == CG_BLOCK_MODULE && block->handle == (uintptr_t)handle)
+            if (block->kind == CG_BLOCK_MODULE && block->global_module == handle)
                 cg_block_abandon(block);
         }
     }

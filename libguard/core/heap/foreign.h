@@ -6,7 +6,7 @@
 
 /* Pinned or imported memory, which is released as one piece, by its start. */
 void cg_foreign_add(enum cg_block_kind kind, uint64_t address, uint64_t size);
-/* Before the driver's call, as the address may be handed out again at once. */
+/* Call this before the driver's free, as the address may be handed out again at once. */
 void cg_foreign_remove(enum cg_block_kind kind, uint64_t address);
 /* Reports a free of pinned memory that the driver refused. */
 void cg_foreign_free_refused(const char *api, uint64_t address);

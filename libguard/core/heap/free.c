@@ -1,14 +1,18 @@
+#include "libguard/core/heap/free.h"
+
+#include "libguard/core/findings/bad_frees.h"
 #include "libguard/core/findings/ended_streams.h"
 #include "libguard/core/findings/waits.h"
+#include "libguard/core/heap/blocks.h"
 #include "libguard/core/heap/fence.h"
-#include "libguard/core/heap/heap.h"
 #include "libguard/core/heap/quarantine.h"
 #include "libguard/core/mirror/backlog.h"
 #include "libguard/core/mirror/batch.h"
+#include "libguard/core/mirror/setup.h"
 #include "libguard/core/state/core.h"
 #include "libguard/core/state/history.h"
-#include "libguard/core/state/order.h"
 #include "libguard/core/state/registry.h"
+#include "libguard/core/state/streams.h"
 
 struct free_call {
     const char *api;
@@ -16,31 +20,16 @@ struct free_call {
     cg_stack_id stack;
 };
 
-void cg_report_bad_free(const char *api, uint64_t address, cg_stack_id stack, struct cg_buffer buffer)
-{
-    const struct cg_context *context = cg_context_current();
-    bool is_repeat = buffer.known && buffer.address == address && buffer.freed;
-    cg_submit(&(struct cg_finding){.kind = is_repeat ? CG_KIND_DOUBLE_FREE : CG_KIND_INVALID_FREE,
-                                   .detector = CG_DETECTOR_API,
-                                   .space = CG_SPACE_GLOBAL,
-                                   .has_address = true,
-                                   .address = address,
-                                   .device = context ? context->device : -1,
-                                   .api = api,
-                                   .stack = stack,
-                                   .allocation = buffer});
-}
-
-/* Reports a free that the driver would refuse bare. Padded, it might take the address for another buffer's. */
+/* Reports a free that the driver would refuse without us. With our padding, it might free another buffer. */
 static bool is_refused(const struct free_call *call, const struct cg_block *block)
 {
-    if (block->start == call->address && !block->died && !block->freeing)
+    if (block->start == call->address && !block->died && !block->held.freeing)
         return false;
     struct cg_buffer buffer = cg_block_buffer(block);
-    buffer.freed |= block->freeing;
+    buffer.freed |= block->held.freeing;
     /* The buffer may have left the quarantine, and its place gone to another. */
     const struct cg_past_block *past = block->start == call->address ? NULL : cg_history_holding(call->address);
-    bool is_stale = past && past->start == call->address && past->kind <= CG_BLOCK_FENCE &&
+    bool is_stale = past && past->start == call->address && cg_kind_is_ours(past->kind) &&
                     call->address - block->start >= block->size;
     cg_report_bad_free(call->api, call->address, call->stack, is_stale ? cg_past_buffer(past) : buffer);
     return true;
@@ -54,7 +43,7 @@ static CUresult after_foreign_free(const struct free_call *call, CUresult result
     if (result == CUDA_ERROR_INVALID_VALUE && call->address) {
         cg_report_bad_free(call->api, call->address, call->stack,
                            block ? cg_block_buffer(block) : cg_past_buffer(cg_history_holding(call->address)));
-    } else if (result == CUDA_SUCCESS && block && block->start == call->address && !cg_block_is_ours(block)) {
+    } else if (result == CUDA_SUCCESS && block && block->start == call->address && !cg_kind_is_ours(block->kind)) {
         if (stream && stream->context == block->context)
             cg_block_set_stream(block, stream);
         if (block->kind == CG_BLOCK_GRAPH)
@@ -66,7 +55,7 @@ static CUresult after_foreign_free(const struct free_call *call, CUresult result
     return result;
 }
 
-/* Its context is gone or unusable, so there is nothing to check or hold. Drops the lock. */
+/* For a block whose context is gone, so that there is nothing to check or hold. Returns the driver's address. */
 static uint64_t forget_and_unlock(struct cg_block *block, cg_stack_id stack)
 {
     uint64_t raw = block->raw;
@@ -78,7 +67,7 @@ static uint64_t forget_and_unlock(struct cg_block *block, cg_stack_id stack)
 
 static void free_in_order(struct cg_block *block, struct cg_stream *stream, cg_stack_id stack)
 {
-    if (block->has_had_pieces)
+    if (block->pool.has_had_pieces)
         cg_pieces_verify_and_retire(block->low, block->high);
     cg_block_set_stream(block, stream);
     if (block->kind == CG_BLOCK_FENCE) {
@@ -87,29 +76,29 @@ static void free_in_order(struct cg_block *block, struct cg_stream *stream, cg_s
     } else {
         cg_quarantine_in_order(block, stack);
     }
-    /* This is often the last thing that a thread does. */
+    /* A thread often ends right after its last free, and then nobody can query its default stream. */
     if (stream->thread)
         cg_stream_record_end(stream);
 }
 
-/* Drops the lock. */
+/* Waits for the device as cuMemFree does. Returns with the lock released. */
 static CUresult free_after_waiting(struct cg_block *block, cg_stack_id stack)
 {
     struct cg_context *context = block->context;
     uint64_t start = block->start;
-    block->freeing = true;
+    block->held.freeing = true;
     CUresult result = cg_wait_as_free(context);
     /* Another thread may have destroyed the context meanwhile. */
     block = cg_allocation_at(start);
-    if (block && block->freeing)
-        block->freeing = false;
+    if (block && block->held.freeing)
+        block->held.freeing = false;
     else
         block = NULL;
     if (result != CUDA_SUCCESS || !block) {
         cg_unlock();
         return result;
     }
-    if (block->has_had_pieces)
+    if (block->pool.has_had_pieces)
         cg_pieces_verify_and_retire(block->low, block->high);
     cg_block_set_stream(block, context->own);
     if (block->kind == CG_BLOCK_FENCE)
@@ -127,7 +116,7 @@ CUresult cg_heap_free(CUdeviceptr address, PFN_cuMemFree_v3020 real)
     struct free_call call = {"cuMemFree", address, cg_stack_capture()};
     cg_lock();
     struct cg_block *block = cg_allocation_at(address);
-    if (!block || !cg_block_is_ours(block)) {
+    if (!block || !cg_kind_is_ours(block->kind)) {
         cg_unlock();
         return after_foreign_free(&call, real(address), NULL);
     }
@@ -140,7 +129,7 @@ CUresult cg_heap_free(CUdeviceptr address, PFN_cuMemFree_v3020 real)
     if (block->kind != CG_BLOCK_POOL || block->context->faulted)
         return free_after_waiting(block, call.stack);
 
-    /* This free doesn't wait, but our poison must follow whatever its stream still has to do with the buffer. */
+    /* cuMemFree of a stream-ordered buffer doesn't wait, so the poison must be queued behind its stream's work. */
     struct cg_stream *stream = block->stream;
     bool is_pending = stream->context == block->context && cg_stream_is_busy(stream);
     free_in_order(block, is_pending && cg_stream_takes_work(stream) ? stream : block->context->own, call.stack);
@@ -154,9 +143,9 @@ CUresult cg_heap_free_async(CUdeviceptr address, CUstream handle, PFN_cuMemFreeA
     cg_lock();
     struct cg_stream *stream = cg_stream_of(handle);
     struct cg_block *block = cg_allocation_at(address);
-    bool is_ours = block && cg_block_is_ours(block);
+    bool is_ours = block && cg_kind_is_ours(block->kind);
     if (!stream || cg_stream_is_capturing(stream)) {
-        /* A graph can free only what a graph allocated, so for one of ours the driver just names the error. */
+        /* A graph can free only what a graph allocated, so the driver refuses one of ours, with its own error code. */
         uint64_t raw = is_ours && block->start == address && !block->died ? block->raw : address;
         cg_unlock();
         return real(raw, handle);
@@ -169,7 +158,7 @@ CUresult cg_heap_free_async(CUdeviceptr address, CUstream handle, PFN_cuMemFreeA
         cg_unlock();
         return CUDA_ERROR_INVALID_VALUE;
     }
-    cg_order_check_free(block, stream, call.stack);
+    cg_check_free_order(block, stream, call.stack);
     if (stream->context == block->context && !stream->context->faulted) {
         free_in_order(block, stream, call.stack);
         cg_unlock();

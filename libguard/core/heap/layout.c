@@ -1,5 +1,6 @@
 #include "libguard/core/heap/layout.h"
 
+#include "libguard/core/state/contexts.h"
 #include "libguard/core/state/core.h"
 #include "libguard/core/state/device.h"
 
@@ -89,19 +90,19 @@ struct cg_layout cg_layout_plan(struct cg_context *context, enum cg_block_kind k
 
 void cg_layout_charge(struct cg_block *block, uint64_t overhead)
 {
-    block->overhead = overhead;
+    block->held.overhead = overhead;
     cg_device_of(block->device)->overhead += overhead;
 }
 
 void cg_layout_refund(struct cg_block *block)
 {
-    cg_device_of(block->device)->overhead -= block->overhead;
-    block->overhead = 0;
+    cg_device_of(block->device)->overhead -= block->held.overhead;
+    block->held.overhead = 0;
 }
 
 uint64_t cg_layout_reportable_free_bytes(struct cg_context *context, uint64_t free_bytes)
 {
-    /* Padding can't be taken back, so it is confined to a reserve that the program never hears of. */
+    /* Padding can't be given back on demand, so from now on it is limited to a reserve that we don't report as free. */
     struct cg_device *device = measured_device(context);
     if (!device->has_reported_free_memory)
         device->overhead_limit =

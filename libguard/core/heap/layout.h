@@ -1,6 +1,7 @@
-/* How much guard a buffer gets, and how much of a device's memory guards may take. */
+/* How large a buffer's guard zones are, and how much of a device's memory guard zones may take. */
 #pragma once
 
+#include "libguard/core/state/block.h"
 #include "libguard/core/state/context.h"
 
 struct cg_layout {
@@ -9,7 +10,7 @@ struct cg_layout {
     uint64_t overhead;
 };
 
-/* By the options alone. `cg_padding_before` keeps the alignment that programs and other libraries rely on. */
+/* These go by the options alone. `cg_padding_before` keeps the alignment that programs and libraries rely on. */
 uint64_t cg_padding_before(uint64_t size);
 uint64_t cg_padding_after(uint64_t size);
 
@@ -17,7 +18,7 @@ uint64_t cg_padding_after(uint64_t size);
 uint64_t cg_driver_cost(uint64_t size);
 
 struct cg_layout cg_layout_bare(uint64_t size);
-/* Bare if the size is absurd or the device's allowance for padding is spent. */
+/* Gives no guard zones if the size is absurd, or the device's allowance for padding is spent. */
 struct cg_layout cg_layout_plan(struct cg_context *context, enum cg_block_kind kind, uint64_t size, bool may_shift);
 void cg_layout_charge(struct cg_block *block, uint64_t overhead);
 void cg_layout_refund(struct cg_block *block);

@@ -1,15 +1,20 @@
 #include "libguard/core/heap/pieces.h"
 
+#include "libguard/core/heap/blocks.h"
 #include "libguard/core/heap/fence.h"
 #include "libguard/core/heap/layout.h"
 #include "libguard/core/mirror/backlog.h"
 #include "libguard/core/mirror/batch.h"
+#include "libguard/core/mirror/setup.h"
+#include "libguard/core/state/contexts.h"
 #include "libguard/core/state/core.h"
+#include "libguard/core/state/order.h"
 #include "libguard/core/state/registry.h"
+#include "libguard/core/state/streams.h"
 
 uint64_t cg_piece_padding(uint64_t size)
 {
-    /* A framework makes and frees objects at every launch, so each gets one zone at most, once it is rounded up. */
+    /* A framework makes and frees objects at every launch, so each one's guard must fit one entry of the zone list. */
     uint64_t padding = cg_padding_after(size);
     return cg_core.options.padding == CG_PADDING_AUTO ? cg_min(padding, CG_ZONE_LIMIT - CG_GRANULE) : padding;
 }
@@ -23,52 +28,50 @@ static struct cg_stream *stream_in(struct cg_context *context, CUstream handle)
     return stream;
 }
 
-static struct cg_stream *stream_for(const struct cg_piece *piece, struct cg_block *pool)
+static struct cg_stream *stream_for(const struct cg_piece *piece, struct cg_block *segment)
 {
-    struct cg_context *context = pool->context ? pool->context : cg_context_current();
+    struct cg_context *context = segment->context ? segment->context : cg_context_current();
     if (!context)
         return NULL;
     return piece->order == CG_PIECE_AT_ONCE ? context->own : stream_in(context, piece->stream);
 }
 
-/* Replays write wherever their capture's objects lay, with no word to us. */
-static void stop_tracking_pieces(struct cg_block *pool)
+/* A graph replay reuses this segment without calling the pool, so its pieces' bounds would go stale. */
+static void stop_tracking_pieces(struct cg_block *segment)
 {
-    pool->replayed = true;
-    cg_pieces_verify_and_retire(pool->low, pool->high);
+    segment->pool.replayed = true;
+    cg_pieces_verify_and_retire(segment->low, segment->high);
 }
 
 static bool add(const struct cg_piece *piece, cg_stack_id stack)
 {
     uint64_t low = piece->address - piece->room_before, span = piece->room_before + piece->size + piece->room_after;
-    struct cg_block *pool = cg_allocation_at(piece->address);
-    if (!pool || pool->died || !span || span < piece->size ||
+    struct cg_block *segment = cg_allocation_at(piece->address);
+    if (!segment || segment->died || !span || span < piece->size ||
         cg_max(piece->room_before, piece->room_after) > INT32_MAX ||
-        !cg_range_holds(pool->start, pool->size, low, span))
+        !cg_range_holds(segment->start, segment->size, low, span))
         return false;
-    struct cg_stream *stream = stream_for(piece, pool);
+    struct cg_stream *stream = stream_for(piece, segment);
     if (stream && cg_stream_is_capturing(stream))
-        stop_tracking_pieces(pool);
+        stop_tracking_pieces(segment);
+    bool has_canaries =
+        stream && !piece->no_canaries && (segment->kind != CG_BLOCK_MANAGED || stream->context->checks_managed_memory);
+    struct cg_placement placement = cg_placement_exact(piece->address, piece->size);
+    placement.low = low;
+    placement.high = low + span;
+    placement.before = has_canaries ? (uint32_t)piece->room_before : 0;
+    placement.after = has_canaries ? (uint32_t)piece->room_after : 0;
     struct cg_block *block =
-        stream && !pool->replayed ? cg_block_new(CG_BLOCK_PIECE, piece->address, piece->size, stack) : NULL;
+        stream && !segment->pool.replayed ? cg_block_new(CG_BLOCK_PIECE, placement, stream->context, stack) : NULL;
     if (!block) {
         cg_pieces_retire(low, low + span);
         return false;
     }
-    block->low = low;
-    block->high = low + span;
-    block->peers_write = piece->peers_write;
-    block->context = stream->context;
-    block->device = stream->context->device;
-    bool is_touchable = pool->kind != CG_BLOCK_MANAGED || stream->context->checks_managed_memory;
-    if (!piece->no_canaries && is_touchable) {
-        block->before = (uint32_t)piece->room_before;
-        block->after = (uint32_t)piece->room_after;
-    }
-    pool->has_had_pieces = stream->has_pieces = true;
+    block->pool.peers_write = piece->peers_write;
+    segment->pool.has_had_pieces = stream->has_pieces = true;
     cg_block_set_stream(block, stream);
     cg_block_add(block);
-    if (!piece->no_canaries && is_touchable)
+    if (has_canaries)
         cg_block_hand_out(block);
     return true;
 }
@@ -86,7 +89,7 @@ bool cg_piece_add(const struct cg_piece *piece)
 static bool other_streams_may_use(const struct cg_block *piece)
 {
     CG_VECTOR_EACH (stream, &piece->context->streams)
-        if (*stream != piece->stream && (*stream)->last_kernel > cg_max((*stream)->done, piece->born))
+        if (*stream != piece->stream && (*stream)->progress.last_kernel > cg_max((*stream)->progress.done, piece->born))
             return true;
     return false;
 }
@@ -105,7 +108,7 @@ bool cg_piece_release(uint64_t address)
     bool found = piece && piece->start == address && !piece->died;
     if (found) {
         struct cg_context *context = piece->context;
-        bool is_at_once = cg_stream_is_own(piece->stream), has_guards = piece->written == CG_IN_GUARDS;
+        bool is_at_once = cg_stream_is_own(piece->stream), has_guards = piece->canaries.written == CG_IN_GUARDS;
         piece->freed_stack = stack;
         if (!is_at_once && other_streams_may_use(piece))
             cg_block_retire(piece);
@@ -121,11 +124,11 @@ bool cg_piece_release(uint64_t address)
 void cg_piece_forget(uint64_t address, uint64_t size, CUstream handle)
 {
     cg_lock();
-    struct cg_block *pool = cg_allocation_at(address);
-    if (pool && pool->context && cg_core.open_captures) {
-        const struct cg_stream *stream = stream_in(pool->context, handle);
-        if (stream && stream != pool->context->legacy && cg_stream_is_capturing(stream))
-            stop_tracking_pieces(pool);
+    struct cg_block *segment = cg_allocation_at(address);
+    if (segment && segment->context && cg_core.open_captures) {
+        const struct cg_stream *stream = stream_in(segment->context, handle);
+        if (stream && stream != segment->context->legacy && cg_stream_is_capturing(stream))
+            stop_tracking_pieces(segment);
     }
     cg_pieces_retire(address, address + size);
     cg_unlock();
@@ -147,7 +150,7 @@ uint64_t cg_piece_fenced_alloc(uint64_t size, CUstream handle)
     struct cg_block *block = stream ? cg_fence_allocate(stream, size, stack) : NULL;
     uint64_t address = block ? block->start : 0;
     if (block) {
-        stream->has_pieces = block->framework_owned = true;
+        stream->has_pieces = block->pool.framework_owned = true;
         cg_block_hand_out(block);
     }
     cg_unlock();
@@ -160,7 +163,7 @@ void cg_piece_fenced_free(uint64_t address)
     cg_lock();
     struct cg_block *block = cg_allocation_at(address);
     if (block && block->kind == CG_BLOCK_FENCE && !block->died) {
-        block->may_be_in_use = other_streams_may_use(block);
+        cg_order_note_free(block, other_streams_may_use(block));
         cg_fence_free_in_order(block, stack);
     }
     cg_unlock();

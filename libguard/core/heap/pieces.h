@@ -38,7 +38,3 @@ void cg_piece_wait_for_canaries(void);
 uint64_t cg_piece_fenced_alloc(uint64_t size, CUstream handle);
 /* Never waits: the pages are reused once the work queued so far, on any stream, can no longer touch them. */
 void cg_piece_fenced_free(uint64_t address);
-
-/* While this is set, the calling thread's cuMemAlloc makes a pool's segment: its pieces will have guard zones, so it
- * needs none, and it is never a leak. May be called outside cg_enter. */
-void cg_heap_pool_is_growing(bool growing);

@@ -1,23 +1,23 @@
 #include "libguard/core/heap/quarantine.h"
 
 #include "libguard/core/findings/ended_streams.h"
+#include "libguard/core/heap/blocks.h"
 #include "libguard/core/heap/fence.h"
-#include "libguard/core/heap/heap.h"
 #include "libguard/core/heap/layout.h"
 #include "libguard/core/mirror/backlog.h"
 #include "libguard/core/mirror/batch.h"
-#include "libguard/core/mirror/canaries.h"
+#include "libguard/core/mirror/setup.h"
 #include "libguard/core/mirror/sweep.h"
+#include "libguard/core/state/contexts.h"
 #include "libguard/core/state/core.h"
-#include "libguard/core/state/device.h"
 #include "libguard/core/state/registry.h"
+#include "libguard/core/state/streams.h"
 
 /* Bounds the host memory that the quarantine takes. */
 #define MAX_BLOCKS 32768U
-#define SLICE_BYTES ((uint64_t)256 * 1024)
 #define EVICTIONS_AT_ONCE 32U
 
-/* The two kinds of free can't release each other's blocks, so where both occur each has half. */
+/* A stream-ordered free may not wait, so it can't evict what cuMemFree left. Where both occur, each has half. */
 static uint64_t capacity(const struct cg_device *device)
 {
     return cg_core.options.quarantine / (device->has_pools ? 2 : 1);
@@ -28,24 +28,10 @@ static bool is_over(const struct cg_freed_list *list, uint64_t limit)
     return list->bytes > limit || list->count > MAX_BLOCKS;
 }
 
-static bool may_be_damaged(const struct cg_block *block)
-{
-    return block->written == CG_THROUGHOUT && !block->damaged && cg_context_works(block->context) &&
-           block->context->last_kernel > block->died;
-}
-
-static void check_poison(const struct cg_block *block, struct cg_stream *stream)
-{
-    if (!may_be_damaged(block))
-        return;
-    struct cg_poisoned_range poisoned = cg_canaries_poisoned(block);
-    cg_sweep_ranges(stream, &poisoned, 1);
-}
-
 static void hold(struct cg_freed_list *list, struct cg_block *block, cg_stack_id stack)
 {
     bool can_poison =
-        !block->may_be_in_use && (block->kind != CG_BLOCK_MANAGED || block->context->checks_managed_memory);
+        !block->order.may_be_in_use && (block->kind != CG_BLOCK_MANAGED || block->context->checks_managed_memory);
     cg_block_mark_freed(block, stack, can_poison ? CG_THROUGHOUT : CG_NO_CANARIES);
     cg_layout_refund(block);
     cg_freed_list_add(list, block);
@@ -59,8 +45,8 @@ struct eviction {
 static struct eviction evict(struct cg_block *block)
 {
     struct eviction eviction = {block->context, block->raw};
-    check_poison(block, block->context->own);
-    bool has_guards_listed = block->written == CG_IN_GUARDS;
+    cg_sweep_freed_block(block, block->context->own);
+    bool has_guards_listed = block->canaries.written == CG_IN_GUARDS;
     cg_block_retire(block);
     if (has_guards_listed)
         cg_backlog_flush(eviction.context->own);
@@ -82,7 +68,7 @@ static void give_back(const struct eviction *evictions, size_t count)
     }
 }
 
-/* `freeing` is the context that the program has just waited for; with NULL, any may be waited for. */
+/* cuMemFree waits for its context, so a busy context other than `freeing` is skipped. With NULL, none is. */
 static bool shrink(struct cg_freed_list *list, uint64_t limit, const struct cg_context *freeing)
 {
     bool any = false;
@@ -109,7 +95,7 @@ void cg_quarantine(struct cg_block *block, cg_stack_id stack)
 {
     struct cg_device *device = cg_device_of(block->device);
     /* A note for importers must not outlive its buffer. */
-    if (block->exported) {
+    if (block->kind == CG_BLOCK_DEVICE && block->shared.has_note) {
         struct cg_context_scope scope = cg_context_enter(block->context);
         cg_core.driver->cuMemsetD32Async(block->raw, 0, 1, block->context->own->handle);
         cg_context_leave(scope);
@@ -128,7 +114,7 @@ static void release_in_order(struct cg_block *block, struct cg_stream *stream)
 {
     uint64_t raw = block->raw;
     cg_block_set_stream(block, stream);
-    check_poison(block, stream);
+    cg_sweep_freed_block(block, stream);
     cg_block_retire(block);
     cg_backlog_flush(stream);
     struct cg_context_scope scope = cg_context_enter(stream->context);
@@ -142,7 +128,7 @@ static struct cg_stream *release_stream(const struct cg_block *block)
 {
     struct cg_stream *stream = block->stream;
     if (cg_stream_is_own(stream) || stream->context != block->context ||
-        stream->done >= cg_max(block->died, block->written_at))
+        stream->progress.done >= cg_max(block->died, block->canaries.written_at))
         return block->context->own;
     return cg_stream_takes_work(stream) ? stream : NULL;
 }
@@ -245,57 +231,4 @@ uint64_t cg_heap_pool_overhead(CUmemoryPool pool)
     }
     cg_unlock();
     return overhead;
-}
-
-uint32_t cg_quarantine_slice(struct cg_context *context, struct cg_poisoned_range ranges[CG_SWEEP_RANGES])
-{
-    /* Stream-ordered blocks are left out: they may be released while a queued sweep still names them. */
-    const struct cg_freed_list *list = &cg_device_of(context->device)->quarantine;
-    uint64_t at = context->slice_resumes_at, budget = SLICE_BYTES;
-    struct cg_block *block = list->count ? cg_allocation_at(at) : NULL;
-    /* The round goes from the newest to the oldest, as recent frees are the likeliest to be touched. */
-    if (!block || block->list != list || cg_core.last_free > context->slice_round_began) {
-        block = cg_freed_block(list->blocks.last);
-        at = 0;
-        context->slice_round_began = cg_core.tick;
-    }
-    uint32_t count = 0;
-    for (unsigned step = 0; block && budget && step < CG_SWEEP_RANGES; step++) {
-        struct cg_poisoned_range whole = cg_canaries_poisoned(block);
-        at = cg_max(at, whole.address);
-        if (block->context == context && may_be_damaged(block)) {
-            uint64_t size = cg_min(whole.address + whole.size - at, budget);
-            ranges[count++] = (struct cg_poisoned_range){at, size, block->serial, 0};
-            budget -= size;
-            at += size;
-            if (at < whole.address + whole.size)
-                break;
-        }
-        block = cg_freed_block(block->shelved.previous);
-        at = block ? block->low : 0;
-    }
-    context->slice_resumes_at = at;
-    return count;
-}
-
-void cg_quarantine_check_all(struct cg_context *context)
-{
-    struct cg_device *device = cg_device_of(context->device);
-    struct cg_freed_list *lists[] = {&device->quarantine, &device->ordered_quarantine};
-    struct cg_poisoned_range ranges[CG_SWEEP_RANGES];
-    uint32_t count = 0;
-    for (size_t index = 0; index < CG_COUNT(lists); index++) {
-        for (struct cg_link *link = lists[index]->blocks.first; link; link = link->next) {
-            const struct cg_block *block = cg_freed_block(link);
-            bool is_poisoned = cg_stream_is_own(block->stream) || block->stream->done >= block->written_at;
-            if (block->context == context && is_poisoned && may_be_damaged(block))
-                ranges[count++] = cg_canaries_poisoned(block);
-            if (count == CG_SWEEP_RANGES) {
-                cg_sweep_ranges(context->own, ranges, count);
-                count = 0;
-            }
-        }
-    }
-    if (count)
-        cg_sweep_ranges(context->own, ranges, count);
 }

@@ -1,16 +1,23 @@
 /* Freed buffers are poisoned and held back for a while, so that a late access finds no new owner there. */
 #pragma once
 
+#include "libguard/core/state/block.h"
 #include "libguard/core/state/context.h"
 
-/* The device has finished with the block. Drops the lock while it frees what no longer fits. */
+/* For a block that the device has finished with. Unlocks and relocks while it frees older ones that no longer fit. */
 void cg_quarantine(struct cg_block *block, cg_stack_id stack);
-/* For a free that follows `block->stream`. Never waits. */
+/* For a free in the order of `block->stream`. Never waits. */
 void cg_quarantine_in_order(struct cg_block *block, cg_stack_id stack);
-
-/* The next small part of the quarantine for a sweep to check; each call goes on where the last ended. */
-uint32_t cg_quarantine_slice(struct cg_context *context, struct cg_poisoned_range ranges[CG_SWEEP_RANGES]);
-/* Queues a check of all that the context holds, on our own stream. */
-void cg_quarantine_check_all(struct cg_context *context);
 /* Frees the stream-ordered memory that the context holds, which would outlive it. Its streams are idle. */
 void cg_quarantine_release_ordered(struct cg_context *context);
+
+/* The rest keep the quarantine out of the program's sight, and take the lock themselves. */
+
+/* Gives back all freed memory that we hold and may release now. Returns whether there was any. */
+bool cg_heap_release_held(void);
+/* The same for stream-ordered memory alone, which adds no wait for the program's work. */
+void cg_heap_release_held_by_pools(void);
+/* What cuMemGetInfo should say, given the driver's answer. */
+uint64_t cg_heap_free_bytes(uint64_t free_bytes, uint64_t total);
+/* The bytes of a pool that are in use only because of us. */
+uint64_t cg_heap_pool_overhead(CUmemoryPool pool);

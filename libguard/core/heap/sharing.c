@@ -1,11 +1,14 @@
 #include "libguard/core/heap/sharing.h"
 
+#include "libguard/core/heap/blocks.h"
 #include "libguard/core/mirror/backlog.h"
 #include "libguard/core/mirror/batch.h"
+#include "libguard/core/mirror/setup.h"
+#include "libguard/core/state/contexts.h"
 #include "libguard/core/state/core.h"
 #include "libguard/core/state/registry.h"
 
-/* In the null page, so never the driver's. */
+/* An address in the null page, which the driver never knows. */
 #define UNKNOWN_ADDRESS 256U
 #define NOTE_MAGIC 0x6472617567616475ULL
 
@@ -31,7 +34,7 @@ struct cg_view cg_view_of(uint64_t address)
         return view;
     cg_lock();
     const struct cg_block *block = cg_allocation_at(address);
-    if (block && block->died && cg_block_is_ours(block))
+    if (block && block->died && cg_kind_is_ours(block->kind))
         view.address = UNKNOWN_ADDRESS;
     else if (is_padded(block))
         view = (struct cg_view){address - block->start < block->size ? address : UNKNOWN_ADDRESS, true, block->start,
@@ -53,8 +56,10 @@ static void leave_note(struct cg_block *block)
 
     cg_block_set_canaries(block, CG_NO_CANARIES);
     cg_backlog_flush(context->own);
-    block->before -= sizeof note;
-    block->exported = true;
+    struct cg_placement placement = cg_block_placement(block);
+    placement.before -= sizeof note;
+    cg_block_place(block, placement);
+    block->shared.has_note = true;
     cg_block_set_canaries(block, CG_IN_GUARDS);
     cg_backlog_flush(context->own);
     struct cg_context_scope scope = cg_context_enter(context);
@@ -72,7 +77,7 @@ CUresult cg_ipc_export(CUipcMemHandle *handle, CUdeviceptr address, PFN_cuIpcGet
     if (result != CUDA_SUCCESS && block && block->kind == CG_BLOCK_FENCE)
         cg_notice(0, "a fenced buffer can't be shared through an IPC handle; run this program with fence=off");
     else if (result == CUDA_SUCCESS && block && block->kind == CG_BLOCK_DEVICE && block->context && block->before &&
-             !block->exported)
+             !block->shared.has_note)
         leave_note(block);
     cg_unlock();
     return result;
@@ -110,17 +115,14 @@ static struct cg_block *import(uint64_t raw, cg_stack_id stack)
     /* Another thread may have opened the same handle while the lock was released. */
     if (context->closed || imported_at(raw))
         return imported_at(raw);
-    struct cg_block *block = cg_block_new(CG_BLOCK_IMPORT, raw, size, stack);
-    if (!block)
-        return NULL;
-    block->context = context;
-    block->stream = context->own;
-    block->device = context->device;
+    struct cg_placement placement = cg_placement_exact(raw, size);
     if (note.magic == NOTE_MAGIC && note.check == check_of(note) && cg_range_holds(0, size, note.offset, note.size)) {
-        block->start += note.offset;
-        block->size = note.size;
+        placement.start += note.offset;
+        placement.size = note.size;
     }
-    cg_block_add(block);
+    struct cg_block *block = cg_block_new(CG_BLOCK_IMPORT, placement, context, stack);
+    if (block)
+        cg_block_add(block);
     return block;
 }
 
@@ -132,7 +134,7 @@ uint64_t cg_ipc_opened(uint64_t raw)
     if (!block)
         block = import(raw, stack);
     if (block)
-        block->imports++;
+        block->import_opens++;
     uint64_t start = block ? block->start : raw;
     cg_unlock();
     return start;
@@ -143,10 +145,10 @@ uint64_t cg_ipc_closing(uint64_t address)
     cg_stack_id stack = cg_stack_capture();
     cg_lock();
     struct cg_block *block = cg_allocation_at(address);
-    if (block && block->kind == CG_BLOCK_IMPORT && block->start == address && block->imports) {
+    if (block && block->kind == CG_BLOCK_IMPORT && block->start == address && block->import_opens) {
         address = block->raw;
         block->freed_stack = stack;
-        if (--block->imports == 0)
+        if (--block->import_opens == 0)
             cg_block_retire(block);
     }
     cg_unlock();

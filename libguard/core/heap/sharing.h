@@ -8,8 +8,8 @@
 #include "libguard/support/basics.h"
 
 struct cg_view {
-    uint64_t address;     /* to ask the driver about: one that it doesn't know if it wouldn't bare */
-    bool is_padded;       /* then the rest applies */
+    uint64_t address;     /* to ask the driver about; an unknown one if only our padding or quarantine is there */
+    bool is_padded;       /* if so, the members below are set */
     uint64_t start, size; /* the program's */
     uint64_t raw;
 };
@@ -19,5 +19,5 @@ struct cg_view cg_view_of(uint64_t address);
 CUresult cg_ipc_export(CUipcMemHandle *handle, CUdeviceptr address, PFN_cuIpcGetMemHandle_v4010 real);
 /* Given what the driver opened, the address that the exporting program knows as its buffer's start. */
 uint64_t cg_ipc_opened(uint64_t raw);
-/* The reverse. */
+/* Given that address, the one that the driver must close. */
 uint64_t cg_ipc_closing(uint64_t address);

@@ -1,45 +1,51 @@
 #include "libguard/core/mirror/batch.h"
 
+#include "libguard/core/mirror/markers.h"
+#include "libguard/core/mirror/own_kernels.h"
+#include "libguard/core/state/contexts.h"
 #include "libguard/core/state/core.h"
+#include "libguard/core/state/streams.h"
 
 void cg_stream_catch_up(struct cg_stream *stream)
 {
     const struct cg_driver *driver = cg_core.driver;
     struct cg_context *context = stream->context;
-    if (stream->caught_up == context->own_batches || stream == context->own || !cg_context_works(context))
+    if (stream->backlog.caught_up == context->updates.own_batches || stream == context->own ||
+        !cg_context_works(context))
         return;
     CUresult result = CUDA_SUCCESS;
-    if (context->own_batches_marked != context->own_batches)
-        result = driver->cuEventRecord(context->own_progress, context->own->handle);
+    if (context->updates.own_batches_marked != context->updates.own_batches)
+        result = driver->cuEventRecord(context->updates.own_progress, context->own->handle);
     if (!result)
-        result = driver->cuStreamWaitEvent(stream->handle, context->own_progress, 0);
-    stream->caught_up = context->own_batches_marked = context->own_batches;
+        result = driver->cuStreamWaitEvent(stream->handle, context->updates.own_progress, 0);
+    stream->backlog.caught_up = context->updates.own_batches_marked = context->updates.own_batches;
     cg_context_expect(context, result, "ordering a table update");
 }
 
 void cg_note_own_work(struct cg_stream *stream)
 {
     if (cg_stream_is_own(stream))
-        stream->context->own_batches++;
+        stream->context->updates.own_batches++;
     else
-        stream->last_work = stream->last_update = cg_next_tick();
+        cg_stream_note_work(stream, CG_OWN_WORK);
 }
 
 void cg_batch_end(struct cg_stream *stream)
 {
     struct cg_context *context = stream->context;
-    struct cg_batch_header *header = &context->batch.header;
+    struct cg_batch_header *header = &context->updates.batch.header;
+    CG_ASSERT(!header->count || context->updates.batch_stream == stream);
     if (header->count)
         cg_stream_catch_up(stream);
     if (header->count && cg_context_works(context)) {
         /* A small batch is the start of a large one, and the driver copies only as much as the kernel takes. */
         enum cg_own_kernel kernel = header->count <= CG_SMALL_BATCH ? CG_UPDATE_KERNEL : CG_LARGE_UPDATE_KERNEL;
-        header->mailbox = context->mailbox;
+        header->mailbox = context->mailbox.device;
         header->version++;
-        header->marker = (uint32_t)stream->owed_marker;
-        header->marker_at = stream->owed_marker ? cg_marker_address(context, stream->marker) : 0;
-        stream->owed_marker = 0;
-        CUresult result = cg_own_kernel_launch(kernel, 1, &context->batch, stream);
+        header->marker = (uint32_t)stream->marker.owed;
+        header->marker_at = stream->marker.owed ? cg_marker_address(context, stream->marker.slot) : 0;
+        stream->marker.owed = 0;
+        CUresult result = cg_own_kernel_launch(kernel, 1, &context->updates.batch, stream);
         cg_context_expect(context, result, "updating the table and the canaries");
         cg_note_own_work(stream);
     }
@@ -48,7 +54,9 @@ void cg_batch_end(struct cg_stream *stream)
 
 void cg_batch_add(struct cg_stream *stream, struct cg_op op)
 {
-    struct cg_large_batch *batch = &stream->context->batch;
+    struct cg_large_batch *batch = &stream->context->updates.batch;
+    CG_ASSERT(cg_lock_is_held && (!batch->header.count || stream->context->updates.batch_stream == stream));
+    stream->context->updates.batch_stream = stream;
     if (batch->header.count == CG_LARGE_BATCH)
         cg_batch_end(stream);
     batch->header.unlists_zones |= op.type == CG_OP_VERIFY;

@@ -1,9 +1,11 @@
 #include "libguard/core/mirror/canaries.h"
 
 #include "libguard/core/mirror/batch.h"
+#include "libguard/core/mirror/zone_list.h"
+#include "libguard/core/state/contexts.h"
 #include "libguard/core/state/core.h"
 
-/* Beyond this a kernel of its own is quicker than one warp. */
+/* One warp runs a fill op, so beyond this size the driver's memset is quicker. */
 #define LARGEST_FILL_OP (8 * CG_ZONE_LIMIT)
 
 static uint32_t zones_in(uint32_t bytes)
@@ -28,7 +30,7 @@ static struct cg_zone zone_of(const struct cg_block *block, uint32_t index)
 static void add_zone_ops(const struct cg_block *block, enum cg_op_type type)
 {
     for (uint32_t index = 0; index < zone_count(block); index++) {
-        uint64_t entry = cg_zone_slot_address(&block->context->zones, block->zone_slots[index]);
+        uint64_t entry = cg_zone_slot_address(&block->context->zones, block->canaries.zone_slots[index]);
         cg_batch_add(block->stream, (struct cg_op){.type = type, .target = entry, .zone = zone_of(block, index)});
     }
 }
@@ -36,30 +38,30 @@ static void add_zone_ops(const struct cg_block *block, enum cg_op_type type)
 static void return_slots(struct cg_block *block, uint32_t count)
 {
     while (count--)
-        cg_zone_slot_return(&block->context->zones, block->zone_slots[count]);
-    free(block->zone_slots);
-    block->zone_slots = NULL;
+        cg_zone_slot_return(&block->context->zones, block->canaries.zone_slots[count]);
+    free(block->canaries.zone_slots);
+    block->canaries.zone_slots = NULL;
 }
 
 static bool take_slots(struct cg_block *block)
 {
-    block->zone_slots = malloc(zone_count(block) * sizeof *block->zone_slots);
+    block->canaries.zone_slots = malloc(zone_count(block) * sizeof *block->canaries.zone_slots);
     uint32_t taken = 0;
-    while (block->zone_slots && taken < zone_count(block) &&
-           cg_zone_slot_take(block->context, &block->zone_slots[taken]))
+    while (block->canaries.zone_slots && taken < zone_count(block) &&
+           cg_zone_slot_take(block->context, &block->canaries.zone_slots[taken]))
         taken++;
     if (taken < zone_count(block))
         return_slots(block, taken);
-    return block->zone_slots != NULL;
+    return block->canaries.zone_slots != NULL;
 }
 
 void cg_canaries_verify_and_unlist(struct cg_block *block)
 {
-    if (block->written != CG_IN_GUARDS || block->wanted == CG_IN_GUARDS)
+    if (block->canaries.written != CG_IN_GUARDS || block->canaries.wanted == CG_IN_GUARDS)
         return;
     add_zone_ops(block, CG_OP_VERIFY);
     return_slots(block, zone_count(block));
-    block->written = CG_NO_CANARIES;
+    block->canaries.written = CG_NO_CANARIES;
 }
 
 /* `address` is a multiple of four. */
@@ -90,15 +92,14 @@ struct cg_poisoned_range cg_canaries_poisoned(const struct cg_block *block)
 
 void cg_canaries_write(struct cg_block *block)
 {
-    if (block->wanted == CG_THROUGHOUT) {
+    if (block->canaries.wanted == CG_THROUGHOUT) {
         struct cg_poisoned_range poisoned = cg_canaries_poisoned(block);
         fill(block, poisoned.address, poisoned.size);
-        block->written = CG_THROUGHOUT;
-    } else if (block->wanted == CG_IN_GUARDS && (block->zone_slots || take_slots(block))) {
+        block->canaries.written = CG_THROUGHOUT;
+    } else if (block->canaries.wanted == CG_IN_GUARDS && (block->canaries.zone_slots || take_slots(block))) {
         add_zone_ops(block, CG_OP_FILL);
-        block->written = CG_IN_GUARDS;
-        block->explained &= !block->damaged;
-        block->damaged = false;
+        block->canaries.written = CG_IN_GUARDS;
+        cg_block_set_blame(block, false, block->blame.explained && !block->blame.damaged);
     }
 }
 

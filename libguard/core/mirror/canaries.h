@@ -1,4 +1,4 @@
-/* The ops that write and check a block's canaries. Both add to the batch of the block's stream. */
+/* Adds the ops that write and check a block's canaries to the batch of the block's stream. */
 #pragma once
 
 #include "kernels/own_kernels_abi.h"

@@ -1,7 +1,10 @@
 #include "libguard/core/mirror/own_kernels.h"
 
-#include "libguard/core/state/context.h"
+#include "libguard/core/state/block.h"
+#include "libguard/core/state/contexts.h"
 #include "libguard/core/state/core.h"
+
+#define LARGEST_MEMORY_CHUNK (16 * CG_PAGE_SIZE)
 
 extern const unsigned char cg_kernel_image[];
 
@@ -19,12 +22,33 @@ CUresult cg_own_kernels_load(struct cg_context *context)
     CUmodule module;
     CUresult result = cg_core.driver->cuModuleLoadData(&module, cg_kernel_image);
     for (enum cg_own_kernel kernel = 0; !result && kernel < CG_OWN_KERNEL_COUNT; kernel++)
-        result = cg_core.driver->cuModuleGetFunction(&context->kernels[kernel], module, kernels[kernel].symbol);
+        result = cg_core.driver->cuModuleGetFunction(&context->updates.kernels[kernel], module, kernels[kernel].symbol);
     return result;
 }
 
 CUresult cg_own_kernel_launch(enum cg_own_kernel kernel, unsigned blocks, void *argument, struct cg_stream *stream)
 {
-    return cg_core.driver->cuLaunchKernel(stream->context->kernels[kernel], blocks, 1, 1, kernels[kernel].threads, 1, 1,
-                                          0, stream->handle, (void *[]){argument}, NULL);
+    return cg_core.driver->cuLaunchKernel(stream->context->updates.kernels[kernel], blocks, 1, 1,
+                                          kernels[kernel].threads, 1, 1, 0, stream->handle, (void *[]){argument}, NULL);
+}
+
+uint64_t cg_context_take_memory(struct cg_context *context, uint64_t size)
+{
+    const struct cg_driver *driver = cg_core.driver;
+    struct cg_range *spare = &context->memory.spare;
+    size = cg_round_up(size, CG_GRANULE);
+    if (spare->end - spare->start < size) {
+        uint64_t usual = cg_min(context->memory.taken / 4, LARGEST_MEMORY_CHUNK);
+        uint64_t chunk = cg_round_up(cg_max(size, usual), CG_PAGE_SIZE);
+        CUdeviceptr address;
+        if (driver->cuMemAlloc(&address, chunk) != CUDA_SUCCESS ||
+            !cg_context_expect(context, driver->cuMemsetD32Async(address, 0, chunk / 4, context->own->handle),
+                               "clearing memory"))
+            return 0;
+        context->updates.own_batches++;
+        context->memory.taken += chunk;
+        *spare = (struct cg_range){address, address + chunk};
+    }
+    spare->start += size;
+    return spare->start - size;
 }

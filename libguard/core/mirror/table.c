@@ -1,10 +1,12 @@
 #include "libguard/core/mirror/table.h"
 
 #include "libguard/core/mirror/batch.h"
+#include "libguard/core/mirror/own_kernels.h"
+#include "libguard/core/state/contexts.h"
 #include "libguard/core/state/core.h"
 #include "libguard/core/state/registry.h"
 
-/* A page takes the coarsest leaf that its boundaries allow. */
+/* A 2 MiB page with several owners gets a leaf of cells, as coarse as the boundaries between them allow. */
 static const unsigned cell_shifts[CG_LEAF_SIZES] = {16, 9, 4};
 #define USUAL_LEAF 1U
 #define FINEST_LEAF 2U
@@ -60,30 +62,30 @@ static int by_start(const void *left, const void *right)
 
 static void merge_stale_ranges(struct cg_stream *stream)
 {
-    struct cg_range *ranges = stream->stale.items;
-    if (stream->stale.count < 2)
+    struct cg_range *ranges = stream->backlog.stale.items;
+    if (stream->backlog.stale.count < 2)
         return;
-    qsort(ranges, stream->stale.count, sizeof *ranges, by_start);
+    qsort(ranges, stream->backlog.stale.count, sizeof *ranges, by_start);
     size_t last = 0;
-    for (size_t index = 1; index < stream->stale.count; index++) {
+    for (size_t index = 1; index < stream->backlog.stale.count; index++) {
         if (ranges[index].start <= ranges[last].end)
             ranges[last].end = cg_max(ranges[last].end, ranges[index].end);
         else
             ranges[++last] = ranges[index];
     }
-    stream->stale.count = last + 1;
+    stream->backlog.stale.count = last + 1;
 }
 
 static void note_stale(struct cg_stream *stream, uint64_t start, uint64_t end)
 {
     /* A program may allocate and free for ever without a launch. */
-    if (stream->stale.count == stream->stale.capacity) {
+    if (stream->backlog.stale.count == stream->backlog.stale.capacity) {
         merge_stale_ranges(stream);
-        (void)cg_vector_reserve(&stream->stale, stream->stale.count);
+        (void)cg_vector_reserve(&stream->backlog.stale, stream->backlog.stale.count);
     }
-    if (!cg_vector_push(&stream->stale, (struct cg_range){start, end}))
+    if (!cg_vector_push(&stream->backlog.stale, (struct cg_range){start, end}))
         cg_context_expect(stream->context, CUDA_ERROR_OUT_OF_MEMORY, "keeping the table");
-    stream->context->has_backlog = true;
+    stream->context->updates.has_backlog = true;
 }
 
 void cg_tables_note_change(uint64_t start, uint64_t end, struct cg_stream *stream)
@@ -95,7 +97,7 @@ void cg_tables_note_change(uint64_t start, uint64_t end, struct cg_stream *strea
     }
 }
 
-/* Only the stream that a free follows can paint it before the stream is known to have got there. */
+/* Until a freeing stream is known to have reached the free, only that stream may put it into the table. */
 static void note_earlier_free(const struct cg_block *block)
 {
     if (block->died)
@@ -123,9 +125,9 @@ static struct cg_bounds bounds_of(const struct update *update, const struct cg_b
     /* A free that another stream has yet to reach hasn't happened. */
     const struct cg_stream *stream = block->stream;
     bool free_is_pending =
-        stream && stream != update->stream && !cg_stream_is_own(stream) && stream->done < block->died;
+        stream && stream != update->stream && !cg_stream_is_own(stream) && stream->progress.done < block->died;
     /* A framework may free an object that another stream still has. */
-    free_is_pending |= block->framework_owned && block->may_be_in_use;
+    free_is_pending |= block->pool.framework_owned && block->order.may_be_in_use;
     return (struct cg_bounds){block->start, block->died && !free_is_pending ? block->start : cg_block_end(block)};
 }
 
@@ -238,8 +240,8 @@ static struct leaf *take_leaf(struct cg_context *context, uint64_t page, unsigne
 static bool is_in_place(const struct update *update, const struct leaf *leaf)
 {
     struct cg_mark writer = leaf->written_by;
-    return writer.stream &&
-           (writer.stream == update->stream || cg_stream_is_own(writer.stream) || writer.stream->done > writer.tick);
+    return writer.stream && (writer.stream == update->stream || cg_stream_is_own(writer.stream) ||
+                             writer.stream->progress.done > writer.tick);
 }
 
 static void write_mixed_page(struct update *update, uint64_t page, const struct cg_range *ranges, size_t count)
@@ -278,14 +280,14 @@ void cg_table_update(struct cg_stream *stream)
 {
     struct update update = {stream, &stream->context->table, {0}};
     merge_stale_ranges(stream);
-    const struct cg_range *ranges = stream->stale.items;
+    const struct cg_range *ranges = stream->backlog.stale.items;
     uint64_t page = 0, span_end = 0;
     const struct cg_block *block = NULL;
-    for (size_t index = 0; index < stream->stale.count; page++) {
+    for (size_t index = 0; index < stream->backlog.stale.count; page++) {
         page = cg_max(page, ranges[index].start >> CG_PAGE_SHIFT);
         uint64_t first = page << CG_PAGE_SHIFT, last = first + CG_PAGE_SIZE;
         size_t count = 1;
-        while (index + count < stream->stale.count && ranges[index + count].start < last)
+        while (index + count < stream->backlog.stale.count && ranges[index + count].start < last)
             count++;
         if (span_end <= first)
             block = cg_registry_span(first, &span_end);
@@ -298,5 +300,5 @@ void cg_table_update(struct cg_stream *stream)
         index += count - (ranges[index + count - 1].end > last);
     }
     end_page_run(&update);
-    stream->stale.count = 0;
+    stream->backlog.stale.count = 0;
 }

@@ -1,6 +1,6 @@
 #include "libguard/core/mirror/zone_list.h"
 
-#include "libguard/core/state/context.h"
+#include "libguard/core/mirror/own_kernels.h"
 
 #define FIRST_SEGMENT_SLOTS 65536U
 #define WORD_BITS 64U

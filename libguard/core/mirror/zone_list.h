@@ -1,17 +1,7 @@
-/* The slots of the device's list of guard zones. It grows by segments, as queued work holds addresses of entries. */
+/* Hands out the slots of the device's list of guard zones, which sweeps go through. */
 #pragma once
 
-#include "libguard/support/vector.h"
-
-#define CG_ZONE_SEGMENTS 12U
-
-struct cg_context;
-
-struct cg_zone_list {
-    uint64_t segments[CG_ZONE_SEGMENTS];
-    CG_VECTOR(uint64_t) taken; /* a bit for each slot, up to the last word with one set */
-    size_t first_word_with_room;
-};
+#include "libguard/core/state/context.h"
 
 /* Takes the lowest free slot, so that a sweep has few to skip. False when out of memory. */
 bool cg_zone_slot_take(struct cg_context *context, uint32_t *slot);

@@ -1,135 +1,161 @@
-/* One buffer that we know of. */
+/*
+ * A block is our record of one buffer. Anyone may read it. Each part is written only by the owner that its comment
+ * names, and the members outside the parts by block.c; the free and the name are added by whoever sees them.
+ */
 #pragma once
 
+#include "libguard/core/state/tick.h"
 #include "libguard/report/finding.h"
 #include "libguard/support/list.h"
-#include "libguard/support/vector.h"
 
 /* The driver spaces small allocations this far apart, and textures need this alignment. */
 #define CG_GRANULE 512U
 
 enum cg_block_kind {
-    /* We made these allocations, so we may have padded them. */
-    CG_BLOCK_DEVICE,
-    CG_BLOCK_MANAGED,
-    CG_BLOCK_POOL,
-    CG_BLOCK_FENCE,
-    /* These we only saw. */
-    CG_BLOCK_PINNED,
-    CG_BLOCK_REGISTERED,
-    CG_BLOCK_MAPPING,
-    CG_BLOCK_IMPORT,
-    CG_BLOCK_MODULE,
-    CG_BLOCK_GRAPH,
-    /* Part of another block. */
-    CG_BLOCK_PIECE,
+    CG_BLOCK_DEVICE,     /* cuMemAlloc and cuMemAllocPitch */
+    CG_BLOCK_MANAGED,    /* cuMemAllocManaged */
+    CG_BLOCK_POOL,       /* cuMemAllocAsync and cuMemAllocFromPoolAsync */
+    CG_BLOCK_FENCE,      /* mapped by us next to an unmapped page, for the `fence` option */
+    CG_BLOCK_PINNED,     /* cuMemHostAlloc */
+    CG_BLOCK_REGISTERED, /* cuMemHostRegister */
+    CG_BLOCK_MAPPING,    /* cuMemMap */
+    CG_BLOCK_IMPORT,     /* another process's or API's memory */
+    CG_BLOCK_MODULE,     /* a __device__ variable */
+    CG_BLOCK_GRAPH,      /* a graph's allocation node */
+    CG_BLOCK_PIECE,      /* an object that a pool, such as PyTorch's, carved out of another block */
 };
 
 enum cg_canaries { CG_NO_CANARIES, CG_IN_GUARDS, CG_THROUGHOUT };
 
+struct cg_context;
 struct cg_kernel;
 
 /* The latest work on one stream that was given a buffer. */
 struct cg_use {
     struct cg_stream *stream;
-    uint64_t tick;
+    cg_tick tick;
     const struct cg_kernel *kernel; /* NULL for a copy or a fill */
     cg_stack_id stack;
     bool certain; /* false for a word inside a larger argument, which may be leftover padding */
 };
 
-/* Freed blocks that still have their memory, oldest first. */
+/* Freed blocks whose memory or addresses we still hold, oldest first. */
 struct cg_freed_list {
     struct cg_list blocks;
     uint64_t bytes, count;
 };
 
-struct cg_block {
-    struct cg_block *left, *right; /* in the registry */
-    uint64_t low, high;            /* all that belongs to it: guard zones, slack and fence pages too */
-    uint32_t serial;
-    enum cg_block_kind kind;
-    struct cg_block **link; /* the registry's pointer to it */
-    uint64_t start, size;   /* what the program asked for */
-    uint64_t raw, raw_size; /* what the driver gave */
-    uint32_t before, after; /* canary bytes on each side */
+/* Where a new block lies. The members are those of struct cg_block. */
+struct cg_placement {
+    uint64_t low, high, start, size, raw, raw_size;
+    uint32_t before, after;
+};
 
+struct cg_block {
+    struct cg_block *left, *right, **link; /* in the registry's tree; `link` is NULL while it isn't registered */
+    uint64_t low, high;                    /* all that belongs to it: guard zones, slack and fence pages too */
+    uint32_t serial;                       /* tells apart blocks at one address, and chooses the canary's value */
+    enum cg_block_kind kind;
+    uint64_t start, size;       /* what the program asked for */
+    uint64_t raw, raw_size;     /* what the driver gave */
+    uint32_t before, after;     /* bytes of guard zone on each side */
     struct cg_context *context; /* NULL once that is gone, and for memory that belongs to none */
-    struct cg_stream *stream;   /* that its changes follow: the context's own unless it is stream-ordered */
-    uint64_t born, died;        /* ticks; `died` is 0 while it lives */
-    uint64_t written_at;        /* when its canaries last changed */
-    uint64_t overhead;          /* device memory that padding costs */
+    struct cg_stream *stream;   /* in whose order its changes reach the device; set by mirror/backlog.c */
+    cg_tick born, died;         /* `died` is 0 while it lives */
     int device;
     cg_stack_id stack, freed_stack;
     char *name;
 
-    enum cg_canaries wanted, written;
-    struct cg_link backlog;     /* in its stream's, while `queued` */
-    uint32_t *zone_slots;       /* while its guards are written */
-    struct cg_freed_list *list; /* that holds it after its free, or NULL */
-    struct cg_link shelved;
-
-    CG_VECTOR(struct cg_use) uses;
-    uint64_t handle;  /* a fence's physical memory, or a global's module */
-    uint32_t imports; /* how often an imported block is open */
-    int32_t unfreed;  /* while a graph's launch is gone through: its allocations here, less its frees */
-
-    bool queued, registered;
-    bool freeing;       /* a free of it is waiting for the device */
-    bool damaged;       /* its canaries are known to be spoilt */
-    bool explained;     /* a reported write accounts for any damage */
-    bool may_be_in_use; /* its free may overtake work on another stream */
-    bool has_had_pieces;
-    bool exported;        /* its front guard starts with a note for importers */
-    bool framework_owned; /* frameworks keep memory until the process ends, so it is never a leak */
-    bool replayed;        /* graphs reuse its memory behind the pool's back, so it has no pieces */
-    bool peers_write;     /* as in a symmetric heap */
-    bool unmapped;        /* a freed fence that keeps only its addresses */
+    struct { /* mirror/ */
+        enum cg_canaries wanted, written;
+        cg_tick written_at;
+        uint32_t *zone_slots; /* its entries in the device's list of guard zones, while those are written */
+        struct cg_link link;  /* in its stream's backlog, while `queued` */
+        bool queued;
+    } canaries;
+    struct {            /* block.c */
+        bool damaged;   /* its canaries are known to be overwritten, and that has been dealt with */
+        bool explained; /* a write that was already reported accounts for any damage */
+    } blame;
+    struct { /* order.c */
+        CG_VECTOR(struct cg_use) uses;
+        bool may_be_in_use; /* its free may overtake work on another stream */
+    } order;
+    struct { /* heap/ */
+        struct cg_freed_list *list;
+        struct cg_link link;
+        uint64_t overhead; /* device memory that its padding costs */
+        bool freeing;      /* a free of it is waiting for the device */
+    } held;
+    struct { /* heap/ */
+        bool has_had_pieces;
+        bool replayed;        /* graph replays reuse its memory without calling the pool, so it gets no pieces */
+        bool framework_owned; /* frameworks keep memory until the process ends, so it is never a leak */
+        bool peers_write;     /* other processes write to it, as in NVSHMEM's symmetric heap */
+    } pool;
+    union { /* heap/; `kind` says which applies */
+        struct {
+            bool has_note; /* its front guard zone starts with a note for importers */
+        } shared;
+        struct {
+            uint64_t pages; /* the handle of the physical memory */
+            bool unmapped;  /* it was freed, and keeps only its addresses */
+        } fence;
+        const void *global_module;
+        uint32_t import_opens;
+        int32_t graph_unfreed; /* the allocation nodes that have run at this address, less the free nodes */
+    };
 };
+
+/* Exactly these bytes, with no guard zones. */
+struct cg_placement cg_placement_exact(uint64_t start, uint64_t size);
+/* `context` may be NULL. Returns NULL when out of memory. */
+struct cg_block *cg_block_new(enum cg_block_kind kind, struct cg_placement placement, struct cg_context *context,
+                              cg_stack_id stack);
+void cg_block_destroy(struct cg_block *block);
+struct cg_placement cg_block_placement(const struct cg_block *block);
+/* A registered block may only shrink, and keeps its `start` and `low`. */
+void cg_block_place(struct cg_block *block, struct cg_placement placement);
+/* Its context is gone, and the canaries with it. */
+void cg_block_forget_context(struct cg_block *block);
+/* The block as a finding shows it. For NULL, the buffer is unknown. */
+struct cg_buffer cg_block_buffer(const struct cg_block *block);
+
+static inline void cg_block_set_blame(struct cg_block *block, bool damaged, bool explained)
+{
+    block->blame.damaged = damaged;
+    block->blame.explained = explained;
+}
+
+/* A bad write into its guard zones or its freed bytes has been reported, so a sweep need not report that again. */
+static inline void cg_block_explain_damage(struct cg_block *block)
+{
+    block->blame.explained = true;
+}
 
 static inline uint64_t cg_block_end(const struct cg_block *block)
 {
     return block->start + block->size;
 }
 
-static inline bool cg_block_is_ours(const struct cg_block *block)
+static inline struct cg_block *cg_freed_block(struct cg_link *link)
 {
-    return block->kind <= CG_BLOCK_FENCE;
+    return CG_ITEM_OF(link, struct cg_block, held.link);
+}
+
+/* After its free, such a block is poisoned and held back, so nothing else can have its address. */
+static inline bool cg_kind_is_quarantined(enum cg_block_kind kind)
+{
+    return kind == CG_BLOCK_DEVICE || kind == CG_BLOCK_MANAGED || kind == CG_BLOCK_POOL;
+}
+
+/* We made the allocation for the program, so we may have padded it. The other kinds we only saw. */
+static inline bool cg_kind_is_ours(enum cg_block_kind kind)
+{
+    return cg_kind_is_quarantined(kind) || kind == CG_BLOCK_FENCE;
 }
 
 static inline bool cg_range_holds(uint64_t start, uint64_t size, uint64_t address, uint64_t length)
 {
     return address - start <= size && length <= size - (address - start);
-}
-
-static inline struct cg_buffer cg_block_buffer(const struct cg_block *block)
-{
-    if (!block)
-        return (struct cg_buffer){0};
-    return (struct cg_buffer){true,        block->died != 0, block->start,      block->size,
-                              block->name, block->stack,     block->freed_stack};
-}
-
-static inline struct cg_block *cg_freed_block(struct cg_link *link)
-{
-    return CG_ITEM_OF(link, struct cg_block, shelved);
-}
-
-static inline void cg_freed_list_add(struct cg_freed_list *list, struct cg_block *block)
-{
-    cg_list_append(&list->blocks, &block->shelved);
-    list->bytes += block->raw_size;
-    list->count++;
-    block->list = list;
-}
-
-static inline void cg_freed_list_remove(struct cg_block *block)
-{
-    struct cg_freed_list *list = block->list;
-    if (!list)
-        return;
-    cg_list_remove(&list->blocks, &block->shelved);
-    list->bytes -= block->raw_size;
-    list->count--;
-    block->list = NULL;
 }

@@ -1,87 +1,114 @@
-/* What we keep in each of the program's contexts: a stream, our kernels, the table, the zone list and the records. */
+/*
+ * What we keep for each of the program's contexts. Anyone may read it, and each part is written only by the owner that
+ * its comment names.
+ */
 #pragma once
 
 #include "kernels/own_kernels_abi.h"
-#include "libguard/core/mirror/own_kernels.h"
-#include "libguard/core/mirror/table.h"
-#include "libguard/core/mirror/zone_list.h"
 #include "libguard/core/state/stream.h"
 #include "libguard/support/map.h"
 
 #define CG_MARKERS 1024
-/* This one holds the cg_kernel_args.marker of the last kernel that a graph began. */
-#define CG_GRAPH_MARKER 0
+#define CG_LEAF_SIZES 3
+#define CG_ZONE_SEGMENTS 12U
 
-/* Mapped into the device, so that it can be read after the context has faulted. */
+enum cg_own_kernel { CG_SWEEP_KERNEL, CG_UPDATE_KERNEL, CG_LARGE_UPDATE_KERNEL, CG_OWN_KERNEL_COUNT };
+
+/* Host memory that the device writes to. Unlike device memory, it can still be read after the context has faulted. */
 struct cg_host_mailbox {
     struct cg_device_record records[CG_RECORD_SLOTS];
     struct cg_device_record suspects[CG_SUSPECT_SLOTS];
-    uint32_t markers[CG_MARKERS]; /* the tick of a stream's last launch known to have ended */
+    uint32_t markers[CG_MARKERS];
 };
 
-struct cg_binding;
+/* The device's copy of the registry, which checked kernels read. kernels/checks_abi.h has its layout. */
+struct cg_table {
+    uint64_t pages, labels; /* on the device; 0 if there is no table */
+    bool in_use;            /* it stays empty until the first launch that reads it */
+    uint32_t *tags;         /* the host's copy of each slot's tag */
+    struct cg_map leaves;   /* by page + 1 */
+    struct cg_list spare_leaves[CG_LEAF_SIZES];
+    unsigned finest_leaves;
+    cg_tick leaf_rewritten_at; /* our own stream then wrote a whole leaf, perhaps ahead of the program's streams */
+};
 
-/* Never freed: after `closed` it holds nothing. */
-// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there are few, so members are grouped by purpose
+/* The device's list of guard zones. Queued work holds the addresses of entries, so it grows by adding segments. */
+struct cg_zone_list {
+    uint64_t segments[CG_ZONE_SEGMENTS];
+    CG_VECTOR(uint64_t) taken; /* a bit for each slot, up to the last word with one set */
+    size_t first_word_with_room;
+};
+
+/* It is never freed, so a pointer to it survives a release of the lock. After `closed` it holds nothing. */
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there are few, so members are grouped by owner
 struct cg_context {
     struct cg_context *next;
     CUcontext handle;
     int device;
-    unsigned attachments; /* cuCtxAttach calls that no cuCtxDetach has matched */
-    bool closed, closing;
-    bool faulted;
-    bool degraded; /* something of ours failed here, so canaries and table can't be kept up */
     bool checks_managed_memory;
+    unsigned attachments;      /* cuCtxAttach calls that no cuCtxDetach has matched */
+    bool closing, closed;      /* the program's call that ends it has begun, or has succeeded */
+    bool faulted;              /* the driver refuses all further work in it */
+    bool degraded;             /* a call of ours failed, so its canaries and table are no longer kept current */
+    CUresult unreported_fault; /* until findings/fault.c has blamed a launch for it */
 
     CG_VECTOR(struct cg_stream *) streams;
-    struct cg_stream *own, *legacy;
+    struct cg_stream *own, *legacy; /* cudaguard's stream, and the legacy default stream */
     struct cg_map per_thread_streams;
-    uint64_t last_kernel; /* tick */
+    cg_tick last_kernel;
 
-    CUfunction kernels[CG_OWN_KERNEL_COUNT];
-    struct cg_large_batch batch; /* being gathered */
-    bool has_backlog;            /* on any of its streams */
-    CUevent own_progress;
-    uint64_t own_batches, own_batches_marked;
-    bool own_stream_is_blocked;       /* we gave up waiting for our own stream, and haven't seen it idle since */
-    bool sweep_is_under_way;          /* on our own stream, and nothing waits for it */
-    struct cg_stream *ordered_stream; /* the first to get stream-ordered upkeep */
-    bool several_ordered_streams;
-
-    struct cg_range spare_memory; /* zeroed device memory not yet handed out */
-    uint64_t memory_taken;
-    struct cg_table table;
-    struct cg_zone_list zones;
-
-    struct cg_mailbox mailbox;
-    struct cg_host_mailbox *host;
-    uint32_t records_read, canary_records_read, canary_record_limit;
-    bool marker_taken[CG_MARKERS];
-    uint64_t slice_resumes_at, slice_round_began; /* an address in the quarantine, and a tick */
-    unsigned routine_sweeps;
-    struct cg_mark last_bad_access; /* the latest launch in which a check failed */
-
-    struct cg_map bound_modules;
-    CG_VECTOR(struct cg_binding) bindings;
-    uint32_t site_count;
-    struct cg_map site_findings; /* by site + 1 */
-    CG_VECTOR(uint32_t) sites_to_read;
+    struct { /* mirror/ */
+        CUfunction kernels[CG_OWN_KERNEL_COUNT];
+        struct cg_large_batch batch; /* being gathered, for `batch_stream` */
+        const struct cg_stream *batch_stream;
+        bool has_backlog;     /* on any of its streams */
+        CUevent own_progress; /* recorded on our own stream after `own_batches_marked` of its `own_batches` */
+        uint64_t own_batches, own_batches_marked;
+        struct cg_stream *ordered_stream; /* the first of the program's streams to carry updates */
+        bool several_ordered_streams;
+    } updates;
+    struct {                   /* mirror/ */
+        struct cg_range spare; /* zeroed device memory that is not in use yet */
+        uint64_t taken;
+    } memory;
+    struct { /* mirror/ */
+        struct cg_mailbox device;
+        struct cg_host_mailbox *host;
+        bool marker_taken[CG_MARKERS];
+    } mailbox;
+    struct cg_table table;     /* mirror/ */
+    struct cg_zone_list zones; /* mirror/ */
+    struct {                   /* mirror/ */
+        struct cg_map bound_modules;
+        CG_VECTOR(struct cg_binding) bindings;
+        uint32_t count;
+        struct cg_map findings;      /* by site + 1 */
+        CG_VECTOR(uint32_t) to_read; /* those whose counters are to be read and reset */
+    } sites;
+    struct {                       /* mirror/ */
+        uint64_t slice_resumes_at; /* the address in the quarantine that the next sweep starts from */
+        cg_tick slice_round_began;
+        unsigned routine_count;
+        uint32_t record_limit; /* as in the last struct cg_sweep */
+    } sweeps;
+    struct {                        /* findings/ */
+        bool own_stream_is_blocked; /* we gave up waiting for it, and haven't seen it idle since */
+        bool sweep_is_under_way;    /* on our own stream, and nothing waits for it */
+    } waits;
+    struct { /* findings/ */
+        uint32_t read, canaries_read;
+        struct cg_mark last_bad_access; /* the latest launch in which a check failed */
+    } records;
 };
-
-/* The open ones. */
-extern struct cg_context *cg_contexts;
-
-/* These set up a context that is new to us. NULL if there is none, or no memory. */
-struct cg_context *cg_context_current(void);
-struct cg_context *cg_context_of(CUcontext handle);
-/* Only one that we know. */
-struct cg_context *cg_context_find(CUcontext handle);
-/* The driver has destroyed it, and its blocks are forgotten. */
-void cg_context_close(struct cg_context *context);
 
 static inline bool cg_context_works(const struct cg_context *context)
 {
     return context && !context->closed && !context->faulted && !context->degraded;
+}
+
+static inline bool cg_stream_is_own(const struct cg_stream *stream)
+{
+    return stream == stream->context->own;
 }
 
 static inline bool cg_context_is_busy(const struct cg_context *context)
@@ -91,25 +118,3 @@ static inline bool cg_context_is_busy(const struct cg_context *context)
             return true;
     return false;
 }
-
-static inline uint64_t cg_marker_address(const struct cg_context *context, int slot)
-{
-    return context->mailbox.records + offsetof(struct cg_host_mailbox, markers) + (unsigned)slot * sizeof(uint32_t);
-}
-
-/* For a call that canaries or the table depend on: a failure degrades the context. Returns whether it succeeded. */
-bool cg_context_expect(struct cg_context *context, CUresult result, const char *what);
-
-/* Zeroed device memory that lasts as long as the context, usable once a stream has caught up with its own; or 0. */
-uint64_t cg_context_take_memory(struct cg_context *context, uint64_t size);
-
-/* Brackets our driver calls: makes the context current, and lifts the limits of the program's captures. */
-struct cg_context_scope {
-    bool pushed, relaxed;
-    CUstreamCaptureMode mode;
-};
-
-struct cg_context_scope cg_context_enter(const struct cg_context *context);
-/* Only makes the context current, for a call that stands for one of the program's. */
-struct cg_context_scope cg_context_enter_as_program(const struct cg_context *context);
-void cg_context_leave(struct cg_context_scope scope);

@@ -1,36 +1,42 @@
 #include "libguard/core/state/core.h"
 
-#include "libguard/core/state/device.h"
-
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
+#include <unistd.h>
 
 struct cg_core cg_core;
-struct cg_device cg_devices[CG_MAX_DEVICES];
+CG_THREAD_LOCAL bool cg_lock_is_held;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static atomic_bool stop_is_due;
 
 void cg_lock(void)
 {
     pthread_mutex_lock(&lock);
+    cg_lock_is_held = true;
 }
 
 void cg_unlock(void)
 {
+    CG_ASSERT(cg_lock_is_held);
+    cg_lock_is_held = false;
     pthread_mutex_unlock(&lock);
+}
+
+void cg_assertion_failed(const char *function, const char *condition)
+{
+    static atomic_bool has_failed;
+    if (!atomic_exchange(&has_failed, true))
+        dprintf(STDERR_FILENO, "cudaguard: internal error in %s, so findings may be wrong: expected %s\n", function,
+                condition);
 }
 
 cg_finding_handle cg_submit(const struct cg_finding *finding)
 {
-    if (cg_core.pauses || stop_is_due)
+    CG_ASSERT(cg_lock_is_held);
+    if (cg_core.pauses || cg_core.stop_is_due)
         return 0;
     cg_finding_handle handle = cg_report_finding(finding);
-    stop_is_due = cg_report_wants_stop();
+    cg_core.stop_is_due = cg_report_wants_stop();
     return handle;
-}
-
-bool cg_stop_is_due(void)
-{
-    return atomic_load_explicit(&stop_is_due, memory_order_relaxed);
 }

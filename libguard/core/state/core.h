@@ -1,6 +1,10 @@
-/* What every part of the core shares. Functions of the core need its lock held unless their header says otherwise. */
+/*
+ * What every part of the core shares: the driver, the options, the clock and the one lock. The functions that the shim
+ * calls, in heap/ and calls/, take the lock. All others expect it to be held, and say so if they unlock and relock.
+ */
 #pragma once
 
+#include "libguard/core/state/tick.h"
 #include "libguard/driver/driver.h"
 #include "libguard/options/options.h"
 #include "libguard/report/report.h"
@@ -8,24 +12,31 @@
 struct cg_core {
     const struct cg_driver *driver;
     struct cg_options options;
-    uint64_t tick;                  /* orders everything that the program has asked for */
-    uint64_t last_free;             /* tick */
-    _Atomic unsigned open_captures; /* changed under the lock */
-    unsigned pauses;
+    cg_tick tick;      /* the latest one taken */
+    cg_tick last_free; /* of a buffer that we allocated; lets repeated checks for freed memory be skipped */
+    unsigned pauses;   /* findings are dropped while this isn't 0 */
     uint64_t buffers_guarded, buffers_unguarded, degraded_contexts;
+    /* These change under the lock, and are also read without it. */
+    _Atomic unsigned open_captures;
+    _Atomic bool has_had_context, has_unreported_fault, stop_is_due;
 };
 
 extern struct cg_core cg_core;
+extern CG_THREAD_LOCAL bool cg_lock_is_held;
 
 void cg_lock(void);
 void cg_unlock(void);
 
-static inline uint64_t cg_next_tick(void)
+/* A broken invariant is our bug, and no reason to end the user's program: it is printed once, and fails our tests. */
+#define CG_ASSERT(condition) ((condition) ? (void)0 : cg_assertion_failed(__func__, #condition))
+__attribute__((cold)) void cg_assertion_failed(const char *function, const char *condition);
+
+static inline cg_tick cg_next_tick(void)
 {
+    CG_ASSERT(cg_lock_is_held);
     return ++cg_core.tick;
 }
 
-/* Hands a finding to the report, unless checks are paused. */
+/* Hands a finding to the report, unless checks are paused. Sets `stop_is_due` if the options want the process to end.
+ */
 cg_finding_handle cg_submit(const struct cg_finding *finding);
-/* Whether an error has asked for the process to end. Needs no lock. */
-bool cg_stop_is_due(void);

@@ -1,4 +1,4 @@
-/* What the contexts of one GPU share. */
+/* What the contexts of one GPU share: the memory that we hold back there, and its primary context. */
 #pragma once
 
 #include "libguard/core/state/block.h"
@@ -7,7 +7,7 @@
 
 #define CG_MAX_DEVICES 64
 
-/* Physical memory that a fence gave up. */
+/* The physical memory of a freed fence, kept for the next one. */
 struct cg_spare_pages {
     uint64_t handle, size;
 };
@@ -16,13 +16,13 @@ struct cg_spare_pages {
 struct cg_device {
     uint64_t memory;                   /* in all; 0 until it is first needed */
     uint64_t overhead, overhead_limit; /* memory spent on padding */
-    bool has_reported_free_memory;     /* the program was told how much is free */
+    bool has_reported_free_memory;     /* the program has called cuMemGetInfo */
 
     struct cg_freed_list quarantine;         /* freed by cuMemFree, which waits for the device */
     struct cg_freed_list ordered_quarantine; /* freed in stream order */
     bool has_pools;
 
-    struct cg_map spare_fences; /* mapped size to the list of such fences, freed in stream order */
+    struct cg_map spare_fences; /* by mapped size: a list of fences that were freed in stream order */
     struct cg_freed_list unmapped_fences;
     CG_VECTOR(struct cg_spare_pages) spare_pages;
     uint64_t spare_page_bytes, page_size;

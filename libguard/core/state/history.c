@@ -19,7 +19,7 @@ struct cg_past_block cg_block_as_past(const struct cg_block *block)
                                   .stack = block->stack,
                                   .freed_stack = block->freed_stack,
                                   .kind = block->kind,
-                                  .is_reported = block->damaged || block->explained};
+                                  .is_reported = block->blame.damaged || block->blame.explained};
 }
 
 struct cg_buffer cg_past_buffer(const struct cg_past_block *past)
@@ -35,7 +35,7 @@ void cg_history_add(const struct cg_block *block)
     *past = cg_block_as_past(block);
     if (!past->died)
         past->died = cg_next_tick();
-    /* The history is larger than the cache. */
+    /* The history is larger than the CPU's cache, so the next entry is fetched ahead of its use. */
     __builtin_prefetch(&history[(added + 1) % HISTORY_LENGTH], 1);
 }
 

@@ -4,12 +4,13 @@
 #include "libguard/core/state/block.h"
 
 struct cg_past_block {
-    uint64_t start, size, born, died;
+    uint64_t start, size;
+    cg_tick born, died;
     struct cg_stream *stream;
     uint32_t serial;
     cg_stack_id stack, freed_stack;
     enum cg_block_kind kind;
-    bool is_reported; /* damage to it was reported, or explained */
+    bool is_reported; /* damage to its canaries was reported, or a reported write explains it */
 };
 
 struct cg_past_block cg_block_as_past(const struct cg_block *block);

@@ -3,6 +3,7 @@
 
 #include "libguard/core/state/context.h"
 #include "libguard/modules/modules.h"
+#include "libguard/stack/stack.h"
 
 #define CG_MAX_POINTERS 16U
 
@@ -10,7 +11,7 @@
 struct cg_kernel_args {
     struct cg_kernel *kernel;
     cg_stack_id stack;
-    uint32_t marker; /* what a graph writes just before it, or 0 */
+    uint32_t marker; /* the progress marker that a graph writes just before this kernel, or 0 */
     bool checked;
     uint8_t pointer_count;
     uint16_t whole_parameters;            /* a bit for each pointer that is a parameter by itself */
@@ -18,7 +19,7 @@ struct cg_kernel_args {
     uint64_t pointers[CG_MAX_POINTERS];
 };
 
-/* The kernels of a graph. Launches share it, and may outlive the graph. */
+/* The kernels of an executable graph. The log's entries share this, and may outlive the graph. */
 struct cg_graph_kernels {
     unsigned references;
     bool may_have_more;                   /* it has nodes that we don't look into: conditions, events, host functions */
@@ -26,15 +27,15 @@ struct cg_graph_kernels {
 };
 
 struct cg_launch {
-    uint64_t tick; /* 0 for one that failed */
+    cg_tick tick; /* 0 for one that failed */
     struct cg_stream *stream;
-    struct cg_graph_kernels *graph; /* or NULL, and then `call` applies */
+    struct cg_graph_kernels *graph; /* or NULL, and then `args` applies */
     bool leaves_marker;
     bool is_open;               /* its thread is in the driver, and will come back to it */
     struct cg_kernel_args args; /* of a graph, only the stack */
 };
 
-/* The place for a new launch, whose `call` is left to the caller. It takes a reference to `graph`. */
+/* The place for a new launch, whose `args` is left to the caller. It takes a reference to `graph`. */
 struct cg_launch *cg_launch_log_add(struct cg_stream *stream, struct cg_graph_kernels *graph);
 void cg_graph_kernels_release(struct cg_graph_kernels *kernels);
 
@@ -51,33 +52,15 @@ bool cg_launch_log_next(struct cg_launch_cursor *cursor);
 
 static inline bool cg_launch_may_be_running(const struct cg_launch *launch)
 {
-    /* A wait that ends while the launch is still on its way to the driver says nothing of it. */
-    return launch->is_open || launch->tick > launch->stream->done;
+    /* Another thread's sync may return before the driver has even queued an open launch. */
+    return launch->is_open || launch->tick > launch->stream->progress.done;
 }
 
-/* Whether it can touch memory without a check. */
+/* Whether the kernel can touch memory without a check. */
 static inline bool cg_may_access_unchecked(const struct cg_kernel_args *args)
 {
     return !args->checked || args->kernel->unchecked_instructions;
 }
 
-/* Whether it was given a pointer into, or to the end of, this buffer. */
+/* Whether the kernel was given a pointer into, or to the end of, this buffer. */
 bool cg_kernel_was_given(const struct cg_kernel_args *args, uint64_t start, uint64_t size);
-
-/* Launches to show in a finding, with their pointers resolved. */
-#define CG_MAX_SUSPECTS 16U
-
-struct cg_suspect_list {
-    struct cg_suspect suspects[CG_MAX_SUSPECTS];
-    struct cg_pointer_argument arguments[CG_MAX_SUSPECTS][CG_MAX_POINTERS];
-    const struct cg_kernel *kernels[CG_MAX_SUSPECTS];
-    size_t count;
-    bool overflowed;
-};
-
-/* The one list, emptied. It is too large for the stack of someone else's thread. */
-struct cg_suspect_list *cg_suspects_begin(void);
-/* Leaves out a repeat of the same kernel from the same place. */
-void cg_suspects_add(struct cg_suspect_list *list, const struct cg_launch *launch, const struct cg_kernel_args *args);
-/* Lists them in the finding, and names the kernel and its stack where there is no doubt. */
-void cg_suspects_show(const struct cg_suspect_list *list, struct cg_finding *finding);

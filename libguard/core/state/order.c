@@ -1,17 +1,8 @@
 #include "libguard/core/state/order.h"
 
-#include "libguard/core/findings/ended_streams.h"
-#include "libguard/core/mirror/backlog.h"
 #include "libguard/core/state/core.h"
 #include "libguard/core/state/registry.h"
-#include "libguard/modules/modules.h"
-
-struct event {
-    struct cg_context *context;
-    struct cg_mark mark;
-    cg_clock follows;
-    bool is_opaque; /* it comes after a wait that we couldn't follow */
-};
+#include "libguard/core/state/streams.h"
 
 static struct cg_map events;
 static bool is_tracked;
@@ -28,7 +19,7 @@ bool cg_order_is_tracked(void)
 
 static bool is_done(struct cg_mark mark)
 {
-    return mark.tick <= mark.stream->done;
+    return mark.tick <= mark.stream->progress.done;
 }
 
 static bool add_mark(cg_clock *clock, struct cg_mark mark)
@@ -53,22 +44,21 @@ static void follow(struct cg_stream *stream, struct cg_mark mark, const cg_clock
 {
     if (mark.stream == stream)
         return;
-    stream->follows_changed_at = cg_next_tick();
-    is_opaque |= !add_mark(&stream->follows, mark);
+    stream->order.follows_changed_at = cg_next_tick();
+    is_opaque |= !add_mark(&stream->order.follows, mark);
     CG_VECTOR_EACH (earlier, clock)
-        is_opaque |= !add_mark(&stream->follows, *earlier);
+        is_opaque |= !add_mark(&stream->order.follows, *earlier);
     if (is_opaque)
-        stream->last_opaque_wait = cg_core.tick;
+        stream->order.last_opaque_wait = cg_core.tick;
 }
 
 static void follow_tail(struct cg_stream *stream, struct cg_stream *other)
 {
     if (cg_stream_is_busy(other))
-        follow(stream, (struct cg_mark){other, other->last_work}, &other->follows,
-               other->last_opaque_wait > other->done);
+        follow(stream, (struct cg_mark){other, other->progress.last_work}, &other->order.follows,
+               other->order.last_opaque_wait > other->progress.done);
 }
 
-/* The legacy stream and the blocking streams wait for each other. */
 void cg_order_note_wait(struct cg_stream *stream)
 {
     struct cg_context *context = stream->context;
@@ -85,69 +75,42 @@ void cg_order_note_work(struct cg_stream *stream)
         follow_tail(stream, stream->context->legacy);
     else if (is_tracked)
         cg_order_note_wait(stream);
-    stream->last_work = cg_next_tick();
+    cg_stream_note_work(stream, CG_OTHER_WORK);
 }
 
-static void signal_followed(const struct cg_stream *stream)
+void cg_order_note_signal_through(struct cg_mark mark)
 {
-    CG_VECTOR_EACH (earlier, &stream->follows)
-        earlier->stream->last_signal = cg_max(earlier->stream->last_signal, earlier->tick);
+    mark.stream->order.last_signal = cg_max(mark.stream->order.last_signal, mark.tick);
 }
 
 void cg_order_note_signal(struct cg_stream *stream)
 {
-    stream->last_signal = cg_core.tick;
-    signal_followed(stream);
+    stream->order.last_signal = cg_core.tick;
+    CG_VECTOR_EACH (earlier, &stream->order.follows)
+        cg_order_note_signal_through(*earlier);
 }
 
-static void reach(struct cg_mark mark, const cg_clock *clock)
+void cg_order_note_opaque_wait(struct cg_stream *stream)
 {
-    mark.stream->done = cg_max(mark.stream->done, mark.tick);
-    CG_VECTOR_EACH (earlier, clock) {
-        struct cg_stream *other = earlier->stream;
-        /* Order through the legacy stream is noted before the work that makes it is queued, so a mark taken from
-         * there may be early. That excuses a free, but memory that our kernels still touch is not reused on its word.
-         */
-        if (mark.stream != mark.stream->context->legacy && other->blocking && other->last_update > other->done)
-            other->last_signal = cg_max(other->last_signal, earlier->tick);
-        else
-            other->done = cg_max(other->done, earlier->tick);
-    }
+    stream->order.last_opaque_wait = cg_core.tick;
 }
 
-void cg_order_stream_reached(struct cg_stream *stream, uint64_t tick)
+const struct cg_event *cg_event_find(CUevent handle)
 {
-    /* If another thread has used the stream since, the clock may hold marks that the wait didn't cover. */
-    static const cg_clock none;
-    bool is_covered = cg_max(stream->last_work, stream->follows_changed_at) <= tick;
-    reach((struct cg_mark){stream, tick}, is_covered ? &stream->follows : &none);
-    if (!is_covered)
-        signal_followed(stream);
+    return cg_map_get(&events, (uintptr_t)handle);
 }
 
-struct cg_context *cg_order_event_context(CUevent handle)
+void cg_event_forget(CUevent handle)
 {
-    const struct event *event = cg_map_get(&events, (uintptr_t)handle);
-    return event && !event->context->closed ? event->context : NULL;
-}
-
-void cg_order_event_reached(CUevent handle)
-{
-    const struct event *event = cg_map_get(&events, (uintptr_t)handle);
-    reach(event->mark, &event->follows);
-}
-
-static void forget_event(CUevent handle)
-{
-    struct event *event = cg_map_remove(&events, (uintptr_t)handle);
+    struct cg_event *event = cg_map_remove(&events, (uintptr_t)handle);
     if (event)
         cg_vector_free(&event->follows);
     free(event);
 }
 
-static struct event *event_for(CUevent handle)
+static struct cg_event *event_for(CUevent handle)
 {
-    struct event *event = cg_map_get(&events, (uintptr_t)handle);
+    struct cg_event *event = cg_map_get(&events, (uintptr_t)handle);
     if (!event && (event = calloc(1, sizeof *event)) && !cg_map_put(&events, (uintptr_t)handle, event)) {
         free(event);
         return NULL;
@@ -155,104 +118,28 @@ static struct event *event_for(CUevent handle)
     return event;
 }
 
-/* The stream, if the work that the program is about to queue on it is real and not captured. */
-static struct cg_stream *working_stream(CUstream handle)
+void cg_order_note_record(CUevent handle, struct cg_stream *stream)
 {
-    struct cg_stream *stream = cg_stream_of(handle);
-    return stream && !cg_stream_is_capturing(stream) ? stream : NULL;
+    struct cg_event *event = event_for(handle);
+    cg_order_note_work(stream);
+    if (!event)
+        return;
+    event->context = stream->context;
+    event->mark = (struct cg_mark){stream, stream->progress.last_work};
+    event->is_opaque = stream->order.last_opaque_wait > stream->progress.done;
+    event->follows.count = 0;
+    CG_VECTOR_EACH (earlier, &stream->order.follows)
+        event->is_opaque |= !add_mark(&event->follows, *earlier);
 }
 
-void cg_event_recording(CUevent handle, CUstream stream_handle)
+void cg_order_note_event_wait(CUevent handle, struct cg_stream *stream)
 {
-    cg_lock();
-    struct cg_stream *stream = working_stream(stream_handle);
-    struct event *event = stream ? event_for(handle) : NULL;
-    if (stream) {
-        /* Whoever waits for the event may use the stream's new buffers, and overwrite its old ones. */
-        cg_backlog_flush(stream);
-        cg_order_note_work(stream);
-    }
-    if (event) {
-        event->context = stream->context;
-        event->mark = (struct cg_mark){stream, stream->last_work};
-        event->is_opaque = stream->last_opaque_wait > stream->done;
-        event->follows.count = 0;
-        CG_VECTOR_EACH (earlier, &stream->follows)
-            event->is_opaque |= !add_mark(&event->follows, *earlier);
-    } else {
-        forget_event(handle);
-    }
-    cg_unlock();
-}
-
-void cg_event_awaited(CUevent handle, CUstream stream_handle)
-{
-    cg_lock();
-    struct cg_stream *stream = working_stream(stream_handle);
-    const struct event *event = cg_map_get(&events, (uintptr_t)handle);
-    if (stream) {
-        cg_order_note_work(stream);
-        if (event)
-            follow(stream, event->mark, &event->follows, event->is_opaque);
-        else
-            stream->last_opaque_wait = cg_core.tick;
-    }
-    cg_unlock();
-}
-
-void cg_event_destroyed(CUevent handle)
-{
-    cg_lock();
-    forget_event(handle);
-    cg_unlock();
-}
-
-void cg_stream_gets_opaque_work(CUstream handle, unsigned kinds)
-{
-    cg_lock();
-    struct cg_stream *stream = working_stream(handle);
-    if (stream) {
-        cg_backlog_flush(stream);
-        cg_order_note_work(stream);
-        if (kinds & CG_WORK_SIGNALS)
-            cg_order_note_signal(stream);
-        if (kinds & CG_WORK_WAITS)
-            stream->last_opaque_wait = cg_core.tick;
-    }
-    cg_unlock();
-}
-
-void cg_stream_destroying(CUstream handle)
-{
-    cg_lock();
-    bool is_default = !handle || handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD;
-    struct cg_stream *stream = is_default ? NULL : cg_stream_of(handle);
-    if (stream) {
-        if (cg_stream_takes_work(stream)) {
-            cg_backlog_flush(stream);
-            cg_stream_record_end(stream);
-        }
-        cg_stream_forget_handle(stream);
-        cg_streams_tidy(stream->context);
-    }
-    cg_unlock();
-}
-
-void cg_capture_beginning(CUstream handle)
-{
-    cg_lock();
-    const struct cg_stream *stream = cg_stream_of(handle);
-    if (stream && cg_context_works(stream->context))
-        cg_backlog_flush_all(stream->context);
-    cg_core.open_captures++;
-    cg_unlock();
-}
-
-void cg_capture_ended(void)
-{
-    cg_lock();
-    cg_core.open_captures -= cg_core.open_captures > 0;
-    cg_unlock();
+    const struct cg_event *event = cg_event_find(handle);
+    cg_order_note_work(stream);
+    if (event)
+        follow(stream, event->mark, &event->follows, event->is_opaque);
+    else
+        cg_order_note_opaque_wait(stream);
 }
 
 void cg_order_note_use(uint64_t address, struct cg_use use)
@@ -260,83 +147,32 @@ void cg_order_note_use(uint64_t address, struct cg_use use)
     struct cg_block *block = cg_allocation_at(address);
     if (!block || block->died || address - block->start >= block->size)
         return;
-    /* A kernel that can write where the host reads may be telling it that it has finished. */
+    /* A kernel that was given host-visible memory may set a flag there, which the host polls in place of a sync. */
     if (block->kind == CG_BLOCK_PINNED || block->kind == CG_BLOCK_REGISTERED || block->kind == CG_BLOCK_MANAGED)
         cg_order_note_signal(use.stream);
-    if (!cg_block_is_ours(block) || !block->stream || cg_stream_is_own(block->stream))
+    if (!cg_kind_is_ours(block->kind) || !block->stream || cg_stream_is_own(block->stream))
         return;
-    CG_VECTOR_EACH (earlier, &block->uses) {
-        if (earlier->stream == use.stream || earlier->tick <= earlier->stream->done) {
+    CG_VECTOR_EACH (earlier, &block->order.uses) {
+        if (earlier->stream == use.stream || earlier->tick <= earlier->stream->progress.done) {
             *earlier = use;
             return;
         }
     }
-    (void)cg_vector_push(&block->uses, use);
+    (void)cg_vector_push(&block->order.uses, use);
 }
 
-static bool comes_after(const struct cg_stream *stream, const struct cg_use *use)
+bool cg_order_follows_use(const struct cg_stream *stream, const struct cg_use *use)
 {
-    if (use->stream == stream || use->tick <= use->stream->done)
+    if (use->stream == stream || use->tick <= use->stream->progress.done)
         return true;
-    CG_VECTOR_EACH (mark, &stream->follows)
+    CG_VECTOR_EACH (mark, &stream->order.follows)
         if (mark->stream == use->stream && mark->tick >= use->tick)
             return true;
     return false;
 }
 
-static void report_unordered_free(const struct cg_block *block, const struct cg_use *use, bool is_sure,
-                                  cg_stack_id stack)
+void cg_order_note_free(struct cg_block *block, bool may_be_in_use)
 {
-    struct cg_finding finding = {
-        .severity = is_sure ? CG_SEVERITY_ERROR : CG_SEVERITY_WARNING,
-        .kind = CG_KIND_USE_AFTER_FREE,
-        .detector = CG_DETECTOR_API,
-        .space = CG_SPACE_GLOBAL,
-        .device = block->device,
-        .api = "cuMemFreeAsync",
-        .mangled = use->kernel ? use->kernel->mangled : NULL,
-        .library = use->kernel ? use->kernel->library : NULL,
-        .stack = use->stack,
-        .allocation = cg_block_buffer(block),
-        .note = "This work was given the buffer on one stream, and nothing orders the free on another stream after "
-                "it. Record an event after the work, and have the freeing stream wait for that event.",
-    };
-    finding.allocation.freed = true;
-    finding.allocation.freed_stack = stack;
-    cg_submit(&finding);
-}
-
-void cg_order_check_free(struct cg_block *block, struct cg_stream *stream, cg_stack_id stack)
-{
-    cg_order_note_work(stream);
-    CG_VECTOR_EACH (use, &block->uses) {
-        if (comes_after(stream, use))
-            continue;
-        /* Poison would turn a race that the program usually wins into a wrong result, or spoil a correct one. */
-        block->may_be_in_use = true;
-        if (use->stream->last_signal >= use->tick || stream->last_opaque_wait >= use->tick)
-            continue;
-        block->explained = true;
-        report_unordered_free(block, use, use->certain, stack);
-    }
-    cg_vector_free(&block->uses);
-}
-
-void cg_all_streams_get_opaque_work(void)
-{
-    cg_lock();
-    for (struct cg_context *context = cg_contexts; context; context = context->next) {
-        if (cg_context_works(context))
-            cg_backlog_flush_all(context);
-        CG_VECTOR_EACH (stream, &context->streams)
-            (*stream)->last_signal = cg_core.tick;
-    }
-    cg_unlock();
-}
-
-bool cg_capture_is_open_on(CUstream handle)
-{
-    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-    return cg_core.driver->cuStreamIsCapturing(handle, &status) == CUDA_SUCCESS &&
-           status != CU_STREAM_CAPTURE_STATUS_NONE;
+    block->order.may_be_in_use = may_be_in_use;
+    cg_vector_free(&block->order.uses);
 }

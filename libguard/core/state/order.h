@@ -1,40 +1,44 @@
 /*
- * Which work is ordered before which, by streams, events and the host's waits. It tells how far each stream has come,
- * and finds a stream-ordered free that doesn't follow a use on another stream.
+ * Which work is ordered before which, by streams and events. It tells how far other streams must have come when one is
+ * seen to finish, and whether a stream-ordered free follows the buffer's uses on other streams.
  */
 #pragma once
 
+#include "libguard/core/state/block.h"
 #include "libguard/core/state/context.h"
 
-/* Order between streams is followed only from the first stream-ordered allocation on. */
+/* The latest recording of one of the program's events. */
+struct cg_event {
+    struct cg_context *context;
+    struct cg_mark mark;
+    cg_clock follows;
+    bool is_opaque; /* it comes after a wait that we couldn't follow */
+};
+
+/* Uses of buffers, and the order through the legacy stream, are tracked only from the first stream-ordered allocation.
+ */
 void cg_order_track(void);
 bool cg_order_is_tracked(void);
 
-/* The program has queued work on it, or is about to wait for it. */
+/* The program has queued work on the stream, or is about to wait for it. Either may wait for the legacy stream, or,
+ * on the legacy stream, for the blocking ones. */
 void cg_order_note_work(struct cg_stream *stream);
 void cg_order_note_wait(struct cg_stream *stream);
-/* Its work may tell others, in a way that we can't follow, that it and all that it follows have finished. */
+/* The stream may tell others, in a way that we can't follow, that its work so far has finished, with all that this
+ * work waits for. The second function says so of one mark alone. */
 void cg_order_note_signal(struct cg_stream *stream);
-/* The host has seen it finish everything that it was given before `tick`. */
-void cg_order_stream_reached(struct cg_stream *stream, uint64_t tick);
+void cg_order_note_signal_through(struct cg_mark mark);
+/* The stream may wait for others in a way that we can't follow. */
+void cg_order_note_opaque_wait(struct cg_stream *stream);
 
-struct cg_context *cg_order_event_context(CUevent handle);
-void cg_order_event_reached(CUevent handle);
+void cg_order_note_record(CUevent handle, struct cg_stream *stream);
+void cg_order_note_event_wait(CUevent handle, struct cg_stream *stream);
+/* NULL if we didn't see its latest recording. */
+const struct cg_event *cg_event_find(CUevent handle);
+void cg_event_forget(CUevent handle);
 
-/* `use.stream` is the stream and `use.tick` the tick of work that was given `address`. */
+/* The work that `use` describes was given `address`. */
 void cg_order_note_use(uint64_t address, struct cg_use use);
-void cg_order_check_free(struct cg_block *block, struct cg_stream *stream, cg_stack_id stack);
-
-/* These take the lock themselves. */
-void cg_event_recording(CUevent handle, CUstream stream_handle);
-void cg_event_awaited(CUevent handle, CUstream stream_handle);
-void cg_event_destroyed(CUevent handle);
-/* Work that we don't look into: it may tell others how far the stream has come, or wait for them, or both. */
-enum cg_opaque_work { CG_WORK_SIGNALS = 1, CG_WORK_WAITS = 2 };
-void cg_stream_gets_opaque_work(CUstream handle, unsigned kinds);
-void cg_all_streams_get_opaque_work(void);
-void cg_stream_destroying(CUstream handle);
-/* Around the calls that begin and end a capture. */
-void cg_capture_beginning(CUstream handle);
-void cg_capture_ended(void);
-bool cg_capture_is_open_on(CUstream handle);
+/* Whether the stream's next work is sure to start after the use has ended. */
+bool cg_order_follows_use(const struct cg_stream *stream, const struct cg_use *use);
+void cg_order_note_free(struct cg_block *block, bool may_be_in_use);

@@ -8,31 +8,6 @@
 static struct cg_tree allocations, pieces;
 static _Atomic uint64_t lowest = UINT64_MAX, highest;
 
-struct cg_block *cg_block_new(enum cg_block_kind kind, uint64_t start, uint64_t size, cg_stack_id stack)
-{
-    static uint32_t serial;
-    /* glibc's calloc goes without the thread's cache, and a framework makes a block for nearly every launch. */
-    struct cg_block *block = malloc(sizeof *block);
-    if (!block)
-        return NULL;
-    *block = (struct cg_block){.kind = kind};
-    block->low = block->start = block->raw = start;
-    block->size = block->raw_size = size;
-    block->high = start + size;
-    block->serial = ++serial;
-    block->born = cg_next_tick();
-    block->stack = stack;
-    return block;
-}
-
-void cg_block_destroy(struct cg_block *block)
-{
-    cg_vector_free(&block->uses);
-    free(block->zone_slots);
-    free(block->name);
-    free(block);
-}
-
 static struct cg_tree *layer_of(const struct cg_block *block)
 {
     return block->kind == CG_BLOCK_PIECE ? &pieces : &allocations;
@@ -40,8 +15,8 @@ static struct cg_tree *layer_of(const struct cg_block *block)
 
 void cg_registry_insert(struct cg_block *block)
 {
+    CG_ASSERT(cg_lock_is_held && !block->link);
     cg_tree_insert(layer_of(block), block);
-    block->registered = true;
     if (block->low < lowest)
         lowest = block->low;
     if (block->high > highest)
@@ -50,8 +25,8 @@ void cg_registry_insert(struct cg_block *block)
 
 void cg_registry_remove(struct cg_block *block)
 {
+    CG_ASSERT(cg_lock_is_held && block->link);
     cg_tree_remove(layer_of(block), block);
-    block->registered = false;
 }
 
 struct cg_block *cg_allocation_from(uint64_t address)

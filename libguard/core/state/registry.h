@@ -1,23 +1,18 @@
-/* Every buffer in the process, by address: allocations, and on top of them the pieces that pools carve out. */
+/* Every block in the process, by address, in two layers: allocations, and the pieces that pools carve out of them. */
 #pragma once
 
 #include "libguard/core/state/block.h"
 #include "libguard/core/state/stream.h"
 
-/* A block that spans exactly its bytes and belongs to no context. NULL when out of memory. */
-struct cg_block *cg_block_new(enum cg_block_kind kind, uint64_t start, uint64_t size, cg_stack_id stack);
-/* For a block that is neither registered nor queued. */
-void cg_block_destroy(struct cg_block *block);
-
-/* Nothing of the same layer may overlap it. */
+/* No block of the same layer may overlap it. */
 void cg_registry_insert(struct cg_block *block);
 void cg_registry_remove(struct cg_block *block);
 
-/* The one whose whole range holds `address`, or NULL. */
+/* The block that has `address` between its `low` and `high`, or NULL. */
 struct cg_block *cg_allocation_at(uint64_t address);
 struct cg_block *cg_piece_at(uint64_t address);
 struct cg_block *cg_block_at(uint64_t address); /* the piece if there is one */
-/* The same, or else the next one above. */
+/* The block that has `address`, or else the next one above it. */
 struct cg_block *cg_allocation_from(uint64_t address);
 struct cg_block *cg_piece_from(uint64_t address);
 /* As cg_block_at; `*end` is where the answer next changes. */

@@ -1,68 +1,56 @@
-/* What we know of each stream: how far its work has come, and the upkeep that waits to follow it. */
+/* What we know of one stream. Anyone may read it, and each part is written only by the owner that its comment names. */
 #pragma once
 
-#include "libguard/core/state/block.h"
+#include "libguard/core/state/tick.h"
 #include "libguard/driver/driver.h"
+#include "libguard/support/list.h"
 
 struct cg_range {
     uint64_t start, end;
 };
 
-/* The work of `stream` up to `tick`. */
-struct cg_mark {
-    struct cg_stream *stream;
-    uint64_t tick;
-};
-
-typedef CG_VECTOR(struct cg_mark) cg_clock;
-
+/* Blocks and marks may point to it after its handle is destroyed, so the object is reused, and never freed. */
 struct cg_stream {
     struct cg_context *context;
     CUstream handle;
     uint64_t thread; /* for a per-thread default stream, its thread's number; else 0 */
-    bool blocking, destroyed, has_pieces;
+    bool blocking;   /* it and the legacy default stream wait for each other */
+    bool destroyed;
+    bool has_pieces; /* a pool allocates objects in its order */
 
-    /* Ticks. */
-    uint64_t last_work, last_kernel, last_update;
-    uint64_t last_unchecked_kernel; /* one that can write without a check */
-    uint64_t done;                  /* the host has seen this much finish */
-    uint64_t sweep_queued_through;  /* a sweep that follows this much was queued */
-    uint64_t sweep_read_through;    /* and its records were read */
-
-    CUevent trace; /* ours, behind its work up to `traced` */
-    uint64_t traced;
-
-    cg_clock follows; /* the work of other streams that is ordered before its next */
-    uint64_t follows_changed_at;
-    uint64_t last_signal; /* it may have told others of its progress in a way that we can't follow */
-    uint64_t last_opaque_wait;
-
-    struct cg_list backlog;           /* blocks whose canaries are to change */
-    CG_VECTOR(struct cg_range) stale; /* where the table is behind the registry */
-    size_t owed_guards;               /* blocks in the backlog that wait for theirs */
-    bool owes_check;                  /* the backlog checks memory that the stream's next work may overwrite */
-    uint64_t caught_up;               /* with this batch of the context's own stream */
-    int marker;                       /* its slot among the context's, or -1 */
-    uint64_t owed_marker;             /* the tick to write there before its next launch, or 0 */
-    uint64_t last_started;            /* after a fault: no launch later than this can have begun */
+    struct {                           /* streams.c */
+        cg_tick last_work;             /* of any kind, the program's or ours */
+        cg_tick last_kernel;           /* the program's */
+        cg_tick last_unchecked_kernel; /* one that can write without a check */
+        cg_tick last_update;           /* ours */
+        cg_tick done;                  /* the host has seen this much finish */
+        cg_tick sweep_queued_through;  /* a sweep that runs after this much has been queued */
+        cg_tick sweep_read_through;    /* and that sweep's records have been read */
+    } progress;
+    struct {              /* order.c */
+        cg_clock follows; /* the work of other streams that must end before its next work starts */
+        cg_tick follows_changed_at;
+        cg_tick last_signal;      /* it may have told others how far it has come, in a way that we can't follow */
+        cg_tick last_opaque_wait; /* it may have waited for others in such a way */
+    } order;
+    struct {                              /* mirror/: changes that the device hasn't been sent yet */
+        struct cg_list blocks;            /* whose canaries are to change */
+        CG_VECTOR(struct cg_range) stale; /* where the bounds table differs from the registry */
+        size_t owed_guards;               /* how many of the blocks wait for their guard zones */
+        bool owes_check;                  /* a block's last check must run before the stream's next work reuses it */
+        uint64_t caught_up;               /* it waits for this many batches of the context's own stream */
+    } backlog;
+    struct {          /* mirror/ */
+        int slot;     /* among the context's progress markers, or -1 */
+        cg_tick owed; /* to write there before its next launch, or 0 */
+    } marker;
+    struct {           /* findings/ended_streams.c */
+        CUevent event; /* ours; it completes when the stream's work up to `tick` has */
+        cg_tick tick;
+    } end;
 };
-
-/* Stream 0 is resolved by the caller. NULL if there is no current context, the handle is bad, or memory is short. */
-struct cg_stream *cg_stream_of(CUstream handle);
-struct cg_stream *cg_stream_new(struct cg_context *context, CUstream handle);
-
-/* True also when the question itself is refused, as for the legacy stream beside a capture. */
-bool cg_stream_is_capturing(const struct cg_stream *stream);
-/* Whether this thread can queue work of ours on it now. */
-bool cg_stream_takes_work(const struct cg_stream *stream);
-bool cg_stream_is_own(const struct cg_stream *stream);
 
 static inline bool cg_stream_is_busy(const struct cg_stream *stream)
 {
-    return stream->last_work > stream->done;
+    return stream->progress.last_work > stream->progress.done;
 }
-
-/* Its handle may come again. Blocks and marks may still point to it, so the object is reused, and never freed. */
-void cg_stream_forget_handle(struct cg_stream *stream);
-void cg_streams_recycle_idle(struct cg_context *context);
-void cg_streams_close(struct cg_context *context);

@@ -1,108 +1,48 @@
-#include "libguard/core/state/stream.h"
+#include "libguard/core/state/streams.h"
 
-#include "libguard/core/calls/runtime.h"
-#include "libguard/core/findings/ended_streams.h"
-#include "libguard/core/state/context.h"
 #include "libguard/core/state/core.h"
 
-#include <pthread.h>
+CG_THREAD_LOCAL uint64_t cg_thread_number;
 
 static struct cg_map by_handle;
 static CG_VECTOR(struct cg_stream *) spare;
 
-static uint64_t thread_number(void)
+struct cg_stream *cg_stream_find(const struct cg_context *context, CUstream handle)
 {
-    static uint64_t threads;
-    static CG_THREAD_LOCAL uint64_t number;
-    if (!number)
-        number = ++threads;
-    return number;
+    if (handle == CU_STREAM_PER_THREAD)
+        return cg_thread_number ? cg_map_get(&context->per_thread_streams, cg_thread_number) : NULL;
+    return !handle || handle == CU_STREAM_LEGACY ? context->legacy : cg_map_get(&by_handle, (uintptr_t)handle);
 }
 
-struct cg_stream *cg_stream_new(struct cg_context *context, CUstream handle)
+/* Blocks and marks that still point to the object from its earlier life find their work done. */
+static void reset_progress(struct cg_stream *stream)
+{
+    stream->progress.done = stream->progress.sweep_queued_through = stream->progress.sweep_read_through = cg_core.tick;
+}
+
+static bool remember_handle(struct cg_stream *stream)
+{
+    static uint64_t threads;
+    if (!stream->handle || stream->handle == CU_STREAM_LEGACY)
+        return true;
+    if (stream->handle != CU_STREAM_PER_THREAD)
+        return cg_map_put(&by_handle, (uintptr_t)stream->handle, stream);
+    stream->thread = cg_thread_number = cg_thread_number ? cg_thread_number : ++threads;
+    return cg_map_put(&stream->context->per_thread_streams, stream->thread, stream);
+}
+
+struct cg_stream *cg_stream_new(struct cg_context *context, CUstream handle, bool blocking)
 {
     if (!cg_vector_reserve(&context->streams, 1))
         return NULL;
     struct cg_stream *stream = spare.count ? spare.items[--spare.count] : malloc(sizeof *stream);
     if (!stream)
         return NULL;
-    /* Whatever still points here from an earlier life finds its work done. */
-    uint64_t now = cg_core.tick;
-    *stream = (struct cg_stream){.context = context, .handle = handle, .marker = -1};
-    stream->done = stream->sweep_queued_through = stream->sweep_read_through = now;
+    *stream = (struct cg_stream){.context = context, .handle = handle, .blocking = blocking, .marker = {.slot = -1}};
+    reset_progress(stream);
     context->streams.items[context->streams.count++] = stream;
-    return stream;
-}
-
-static void thread_is_ending(void *number)
-{
-    if (!cg_runtime_enter())
-        return;
-    cg_lock();
-    for (struct cg_context *context = cg_contexts; context; context = context->next) {
-        struct cg_stream *stream = cg_map_get(&context->per_thread_streams, (uintptr_t)number);
-        if (stream)
-            cg_stream_forget_handle(stream);
-    }
-    cg_unlock();
-    cg_runtime_leave(CUDA_SUCCESS);
-}
-
-static void watch_for_end_of_thread(void)
-{
-    static pthread_key_t key;
-    static bool has_key;
-    has_key = has_key || pthread_key_create(&key, thread_is_ending) == 0;
-    if (has_key)
-        pthread_setspecific(key, (void *)(uintptr_t)thread_number());
-}
-
-static struct cg_stream *per_thread_stream(struct cg_context *context)
-{
-    struct cg_stream *stream = cg_map_get(&context->per_thread_streams, thread_number());
-    if (stream)
-        return stream;
-    cg_streams_tidy(context);
-    if (!(stream = cg_stream_new(context, CU_STREAM_PER_THREAD)))
-        return NULL;
-    watch_for_end_of_thread();
-    stream->thread = thread_number();
-    stream->blocking = true;
-    stream->destroyed = !cg_map_put(&context->per_thread_streams, stream->thread, stream);
+    stream->destroyed = !remember_handle(stream);
     return stream->destroyed ? NULL : stream;
-}
-
-static struct cg_stream *open_stream(CUstream handle)
-{
-    CUcontext owner;
-    if (cg_core.driver->cuStreamGetCtx(handle, &owner) != CUDA_SUCCESS)
-        return NULL;
-    struct cg_context *context = cg_context_of(owner);
-    struct cg_stream *stream = context ? cg_stream_new(context, handle) : NULL;
-    if (!stream)
-        return NULL;
-    unsigned flags = 0;
-    cg_core.driver->cuStreamGetFlags(handle, &flags);
-    stream->blocking = !(flags & CU_STREAM_NON_BLOCKING);
-    stream->destroyed = !cg_map_put(&by_handle, (uintptr_t)handle, stream);
-    return stream->destroyed ? NULL : stream;
-}
-
-struct cg_stream *cg_stream_of(CUstream handle)
-{
-    if (handle && handle != CU_STREAM_LEGACY && handle != CU_STREAM_PER_THREAD) {
-        struct cg_stream *stream = cg_map_get(&by_handle, (uintptr_t)handle);
-        return stream ? stream : open_stream(handle);
-    }
-    struct cg_context *context = cg_context_current();
-    if (!context)
-        return NULL;
-    return handle == CU_STREAM_PER_THREAD ? per_thread_stream(context) : context->legacy;
-}
-
-bool cg_stream_is_own(const struct cg_stream *stream)
-{
-    return stream == stream->context->own;
 }
 
 bool cg_stream_is_capturing(const struct cg_stream *stream)
@@ -116,7 +56,7 @@ bool cg_stream_is_capturing(const struct cg_stream *stream)
 
 bool cg_stream_takes_work(const struct cg_stream *stream)
 {
-    return !stream->destroyed && (!stream->thread || stream->thread == thread_number()) &&
+    return !stream->destroyed && (!stream->thread || stream->thread == cg_thread_number) &&
            !cg_stream_is_capturing(stream);
 }
 
@@ -131,38 +71,44 @@ void cg_stream_forget_handle(struct cg_stream *stream)
     stream->destroyed = true;
 }
 
-static void recycle(struct cg_stream *stream)
+void cg_stream_recycle(struct cg_stream *stream)
 {
     cg_stream_forget_handle(stream);
-    if (stream->marker >= 0)
-        stream->context->marker_taken[stream->marker] = false;
-    if (stream->trace && !stream->context->closed)
-        cg_core.driver->cuEventDestroy(stream->trace);
-    cg_vector_free(&stream->follows);
-    cg_vector_free(&stream->stale);
-    stream->done = stream->sweep_queued_through = stream->sweep_read_through = cg_core.tick;
+    if (stream->end.event && !stream->context->closed)
+        cg_core.driver->cuEventDestroy(stream->end.event);
+    cg_vector_free(&stream->order.follows);
+    cg_vector_free(&stream->backlog.stale);
+    reset_progress(stream);
     (void)cg_vector_push(&spare, stream);
 }
 
-void cg_streams_recycle_idle(struct cg_context *context)
+cg_tick cg_stream_note_work(struct cg_stream *stream, enum cg_work work)
 {
-    size_t kept = 0;
-    for (size_t index = 0; index < context->streams.count; index++) {
-        struct cg_stream *stream = context->streams.items[index];
-        bool unswept = stream->last_kernel > stream->sweep_queued_through && cg_core.options.verify != CG_VERIFY_EXIT;
-        if (stream->destroyed && !cg_stream_is_busy(stream) && !unswept && !stream->has_pieces &&
-            !stream->backlog.first && !stream->stale.count)
-            recycle(stream);
-        else
-            context->streams.items[kept++] = stream;
-    }
-    context->streams.count = kept;
+    cg_tick tick = stream->progress.last_work = cg_next_tick();
+    if (work == CG_OWN_WORK)
+        stream->progress.last_update = tick;
+    if (work == CG_KERNEL_WORK)
+        stream->progress.last_kernel = stream->context->last_kernel = tick;
+    return tick;
 }
 
-void cg_streams_close(struct cg_context *context)
+void cg_stream_note_unchecked_kernel(struct cg_stream *stream)
 {
-    CG_VECTOR_EACH (stream, &context->streams)
-        recycle(*stream);
-    cg_vector_free(&context->streams);
-    cg_map_free(&context->per_thread_streams);
+    stream->progress.last_unchecked_kernel = stream->progress.last_kernel;
+}
+
+void cg_stream_note_done(struct cg_stream *stream, cg_tick tick)
+{
+    CG_ASSERT(tick >= stream->progress.done && tick <= cg_core.tick);
+    stream->progress.done = tick;
+}
+
+void cg_stream_note_sweep_queued(struct cg_stream *stream, cg_tick through)
+{
+    stream->progress.sweep_queued_through = cg_max(stream->progress.sweep_queued_through, through);
+}
+
+void cg_stream_note_sweeps_read(struct cg_stream *stream)
+{
+    stream->progress.sweep_read_through = cg_min(stream->progress.done, stream->progress.sweep_queued_through);
 }

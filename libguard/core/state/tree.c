@@ -1,4 +1,5 @@
 #include "libguard/core/state/tree.h"
+#include "libguard/core/state/core.h"
 
 static uint32_t priority(const struct cg_block *block)
 {
@@ -23,14 +24,23 @@ static void attach(struct cg_block **place, struct cg_block *block)
         block->link = place;
 }
 
+static bool overlaps(const struct cg_block *a, const struct cg_block *b)
+{
+    return a->low < b->high && b->low < a->high;
+}
+
+/* The descent passes both of the block's neighbours, so the assertions see any overlap. */
 void cg_tree_insert(struct cg_tree *tree, struct cg_block *block)
 {
     struct cg_block **place = &tree->root;
-    for (uint32_t own = priority(block); *place && priority(*place) >= own;)
+    for (uint32_t own = priority(block); *place && priority(*place) >= own;) {
+        CG_ASSERT(!overlaps(*place, block));
         place = side_for(*place, block);
+    }
 
     struct cg_block **below = &block->left, **above = &block->right;
     for (struct cg_block *rest = *place; rest;) {
+        CG_ASSERT(!overlaps(rest, block));
         if (rest->low < block->low) {
             attach(below, rest);
             below = &rest->right;
@@ -65,6 +75,7 @@ void cg_tree_remove(struct cg_tree *tree, struct cg_block *block)
         }
     }
     attach(place, below ? below : above);
+    block->link = NULL;
 }
 
 struct cg_block *cg_tree_from(const struct cg_tree *tree, uint64_t address)

@@ -7,7 +7,7 @@
 
 struct cg_tree {
     struct cg_block *root;
-    /* Some of the blocks, by a hash of their start: most questions are about a pointer that the program was given. */
+    /* A cache, by a hash of each block's start, since most lookups are for a pointer that an allocation returned. */
     struct cg_block *by_start[1 << CG_TREE_HINT_BITS];
 };
 

@@ -2,6 +2,7 @@
 #include "kernels/own_kernels.h"
 #include "libguard/core/calls/copies.h"
 #include "libguard/core/calls/runtime.h"
+#include "libguard/core/state/core.h"
 #include "libguard/core/state/launch_log.h"
 #include "libguard/core/state/registry.h"
 #include "libguard/support/map.h"
@@ -46,7 +47,7 @@ static void toggle(struct cg_block **place, enum cg_block_kind kind, uint64_t st
         cg_block_destroy(*place);
         *place = NULL;
     } else {
-        *place = cg_block_new(kind, start, size, 0);
+        *place = cg_block_new(kind, cg_placement_exact(start, size), NULL, 0);
         cg_registry_insert(*place);
     }
 }
@@ -149,13 +150,29 @@ END_TEST
 
 START_TEST(a_launch_keeps_its_place_in_the_log_until_it_returns)
 {
-    struct cg_stream stuck = {0}, busy = {0};
+    static struct cg_context context;
+    struct cg_stream stuck = {.context = &context}, busy = {.context = &context};
     const struct cg_launch *waiting = cg_launch_log_add(&stuck, NULL);
     for (int count = 0; count < 20000; count++)
         cg_launch_log_add(&busy, NULL)->is_open = false;
     ck_assert_ptr_eq(waiting->stream, &stuck);
-    stuck.done = waiting->tick;
+    stuck.progress.done = waiting->tick;
     ck_assert(cg_launch_may_be_running(waiting));
+}
+END_TEST
+
+START_TEST(an_overlap_in_the_registry_is_an_internal_error)
+{
+    char said[256] = "";
+    int ends[2];
+    struct cg_block *first = NULL, *second = NULL;
+    ck_assert_int_eq(pipe(ends), 0);
+    dup2(ends[1], STDERR_FILENO);
+    toggle(&first, CG_BLOCK_DEVICE, 1000, 100);
+    toggle(&second, CG_BLOCK_DEVICE, 1099, 100);
+    ck_assert_int_eq(write(ends[1], "\n", 1), 1);
+    ck_assert_int_gt(read(ends[0], said, sizeof said - 1), 0);
+    ck_assert_ptr_nonnull(strstr(said, "cudaguard: internal error in cg_tree_insert"));
 }
 END_TEST
 
@@ -194,6 +211,7 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("core");
     TCase *cases = tcase_create("core");
+    tcase_add_checked_fixture(cases, cg_lock, cg_unlock);
     tcase_add_test(cases, a_map_agrees_with_an_array);
     tcase_add_test(cases, the_registry_agrees_with_an_array);
     tcase_add_test(cases, a_block_that_left_the_registry_is_not_found_by_its_start);
@@ -202,6 +220,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(cases, a_zone_is_filled_and_checked_to_the_byte, 0, 16 * 20);
     tcase_add_test(cases, a_late_update_loses_to_a_newer_one);
     tcase_add_test(cases, a_launch_keeps_its_place_in_the_log_until_it_returns);
+    tcase_add_test(cases, an_overlap_in_the_registry_is_an_internal_error);
     tcase_add_test(cases, a_forked_child_can_take_the_lock_that_another_thread_held);
     suite_add_tcase(suite, cases);
     return suite;

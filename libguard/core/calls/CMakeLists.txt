@@ -1,0 +1,1 @@
+cudaguard_component(cg_core_calls USES cg_core_heap)

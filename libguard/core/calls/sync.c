@@ -1,0 +1,93 @@
+#include "libguard/core/calls/sync.h"
+
+#include "libguard/core/findings/progress.h"
+#include "libguard/core/findings/records.h"
+#include "libguard/core/mirror/setup.h"
+#include "libguard/core/state/contexts.h"
+#include "libguard/core/state/core.h"
+#include "libguard/core/state/streams.h"
+
+struct cg_sync cg_sync_context_begin(CUcontext handle)
+{
+    cg_lock();
+    struct cg_context *context = handle ? cg_context_find(handle) : cg_context_current();
+    struct cg_sync sync = context ? cg_wait_begin(context, NULL) : (struct cg_sync){0};
+    cg_unlock();
+    return sync;
+}
+
+struct cg_sync cg_sync_stream_begin(CUstream handle)
+{
+    cg_lock();
+    struct cg_stream *stream = cg_stream_of(handle);
+    struct cg_sync sync =
+        stream && !cg_stream_is_capturing(stream) ? cg_wait_begin(stream->context, stream) : (struct cg_sync){0};
+    cg_unlock();
+    return sync;
+}
+
+CUresult cg_sync_end(struct cg_sync sync, CUresult result)
+{
+    if (sync.context) {
+        cg_lock();
+        cg_wait_end(sync, result == CUDA_SUCCESS);
+        cg_unlock();
+    }
+    return result;
+}
+
+CUresult cg_sync_end_if_idle(struct cg_sync sync, CUresult result)
+{
+    if (!sync.context || result != CUDA_SUCCESS)
+        return result;
+    cg_lock();
+    /* The earlier work has finished even if the copy hasn't, but proving that would cost an event for every copy. */
+    cg_wait_end(sync, !sync.context->closed && cg_stream_is_idle_now(sync.stream));
+    cg_unlock();
+    return result;
+}
+
+static CUresult after_event(CUevent handle, CUresult result, bool sweeps)
+{
+    if (result != CUDA_SUCCESS)
+        return result;
+    cg_lock();
+    const struct cg_event *event = cg_event_find(handle);
+    struct cg_context *context = event && !event->context->closed ? event->context : NULL;
+    if (context) {
+        cg_records_read(context);
+        cg_progress_event_reached(event);
+    }
+    if (context && sweeps)
+        cg_sweep_if_due(context, false);
+    cg_unlock();
+    return result;
+}
+
+CUresult cg_sync_event_ended(CUevent event, CUresult result)
+{
+    return after_event(event, result, true);
+}
+
+CUresult cg_query_stream(CUstream handle, PFN_cuStreamQuery_v2000 real)
+{
+    cg_lock();
+    struct cg_stream *stream = cg_stream_of(handle);
+    if (stream && !cg_stream_is_capturing(stream))
+        cg_order_note_wait(stream);
+    cg_tick tick = cg_core.tick;
+    cg_unlock();
+    CUresult result = real(handle);
+    if (result == CUDA_SUCCESS && stream) {
+        cg_lock();
+        cg_records_read(stream->context);
+        cg_progress_stream_reached(stream, tick);
+        cg_unlock();
+    }
+    return result;
+}
+
+CUresult cg_query_event(CUevent event, PFN_cuEventQuery_v2000 real)
+{
+    return after_event(event, real(event), false);
+}

@@ -1,0 +1,1 @@
+cudaguard_component(cg_core_mirror USES cg_core_state cg_kernels)

@@ -1,0 +1,50 @@
+#include "libguard/core/mirror/markers.h"
+
+#include "libguard/core/state/core.h"
+
+uint64_t cg_marker_address(const struct cg_context *context, int slot)
+{
+    return context->mailbox.device.records + offsetof(struct cg_host_mailbox, markers) +
+           (unsigned)slot * sizeof(uint32_t);
+}
+
+bool cg_marker_write(const struct cg_stream *stream, int slot, uint32_t value)
+{
+    return cg_core.driver->cuStreamWriteValue32(stream->handle, cg_marker_address(stream->context, slot), value,
+                                                CU_STREAM_WRITE_VALUE_DEFAULT) == CUDA_SUCCESS;
+}
+
+static bool take_marker_slot(struct cg_stream *stream)
+{
+    struct cg_context *context = stream->context;
+    for (int slot = CG_GRAPH_MARKER + 1; stream->marker.slot < 0 && slot < CG_MARKERS; slot++) {
+        if (!context->mailbox.marker_taken[slot]) {
+            context->mailbox.marker_taken[slot] = true;
+            context->mailbox.host->markers[slot] = (uint32_t)stream->progress.done;
+            stream->marker.slot = slot;
+        }
+    }
+    return stream->marker.slot >= 0;
+}
+
+bool cg_marker_after_launch(struct cg_stream *stream, cg_tick launch, bool may_wait)
+{
+    if (!take_marker_slot(stream))
+        return false;
+    if (may_wait)
+        stream->marker.owed = launch;
+    return may_wait || cg_marker_write(stream, stream->marker.slot, (uint32_t)launch);
+}
+
+void cg_marker_before_launch(struct cg_stream *stream)
+{
+    if (stream->marker.owed > stream->progress.done && cg_context_works(stream->context))
+        cg_marker_write(stream, stream->marker.slot, (uint32_t)stream->marker.owed);
+    stream->marker.owed = 0;
+}
+
+void cg_marker_release(struct cg_stream *stream)
+{
+    if (stream->marker.slot >= 0)
+        stream->context->mailbox.marker_taken[stream->marker.slot] = false;
+}

@@ -1,0 +1,32 @@
+/* The list of contexts, their health, and how our own driver calls are made in one. */
+#pragma once
+
+#include "libguard/core/state/context.h"
+
+/* The first of those that are open. */
+extern struct cg_context *cg_contexts;
+
+/* NULL if we don't know it. mirror/setup.h has the functions that also set up a new one. */
+struct cg_context *cg_context_find(CUcontext handle);
+void cg_context_list(struct cg_context *context);
+void cg_context_unlist(struct cg_context *context);
+
+/* Whether the error makes the context unusable, and whether a bad memory access did that. These need no lock. */
+bool cg_is_fatal(CUresult result);
+bool cg_is_memory_fault(CUresult result);
+/*
+ * Takes the result of a call that the canaries or the table depend on, and returns whether it succeeded. A fatal error
+ * is stored, to be reported when the program's call returns. Any other error degrades the context.
+ */
+bool cg_context_expect(struct cg_context *context, CUresult result, const char *what);
+
+struct cg_context_scope {
+    bool pushed, relaxed;
+    CUstreamCaptureMode mode;
+};
+
+/* Makes the context current, and lets us make calls that the program's open graph captures would forbid. */
+struct cg_context_scope cg_context_enter(const struct cg_context *context);
+/* Only makes the context current, for a call that must succeed or fail as the program's own would. */
+struct cg_context_scope cg_context_enter_as_program(const struct cg_context *context);
+void cg_context_leave(struct cg_context_scope scope);
