@@ -52,7 +52,7 @@ static char *copy_string(struct rewriter *rewriter, const char *string)
     return memcpy(allocate_result(rewriter, strlen(string), 1), string, strlen(string));
 }
 
-static bool uses(const struct ptx_function *function, const char *prefix)
+static bool has_instruction(const struct ptx_function *function, const char *prefix)
 {
     for (uint32_t i = 0; i < function->instructions.count; i++)
         if (strncmp(function->instructions.items[i].opcode->mnemonic, prefix, strlen(prefix)) == 0)
@@ -94,7 +94,7 @@ static unsigned register_cap(const struct ptx_function *function, unsigned origi
 {
     const struct ptx_definition *definition = function->definition;
     /* setmaxnreg shares out a register count that the kernel has stated, so that count must stay. */
-    if (uses(function, "setmaxnreg"))
+    if (has_instruction(function, "setmaxnreg"))
         return 0;
     if (!original)
         return definition->max_registers || definition->max_threads[0] ? 0 : ALWAYS_LAUNCHABLE_REGISTERS;
@@ -148,7 +148,7 @@ static void rewrite_body(struct rewriter *rewriter, const struct ptx_definition 
     summary->checked_accesses = checks.checked_count;
     summary->unchecked_accesses = checks.unchecked_count;
 
-    if (definition->is_kernel && (checks.code.insertions.count || uses(&function, "call")))
+    if (definition->is_kernel && (checks.code.insertions.count || has_instruction(&function, "call")))
         cap_registers(rewriter, &function, register_cap(&function, original_registers));
     copy_up_to(rewriter, definition->body);
     ptx_splice(&checks.code, &rewriter->unit->text);

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define LARGEST_FRAME (1 << 24)
+#define MAX_FRAME_BYTES (1 << 24)
 
 bool ptx_selects_frame_array(const struct ptx_function *function, const struct ptx_instruction *instruction)
 {
@@ -16,7 +16,7 @@ bool ptx_selects_frame_array(const struct ptx_function *function, const struct p
     return instruction->opcode->operation == OP_ADD && instruction->operand_count == 3 &&
            (ptx_span_is(function->job, operands[1].text, "%SP") ||
             ptx_span_is(function->job, operands[1].text, "%SPL")) &&
-           operands[2].kind == OPERAND_INTEGER && operands[2].integer >= 0 && operands[2].integer < LARGEST_FRAME &&
+           operands[2].kind == OPERAND_INTEGER && operands[2].integer >= 0 && operands[2].integer < MAX_FRAME_BYTES &&
            strcmp(instruction->opcode->mnemonic, "add.u64") == 0;
 }
 

@@ -4,8 +4,8 @@
 #include "libguard/ptx/analysis/frames.h"
 
 #define MAX_ROUNDS 16
-#define LARGEST_ALIGNMENT 4096
-#define SMALLEST_ADDRESS (1LL << 32)
+#define MAX_ALIGNMENT 4096
+#define MIN_POINTER (1LL << 32)
 
 static const struct ptx_origin integer = {.kind = ORIGIN_INTEGER}, mixed = {.kind = ORIGIN_MIXED},
                                difference = {.kind = ORIGIN_DIFFERENCE}, distance = {.kind = ORIGIN_DISTANCE};
@@ -35,7 +35,7 @@ static struct ptx_origin combined_difference(struct ptx_origin a, struct ptx_ori
 }
 
 /* The origin of a value that we can't trace: it is its own root if it is wide enough to be a pointer. */
-static struct ptx_origin opaque(const struct ptx_facts *facts, uint32_t value)
+static struct ptx_origin untraced(const struct ptx_facts *facts, uint32_t value)
 {
     if (facts->function->values.items[value].bits != 64)
         return integer;
@@ -54,7 +54,8 @@ struct ptx_origin ptx_origin_of(const struct ptx_facts *facts, const struct ptx_
         return facts->origins[operand->value];
     if (operand->kind == OPERAND_SYMBOL)
         return symbol_origin(facts->function, operand->id);
-    return operand->kind == OPERAND_INTEGER && operand->integer >= SMALLEST_ADDRESS << 8 ? mixed : integer;
+    /* A constant this large may be an address that the host wrote into the code. */
+    return operand->kind == OPERAND_INTEGER && operand->integer >= MIN_POINTER << 8 ? mixed : integer;
 }
 
 struct ptx_origin ptx_join_origins(struct ptx_origin a, struct ptx_origin b, uint32_t value)
@@ -79,6 +80,7 @@ static bool is_index_into(struct ptx_origin array, struct ptx_origin index)
     return array.kind == ORIGIN_SYMBOL && ptx_is_window(array.space) && is_difference(index) && index.is_external;
 }
 
+/* A sum keeps a root if its other term is an integer, or if only one of its terms is surely a pointer. */
 static struct ptx_origin sum(struct ptx_origin a, struct ptx_origin b)
 {
     struct ptx_origin result = mixed;
@@ -126,24 +128,24 @@ static struct ptx_origin product(const struct ptx_facts *facts, const struct ptx
 }
 
 /* After an operation that we can't follow, such as xor, a 64-bit pointer becomes its own root. */
-static struct ptx_origin scrambled(const struct ptx_facts *facts, struct ptx_origin a, struct ptx_origin b,
-                                   uint32_t value)
+static struct ptx_origin after_unknown_operation(const struct ptx_facts *facts, struct ptx_origin a,
+                                                 struct ptx_origin b, uint32_t value)
 {
     if (!ptx_has_root(a) && !ptx_has_root(b))
         return ptx_join_origins(a, b, value);
-    return facts->function->values.items[value].bits == 64 ? opaque(facts, value) : mixed;
+    return facts->function->values.items[value].bits == 64 ? untraced(facts, value) : mixed;
 }
 
 /* A mask that only aligns a pointer keeps its root, and one that leaves under 32 bits makes an integer. */
 static struct ptx_origin masked(const struct ptx_facts *facts, struct ptx_origin origin, int64_t mask, uint32_t value)
 {
-    if (mask < 0 && mask >= -LARGEST_ALIGNMENT && (~mask & -mask) == 0) {
+    if (mask < 0 && mask >= -MAX_ALIGNMENT && (~mask & -mask) == 0) {
         origin.is_word_arithmetic = mask == -4;
         return origin;
     }
-    if (mask >= 0 && mask < SMALLEST_ADDRESS)
+    if (mask >= 0 && mask < MIN_POINTER)
         return (struct ptx_origin){.kind = ORIGIN_INTEGER, .is_word_arithmetic = mask < 4};
-    origin = scrambled(facts, origin, integer, value);
+    origin = after_unknown_operation(facts, origin, integer, value);
     origin.is_word_arithmetic = (mask & 7) == 4;
     return origin;
 }
@@ -158,17 +160,17 @@ static struct ptx_origin bitwise(const struct ptx_facts *facts, const struct ptx
     bool has_constant = ptx_constant_of(facts->function, &instruction->operands[2], &constant);
     constant = ptx_wrap((uint64_t)constant, instruction->opcode->type.bits);
     if (operation == OP_AND)
-        return has_constant ? masked(facts, a, constant, value) : scrambled(facts, a, b, value);
+        return has_constant ? masked(facts, a, constant, value) : after_unknown_operation(facts, a, b, value);
     if (operation == OP_XOR && has_constant && constant == -1)
         return negation(a);
-    if (operation == OP_OR && has_constant && constant >= 0 && constant < LARGEST_ALIGNMENT)
+    if (operation == OP_OR && has_constant && constant >= 0 && constant < MAX_ALIGNMENT)
         return a;
     /* Compilers add to an aligned array with `or`. Dynamic shared memory is one array, so a swizzle stays inside it. */
     struct ptx_origin array = a.kind == ORIGIN_INTEGER ? b : b.kind == ORIGIN_INTEGER ? a : integer;
     if (array.kind == ORIGIN_SYMBOL && ptx_is_window(array.space) &&
         (operation == OP_OR || ptx_symbol(facts->function, array.root)->sizing == SIZE_DYNAMIC_SHARED))
         return array;
-    return scrambled(facts, a, b, value);
+    return after_unknown_operation(facts, a, b, value);
 }
 
 static struct ptx_origin resized(struct ptx_origin origin, const struct ptx_opcode *opcode)
@@ -180,6 +182,7 @@ static struct ptx_origin resized(struct ptx_origin origin, const struct ptx_opco
     return (struct ptx_origin){.kind = ORIGIN_INTEGER, .is_word_arithmetic = origin.is_word_arithmetic};
 }
 
+/* The origin of a cvta, whose operand is surely a pointer. */
 static struct ptx_origin converted(struct ptx_origin origin, const struct ptx_opcode *opcode, uint32_t value)
 {
     enum ptx_space space = ptx_canonical_space(opcode->spaces[0]);
@@ -230,7 +233,7 @@ static struct ptx_origin computed(const struct ptx_facts *facts, const struct pt
         return bitwise(facts, instruction, value);
     case OP_MIN:
     case OP_MAX:
-        return scrambled(facts, a, b, value);
+        return after_unknown_operation(facts, a, b, value);
     case OP_SELP:
         return ptx_join_origins(a, b, value);
     case OP_CVT:
@@ -287,7 +290,7 @@ static void follow_result(const struct ptx_facts *facts, uint32_t load, struct p
 static struct ptx_origin loaded(const struct ptx_facts *facts, const struct ptx_instruction *instruction,
                                 uint32_t value)
 {
-    struct ptx_origin origin = instruction->opcode->type.bits == 64 ? opaque(facts, value) : integer;
+    struct ptx_origin origin = instruction->opcode->type.bits == 64 ? untraced(facts, value) : integer;
     const struct ptx_operand *address = ptx_operand_in(instruction, 1);
     if (origin.kind == ORIGIN_VALUE && address && address->kind == OPERAND_SYMBOL)
         origin.is_certain = ptx_symbol(facts->function, address->id)->is_pointer;
@@ -314,13 +317,14 @@ static struct ptx_origin origin_of_result(const struct ptx_facts *facts, uint32_
     if (instruction->opcode->operation == OP_CVT && !ptx_is_integer_arithmetic(function, instruction))
         return integer;
     if (!ptx_is_integer_arithmetic(function, instruction))
-        return opaque(facts, value);
+        return untraced(facts, value);
     struct ptx_origin origin = without_cancelled_root(facts, instruction, computed(facts, instruction, value));
     if (!instruction->guard)
         return origin;
     struct ptx_origin previous = facts->origins[function->values.items[value].previous];
     bool keeps_root = ptx_same_root(origin, previous) && origin.space == previous.space && origin.root != value;
-    return keeps_root ? ptx_join_origins(origin, previous, value) : scrambled(facts, origin, previous, value);
+    return keeps_root ? ptx_join_origins(origin, previous, value)
+                      : after_unknown_operation(facts, origin, previous, value);
 }
 
 static struct ptx_origin join_inputs(const struct ptx_facts *facts, uint32_t value, bool with_back_edges)

@@ -4,19 +4,19 @@
 
 #include <string.h>
 
-#define LARGEST_BOUND (1LL << 40)
+#define MAX_BOUND (1LL << 40)
 #define ALL_ZEROS 64U
 #define MAX_ROUNDS 8
 
 static const struct ptx_range unknown = {0};
 static const struct ptx_origin no_root = {0};
 
-static int64_t least(int64_t a, int64_t b)
+static int64_t lesser(int64_t a, int64_t b)
 {
     return a < b ? a : b;
 }
 
-static int64_t most(int64_t a, int64_t b)
+static int64_t greater(int64_t a, int64_t b)
 {
     return a > b ? a : b;
 }
@@ -24,7 +24,7 @@ static int64_t most(int64_t a, int64_t b)
 static struct ptx_range between(int64_t low, int64_t high, uint64_t zeros)
 {
     struct ptx_range range = {.zeros = (uint8_t)cg_min(zeros, ALL_ZEROS)};
-    if (low >= -LARGEST_BOUND && high <= LARGEST_BOUND)
+    if (low >= -MAX_BOUND && high <= MAX_BOUND)
         range = (struct ptx_range){true, range.zeros, low, high};
     return range;
 }
@@ -42,7 +42,8 @@ static struct ptx_range exactly(int64_t value)
 static struct ptx_range either(struct ptx_range a, struct ptx_range b)
 {
     uint64_t zeros = cg_min(a.zeros, b.zeros);
-    return a.is_bounded && b.is_bounded ? between(least(a.low, b.low), most(a.high, b.high), zeros) : unbounded(zeros);
+    return a.is_bounded && b.is_bounded ? between(lesser(a.low, b.low), greater(a.high, b.high), zeros)
+                                        : unbounded(zeros);
 }
 
 static struct ptx_range plus(struct ptx_range a, struct ptx_range b)
@@ -59,8 +60,8 @@ static struct ptx_range times(struct ptx_range a, struct ptx_range b)
         __builtin_mul_overflow(a.low, b.high, &corners[1]) || __builtin_mul_overflow(a.high, b.low, &corners[2]) ||
         __builtin_mul_overflow(a.high, b.high, &corners[3]))
         return unbounded(zeros);
-    return between(least(least(corners[0], corners[1]), least(corners[2], corners[3])),
-                   most(most(corners[0], corners[1]), most(corners[2], corners[3])), zeros);
+    return between(lesser(lesser(corners[0], corners[1]), lesser(corners[2], corners[3])),
+                   greater(greater(corners[0], corners[1]), greater(corners[2], corners[3])), zeros);
 }
 
 /* The range that the same bits stand for when they are read as `type`, which may be signed or unsigned. */
@@ -120,18 +121,18 @@ bool ptx_or_adds(const struct ptx_facts *facts, const struct ptx_instruction *in
 static struct ptx_range bitwise(enum ptx_operation operation, struct ptx_range a, struct ptx_range b)
 {
     if (operation == OP_AND) {
-        int64_t high = least(is_nonnegative(a) ? a.high : INT64_MAX, is_nonnegative(b) ? b.high : INT64_MAX);
+        int64_t high = lesser(is_nonnegative(a) ? a.high : INT64_MAX, is_nonnegative(b) ? b.high : INT64_MAX);
         return between(0, high, cg_max(a.zeros, b.zeros));
     }
     if (!is_nonnegative(a) || !is_nonnegative(b))
         return unbounded(cg_min(a.zeros, b.zeros));
     int64_t all_bits = (int64_t)(UINT64_MAX >> __builtin_clzll((uint64_t)(a.high | b.high | 1)));
-    return between(0, least(all_bits, a.high + b.high), cg_min(a.zeros, b.zeros));
+    return between(0, lesser(all_bits, a.high + b.high), cg_min(a.zeros, b.zeros));
 }
 
 static struct ptx_range extreme(enum ptx_operation operation, struct ptx_range a, struct ptx_range b)
 {
-    int64_t (*pick)(int64_t, int64_t) = operation == OP_MIN ? least : most;
+    int64_t (*pick)(int64_t, int64_t) = operation == OP_MIN ? lesser : greater;
     if (!a.is_bounded || !b.is_bounded)
         return either(a, b);
     return between(pick(a.low, b.low), pick(a.high, b.high), cg_min(a.zeros, b.zeros));
@@ -149,7 +150,7 @@ static struct ptx_range divided(enum ptx_operation operation, struct ptx_range a
 static struct ptx_range shifted(enum ptx_operation operation, struct ptx_range a, struct ptx_range count,
                                 struct ptx_type type)
 {
-    if (!is_nonnegative(count) || count.low != count.high || count.low >= least(type.bits, 62))
+    if (!is_nonnegative(count) || count.low != count.high || count.low >= lesser(type.bits, 62))
         return operation == OP_SHL ? unbounded(a.zeros) : unknown;
     if (operation == OP_SHL)
         return times(a, exactly(1LL << count.low));
@@ -238,7 +239,7 @@ static struct ptx_range range_of_result(const struct ptx_facts *facts, uint32_t 
 }
 
 /* Only alignment is followed around a loop. Each round lowers what is assumed of it, and says whether it held. */
-static bool run_round(struct ptx_facts *facts, uint8_t *supposed_zeros)
+static bool run_round(struct ptx_facts *facts, uint8_t *assumed_zeros)
 {
     const struct ptx_function *function = facts->function;
     for (uint32_t i = 0; i < function->value_order.count; i++) {
@@ -247,7 +248,7 @@ static bool run_round(struct ptx_facts *facts, uint8_t *supposed_zeros)
         struct ptx_range range =
             phi->kind == VALUE_PHI ? input_range(facts, phi->inputs[0], value) : range_of_result(facts, value);
         for (uint32_t k = 1; phi->kind == VALUE_PHI && k < ptx_input_count(function, phi); k++)
-            range = either(range, ptx_is_back_edge(function, phi, k) ? unbounded(supposed_zeros[value])
+            range = either(range, ptx_is_back_edge(function, phi, k) ? unbounded(assumed_zeros[value])
                                                                      : input_range(facts, phi->inputs[k], value));
         facts->ranges[value] = range;
     }
@@ -258,7 +259,7 @@ static bool run_round(struct ptx_facts *facts, uint8_t *supposed_zeros)
         for (uint32_t k = 1; phi->kind == VALUE_PHI && k < ptx_input_count(function, phi); k++) {
             uint8_t zeros = input_range(facts, phi->inputs[k], value).zeros;
             holds &= zeros >= facts->ranges[value].zeros;
-            supposed_zeros[value] = (uint8_t)cg_min(supposed_zeros[value], zeros);
+            assumed_zeros[value] = (uint8_t)cg_min(assumed_zeros[value], zeros);
         }
     }
     return holds;
@@ -268,8 +269,8 @@ void ptx_find_ranges(struct ptx_facts *facts)
 {
     uint32_t count = facts->function->values.count;
     facts->ranges = ptx_new(facts->function->arena, struct ptx_range, count);
-    uint8_t *supposed_zeros = memset(ptx_new(facts->function->arena, uint8_t, count), ALL_ZEROS, count);
-    for (unsigned round = 1; !run_round(facts, supposed_zeros); round++)
+    uint8_t *assumed_zeros = memset(ptx_new(facts->function->arena, uint8_t, count), ALL_ZEROS, count);
+    for (unsigned round = 1; !run_round(facts, assumed_zeros); round++)
         if (round == MAX_ROUNDS)
-            memset(supposed_zeros, 0, count);
+            memset(assumed_zeros, 0, count);
 }

@@ -10,8 +10,8 @@
 #include "libguard/ptx/ir/parse_function.h"
 
 /* Such functions are short and rarely call each other deeply, so these limits lose little and keep this cheap. */
-#define LONGEST_BODY 16384U
-#define DEEPEST_CHAIN 4
+#define MAX_BODY_BYTES 16384U
+#define MAX_CALL_DEPTH 4
 
 static const struct ptx_result_root unknown = {.kind = RESULT_UNKNOWN};
 
@@ -53,7 +53,7 @@ static struct ptx_result_root root_of_result(const struct ptx_facts *facts)
 static bool learn_result_root(struct ptx_module *module, struct ptx_definition *definition)
 {
     if (!definition->has_body || !definition->has_pointer_sized_result ||
-        definition->result_root.kind != RESULT_UNKNOWN || definition->end - definition->body > LONGEST_BODY ||
+        definition->result_root.kind != RESULT_UNKNOWN || definition->end - definition->body > MAX_BODY_BYTES ||
         ptx_may_be_replaced(module, definition))
         return false;
     struct ptx_function function;
@@ -70,7 +70,7 @@ static bool learn_result_root(struct ptx_module *module, struct ptx_definition *
 void ptx_find_result_roots(struct ptx_module *module)
 {
     bool learnt = true;
-    for (int round = 0; learnt && round < DEEPEST_CHAIN; round++) {
+    for (int round = 0; learnt && round < MAX_CALL_DEPTH; round++) {
         learnt = false;
         /* nvcc writes an inline function after its first caller, so going backwards meets callees first. */
         for (uint32_t i = module->definitions.count; i-- > 0;)

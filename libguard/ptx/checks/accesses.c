@@ -3,18 +3,18 @@
 #include "libguard/ptx/analysis/frames.h"
 #include "libguard/ptx/checks/sizes.h"
 
-#define LARGEST_OFFSET (1LL << 28)
-#define MAX_PEELS 32U
+#define MAX_OFFSET (1LL << 28)
+#define MAX_FOLDS 32U
 
 static bool is_small(int64_t offset)
 {
-    return offset > -LARGEST_OFFSET && offset < LARGEST_OFFSET;
+    return offset > -MAX_OFFSET && offset < MAX_OFFSET;
 }
 
 /* Moves constants from the base into the offset, so that neighbouring accesses share a base. */
-static void peel_constants(const struct ptx_checks *checks, struct ptx_access *access)
+static void fold_constants(const struct ptx_checks *checks, struct ptx_access *access)
 {
-    for (unsigned peels = 0; peels < MAX_PEELS; peels++) {
+    for (unsigned folds = 0; folds < MAX_FOLDS; folds++) {
         const struct ptx_instruction *formula = ptx_integer_formula(checks->function, &access->base);
         if (!formula || formula->operands[1].kind != OPERAND_REGISTER || !formula->operands[1].value)
             return;
@@ -80,7 +80,7 @@ static bool describe(const struct ptx_checks *checks, struct ptx_access *access,
     access->may_overhang = may_overhang(function, access, kind);
     if (ptx_has_root(access->origin) && access->origin.space != ptx_canonical_space(access->space))
         access->origin = (struct ptx_origin){.kind = ORIGIN_MIXED};
-    peel_constants(checks, access);
+    fold_constants(checks, access);
     return true;
 }
 

@@ -6,7 +6,7 @@
 #include "libguard/ptx/analysis/calls.h"
 #include "libguard/ptx/ir/lines.h"
 
-#define DEEPEST_CHAIN 16
+#define MAX_CALL_DEPTH 16
 
 /* Marks a function that is called from several lines. One with no known call yet has line 0. */
 static const struct ptx_source_line several = {PTX_NONE, PTX_NONE};
@@ -41,7 +41,7 @@ void ptx_use_caller_lines(struct ptx_exact_check *exact_check, const struct ptx_
             lines[i] = several;
     }
     bool changed = true;
-    for (int round = 0; changed && round < DEEPEST_CHAIN; round++) {
+    for (int round = 0; changed && round < MAX_CALL_DEPTH; round++) {
         changed = false;
         for (uint32_t i = 0; i < exact_check->calls.count; i++) {
             const struct ptx_call *call = &exact_check->calls.items[i];

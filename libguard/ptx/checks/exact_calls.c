@@ -14,6 +14,7 @@
 /* Functions other than kernels get few slots, because they may be recursive and the device's stack is small. */
 #define MAX_SLOTS_IN_FUNCTION SLOTS_PER_GROUP
 
+/* One call to the exact check while it is being written, with what its slots hold so far. */
 struct call {
     struct ptx_checks *checks;
     uint32_t first_member, slot_count;
@@ -61,7 +62,7 @@ static enum cg_space reported_space(const struct ptx_checks *checks, const struc
     return spaces[access->space];
 }
 
-static uint8_t store(struct call *call, struct ptx_term term)
+static uint8_t store_in_slot(struct call *call, struct ptx_term term)
 {
     struct ptx_code *code = &call->checks->code;
     for (uint32_t slot = 0; slot < call->slot_count; slot++)
@@ -83,8 +84,9 @@ static struct ptx_member store_root(struct call *call, const struct ptx_access *
         if (ptx_same_root(call->rooted[i]->origin, leader->origin) && call->rooted[i]->space == leader->space)
             return call->roots[i];
     struct ptx_root root = ptx_emit_root(call->checks, leader->origin, leader->space, ptx_constant(0, 64));
-    member.slots.root = store(call, ptx_resize(&call->checks->code, root.address, ptx_address_bits(leader), false));
-    member.slots.extent = root.extent.is_constant ? 0 : store(call, root.extent);
+    member.slots.root =
+        store_in_slot(call, ptx_resize(&call->checks->code, root.address, ptx_address_bits(leader), false));
+    member.slots.extent = root.extent.is_constant ? 0 : store_in_slot(call, root.extent);
     member.extent = (int32_t)root.extent.constant;
     if (call->group_count < CG_COUNT(call->rooted)) {
         call->rooted[call->group_count] = leader;
@@ -98,12 +100,12 @@ static void add_group(struct call *call, const struct ptx_group *group, bool gua
     struct ptx_checks *checks = call->checks;
     struct ptx_group_terms terms = ptx_evaluate_group(checks, group);
     struct ptx_member member = store_root(call, group->leader);
-    member.slots.base = store(call, terms.base);
+    member.slots.base = store_in_slot(call, terms.base);
     if (terms.guard.bits && !guards_hold)
         terms.size = ptx_select(&checks->code, terms.guard, terms.size.bits ? terms.size : ptx_constant(1, 32),
                                 ptx_constant(0, 32));
     if (terms.size.bits)
-        member.slots.size = store(call, terms.size);
+        member.slots.size = store_in_slot(call, terms.size);
     for (uint32_t i = 0; i < group->members.count; i++) {
         const struct ptx_access *access = group->members.items[i];
         member.offset = (int32_t)(access->offset + access->unused_bytes);

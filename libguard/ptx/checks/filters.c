@@ -32,6 +32,7 @@ static struct ptx_term misaligned_bits(struct ptx_checks *checks, const struct p
     return ptx_binary(code, "and.b", bits, ptx_constant(leader->alignment - 1, 32));
 }
 
+/* Emits a group's comparisons with its bounds, and adds their outcome to `filter->failed`. */
 static void filter_group(struct filter *filter, const struct ptx_group *group, struct ptx_group_terms terms)
 {
     struct ptx_code *code = &filter->checks->code;
@@ -245,6 +246,7 @@ static void look_up_ahead_of_arms(struct ptx_checks *checks, uint32_t block)
     ptx_finish_lookups(checks);
 }
 
+/* Numbers the runs of blocks that lie in the same loop, so that bounds.c can tell when a lookup is too far away. */
 static void number_regions(struct ptx_checks *checks)
 {
     const struct ptx_function *function = checks->function;

@@ -9,7 +9,7 @@
 
 #include <string.h>
 
-#define LONGEST_CHAIN 8U
+#define MAX_COPIES 8U
 
 /* A product, or a copy or negation of one. */
 struct product {
@@ -89,7 +89,7 @@ static void note_instruction(struct fusions *fusions, const struct ptx_instructi
     /* A division counts as a product, because an approximate one ends in a multiplication. */
     if ((operation == OP_MUL || operation == OP_DIV) && may_fuse(instruction->opcode)) {
         fusions->products[value] = (struct product){value, fusions->range_start, 0, uses};
-    } else if ((operation == OP_MOV || operation == OP_NEG) && source && source->depth < LONGEST_CHAIN) {
+    } else if ((operation == OP_MOV || operation == OP_NEG) && source && source->depth < MAX_COPIES) {
         fusions->products[value] = (struct product){source->multiplication, fusions->range_start, source->depth + 1, 0};
         fusions->products[source->multiplication].other_uses += uses - 1;
     }
@@ -103,7 +103,8 @@ static struct ptx_term compute_again(struct fusions *fusions, uint32_t value)
     return ptx_recompute(&fusions->checks->code, instruction);
 }
 
-static void rejoin_range(struct fusions *fusions, uint32_t block, uint32_t end, uint32_t *checkpoints_passed)
+static void repeat_separated_products(struct fusions *fusions, uint32_t block, uint32_t end,
+                                      uint32_t *checkpoints_passed)
 {
     const struct ptx_checkpoint *checkpoints = fusions->checks->checkpoints[block].items;
     const struct ptx_function *function = fusions->function;
@@ -137,7 +138,7 @@ void ptx_keep_products_with_sums(struct ptx_checks *checks)
         fusions.range_start = block->first;
         for (uint32_t i = block->first; checks->checkpoints[b].count && i <= block->last + 1; i++) {
             if (i > block->last || ends_range(&function->instructions.items[i])) {
-                rejoin_range(&fusions, b, i, &checkpoints_passed);
+                repeat_separated_products(&fusions, b, i, &checkpoints_passed);
                 fusions.range_start = i + 1;
             }
         }

@@ -6,7 +6,7 @@
 /* Only this many of the latest groups are searched, which keeps the time linear. */
 #define MAX_SEARCHED 64U
 /* Fewer groups than this are cheaper to filter one by one than to merge. */
-#define FEWEST_MERGED 3U
+#define MIN_MERGED 3U
 
 static bool same_operand(const struct ptx_operand *a, const struct ptx_operand *b)
 {
@@ -61,6 +61,7 @@ static bool can_merge(const struct ptx_group *group, const struct ptx_group *oth
            group->leader->alignment == other->leader->alignment && other->low > INT32_MIN && other->high <= INT32_MAX;
 }
 
+/* A group's first or last byte, and the predicate under which the group's accesses happen. */
 struct edge {
     int64_t offset;
     const struct ptx_term *guard;
@@ -112,7 +113,7 @@ void ptx_merge_guarded_groups(struct ptx_checks *checks, const ptx_groups *group
         for (uint32_t k = i; k < groups->count && k - i < MAX_SEARCHED; k++)
             if (!terms[k].is_merged && can_merge(&groups->items[i], &groups->items[k]))
                 indices[count++] = k;
-        if (count >= FEWEST_MERGED)
+        if (count >= MIN_MERGED)
             merge(&checks->code, groups, terms, indices, count);
     }
 }

@@ -4,7 +4,7 @@
 /* A value's "evolution" is one of these two or, if it is affine, 1 + the number of instructions back to a counter. */
 #define IRREGULAR UINT32_MAX
 #define INVARIANT 0U
-#define LONGEST_CHAIN 48U
+#define MAX_CHAIN 48U
 
 struct ptx_operand ptx_counter_input(const struct ptx_checks *checks, uint32_t loop, uint32_t phi, bool on_entry)
 {
@@ -50,7 +50,7 @@ static bool is_counter(struct ptx_checks *checks, uint32_t loop, uint32_t phi)
         return false;
     struct ptx_operand next = ptx_counter_input(checks, loop, phi, false);
     const struct ptx_operand *link = &next;
-    for (unsigned length = 0; link && length < LONGEST_CHAIN; length++) {
+    for (unsigned length = 0; link && length < MAX_CHAIN; length++) {
         if (link->kind == OPERAND_REGISTER && link->value == phi) {
             ptx_push(function->arena, &checks->loops[loop].counters, phi);
             return true;
@@ -73,7 +73,7 @@ static uint32_t evolution_of_formula(struct ptx_checks *checks, uint32_t loop, c
         in[i] = evolution_of(checks, loop, &formula->operands[i], depth + 1);
         longest = (uint32_t)cg_max(longest, in[i]);
     }
-    if (longest >= LONGEST_CHAIN || opcode->type.bits < 32 || opcode->source_type.bits < 32)
+    if (longest >= MAX_CHAIN || opcode->type.bits < 32 || opcode->source_type.bits < 32)
         return IRREGULAR;
     switch (opcode->operation) {
     case OP_MOV:
@@ -106,7 +106,7 @@ static uint32_t evolution_of(struct ptx_checks *checks, uint32_t loop, const str
     if (ptx_is_invariant(checks, loop, operand))
         return INVARIANT;
     /* A value is analysed only for its own innermost loop, so the result can be cached with the value. */
-    if (depth == LONGEST_CHAIN ||
+    if (depth == MAX_CHAIN ||
         checks->function->blocks.items[checks->function->values.items[operand->value].defined.block].loop != loop)
         return IRREGULAR;
     if (known->evolution == INVARIANT) {

@@ -196,7 +196,7 @@ struct ptx_loop_range ptx_start_loop_range(struct ptx_checks *checks, uint32_t l
 
 struct ptx_reach ptx_address_reach(struct ptx_loop_range *range, const struct ptx_operand *base, unsigned bits)
 {
-    enum { LARGEST_WINDOW = 1 << 24 };
+    enum { MAX_WINDOW_BYTES = 1 << 24 };
     struct ptx_code *code = &range->checks->code;
     struct ptx_term zero = ptx_constant(0, bits);
     struct ptx_term step =
@@ -208,8 +208,8 @@ struct ptx_reach ptx_address_reach(struct ptx_loop_range *range, const struct pt
     step = ptx_resize(code, step, 32, false);
     struct ptx_term travel = extrapolate(range, ptx_constant(0, 64), step);
     if (bits == 32)
-        range->is_unsure = ptx_compare(code, "gt", 'u', ptx_offset(code, travel, LARGEST_WINDOW),
-                                       ptx_constant(2LL * LARGEST_WINDOW, 64), range->is_unsure);
+        range->is_unsure = ptx_compare(code, "gt", 'u', ptx_offset(code, travel, MAX_WINDOW_BYTES),
+                                       ptx_constant(2LL * MAX_WINDOW_BYTES, 64), range->is_unsure);
     travel = ptx_resize(code, travel, bits, false);
     if (step.is_constant)
         return step.constant > 0 ? (struct ptx_reach){zero, travel, step} : (struct ptx_reach){travel, zero, step};

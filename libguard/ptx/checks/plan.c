@@ -12,8 +12,8 @@
 #define MAX_GROUPS 12U      /* groups at one checkpoint, where each keeps an address in registers */
 #define MAX_TRIES 6U        /* checkpoints tried for an access */
 #define MAX_BLOCKS 24U      /* blocks that a check is hoisted through, or that lie between a branch and its join */
-#define LONGEST_HOIST 160U  /* instructions between a new group and its first access */
-#define LONGEST_ARM 24U     /* instructions in an arm whose checks are hoisted, so that all threads pay for them */
+#define MAX_DISTANCE 160U   /* instructions between a new group and its first access */
+#define MAX_ARM_LENGTH 24U  /* instructions in an arm whose checks are hoisted, so that all threads pay for them */
 #define MAX_LOOP_LOOKUPS 4U /* bounds kept in registers throughout a loop */
 #define MAX_EARLY_LOADS 8U
 
@@ -109,7 +109,8 @@ static bool is_plain_join(const struct ptx_function *function, uint32_t join)
 
 static bool is_short_arm(const struct ptx_block *block)
 {
-    return block->predecessors.count == 1 && block->successors.count == 1 && block->last - block->first < LONGEST_ARM;
+    return block->predecessors.count == 1 && block->successors.count == 1 &&
+           block->last - block->first < MAX_ARM_LENGTH;
 }
 
 /* Moves `*b` to its dominator, and adds to `guards` the condition under which the one leads to the other. */
@@ -148,6 +149,7 @@ static bool check_ahead_of_loop(struct planner *planner, const struct ptx_access
     return true;
 }
 
+/* An access that must be checked inside an innermost loop can still have its bounds loaded before the loop. */
 static void look_up_ahead_of_loop(struct planner *planner, const struct ptx_access *access)
 {
     const struct ptx_function *function = planner->function;
@@ -164,6 +166,7 @@ static void look_up_ahead_of_loop(struct planner *planner, const struct ptx_acce
         ptx_push(function->arena, &plan->lookups, access);
 }
 
+/* Where an access can be checked, and under which predicates. `checkpoint` is NULL if no place was found. */
 struct choice {
     struct ptx_checkpoint *checkpoint;
     struct ptx_guards guards;
@@ -174,7 +177,7 @@ static bool has_room(const struct ptx_checkpoint *checkpoint, const struct ptx_a
                      const struct ptx_guards *guards)
 {
     int64_t distance = (int64_t)access->instruction - checkpoint->point.position / 2;
-    return (checkpoint->groups.count < MAX_GROUPS && distance < LONGEST_HOIST) ||
+    return (checkpoint->groups.count < MAX_GROUPS && distance < MAX_DISTANCE) ||
            ptx_find_group(&checkpoint->groups, access, guards);
 }
 
@@ -219,7 +222,7 @@ static struct choice find_earliest_checkpoint(struct planner *planner, const str
 }
 
 /* Whether a block is a short arm with another just after it. Such arms can share a checkpoint before the first. */
-static bool starts_series(const struct ptx_function *function, const struct ptx_block *block)
+static bool starts_row_of_arms(const struct ptx_function *function, const struct ptx_block *block)
 {
     if (!is_short_arm(block) || block->has_call)
         return false;
@@ -260,7 +263,7 @@ static struct choice open_checkpoint(struct planner *planner, const struct ptx_a
     const struct ptx_function *function = planner->function;
     uint32_t index = access->instruction, block = function->instructions.items[index].block;
     struct choice choice = {.guards = guards, .attempt.planner = planner};
-    bool hoisted = !function->job->settings->plain && starts_series(function, &function->blocks.items[block]) &&
+    bool hoisted = !function->job->settings->plain && starts_row_of_arms(function, &function->blocks.items[block]) &&
                    hoist(function, &block, &choice.guards, false);
     choice.attempt.point = ptx_end_of(function, block);
     if (!hoisted || !try_point(&choice.attempt, access, &choice.guards)) {

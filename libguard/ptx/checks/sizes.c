@@ -1,7 +1,7 @@
 /* Measures each kind of access: plain loads and stores, asynchronous copies, mbarriers and matrix fragments. */
 #include "libguard/ptx/checks/sizes.h"
 
-#define LARGEST_SIZE (1 << 28)
+#define MAX_SIZE (1 << 28)
 #define ROW_BYTES 16U
 #define WARP_SIZE 32U
 
@@ -17,6 +17,7 @@ static struct matrix matrix_of(const struct ptx_opcode *opcode)
     return opcode->modifiers & MOD_COLUMNS ? (struct matrix){columns, rows} : (struct matrix){rows, columns};
 }
 
+/* In ldmatrix and stmatrix, only this many lanes give the address of a row. The others may hold any address. */
 static unsigned lanes_with_rows(const struct ptx_opcode *opcode)
 {
     return (opcode->m == 16 && opcode->n == 16 ? 16 : 8) * opcode->vector;
@@ -80,7 +81,7 @@ static bool measure_fragment(const struct ptx_function *function, const struct p
     if (!matrix.lines || !matrix.length || !opcode->type.bits)
         return false;
     if ((!stride || ptx_constant_of(function, stride, &pitch)) && pitch >= 0 &&
-        pitch < LARGEST_SIZE / (opcode->type.bits * matrix.lines))
+        pitch < MAX_SIZE / (opcode->type.bits * matrix.lines))
         access->size = (uint32_t)((pitch * (matrix.lines - 1) + matrix.length) * opcode->type.bits / 8);
     return access->size || stride;
 }
@@ -93,7 +94,7 @@ static bool measure_copy(const struct ptx_function *function, const struct ptx_o
                   !ptx_constant_of(function, ptx_operand_in(instruction, 2) ?: size, &bytes)))
         return false;
     access->alignment = access->measure == MEASURE_FILL ? sizeof(uint64_t) : (uint32_t)bytes;
-    if (bits_of(function, size) > 1 && ptx_constant_of(function, size, &bytes) && bytes > 0 && bytes < LARGEST_SIZE)
+    if (bits_of(function, size) > 1 && ptx_constant_of(function, size, &bytes) && bytes > 0 && bytes < MAX_SIZE)
         access->size = (uint32_t)bytes;
     return !(instruction->opcode->modifiers & MOD_PARTIAL);
 }

@@ -39,7 +39,7 @@ bool ptx_can_evaluate(const struct ptx_search *search, const struct ptx_operand 
     return search_operand(search, operand, 0, &steps);
 }
 
-static struct ptx_term hold(struct ptx_code *code, uint32_t value)
+static struct ptx_term register_for_value(struct ptx_code *code, uint32_t value)
 {
     unsigned bits = code->function->values.items[value].bits;
     code->values[value].generation = code->generation;
@@ -49,7 +49,7 @@ static struct ptx_term hold(struct ptx_code *code, uint32_t value)
 
 struct ptx_term ptx_bind(struct ptx_code *code, uint32_t value, struct ptx_term initial)
 {
-    struct ptx_term term = hold(code, value);
+    struct ptx_term term = register_for_value(code, value);
     ptx_assign(code, term, initial);
     return term;
 }
@@ -83,7 +83,7 @@ static void repeat(struct ptx_code *code, const struct ptx_instruction *instruct
 
 struct ptx_term ptx_recompute(struct ptx_code *code, const struct ptx_instruction *instruction)
 {
-    struct ptx_term result = hold(code, instruction->operands[0].value);
+    struct ptx_term result = register_for_value(code, instruction->operands[0].value);
     repeat(code, instruction, result);
     return result;
 }

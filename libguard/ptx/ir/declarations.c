@@ -1,7 +1,7 @@
 /* Parses declarations and signatures, and keeps the stack of declarations that are in scope. */
 #include "libguard/ptx/ir/declarations.h"
 
-#define LARGEST_SIZE (1ULL << 48)
+#define MAX_SIZE (1ULL << 48)
 #define MAX_THREADS 1024U
 
 bool ptx_at_declaration(const struct ptx_lexer *lexer)
@@ -60,7 +60,7 @@ static void parse_dimensions(struct ptx_lexer *lexer, struct ptx_declaration *de
 {
     while (ptx_accept(lexer, "[")) {
         uint64_t count = lexer->token.kind == TOKEN_INTEGER ? ptx_take(lexer).integer : 0;
-        bool fits = ptx_at(lexer, "]") && count && declaration->size <= LARGEST_SIZE / count;
+        bool fits = ptx_at(lexer, "]") && count && declaration->size <= MAX_SIZE / count;
         declaration->size = fits ? declaration->size * count : 0;
         declaration->is_array = true;
         ptx_skip_past(lexer, "]");

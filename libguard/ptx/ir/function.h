@@ -38,7 +38,7 @@ struct ptx_instruction {
     struct ptx_span text; /* with its guard, its semicolon and any used_bytes_mask pragma before it */
     uint32_t line, block, scope;
     struct ptx_source_line source;
-    uint32_t used_bytes; /* a bit for each; see analysis/calls.h */
+    uint32_t used_bytes; /* the mask from that pragma: a bit for each byte that the program uses */
     bool is_simple;      /* its result is one whole register, and each other operand one register or constant */
     bool is_branch_target, is_target_list;
     bool in_call_sequence; /* it lies between a call's .param declarations and the call, where no branch may go */
@@ -91,7 +91,7 @@ struct ptx_function {
     struct ptx_job *job;
     struct ptx_arena *arena;
     const struct ptx_definition *definition;
-    uint64_t parameters_with_roots;                /* a bit for each */
+    uint64_t parameters_with_roots;                /* a bit for each; see analysis/calls.h */
     PTX_LIST(struct ptx_instruction) instructions; /* the first and the last are the body's braces */
     PTX_LIST(struct ptx_register) registers;
     uint32_t first_parameter; /* an index into the module's declarations */

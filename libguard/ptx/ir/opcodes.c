@@ -90,9 +90,9 @@ static bool lists(const char *list, const char *word, size_t length)
 
 static const struct row *find_row(const char *mnemonic)
 {
-    enum { LONGEST_NAME = 40 };
+    enum { MAX_NAME_LENGTH = 40 };
     for (const struct row *row = rows; row < rows + CG_COUNT(rows); row++)
-        for (size_t length = 1; length <= LONGEST_NAME && mnemonic[length - 1]; length++)
+        for (size_t length = 1; length <= MAX_NAME_LENGTH && mnemonic[length - 1]; length++)
             if ((mnemonic[length] == '.' || !mnemonic[length]) && lists(row->names, mnemonic, length))
                 return row;
     return NULL;
@@ -122,11 +122,11 @@ const char *ptx_space_name(enum ptx_space space)
 /* Takes a letter and the number after it, as in v4 or m16n8k8. 0 if they aren't there. */
 static unsigned take_dimension(const char **word, char letter)
 {
-    enum { LARGEST = 256 };
+    enum { MAX_DIMENSION = 256 };
     if (**word != letter)
         return 0;
     unsigned value = 0;
-    for (++*word; **word >= '0' && **word <= '9' && value <= LARGEST; ++*word)
+    for (++*word; **word >= '0' && **word <= '9' && value <= MAX_DIMENSION; ++*word)
         value = value * 10 + (unsigned)(**word - '0');
     return value;
 }

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define LONGEST_MNEMONIC 255U
+#define MAX_MNEMONIC_LENGTH 255U
 
 struct parser {
     struct ptx_function *function;
@@ -22,7 +22,7 @@ struct parser {
     PTX_LIST(struct ptx_operand) operands; /* of the instruction being parsed */
 };
 
-static const struct ptx_opcode mark = {.mnemonic = "", .operation = OP_MARKER};
+static const struct ptx_opcode marker = {.mnemonic = "", .operation = OP_MARKER};
 
 static bool is_constant_special(const struct ptx_job *job, struct ptx_span word)
 {
@@ -185,7 +185,7 @@ static void parse_operands(struct parser *parser, struct ptx_instruction *instru
 static struct ptx_instruction start_instruction(const struct parser *parser)
 {
     const struct ptx_token *token = &parser->lexer.token;
-    return (struct ptx_instruction){.opcode = &mark,
+    return (struct ptx_instruction){.opcode = &marker,
                                     .text.start = token->span.start,
                                     .line = token->line,
                                     .scope = parser->scope,
@@ -271,11 +271,11 @@ static void parse_directive(struct parser *parser)
 static const struct ptx_opcode *parse_mnemonic(struct parser *parser, struct ptx_span part)
 {
     struct ptx_job *job = parser->module->job;
-    char mnemonic[LONGEST_MNEMONIC];
+    char mnemonic[MAX_MNEMONIC_LENGTH];
     size_t length = 0;
     for (;; part = ptx_take(&parser->lexer).span) {
         if (length + part.length > sizeof mnemonic)
-            ptx_fail(job, part.start, "this mnemonic is longer than %u characters", LONGEST_MNEMONIC);
+            ptx_fail(job, part.start, "this mnemonic is longer than %u characters", MAX_MNEMONIC_LENGTH);
         memcpy(mnemonic + length, job->text + part.start, part.length);
         length += part.length;
         if (parser->lexer.token.kind != TOKEN_DIRECTIVE)
