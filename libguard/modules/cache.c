@@ -175,18 +175,11 @@ static void make_folders(char *path)
     }
 }
 
-bool cg_cache_is_writable(void)
-{
-    struct cg_text path = {0};
-    if (access(folder, F_OK) != 0 && path_of(&path, (struct cg_key){0}, ""))
-        make_folders(path.data);
-    cg_text_free(&path);
-    return access(folder, W_OK) == 0;
-}
-
 static bool write_file(char *temporary, const char *path, struct cg_key key, struct cg_bytes value)
 {
-    int file = cg_cache_is_writable() ? mkostemp(temporary, O_CLOEXEC) : -1;
+    if (access(folder, F_OK) != 0)
+        make_folders(temporary);
+    int file = mkostemp(temporary, O_CLOEXEC);
     if (file < 0)
         return false;
     uint64_t sum = checksum(key, value);

@@ -13,8 +13,6 @@ struct cg_key cg_key_of(struct cg_bytes bytes);
 
 /* NULL is the XDG cache, and an empty path is no cache. Past `limit` bytes, the least recently used values go. */
 void cg_cache_open(const char *path, uint64_t limit);
-/* Makes its folder, if need be. */
-bool cg_cache_is_writable(void);
 /* Appends the value, if there is one. */
 bool cg_cache_get(struct cg_key key, struct cg_text *value);
 void cg_cache_put(struct cg_key key, struct cg_bytes value);

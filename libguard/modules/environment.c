@@ -26,15 +26,6 @@ CUcontext cg_modules_current_context(void)
     return cg_modules_driver->cuCtxGetCurrent(&context) == CUDA_SUCCESS ? context : NULL;
 }
 
-unsigned cg_arch_of(CUdevice device)
-{
-    int major, minor;
-    if (cg_modules_driver->cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device) ||
-        cg_modules_driver->cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device))
-        return 0;
-    return (unsigned)(major * 10 + minor);
-}
-
 void cg_modules_lock(void)
 {
     pthread_mutex_lock(&lock);

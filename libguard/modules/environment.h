@@ -8,5 +8,3 @@ extern const struct cg_options *cg_modules_options;
 
 /* NULL if there is none. */
 CUcontext cg_modules_current_context(void);
-/* Such as 90. 0 if the driver refuses the device. */
-unsigned cg_arch_of(CUdevice device);

@@ -20,18 +20,13 @@ struct plan {
     size_t arch_count, count;
 };
 
-/* A build that was begun ahead of its load and failed. The load needn't repeat it to learn why. */
-static struct {
-    struct cg_key key;
-    struct cg_text log;
-    _Atomic enum cg_skip_reason skip_reason; /* set last, and once */
-} foreseen_failure;
-
 static enum cg_skip_reason add_device(struct plan *plan, CUdevice device)
 {
-    unsigned arch = cg_arch_of(device);
-    if (!arch)
+    int major, minor;
+    if (cg_modules_driver->cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device) ||
+        cg_modules_driver->cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device))
         return CG_SKIP_NOT_LOADED;
+    unsigned arch = (unsigned)(major * 10 + minor);
     for (size_t i = 0; i < plan->arch_count; i++)
         if (plan->archs[i] == arch)
             return CG_SKIP_NONE;
@@ -135,10 +130,6 @@ static enum cg_skip_reason fetch_or_make(struct cg_build *build, const struct cg
     struct cg_key key;
     if (!cg_build_key(recipe, first_unit, &key))
         return CG_SKIP_NO_MEMORY;
-    if (foreseen_failure.skip_reason && memcmp(&key, &foreseen_failure.key, sizeof key) == 0) {
-        cg_text_append(log, foreseen_failure.log.data, foreseen_failure.log.length);
-        return foreseen_failure.skip_reason;
-    }
     bool cached = cg_build_fetch(key, build);
     if (!cached) {
         struct cg_slow_notice notice;
@@ -208,43 +199,19 @@ static enum cg_skip_reason follow_plan(struct plan *plan, struct cg_replacement 
     return replacement->image.failed ? CG_SKIP_NO_MEMORY : CG_SKIP_NONE;
 }
 
-static void free_plan(struct plan *plan)
-{
-    for (size_t i = 0; i < plan->count; i++) {
-        cg_recipe_free(&plan->recipes[i]);
-        cg_build_free(&plan->builds[i]);
-    }
-}
-
 enum cg_skip_reason cg_replacement_make(struct cg_replacement *replacement, const struct cg_load_request *request,
                                         struct cg_text *log)
 {
     *replacement = (struct cg_replacement){0};
     struct plan plan = {0};
     enum cg_skip_reason reason = follow_plan(&plan, replacement, request, log);
-    free_plan(&plan);
+    for (size_t i = 0; i < plan.count; i++) {
+        cg_recipe_free(&plan.recipes[i]);
+        cg_build_free(&plan.builds[i]);
+    }
     if (reason)
         cg_replacement_free(replacement);
     return reason;
-}
-
-void cg_replacement_foresee(const struct cg_image *image, unsigned arch, const char *what)
-{
-    struct plan plan = {.archs = {arch}, .arch_count = 1};
-    struct cg_load_request request = {.image = image, .jit = &(struct cg_jit_list){0}};
-    const struct cg_recipe *recipe = &plan.recipes[0];
-    struct cg_text log = {0};
-    enum cg_skip_reason reason = CG_SKIP_NONE;
-    /* Linking needs a context. */
-    if (!make_recipes(&plan, &request) && !recipe->linked && !is_filtered_out(recipe))
-        reason = fetch_or_make(&plan.builds[0], recipe, 0, what, &log);
-    if (reason && reason != CG_SKIP_NO_MEMORY && cg_build_key(recipe, 0, &foreseen_failure.key)) {
-        foreseen_failure.log = log;
-        foreseen_failure.skip_reason = reason;
-    } else {
-        cg_text_free(&log);
-    }
-    free_plan(&plan);
 }
 
 void cg_replacement_free(struct cg_replacement *replacement)

@@ -22,7 +22,4 @@ struct cg_replacement {
 /* After a failure the replacement is empty, and `log` may say more. */
 enum cg_skip_reason cg_replacement_make(struct cg_replacement *replacement, const struct cg_load_request *request,
                                         struct cg_text *log);
-/* Puts into the cache what a later load of the image will want. Needs the driver's assembler, and no context. Call it
- * once at most. */
-void cg_replacement_foresee(const struct cg_image *image, unsigned arch, const char *what);
 void cg_replacement_free(struct cg_replacement *replacement);

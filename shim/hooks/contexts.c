@@ -1,6 +1,5 @@
 #include "libguard/core/fence.h"
 #include "libguard/core/lifetime.h"
-#include "libguard/modules/head_start.h"
 #include "shim/driver_library.h"
 #include "shim/hook.h"
 #include "shim/hooks/old_abis.h"
@@ -37,12 +36,9 @@ CG_HOOK(cuCtxCreate, _v4, 12050, (CUcontext * context, CUctxCreateParams *settin
 
 CG_HOOK(cuDevicePrimaryCtxRetain, , 7000, (CUcontext * context, CUdevice device), (context, device))
 {
-    struct cg_head_start head_start;
-    cg_head_start_begin(&head_start, device);
     CUresult result = real(context, device);
     if (result == CUDA_SUCCESS)
         cg_primary_context_retained(*context, device);
-    cg_head_start_end(&head_start);
     return created(result, context);
 }
 

@@ -14,8 +14,6 @@ extern "C" __global__ void store_words(unsigned *to, long long first, unsigned v
     to[first + threadIdx.x] = value;
 }
 """
-# Enough code for a module to be built ahead of its load.
-LARGE_KERNELS = "".join(f"__global__ void add_{k}(int *to) {{ to[threadIdx.x] += {k}; }}\n" for k in range(64))
 CALLER = """
 extern __device__ void store(unsigned *to, unsigned value);
 extern "C" __global__ void store_words(unsigned *to, long long first, unsigned value) { store(to + first, value); }

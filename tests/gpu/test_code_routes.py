@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from code_routes import HERE, LARGE_KERNELS, DriverRoutes, assert_caught, assert_unchecked, image
+from code_routes import HERE, DriverRoutes, assert_caught, assert_unchecked, image
 from harness import Nvcc, Run, Runner
 
 OLD = 75
@@ -141,13 +141,6 @@ def assert_checked_and_the_same(gpu: Runner, program: Path, **env: str) -> None:
 @pytest.mark.parametrize("name", BUILDS)
 def test_builds(gpu: Runner, nvcc: Nvcc, name: str) -> None:
     assert_checked_and_the_same(gpu, built(nvcc, f"{BUILDS[name]} -lineinfo"))
-
-
-@pytest.mark.parametrize(("flags", "builds_ahead"), [("-O2", True), ("-rdc=true", False)])
-def test_a_large_module_is_built_once(gpu: Runner, nvcc: Nvcc, flags: str, builds_ahead: bool) -> None:
-    run = gpu.guarded(nvcc(PROGRAM + LARGE_KERNELS, "-w", "-lineinfo", flags), "shift", options="verbosity=2")
-    assert_read_caught(run)
-    assert (run.stderr.count("newly built"), run.stderr.count("from the cache")) == (1, builds_ahead)
 
 
 @pytest.mark.parametrize("flags", ["-lineinfo", "-lineinfo -rdc=true"])
