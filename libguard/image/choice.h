@@ -5,8 +5,8 @@
 
 struct cg_gpu {
     unsigned arch;
-    bool ignores_cubins; /* those in fat binaries, under CUDA_FORCE_PTX_JIT */
-    bool ignores_ptx;    /* where there is no cubin, under CUDA_DISABLE_PTX_JIT */
+    bool ignores_cubins; /* the driver skips the cubins in fat binaries, under CUDA_FORCE_PTX_JIT */
+    bool ignores_ptx;    /* the driver compiles no PTX, under CUDA_DISABLE_PTX_JIT */
 };
 
 /* An entry's kind is CG_ENTRY_NONE where none fits. The driver takes the cubin if there is one. */

@@ -103,8 +103,8 @@ struct cg_cubin_name *cg_cubin_find_name(const cg_cubin_names *names, const char
     return names->count ? bsearch(&key, names->items, names->count, sizeof key, compare_names) : NULL;
 }
 
-/* Names and sections can be made to overlap without end. Real ones are read a few times at most, so a budget of a few
- * times the file's size keeps the work linear. */
+/* In a damaged file, names and sections may overlap, which would make reading them quadratic. A sound file's bytes are
+ * read a few times at most, so reading stops after a few times the file's size. */
 struct name_reader {
     const struct cg_elf *elf;
     cg_cubin_names *names;
@@ -152,7 +152,7 @@ static void read_function_attribute(struct name_reader *reader, uint64_t attribu
         *(attribute == ATTRIBUTE_FRAME_SIZE ? &owner->frame_size : &owner->stack_size) = number;
 }
 
-/* `kernel` is the one that the section is about, or NULL for the module's own. */
+/* `kernel` is the one that the section is about, or NULL for the section about the whole module. */
 static void read_attributes(struct name_reader *reader, struct cg_bytes section, struct cg_cubin_name *kernel)
 {
     struct cg_reader records = {.bytes = section};

@@ -1,4 +1,4 @@
-/* Device code as a program hands it to the driver. It is told by its first bytes, never by the call that brought it. */
+/* Device code as a program hands it to the driver. Its first bytes decide its format, whichever call loads it. */
 #pragma once
 
 #include "libguard/instrument/skip_reason.h"

@@ -10,7 +10,7 @@ struct option {
     bool takes_value;
 };
 
-/* The rest name files, choose the target or control messages. */
+/* The options that aren't listed here only name files, choose the target or control messages. */
 static const struct option known_options[] = {
     {"allow-expensive-optimizations", "allow-expensive-optimizations", true},
     {"compile-only", "c", false},

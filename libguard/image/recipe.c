@@ -6,7 +6,7 @@
 /* libcudadevrt works on the driver's own memory, where checks would only slow it. */
 #define DEVICE_RUNTIME_SYMBOL "__cudaCDP2LaunchDeviceV2"
 
-/* Takes `block`, whatever the outcome. */
+/* Makes the recipe the owner of `block`, or frees it. */
 static enum cg_skip_reason keep(struct cg_recipe *recipe, void *block, size_t size)
 {
     if (block && !cg_vector_push(&recipe->blocks, block)) {

@@ -1,4 +1,4 @@
-/* How to build, from PTX, the very program that the driver would run from an image on one GPU. */
+/* A recipe lists the PTX, cubins and ptxas options from which to build what the driver would run on one GPU. */
 #pragma once
 
 #include "libguard/image/choice.h"
@@ -19,7 +19,7 @@ struct cg_recipe {
     struct cg_bytes machine_code; /* the cubin that the driver would load; none if it would assemble the PTX itself */
     bool linked;                  /* the inputs are relocatable; otherwise there is one, a whole program */
     cg_inputs inputs;
-    CG_VECTOR(void *) blocks;
+    CG_VECTOR(void *) blocks; /* the decompressed entries, which the recipe owns */
     uint64_t expanded_size;
 };
 

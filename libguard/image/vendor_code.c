@@ -112,7 +112,7 @@ static uint64_t find_libraries(struct cg_vendor_code *code, const struct cg_elf 
             ranges[k].found = true;
         }
     }
-    uint64_t doubt_from = UINT64_MAX;
+    uint64_t ambiguous_from = UINT64_MAX;
     for (size_t k = 0; k < CG_COUNT(libraries); k++) {
         if (!ranges[k].found || (libraries[k].needs_text && !file_has_text_of(&libraries[k], file)))
             continue;
@@ -120,9 +120,9 @@ static uint64_t find_libraries(struct cg_vendor_code *code, const struct cg_elf 
         code->first_function = cg_min(code->first_function, ranges[k].first);
         code->last_function = cg_max(code->last_function, ranges[k].last);
         if (libraries[k].may_look_like_users)
-            doubt_from = cg_min(doubt_from, ranges[k].first);
+            ambiguous_from = cg_min(ambiguous_from, ranges[k].first);
     }
-    return doubt_from;
+    return ambiguous_from;
 }
 
 /* nvcc names the host half of a source file after a temporary file, unless it is told to keep those. NVIDIA keeps
@@ -135,7 +135,7 @@ static bool is_users_source(const char *name)
 
 /* The local symbols of each object file follow a symbol with its source's name. Among them, nvcc's "fatbinData" marks
  * the object's fat binary. Some of NVIDIA's archives have no such symbol, so their modules never count as own. */
-static void find_own_fatbins(struct cg_vendor_code *code, const struct cg_elf *file, uint64_t doubt_from)
+static void find_own_fatbins(struct cg_vendor_code *code, const struct cg_elf *file, uint64_t ambiguous_from)
 {
     bool is_users = false;
     uint64_t fatbin = 0;
@@ -149,7 +149,7 @@ static void find_own_fatbins(struct cg_vendor_code *code, const struct cg_elf *f
             fatbin = 0;
         } else if (type == STT_NOTYPE && strcmp(symbol.name, "fatbinData") == 0) {
             fatbin = symbol.entry.st_value;
-        } else if (type == STT_FUNC && symbol.entry.st_value >= doubt_from) {
+        } else if (type == STT_FUNC && symbol.entry.st_value >= ambiguous_from) {
             is_users = false; /* the object lies where such a library's objects may be */
         }
     }
@@ -164,12 +164,12 @@ void cg_vendor_code_find(struct cg_vendor_code *code, const struct cg_elf *file)
     bool is_all = has_vendor_soname(file);
     for (size_t i = 0; i < CG_COUNT(libraries) && !is_all && file->symbol_count == 0; i++)
         is_all = file_has_text_of(&libraries[i], file);
-    uint64_t doubt_from = is_all ? 0 : find_libraries(code, file);
+    uint64_t ambiguous_from = is_all ? 0 : find_libraries(code, file);
     /* An object file has no addresses yet by which to tell its parts. */
     if (is_all || (code->share == CG_VENDOR_PART && file->header.e_type == ET_REL))
         code->share = CG_VENDOR_ALL;
     else if (code->share == CG_VENDOR_PART)
-        find_own_fatbins(code, file, doubt_from);
+        find_own_fatbins(code, file, ambiguous_from);
 }
 
 bool cg_vendor_code_has(const struct cg_vendor_code *code, const struct cg_image *image, uintptr_t bias)

@@ -2,7 +2,7 @@
 
 static const struct {
     const char *name, *advice;
-} reasons[] = {
+} reasons[CG_SKIP_REASON_COUNT] = {
     [CG_SKIP_VENDOR_LIBRARY] = {"vendor-library", "It is NVIDIA's code, which cudaguard leaves as it is: guard zones "
                                                   "catch its writes, and fence=end its reads. If it is yours, link "
                                                   "NVIDIA's libraries dynamically, or don't strip the program."},
@@ -27,6 +27,8 @@ static const struct {
     [CG_SKIP_EAGER_LOADING] = {"eager-loading", "Rewriting all of a large library at start-up would take too "
                                                 "long: unset CUDA_MODULE_LOADING, or set kernel_name."},
     [CG_SKIP_UNSEEN] = {"load-not-seen", "Its module was loaded by a route that cudaguard doesn't see."},
+    [CG_SKIP_NO_TABLE] = {"no-table", "The table of bounds could not be set up: memory ran short, or a driver call "
+                                      "failed."},
     [CG_SKIP_EXCLUDED] = {"excluded", "kernel_name or kernel_name_exclude leaves it out."},
     [CG_SKIP_TURNED_OFF] = {"access-checks-off", "access_checks=0 leaves it out."},
 };

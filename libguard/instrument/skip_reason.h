@@ -20,9 +20,12 @@ enum cg_skip_reason {
     CG_SKIP_MIXED_GPUS,
     CG_SKIP_EAGER_LOADING,
     CG_SKIP_UNSEEN,
+    /* Met at a launch. */
+    CG_SKIP_NO_TABLE,
     /* The user's own choice. */
     CG_SKIP_EXCLUDED,
     CG_SKIP_TURNED_OFF,
+    CG_SKIP_REASON_COUNT
 };
 
 /* A word, such as "no-ptx", and a sentence that has the fix. Both are NULL for CG_SKIP_NONE. */

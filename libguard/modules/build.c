@@ -1,4 +1,4 @@
-/* A build is rewritten, assembled and compared with the original. Some failures have a remedy, and another attempt. */
+/* Rewrites the PTX, assembles it and compares the result with the original. Some failures lead to another attempt. */
 #include "libguard/modules/build.h"
 
 #include "libguard/instrument/registers.h"
@@ -94,14 +94,14 @@ static void adjust_after_failure(struct builder *builder)
         builder->try_again = true;
     }
 
-    /* The rewriter may have raised the text's version, past one that allows something in it. */
+    /* The rewriter may have raised the PTX version, and the newer one may forbid something that the program uses. */
     if (!builder->try_again && strstr(log, "ptxas") && builder->rewriting.newest_isa > CUDA_12_ISA) {
         builder->rewriting.newest_isa = CUDA_12_ISA;
         builder->try_again = true;
     }
 }
 
-/* A linked kernel takes as many registers as the hungriest function that it calls, and all kernels call our own. */
+/* A linked kernel gets the highest register count of any function that it calls, and every kernel calls our check. */
 static void fit_functions_to_kernels(struct builder *builder)
 {
     CG_VECTOR_EACH (unit, &builder->build->units) {
@@ -133,7 +133,7 @@ static enum cg_skip_reason compare_names(struct builder *builder, const cg_cubin
         }
         if (original->kind != CG_NAME_KERNEL)
             continue;
-        /* First the functions that it calls give up registers, then the kernel gives up its checks. */
+        /* First cap the registers of the functions that the kernel calls. If that fails, it goes without checks. */
         unsigned max_registers = cg_register_limit(original->registers, builder->recipe->target.arch);
         bool may_cap = builder->recipe->linked && rebuilt->registers > max_registers &&
                        (!cap_before || max_registers < cap_before);
@@ -155,7 +155,7 @@ static enum cg_skip_reason compare_with_original(struct builder *builder)
 {
     struct cg_cubin rebuilt;
     if (!cg_cubin_open(&rebuilt, cg_bytes_of_text(&builder->build->cubin)) || rebuilt.elf.symbol_count == 0)
-        return CG_SKIP_NONE; /* what the driver makes is for the driver to read */
+        return CG_SKIP_NONE; /* the driver made something that we can't read, so there is nothing to compare */
     cg_cubin_names names = {0};
     bool read = cg_cubin_read_names(rebuilt.elf.bytes, &names) && !builder->log->failed;
     builder->build->stack_growth = cg_stack_growth(&builder->rewriting.original, &names, cg_text_string(builder->log));

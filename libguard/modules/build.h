@@ -1,12 +1,12 @@
-/* From a recipe to machine code with checks in it, for one architecture. */
+/* Builds a module's machine code with checks in it, from its PTX, for one architecture. */
 #pragma once
 
 #include "libguard/modules/rewriting.h"
 
 struct cg_build {
     struct cg_text cubin;
-    cg_units units;        /* without their text */
-    unsigned stack_growth; /* see stack_limit.h */
+    cg_units units;        /* the sites and functions; the PTX text has been freed */
+    unsigned stack_growth; /* the percentage by which to scale the stack limit, or 0 */
 };
 
 /* The units are numbered from `first_unit`. After a failure the build is empty, and `log` may say more. */

@@ -44,7 +44,7 @@ static void choose_folder(struct cg_text *chosen, const char *path)
     } else if (path && path[0] == '/') {
         cg_text_add(chosen, path);
     } else if (path && path[0]) {
-        char *current = getcwd(NULL, 0); /* the program may leave it */
+        char *current = getcwd(NULL, 0); /* the program may change directory later */
         if (current)
             cg_text_printf(chosen, "%s/%s", current, path);
         free(current);
@@ -133,7 +133,7 @@ static int newest_first(const void *left, const void *right)
     return a.tv_sec != b.tv_sec ? (a.tv_sec < b.tv_sec) - (a.tv_sec > b.tv_sec) : (int)(b.tv_nsec - a.tv_nsec);
 }
 
-/* The folder may be one that holds the user's files too. Ours include those that a killed writer left. */
+/* The folder may hold the user's files too. Temporary files that a killed writer left count as ours. */
 static bool is_ours(const char *name)
 {
     return strspn(name, "0123456789abcdef") == KEY_DIGITS && strncmp(name + KEY_DIGITS, SUFFIX, strlen(SUFFIX)) == 0 &&

@@ -11,7 +11,7 @@ struct cg_key {
 
 struct cg_key cg_key_of(struct cg_bytes bytes);
 
-/* NULL is the XDG cache, and an empty path is no cache. Past `limit` bytes, the least recently used values go. */
+/* A NULL path means the XDG cache, and an empty one no cache. Past `limit` bytes, the least recently used values go. */
 void cg_cache_open(const char *path, uint64_t limit);
 /* Appends the value, if there is one. */
 bool cg_cache_get(struct cg_key key, struct cg_text *value);

@@ -1,7 +1,7 @@
 /*
- * What the cubins that the program compiles or links as it runs were made from, remembered by their content, so that
- * they get checks when they are loaded. An origin is a run of fat binaries, one for each unit. Thread-safe, and usable
- * before cg_modules_init.
+ * Remembers the sources of the cubins that the program compiles or links as it runs, so that they get checks when they
+ * are loaded. A cubin is known by its content, and its sources are kept as fat binaries, one for each translation unit.
+ * The functions are thread-safe, and may be called before cg_modules_init.
  */
 #pragma once
 
@@ -17,6 +17,6 @@ void cg_sources_link_add_file(const void *handle, const char *path, const struct
 void cg_sources_link_complete(const void *handle, struct cg_bytes cubin);
 void cg_sources_link_end(const void *handle);
 
-/* Appends the origin of a cubin, if it is known. Finding one also puts it in the disk cache, since the program may
+/* Appends the sources of a cubin, if they are known. That also puts them in the disk cache, since the program may
  * keep the cubin in a cache of its own and not compile it again. */
 bool cg_sources_find(struct cg_bytes cubin, struct cg_text *units);

@@ -1,4 +1,4 @@
-/* What cg_modules_init was given. Both are NULL until then. */
+/* The driver and the options that this folder works with. Both are NULL until cg_modules_init is called. */
 #pragma once
 
 #include "libguard/modules/modules.h"
@@ -6,5 +6,5 @@
 extern const struct cg_driver *cg_modules_driver;
 extern const struct cg_options *cg_modules_options;
 
-/* NULL if there is none. */
+/* Returns NULL if this thread has no current context. */
 CUcontext cg_modules_current_context(void);

@@ -14,15 +14,15 @@ enum kind { LIBRARY, MODULE, KERNEL, FUNCTION };
 struct handle {
     enum kind kind;
     struct cg_module *module;
-    CUcontext context;        /* that it goes with, or NULL */
-    struct cg_kernel *kernel; /* once asked for */
+    CUcontext context;        /* the context whose end invalidates the handle, or NULL */
+    struct cg_kernel *kernel; /* NULL until cg_kernel_of is asked for it */
     char name[];
 };
 
 /* Under the modules' lock. */
 static struct cg_map handles;
 static uint64_t loads;
-static struct cg_module unseen = {.skip_reason = CG_SKIP_UNSEEN, .never_freed = true};
+static struct cg_module unknown_module = {.skip_reason = CG_SKIP_UNSEEN, .never_freed = true};
 
 static _Atomic uint64_t kernels_seen;
 
@@ -34,7 +34,7 @@ static struct handle *find(const void *value)
 static struct cg_module *module_of(const void *value)
 {
     const struct handle *handle = find(value);
-    return handle ? handle->module : &unseen;
+    return handle ? handle->module : &unknown_module;
 }
 
 static bool add_handle(const void *value, enum kind kind, struct cg_module *module, CUcontext context, const char *name)
@@ -50,7 +50,7 @@ static bool add_handle(const void *value, enum kind kind, struct cg_module *modu
         memcpy(handle->name, name, name_size);
     }
     free(cg_map_remove(&handles, (uintptr_t)value));
-    if (handle && (listed || module == &unseen || cg_vector_push(&module->handles, (uintptr_t)value)) &&
+    if (handle && (listed || module == &unknown_module || cg_vector_push(&module->handles, (uintptr_t)value)) &&
         cg_map_put(&handles, (uintptr_t)value, handle))
         return true;
     free(handle);
@@ -118,7 +118,7 @@ void cg_modules_forget_context(CUcontext context)
     size_t cursor = 0;
     for (const struct cg_map_entry *entry; (entry = cg_map_next(&handles, &cursor));)
         if (((const struct handle *)entry->value)->context == context && context && !cg_vector_push(&gone, entry->key))
-            break; /* the rest are replaced when their values come again */
+            break; /* out of memory: the rest are replaced when the driver reuses their values */
     CG_VECTOR_EACH (value, &gone) {
         retire_if_loaded_as((const void *)*value);
         free(cg_map_remove(&handles, *value));
@@ -180,7 +180,7 @@ void cg_handles_add_function_of_kernel(CUfunction function, CUkernel kernel)
 }
 
 /* A graph gives back a CUfunction for a kernel that was launched as a CUkernel. */
-static CUkernel kernel_behind(CUfunction function, const char *name)
+static CUkernel kernel_of_function(CUfunction function, const char *name)
 {
     CG_VECTOR(CUkernel) same_name = {0};
     cg_modules_lock();
@@ -193,7 +193,7 @@ static CUkernel kernel_behind(CUfunction function, const char *name)
     }
     cg_modules_unlock();
 
-    /* Asking may load a kernel that the program never uses, so a lone namesake is taken at its word. */
+    /* cuKernelGetFunction may load a kernel that the program never uses, so it is called only if names clash. */
     CUkernel found = same_name.count == 1 ? same_name.items[0] : NULL;
     for (size_t i = 0; i < same_name.count && !found; i++) {
         CUfunction candidate;
@@ -228,7 +228,7 @@ static void ask_driver_about(CUfunction function)
         return;
     }
     driver->cuFuncGetName(&name, function);
-    const void *owner = is_known(module) ? (const void *)module : kernel_behind(function, name);
+    const void *owner = is_known(module) ? (const void *)module : kernel_of_function(function, name);
     CUcontext context = cg_modules_current_context();
     cg_modules_lock();
     add_handle(function, FUNCTION, module_of(owner), context, name);

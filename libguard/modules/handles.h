@@ -6,17 +6,17 @@
 
 /* Takes `module`, which was just loaded as `handle`. False, leaving it to the caller, when out of memory. */
 bool cg_handles_add_module(struct cg_module *module, void *handle);
-/* Around the unloading of a CUmodule or CUlibrary. Its handle may come again at once in another thread, so the second
- * forgets only the load that the first found. */
+/* Call the first before unloading a CUmodule or CUlibrary, and the second afterwards. The driver may give the handle to
+ * another thread's load in between, and the load's number keeps that new module from being forgotten. */
 uint64_t cg_handles_load_number(const void *handle);
 void cg_handles_forget_module(const void *handle, uint64_t load_number);
 
 void cg_handles_add_module_of_library(CUmodule module, CUlibrary library);
 void cg_handles_add_function(CUfunction function, CUmodule module, const char *name);
 void cg_handles_add_kernel(CUkernel kernel, CUlibrary library, const char *name);
-/* After an enumeration into an array with this much room. */
+/* Adds the kernels that cuLibraryEnumerateKernels wrote to an array of `room` items. */
 void cg_handles_add_kernels(const CUkernel *kernels, unsigned room, CUlibrary library);
 void cg_handles_add_function_of_kernel(CUfunction function, CUkernel kernel);
 
-/* How many different kernels cg_kernel_of has been asked about: it stands still while nothing new is launched. */
+/* Counts the different kernels that cg_kernel_of was asked about, so it grows only when a new one is launched. */
 uint64_t cg_kernels_seen(void);

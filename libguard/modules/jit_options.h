@@ -1,4 +1,4 @@
-/* The driver's JIT options, to and from those of ptxas. */
+/* Converts between the driver's JIT options and the options of ptxas. */
 #pragma once
 
 #include "libguard/image/ptxas_options.h"
@@ -7,14 +7,14 @@
 
 #define CG_JIT_OPTION_LIMIT 64
 
-/* The program's own arrays. */
+/* The arrays that the program passed to the driver. */
 struct cg_jit_options {
     unsigned count;
     CUjit_option *names;
     void **values;
 };
 
-/* Ours. */
+/* A list that we own, and that the driver may write to. */
 struct cg_jit_list {
     unsigned count;
     CUjit_option names[CG_JIT_OPTION_LIMIT];
@@ -27,5 +27,5 @@ void cg_jit_list_add(struct cg_jit_list *list, CUjit_option name, uintptr_t valu
 bool cg_jit_list_has(const struct cg_jit_list *list, CUjit_option name);
 
 void cg_jit_to_ptxas(const struct cg_jit_list *list, struct cg_ptxas_options *options);
-/* Adds those that have a counterpart. */
+/* Adds the ptxas options for which the driver has a JIT option. */
 void cg_jit_from_ptxas(struct cg_jit_list *list, const struct cg_ptxas_options *options);

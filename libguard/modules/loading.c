@@ -18,7 +18,7 @@
 #define NOTICE_LIMIT 10 /* at the default verbosity; the summary has every kernel that ran */
 #define LOG_LINE_LIMIT 20
 
-/* `image` is NULL for the program's own file. The driver is never promised that an image of ours will last. */
+/* A NULL `image` loads the program's own file. BINARY_IS_PRESERVED is left out, because we free our image. */
 static CUresult call_driver(const struct cg_load *load, const void *image, struct cg_jit_list *jit, void **handle)
 {
     const struct cg_driver *driver = cg_modules_driver;
@@ -51,7 +51,7 @@ static void unload(const struct cg_load *load, void *handle)
         cg_modules_driver->cuLibraryUnload(handle);
 }
 
-/* What the driver has to say about compiling the program's PTX, only compiling that PTX can produce. */
+/* The program asked for the JIT's log or block size. Only loading its own PTX gives the answers that it gets bare. */
 static CUresult collect_compiler_output(const struct cg_load *load, struct cg_jit_list *jit)
 {
     void *handle;
@@ -93,7 +93,7 @@ static enum cg_skip_reason swap_in(struct cg_load *load, struct cg_replacement *
     return CG_SKIP_NONE;
 }
 
-/* The driver gets to refuse whatever else there is. */
+/* A load with odd arguments goes to the driver unchanged, so that the program gets the driver's own error. */
 static bool has_usual_arguments(const struct cg_load *load)
 {
     const struct cg_library_options *options = &load->library_options;

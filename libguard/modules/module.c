@@ -24,8 +24,8 @@ void cg_module_retire(struct cg_module *module)
     free(module);
 }
 
-/* A kernel is in several units if it is a template, or was built for several GPUs. One without checks speaks for all.
- */
+/* A kernel is in several units if it is a template, or was built for several GPUs. If any copy has no checks, the
+ * kernel counts as unchecked. */
 static bool index_functions(struct cg_module *module)
 {
     CG_VECTOR_EACH (unit, &module->units) {
@@ -66,7 +66,7 @@ static void set_check_status(struct cg_kernel *kernel, struct cg_module *module,
     kernel->advice = cg_skip_advice(reason);
     if (!function || !kernel->checked)
         return;
-    /* We don't know which kernels call a device function, so the module's first one answers for them all. */
+    /* We don't know which kernels call a device function, so they are all counted with the first one launched. */
     kernel->unchecked_instructions =
         function->unchecked_accesses + (module->kernels.count == 1 ? unchecked_in_device_functions(module) : 0);
 }

@@ -16,16 +16,16 @@ struct cg_module {
     uint64_t load_number;
     bool never_freed;             /* a kernel of it was handed out, so it is never freed */
     struct cg_map functions;      /* by the hash of a kernel's name, its entry in the units; filled at the first need */
-    struct cg_map kernels;        /* by the same hash, those handed out */
-    CG_VECTOR(uintptr_t) handles; /* all that lead here, and some that did */
+    struct cg_map kernels;        /* by the same hash, each struct cg_kernel that was handed out */
+    CG_VECTOR(uintptr_t) handles; /* every handle that stands for it or its kernels; some may be stale */
 };
 
 typedef CG_VECTOR(struct cg_parameter) cg_parameters;
 
 /* `file` may be NULL. NULL when out of memory. */
 struct cg_module *cg_module_new(const char *file, bool is_library);
-/* Frees it, or all that its kernels don't need. */
+/* Frees an unloaded module. If a kernel of it was handed out, what reports may need is kept. */
 void cg_module_retire(struct cg_module *module);
 
-/* The kernel of this name, made at the first call, which takes `parameters`. Under the lock. */
+/* Returns the kernel of this name. The first call makes it, and takes `parameters`. Hold the modules' lock. */
 struct cg_kernel *cg_module_kernel(struct cg_module *module, const char *name, bool wanted, cg_parameters *parameters);

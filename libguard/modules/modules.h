@@ -42,9 +42,9 @@ const struct cg_unit *cg_module_unit(const struct cg_module *module, size_t inde
  * for another kind of GPU. */
 CUresult cg_module_state_address(const struct cg_module *module, size_t index, CUdeviceptr *address, size_t *size);
 
-/* The context's modules and function handles are gone, and their values may come again. */
+/* Call this when a context ends: the driver may reuse the values of its module and function handles. */
 void cg_modules_forget_context(CUcontext context);
 
-/* Held across fork. */
+/* The only mutex of this folder. Its holder takes no other lock but malloc's, and never calls the driver. */
 void cg_modules_lock(void);
 void cg_modules_unlock(void);

@@ -9,7 +9,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#define MAX_GPU_KINDS 8 /* of GPU, in one machine */
+#define MAX_GPU_KINDS 8 /* in one machine */
 #define LARGE_LIBRARY (64 << 20)
 #define MAX_LOADS_WITHOUT_LAUNCH 16
 
@@ -62,7 +62,7 @@ static bool has_target(const struct plan *plan, struct cg_target target)
     return false;
 }
 
-/* A GPU that the image has no code for gets none from us either. For the others it is all or nothing. */
+/* A GPU that the image has no code for is skipped. Either all the others get checks, or none does. */
 static enum cg_skip_reason make_recipes(struct plan *plan, const struct cg_load_request *request)
 {
     struct cg_gpu gpu = {.ignores_cubins = is_set("CUDA_FORCE_PTX_JIT") || is_set("CUDA_FORCE_JIT"),

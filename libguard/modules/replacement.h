@@ -7,7 +7,7 @@
 struct cg_load_request {
     const struct cg_image *image;
     const struct cg_jit_list *jit;
-    bool for_every_device; /* as a library is; a module is for the current context's */
+    bool for_every_device; /* true for a CUlibrary; a CUmodule needs only the current context's device */
     uint64_t file_size;    /* of the shared library or executable that holds the image; 0 if none does */
     const char *what;      /* for messages */
 };
@@ -16,7 +16,7 @@ struct cg_replacement {
     struct cg_text image;
     cg_units units;
     unsigned stack_growth;
-    bool driver_would_compile; /* the original, from PTX */
+    bool driver_would_compile; /* the original has no cubin for the GPU, so the driver would compile its PTX */
 };
 
 /* After a failure the replacement is empty, and `log` may say more. */

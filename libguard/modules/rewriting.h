@@ -26,9 +26,9 @@ void cg_rewriting_free(struct cg_rewriting *rewriting);
 size_t cg_units_site_count(const cg_units *units);
 void cg_units_free(cg_units *units);
 
-/* Nonzero, as a map needs. */
+/* Never 0, so that it can be a map's key. */
 uint64_t cg_name_hash(const char *name);
 /* Applies kernel_name and kernel_name_exclude to a mangled name. */
 bool cg_kernel_is_wanted(const struct cg_options *options, const char *name);
-/* Why a kernel has no checks, given what stopped its module and its entry in the units, which may be NULL. */
+/* Why a kernel has no checks, given its module's reason and its entry in the units, which may be NULL. */
 enum cg_skip_reason cg_kernel_skip_reason(enum cg_skip_reason module, const struct cg_function *function, bool wanted);

@@ -6,7 +6,8 @@
 
 #include <string.h>
 
-/* Each KiB costs a large GPU 270 MB. A frame that grows by more is a small one, or isn't the one that recurs. */
+/* Percentages. They are capped because each KiB of stack costs a large GPU 270 MB. A frame that grows more than
+ * fourfold is a small one, or isn't the recursive one. */
 #define MIN_GROWTH 200U
 #define USUAL_GROWTH 300U
 #define MAX_GROWTH 400U
@@ -16,7 +17,7 @@
 #define UNKNOWN_STACK_SIZE UINT32_MAX
 
 struct limit {
-    unsigned growth; /* that `actual` allows for */
+    unsigned growth; /* the percentage by which `actual` is scaled */
     size_t asked, actual;
 };
 
@@ -117,7 +118,8 @@ void cg_stack_limit_raise(unsigned growth)
         keep(context, limit);
 }
 
-/* The program's call has just waited for the device, so this one costs no further wait. Graphs need it at once. */
+/* The program's call has just waited for the device, so this one costs no further wait. A graph that is
+ * already instantiated needs the larger stack at once. */
 void cg_stack_limit_was_set(void)
 {
     CUcontext context = cg_modules_current_context();

@@ -13,7 +13,7 @@
 #include <unwind.h>
 
 /* These libraries load or compile code only on behalf of their callers. */
-#define GO_BETWEENS "lib@(@(cuda|cudart|cupti|nvrtc|nvJitLink)[.-]|ToolsInjection)*"
+#define RUNTIME_LIBRARIES "lib@(@(cuda|cudart|cupti|nvrtc|nvJitLink)[.-]|ToolsInjection)*"
 
 /* What was found in each file so far, by its path and build, under the modules' lock. Entries never change. */
 static struct cg_map examined;
@@ -62,7 +62,7 @@ static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *frame, void *user
     struct cg_loaded_file file = cg_loaded_file_at((const void *)address);
     if (!file.path)
         return _URC_END_OF_STACK;
-    if (file.bias == search->own_bias || fnmatch(GO_BETWEENS, cg_path_last_part(file.path), FNM_EXTMATCH) == 0)
+    if (file.bias == search->own_bias || fnmatch(RUNTIME_LIBRARIES, cg_path_last_part(file.path), FNM_EXTMATCH) == 0)
         return _URC_NO_REASON;
     /* A linker puts the program's objects first, and then the libraries. What follows a library's last public function
      * may be more of that library, the static CUDA runtime or a library of the user's, so its caller decides. */

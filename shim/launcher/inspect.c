@@ -22,7 +22,7 @@ enum format { TABLE, JSON, PTX };
 struct command {
     unsigned arch; /* 0 for the newest in each file */
     enum format format;
-    bool wants_help;
+    void (*help)(void); /* what to print in place of inspecting, or NULL */
     const struct cg_options *options;
     bool lacks_checks;
 };
@@ -32,7 +32,7 @@ struct listing {
     unsigned arch;
     size_t module;
     uint64_t kernels, checked_kernels, accesses, unchecked_accesses;
-    uint32_t reasons_seen; /* a bit for each that was met */
+    uint32_t reasons_seen; /* a bit for each enum cg_skip_reason */
 };
 
 static void print_help(void)
@@ -45,6 +45,18 @@ static void print_help(void)
          "  --ptx         print the PTX with its checks, in place of the list\n\n"
          "The flags of a run apply too, such as --kernel-name. With --require=access, a kernel without checks gives\n"
          "the exit status of an error.");
+}
+
+/* Prints the table in docs/builds.md. Markdown would take __launch_bounds__ for bold text. */
+static void print_reason_table(void)
+{
+    puts("| `reason` | Meaning and fix |\n|---|---|");
+    for (enum cg_skip_reason reason = CG_SKIP_NONE + 1; reason < CG_SKIP_REASON_COUNT; reason++) {
+        printf("| `%s` | ", cg_skip_name(reason));
+        for (const char *at = cg_skip_advice(reason); *at; at++)
+            printf(*at == '_' ? "\\%c" : "%c", *at);
+        puts(" |");
+    }
 }
 
 static bool read_arch(struct command *command, const char *value)
@@ -69,7 +81,9 @@ static bool take_flags(struct command *command, char **words)
         if (strcmp(flag, "--json") == 0 || strcmp(flag, "--ptx") == 0) {
             command->format = flag[2] == 'j' ? JSON : PTX;
         } else if (strcmp(flag, "--help") == 0 || strcmp(flag, "-h") == 0) {
-            command->wants_help = true;
+            command->help = print_help;
+        } else if (strcmp(flag, "--help=markdown") == 0) {
+            command->help = print_reason_table;
         } else if (strncmp(flag, "--arch", 6) == 0 && (flag[6] == '=' || !flag[6])) {
             if (!read_arch(command, flag[6] ? flag + 7 : *++words))
                 return false;
@@ -81,7 +95,7 @@ static bool take_flags(struct command *command, char **words)
     return true;
 }
 
-/* A name comes from the file, and must not drive the terminal. */
+/* A name comes from the file, so it may hold control characters that a terminal would obey. */
 static void print_name(const char *name)
 {
     for (; *name; name++)
@@ -208,7 +222,7 @@ static bool inspect_images(struct command *command, const char *path, cg_images 
     return true;
 }
 
-static const char *trouble_with(enum cg_skip_reason reason, const cg_images *images)
+static const char *file_error(enum cg_skip_reason reason, const cg_images *images)
 {
     if (reason == CG_SKIP_UNREADABLE)
         return "not a 64-bit program, library or object file, nor a whole fat binary, cubin or PTX file";
@@ -229,10 +243,10 @@ static bool inspect_file(struct command *command, const char *path)
     cg_images images = {0};
     enum cg_skip_reason reason =
         cg_is_vendor_file_name(path) ? cg_images_add_vendor(&images) : cg_images_in_file(file, &images);
-    const char *trouble = trouble_with(reason, &images);
-    if (trouble)
-        cg_say("%s: %s", path, trouble);
-    bool inspected = !trouble && inspect_images(command, path, &images);
+    const char *error = file_error(reason, &images);
+    if (error)
+        cg_say("%s: %s", path, error);
+    bool inspected = !error && inspect_images(command, path, &images);
     cg_images_free(&images);
     cg_unmap_file(file);
     return inspected;
@@ -267,8 +281,8 @@ int cg_inspect_main(int argc, char **argv)
     struct command command = {0};
     if (!take_flags(&command, argv + 1))
         return CG_USAGE_EXIT_STATUS;
-    if (command.wants_help) {
-        print_help();
+    if (command.help) {
+        command.help();
         return 0;
     }
     if (!names_a_file(argv + 1)) {

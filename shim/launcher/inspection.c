@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-/* In the names of the kernels that libcudadevrt brings for its own use. */
+/* This is a part of the names of the kernels that libcudadevrt brings for its own use. */
 #define DEVICE_RUNTIME_MARK "_cuda_device_runtime_cu_"
 
 unsigned cg_newest_arch(const struct cg_image *image)
@@ -31,7 +31,7 @@ static bool add_row(struct cg_inspection *inspection, const struct cg_options *o
     return false;
 }
 
-/* Those in the PTX, each once, then those that are only in the machine code. */
+/* Lists the kernels in the PTX, each once, and then those that are only in the machine code. */
 static bool add_rows(struct cg_inspection *inspection, const struct cg_rewriting *rewriting)
 {
     struct cg_map listed = {0};

@@ -58,7 +58,7 @@ static struct call begin(struct cg_library_hook *hook, const void *caller, const
                          depth++ == 0 && cg_runtime_options()->access_checks && !cg_is_vendor_call()};
 }
 
-static void *sibling(const struct call *call, const char *name)
+static void *library_function(const struct call *call, const char *name)
 {
     char symbol[64];
     snprintf(symbol, sizeof symbol, "%s%s%s", call->prefix, name, call->version);
@@ -67,7 +67,7 @@ static void *sibling(const struct call *call, const char *name)
 
 static size_t output_size(const struct call *call, void *handle, const char *getter)
 {
-    get_size_function *get_size = sibling(call, getter);
+    get_size_function *get_size = library_function(call, getter);
     size_t size;
     return get_size && get_size(handle, &size) == 0 ? size : 0;
 }
@@ -76,7 +76,7 @@ static void note_ptx_of(const struct call *call, void *handle, const char *size_
                         struct cg_bytes cubin)
 {
     size_t size = output_size(call, handle, size_getter);
-    get_output_function *get_ptx = sibling(call, getter);
+    get_output_function *get_ptx = library_function(call, getter);
     uint8_t *ptx = size > 0 && get_ptx ? malloc(size) : NULL;
     if (ptx && get_ptx(handle, ptx) == 0)
         cg_sources_note_compiled(cubin, (struct cg_bytes){ptx, size});
@@ -93,8 +93,8 @@ static int get_compiled_cubin(const struct call *call, void *program, void *cubi
 }
 
 /*
- * Link-time optimisation gives either a cubin or its PTX. To have both, a ptx_link of the program's link is asked for
- * the PTX. These are the ptx_links, by the program's handle, under the modules' lock.
+ * Link-time optimisation gives either a cubin or its PTX. To have both, we repeat the program's link with -ptx. These
+ * are those second links, by the program's handle, under the modules' lock.
  */
 static struct cg_map ptx_links;
 
@@ -110,7 +110,7 @@ static void *ptx_link_of(void *link, bool take)
 
 static void destroy_ptx_link(const struct call *call, void *ptx_link)
 {
-    destroy_function *destroy = ptx_link ? sibling(call, "Destroy") : NULL;
+    destroy_function *destroy = ptx_link ? library_function(call, "Destroy") : NULL;
     if (destroy)
         destroy(&ptx_link);
 }
@@ -193,7 +193,7 @@ static int get_linked_cubin(const struct call *call, void *link, void *output)
     struct cg_bytes cubin = {output, output_size(call, link, "GetLinkedCubinSize")};
     cg_sources_link_complete(link, cubin);
     void *ptx_link = ptx_link_of(link, true);
-    complete_function *complete = ptx_link ? sibling(call, "Complete") : NULL;
+    complete_function *complete = ptx_link ? library_function(call, "Complete") : NULL;
     if (complete && complete(ptx_link) == 0)
         note_ptx_of(call, ptx_link, "GetLinkedPtxSize", "GetLinkedPtx", cubin);
     destroy_ptx_link(call, ptx_link);

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import ERROR_STATUS, Nvcc, Record, Run, Runner
+from harness import ERROR_STATUS, TESTS, Nvcc, Record, Run, Runner
 
 USAGE_STATUS = 125
 SOURCE = """
@@ -33,6 +33,13 @@ def kernels(runner: Runner, *words: str | Path) -> dict[str, Record]:
     rows = [json.loads(line) for line in run.stdout.splitlines()]
     assert len(rows) == 2
     return {row["kernel"]: row for row in rows}
+
+
+def test_the_manual_has_the_current_reasons(runner: Runner) -> None:
+    table = inspect(runner, "--help=markdown").stdout
+    assert "`no-table`" in table
+    manual = (TESTS.parent / "docs/builds.md").read_text()
+    assert f"\n\n{table}\n" in manual, "paste in `cudaguard inspect --help=markdown`"
 
 
 def test_the_table_counts_each_kernels_accesses(runner: Runner, nvcc: Nvcc) -> None:
