@@ -100,7 +100,7 @@ const struct cg_unit *cg_module_unit(const struct cg_module *module, size_t inde
     return &module->units.items[index];
 }
 
-CUresult cg_module_state_address(const struct cg_module *module, size_t index, CUdeviceptr *address, size_t *size)
+CUresult cg_module_state_address(const struct cg_module *module, size_t index, CUdeviceptr *address)
 {
     cg_modules_lock();
     void *handle = module->handle;
@@ -108,6 +108,6 @@ CUresult cg_module_state_address(const struct cg_module *module, size_t index, C
     const char *name = module->units.items[index].state_name;
     if (!handle || !name[0])
         return CUDA_ERROR_NOT_FOUND;
-    return module->is_library ? cg_modules_driver->cuLibraryGetGlobal(address, size, handle, name)
-                              : cg_modules_driver->cuModuleGetGlobal(address, size, handle, name);
+    return module->is_library ? cg_modules_driver->cuLibraryGetGlobal(address, NULL, handle, name)
+                              : cg_modules_driver->cuModuleGetGlobal(address, NULL, handle, name);
 }

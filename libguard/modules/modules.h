@@ -40,7 +40,7 @@ size_t cg_module_unit_count(const struct cg_module *module);
 const struct cg_unit *cg_module_unit(const struct cg_module *module, size_t index);
 /* Where a unit's struct cg_module_state is in the current context. CUDA_ERROR_NOT_FOUND if the unit has no sites, or is
  * for another kind of GPU. */
-CUresult cg_module_state_address(const struct cg_module *module, size_t index, CUdeviceptr *address, size_t *size);
+CUresult cg_module_state_address(const struct cg_module *module, size_t index, CUdeviceptr *address);
 
 /* Call this when a context ends: the driver may reuse the values of its module and function handles. */
 void cg_modules_forget_context(CUcontext context);

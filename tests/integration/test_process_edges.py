@@ -75,8 +75,8 @@ def test_a_finding_names_its_device(standin: Runner) -> None:
     standin.guarded("process_edges", "bug_on_second_device").assert_finding(kind="out-of-bounds", device=1)
 
 
-def test_a_unchecked_kernels_write_to_a_peer_is_found_by_the_buffers_device(standin: Runner) -> None:
-    run = standin.guarded("process_edges", "closed_bug_in_peer_memory")
+def test_an_unchecked_kernels_write_to_a_peer_is_found_by_the_buffers_device(standin: Runner) -> None:
+    run = standin.guarded("process_edges", "unchecked_bug_in_peer_memory")
     run.assert_finding(kind="out-of-bounds", detector="canary", device=0)
 
 

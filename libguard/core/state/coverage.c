@@ -1,6 +1,7 @@
 #include "libguard/core/state/coverage.h"
 
 #include "libguard/core/state/core.h"
+#include "libguard/instrument/skip_reason.h"
 
 #include <string.h>
 
@@ -46,10 +47,8 @@ static struct cg_unchecked_kernel describe(const struct cg_kernel_history *histo
     if (!kernel->checked)
         return (struct cg_unchecked_kernel){kernel->mangled, kernel->reason, kernel->advice,
                                             history->unchecked_launches, kernel->excluded};
-    return (struct cg_unchecked_kernel){
-        kernel->mangled, "no-table",
-        "The table of bounds could not be set up: memory ran short, or a driver call failed.",
-        history->unchecked_launches, false};
+    return (struct cg_unchecked_kernel){kernel->mangled, cg_skip_name(CG_SKIP_NO_TABLE),
+                                        cg_skip_advice(CG_SKIP_NO_TABLE), history->unchecked_launches, false};
 }
 
 static int by_name_and_reason(const void *left, const void *right)

@@ -199,7 +199,7 @@ static void bug_in_peer_memory(void)
 }
 
 /* The owner's first kernel gets the guards written, and its second has them swept. */
-static void closed_bug_in_peer_memory(void)
+static void unchecked_bug_in_peer_memory(void)
 {
     CUcontext first = use_device(0);
     CUdeviceptr buffer = allocate(SIZE);
@@ -262,7 +262,7 @@ int main(int argc, char **argv)
         SCENARIO(bug_after_fault_and_reset),
         SCENARIO(bug_on_second_device),
         SCENARIO(bug_in_peer_memory),
-        SCENARIO(closed_bug_in_peer_memory),
+        SCENARIO(unchecked_bug_in_peer_memory),
         SCENARIO(bug_in_child_forked_first),
         SCENARIO(bug_before_sudden_end),
         SCENARIO(bugs_in_many_buffers),
