@@ -31,12 +31,12 @@ CG_STREAM_HOOK(cuStreamQuery, , 2000, _ptsz, (CUstream stream), (stream))
 
 CG_HOOK(cuEventSynchronize, , 2000, (CUevent event), (event))
 {
-    return cg_sync_event_ended(event, real(event));
+    return cg_sync_event_end(event, real(event), true);
 }
 
 CG_HOOK(cuEventQuery, , 2000, (CUevent event), (event))
 {
-    return cg_query_event(event, real);
+    return cg_sync_event_end(event, real(event), false);
 }
 
 CG_STREAM_HOOK(cuEventRecord, , 2000, _ptsz, (CUevent event, CUstream stream), (event, stream))

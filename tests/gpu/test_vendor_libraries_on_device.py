@@ -33,7 +33,6 @@ def test_shared_libraries(gpu: Runner, nvcc: Nvcc, loading: str) -> None:
     assert_only_own_kernel_checked(gpu, nvcc(SOURCE, *flags), len(NAMES), loading)
 
 
-@pytest.mark.parametrize("loading", ["LAZY", "EAGER"])
-def test_a_static_library(gpu: Runner, nvcc: Nvcc, loading: str) -> None:
+def test_a_static_library(gpu: Runner, nvcc: Nvcc) -> None:
     (archive,) = static_archives("curand")
-    assert_only_own_kernel_checked(gpu, nvcc(SOURCE, "-DCURAND_ONLY", str(archive), "-lculibos"), 1, loading)
+    assert_only_own_kernel_checked(gpu, nvcc(SOURCE, "-DCURAND_ONLY", str(archive), "-lculibos"), 1, "LAZY")

@@ -74,10 +74,15 @@ def test_a_free_must_follow_a_fill_on_another_stream(driver: Runner, how: str) -
 
 @pytest.mark.parametrize(
     ("how", "signal"),
-    [*product(["direct", "graph"], ["copy", "fill"]), ("direct", "write"), ("direct", "first-write")],
+    [*product(["direct", "graph"], ["copy", "fill"]), ("direct", "write")],
 )
 def test_a_flag_in_host_memory_may_order_a_free(driver: Runner, how: str, signal: str) -> None:
     driver.guarded("lifetimes", "free_after_polling", how, signal).assert_clean()
+
+
+def test_so_may_a_stream_write_from_before_cuda_11_7(standin: Runner) -> None:
+    """Driver 580 refuses that call as not supported."""
+    standin.guarded("lifetimes", "free_after_polling", "direct", "first-write").assert_clean()
 
 
 @pytest.mark.parametrize("options", ["", "quarantine=0", "quarantine=64K", "fence=end", "verify=launch:poison=1"])

@@ -23,6 +23,8 @@ def test_a_bug_that_every_thread_has_is_one_finding(driver: Runner) -> None:
 
 @pytest.mark.parametrize("scenario", ["captures", "contexts", "forks", "exits"])
 def test_correct_threads_run_clean(driver: Runner, scenario: str) -> None:
-    run = driver.guarded("crowd", scenario, ROUNDS, options="quarantine=64K")
+    # With a real driver, the child of a process whose threads are inside CUDA can't safely call CUDA or exit().
+    child = "calls-cuda" if driver.is_standin else "ends-at-once"
+    run = driver.guarded("crowd", scenario, ROUNDS, child, options="quarantine=64K")
     run.assert_clean()
     assert run.summary["errors"] == 0

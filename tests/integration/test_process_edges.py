@@ -80,8 +80,9 @@ def test_an_unchecked_kernels_write_to_a_peer_is_found_by_the_buffers_device(sta
     run.assert_finding(kind="out-of-bounds", detector="canary", device=0)
 
 
-def test_checks_work_again_after_a_fault_and_a_reset(driver: Runner) -> None:
-    run = driver.guarded("process_edges", "bug_after_fault_and_reset")
+def test_checks_work_again_after_a_fault_and_a_reset(standin: Runner) -> None:
+    """Driver 580 gives no new context to a process that has faulted."""
+    run = standin.guarded("process_edges", "bug_after_fault_and_reset")
     assert [finding["kind"] for finding in run.findings] == ["wild-access", "out-of-bounds"]
 
 

@@ -27,6 +27,7 @@ def test_the_quarantine_gives_back_what_an_ended_stream_freed(standin: Runner, w
 
 
 def test_poison_follows_the_stream_of_a_pools_buffer(driver: Runner) -> None:
+    """Bare, this program can fault. What matters is that our poison doesn't overtake the kernel."""
     driver.guarded("stream_edges", "free_pool_buffer_at_once").assert_clean()
 
 

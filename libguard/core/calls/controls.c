@@ -12,9 +12,8 @@ void cg_runtime_sweep_now(void)
 {
     if (!cg_runtime_active())
         return;
-    cg_lock();
+    CG_LOCK_BLOCK();
     cg_sync_all_fully(UINT64_MAX);
-    cg_unlock();
 }
 
 static void change_pauses(int change)
@@ -22,10 +21,9 @@ static void change_pauses(int change)
     if (cg_runtime_is_over())
         return;
     cg_runtime_sweep_now();
-    cg_lock();
+    CG_LOCK_BLOCK();
     if (change > 0 || cg_core.pauses)
         cg_core.pauses += (unsigned)change;
-    cg_unlock();
 }
 
 void cg_runtime_pause(void)
@@ -40,14 +38,13 @@ void cg_runtime_resume(void)
 
 bool cg_runtime_name_buffer(uint64_t address, const char *name)
 {
-    cg_lock();
+    CG_LOCK_BLOCK();
     struct cg_block *block = cg_block_at(address);
     bool is_live = block && !block->died && address - block->start <= block->size;
     if (is_live) {
         free(block->name);
         block->name = name ? strdup(name) : NULL;
     }
-    cg_unlock();
     return is_live;
 }
 
@@ -55,7 +52,6 @@ void cg_runtime_note_opaque_pool(const char *description)
 {
     if (cg_runtime_is_over())
         return;
-    cg_lock();
+    CG_LOCK_BLOCK();
     cg_coverage_note_opaque_pool(description);
-    cg_unlock();
 }

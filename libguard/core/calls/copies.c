@@ -108,7 +108,7 @@ static bool is_hidden_from_driver(struct cg_span span)
 
 void cg_span_note_use(struct cg_span span, struct cg_stream *stream, cg_tick tick, cg_stack_id stack)
 {
-    if (!span.size || !cg_order_is_tracked())
+    if (!span.size || !cg_core.tracks_order)
         return;
     /* A copy to or from ordinary memory may block the host until the stream gets there. */
     if (cg_allocation_at(span.address))
@@ -142,7 +142,7 @@ bool cg_transfer_begin(struct cg_transfer *transfer)
 {
     cg_stack_id stack = cg_stack_capture();
     bool goes_ahead = true;
-    cg_lock();
+    CG_LOCK_BLOCK();
     cg_symbol_lookups_end(transfer->spans, transfer->span_count);
     for (size_t index = 0; index < transfer->span_count; index++) {
         struct cg_span span = transfer->spans[index];
@@ -158,7 +158,6 @@ bool cg_transfer_begin(struct cg_transfer *transfer)
     }
     if (goes_ahead && transfer->stream)
         note_work(transfer, stack);
-    cg_unlock();
     return goes_ahead;
 }
 
@@ -177,10 +176,9 @@ CUresult cg_transfer_end(const struct cg_transfer *transfer, CUresult result)
     if (result != CUDA_ERROR_INVALID_VALUE || transfer->reported)
         return result;
     cg_stack_id stack = cg_stack_capture();
-    cg_lock();
+    CG_LOCK_BLOCK();
     for (size_t index = 0; index < transfer->span_count; index++)
         explain_refusal(transfer->api, transfer->spans[index], stack);
-    cg_unlock();
     return result;
 }
 

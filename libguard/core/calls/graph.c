@@ -104,7 +104,7 @@ void cg_graph_instantiated(CUgraphExec handle, CUgraph source)
     struct cg_graph_nodes graph;
     bool is_read = cg_graph_read(source, &graph);
     cg_stack_id stack = cg_stack_capture();
-    cg_lock();
+    CG_LOCK_BLOCK();
     struct executable *known = cg_map_get(&executables, (uintptr_t)handle);
     if (is_read)
         bind_nodes(&graph);
@@ -117,23 +117,20 @@ void cg_graph_instantiated(CUgraphExec handle, CUgraph source)
             adopt(handle, &graph, stack);
     }
     cg_graph_nodes_free(&graph);
-    cg_unlock();
 }
 
 void cg_graph_destroyed(CUgraphExec handle)
 {
-    cg_lock();
+    CG_LOCK_BLOCK();
     forget(handle);
-    cg_unlock();
 }
 
 void cg_graph_kernel_added(const CUDA_KERNEL_NODE_PARAMS *kernel)
 {
     struct cg_kernel_args args;
     cg_kernel_node_read(kernel, &args);
-    cg_lock();
+    CG_LOCK_BLOCK();
     bind_kernel(&args, kernel->ctx);
-    cg_unlock();
 }
 
 /* Finds a node that the program is about to change. NULL if we don't know it. */
@@ -155,7 +152,7 @@ void cg_graph_set_kernel(CUgraphExec handle, CUgraphNode node_handle, const CUDA
     struct cg_kernel_args args;
     cg_kernel_node_read(kernel, &args);
     args.stack = cg_stack_capture();
-    cg_lock();
+    CG_LOCK_BLOCK();
     struct executable *executable = cg_map_get(&executables, (uintptr_t)handle);
     struct cg_node *node = find_node(executable, node_handle);
     bind_kernel(&args, kernel->ctx);
@@ -164,7 +161,6 @@ void cg_graph_set_kernel(CUgraphExec handle, CUgraphNode node_handle, const CUDA
         args.kernel = node->disabled ? NULL : node->kernel;
         *args_of(&executable->graph, node) = args;
     }
-    cg_unlock();
 }
 
 static bool is_transfer(const struct cg_node *node)
@@ -174,20 +170,19 @@ static bool is_transfer(const struct cg_node *node)
 
 void cg_graph_set_transfer(CUgraphExec handle, CUgraphNode node_handle, const struct cg_span spans[2])
 {
-    cg_lock();
+    CG_LOCK_BLOCK();
     struct cg_node *node = find_node(cg_map_get(&executables, (uintptr_t)handle), node_handle);
     if (node && is_transfer(node)) {
         node->spans[0] = spans[0];
         node->spans[1] = spans[1];
     }
-    cg_unlock();
 }
 
 void cg_graph_set_child(CUgraphExec handle, CUgraphNode node_handle, CUgraph child)
 {
     struct cg_graph_nodes graph;
     bool is_read = cg_graph_read(child, &graph);
-    cg_lock();
+    CG_LOCK_BLOCK();
     struct executable *executable = cg_map_get(&executables, (uintptr_t)handle);
     struct cg_node *node = find_node(executable, node_handle);
     if (is_read)
@@ -198,19 +193,17 @@ void cg_graph_set_child(CUgraphExec handle, CUgraphNode node_handle, CUgraph chi
     else
         forget(handle);
     cg_graph_nodes_free(&graph);
-    cg_unlock();
 }
 
 void cg_graph_set_enabled(CUgraphExec handle, CUgraphNode node_handle, bool enabled)
 {
-    cg_lock();
+    CG_LOCK_BLOCK();
     struct executable *executable = cg_map_get(&executables, (uintptr_t)handle);
     struct cg_node *node = find_node(executable, node_handle);
     if (node)
         node->disabled = !enabled;
     if (node && node->type == CU_GRAPH_NODE_TYPE_KERNEL)
         args_of(&executable->graph, node)->kernel = enabled ? node->kernel : NULL;
-    cg_unlock();
 }
 
 static void allocate_for_launch(const struct executable *executable, struct cg_stream *stream)
@@ -234,13 +227,13 @@ static void check_pointers(struct executable *executable, const struct cg_launch
 {
     bool is_due = !executable->checked_at || cg_core.last_free > executable->checked_at;
     executable->checked_at = cg_core.tick;
-    if (!is_due && !cg_order_is_tracked())
+    if (!is_due && !cg_core.tracks_order)
         return;
     CG_VECTOR_EACH (node, &executable->graph.nodes) {
         if (node->disabled)
             continue;
         if (node->type == CU_GRAPH_NODE_TYPE_KERNEL && node->kernel) {
-            if (cg_order_is_tracked())
+            if (cg_core.tracks_order)
                 cg_launch_note_pointers(launch, args_of(&executable->graph, node));
             if (is_due)
                 cg_launch_warn_of_freed_arguments(launch, args_of(&executable->graph, node));

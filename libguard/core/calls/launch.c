@@ -159,7 +159,7 @@ struct cg_launch *cg_launch_begin(CUfunction function, CUstream handle, void **p
     cg_kernel_args_read(&args, function, parameters, extra);
     args.stack = cg_stack_capture();
     struct cg_launch *launch = NULL;
-    cg_lock();
+    CG_LOCK_BLOCK();
     struct cg_stream *stream = cg_stream_of(handle);
     args.checked = stream && cg_sites_bind(stream->context, args.kernel);
     if (stream && cg_stream_is_capturing(stream)) {
@@ -168,11 +168,10 @@ struct cg_launch *cg_launch_begin(CUfunction function, CUstream handle, void **p
         launch = cg_launch_open(stream, NULL);
         memcpy(&launch->args, &args,
                offsetof(struct cg_kernel_args, pointers) + args.pointer_count * sizeof *args.pointers);
-        if (cg_order_is_tracked())
+        if (cg_core.tracks_order)
             cg_launch_note_pointers(launch, &args);
         cg_launch_warn_of_freed_arguments(launch, &args);
     }
-    cg_unlock();
     return launch;
 }
 
@@ -216,12 +215,11 @@ CUresult cg_launch_end(struct cg_launch *launch, CUresult result)
 {
     if (!launch)
         return result;
-    cg_lock();
+    CG_LOCK_BLOCK();
     launch->is_open = false;
     if (result != CUDA_SUCCESS)
         launch->tick = 0;
     else if (!launch->stream->context->closed)
         follow_up(launch);
-    cg_unlock();
     return result;
 }

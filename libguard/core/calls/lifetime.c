@@ -15,28 +15,25 @@
 
 void cg_context_created(CUcontext handle)
 {
-    cg_lock();
+    CG_LOCK_BLOCK();
     cg_context_of(handle);
-    cg_unlock();
 }
 
 void cg_context_attached(CUcontext handle)
 {
-    cg_lock();
+    CG_LOCK_BLOCK();
     struct cg_context *context = cg_context_of(handle);
     if (context)
         context->attachments++;
-    cg_unlock();
 }
 
 void cg_primary_context_retained(CUcontext handle, CUdevice ordinal)
 {
-    cg_lock();
+    CG_LOCK_BLOCK();
     struct cg_device *device = cg_device_of(ordinal);
     device->primary_retains++;
     device->primary = handle;
     cg_context_of(handle);
-    cg_unlock();
 }
 
 static struct cg_context *prepare_for_end(struct cg_context *context)
@@ -54,34 +51,28 @@ static struct cg_context *prepare_for_end(struct cg_context *context)
 
 struct cg_context *cg_context_ending(CUcontext handle)
 {
-    cg_lock();
-    struct cg_context *context = prepare_for_end(cg_context_find(handle));
-    cg_unlock();
-    return context;
+    CG_LOCK_BLOCK();
+    return prepare_for_end(cg_context_find(handle));
 }
 
 struct cg_context *cg_context_detaching(CUcontext handle)
 {
-    cg_lock();
+    CG_LOCK_BLOCK();
     struct cg_context *context = cg_context_find(handle), *ending = NULL;
     if (context && context->attachments)
         context->attachments--;
     else if (context && handle != cg_device_of(context->device)->primary)
         ending = prepare_for_end(context);
-    cg_unlock();
     return ending;
 }
 
 struct cg_context *cg_primary_context_ending(CUdevice ordinal, bool is_reset)
 {
-    cg_lock();
+    CG_LOCK_BLOCK();
     struct cg_device *device = cg_device_of(ordinal);
     if (!is_reset && device->primary_retains)
         device->primary_retains--;
-    struct cg_context *context =
-        is_reset || !device->primary_retains ? prepare_for_end(cg_context_find(device->primary)) : NULL;
-    cg_unlock();
-    return context;
+    return is_reset || !device->primary_retains ? prepare_for_end(cg_context_find(device->primary)) : NULL;
 }
 
 static void report_leak(const struct cg_block *block)
@@ -147,7 +138,7 @@ CUresult cg_context_ended(struct cg_context *context, enum cg_ending ending, CUr
 {
     if (!context)
         return result;
-    cg_lock();
+    CG_LOCK_BLOCK();
     if (result != CUDA_SUCCESS || (ending == CG_ENDS_IF_INACTIVE && is_still_active(context))) {
         context->closing = false;
     } else {
@@ -156,6 +147,5 @@ CUresult cg_context_ended(struct cg_context *context, enum cg_ending ending, CUr
         cg_context_close(context);
         cg_modules_forget_context(context->handle);
     }
-    cg_unlock();
     return result;
 }

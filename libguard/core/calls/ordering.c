@@ -17,7 +17,7 @@ static struct cg_stream *working_stream(CUstream handle)
 
 void cg_event_recording(CUevent handle, CUstream stream_handle)
 {
-    cg_lock();
+    CG_LOCK_BLOCK();
     struct cg_stream *stream = working_stream(stream_handle);
     if (stream) {
         /* Whoever waits for the event may use the stream's new buffers, and overwrite its old ones. */
@@ -26,28 +26,25 @@ void cg_event_recording(CUevent handle, CUstream stream_handle)
     } else {
         cg_event_forget(handle);
     }
-    cg_unlock();
 }
 
 void cg_event_awaited(CUevent handle, CUstream stream_handle)
 {
-    cg_lock();
+    CG_LOCK_BLOCK();
     struct cg_stream *stream = working_stream(stream_handle);
     if (stream)
         cg_order_note_event_wait(handle, stream);
-    cg_unlock();
 }
 
 void cg_event_destroyed(CUevent handle)
 {
-    cg_lock();
+    CG_LOCK_BLOCK();
     cg_event_forget(handle);
-    cg_unlock();
 }
 
 void cg_stream_gets_opaque_work(CUstream handle, unsigned kinds)
 {
-    cg_lock();
+    CG_LOCK_BLOCK();
     struct cg_stream *stream = working_stream(handle);
     if (stream) {
         cg_backlog_flush(stream);
@@ -57,12 +54,11 @@ void cg_stream_gets_opaque_work(CUstream handle, unsigned kinds)
         if (kinds & CG_WORK_WAITS)
             cg_order_note_opaque_wait(stream);
     }
-    cg_unlock();
 }
 
 void cg_stream_destroying(CUstream handle)
 {
-    cg_lock();
+    CG_LOCK_BLOCK();
     struct cg_stream *stream = cg_is_default_stream(handle) ? NULL : cg_stream_of(handle);
     if (stream) {
         if (cg_stream_takes_work(stream)) {
@@ -72,57 +68,51 @@ void cg_stream_destroying(CUstream handle)
         cg_stream_forget_handle(stream);
         cg_streams_tidy(stream->context);
     }
-    cg_unlock();
 }
 
 /* The streams of ended threads are recycled here, because a thread that is ending should not call the driver. */
 void cg_thread_streams_began(void)
 {
-    cg_lock();
+    CG_LOCK_BLOCK();
     for (struct cg_context *context = cg_contexts; context; context = context->next)
         cg_streams_tidy(context);
-    cg_unlock();
 }
 
 void cg_thread_streams_ending(void)
 {
-    cg_lock();
+    CG_LOCK_BLOCK();
     for (struct cg_context *context = cg_contexts; context; context = context->next) {
         struct cg_stream *stream = cg_stream_find(context, CU_STREAM_PER_THREAD);
         if (stream)
             cg_stream_forget_handle(stream);
     }
     cg_thread_number = 0;
-    cg_unlock();
 }
 
 void cg_capture_beginning(CUstream handle)
 {
-    cg_lock();
+    CG_LOCK_BLOCK();
     const struct cg_stream *stream = cg_stream_of(handle);
     if (stream && cg_context_works(stream->context))
         cg_backlog_flush_all(stream->context);
     cg_core.open_captures++;
-    cg_unlock();
 }
 
 void cg_capture_ended(void)
 {
-    cg_lock();
+    CG_LOCK_BLOCK();
     cg_core.open_captures -= cg_core.open_captures > 0;
-    cg_unlock();
 }
 
 void cg_all_streams_get_opaque_work(void)
 {
-    cg_lock();
+    CG_LOCK_BLOCK();
     for (struct cg_context *context = cg_contexts; context; context = context->next) {
         if (cg_context_works(context))
             cg_backlog_flush_all(context);
         CG_VECTOR_EACH (stream, &context->streams)
             cg_order_note_signal(*stream);
     }
-    cg_unlock();
 }
 
 bool cg_capture_is_open_on(CUstream handle)

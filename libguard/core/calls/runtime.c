@@ -78,22 +78,20 @@ static void stop(void)
 
 static void note_fatal_error(CUresult result)
 {
-    cg_lock();
+    CG_LOCK_BLOCK();
     /* The call may have been about another context's stream or event, so each is asked. */
     for (struct cg_context *context = cg_contexts; context; context = context->next) {
         if (context->faulted || context->closing)
             continue;
         bool is_only = context == cg_contexts && !context->next;
-        struct cg_context_scope scope = cg_context_enter(context);
+        CG_IN_CONTEXT(context);
         CUresult own = is_only || !context->own->handle ? result : cg_core.driver->cuStreamQuery(context->own->handle);
-        cg_context_leave(scope);
         if (cg_is_fatal(own) && own != CUDA_ERROR_CONTEXT_IS_DESTROYED) {
             cg_context_expect(context, own, "a call");
             cg_records_read(context);
         }
     }
     cg_faults_report();
-    cg_unlock();
 }
 
 static void last_sweep(void)
@@ -158,9 +156,8 @@ void cg_runtime_leave(CUresult result)
     if (result != CUDA_SUCCESS && result != CUDA_ERROR_DEINITIALIZED && cg_is_fatal(result))
         note_fatal_error(result);
     if (cg_core.has_unreported_fault) {
-        cg_lock();
+        CG_LOCK_BLOCK();
         cg_faults_report();
-        cg_unlock();
     }
     if (cg_core.stop_is_due)
         stop();

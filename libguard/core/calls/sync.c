@@ -9,29 +9,23 @@
 
 struct cg_sync cg_sync_context_begin(CUcontext handle)
 {
-    cg_lock();
+    CG_LOCK_BLOCK();
     struct cg_context *context = handle ? cg_context_find(handle) : cg_context_current();
-    struct cg_sync sync = context ? cg_wait_begin(context, NULL) : (struct cg_sync){0};
-    cg_unlock();
-    return sync;
+    return context ? cg_wait_begin(context, NULL) : (struct cg_sync){0};
 }
 
 struct cg_sync cg_sync_stream_begin(CUstream handle)
 {
-    cg_lock();
+    CG_LOCK_BLOCK();
     struct cg_stream *stream = cg_stream_of(handle);
-    struct cg_sync sync =
-        stream && !cg_stream_is_capturing(stream) ? cg_wait_begin(stream->context, stream) : (struct cg_sync){0};
-    cg_unlock();
-    return sync;
+    return stream && !cg_stream_is_capturing(stream) ? cg_wait_begin(stream->context, stream) : (struct cg_sync){0};
 }
 
 CUresult cg_sync_end(struct cg_sync sync, CUresult result)
 {
     if (sync.context) {
-        cg_lock();
+        CG_LOCK_BLOCK();
         cg_wait_end(sync, result == CUDA_SUCCESS);
-        cg_unlock();
     }
     return result;
 }
@@ -40,18 +34,17 @@ CUresult cg_sync_end_if_idle(struct cg_sync sync, CUresult result)
 {
     if (!sync.context || result != CUDA_SUCCESS)
         return result;
-    cg_lock();
+    CG_LOCK_BLOCK();
     /* The earlier work has finished even if the copy hasn't, but proving that would cost an event for every copy. */
     cg_wait_end(sync, !sync.context->closed && cg_stream_is_idle_now(sync.stream));
-    cg_unlock();
     return result;
 }
 
-static CUresult after_event(CUevent handle, CUresult result, bool sweeps)
+CUresult cg_sync_event_end(CUevent handle, CUresult result, bool sweeps)
 {
     if (result != CUDA_SUCCESS)
         return result;
-    cg_lock();
+    CG_LOCK_BLOCK();
     const struct cg_event *event = cg_event_find(handle);
     struct cg_context *context = event && !event->context->closed ? event->context : NULL;
     if (context) {
@@ -60,13 +53,7 @@ static CUresult after_event(CUevent handle, CUresult result, bool sweeps)
     }
     if (context && sweeps)
         cg_sweep_if_due(context, false);
-    cg_unlock();
     return result;
-}
-
-CUresult cg_sync_event_ended(CUevent event, CUresult result)
-{
-    return after_event(event, result, true);
 }
 
 CUresult cg_query_stream(CUstream handle, PFN_cuStreamQuery_v2000 real)
@@ -85,9 +72,4 @@ CUresult cg_query_stream(CUstream handle, PFN_cuStreamQuery_v2000 real)
         cg_unlock();
     }
     return result;
-}
-
-CUresult cg_query_event(CUevent event, PFN_cuEventQuery_v2000 real)
-{
-    return after_event(event, real(event), false);
 }

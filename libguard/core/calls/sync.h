@@ -9,7 +9,6 @@ struct cg_sync cg_sync_stream_begin(CUstream handle);
 CUresult cg_sync_end(struct cg_sync sync, CUresult result);
 /* The end for a blocking copy, which may return before its stream is idle. */
 CUresult cg_sync_end_if_idle(struct cg_sync sync, CUresult result);
-CUresult cg_sync_event_ended(CUevent event, CUresult result);
-/* A query never sweeps, as programs poll in tight loops. */
+/* A query never sweeps, as programs poll in tight loops. The first of these follows an event's sync or query. */
+CUresult cg_sync_event_end(CUevent handle, CUresult result, bool sweeps);
 CUresult cg_query_stream(CUstream handle, PFN_cuStreamQuery_v2000 real);
-CUresult cg_query_event(CUevent event, PFN_cuEventQuery_v2000 real);

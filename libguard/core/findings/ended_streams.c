@@ -12,25 +12,23 @@ void cg_stream_record_end(struct cg_stream *stream)
     if (!cg_stream_is_busy(stream) || !cg_context_works(stream->context))
         return;
     const struct cg_driver *driver = cg_core.driver;
-    struct cg_context_scope scope = cg_context_enter(stream->context);
+    CG_IN_CONTEXT(stream->context);
     if (!stream->end.event && driver->cuEventCreate(&stream->end.event, CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS)
         stream->end.event = NULL;
     if (stream->end.event && driver->cuEventRecord(stream->end.event, stream->handle) == CUDA_SUCCESS)
         stream->end.tick = stream->progress.last_work;
-    cg_context_leave(scope);
 }
 
 void cg_streams_query_ends(struct cg_context *context)
 {
     if (context->closing)
         return;
-    struct cg_context_scope scope = cg_context_enter(context);
+    CG_IN_CONTEXT(context);
     CG_VECTOR_EACH (item, &context->streams) {
         struct cg_stream *stream = *item;
         if (stream->end.tick > stream->progress.done && cg_core.driver->cuEventQuery(stream->end.event) == CUDA_SUCCESS)
             cg_progress_advance(stream, stream->end.tick);
     }
-    cg_context_leave(scope);
     cg_streams_recycle_idle(context);
 }
 

@@ -30,7 +30,7 @@ static bool finishes_by(struct cg_stream *stream, uint64_t deadline_ns)
 {
     struct cg_context *context = stream->context;
     CUstream handle = stream->handle;
-    struct cg_context_scope scope = cg_context_enter(context);
+    CG_IN_CONTEXT(context);
     cg_unlock();
     CUresult result;
     uint64_t began = now_ns(), now;
@@ -38,7 +38,6 @@ static bool finishes_by(struct cg_stream *stream, uint64_t deadline_ns)
         if (now - began > NS_PER_MS)
             nanosleep(&(struct timespec){0, NS_PER_MS / 10}, NULL);
     cg_lock();
-    cg_context_leave(scope);
     if (cg_is_fatal(result))
         cg_context_expect(context, result, "waiting for the device");
     return result == CUDA_SUCCESS && !context->closed;
@@ -90,10 +89,8 @@ static void sweep_behind(struct cg_context *context)
 
 bool cg_stream_is_idle_now(const struct cg_stream *stream)
 {
-    struct cg_context_scope scope = cg_context_enter(stream->context);
-    bool is_idle = cg_core.driver->cuStreamQuery(stream->handle) == CUDA_SUCCESS;
-    cg_context_leave(scope);
-    return is_idle;
+    CG_IN_CONTEXT(stream->context);
+    return cg_core.driver->cuStreamQuery(stream->handle) == CUDA_SUCCESS;
 }
 
 /* After an unchecked kernel the sweep is the only detector, so the program's call waits for it. Checked kernels have
@@ -196,7 +193,7 @@ static CUresult wait_briefly(struct cg_context *context)
 {
     struct cg_context_scope scope = cg_context_enter_as_program(context);
     CUresult result = cg_core.driver->cuCtxSynchronize();
-    cg_context_leave(scope);
+    cg_context_leave(&scope);
     cg_wait_end((struct cg_sync){context, NULL, cg_core.tick}, result == CUDA_SUCCESS);
     return result;
 }
@@ -224,7 +221,7 @@ CUresult cg_wait_as_free(struct cg_context *context)
     else if (result == CUDA_ERROR_OUT_OF_MEMORY)
         result = CUDA_SUCCESS;
     cg_lock();
-    cg_context_leave(scope);
+    cg_context_leave(&scope);
     cg_wait_end(sync, result == CUDA_SUCCESS);
     return result;
 }

@@ -7,7 +7,6 @@
 #include "libguard/core/mirror/backlog.h"
 #include "libguard/core/mirror/setup.h"
 #include "libguard/core/state/core.h"
-#include "libguard/core/state/order.h"
 #include "libguard/core/state/streams.h"
 
 static CG_THREAD_LOCAL bool pool_is_growing;
@@ -20,12 +19,11 @@ void cg_heap_pool_is_growing(bool growing)
 
 void cg_heap_note_exportable_pool(CUmemoryPool pool, bool exportable)
 {
-    cg_lock();
+    CG_LOCK_BLOCK();
     if (exportable)
         cg_map_put(&exportable_pools, (uintptr_t)pool, pool);
     else
         cg_map_remove(&exportable_pools, (uintptr_t)pool);
-    cg_unlock();
 }
 
 /* The stream that carries the new buffer's updates. With NULL, the call goes to the driver unchanged. */
@@ -84,7 +82,7 @@ static void hand_out(const struct cg_block *block)
 {
     /* Another stream may use the buffer once this one is seen idle, so its guard zones are written at once. */
     if (!cg_stream_is_own(block->stream)) {
-        cg_order_track();
+        cg_core.tracks_order = true;
         cg_backlog_flush(block->stream);
     }
     if (!block->pool.framework_owned)

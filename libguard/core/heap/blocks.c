@@ -31,7 +31,7 @@ void cg_freed_list_remove(struct cg_block *block)
 static void remove_block(struct cg_block *block)
 {
     cg_freed_list_remove(block);
-    cg_layout_refund(block);
+    cg_layout_charge(block, 0);
     cg_registry_remove(block);
     cg_history_add(block);
     cg_tables_note_change(block->low, block->high, block->stream);

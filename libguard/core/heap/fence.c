@@ -190,9 +190,8 @@ struct cg_block *cg_fence_allocate(struct cg_stream *stream, uint64_t size, cg_s
     }
     struct cg_block *block = cg_block_new(CG_BLOCK_FENCE, (struct cg_placement){0}, context, stack);
     struct mapping mapping;
-    struct cg_context_scope scope = cg_context_enter(context);
+    CG_IN_CONTEXT(context);
     bool is_mapped = block && find_mapping(stream, size, &mapping);
-    cg_context_leave(scope);
     if (!is_mapped) {
         free(block);
         return NULL;
@@ -227,7 +226,7 @@ void cg_fence_dismantle(struct cg_block *block)
 static void keep_addresses(struct cg_block *block, bool keep_pages)
 {
     struct cg_freed_list *list = &cg_device_of(block->device)->unmapped_fences;
-    struct cg_context_scope scope = cg_context_enter(block->context);
+    CG_IN_CONTEXT(block->context);
     unmap(block, keep_pages);
     cg_freed_list_remove(block);
     cg_freed_list_add(list, block);
@@ -236,7 +235,6 @@ static void keep_addresses(struct cg_block *block, bool keep_pages)
         cg_fence_dismantle(oldest);
         cg_block_retire(oldest);
     }
-    cg_context_leave(scope);
 }
 
 void cg_fence_free(struct cg_block *block, cg_stack_id stack)
@@ -284,10 +282,9 @@ bool cg_fence_release_spares(struct cg_device *device)
         for (struct cg_link *link = ((struct cg_freed_list *)entry->value)->blocks.first; link;) {
             struct cg_block *spare = cg_freed_block(link);
             link = link->next;
-            struct cg_context_scope scope = cg_context_enter(spare->context);
+            CG_IN_CONTEXT(spare->context);
             if (is_quiet_for(spare, NULL) && cg_core.driver->cuStreamQuery(spare->context->own->handle) == CUDA_SUCCESS)
                 keep_addresses(spare, false);
-            cg_context_leave(scope);
         }
     }
     CG_VECTOR_EACH (spare, &device->spare_pages)
@@ -298,7 +295,7 @@ bool cg_fence_release_spares(struct cg_device *device)
 
 void cg_fence_allow_peer(CUcontext peer)
 {
-    cg_lock();
+    CG_LOCK_BLOCK();
     const struct cg_context *reader = cg_context_current(), *owner = cg_context_of(peer);
     if (reader && owner && reader->device != owner->device && cg_core.options.fence != CG_FENCE_OFF) {
         uint64_t reader_bit = 1ULL << (unsigned)reader->device % CG_MAX_DEVICES;
@@ -307,5 +304,4 @@ void cg_fence_allow_peer(CUcontext peer)
             if (block->kind == CG_BLOCK_FENCE && block->device == owner->device && !block->fence.unmapped)
                 grant_access(block->raw, block->raw_size, reader_bit);
     }
-    cg_unlock();
 }

@@ -24,13 +24,12 @@ static struct cg_block *new_block(enum cg_block_kind kind, uint64_t address, uin
 void cg_foreign_add(enum cg_block_kind kind, uint64_t address, uint64_t size)
 {
     cg_stack_id stack = cg_stack_capture();
-    cg_lock();
+    CG_LOCK_BLOCK();
     struct cg_placement placement = cg_placement_exact(address, size);
     placement.high = cg_round_up(placement.high, CG_GRANULE);
     struct cg_block *block = size ? cg_block_new(kind, placement, cg_context_current(), stack) : NULL;
     if (block)
         cg_block_add(block);
-    cg_unlock();
 }
 
 /* The guards of any pieces are read a last time before the memory goes. */
@@ -44,7 +43,7 @@ static void retire_pieces_and_wait(uint64_t start, uint64_t end)
 void cg_foreign_remove(enum cg_block_kind kind, uint64_t address)
 {
     cg_stack_id stack = cg_stack_capture();
-    cg_lock();
+    CG_LOCK_BLOCK();
     struct cg_block *block = cg_allocation_at(address);
     if (block && block->kind == kind && block->start == address && block->pool.has_had_pieces) {
         retire_pieces_and_wait(block->low, block->high);
@@ -54,17 +53,15 @@ void cg_foreign_remove(enum cg_block_kind kind, uint64_t address)
         block->freed_stack = stack;
         cg_block_retire(block);
     }
-    cg_unlock();
 }
 
 void cg_foreign_free_refused(const char *api, uint64_t address)
 {
     cg_stack_id stack = cg_stack_capture();
-    cg_lock();
+    CG_LOCK_BLOCK();
     const struct cg_block *block = cg_allocation_at(address);
     struct cg_buffer buffer = block ? cg_block_buffer(block) : cg_past_buffer(cg_history_holding(address));
     cg_report_bad_free(api, address, stack, buffer);
-    cg_unlock();
 }
 
 /* Moves a registered block's edges, and leaves its pieces alone. */
@@ -131,41 +128,37 @@ static void cut(enum cg_block_kind kind, uint64_t start, uint64_t end, cg_stack_
 void cg_foreign_map(uint64_t address, uint64_t size)
 {
     cg_stack_id stack = cg_stack_capture();
-    cg_lock();
+    CG_LOCK_BLOCK();
     join(CG_BLOCK_MAPPING, address, size, stack);
-    cg_unlock();
 }
 
 void cg_foreign_unmap(uint64_t address, uint64_t size)
 {
     cg_stack_id stack = cg_stack_capture();
-    cg_lock();
+    CG_LOCK_BLOCK();
     cut(CG_BLOCK_MAPPING, address, address + size, stack);
-    cg_unlock();
 }
 
 void cg_foreign_register(uint64_t address, uint64_t size)
 {
     cg_stack_id stack = cg_stack_capture();
-    cg_lock();
+    CG_LOCK_BLOCK();
     if (cg_map_put(&registered_sizes, address, (void *)(uintptr_t)size))
         join(CG_BLOCK_REGISTERED, address, size, stack);
-    cg_unlock();
 }
 
 void cg_foreign_unregister(uint64_t address)
 {
-    cg_lock();
+    CG_LOCK_BLOCK();
     uint64_t size = (uintptr_t)cg_map_remove(&registered_sizes, address);
     if (size)
         cut(CG_BLOCK_REGISTERED, address, address + size, 0);
-    cg_unlock();
 }
 
 void cg_foreign_add_global(const void *handle, const char *name, uint64_t address, uint64_t size)
 {
     cg_stack_id stack = cg_stack_capture();
-    cg_lock();
+    CG_LOCK_BLOCK();
     cg_symbol_looked_up(address, stack);
     const struct cg_block *known = cg_allocation_from(address);
     struct cg_block *block = NULL;
@@ -179,12 +172,11 @@ void cg_foreign_add_global(const void *handle, const char *name, uint64_t addres
             block->name = strdup(name);
         cg_block_add(block);
     }
-    cg_unlock();
 }
 
 void cg_foreign_forget_globals(const void *handle)
 {
-    cg_lock();
+    CG_LOCK_BLOCK();
     if (cg_map_remove(&modules_with_globals, (uintptr_t)handle)) {
         for (struct cg_block *block = cg_allocation_from(0), *next; block; block = next) {
             next = cg_allocation_from(block->high);
@@ -192,5 +184,4 @@ void cg_foreign_forget_globals(const void *handle)
                 cg_block_abandon(block);
         }
     }
-    cg_unlock();
 }

@@ -35,7 +35,8 @@ uint64_t cg_padding_after(uint64_t size)
     return cg_max(CG_GRANULE, cg_min(size / 32, LARGEST_AUTO_PADDING));
 }
 
-uint64_t cg_driver_cost(uint64_t size)
+/* The device memory that the driver spends on an allocation of this size. */
+static uint64_t driver_cost(uint64_t size)
 {
     return cg_round_up(size, size > LARGEST_SHARED_ALLOCATION ? CG_PAGE_SIZE : CG_GRANULE);
 }
@@ -46,12 +47,11 @@ static struct cg_device *measured_device(struct cg_context *context)
     size_t free_bytes, total;
     if (device->memory)
         return device;
-    struct cg_context_scope scope = cg_context_enter(context);
+    CG_IN_CONTEXT(context);
     if (cg_core.driver->cuMemGetInfo(&free_bytes, &total) == CUDA_SUCCESS) {
         device->memory = total;
         device->overhead_limit = total / PADDING_SHARE;
     }
-    cg_context_leave(scope);
     return device;
 }
 
@@ -77,8 +77,8 @@ struct cg_layout cg_layout_plan(struct cg_context *context, enum cg_block_kind k
         layout.overhead = layout.raw_size - cg_round_up(size, CG_GRANULE);
     } else {
         /* Owning the last page whole costs nothing, and lets the table cover it with one entry. */
-        layout.raw_size = cg_driver_cost(layout.raw_size);
-        layout.overhead = layout.raw_size - cg_driver_cost(size);
+        layout.raw_size = driver_cost(layout.raw_size);
+        layout.overhead = layout.raw_size - driver_cost(size);
     }
     const struct cg_device *device = measured_device(context);
     /* Padding that the user set by hand is bounded only by what the driver can give. */
@@ -90,14 +90,8 @@ struct cg_layout cg_layout_plan(struct cg_context *context, enum cg_block_kind k
 
 void cg_layout_charge(struct cg_block *block, uint64_t overhead)
 {
+    cg_device_of(block->device)->overhead += overhead - block->held.overhead;
     block->held.overhead = overhead;
-    cg_device_of(block->device)->overhead += overhead;
-}
-
-void cg_layout_refund(struct cg_block *block)
-{
-    cg_device_of(block->device)->overhead -= block->held.overhead;
-    block->held.overhead = 0;
 }
 
 uint64_t cg_layout_reportable_free_bytes(struct cg_context *context, uint64_t free_bytes)

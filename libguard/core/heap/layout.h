@@ -14,14 +14,11 @@ struct cg_layout {
 uint64_t cg_padding_before(uint64_t size);
 uint64_t cg_padding_after(uint64_t size);
 
-/* What the driver spends on an allocation of this size. */
-uint64_t cg_driver_cost(uint64_t size);
-
 struct cg_layout cg_layout_bare(uint64_t size);
 /* Gives no guard zones if the size is absurd, or the device's allowance for padding is spent. */
 struct cg_layout cg_layout_plan(struct cg_context *context, enum cg_block_kind kind, uint64_t size, bool may_shift);
+/* Sets how much of that allowance the block takes. */
 void cg_layout_charge(struct cg_block *block, uint64_t overhead);
-void cg_layout_refund(struct cg_block *block);
 
 /* Whether the device could ever hold this much. */
 bool cg_device_could_hold(struct cg_context *context, uint64_t size);

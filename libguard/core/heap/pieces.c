@@ -24,7 +24,7 @@ static struct cg_stream *stream_in(struct cg_context *context, CUstream handle)
 {
     struct cg_context_scope scope = cg_context_enter_as_program(context);
     struct cg_stream *stream = cg_stream_of(handle);
-    cg_context_leave(scope);
+    cg_context_leave(&scope);
     return stream;
 }
 
@@ -79,10 +79,8 @@ static bool add(const struct cg_piece *piece, cg_stack_id stack)
 bool cg_piece_add(const struct cg_piece *piece)
 {
     cg_stack_id stack = cg_stack_capture();
-    cg_lock();
-    bool added = add(piece, stack);
-    cg_unlock();
-    return added;
+    CG_LOCK_BLOCK();
+    return add(piece, stack);
 }
 
 /* A framework may free an object while a kernel on another stream still has it, and make the reuse wait. */
@@ -103,7 +101,7 @@ static void check_at_once(struct cg_context *context)
 bool cg_piece_release(uint64_t address)
 {
     cg_stack_id stack = cg_stack_capture();
-    cg_lock();
+    CG_LOCK_BLOCK();
     struct cg_block *piece = cg_piece_at(address);
     bool found = piece && piece->start == address && !piece->died;
     if (found) {
@@ -117,13 +115,12 @@ bool cg_piece_release(uint64_t address)
         if (is_at_once && has_guards)
             check_at_once(context);
     }
-    cg_unlock();
     return found;
 }
 
 void cg_piece_forget(uint64_t address, uint64_t size, CUstream handle)
 {
-    cg_lock();
+    CG_LOCK_BLOCK();
     struct cg_block *segment = cg_allocation_at(address);
     if (segment && segment->context && cg_core.open_captures) {
         const struct cg_stream *stream = stream_in(segment->context, handle);
@@ -131,21 +128,19 @@ void cg_piece_forget(uint64_t address, uint64_t size, CUstream handle)
             stop_tracking_pieces(segment);
     }
     cg_pieces_retire(address, address + size);
-    cg_unlock();
 }
 
 void cg_piece_wait_for_canaries(void)
 {
-    cg_lock();
+    CG_LOCK_BLOCK();
     for (struct cg_context *context = cg_contexts; context; context = context->next)
         check_at_once(context);
-    cg_unlock();
 }
 
 uint64_t cg_piece_fenced_alloc(uint64_t size, CUstream handle)
 {
     cg_stack_id stack = cg_stack_capture();
-    cg_lock();
+    CG_LOCK_BLOCK();
     struct cg_stream *stream = cg_stream_of(handle);
     struct cg_block *block = stream ? cg_fence_allocate(stream, size, stack) : NULL;
     uint64_t address = block ? block->start : 0;
@@ -153,18 +148,16 @@ uint64_t cg_piece_fenced_alloc(uint64_t size, CUstream handle)
         stream->has_pieces = block->pool.framework_owned = true;
         cg_block_hand_out(block);
     }
-    cg_unlock();
     return address;
 }
 
 void cg_piece_fenced_free(uint64_t address)
 {
     cg_stack_id stack = cg_stack_capture();
-    cg_lock();
+    CG_LOCK_BLOCK();
     struct cg_block *block = cg_allocation_at(address);
     if (block && block->kind == CG_BLOCK_FENCE && !block->died) {
         cg_order_note_free(block, other_streams_may_use(block));
         cg_fence_free_in_order(block, stack);
     }
-    cg_unlock();
 }

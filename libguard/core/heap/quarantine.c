@@ -33,7 +33,7 @@ static void hold(struct cg_freed_list *list, struct cg_block *block, cg_stack_id
     bool can_poison =
         !block->order.may_be_in_use && (block->kind != CG_BLOCK_MANAGED || block->context->checks_managed_memory);
     cg_block_mark_freed(block, stack, can_poison ? CG_THROUGHOUT : CG_NO_CANARIES);
-    cg_layout_refund(block);
+    cg_layout_charge(block, 0);
     cg_freed_list_add(list, block);
 }
 
@@ -60,11 +60,10 @@ static void give_back(const struct eviction *evictions, size_t count)
         /* Another thread may have ended its context meanwhile, and the address may have a new owner. */
         if (evictions[index].context->closed || evictions[index].context->closing)
             continue;
-        struct cg_context_scope scope = cg_context_enter(evictions[index].context);
+        CG_IN_CONTEXT(evictions[index].context);
         cg_unlock();
         cg_core.driver->cuMemFree(evictions[index].raw);
         cg_lock();
-        cg_context_leave(scope);
     }
 }
 
@@ -96,9 +95,8 @@ void cg_quarantine(struct cg_block *block, cg_stack_id stack)
     struct cg_device *device = cg_device_of(block->device);
     /* A note for importers must not outlive its buffer. */
     if (block->kind == CG_BLOCK_DEVICE && block->shared.has_note) {
-        struct cg_context_scope scope = cg_context_enter(block->context);
+        CG_IN_CONTEXT(block->context);
         cg_core.driver->cuMemsetD32Async(block->raw, 0, 1, block->context->own->handle);
-        cg_context_leave(scope);
     }
     if (block->raw_size > capacity(device) || !cg_context_works(block->context)) {
         cg_block_mark_freed(block, stack, CG_NO_CANARIES);
@@ -117,9 +115,8 @@ static void release_in_order(struct cg_block *block, struct cg_stream *stream)
     cg_sweep_freed_block(block, stream);
     cg_block_retire(block);
     cg_backlog_flush(stream);
-    struct cg_context_scope scope = cg_context_enter(stream->context);
+    CG_IN_CONTEXT(stream->context);
     cg_core.driver->cuMemFreeAsync(raw, stream->handle);
-    cg_context_leave(scope);
     cg_note_own_work(stream);
 }
 
@@ -187,40 +184,37 @@ static bool release_all_ordered(void)
 
 void cg_heap_release_held_by_pools(void)
 {
-    cg_lock();
+    CG_LOCK_BLOCK();
     release_all_ordered();
-    cg_unlock();
 }
 
 bool cg_heap_release_held(void)
 {
-    cg_lock();
+    CG_LOCK_BLOCK();
     bool any = release_all_ordered();
     for (int ordinal = 0; ordinal < CG_MAX_DEVICES; ordinal++) {
         any |= shrink(&cg_devices[ordinal].quarantine, 0, NULL);
         any |= cg_fence_release_spares(&cg_devices[ordinal]);
     }
-    cg_unlock();
     return any;
 }
 
 uint64_t cg_heap_free_bytes(uint64_t free_bytes, uint64_t total)
 {
-    cg_lock();
+    CG_LOCK_BLOCK();
     struct cg_context *context = cg_context_current();
     if (context) {
         const struct cg_device *device = cg_device_of(context->device);
         free_bytes += device->quarantine.bytes + device->ordered_quarantine.bytes + cg_fence_spare_bytes(device);
         free_bytes = cg_layout_reportable_free_bytes(context, cg_min(free_bytes, total));
     }
-    cg_unlock();
     return free_bytes;
 }
 
 uint64_t cg_heap_pool_overhead(CUmemoryPool pool)
 {
     uint64_t overhead = 0;
-    cg_lock();
+    CG_LOCK_BLOCK();
     for (const struct cg_block *block = cg_allocation_from(0); block; block = cg_allocation_from(block->high)) {
         CUmemoryPool owner = NULL;
         if (block->kind == CG_BLOCK_POOL &&
@@ -229,6 +223,5 @@ uint64_t cg_heap_pool_overhead(CUmemoryPool pool)
             owner == pool)
             overhead += block->raw_size - (block->died ? 0 : block->size);
     }
-    cg_unlock();
     return overhead;
 }

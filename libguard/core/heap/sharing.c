@@ -32,14 +32,13 @@ struct cg_view cg_view_of(uint64_t address)
     struct cg_view view = {.address = address};
     if (!cg_may_be_known(cg_registry_extent(), address))
         return view;
-    cg_lock();
+    CG_LOCK_BLOCK();
     const struct cg_block *block = cg_allocation_at(address);
     if (block && block->died && cg_kind_is_ours(block->kind))
         view.address = UNKNOWN_ADDRESS;
     else if (is_padded(block))
         view = (struct cg_view){address - block->start < block->size ? address : UNKNOWN_ADDRESS, true, block->start,
                                 block->size, block->raw};
-    cg_unlock();
     return view;
 }
 
@@ -62,9 +61,8 @@ static void leave_note(struct cg_block *block)
     block->shared.has_note = true;
     cg_block_set_canaries(block, CG_IN_GUARDS);
     cg_backlog_flush(context->own);
-    struct cg_context_scope scope = cg_context_enter(context);
+    CG_IN_CONTEXT(context);
     CUresult result = cg_core.driver->cuMemcpyHtoDAsync(block->raw, &note, sizeof note, context->own->handle);
-    cg_context_leave(scope);
     if (cg_context_expect(context, result, "marking a shared buffer"))
         cg_own_stream_wait(context);
 }
@@ -72,14 +70,13 @@ static void leave_note(struct cg_block *block)
 CUresult cg_ipc_export(CUipcMemHandle *handle, CUdeviceptr address, PFN_cuIpcGetMemHandle_v4010 real)
 {
     CUresult result = real(handle, cg_view_of(address).address);
-    cg_lock();
+    CG_LOCK_BLOCK();
     struct cg_block *block = cg_allocation_at(address);
     if (result != CUDA_SUCCESS && block && block->kind == CG_BLOCK_FENCE)
         cg_notice(0, "a fenced buffer can't be shared through an IPC handle; run this program with fence=off");
     else if (result == CUDA_SUCCESS && block && block->kind == CG_BLOCK_DEVICE && block->context && block->before &&
              !block->shared.has_note)
         leave_note(block);
-    cg_unlock();
     return result;
 }
 
@@ -88,12 +85,11 @@ static struct note read_note(struct cg_context *context, uint64_t raw)
 {
     struct note note = {0};
     CUstream own = context->own->handle;
-    struct cg_context_scope scope = cg_context_enter(context);
+    CG_IN_CONTEXT(context);
     cg_unlock();
     if (own && cg_core.driver->cuMemcpyDtoHAsync(&note, raw, sizeof note, own) == CUDA_SUCCESS)
         cg_core.driver->cuStreamSynchronize(own);
     cg_lock();
-    cg_context_leave(scope);
     return note;
 }
 
@@ -129,21 +125,19 @@ static struct cg_block *import(uint64_t raw, cg_stack_id stack)
 uint64_t cg_ipc_opened(uint64_t raw)
 {
     cg_stack_id stack = cg_stack_capture();
-    cg_lock();
+    CG_LOCK_BLOCK();
     struct cg_block *block = imported_at(raw);
     if (!block)
         block = import(raw, stack);
     if (block)
         block->import_opens++;
-    uint64_t start = block ? block->start : raw;
-    cg_unlock();
-    return start;
+    return block ? block->start : raw;
 }
 
 uint64_t cg_ipc_closing(uint64_t address)
 {
     cg_stack_id stack = cg_stack_capture();
-    cg_lock();
+    CG_LOCK_BLOCK();
     struct cg_block *block = cg_allocation_at(address);
     if (block && block->kind == CG_BLOCK_IMPORT && block->start == address && block->import_opens) {
         address = block->raw;
@@ -151,6 +145,5 @@ uint64_t cg_ipc_closing(uint64_t address)
         if (--block->import_opens == 0)
             cg_block_retire(block);
     }
-    cg_unlock();
     return address;
 }

@@ -127,12 +127,11 @@ void cg_backlog_flush(struct cg_stream *stream)
     struct cg_context *context = stream->context;
     if (!has_backlog(context->own) && !has_backlog(stream) && !context->sites.to_read.count)
         return;
-    struct cg_context_scope scope = cg_context_enter(context);
+    CG_IN_CONTEXT(context);
     cg_sites_read_counters(context);
     flush_backlog(context->own);
     if (stream != context->own)
         flush_backlog(stream);
-    cg_context_leave(scope);
 }
 
 bool cg_backlog_can_wait_for_launch(const struct cg_context *context)

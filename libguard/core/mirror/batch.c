@@ -67,11 +67,10 @@ void cg_own_stream_wait(struct cg_context *context)
 {
     if (!cg_context_works(context))
         return;
-    struct cg_context_scope scope = cg_context_enter(context);
+    CG_IN_CONTEXT(context);
     CUstream own = context->own->handle;
     cg_unlock();
     CUresult result = cg_core.driver->cuStreamSynchronize(own);
     cg_lock();
-    cg_context_leave(scope);
     cg_context_expect(context, result, "waiting for cudaguard's kernels");
 }

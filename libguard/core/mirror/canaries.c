@@ -105,12 +105,11 @@ void cg_canaries_write(struct cg_block *block)
 
 void cg_canaries_fill_contents(const struct cg_block *block)
 {
-    struct cg_context_scope scope = cg_context_enter(block->context);
+    CG_IN_CONTEXT(block->context);
     uint64_t head = cg_min(cg_round_up(block->start, 4) - block->start, block->size);
     if (head)
         cg_batch_add(block->stream,
                      (struct cg_op){.type = CG_OP_FILL, .zone = {block->start, (uint32_t)head, block->serial}});
     fill(block, block->start + head, block->size - head);
     cg_batch_end(block->stream);
-    cg_context_leave(scope);
 }

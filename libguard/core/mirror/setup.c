@@ -80,9 +80,8 @@ static struct cg_context *open_context(CUcontext handle)
         return NULL;
     }
     cg_context_list(context);
-    struct cg_context_scope scope = cg_context_enter(context);
+    CG_IN_CONTEXT(context);
     set_up(context);
-    cg_context_leave(scope);
     return context;
 }
 

@@ -45,10 +45,9 @@ bool cg_sites_bind(struct cg_context *context, const struct cg_kernel *kernel)
     if (!kernel->module || cg_map_get(&context->sites.bound_modules, (uintptr_t)kernel->module))
         return true;
     bool is_bound = cg_table_use(context);
-    struct cg_context_scope scope = cg_context_enter(context);
+    CG_IN_CONTEXT(context);
     for (size_t index = 0; is_bound && index < cg_module_unit_count(kernel->module); index++)
         is_bound = bind_unit(context, kernel->module, index);
-    cg_context_leave(scope);
     if (is_bound)
         cg_map_put(&context->sites.bound_modules, (uintptr_t)kernel->module, kernel->module);
     return is_bound;

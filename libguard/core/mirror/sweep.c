@@ -31,10 +31,9 @@ static void launch_sweep(struct cg_stream *stream, struct cg_sweep *sweep)
     sweep->mailbox = context->mailbox.device;
     sweep->record_limit = context->sweeps.record_limit = context->records.canaries_read + RECORDS_PER_SWEEP;
     unsigned blocks = (unsigned)cg_min((warps + WARPS_PER_BLOCK - 1) / WARPS_PER_BLOCK, MAX_SWEEP_BLOCKS);
-    struct cg_context_scope scope = cg_context_enter(context);
+    CG_IN_CONTEXT(context);
     cg_stream_catch_up(stream);
     CUresult result = cg_own_kernel_launch(CG_SWEEP_KERNEL, blocks, sweep, stream);
-    cg_context_leave(scope);
     cg_context_expect(context, result, "sweeping the guard zones");
     /* A sweep changes nothing, so the program's streams need not wait for one on our own stream. */
     if (!cg_stream_is_own(stream))

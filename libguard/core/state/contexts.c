@@ -23,16 +23,16 @@ struct cg_context_scope cg_context_enter(const struct cg_context *context)
     return scope;
 }
 
-void cg_context_leave(struct cg_context_scope scope)
+void cg_context_leave(struct cg_context_scope *scope)
 {
     CUcontext popped;
-    if (scope.relaxed)
-        cg_core.driver->cuThreadExchangeStreamCaptureMode(&scope.mode);
-    if (scope.pushed)
+    if (scope->relaxed)
+        cg_core.driver->cuThreadExchangeStreamCaptureMode(&scope->mode);
+    if (scope->pushed)
         cg_core.driver->cuCtxPopCurrent(&popped);
 }
 
-bool cg_is_memory_fault(CUresult result)
+static bool is_memory_fault(CUresult result)
 {
     return result == CUDA_ERROR_ILLEGAL_ADDRESS || result == CUDA_ERROR_MISALIGNED_ADDRESS ||
            result == CUDA_ERROR_INVALID_ADDRESS_SPACE || result == CUDA_ERROR_HARDWARE_STACK_ERROR ||
@@ -41,7 +41,7 @@ bool cg_is_memory_fault(CUresult result)
 
 bool cg_is_fatal(CUresult result)
 {
-    return cg_is_memory_fault(result) || result == CUDA_ERROR_ASSERT || result == CUDA_ERROR_LAUNCH_FAILED ||
+    return is_memory_fault(result) || result == CUDA_ERROR_ASSERT || result == CUDA_ERROR_LAUNCH_FAILED ||
            result == CUDA_ERROR_ILLEGAL_INSTRUCTION || result == CUDA_ERROR_LAUNCH_TIMEOUT ||
            result == CUDA_ERROR_ECC_UNCORRECTABLE || result == CUDA_ERROR_DEINITIALIZED ||
            result == CUDA_ERROR_CONTEXT_IS_DESTROYED;
@@ -52,7 +52,7 @@ bool cg_context_expect(struct cg_context *context, CUresult result, const char *
     if (result == CUDA_SUCCESS)
         return true;
     if (cg_is_fatal(result)) {
-        if (cg_is_memory_fault(result) && !context->faulted && !context->closed) {
+        if (is_memory_fault(result) && !context->faulted && !context->closed) {
             context->unreported_fault = result;
             cg_core.has_unreported_fault = true;
         }

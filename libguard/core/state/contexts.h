@@ -11,9 +11,8 @@ struct cg_context *cg_context_find(CUcontext handle);
 void cg_context_list(struct cg_context *context);
 void cg_context_unlist(struct cg_context *context);
 
-/* Whether the error makes the context unusable, and whether a bad memory access did that. These need no lock. */
+/* Whether the error makes the context unusable. Needs no lock. */
 bool cg_is_fatal(CUresult result);
-bool cg_is_memory_fault(CUresult result);
 /*
  * Takes the result of a call that the canaries or the table depend on, and returns whether it succeeded. A fatal error
  * is stored, to be reported when the program's call returns. Any other error degrades the context.
@@ -29,4 +28,7 @@ struct cg_context_scope {
 struct cg_context_scope cg_context_enter(const struct cg_context *context);
 /* Only makes the context current, for a call that must succeed or fail as the program's own would. */
 struct cg_context_scope cg_context_enter_as_program(const struct cg_context *context);
-void cg_context_leave(struct cg_context_scope scope);
+void cg_context_leave(struct cg_context_scope *scope);
+/* Enters the context, and leaves it when the enclosing block is left. */
+#define CG_IN_CONTEXT(context) \
+    __attribute__((cleanup(cg_context_leave), unused)) struct cg_context_scope scope = cg_context_enter(context)

@@ -23,6 +23,12 @@ void cg_unlock(void)
     pthread_mutex_unlock(&lock);
 }
 
+void cg_unlock_at_block_end(const bool *unused)
+{
+    (void)unused;
+    cg_unlock();
+}
+
 void cg_assertion_failed(const char *function, const char *condition)
 {
     static atomic_bool has_failed;

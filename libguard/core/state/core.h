@@ -15,6 +15,7 @@ struct cg_core {
     cg_tick tick;      /* the latest one taken */
     cg_tick last_free; /* of a buffer that we allocated; lets repeated checks for freed memory be skipped */
     unsigned pauses;   /* findings are dropped while this isn't 0 */
+    bool tracks_order; /* order.c has little to do until the first stream-ordered allocation sets this */
     uint64_t buffers_guarded, buffers_unguarded, degraded_contexts;
     /* These change under the lock, and are also read without it. */
     _Atomic unsigned open_captures;
@@ -26,6 +27,10 @@ extern CG_THREAD_LOCAL bool cg_lock_is_held;
 
 void cg_lock(void);
 void cg_unlock(void);
+void cg_unlock_at_block_end(const bool *unused);
+/* Takes the lock, and releases it when the enclosing block is left. */
+#define CG_LOCK_BLOCK() \
+    __attribute__((cleanup(cg_unlock_at_block_end), unused)) const bool is_locked = (cg_lock(), true)
 
 /* A broken invariant is our bug, and no reason to end the user's program: it is printed once, and fails our tests. */
 #define CG_ASSERT(condition) ((condition) ? (void)0 : cg_assertion_failed(__func__, #condition))

@@ -5,17 +5,6 @@
 #include "libguard/core/state/streams.h"
 
 static struct cg_map events;
-static bool is_tracked;
-
-void cg_order_track(void)
-{
-    is_tracked = true;
-}
-
-bool cg_order_is_tracked(void)
-{
-    return is_tracked;
-}
 
 static bool is_done(struct cg_mark mark)
 {
@@ -71,9 +60,9 @@ void cg_order_note_wait(struct cg_stream *stream)
 
 void cg_order_note_work(struct cg_stream *stream)
 {
-    if (is_tracked && stream->blocking)
+    if (cg_core.tracks_order && stream->blocking)
         follow_tail(stream, stream->context->legacy);
-    else if (is_tracked)
+    else if (cg_core.tracks_order)
         cg_order_note_wait(stream);
     cg_stream_note_work(stream, CG_OTHER_WORK);
 }

@@ -15,11 +15,6 @@ struct cg_event {
     bool is_opaque; /* it comes after a wait that we couldn't follow */
 };
 
-/* Uses of buffers, and the order through the legacy stream, are tracked only from the first stream-ordered allocation.
- */
-void cg_order_track(void);
-bool cg_order_is_tracked(void);
-
 /* The program has queued work on the stream, or is about to wait for it. Either may wait for the legacy stream, or,
  * on the legacy stream, for the blocking ones. */
 void cg_order_note_work(struct cg_stream *stream);

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -147,6 +148,8 @@ static void fork_repeatedly(void)
             alarm(CHILD_TIME_LIMIT_S);
             if (round % 2)
                 execl("/bin/sh", "sh", "-c", "exit 7", NULL);
+            if (strcmp(scenario_argument(1), "ends-at-once") == 0)
+                _exit(CHILD_STATUS);
             CUDA_RETURNS(CUDA_ERROR_NOT_INITIALIZED, cuMemAlloc(&buffer, 1));
             exit(CHILD_STATUS);
         }
