@@ -1,4 +1,5 @@
-/* What rewritten kernels share with the host: the bounds table that they read and the records that they write. */
+/* What rewritten kernels share with the host: the bounds table that they read and the records that they write. A
+ * site is a checked instruction, a root is the pointer that its address derives from, and a unit is one PTX text. */
 #pragma once
 
 #include <assert.h>

@@ -116,14 +116,14 @@ CG_DEVICE void cg_run_sweep(const struct cg_sweep *sweep, uint32_t worker, uint3
 {
     cg_count_sweeping_block(sweep->mailbox, 1U);
     cg_block_barrier();
-    /* Each entry is read while the zone before it is, which halves the waiting. */
+    /* The next entry is loaded while this zone is scanned, which hides the load's latency. */
     struct cg_zone next = cg_listed_zone(sweep, worker);
     for (uint32_t index = worker; index < sweep->zone_count; index += workers) {
         struct cg_zone zone = next;
         next = cg_listed_zone(sweep, index + workers);
         cg_sweep_zone(sweep, zone, sweep->zones + (uint64_t)index * sizeof zone);
     }
-    /* These start from the other end, so that they don't queue behind the zones. */
+    /* Freed ranges go to the last warps first, as the first ones have the most guard zones. */
     uint32_t part = workers - 1 - worker;
     for (uint32_t index = 0; index < sweep->range_count; index++) {
         const struct cg_poisoned_range *range = &sweep->ranges[index];
@@ -140,11 +140,8 @@ CG_DEVICE void cg_run_sweep(const struct cg_sweep *sweep, uint32_t worker, uint3
     cg_count_sweeping_block(sweep->mailbox, UINT32_MAX);
 }
 
-/*
- * The memory of an unlisted zone may be unmapped as soon as this batch ends, and a sweep on another stream may have
- * read its entry just before. Blocks that have started always finish, so this wait ends; its limit is for a crowd of
- * sweeps that leaves no gap, by when the blocks that matter are long gone.
- */
+/* The memory of an unlisted zone may be unmapped as soon as this batch ends, and a sweep on another stream may have
+ * read its entry just before. Back-to-back sweeps may keep the count above 0, so the wait is limited. */
 CG_DEVICE void cg_wait_for_sweeps(struct cg_mailbox mailbox)
 {
     uint32_t *sweeping = (uint32_t *)mailbox.tickets + CG_SWEEPING_BLOCKS;

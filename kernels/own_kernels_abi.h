@@ -1,4 +1,4 @@
-/* The arguments of our own kernels, which keep the table and the canaries up to date and sweep the guard zones. */
+/* The arguments of our own kernels. checks_abi.h describes the bounds table: its pages, labels and a leaf's cells. */
 #pragma once
 
 #include "kernels/checks_abi.h"

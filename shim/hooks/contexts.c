@@ -92,7 +92,7 @@ CG_HOOK(cuGreenCtxDestroy, , 12040, (CUgreenCtx green), (green))
     CUcontext context = NULL;
     cg_driver_table()->cuCtxFromGreenCtx(&context, green);
     struct cg_context *ending = cg_context_ending(context);
-    return cg_context_ended(ending, CG_ENDS_WITHOUT_MEMORY, real(green));
+    return cg_context_ended(ending, CG_ENDS_KEEPING_MEMORY, real(green));
 }
 #endif
 

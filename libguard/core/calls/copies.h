@@ -23,8 +23,8 @@ struct cg_transfer {
     bool reported;
 };
 
-/* Reports spans that leave their buffer or lie in a freed one. False if the driver would refuse the call bare, and
- * wouldn't notice because of our padding or quarantine. */
+/* Reports spans that leave their buffer or lie in a freed one. False if the driver would refuse the call without
+ * cudaguard, and wouldn't notice because of our padding or quarantine. */
 bool cg_transfer_begin(struct cg_transfer *transfer);
 /* Explains a refusal by the driver. Returns `result`. */
 CUresult cg_transfer_end(const struct cg_transfer *transfer, CUresult result);

@@ -45,6 +45,7 @@ static struct cg_context *prepare_for_end(struct cg_context *context)
         cg_quarantine_release_ordered(context);
         cg_own_stream_wait(context);
     }
+    cg_faults_report();
     context->closing = true;
     return context;
 }
@@ -98,7 +99,7 @@ void cg_report_leaks(void)
 static bool outlives_context(const struct cg_block *block, enum cg_ending ending)
 {
     return !block->died && block->kind != CG_BLOCK_FENCE && block->kind != CG_BLOCK_GRAPH &&
-           (ending == CG_ENDS_WITHOUT_MEMORY || block->kind == CG_BLOCK_POOL || block->kind == CG_BLOCK_MAPPING);
+           (ending == CG_ENDS_KEEPING_MEMORY || block->kind == CG_BLOCK_POOL || block->kind == CG_BLOCK_MAPPING);
 }
 
 static void forget_blocks(struct cg_context *context, enum cg_ending ending)
@@ -142,7 +143,6 @@ CUresult cg_context_ended(struct cg_context *context, enum cg_ending ending, CUr
     if (result != CUDA_SUCCESS || (ending == CG_ENDS_IF_INACTIVE && is_still_active(context))) {
         context->closing = false;
     } else {
-        cg_faults_report();
         forget_blocks(context, ending);
         cg_context_close(context);
         cg_modules_forget_context(context->handle);

@@ -15,7 +15,7 @@ struct cg_context *cg_context_ending(CUcontext handle);
 /* NULL for a detach or a release that isn't the last. */
 struct cg_context *cg_context_detaching(CUcontext handle);
 struct cg_context *cg_primary_context_ending(CUdevice ordinal, bool is_reset);
-enum cg_ending { CG_ENDS_WITH_MEMORY, CG_ENDS_IF_INACTIVE, CG_ENDS_WITHOUT_MEMORY };
+enum cg_ending { CG_ENDS_WITH_MEMORY, CG_ENDS_IF_INACTIVE, CG_ENDS_KEEPING_MEMORY /* a green context */ };
 CUresult cg_context_ended(struct cg_context *context, enum cg_ending ending, CUresult result);
 
 /* Under leak_check, reports the buffers that are still live. Needs the lock. */

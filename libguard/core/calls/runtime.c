@@ -155,7 +155,7 @@ void cg_runtime_leave(CUresult result)
     }
     if (result != CUDA_SUCCESS && result != CUDA_ERROR_DEINITIALIZED && cg_is_fatal(result))
         note_fatal_error(result);
-    if (cg_core.has_unreported_fault) {
+    if (cg_thread_met_fault) {
         CG_LOCK_BLOCK();
         cg_faults_report();
     }

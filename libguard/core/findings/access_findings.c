@@ -249,7 +249,7 @@ bool cg_access_report_suspect(struct cg_context *context, bool only_if_freed)
 {
     struct failed_check newest = {0}, check;
     for (size_t index = 0; context->mailbox.host && index < CG_SUSPECT_SLOTS; index++) {
-        const struct cg_device_record *record = &context->mailbox.host->suspects[index];
+        const struct cg_device_record *record = &context->mailbox.host->unknown_accesses[index];
         if (!record->ticket || (newest.record && (int32_t)(record->ticket - newest.record->ticket) < 0) ||
             !identify(context, record, &check) || (only_if_freed && !cg_history_holding(record->address)))
             continue;

@@ -76,7 +76,7 @@ static bool has_reported_writes(struct cg_launch_cursor cursor, bool after_free)
 }
 
 /* Another thread's sync may mark a launch as swept before the record of its damage is read. */
-static bool reported_kernel_had_it(const struct cg_context *context, const struct owner *owner, bool after_free)
+static bool was_given_to_reported_writer(const struct cg_context *context, const struct owner *owner, bool after_free)
 {
     for (struct cg_launch_cursor cursor = {.context = context}; cg_launch_log_next(&cursor);)
         if (cursor.launch->tick > owner->past.born && has_reported_writes(cursor, after_free) &&
@@ -110,7 +110,7 @@ static bool list_suspects(const struct cg_context *context, const struct owner *
                 cg_suspects_add(list, cursor.launch, args);
         }
     }
-    return list->count || !(is_explained || reported_kernel_had_it(context, owner, after_free));
+    return list->count || !(is_explained || was_given_to_reported_writer(context, owner, after_free));
 }
 
 static void report(struct cg_context *context, const struct owner *owner, struct damage damage)

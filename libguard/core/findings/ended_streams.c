@@ -21,8 +21,6 @@ void cg_stream_record_end(struct cg_stream *stream)
 
 void cg_streams_query_ends(struct cg_context *context)
 {
-    if (context->closing)
-        return;
     CG_IN_CONTEXT(context);
     CG_VECTOR_EACH (item, &context->streams) {
         struct cg_stream *stream = *item;
@@ -34,6 +32,8 @@ void cg_streams_query_ends(struct cg_context *context)
 
 void cg_streams_tidy(struct cg_context *context)
 {
+    if (context->closing)
+        return;
     size_t ended = 0;
     CG_VECTOR_EACH (stream, &context->streams)
         ended += (*stream)->destroyed && (*stream)->end.tick > (*stream)->progress.done;

@@ -130,9 +130,9 @@ static void report(struct cg_context *context, CUresult result)
 
 void cg_faults_report(void)
 {
-    cg_core.has_unreported_fault = false;
+    cg_thread_met_fault = false;
     for (struct cg_context *context = cg_contexts; context; context = context->next) {
-        if (context->unreported_fault)
+        if (context->unreported_fault && !context->closing)
             report(context, context->unreported_fault);
         context->unreported_fault = CUDA_SUCCESS;
     }

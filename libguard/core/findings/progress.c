@@ -16,9 +16,9 @@ static void reach(struct cg_mark mark, const cg_clock *follows)
     cg_progress_advance(mark.stream, mark.tick);
     CG_VECTOR_EACH (earlier, follows) {
         const struct cg_stream *other = earlier->stream;
-        /* Order through the legacy stream is noted just before the driver queues the work that creates it, so with two
-         * threads such a mark may be wrong. It is good enough to excuse a free, but not to reuse memory that our
-         * kernels may still touch. */
+        /* Order through the legacy stream is noted just before the driver queues the work that creates it, so with
+         * two threads such a mark may be wrong. It is enough to suppress the report of an unordered free, but not to
+         * reuse memory that our kernels may still touch. */
         if (mark.stream != mark.stream->context->legacy && other->blocking &&
             other->progress.last_update > other->progress.done)
             cg_order_note_signal_through(*earlier);

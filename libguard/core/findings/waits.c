@@ -69,17 +69,17 @@ static void note_sweeps_read(struct cg_context *context)
 }
 
 /* A sweep on our own stream covers the work that the host has seen end. */
-static void note_sweep_behind(struct cg_context *context)
+static void note_own_sweep(struct cg_context *context)
 {
     CG_VECTOR_EACH (stream, &context->streams)
         cg_stream_note_sweep_queued(*stream, (*stream)->progress.done);
 }
 
-static void sweep_behind(struct cg_context *context)
+static void sweep_and_wait(struct cg_context *context)
 {
     do {
         cg_sweep(context->own, 0);
-        note_sweep_behind(context);
+        note_own_sweep(context);
         if (!finishes_our_work(context))
             return;
         cg_records_read(context);
@@ -111,16 +111,16 @@ void cg_sweep_if_due(struct cg_context *context, bool is_device_idle)
     if (!is_due || cg_core.options.verify == CG_VERIFY_EXIT || !cg_context_works(context))
         return;
     if (is_urgent) {
-        sweep_behind(context);
+        sweep_and_wait(context);
     } else if (!context->waits.sweep_is_under_way || cg_stream_is_idle_now(context->own)) {
         cg_sweep_routinely(context);
-        note_sweep_behind(context);
+        note_own_sweep(context);
         context->waits.sweep_is_under_way = true;
     }
 }
 
 /* If one stream has all the kernels, the sweep is queued behind them there, and the program's wait covers it too. */
-static void sweep_ahead(struct cg_context *context, const struct cg_stream *awaited)
+static void queue_sweep_before_wait(struct cg_context *context, const struct cg_stream *awaited)
 {
     struct cg_stream *only = NULL;
     CG_VECTOR_EACH (stream, &context->streams) {
@@ -152,7 +152,7 @@ struct cg_sync cg_wait_begin(struct cg_context *context, struct cg_stream *strea
         else if (stream && stream->backlog.owes_check)
             cg_backlog_flush(stream);
         if (cg_core.options.verify != CG_VERIFY_EXIT)
-            sweep_ahead(context, stream);
+            queue_sweep_before_wait(context, stream);
     }
     if (stream)
         cg_order_note_wait(stream);
@@ -248,7 +248,7 @@ void cg_sync_fully(struct cg_context *context, uint64_t timeout_ms)
     }
     if (cg_context_works(context) && context->last_kernel) {
         cg_records_read(context);
-        sweep_behind(context);
+        sweep_and_wait(context);
         do
             cg_sweep_quarantine(context);
         while (cg_context_works(context) && finishes_our_work(context) &&

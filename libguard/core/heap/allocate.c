@@ -40,7 +40,7 @@ static struct cg_stream *stream_for(const struct cg_alloc_request *request)
 static struct cg_layout plan(const struct cg_alloc_request *request, struct cg_context *context)
 {
     if (pool_is_growing && request->kind == CG_BLOCK_DEVICE)
-        return cg_layout_bare(request->size);
+        return cg_layout_unpadded(request->size);
     /* An unnamed pool is the device's current one, which may be any of them. */
     bool exportable =
         request->kind == CG_BLOCK_POOL &&
@@ -58,7 +58,7 @@ static CUresult call_driver(struct cg_alloc_request *request, struct cg_layout *
     if (result == CUDA_ERROR_OUT_OF_MEMORY && could_fit && cg_heap_release_held())
         result = request->allocate(request, &layout->raw_size, raw);
     if ((result == CUDA_ERROR_OUT_OF_MEMORY || result == CUDA_ERROR_INVALID_VALUE) && layout->raw_size != size) {
-        *layout = cg_layout_bare(size);
+        *layout = cg_layout_unpadded(size);
         result = request->allocate(request, &layout->raw_size, raw);
     }
     return result;
@@ -105,7 +105,7 @@ static bool try_fence(const struct cg_alloc_request *request, struct cg_stream *
 CUresult cg_heap_allocate(struct cg_alloc_request *request, CUdeviceptr *address)
 {
     cg_stack_id stack = cg_stack_capture();
-    struct cg_layout layout = cg_layout_bare(request->size);
+    struct cg_layout layout = cg_layout_unpadded(request->size);
     cg_lock();
     struct cg_stream *stream = address && request->size ? stream_for(request) : NULL;
     if (stream && try_fence(request, stream, stack, address)) {

@@ -60,7 +60,7 @@ bool cg_device_could_hold(struct cg_context *context, uint64_t size)
     return size <= measured_device(context)->memory;
 }
 
-struct cg_layout cg_layout_bare(uint64_t size)
+struct cg_layout cg_layout_unpadded(uint64_t size)
 {
     return (struct cg_layout){.raw_size = size};
 }
@@ -69,7 +69,7 @@ struct cg_layout cg_layout_plan(struct cg_context *context, enum cg_block_kind k
 {
     if (size > CG_OPEN_END || !cg_context_works(context) ||
         (kind == CG_BLOCK_MANAGED && !context->checks_managed_memory))
-        return cg_layout_bare(size);
+        return cg_layout_unpadded(size);
     struct cg_layout layout = {.before = may_shift ? cg_padding_before(size) : 0};
     layout.after = cg_round_up(size + cg_padding_after(size), CG_GRANULE) - size;
     layout.raw_size = layout.before + size + layout.after;
@@ -84,7 +84,7 @@ struct cg_layout cg_layout_plan(struct cg_context *context, enum cg_block_kind k
     /* Padding that the user set by hand is bounded only by what the driver can give. */
     bool is_rationed = device->has_reported_free_memory || cg_core.options.padding == CG_PADDING_AUTO;
     if (is_rationed && layout.overhead && device->overhead + layout.overhead > device->overhead_limit)
-        return cg_layout_bare(size);
+        return cg_layout_unpadded(size);
     return layout;
 }
 

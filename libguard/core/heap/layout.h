@@ -14,7 +14,7 @@ struct cg_layout {
 uint64_t cg_padding_before(uint64_t size);
 uint64_t cg_padding_after(uint64_t size);
 
-struct cg_layout cg_layout_bare(uint64_t size);
+struct cg_layout cg_layout_unpadded(uint64_t size);
 /* Gives no guard zones if the size is absurd, or the device's allowance for padding is spent. */
 struct cg_layout cg_layout_plan(struct cg_context *context, enum cg_block_kind kind, uint64_t size, bool may_shift);
 /* Sets how much of that allowance the block takes. */

@@ -93,7 +93,7 @@ static bool shrink(struct cg_freed_list *list, uint64_t limit, const struct cg_c
 void cg_quarantine(struct cg_block *block, cg_stack_id stack)
 {
     struct cg_device *device = cg_device_of(block->device);
-    /* A note for importers must not outlive its buffer. */
+    /* Erase the note that tells IPC importers where the buffer starts (sharing.c). */
     if (block->kind == CG_BLOCK_DEVICE && block->shared.has_note) {
         CG_IN_CONTEXT(block->context);
         cg_core.driver->cuMemsetD32Async(block->raw, 0, 1, block->context->own->handle);
@@ -173,7 +173,8 @@ static bool release_all_ordered(void)
 {
     bool any = false;
     for (struct cg_context *context = cg_contexts; context; context = context->next)
-        cg_streams_query_ends(context);
+        if (!context->closing)
+            cg_streams_query_ends(context);
     for (int ordinal = 0; ordinal < CG_MAX_DEVICES; ordinal++)
         any |= shrink_ordered(&cg_devices[ordinal].ordered_quarantine, 0);
     /* A pool takes memory back, and trims itself, when it sees the stream of the free complete. */

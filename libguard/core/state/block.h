@@ -1,7 +1,5 @@
-/*
- * A block is our record of one buffer. Anyone may read it. Each part is written only by the owner that its comment
- * names, and the members outside the parts by block.c; the free and the name are added by whoever sees them.
- */
+/* A block describes one buffer. Anyone may read it. Each part is written only by the owner that its comment names.
+ * The other members are set in block.c, but for the stacks, the name and `died`. */
 #pragma once
 
 #include "libguard/core/state/tick.h"
@@ -25,7 +23,7 @@ enum cg_block_kind {
     CG_BLOCK_PIECE,      /* an object that a pool, such as PyTorch's, carved out of another block */
 };
 
-enum cg_canaries { CG_NO_CANARIES, CG_IN_GUARDS, CG_THROUGHOUT };
+enum cg_canaries { CG_NO_CANARIES, CG_IN_GUARDS, CG_THROUGHOUT /* the whole freed buffer */ };
 
 struct cg_context;
 struct cg_kernel;

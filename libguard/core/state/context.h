@@ -1,7 +1,5 @@
-/*
- * What we keep for each of the program's contexts. Anyone may read it, and each part is written only by the owner that
- * its comment names.
- */
+/* What we keep for each of the program's contexts. Anyone may read it. Each part is written only by the owner that
+ * its comment names, and the status by whoever sees the context fail or end. */
 #pragma once
 
 #include "kernels/own_kernels_abi.h"
@@ -17,11 +15,12 @@ enum cg_own_kernel { CG_SWEEP_KERNEL, CG_UPDATE_KERNEL, CG_LARGE_UPDATE_KERNEL, 
 /* Host memory that the device writes to. Unlike device memory, it can still be read after the context has faulted. */
 struct cg_host_mailbox {
     struct cg_device_record records[CG_RECORD_SLOTS];
-    struct cg_device_record suspects[CG_SUSPECT_SLOTS];
+    struct cg_device_record unknown_accesses[CG_SUSPECT_SLOTS];
     uint32_t markers[CG_MARKERS];
 };
 
-/* The device's copy of the registry, which checked kernels read. kernels/checks_abi.h has its layout. */
+/* The device's copy of the registry: an entry for each 2 MiB page, and a leaf of finer entries for a page with
+ * several owners. kernels/checks_abi.h has its layout. */
 struct cg_table {
     uint64_t pages, labels; /* on the device; 0 if there is no table */
     bool in_use;            /* it stays empty until the first launch that reads it */

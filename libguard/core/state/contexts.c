@@ -3,6 +3,7 @@
 #include "libguard/core/state/core.h"
 
 struct cg_context *cg_contexts;
+CG_THREAD_LOCAL bool cg_thread_met_fault;
 
 struct cg_context_scope cg_context_enter_as_program(const struct cg_context *context)
 {
@@ -54,7 +55,7 @@ bool cg_context_expect(struct cg_context *context, CUresult result, const char *
     if (cg_is_fatal(result)) {
         if (is_memory_fault(result) && !context->faulted && !context->closed) {
             context->unreported_fault = result;
-            cg_core.has_unreported_fault = true;
+            cg_thread_met_fault = true;
         }
         context->faulted = true;
     } else if (cg_context_works(context)) {

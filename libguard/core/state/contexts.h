@@ -5,6 +5,7 @@
 
 /* The first of those that are open. */
 extern struct cg_context *cg_contexts;
+extern CG_THREAD_LOCAL bool cg_thread_met_fault; /* and must report it before it returns to the program */
 
 /* NULL if we don't know it. mirror/setup.h has the functions that also set up a new one. */
 struct cg_context *cg_context_find(CUcontext handle);

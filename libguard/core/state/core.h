@@ -19,7 +19,7 @@ struct cg_core {
     uint64_t buffers_guarded, buffers_unguarded, degraded_contexts;
     /* These change under the lock, and are also read without it. */
     _Atomic unsigned open_captures;
-    _Atomic bool has_had_context, has_unreported_fault, stop_is_due;
+    _Atomic bool has_had_context, stop_is_due;
 };
 
 extern struct cg_core cg_core;

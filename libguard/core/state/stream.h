@@ -38,7 +38,7 @@ struct cg_stream {
         CG_VECTOR(struct cg_range) stale; /* where the bounds table differs from the registry */
         size_t owed_guards;               /* how many of the blocks wait for their guard zones */
         bool owes_check;                  /* a block's last check must run before the stream's next work reuses it */
-        uint64_t caught_up;               /* it waits for this many batches of the context's own stream */
+        uint64_t caught_up;               /* how many updates on our own stream it already waits for */
     } backlog;
     struct {          /* mirror/ */
         int slot;     /* among the context's progress markers, or -1 */
