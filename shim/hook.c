@@ -50,7 +50,7 @@ void cg_leave_with(CUresult result)
 
 bool cg_is_worth_retrying(CUresult result)
 {
-    return result == CUDA_ERROR_OUT_OF_MEMORY && cg_heap_release_held();
+    return cg_heap_makes_room_after(result);
 }
 
 void *cg_hook_real(struct cg_hook *hook)

@@ -1,6 +1,7 @@
 /* Allocations that we pad, and what the program may ask about them. */
 #include "libguard/core/heap/allocate.h"
 #include "libguard/core/heap/free.h"
+#include "libguard/core/heap/memory_pools.h"
 #include "libguard/core/heap/quarantine.h"
 #include "shim/hook.h"
 #include "shim/pools/frameworks.h"
@@ -151,14 +152,15 @@ CG_HOOK(cuMemPoolCreate, , 11020, (CUmemoryPool * pool, const CUmemPoolProps *pr
 {
     CUresult result = real(pool, properties);
     if (result == CUDA_SUCCESS)
-        cg_heap_note_exportable_pool(*pool, properties->handleTypes != CU_MEM_HANDLE_TYPE_NONE);
+        cg_memory_pool_created(*pool, properties);
     return result;
 }
 
 CG_HOOK(cuMemPoolDestroy, , 11020, (CUmemoryPool pool), (pool))
 {
     cg_heap_release_held_by_pools();
-    cg_heap_note_exportable_pool(pool, false);
+    if (pool)
+        cg_memory_pool_destroyed(pool);
     return real(pool);
 }
 
@@ -174,8 +176,17 @@ CG_HOOK(cuMemPoolGetAttribute, , 11020, (CUmemoryPool pool, CUmemPool_attribute 
     if (attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)
         cg_heap_release_held_by_pools();
     CUresult result = real(pool, attribute, value);
-    if (result == CUDA_SUCCESS && attribute == CU_MEMPOOL_ATTR_USED_MEM_CURRENT)
-        *(cuuint64_t *)value -= cg_min(*(cuuint64_t *)value, cg_heap_pool_overhead(pool));
+    if (result == CUDA_SUCCESS)
+        cg_memory_pool_correct(pool, attribute, value);
+    return result;
+}
+
+CG_HOOK(cuMemPoolSetAttribute, , 11020, (CUmemoryPool pool, CUmemPool_attribute attribute, void *value),
+        (pool, attribute, value))
+{
+    CUresult result = real(pool, attribute, value);
+    if (result == CUDA_SUCCESS && attribute == CU_MEMPOOL_ATTR_USED_MEM_HIGH)
+        cg_memory_pool_reset_high_mark(pool);
     return result;
 }
 

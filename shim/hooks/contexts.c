@@ -42,11 +42,11 @@ CG_HOOK(cuDevicePrimaryCtxRetain, , 7000, (CUcontext * context, CUdevice device)
     return created(result, context);
 }
 
-#define DESTROY_HOOK(suffix, version)                                        \
-    CG_HOOK(cuCtxDestroy, suffix, version, (CUcontext context), (context))   \
-    {                                                                        \
-        struct cg_context *ending = cg_context_ending(context);              \
-        return cg_context_ended(ending, CG_ENDS_WITH_MEMORY, real(context)); \
+#define DESTROY_HOOK(suffix, version)                                      \
+    CG_HOOK(cuCtxDestroy, suffix, version, (CUcontext context), (context)) \
+    {                                                                      \
+        struct cg_context *ending = cg_context_ending(context);            \
+        return cg_context_ended(ending, CG_ENDS_FOR_SURE, real(context));  \
     }
 
 DESTROY_HOOK(, 2000)
@@ -64,13 +64,13 @@ CG_HOOK(cuCtxAttach, , 2000, (CUcontext * context, unsigned flags), (context, fl
 CG_HOOK(cuCtxDetach, , 2000, (CUcontext context), (context))
 {
     struct cg_context *ending = cg_context_detaching(context);
-    return cg_context_ended(ending, CG_ENDS_WITH_MEMORY, real(context));
+    return cg_context_ended(ending, CG_ENDS_FOR_SURE, real(context));
 }
 
 static CUresult end_primary(CUresult (*real)(CUdevice), CUdevice device, bool is_reset)
 {
     struct cg_context *ending = cg_primary_context_ending(device, is_reset);
-    return cg_context_ended(ending, is_reset ? CG_ENDS_WITH_MEMORY : CG_ENDS_IF_INACTIVE, real(device));
+    return cg_context_ended(ending, is_reset ? CG_ENDS_FOR_SURE : CG_ENDS_IF_INACTIVE, real(device));
 }
 
 #define PRIMARY_HOOKS(suffix, version)                                               \
@@ -85,16 +85,6 @@ static CUresult end_primary(CUresult (*real)(CUdevice), CUdevice device, bool is
 
 PRIMARY_HOOKS(, 7000)
 PRIMARY_HOOKS(_v2, 11000)
-
-#if CUDA_VERSION >= 12040
-CG_HOOK(cuGreenCtxDestroy, , 12040, (CUgreenCtx green), (green))
-{
-    CUcontext context = NULL;
-    cg_driver_table()->cuCtxFromGreenCtx(&context, green);
-    struct cg_context *ending = cg_context_ending(context);
-    return cg_context_ended(ending, CG_ENDS_KEEPING_MEMORY, real(green));
-}
-#endif
 
 CG_HOOK(cuCtxEnablePeerAccess, , 4000, (CUcontext peer, unsigned flags), (peer, flags))
 {

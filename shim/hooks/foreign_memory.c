@@ -1,5 +1,6 @@
 /* Memory that we only take note of: pinned, registered, mapped, imported, and the variables of modules. */
 #include "libguard/core/heap/foreign.h"
+#include "libguard/core/heap/quarantine.h"
 #include "shim/driver_library.h"
 #include "shim/hook.h"
 #include "shim/hooks/old_abis.h"
@@ -9,7 +10,8 @@ static CUresult pinned(CUresult result, void *const *address, size_t size)
 {
     if (result == CUDA_SUCCESS)
         cg_foreign_add(CG_BLOCK_PINNED, (uintptr_t)*address, size);
-    return result;
+    /* No amount of device memory would help. */
+    return cg_heap_needed(UINT64_MAX, result);
 }
 
 CG_HOOK(cuMemAllocHost, _v2, 3020, (void **address, size_t size), (address, size))
@@ -54,7 +56,7 @@ CG_HOOK(cuMemCreate, , 10020,
         (handle, size, kind, flags))
 {
     cg_frameworks_probe();
-    return real(handle, size, kind, flags);
+    return cg_heap_needed(size, real(handle, size, kind, flags));
 }
 
 CG_HOOK(cuMemMap, , 10020,

@@ -154,14 +154,13 @@ MEMORY_OPERATION_HOOKS(_v2, 11070, 11070)
 #if CUDA_VERSION >= 12050
 CG_HOOK(cuCtxRecordEvent, , 12050, (CUcontext context, CUevent event), (context, event))
 {
-    cg_event_destroyed(event);
-    cg_all_streams_get_opaque_work();
+    cg_context_event_recording(event, context);
     return real(context, event);
 }
 
 CG_HOOK(cuCtxWaitEvent, , 12050, (CUcontext context, CUevent event), (context, event))
 {
-    cg_all_streams_get_opaque_work();
+    cg_context_event_awaited(event, context);
     return real(context, event);
 }
 #endif

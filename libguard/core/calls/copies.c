@@ -57,23 +57,26 @@ struct cg_span cg_span_of_fill(const CUDA_MEMSET_NODE_PARAMS *fill)
     return cg_span_of_box(fill->dst, box, CG_ACCESS_WRITE, true);
 }
 
-static void report(const char *api, struct cg_span span, struct cg_buffer buffer, cg_stack_id stack)
+static void report(const char *api, struct cg_span span, struct cg_buffer buffer, cg_stack_id stack, bool is_sure)
 {
     const struct cg_context *context = cg_context_current();
     enum cg_kind kind = !buffer.known  ? CG_KIND_WILD_ACCESS
                         : buffer.freed ? CG_KIND_USE_AFTER_FREE
                                        : CG_KIND_OUT_OF_BOUNDS;
-    cg_submit(&(struct cg_finding){.kind = kind,
-                                   .detector = CG_DETECTOR_API,
-                                   .access = span.access,
-                                   .space = CG_SPACE_GLOBAL,
-                                   .has_address = true,
-                                   .address = span.address,
-                                   .size = span.size,
-                                   .device = context ? context->device : -1,
-                                   .api = api,
-                                   .stack = stack,
-                                   .allocation = buffer});
+    cg_submit(&(struct cg_finding){
+        .severity = is_sure ? CG_SEVERITY_ERROR : CG_SEVERITY_WARNING,
+        .kind = kind,
+        .detector = CG_DETECTOR_API,
+        .access = span.access,
+        .space = CG_SPACE_GLOBAL,
+        .has_address = true,
+        .address = span.address,
+        .size = span.size,
+        .device = context ? context->device : -1,
+        .api = api,
+        .stack = stack,
+        .allocation = buffer,
+        .note = is_sure ? NULL : "Whether the device makes this access depends on a condition that we can't see."});
 }
 
 static bool is_misused(const struct cg_block *block, struct cg_span span)
@@ -90,12 +93,12 @@ static struct cg_block *misused_block(struct cg_span span)
     return is_misused(block, span) && block->kind != CG_BLOCK_REGISTERED ? block : NULL;
 }
 
-void cg_span_check(const char *api, struct cg_span span, cg_stack_id stack)
+void cg_span_check(const char *api, struct cg_span span, cg_stack_id stack, bool is_sure)
 {
     struct cg_block *block = misused_block(span);
     if (!block)
         return;
-    report(api, span, cg_block_buffer(block), stack);
+    report(api, span, cg_block_buffer(block), stack, is_sure);
     if (span.access == CG_ACCESS_WRITE)
         cg_block_explain_damage(block);
 }
@@ -104,17 +107,6 @@ static bool is_hidden_from_driver(struct cg_span span)
 {
     const struct cg_block *block = cg_allocation_at(span.address);
     return is_misused(block, span) && (cg_kind_is_ours(block->kind) || block->start != block->raw);
-}
-
-void cg_span_note_use(struct cg_span span, struct cg_stream *stream, cg_tick tick, cg_stack_id stack)
-{
-    if (!span.size || !cg_core.tracks_order)
-        return;
-    /* A copy to or from ordinary memory may block the host until the stream gets there. */
-    if (cg_allocation_at(span.address))
-        cg_order_note_use(span.address, (struct cg_use){stream, tick, NULL, stack, true});
-    else
-        cg_order_note_signal(stream);
 }
 
 static void note_work(const struct cg_transfer *transfer, cg_stack_id stack)
@@ -126,7 +118,8 @@ static void note_work(const struct cg_transfer *transfer, cg_stack_id stack)
         cg_backlog_flush(stream);
     cg_order_note_work(stream);
     for (size_t index = 0; index < transfer->span_count; index++)
-        cg_span_note_use(transfer->spans[index], stream, cg_core.tick, stack);
+        if (transfer->spans[index].size)
+            cg_order_note_use(transfer->spans[index].address, (struct cg_use){stream, cg_core.tick, NULL, stack, true});
 }
 
 /* A graph's allocation counts as freed between launches, so a copy node that uses it is checked at each launch. */
@@ -152,9 +145,9 @@ bool cg_transfer_begin(struct cg_transfer *transfer)
         transfer->reported = true;
         goes_ahead &= !is_hidden_from_driver(span);
         if (goes_ahead)
-            cg_span_check(transfer->api, span, stack);
+            cg_span_check(transfer->api, span, stack, true);
         else
-            report(transfer->api, span, cg_block_buffer(block), stack);
+            report(transfer->api, span, cg_block_buffer(block), stack, true);
     }
     if (goes_ahead && transfer->stream)
         note_work(transfer, stack);
@@ -168,7 +161,7 @@ static void explain_refusal(const char *api, struct cg_span span, cg_stack_id st
         return;
     const struct cg_past_block *past = cg_history_holding(span.address);
     if (span.on_device || (past && cg_kind_is_ours(past->kind)))
-        report(api, span, cg_past_buffer(past), stack);
+        report(api, span, cg_past_buffer(past), stack, true);
 }
 
 CUresult cg_transfer_end(const struct cg_transfer *transfer, CUresult result)

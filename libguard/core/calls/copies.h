@@ -31,7 +31,6 @@ CUresult cg_transfer_end(const struct cg_transfer *transfer, CUresult result);
 
 /* As cg_transfer_begin, for one range outside any stream. False if the range was reported. */
 bool cg_range_check(const char *api, enum cg_access access, uint64_t address, uint64_t size);
-/* Only reports, for work that we can't refuse, such as a graph's copy. Needs the lock. */
-void cg_span_check(const char *api, struct cg_span span, cg_stack_id stack);
-/* Notes that the stream uses the span's buffer, for the check of stream-ordered frees. Needs the lock. */
-void cg_span_note_use(struct cg_span span, struct cg_stream *stream, cg_tick tick, cg_stack_id stack);
+/* Only reports, for work that we can't refuse, such as a graph's copy. Unless the work is sure to happen, the
+ * finding is a warning. Needs the lock. */
+void cg_span_check(const char *api, struct cg_span span, cg_stack_id stack, bool is_sure);

@@ -11,11 +11,17 @@
 #include "libguard/core/state/registry.h"
 #include "libguard/core/state/streams.h"
 
+struct given_pointer {
+    uint64_t address;
+    struct cg_use use;
+};
+
 struct executable {
     struct cg_graph_nodes graph;
     struct cg_map node_numbers; /* index + 1, by handle; made when the program first changes a node */
     cg_stack_id stack;
     bool manages_memory;
+    CG_VECTOR(struct given_pointer) pointers; /* the few that matter to the order of frees, as of `checked_at` */
     cg_tick checked_at; /* when its pointers were last compared with the registry; 0 if they have changed since */
 };
 
@@ -73,6 +79,7 @@ static void forget(CUgraphExec handle)
     }
     cg_graph_nodes_free(&executable->graph);
     cg_map_free(&executable->node_numbers);
+    cg_vector_free(&executable->pointers);
     free(executable);
 }
 
@@ -223,27 +230,42 @@ static void free_after_launch(const struct executable *executable, struct cg_str
             cg_graph_memory_free(node->spans[0].address, stream, stack);
 }
 
+static void note_use(struct executable *executable, uint64_t address, struct cg_use use)
+{
+    if (cg_order_note_use(address, use) && !cg_vector_push(&executable->pointers, (struct given_pointer){address, use}))
+        executable->checked_at = 0;
+}
+
+static void check_node(struct executable *executable, const struct cg_node *node, const struct cg_launch *launch)
+{
+    if (node->type == CU_GRAPH_NODE_TYPE_KERNEL && node->kernel) {
+        const struct cg_kernel_args *args = args_of(&executable->graph, node);
+        for (size_t index = 0; index < args->pointer_count; index++)
+            note_use(executable, args->pointers[index], cg_launch_use(launch, args, index));
+        cg_launch_check_arguments(launch, args);
+    }
+    for (size_t side = 0; is_transfer(node) && side < 2; side++) {
+        if (node->spans[side].size)
+            note_use(executable, node->spans[side].address,
+                     (struct cg_use){launch->stream, launch->tick, NULL, launch->args.stack, !node->is_conditional});
+        cg_span_check("cuGraphLaunch", node->spans[side], launch->args.stack, !node->is_conditional);
+    }
+}
+
+/* A graph may have thousands of nodes, so they are gone through only after a change to them, or a free. */
 static void check_pointers(struct executable *executable, const struct cg_launch *launch)
 {
-    bool is_due = !executable->checked_at || cg_core.last_free > executable->checked_at;
-    executable->checked_at = cg_core.tick;
-    if (!is_due && !cg_core.tracks_order)
+    if (executable->checked_at && cg_core.last_free <= executable->checked_at) {
+        CG_VECTOR_EACH (given, &executable->pointers)
+            cg_order_note_use(given->address, (struct cg_use){launch->stream, launch->tick, given->use.kernel,
+                                                              launch->args.stack, given->use.certain});
         return;
-    CG_VECTOR_EACH (node, &executable->graph.nodes) {
-        if (node->disabled)
-            continue;
-        if (node->type == CU_GRAPH_NODE_TYPE_KERNEL && node->kernel) {
-            if (cg_core.tracks_order)
-                cg_launch_note_pointers(launch, args_of(&executable->graph, node));
-            if (is_due)
-                cg_launch_warn_of_freed_arguments(launch, args_of(&executable->graph, node));
-        }
-        for (size_t side = 0; is_transfer(node) && side < 2; side++) {
-            cg_span_note_use(node->spans[side], launch->stream, launch->tick, launch->args.stack);
-            if (is_due)
-                cg_span_check("cuGraphLaunch", node->spans[side], launch->args.stack);
-        }
     }
+    executable->checked_at = cg_core.tick;
+    executable->pointers.count = 0;
+    CG_VECTOR_EACH (node, &executable->graph.nodes)
+        if (!node->disabled)
+            check_node(executable, node, launch);
 }
 
 CUresult cg_graph_launch(CUgraphExec handle, CUstream stream_handle, PFN_cuGraphLaunch_v10000 real)

@@ -8,7 +8,8 @@ struct cg_node {
     CUgraphNode handle;
     CUgraphNodeType type;
     bool disabled;
-    size_t descendants; /* of a child graph: how many of the nodes that follow are its own */
+    bool is_conditional; /* it is in the body of a conditional node, so a launch may not run it */
+    size_t descendants;  /* of a child graph: how many of the nodes that follow are its own */
     union {
         struct {
             size_t args; /* index into the graph's kernels */

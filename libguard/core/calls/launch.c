@@ -1,6 +1,9 @@
 #include "libguard/core/calls/launch.h"
 
+#include "libguard/core/findings/progress.h"
+#include "libguard/core/findings/records.h"
 #include "libguard/core/findings/symbol_copies.h"
+#include "libguard/core/findings/waits.h"
 #include "libguard/core/mirror/backlog.h"
 #include "libguard/core/mirror/batch.h"
 #include "libguard/core/mirror/markers.h"
@@ -9,7 +12,6 @@
 #include "libguard/core/mirror/sweep.h"
 #include "libguard/core/state/core.h"
 #include "libguard/core/state/coverage.h"
-#include "libguard/core/state/order.h"
 #include "libguard/core/state/registry.h"
 #include "libguard/core/state/streams.h"
 #include "libguard/modules/stack_limit.h"
@@ -100,17 +102,32 @@ static void note_capture(const struct cg_stream *stream, const struct cg_kernel_
         cg_map_free(&captures);
     uint64_t hash = hash_of(args);
     uint32_t marker = 0;
-    if (cg_core.options.verify == CG_VERIFY_LAUNCH && cg_context_works(stream->context) &&
-        stream != stream->context->legacy) {
+    if (cg_core.options.verify == CG_VERIFY_LAUNCH && cg_context_works(stream->context) && stream != stream->legacy) {
         marker = (uint32_t)(hash >> 32) | 1U;
         cg_marker_write(stream, CG_GRAPH_MARKER, marker);
     }
     cg_map_put(&captures, hash, (void *)(uintptr_t)(args->stack | (uint64_t)marker << 32));
 }
 
+/* A stream that the program never waits for would otherwise seem to be running its old launches for ever. */
+static void query_streams(const struct cg_context *context)
+{
+    CG_VECTOR_EACH (item, &context->streams) {
+        struct cg_stream *stream = *item;
+        cg_tick tick = cg_core.tick;
+        if (stream->progress.last_kernel > stream->progress.done && cg_stream_takes_work(stream) &&
+            cg_stream_is_idle_now(stream))
+            cg_progress_advance(stream, tick);
+    }
+}
+
 struct cg_launch *cg_launch_open(struct cg_stream *stream, struct cg_graph_kernels *graph)
 {
     cg_symbol_lookups_end(NULL, 0);
+    /* The new launch pushes an old one out of the log, whose records must be read while it is there. */
+    cg_records_read(stream->context);
+    if (cg_launch_log_wants_query())
+        query_streams(stream->context);
     cg_backlog_flush_all(stream->context);
     cg_stream_catch_up(stream);
     cg_marker_before_launch(stream);
@@ -118,15 +135,13 @@ struct cg_launch *cg_launch_open(struct cg_stream *stream, struct cg_graph_kerne
     return cg_launch_log_add(stream, graph);
 }
 
-void cg_launch_note_pointers(const struct cg_launch *launch, const struct cg_kernel_args *args)
+struct cg_use cg_launch_use(const struct cg_launch *launch, const struct cg_kernel_args *args, size_t pointer)
 {
-    for (size_t index = 0; index < args->pointer_count; index++)
-        cg_order_note_use(args->pointers[index],
-                          (struct cg_use){launch->stream, launch->tick, args->kernel, launch->args.stack,
-                                          args->whole_parameters >> index & 1U});
+    return (struct cg_use){launch->stream, launch->tick, args->kernel, launch->args.stack,
+                           args->whole_parameters >> pointer & 1U};
 }
 
-void cg_launch_warn_of_freed_arguments(const struct cg_launch *launch, const struct cg_kernel_args *args)
+void cg_launch_check_arguments(const struct cg_launch *launch, const struct cg_kernel_args *args)
 {
     for (size_t index = 0; !args->checked && index < args->pointer_count; index++) {
         const struct cg_block *block = args->whole_parameters >> index & 1U ? cg_block_at(args->pointers[index]) : NULL;
@@ -168,9 +183,9 @@ struct cg_launch *cg_launch_begin(CUfunction function, CUstream handle, void **p
         launch = cg_launch_open(stream, NULL);
         memcpy(&launch->args, &args,
                offsetof(struct cg_kernel_args, pointers) + args.pointer_count * sizeof *args.pointers);
-        if (cg_core.tracks_order)
-            cg_launch_note_pointers(launch, &args);
-        cg_launch_warn_of_freed_arguments(launch, &args);
+        for (size_t index = 0; index < args.pointer_count; index++)
+            cg_order_note_use(args.pointers[index], cg_launch_use(launch, &args, index));
+        cg_launch_check_arguments(launch, &args);
     }
     return launch;
 }

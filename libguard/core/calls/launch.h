@@ -1,6 +1,7 @@
 /* What happens around each launch of the program's. */
 #pragma once
 
+#include "libguard/core/state/block.h"
 #include "libguard/core/state/launch_log.h"
 
 /* Finds the kernel and its pointer arguments, and raises the context's stack limit if the checks need that. Takes no
@@ -13,7 +14,7 @@ CUresult cg_launch_end(struct cg_launch *launch, CUresult result);
 
 /* Brings the table and the canaries up to date for the stream's next kernels, and logs them. */
 struct cg_launch *cg_launch_open(struct cg_stream *stream, struct cg_graph_kernels *graph);
-void cg_launch_note_pointers(const struct cg_launch *launch, const struct cg_kernel_args *args);
-void cg_launch_warn_of_freed_arguments(const struct cg_launch *launch, const struct cg_kernel_args *args);
+struct cg_use cg_launch_use(const struct cg_launch *launch, const struct cg_kernel_args *args, size_t pointer);
+void cg_launch_check_arguments(const struct cg_launch *launch, const struct cg_kernel_args *args);
 /* Adds the stack and the marker that were noted when this kernel was captured with these arguments, if it was. */
 void cg_kernel_args_recall_capture(struct cg_kernel_args *args);

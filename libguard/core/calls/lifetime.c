@@ -1,5 +1,6 @@
 #include "libguard/core/calls/lifetime.h"
 
+#include "libguard/core/findings/ended_streams.h"
 #include "libguard/core/findings/fault.h"
 #include "libguard/core/findings/waits.h"
 #include "libguard/core/heap/blocks.h"
@@ -11,6 +12,7 @@
 #include "libguard/core/state/contexts.h"
 #include "libguard/core/state/core.h"
 #include "libguard/core/state/registry.h"
+#include "libguard/core/state/streams.h"
 #include "libguard/modules/modules.h"
 
 void cg_context_created(CUcontext handle)
@@ -34,6 +36,19 @@ void cg_primary_context_retained(CUcontext handle, CUdevice ordinal)
     device->primary_retains++;
     device->primary = handle;
     cg_context_of(handle);
+}
+
+void cg_green_context_created(CUcontext handle, CUdevice ordinal)
+{
+    CUcontext primary;
+    if (cg_core.driver->cuDevicePrimaryCtxRetain(&primary, ordinal) != CUDA_SUCCESS)
+        return;
+    cg_primary_context_retained(primary, ordinal);
+    cg_core.driver->cuDevicePrimaryCtxRelease(ordinal);
+    CG_LOCK_BLOCK();
+    struct cg_context *context = cg_context_find(primary);
+    if (context && !cg_legacy_stream_new(context, handle))
+        cg_context_expect(context, CUDA_ERROR_OUT_OF_MEMORY, "noting a green context");
 }
 
 static struct cg_context *prepare_for_end(struct cg_context *context)
@@ -76,6 +91,19 @@ struct cg_context *cg_primary_context_ending(CUdevice ordinal, bool is_reset)
     return is_reset || !device->primary_retains ? prepare_for_end(cg_context_find(device->primary)) : NULL;
 }
 
+struct cg_context *cg_green_context_ending(CUcontext handle)
+{
+    cg_lock();
+    const struct cg_stream *legacy = cg_green_legacy_stream(handle);
+    const struct cg_context *context = legacy ? legacy->context : NULL;
+    for (size_t index = 0; context && index < context->streams.count; index++)
+        if (context->streams.items[index]->legacy == legacy)
+            cg_stream_end(context->streams.items[index]);
+    cg_unlock();
+    cg_modules_forget_context(handle);
+    return context ? cg_primary_context_ending(context->device, false) : NULL;
+}
+
 static void report_leak(const struct cg_block *block)
 {
     if (cg_core.options.leak_check && cg_kind_is_ours(block->kind) && !block->died && !block->pool.framework_owned)
@@ -96,13 +124,12 @@ void cg_report_leaks(void)
             report_leak(block);
 }
 
-static bool outlives_context(const struct cg_block *block, enum cg_ending ending)
+static bool outlives_context(const struct cg_block *block)
 {
-    return !block->died && block->kind != CG_BLOCK_FENCE && block->kind != CG_BLOCK_GRAPH &&
-           (ending == CG_ENDS_KEEPING_MEMORY || block->kind == CG_BLOCK_POOL || block->kind == CG_BLOCK_MAPPING);
+    return !block->died && (block->kind == CG_BLOCK_POOL || block->kind == CG_BLOCK_MAPPING);
 }
 
-static void forget_blocks(struct cg_context *context, enum cg_ending ending)
+static void forget_blocks(struct cg_context *context)
 {
     for (struct cg_block *piece = cg_piece_from(0), *next; piece; piece = next) {
         next = cg_piece_from(piece->high);
@@ -113,7 +140,7 @@ static void forget_blocks(struct cg_context *context, enum cg_ending ending)
         next = cg_allocation_from(block->high);
         if (block->context != context)
             continue;
-        if (outlives_context(block, ending)) {
+        if (outlives_context(block)) {
             cg_block_orphan(block);
             continue;
         }
@@ -143,7 +170,7 @@ CUresult cg_context_ended(struct cg_context *context, enum cg_ending ending, CUr
     if (result != CUDA_SUCCESS || (ending == CG_ENDS_IF_INACTIVE && is_still_active(context))) {
         context->closing = false;
     } else {
-        forget_blocks(context, ending);
+        forget_blocks(context);
         cg_context_close(context);
         cg_modules_forget_context(context->handle);
     }

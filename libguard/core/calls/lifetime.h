@@ -9,13 +9,16 @@
 void cg_context_created(CUcontext handle);
 void cg_context_attached(CUcontext handle);
 void cg_primary_context_retained(CUcontext handle, CUdevice ordinal);
+void cg_green_context_created(CUcontext handle, CUdevice ordinal);
 
 /* These go on either side of the driver's call. The last returns `result`. */
 struct cg_context *cg_context_ending(CUcontext handle);
 /* NULL for a detach or a release that isn't the last. */
 struct cg_context *cg_context_detaching(CUcontext handle);
 struct cg_context *cg_primary_context_ending(CUdevice ordinal, bool is_reset);
-enum cg_ending { CG_ENDS_WITH_MEMORY, CG_ENDS_IF_INACTIVE, CG_ENDS_KEEPING_MEMORY /* a green context */ };
+/* A green context holds the primary one active, so this is a release of that. */
+struct cg_context *cg_green_context_ending(CUcontext handle);
+enum cg_ending { CG_ENDS_FOR_SURE, CG_ENDS_IF_INACTIVE };
 CUresult cg_context_ended(struct cg_context *context, enum cg_ending ending, CUresult result);
 
 /* Under leak_check, reports the buffers that are still live. Needs the lock. */

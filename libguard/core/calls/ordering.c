@@ -21,8 +21,8 @@ void cg_event_recording(CUevent handle, CUstream stream_handle)
     struct cg_stream *stream = working_stream(stream_handle);
     if (stream) {
         /* Whoever waits for the event may use the stream's new buffers, and overwrite its old ones. */
-        cg_backlog_flush(stream);
-        cg_order_note_record(handle, stream);
+        cg_backlog_publish(stream);
+        cg_order_note_record(handle, stream, false);
     } else {
         cg_event_forget(handle);
     }
@@ -36,6 +36,34 @@ void cg_event_awaited(CUevent handle, CUstream stream_handle)
         cg_order_note_event_wait(handle, stream);
 }
 
+void cg_context_event_recording(CUevent handle, CUcontext context)
+{
+    CG_LOCK_BLOCK();
+    struct cg_stream *legacy = cg_legacy_stream_of(context);
+    if (!legacy) {
+        cg_event_forget(handle);
+        return;
+    }
+    CG_VECTOR_EACH (stream, &legacy->context->streams)
+        if (cg_stream_is_within(*stream, legacy) && cg_stream_takes_work(*stream))
+            cg_backlog_publish(*stream);
+    cg_order_note_record(handle, legacy, true);
+}
+
+void cg_context_event_awaited(CUevent handle, CUcontext context)
+{
+    CG_LOCK_BLOCK();
+    struct cg_stream *legacy = cg_legacy_stream_of(context);
+    if (legacy)
+        cg_order_note_context_wait(handle, legacy);
+}
+
+void cg_event_shared(CUevent handle)
+{
+    CG_LOCK_BLOCK();
+    cg_order_note_shared_event(handle);
+}
+
 void cg_event_destroyed(CUevent handle)
 {
     CG_LOCK_BLOCK();
@@ -47,7 +75,7 @@ void cg_stream_gets_opaque_work(CUstream handle, unsigned kinds)
     CG_LOCK_BLOCK();
     struct cg_stream *stream = working_stream(handle);
     if (stream) {
-        cg_backlog_flush(stream);
+        cg_backlog_publish(stream);
         cg_order_note_work(stream);
         if (kinds & CG_WORK_SIGNALS)
             cg_order_note_signal(stream);
@@ -61,32 +89,25 @@ void cg_stream_destroying(CUstream handle)
     CG_LOCK_BLOCK();
     struct cg_stream *stream = cg_is_default_stream(handle) ? NULL : cg_stream_of(handle);
     if (stream) {
-        if (cg_stream_takes_work(stream)) {
-            cg_backlog_flush(stream);
-            cg_stream_record_end(stream);
-        }
-        cg_stream_forget_handle(stream);
+        cg_stream_end(stream);
         cg_streams_tidy(stream->context);
     }
 }
 
-/* The streams of ended threads are recycled here, because a thread that is ending should not call the driver. */
-void cg_thread_streams_began(void)
-{
-    CG_LOCK_BLOCK();
-    for (struct cg_context *context = cg_contexts; context; context = context->next)
-        cg_streams_tidy(context);
-}
-
-void cg_thread_streams_ending(void)
+void cg_thread_streams_ending(bool may_call_driver)
 {
     CG_LOCK_BLOCK();
     for (struct cg_context *context = cg_contexts; context; context = context->next) {
-        struct cg_stream *stream = cg_stream_find(context, CU_STREAM_PER_THREAD);
-        if (stream)
+        struct cg_stream *stream = context->closing ? NULL : cg_stream_find(context->legacy, CU_STREAM_PER_THREAD);
+        if (stream && !may_call_driver) {
             cg_stream_forget_handle(stream);
+        } else if (stream && cg_stream_takes_work(stream)) {
+            cg_stream_record_end(stream);
+            cg_streams_tidy(context);
+        }
     }
-    cg_thread_number = 0;
+    if (!may_call_driver)
+        cg_thread_number = 0;
 }
 
 void cg_capture_beginning(CUstream handle)
@@ -102,17 +123,6 @@ void cg_capture_ended(void)
 {
     CG_LOCK_BLOCK();
     cg_core.open_captures -= cg_core.open_captures > 0;
-}
-
-void cg_all_streams_get_opaque_work(void)
-{
-    CG_LOCK_BLOCK();
-    for (struct cg_context *context = cg_contexts; context; context = context->next) {
-        if (cg_context_works(context))
-            cg_backlog_flush_all(context);
-        CG_VECTOR_EACH (stream, &context->streams)
-            cg_order_note_signal(*stream);
-    }
 }
 
 bool cg_capture_is_open_on(CUstream handle)

@@ -123,14 +123,17 @@ static void *watch(void *unused)
     return unused;
 }
 
-static void thread_is_ending(void *unused)
+/* `key` is NULL for the first of the two calls. */
+static void thread_is_ending(void *key)
 {
-    (void)unused;
     if (cg_runtime_enter()) {
-        cg_thread_streams_ending();
+        cg_thread_streams_ending(!key);
         cg_runtime_leave(CUDA_SUCCESS);
     }
 }
+
+/* glibc's function behind C++ thread_local destructors, which run before those of pthread keys. */
+extern int at_thread_exit(void (*function)(void *), void *argument, void *library) __asm__("__cxa_thread_atexit_impl");
 
 /* Exit handlers run in reverse order, so one that is set after a context exists runs before the driver's own. */
 static void after_first_context(void)
@@ -151,7 +154,7 @@ void cg_runtime_leave(CUresult result)
         pthread_once(&once, after_first_context);
     if (cg_thread_number && has_thread_key && !pthread_getspecific(thread_key)) {
         pthread_setspecific(thread_key, &thread_key);
-        cg_thread_streams_began();
+        at_thread_exit(thread_is_ending, NULL, &thread_key);
     }
     if (result != CUDA_SUCCESS && result != CUDA_ERROR_DEINITIALIZED && cg_is_fatal(result))
         note_fatal_error(result);

@@ -3,15 +3,16 @@
 #include "libguard/core/findings/progress.h"
 #include "libguard/core/findings/records.h"
 #include "libguard/core/mirror/setup.h"
-#include "libguard/core/state/contexts.h"
 #include "libguard/core/state/core.h"
 #include "libguard/core/state/streams.h"
 
 struct cg_sync cg_sync_context_begin(CUcontext handle)
 {
     CG_LOCK_BLOCK();
-    struct cg_context *context = handle ? cg_context_find(handle) : cg_context_current();
-    return context ? cg_wait_begin(context, NULL) : (struct cg_sync){0};
+    struct cg_stream *legacy = cg_legacy_stream_of(handle);
+    if (legacy && legacy->green)
+        return (struct cg_sync){legacy->context, legacy, cg_core.tick, .is_green_context = true};
+    return legacy ? cg_wait_begin(legacy->context, NULL) : (struct cg_sync){0};
 }
 
 struct cg_sync cg_sync_stream_begin(CUstream handle)

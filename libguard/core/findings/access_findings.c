@@ -82,11 +82,11 @@ static bool was_alive_for_a_launch(const struct failed_check *check, const struc
     return false;
 }
 
-static cg_tick oldest_running_launch(const struct cg_context *context)
+static cg_tick oldest_running_launch(const struct cg_context *context, const struct cg_module *module)
 {
     cg_tick oldest = UINT64_MAX;
     for (struct cg_launch_cursor cursor = {.context = context}; cg_launch_log_next(&cursor);)
-        if (cg_launch_may_be_running(cursor.launch))
+        if (cursor.args->kernel->module == module && cg_launch_may_be_running(cursor.launch))
             oldest = cg_min(oldest, cursor.launch->tick);
     return oldest;
 }
@@ -98,6 +98,27 @@ static bool spans_mappings(const struct cg_device_record *record, const struct c
     return hit->kind == CG_BLOCK_MAPPING && source && source->kind == CG_BLOCK_MAPPING &&
            cg_range_holds(hit->start, hit->size, record->address, record->size) && source != hit &&
            record->bounds.start == source->start;
+}
+
+static bool predates(const struct cg_block *block, cg_tick tick)
+{
+    return block && block->born < tick && !block->pool.has_had_pieces;
+}
+
+/* A block that the history has lost may have held the access, unless one block has owned that memory all along. */
+static bool may_be_in_forgotten_block(const struct failed_check *check)
+{
+    static bool has_warned;
+    if (cg_history_reaches_back_to(check->oldest_running) ||
+        predates(cg_block_at(check->record->address), check->oldest_running) ||
+        predates(cg_block_at(check->record->root), check->oldest_running))
+        return false;
+    bool is_inexact = check->context->updates.several_ordered_streams ||
+                      check->context->table.leaf_rewritten_at > check->oldest_running;
+    if (is_inexact && !has_warned)
+        cg_notice(0, "a stream lags so many frees behind the host that a failed check in it can't be judged");
+    has_warned |= is_inexact;
+    return is_inexact;
 }
 
 static bool is_stale(const struct failed_check *check)
@@ -119,7 +140,7 @@ static bool is_stale(const struct failed_check *check)
     for (size_t age = 0; (past = cg_history_at(age)); age++)
         if (allows(past, record) && was_alive_for_a_launch(check, past))
             return true;
-    return false;
+    return may_be_in_forgotten_block(check);
 }
 
 /* The buffer whose bounds the device saw, as it was at the launch. If that buffer has since left the registry, a bad
@@ -143,6 +164,10 @@ static struct cg_buffer blamed_buffer(struct cg_bounds bounds, cg_tick launched,
             past->is_reported |= is_write;
         }
     }
+    /* A kernel that is already running can be handed a buffer that is newer than its launch. */
+    const struct cg_block *newer = is_found ? NULL : cg_block_at(bounds.start);
+    if (newer && newer->start == bounds.start && cg_block_end(newer) == bounds.end)
+        buffer = cg_block_buffer(newer);
     if (bounds.end != bounds.start) {
         buffer.freed = false;
         buffer.freed_stack = 0;
@@ -229,8 +254,12 @@ static bool identify(struct cg_context *context, const struct cg_device_record *
     if (!binding)
         return false;
     const struct cg_site *site = &binding->unit->sites[record->site - binding->first_site];
-    *check = (struct failed_check){
-        context, record, binding, site, &binding->unit->functions[site->function], oldest_running_launch(context)};
+    *check = (struct failed_check){context,
+                                   record,
+                                   binding,
+                                   site,
+                                   &binding->unit->functions[site->function],
+                                   oldest_running_launch(context, binding->module)};
     return true;
 }
 

@@ -47,7 +47,7 @@ void cg_check_free_order(struct cg_block *block, struct cg_stream *stream, cg_st
     bool may_be_in_use = false;
     cg_order_note_work(stream);
     CG_VECTOR_EACH (use, &block->order.uses) {
-        if (cg_order_follows_use(stream, use))
+        if (cg_order_follows(stream, (struct cg_mark){use->stream, use->tick}))
             continue;
         may_be_in_use = true;
         /* The program may have ordered the two in a way that we can't follow. */

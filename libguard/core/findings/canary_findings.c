@@ -63,7 +63,7 @@ static bool could_be_writer(const struct cg_launch *launch, const struct owner *
     if (after_free)
         return launch->tick > owner->past.died;
     return launch->tick > cg_max(launch->stream->progress.sweep_read_through, owner->past.born) &&
-           (!owner->past.died || launch->tick < owner->past.died);
+           (!owner->past.died || launch->first_tick < owner->past.died);
 }
 
 /* A site writes no second record until the host has read the first, so launches that were queued by then may have
@@ -72,7 +72,7 @@ static bool has_reported_writes(struct cg_launch_cursor cursor, bool after_free)
 {
     const struct cg_kernel_history *history = cursor.args->kernel->history;
     return cursor.args->checked && history &&
-           cursor.launch->tick <= (after_free ? history->last_late_write : history->last_overrun);
+           cursor.launch->first_tick <= (after_free ? history->last_late_write : history->last_overrun);
 }
 
 /* Another thread's sync may mark a launch as swept before the record of its damage is read. */
@@ -93,7 +93,8 @@ static bool list_suspects(const struct cg_context *context, const struct owner *
     int passes = owner->block && owner->block->pool.peers_write ? 2 : 3;
     /* First unchecked kernels that were given the buffer, then any that were, then any unchecked one. */
     for (int pass = 0; pass < passes && !list->count && !is_explained; pass++) {
-        for (struct cg_launch_cursor cursor = {.context = context}; cg_launch_log_next(&cursor) && !list->overflowed;) {
+        for (struct cg_launch_cursor cursor = {.context = context, .with_forgotten = true};
+             cg_launch_log_next(&cursor) && !list->overflowed;) {
             const struct cg_kernel_args *args = cursor.args;
             if (!could_be_writer(cursor.launch, owner, damage, after_free))
                 continue;

@@ -10,11 +10,7 @@
 
 static bool has_ended(const struct cg_launch *launch)
 {
-    const struct cg_stream *stream = launch->stream;
-    if (!cg_launch_may_be_running(launch))
-        return true;
-    return stream->marker.slot >= 0 &&
-           (int32_t)(stream->context->mailbox.host->markers[stream->marker.slot] - (uint32_t)launch->tick) >= 0;
+    return !launch->is_open && cg_marker_has_passed(launch->stream, launch->tick);
 }
 
 /* For each stream, the tick of its first launch whose progress marker is missing. No later launch can have started. */
@@ -93,12 +89,15 @@ static void explain(struct cg_text *note, CUresult result, const struct cg_suspe
 {
     const char *name = "an unknown error";
     cg_core.driver->cuGetErrorName(result, &name);
-    cg_text_printf(note, "The driver reported %s, and gives no address.", name);
+    cg_text_printf(note, "The driver reported %s%s.", name,
+                   result == CUDA_ERROR_ASSERT ? "" : ", and gives no address");
     if (is_fenced)
         cg_text_add(note, " The kernel probably crossed the fence of a buffer that it was given. Some library kernels "
                           "read a little past their operands on purpose.");
     else if (result == CUDA_ERROR_ILLEGAL_ADDRESS)
         cg_text_add(note, " With fence=end a kernel faults at its first step past a buffer.");
+    else if (result == CUDA_ERROR_ASSERT)
+        cg_text_add(note, " An assertion failed in the kernel, and the driver has printed which.");
     if (list->overflowed)
         cg_text_add(note, " More launches are possible than are listed.");
     if (list->count > 1 && cg_core.options.verify != CG_VERIFY_LAUNCH)

@@ -1,6 +1,7 @@
 #include "libguard/core/findings/progress.h"
 
 #include "libguard/core/findings/records.h"
+#include "libguard/core/mirror/backlog.h"
 #include "libguard/core/state/streams.h"
 
 void cg_progress_advance(struct cg_stream *stream, cg_tick tick)
@@ -9,6 +10,7 @@ void cg_progress_advance(struct cg_stream *stream, cg_tick tick)
         return;
     cg_records_read(stream->context);
     cg_stream_note_done(stream, tick);
+    cg_backlog_stream_reached(stream);
 }
 
 static void reach(struct cg_mark mark, const cg_clock *follows)
@@ -19,8 +21,7 @@ static void reach(struct cg_mark mark, const cg_clock *follows)
         /* Order through the legacy stream is noted just before the driver queues the work that creates it, so with
          * two threads such a mark may be wrong. It is enough to suppress the report of an unordered free, but not to
          * reuse memory that our kernels may still touch. */
-        if (mark.stream != mark.stream->context->legacy && other->blocking &&
-            other->progress.last_update > other->progress.done)
+        if (mark.stream != mark.stream->legacy && other->blocking && other->progress.last_update > other->progress.done)
             cg_order_note_signal_through(*earlier);
         else
             cg_progress_advance(earlier->stream, earlier->tick);

@@ -30,7 +30,7 @@ static bool finishes_by(struct cg_stream *stream, uint64_t deadline_ns)
 {
     struct cg_context *context = stream->context;
     CUstream handle = stream->handle;
-    CG_IN_CONTEXT(context);
+    CG_ON_STREAM(stream);
     cg_unlock();
     CUresult result;
     uint64_t began = now_ns(), now;
@@ -43,17 +43,9 @@ static bool finishes_by(struct cg_stream *stream, uint64_t deadline_ns)
     return result == CUDA_SUCCESS && !context->closed;
 }
 
-static bool kernels_may_run(const struct cg_context *context)
-{
-    CG_VECTOR_EACH (stream, &context->streams)
-        if ((*stream)->progress.last_kernel > (*stream)->progress.done)
-            return true;
-    return false;
-}
-
 static bool finishes_our_work(struct cg_context *context)
 {
-    bool is_busy = kernels_may_run(context);
+    bool is_busy = cg_context_may_run_kernels(context);
     uint64_t timeout = !is_busy                               ? TIMEOUT_WHEN_IDLE_MS
                        : context->waits.own_stream_is_blocked ? 0
                                                               : TIMEOUT_WHEN_BUSY_MS;
@@ -89,7 +81,7 @@ static void sweep_and_wait(struct cg_context *context)
 
 bool cg_stream_is_idle_now(const struct cg_stream *stream)
 {
-    CG_IN_CONTEXT(stream->context);
+    CG_ON_STREAM(stream);
     return cg_core.driver->cuStreamQuery(stream->handle) == CUDA_SUCCESS;
 }
 
@@ -135,9 +127,8 @@ static void queue_sweep_before_wait(struct cg_context *context, const struct cg_
         only->progress.last_unchecked_kernel <= only->progress.sweep_queued_through)
         return;
     /* On a blocking stream it would also follow whatever the legacy stream was given since. */
-    bool would_wait =
-        awaited && only->blocking &&
-        context->legacy->progress.last_work > cg_max(only->progress.last_work, context->legacy->progress.done);
+    bool would_wait = awaited && only->blocking &&
+                      only->legacy->progress.last_work > cg_max(only->progress.last_work, only->legacy->progress.done);
     if (!would_wait && cg_stream_takes_work(only)) {
         cg_sweep(only, 0);
         cg_stream_note_sweep_queued(only, cg_core.tick);
@@ -147,7 +138,7 @@ static void queue_sweep_before_wait(struct cg_context *context, const struct cg_
 struct cg_sync cg_wait_begin(struct cg_context *context, struct cg_stream *stream)
 {
     if (cg_context_works(context)) {
-        if (!stream && (kernels_may_run(context) || !cg_backlog_can_wait_for_launch(context)))
+        if (!stream && (cg_context_may_run_kernels(context) || !cg_backlog_can_wait_for_launch(context)))
             cg_backlog_flush_all(context);
         else if (stream && stream->backlog.owes_check)
             cg_backlog_flush(stream);
@@ -156,7 +147,7 @@ struct cg_sync cg_wait_begin(struct cg_context *context, struct cg_stream *strea
     }
     if (stream)
         cg_order_note_wait(stream);
-    return (struct cg_sync){context, stream, cg_core.tick};
+    return (struct cg_sync){context, stream, cg_core.tick, false};
 }
 
 void cg_wait_end(struct cg_sync sync, bool is_idle)
@@ -168,11 +159,13 @@ void cg_wait_end(struct cg_sync sync, bool is_idle)
     cg_records_read(context);
     if (!is_idle)
         return;
-    if (sync.stream) {
+    if (sync.stream)
         cg_progress_stream_reached(sync.stream, sync.tick);
-    } else {
-        CG_VECTOR_EACH (stream, &context->streams)
+    CG_VECTOR_EACH (stream, &context->streams) {
+        if (!sync.stream)
             cg_progress_advance(*stream, sync.tick);
+        else if (sync.is_green_context && cg_stream_is_within(*stream, sync.stream))
+            cg_progress_stream_reached(*stream, sync.tick);
     }
     cg_sweep_if_due(context, !sync.stream);
     if (!sync.stream && !context->closed)
@@ -194,7 +187,7 @@ static CUresult wait_briefly(struct cg_context *context)
     struct cg_context_scope scope = cg_context_enter_as_program(context);
     CUresult result = cg_core.driver->cuCtxSynchronize();
     cg_context_leave(&scope);
-    cg_wait_end((struct cg_sync){context, NULL, cg_core.tick}, result == CUDA_SUCCESS);
+    cg_wait_end((struct cg_sync){context, NULL, cg_core.tick, false}, result == CUDA_SUCCESS);
     return result;
 }
 
@@ -205,8 +198,8 @@ CUresult cg_wait_as_free(struct cg_context *context)
     if (all_is_quiet() && wait_briefly(context) == CUDA_SUCCESS)
         return CUDA_SUCCESS;
     /* Most frees follow no kernel, and then need nothing of the device. */
-    struct cg_sync sync =
-        kernels_may_run(context) ? cg_wait_begin(context, NULL) : (struct cg_sync){context, NULL, cg_core.tick};
+    struct cg_sync sync = cg_context_may_run_kernels(context) ? cg_wait_begin(context, NULL)
+                                                              : (struct cg_sync){context, NULL, cg_core.tick, false};
     bool is_capturing = cg_core.open_captures;
     struct cg_context_scope scope = cg_context_enter_as_program(context);
     cg_unlock();

@@ -7,6 +7,7 @@ struct cg_sync {
     struct cg_context *context; /* NULL if we have nothing to do with this wait */
     struct cg_stream *stream;   /* NULL for the whole context */
     cg_tick tick;               /* the wait covers the work up to here */
+    bool is_green_context;      /* the wait is for all the streams that are within `stream` */
 };
 
 /* These go on either side of a wait for the stream, or with NULL for the whole context. The end unlocks and relocks. */

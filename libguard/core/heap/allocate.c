@@ -3,6 +3,7 @@
 #include "libguard/core/heap/blocks.h"
 #include "libguard/core/heap/fence.h"
 #include "libguard/core/heap/layout.h"
+#include "libguard/core/heap/memory_pools.h"
 #include "libguard/core/heap/quarantine.h"
 #include "libguard/core/mirror/backlog.h"
 #include "libguard/core/mirror/setup.h"
@@ -10,20 +11,10 @@
 #include "libguard/core/state/streams.h"
 
 static CG_THREAD_LOCAL bool pool_is_growing;
-static struct cg_map exportable_pools;
 
 void cg_heap_pool_is_growing(bool growing)
 {
     pool_is_growing = growing;
-}
-
-void cg_heap_note_exportable_pool(CUmemoryPool pool, bool exportable)
-{
-    CG_LOCK_BLOCK();
-    if (exportable)
-        cg_map_put(&exportable_pools, (uintptr_t)pool, pool);
-    else
-        cg_map_remove(&exportable_pools, (uintptr_t)pool);
 }
 
 /* The stream that carries the new buffer's updates. With NULL, the call goes to the driver unchanged. */
@@ -37,31 +28,21 @@ static struct cg_stream *stream_for(const struct cg_alloc_request *request)
     return context ? context->own : NULL;
 }
 
-static struct cg_layout plan(const struct cg_alloc_request *request, struct cg_context *context)
-{
-    if (pool_is_growing && request->kind == CG_BLOCK_DEVICE)
-        return cg_layout_unpadded(request->size);
-    /* An unnamed pool is the device's current one, which may be any of them. */
-    bool exportable =
-        request->kind == CG_BLOCK_POOL &&
-        (request->pool ? cg_map_get(&exportable_pools, (uintptr_t)request->pool) != NULL : exportable_pools.count > 0);
-    return cg_layout_plan(context, request->kind, request->size, !exportable);
-}
-
-/* An allocation that fails for want of memory is tried again: first with the quarantine emptied, then without
- * guards. */
-static CUresult call_driver(struct cg_alloc_request *request, struct cg_layout *layout, CUdeviceptr *raw,
-                            bool could_fit)
+/*
+ * An allocation that fails for want of memory is tried again: first with the quarantine emptied, then without guards.
+ * Emptying it waits for the device, so with kernels running that is left to the hook, which tries it last.
+ */
+static CUresult call_driver(struct cg_alloc_request *request, struct cg_layout *layout, CUdeviceptr *raw, bool is_idle)
 {
     uint64_t size = request->size;
     CUresult result = request->allocate(request, &layout->raw_size, raw);
-    if (result == CUDA_ERROR_OUT_OF_MEMORY && could_fit && cg_heap_release_held())
+    if (is_idle && cg_heap_makes_room_after(cg_heap_needed(size, result)))
         result = request->allocate(request, &layout->raw_size, raw);
     if ((result == CUDA_ERROR_OUT_OF_MEMORY || result == CUDA_ERROR_INVALID_VALUE) && layout->raw_size != size) {
         *layout = cg_layout_unpadded(size);
         result = request->allocate(request, &layout->raw_size, raw);
     }
-    return result;
+    return cg_heap_needed(size, result);
 }
 
 static struct cg_placement place(uint64_t raw, uint64_t size, struct cg_layout layout)
@@ -78,67 +59,65 @@ static struct cg_placement place(uint64_t raw, uint64_t size, struct cg_layout l
                                  .after = (uint32_t)cg_min(layout.after, room - before)};
 }
 
-static void hand_out(const struct cg_block *block)
+static void hand_out(struct cg_block *block, struct cg_memory_pool pool)
 {
-    /* Another stream may use the buffer once this one is seen idle, so its guard zones are written at once. */
-    if (!cg_stream_is_own(block->stream)) {
-        cg_core.tracks_order = true;
-        cg_backlog_flush(block->stream);
+    struct cg_stream *stream = block->stream;
+    cg_memory_pool_charge(block, pool.handle);
+    if (!cg_stream_is_own(stream)) {
+        /* A later launch can't send the changes of another thread's default stream, or move those of a framework's. */
+        if (stream->thread || stream->has_pieces || block->kind == CG_BLOCK_FENCE)
+            cg_backlog_publish(stream);
+        cg_stream_note_work(stream, CG_OTHER_WORK);
+    } else if (!block->pool.framework_owned) {
+        cg_backlog_send_to_running_kernels(block->context);
     }
     if (!block->pool.framework_owned)
         cg_block_hand_out(block);
-}
-
-static bool try_fence(const struct cg_alloc_request *request, struct cg_stream *stream, cg_stack_id stack,
-                      CUdeviceptr *address)
-{
-    if (cg_core.options.fence == CG_FENCE_OFF || pool_is_growing || !request->may_be_fenced)
-        return false;
-    struct cg_block *block = cg_fence_allocate(stream, request->size, stack);
-    if (!block)
-        return false;
-    *address = block->start;
-    hand_out(block);
-    return true;
 }
 
 CUresult cg_heap_allocate(struct cg_alloc_request *request, CUdeviceptr *address)
 {
     cg_stack_id stack = cg_stack_capture();
     struct cg_layout layout = cg_layout_unpadded(request->size);
-    cg_lock();
+    CG_LOCK_BLOCK();
     struct cg_stream *stream = address && request->size ? stream_for(request) : NULL;
-    if (stream && try_fence(request, stream, stack, address)) {
-        cg_unlock();
-        return CUDA_SUCCESS;
-    }
-    if (!stream) {
-        cg_unlock();
-        return request->allocate(request, &layout.raw_size, address);
-    }
-    struct cg_context *context = stream->context;
-    layout = plan(request, context);
-    bool could_fit = cg_device_could_hold(context, request->size);
-    cg_unlock();
+    struct cg_context *context = stream ? stream->context : NULL;
+    struct cg_memory_pool pool = {0};
+    if (context && request->kind == CG_BLOCK_POOL)
+        pool = cg_memory_pool_of(context, request->pool);
+    bool is_segment = pool_is_growing && request->kind == CG_BLOCK_DEVICE;
+    bool may_pad = context && !is_segment && !pool.is_elsewhere && !pool.is_limited;
 
-    CUresult result = call_driver(request, &layout, address, could_fit);
-    if (result != CUDA_SUCCESS)
-        return result;
-
-    cg_lock();
-    /* Without a block, the program gets the driver's own address, and the buffer is merely larger than it asked for. */
-    struct cg_block *block = cg_block_new(request->kind, place(*address, request->size, layout), context, stack);
+    bool wants_fence = may_pad && cg_core.options.fence != CG_FENCE_OFF && !pool_is_growing && request->may_be_fenced;
+    struct cg_block *block = wants_fence ? cg_fence_allocate(stream, request->size, stack) : NULL;
     if (block) {
         *address = block->start;
-        block->pool.framework_owned = pool_is_growing && request->kind == CG_BLOCK_DEVICE;
-        cg_device_of(context->device)->has_pools |= request->kind == CG_BLOCK_POOL;
-        cg_layout_charge(block, layout.overhead);
-        cg_block_set_stream(block, stream);
-        cg_block_add(block);
-        hand_out(block);
-    } else {
-        cg_core.buffers_unguarded++;
+        hand_out(block, pool);
+        return CUDA_SUCCESS;
     }
+    if (may_pad)
+        layout = cg_layout_plan(context, request->kind, request->size, !pool.is_exportable);
+    bool is_idle = context && !cg_context_is_busy(context);
     cg_unlock();
+    CUresult result = call_driver(request, &layout, address, is_idle);
+    cg_lock();
+    if (result != CUDA_SUCCESS || !context)
+        return result;
+
+    /* Without a block, the program gets the driver's own address, and the buffer is merely larger than it asked for. */
+    block = cg_block_new(request->kind, place(*address, request->size, layout), context, stack);
+    if (!block) {
+        cg_core.buffers_unguarded++;
+        return CUDA_SUCCESS;
+    }
+    *address = block->start;
+    block->pool.framework_owned = is_segment;
+    block->held.is_elsewhere = pool.is_elsewhere;
+    block->held.is_not_held = pool.is_elsewhere || pool.is_limited;
+    cg_device_of(context->device)->has_pools |= request->kind == CG_BLOCK_POOL;
+    cg_layout_charge(block, layout.overhead);
+    cg_block_set_stream(block, stream);
+    cg_block_add(block);
+    hand_out(block, pool);
     return CUDA_SUCCESS;
 }

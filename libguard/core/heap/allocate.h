@@ -18,8 +18,6 @@ struct cg_alloc_request {
 };
 
 CUresult cg_heap_allocate(struct cg_alloc_request *request, CUdeviceptr *address);
-/* Memory from this pool can be exported, and its importers can't be told of a front guard. */
-void cg_heap_note_exportable_pool(CUmemoryPool pool, bool exportable);
 /* While this is set, the calling thread's cuMemAlloc makes a segment for a framework's pool. The segment's pieces will
  * have guard zones, so it needs none, and it is never a leak. May be called outside cg_enter. */
 void cg_heap_pool_is_growing(bool growing);

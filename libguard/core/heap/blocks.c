@@ -1,6 +1,7 @@
 #include "libguard/core/heap/blocks.h"
 
 #include "libguard/core/heap/layout.h"
+#include "libguard/core/heap/memory_pools.h"
 #include "libguard/core/mirror/backlog.h"
 #include "libguard/core/mirror/batch.h"
 #include "libguard/core/mirror/canaries.h"
@@ -32,6 +33,7 @@ static void remove_block(struct cg_block *block)
 {
     cg_freed_list_remove(block);
     cg_layout_charge(block, 0);
+    cg_memory_pool_refund(block);
     cg_registry_remove(block);
     cg_history_add(block);
     cg_tables_note_change(block->low, block->high, block->stream);
@@ -105,7 +107,7 @@ void cg_block_hand_out(const struct cg_block *block)
 {
     bool is_guarded = block->before || block->after || block->kind == CG_BLOCK_FENCE;
     ++*(is_guarded ? &cg_core.buffers_guarded : &cg_core.buffers_unguarded);
-    if (!cg_core.options.poison || !cg_context_works(block->context))
+    if (!cg_core.options.poison || block->held.is_elsewhere || !cg_context_works(block->context))
         return;
     cg_backlog_flush(block->stream);
     cg_canaries_fill_contents(block);
@@ -116,6 +118,7 @@ void cg_block_hand_out(const struct cg_block *block)
 void cg_block_mark_freed(struct cg_block *block, cg_stack_id stack, enum cg_canaries wanted)
 {
     block->died = cg_next_tick();
+    cg_memory_pool_refund(block);
     if (cg_kind_is_ours(block->kind) && !block->pool.framework_owned)
         cg_core.last_free = block->died;
     block->freed_stack = stack;

@@ -111,7 +111,7 @@ static bool map(int ordinal, struct mapping *mapping)
 static bool is_quiet_for(const struct cg_block *block, const struct cg_stream *stream)
 {
     if (block->stream != stream &&
-        (block->canaries.queued || block->stream->progress.done < block->canaries.written_at))
+        (block->canaries.queued || block->stream->progress.done < block->canaries.written_by.tick))
         return false;
     CG_VECTOR_EACH (other, &block->context->streams) {
         if (*other == stream ||
@@ -241,7 +241,7 @@ void cg_fence_free(struct cg_block *block, cg_stack_id stack)
 {
     struct cg_context *context = block->context;
     cg_block_mark_freed(block, stack, CG_NO_CANARIES);
-    if (block->canaries.written_at) {
+    if (block->canaries.written_by.tick) {
         cg_backlog_flush(context->own);
         cg_own_stream_wait(context);
         /* If that wait failed, our kernel may still be reading the pages. */

@@ -11,6 +11,7 @@
 #include "libguard/core/mirror/setup.h"
 #include "libguard/core/state/core.h"
 #include "libguard/core/state/history.h"
+#include "libguard/core/state/order.h"
 #include "libguard/core/state/registry.h"
 #include "libguard/core/state/streams.h"
 
@@ -49,8 +50,13 @@ static void free_in_order(struct cg_block *block, struct cg_stream *stream, cg_s
     } else {
         cg_quarantine_in_order(block, stack);
     }
-    /* A thread often ends right after its last free, and then nobody can query its default stream. */
-    if (stream->thread)
+    if (stream->thread || stream->has_pieces)
+        cg_backlog_publish(stream);
+    if (!cg_stream_is_own(stream))
+        cg_order_note_work(stream);
+    /* The driver hasn't seen this free, so an event stands in for it: that keeps the order between the legacy stream
+     * and the blocking ones. It also tells other threads how far this thread's default stream has come. */
+    if (stream->blocking || stream == stream->legacy)
         cg_stream_record_end(stream);
 }
 
@@ -142,6 +148,9 @@ CUresult cg_heap_free(CUdeviceptr address, PFN_cuMemFree_v3020 real)
 
     /* cuMemFree of a stream-ordered buffer doesn't wait, so the poison must be queued behind its stream's work. */
     struct cg_stream *stream = block->stream;
+    CG_VECTOR_EACH (use, &block->order.uses)
+        if (cg_stream_is_own(stream) && use->tick > use->stream->progress.done)
+            stream = use->stream;
     bool is_pending = stream->context == block->context && cg_stream_is_busy(stream);
     free_in_order(block, is_pending && cg_stream_takes_work(stream) ? stream : block->context->own, call.stack);
     return CUDA_SUCCESS;

@@ -19,13 +19,14 @@ uint64_t cg_piece_padding(uint64_t size)
     return cg_core.options.padding == CG_PADDING_AUTO ? cg_min(padding, CG_ZONE_LIMIT - CG_GRANULE) : padding;
 }
 
-/* Runs with the pool's context current, as a framework may call on a thread that has none. */
+/* A framework may call on a thread that has no context, so the pool's is made current, unless a green one of it is. */
 static struct cg_stream *stream_in(struct cg_context *context, CUstream handle)
 {
-    struct cg_context_scope scope = cg_context_enter_as_program(context);
-    struct cg_stream *stream = cg_stream_of(handle);
-    cg_context_leave(&scope);
-    return stream;
+    CUcontext current = NULL;
+    cg_core.driver->cuCtxGetCurrent(&current);
+    const struct cg_stream *green = cg_green_legacy_stream(current);
+    CG_SCOPE = cg_context_enter_as_program(green && green->context == context ? NULL : context);
+    return cg_stream_of(handle);
 }
 
 static struct cg_stream *stream_for(const struct cg_piece *piece, struct cg_block *segment)
@@ -124,7 +125,7 @@ void cg_piece_forget(uint64_t address, uint64_t size, CUstream handle)
     struct cg_block *segment = cg_allocation_at(address);
     if (segment && segment->context && cg_core.open_captures) {
         const struct cg_stream *stream = stream_in(segment->context, handle);
-        if (stream && stream != segment->context->legacy && cg_stream_is_capturing(stream))
+        if (stream && stream != stream->legacy && cg_stream_is_capturing(stream))
             stop_tracking_pieces(segment);
     }
     cg_pieces_retire(address, address + size);

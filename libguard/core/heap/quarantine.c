@@ -10,12 +10,13 @@
 #include "libguard/core/mirror/sweep.h"
 #include "libguard/core/state/contexts.h"
 #include "libguard/core/state/core.h"
-#include "libguard/core/state/registry.h"
 #include "libguard/core/state/streams.h"
 
 /* Bounds the host memory that the quarantine takes. */
 #define MAX_BLOCKS 32768U
 #define EVICTIONS_AT_ONCE 32U
+
+static CG_THREAD_LOCAL uint64_t bytes_needed; /* by the call that has just failed; 0 if unknown */
 
 /* A stream-ordered free may not wait, so it can't evict what cuMemFree left. Where both occur, each has half. */
 static uint64_t capacity(const struct cg_device *device)
@@ -28,10 +29,16 @@ static bool is_over(const struct cg_freed_list *list, uint64_t limit)
     return list->bytes > limit || list->count > MAX_BLOCKS;
 }
 
+static bool can_hold(const struct cg_block *block)
+{
+    return block->raw_size <= capacity(cg_device_of(block->device)) && !block->held.is_not_held &&
+           cg_context_works(block->context);
+}
+
 static void hold(struct cg_freed_list *list, struct cg_block *block, cg_stack_id stack)
 {
-    bool can_poison =
-        !block->order.may_be_in_use && (block->kind != CG_BLOCK_MANAGED || block->context->checks_managed_memory);
+    bool can_poison = can_hold(block) && !block->order.may_be_in_use &&
+                      (block->kind != CG_BLOCK_MANAGED || block->context->checks_managed_memory);
     cg_block_mark_freed(block, stack, can_poison ? CG_THROUGHOUT : CG_NO_CANARIES);
     cg_layout_charge(block, 0);
     cg_freed_list_add(list, block);
@@ -98,7 +105,7 @@ void cg_quarantine(struct cg_block *block, cg_stack_id stack)
         CG_IN_CONTEXT(block->context);
         cg_core.driver->cuMemsetD32Async(block->raw, 0, 1, block->context->own->handle);
     }
-    if (block->raw_size > capacity(device) || !cg_context_works(block->context)) {
+    if (!can_hold(block)) {
         cg_block_mark_freed(block, stack, CG_NO_CANARIES);
         struct eviction eviction = evict(block);
         give_back(&eviction, 1);
@@ -111,11 +118,16 @@ void cg_quarantine(struct cg_block *block, cg_stack_id stack)
 static void release_in_order(struct cg_block *block, struct cg_stream *stream)
 {
     uint64_t raw = block->raw;
+    bool was_on_own_stream = block->canaries.written_by.stream == block->context->own;
     cg_block_set_stream(block, stream);
     cg_sweep_freed_block(block, stream);
+    bool has_guards_listed = block->canaries.written == CG_IN_GUARDS;
     cg_block_retire(block);
-    cg_backlog_flush(stream);
-    CG_IN_CONTEXT(stream->context);
+    if (has_guards_listed)
+        cg_backlog_flush(stream);
+    CG_ON_STREAM(stream);
+    if (was_on_own_stream)
+        cg_stream_catch_up(stream);
     cg_core.driver->cuMemFreeAsync(raw, stream->handle);
     cg_note_own_work(stream);
 }
@@ -124,10 +136,13 @@ static void release_in_order(struct cg_block *block, struct cg_stream *stream)
 static struct cg_stream *release_stream(const struct cg_block *block)
 {
     struct cg_stream *stream = block->stream;
-    if (cg_stream_is_own(stream) || stream->context != block->context ||
-        stream->progress.done >= cg_max(block->died, block->canaries.written_at))
-        return block->context->own;
-    return cg_stream_takes_work(stream) ? stream : NULL;
+    struct cg_stream *own = block->context->own;
+    bool is_reached = stream == own || stream->context != block->context || stream->progress.done >= block->died;
+    if (is_reached && cg_block_may_change_on(block, own))
+        return own;
+    return stream->context == block->context && cg_stream_takes_work(stream) && cg_block_may_change_on(block, stream)
+               ? stream
+               : NULL;
 }
 
 static bool shrink_ordered(struct cg_freed_list *list, uint64_t limit)
@@ -149,13 +164,12 @@ void cg_quarantine_in_order(struct cg_block *block, cg_stack_id stack)
     struct cg_device *device = cg_device_of(block->device);
     struct cg_stream *stream = block->stream;
     device->has_pools = true;
-    if (block->raw_size > capacity(device) || !cg_context_works(block->context)) {
+    if (!can_hold(block) && cg_block_may_change_on(block, stream)) {
         cg_block_mark_freed(block, stack, CG_NO_CANARIES);
         release_in_order(block, stream);
         return;
     }
     hold(&device->ordered_quarantine, block, stack);
-    cg_backlog_flush(stream);
     shrink_ordered(&device->ordered_quarantine, capacity(device));
 }
 
@@ -189,9 +203,34 @@ void cg_heap_release_held_by_pools(void)
     release_all_ordered();
 }
 
-bool cg_heap_release_held(void)
+CUresult cg_heap_needed(uint64_t bytes, CUresult result)
 {
+    if (result == CUDA_ERROR_OUT_OF_MEMORY)
+        bytes_needed = bytes;
+    return result;
+}
+
+/* False only if the call is sure to fail again. A freed block may keep a whole page of the driver's in use. */
+static bool could_make_room(uint64_t bytes)
+{
+    struct cg_context *context = cg_context_current();
+    size_t free_bytes, total;
+    if (!context || cg_core.driver->cuMemGetInfo(&free_bytes, &total) != CUDA_SUCCESS)
+        return true;
+    const struct cg_device *device = cg_device_of(context->device);
+    uint64_t held = device->quarantine.bytes + device->quarantine.count * CG_PAGE_SIZE + cg_fence_spare_bytes(device);
+    return bytes <= (device->has_pools || cg_contexts->next ? total : free_bytes + held);
+}
+
+bool cg_heap_makes_room_after(CUresult result)
+{
+    if (result != CUDA_ERROR_OUT_OF_MEMORY)
+        return false;
+    uint64_t bytes = bytes_needed;
+    bytes_needed = 0;
     CG_LOCK_BLOCK();
+    if (!could_make_room(bytes))
+        return false;
     bool any = release_all_ordered();
     for (int ordinal = 0; ordinal < CG_MAX_DEVICES; ordinal++) {
         any |= shrink(&cg_devices[ordinal].quarantine, 0, NULL);
@@ -210,19 +249,4 @@ uint64_t cg_heap_free_bytes(uint64_t free_bytes, uint64_t total)
         free_bytes = cg_layout_reportable_free_bytes(context, cg_min(free_bytes, total));
     }
     return free_bytes;
-}
-
-uint64_t cg_heap_pool_overhead(CUmemoryPool pool)
-{
-    uint64_t overhead = 0;
-    CG_LOCK_BLOCK();
-    for (const struct cg_block *block = cg_allocation_from(0); block; block = cg_allocation_from(block->high)) {
-        CUmemoryPool owner = NULL;
-        if (block->kind == CG_BLOCK_POOL &&
-            cg_core.driver->cuPointerGetAttribute(&owner, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, block->raw) ==
-                CUDA_SUCCESS &&
-            owner == pool)
-            overhead += block->raw_size - (block->died ? 0 : block->size);
-    }
-    return overhead;
 }

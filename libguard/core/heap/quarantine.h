@@ -13,11 +13,12 @@ void cg_quarantine_release_ordered(struct cg_context *context);
 
 /* The rest keep the quarantine out of the program's sight, and take the lock themselves. */
 
-/* Gives back all freed memory that we hold and may release now. Returns whether there was any. */
-bool cg_heap_release_held(void);
-/* The same for stream-ordered memory alone, which adds no wait for the program's work. */
+/* After a call has failed for want of memory, gives back the freed memory that we hold, and returns whether to try
+ * again. That waits for the device, so it isn't done if the call is known to need more than we could give. */
+bool cg_heap_makes_room_after(CUresult result);
+/* Notes how much device memory the call that gave `result` needed. Returns `result`. */
+CUresult cg_heap_needed(uint64_t bytes, CUresult result);
+/* Gives back stream-ordered memory alone, which adds no wait for the program's work. */
 void cg_heap_release_held_by_pools(void);
 /* What cuMemGetInfo should say, given the driver's answer. */
 uint64_t cg_heap_free_bytes(uint64_t free_bytes, uint64_t total);
-/* The bytes of a pool that are in use only because of us. */
-uint64_t cg_heap_pool_overhead(CUmemoryPool pool);

@@ -6,7 +6,13 @@
 #include "libguard/core/mirror/table.h"
 #include "libguard/core/state/contexts.h"
 #include "libguard/core/state/core.h"
+#include "libguard/core/state/order.h"
+#include "libguard/core/state/registry.h"
 #include "libguard/core/state/streams.h"
+
+/* Behind a kernel that fills the device, our updates can't start. Many more would fill the queue, and block the host.
+ */
+#define MAX_UNPROMPTED_UPDATES 64U
 
 static struct cg_block *queued_block(struct cg_link *link)
 {
@@ -35,7 +41,9 @@ void cg_block_set_canaries(struct cg_block *block, enum cg_canaries wanted)
         block->stream = context->own;
     cg_list_append(&block->stream->backlog.blocks, &block->canaries.link);
     block->canaries.queued = context->updates.has_backlog = true;
-    block->stream->backlog.owes_check |= loses_guards;
+    block->stream->backlog.changed_at = cg_core.tick;
+    /* Nothing can reuse a quarantined block, so a stream of the program's need not check that one at once. */
+    block->stream->backlog.owes_check |= loses_guards && (wanted != CG_THROUGHOUT || block->stream == context->own);
     block->stream->backlog.owed_guards += wanted == CG_IN_GUARDS;
 }
 
@@ -98,19 +106,39 @@ bool cg_backlog_flush_pieces(uint64_t start, uint64_t end)
     return any;
 }
 
+bool cg_block_may_change_on(const struct cg_block *block, const struct cg_stream *stream)
+{
+    struct cg_mark last = block->canaries.written_by;
+    return !last.stream || cg_stream_is_own(last.stream) || cg_order_follows(stream, last);
+}
+
+/* A buffer may be freed on a stream that isn't ordered after our last update of it, which then has to wait. */
+static bool is_due(const struct cg_block *block)
+{
+    return !block->link || block->kind == CG_BLOCK_PIECE || block->kind == CG_BLOCK_FENCE ||
+           cg_block_may_change_on(block, block->stream);
+}
+
 static void flush_backlog(struct cg_stream *stream)
 {
     /* Old guards are checked before new ones are written, as they may share bytes. */
     for (struct cg_link *link = stream->backlog.blocks.first; link; link = link->next)
-        cg_canaries_verify_and_unlist(queued_block(link));
+        if (is_due(queued_block(link)))
+            cg_canaries_verify_and_unlist(queued_block(link));
     for (struct cg_link *link = stream->backlog.blocks.first; link; link = link->next)
-        cg_canaries_write(queued_block(link));
+        if (is_due(queued_block(link)))
+            cg_canaries_write(queued_block(link));
     cg_table_update(stream);
     cg_batch_end(stream);
 
-    for (struct cg_block *block; (block = queued_block(stream->backlog.blocks.first));) {
+    for (struct cg_block *block = queued_block(stream->backlog.blocks.first), *next; block; block = next) {
+        next = queued_block(block->canaries.link.next);
+        if (!is_due(block)) {
+            stream->context->updates.has_backlog = true;
+            continue;
+        }
         dequeue(block);
-        block->canaries.written_at = cg_core.tick;
+        block->canaries.written_by = (struct cg_mark){stream, cg_core.tick};
         if (!block->link)
             cg_block_destroy(block);
     }
@@ -127,7 +155,7 @@ void cg_backlog_flush(struct cg_stream *stream)
     struct cg_context *context = stream->context;
     if (!has_backlog(context->own) && !has_backlog(stream) && !context->sites.to_read.count)
         return;
-    CG_IN_CONTEXT(context);
+    CG_ON_STREAM(stream);
     cg_sites_read_counters(context);
     flush_backlog(context->own);
     if (stream != context->own)
@@ -159,5 +187,91 @@ void cg_backlog_flush_all(struct cg_context *context)
             cg_backlog_flush(*stream);
         else
             context->updates.has_backlog = true;
+    }
+}
+
+static bool may_wait_for_host(const struct cg_context *context)
+{
+    CG_VECTOR_EACH (stream, &context->streams)
+        if ((*stream)->order.last_host_wait > (*stream)->progress.done)
+            return true;
+    return false;
+}
+
+void cg_backlog_publish(struct cg_stream *stream)
+{
+    struct cg_context *context = stream->context;
+    if (!context->updates.has_backlog)
+        return;
+    if (stream->has_pieces || stream->backlog.owes_check)
+        cg_backlog_flush(stream);
+    if (may_wait_for_host(context))
+        return;
+    /* The legacy stream and the blocking ones wait for each other, so a wait for one may cover the others too. */
+    CG_VECTOR_EACH (item, &context->streams) {
+        struct cg_stream *other = *item;
+        bool is_covered = other == stream ||
+                          cg_order_follows(stream, (struct cg_mark){other, other->backlog.changed_at}) ||
+                          (stream == other->legacy && other->blocking) || (other == stream->legacy && stream->blocking);
+        if (is_covered && other != context->own && has_backlog(other) && cg_stream_takes_work(other))
+            cg_backlog_flush(other);
+    }
+}
+
+void cg_backlog_send_to_running_kernels(struct cg_context *context)
+{
+    if (!has_backlog(context->own) || !cg_context_works(context) || !cg_context_may_run_kernels(context))
+        return;
+    if (context->updates.unprompted == MAX_UNPROMPTED_UPDATES) {
+        CG_IN_CONTEXT(context);
+        if (cg_core.driver->cuStreamQuery(context->own->handle) != CUDA_SUCCESS)
+            return;
+        context->updates.unprompted = 0;
+    }
+    context->updates.unprompted++;
+    cg_backlog_flush(context->own);
+}
+
+static void move_to_own_stream(struct cg_stream *stream)
+{
+    struct cg_stream *own = stream->context->own;
+    while (stream->backlog.blocks.first)
+        cg_block_set_stream(queued_block(stream->backlog.blocks.first), own);
+    stream->backlog.owes_check = false;
+    cg_table_move_changes(stream, own);
+}
+
+void cg_backlog_stream_reached(struct cg_stream *stream)
+{
+    if (!has_backlog(stream) || stream->backlog.changed_at > stream->progress.done || stream->has_pieces ||
+        cg_stream_is_own(stream))
+        return;
+    bool has_new_buffers = stream->backlog.owed_guards;
+    move_to_own_stream(stream);
+    if (has_new_buffers)
+        cg_backlog_send_to_running_kernels(stream->context);
+}
+
+static bool has_ended(const struct cg_stream *stream)
+{
+    return stream && stream->has_pieces && stream->destroyed && !cg_stream_is_busy(stream);
+}
+
+void cg_backlog_adopt_pieces(struct cg_context *context)
+{
+    bool any = false;
+    CG_VECTOR_EACH (stream, &context->streams)
+        any |= has_ended(*stream);
+    for (struct cg_block *piece = any ? cg_piece_from(0) : NULL; piece; piece = cg_piece_from(piece->high))
+        if (piece->context == context && has_ended(piece->stream))
+            cg_block_set_stream(piece, context->own);
+    for (struct cg_block *block = any ? cg_allocation_from(0) : NULL; block; block = cg_allocation_from(block->high))
+        if (block->context == context && has_ended(block->stream))
+            cg_block_set_stream(block, context->own);
+    CG_VECTOR_EACH (stream, &context->streams) {
+        if (has_ended(*stream)) {
+            move_to_own_stream(*stream);
+            (*stream)->has_pieces = false;
+        }
     }
 }

@@ -105,7 +105,7 @@ void cg_canaries_write(struct cg_block *block)
 
 void cg_canaries_fill_contents(const struct cg_block *block)
 {
-    CG_IN_CONTEXT(block->context);
+    CG_ON_STREAM(block->stream);
     uint64_t head = cg_min(cg_round_up(block->start, 4) - block->start, block->size);
     if (head)
         cg_batch_add(block->stream,

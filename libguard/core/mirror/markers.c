@@ -2,6 +2,11 @@
 
 #include "libguard/core/state/core.h"
 
+/* A stream's queue in the driver has about 1,000 entries, and a marker takes one. Behind work that may be waiting for
+ * the host, a full queue would block the host for ever. So there, only this many launches in a row get a marker, and
+ * after those one in this many. */
+#define MARKER_RATION 32U
+
 uint64_t cg_marker_address(const struct cg_context *context, int slot)
 {
     return context->mailbox.device.records + offsetof(struct cg_host_mailbox, markers) +
@@ -27,10 +32,29 @@ static bool take_marker_slot(struct cg_stream *stream)
     return stream->marker.slot >= 0;
 }
 
+bool cg_marker_has_passed(const struct cg_stream *stream, cg_tick tick)
+{
+    return tick <= stream->progress.done ||
+           (stream->marker.slot >= 0 &&
+            (int32_t)(__atomic_load_n(&stream->context->mailbox.host->markers[stream->marker.slot], __ATOMIC_RELAXED) -
+                      (uint32_t)tick) >= 0);
+}
+
+static bool is_rationed(struct cg_stream *stream)
+{
+    cg_tick wait = cg_max(stream->order.last_host_wait, stream->order.last_opaque_wait);
+    bool is_backed_up =
+        !cg_marker_has_passed(stream, wait) && !cg_marker_has_passed(stream, stream->marker.last_queued);
+    stream->marker.backed_up = is_backed_up ? stream->marker.backed_up + 1 : 0;
+    return stream->marker.backed_up > MARKER_RATION && stream->marker.backed_up % MARKER_RATION &&
+           cg_core.options.verify != CG_VERIFY_LAUNCH;
+}
+
 bool cg_marker_after_launch(struct cg_stream *stream, cg_tick launch, bool may_wait)
 {
-    if (!take_marker_slot(stream))
+    if (!take_marker_slot(stream) || is_rationed(stream))
         return false;
+    stream->marker.last_queued = launch;
     if (may_wait)
         stream->marker.owed = launch;
     return may_wait || cg_marker_write(stream, stream->marker.slot, (uint32_t)launch);

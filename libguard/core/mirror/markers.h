@@ -13,5 +13,7 @@ uint64_t cg_marker_address(const struct cg_context *context, int slot);
 bool cg_marker_write(const struct cg_stream *stream, int slot, uint32_t value);
 /* Returns whether the marker will be written. With `may_wait`, that can be left until just before the next launch. */
 bool cg_marker_after_launch(struct cg_stream *stream, cg_tick launch, bool may_wait);
+/* Whether the stream is known, by its marker or otherwise, to have finished its work up to `tick`. */
+bool cg_marker_has_passed(const struct cg_stream *stream, cg_tick tick);
 void cg_marker_before_launch(struct cg_stream *stream);
 void cg_marker_release(struct cg_stream *stream);

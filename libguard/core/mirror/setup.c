@@ -5,9 +5,9 @@
 #include "libguard/core/mirror/sites.h"
 #include "libguard/core/mirror/table.h"
 #include "libguard/core/mirror/zone_list.h"
-#include "libguard/core/state/block.h"
 #include "libguard/core/state/contexts.h"
 #include "libguard/core/state/core.h"
+#include "libguard/core/state/order.h"
 #include "libguard/core/state/streams.h"
 
 #include <string.h>
@@ -72,9 +72,9 @@ static struct cg_context *open_context(CUcontext handle)
     if (!context)
         return NULL;
     context->handle = handle;
-    context->own = cg_stream_new(context, NULL, false);
-    context->legacy = cg_stream_new(context, CU_STREAM_LEGACY, false);
-    if (!context->own || !context->legacy) {
+    context->legacy = cg_legacy_stream_new(context, NULL);
+    context->own = context->legacy ? cg_stream_new(context->legacy, NULL, false) : NULL;
+    if (!context->own) {
         close_streams(context);
         free(context);
         return NULL;
@@ -87,7 +87,8 @@ static struct cg_context *open_context(CUcontext handle)
 
 struct cg_context *cg_context_of(CUcontext handle)
 {
-    struct cg_context *context = cg_context_find(handle);
+    struct cg_stream *green = cg_green_legacy_stream(handle);
+    struct cg_context *context = green ? green->context : cg_context_find(handle);
     if (context || !handle)
         return context;
     /* A primary context that was reset can still be current, but is unusable until it is retained again. */
@@ -102,25 +103,40 @@ struct cg_context *cg_context_current(void)
     return cg_context_of(handle);
 }
 
-static struct cg_stream *open_stream(CUstream handle)
+struct cg_stream *cg_legacy_stream_of(CUcontext handle)
 {
-    CUcontext owner;
-    unsigned flags = 0;
-    struct cg_context *context = cg_core.driver->cuStreamGetCtx(handle, &owner) ? NULL : cg_context_of(owner);
-    if (!context)
-        return NULL;
-    cg_core.driver->cuStreamGetFlags(handle, &flags);
-    return cg_stream_new(context, handle, !(flags & CU_STREAM_NON_BLOCKING));
+    if (!handle)
+        cg_core.driver->cuCtxGetCurrent(&handle);
+    struct cg_stream *green = cg_green_legacy_stream(handle);
+    struct cg_context *context = green ? NULL : cg_context_of(handle);
+    return context ? context->legacy : green;
 }
 
 struct cg_stream *cg_stream_of(CUstream handle)
 {
     bool is_default = cg_is_default_stream(handle);
-    struct cg_context *context = is_default ? cg_context_current() : NULL;
-    if (is_default && !context)
-        return NULL;
-    struct cg_stream *stream = cg_stream_find(context, handle);
-    return stream ? stream : is_default ? cg_stream_new(context, handle, true) : open_stream(handle);
+    struct cg_stream *legacy = is_default ? cg_legacy_stream_of(NULL) : NULL;
+    struct cg_stream *stream = legacy || !is_default ? cg_stream_find(legacy, handle) : NULL;
+    if (stream)
+        return stream;
+    CUcontext owner;
+    unsigned flags = 0;
+    if (!is_default && cg_core.driver->cuStreamGetCtx(handle, &owner) == CUDA_SUCCESS) {
+        legacy = cg_legacy_stream_of(owner);
+        cg_core.driver->cuStreamGetFlags(handle, &flags);
+    }
+    stream = legacy ? cg_stream_new(legacy, handle, !(flags & CU_STREAM_NON_BLOCKING)) : NULL;
+    if (stream)
+        cg_order_note_new_stream(stream);
+    return stream;
+}
+
+static bool has_other_streams(const struct cg_stream *legacy)
+{
+    CG_VECTOR_EACH (stream, &legacy->context->streams)
+        if (*stream != legacy && (*stream)->legacy == legacy)
+            return true;
+    return false;
 }
 
 static bool is_finished(const struct cg_stream *stream)
@@ -128,7 +144,8 @@ static bool is_finished(const struct cg_stream *stream)
     bool needs_sweep = stream->progress.last_kernel > stream->progress.sweep_queued_through &&
                        cg_core.options.verify != CG_VERIFY_EXIT;
     return stream->destroyed && !cg_stream_is_busy(stream) && !needs_sweep && !stream->has_pieces &&
-           !stream->backlog.blocks.first && !stream->backlog.stale.count;
+           !stream->backlog.blocks.first && !stream->backlog.stale.count &&
+           !(stream->green && has_other_streams(stream));
 }
 
 void cg_streams_recycle_idle(struct cg_context *context)

@@ -31,7 +31,7 @@ static void launch_sweep(struct cg_stream *stream, struct cg_sweep *sweep)
     sweep->mailbox = context->mailbox.device;
     sweep->record_limit = context->sweeps.record_limit = context->records.canaries_read + RECORDS_PER_SWEEP;
     unsigned blocks = (unsigned)cg_min((warps + WARPS_PER_BLOCK - 1) / WARPS_PER_BLOCK, MAX_SWEEP_BLOCKS);
-    CG_IN_CONTEXT(context);
+    CG_ON_STREAM(stream);
     cg_stream_catch_up(stream);
     CUresult result = cg_own_kernel_launch(CG_SWEEP_KERNEL, blocks, sweep, stream);
     cg_context_expect(context, result, "sweeping the guard zones");
@@ -132,7 +132,7 @@ void cg_sweep_quarantine(struct cg_context *context)
         for (struct cg_link *link = lists[index]->blocks.first; link; link = link->next) {
             const struct cg_block *block = cg_freed_block(link);
             bool is_poisoned =
-                cg_stream_is_own(block->stream) || block->stream->progress.done >= block->canaries.written_at;
+                cg_stream_is_own(block->stream) || block->stream->progress.done >= block->canaries.written_by.tick;
             if (block->context == context && is_poisoned && may_be_damaged(block))
                 ranges[count++] = cg_canaries_poisoned(block);
             if (count == CG_SWEEP_RANGES) {

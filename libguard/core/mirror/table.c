@@ -86,6 +86,14 @@ static void note_stale(struct cg_stream *stream, uint64_t start, uint64_t end)
     if (!cg_vector_push(&stream->backlog.stale, (struct cg_range){start, end}))
         cg_context_expect(stream->context, CUDA_ERROR_OUT_OF_MEMORY, "keeping the table");
     stream->context->updates.has_backlog = true;
+    stream->backlog.changed_at = cg_core.tick;
+}
+
+void cg_table_move_changes(struct cg_stream *from, struct cg_stream *to)
+{
+    CG_VECTOR_EACH (range, &from->backlog.stale)
+        note_stale(to, range->start, range->end);
+    from->backlog.stale.count = 0;
 }
 
 void cg_tables_note_change(uint64_t start, uint64_t end, struct cg_stream *stream)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "libguard/core/state/tick.h"
+#include "libguard/driver/driver.h"
 #include "libguard/report/finding.h"
 #include "libguard/support/list.h"
 
@@ -66,9 +67,9 @@ struct cg_block {
 
     struct { /* mirror/ */
         enum cg_canaries wanted, written;
-        cg_tick written_at;
-        uint32_t *zone_slots; /* its entries in the device's list of guard zones, while those are written */
-        struct cg_link link;  /* in its stream's backlog, while `queued` */
+        struct cg_mark written_by; /* the update that last touched its memory */
+        uint32_t *zone_slots;      /* its entries in the device's list of guard zones, while those are written */
+        struct cg_link link;       /* in its stream's backlog, while `queued` */
         bool queued;
     } canaries;
     struct {            /* block.c */
@@ -82,7 +83,10 @@ struct cg_block {
     struct { /* heap/ */
         struct cg_freed_list *list;
         struct cg_link link;
-        uint64_t overhead; /* device memory that its padding costs */
+        uint64_t overhead;        /* device memory that its padding costs */
+        CUmemoryPool memory_pool; /* that counts it as in use, or NULL */
+        bool is_elsewhere; /* its pool is the host's or another device's, so our kernels may not be able to touch it */
+        bool is_not_held;  /* it goes straight back to its pool when it is freed */
         bool freeing;      /* a free of it is waiting for the device */
     } held;
     struct { /* heap/ */

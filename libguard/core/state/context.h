@@ -1,4 +1,5 @@
-/* What we keep for each of the program's contexts. Anyone may read it. Each part is written only by the owner that
+/* What we keep for each of the program's contexts. A green context shares its memory and variables with the primary
+ * one, so it counts as a group of that one's streams. Anyone may read this. Each part is written only by the owner that
  * its comment names, and the status by whoever sees the context fail or end. */
 #pragma once
 
@@ -65,6 +66,7 @@ struct cg_context {
         uint64_t own_batches, own_batches_marked;
         struct cg_stream *ordered_stream; /* the first of the program's streams to carry updates */
         bool several_ordered_streams;
+        unsigned unprompted; /* updates sent for running kernels since our own stream was last seen idle */
     } updates;
     struct {                   /* mirror/ */
         struct cg_range spare; /* zeroed device memory that is not in use yet */
@@ -93,6 +95,7 @@ struct cg_context {
     struct {                        /* findings/ */
         bool own_stream_is_blocked; /* we gave up waiting for it, and haven't seen it idle since */
         bool sweep_is_under_way;    /* on our own stream, and nothing waits for it */
+        size_t unfinished_streams;  /* destroyed ones that were left when we last queried them */
     } waits;
     struct { /* findings/ */
         uint32_t read, canaries_read;
@@ -108,6 +111,20 @@ static inline bool cg_context_works(const struct cg_context *context)
 static inline bool cg_stream_is_own(const struct cg_stream *stream)
 {
     return stream == stream->context->own;
+}
+
+/* Whether a call on the context of `legacy` covers the stream. The primary context covers its green ones. */
+static inline bool cg_stream_is_within(const struct cg_stream *stream, const struct cg_stream *legacy)
+{
+    return !cg_stream_is_own(stream) && (!legacy->green || stream->legacy == legacy);
+}
+
+static inline bool cg_context_may_run_kernels(const struct cg_context *context)
+{
+    CG_VECTOR_EACH (stream, &context->streams)
+        if ((*stream)->progress.last_kernel > (*stream)->progress.done)
+            return true;
+    return false;
 }
 
 static inline bool cg_context_is_busy(const struct cg_context *context)

@@ -29,7 +29,11 @@ struct cg_context_scope {
 struct cg_context_scope cg_context_enter(const struct cg_context *context);
 /* Only makes the context current, for a call that must succeed or fail as the program's own would. */
 struct cg_context_scope cg_context_enter_as_program(const struct cg_context *context);
+/* As cg_context_enter, for calls on this stream: the handle of a legacy stream depends on the current context. */
+struct cg_context_scope cg_stream_enter(const struct cg_stream *stream);
 void cg_context_leave(struct cg_context_scope *scope);
-/* Enters the context, and leaves it when the enclosing block is left. */
-#define CG_IN_CONTEXT(context) \
-    __attribute__((cleanup(cg_context_leave), unused)) struct cg_context_scope scope = cg_context_enter(context)
+
+/* These enter, and leave when the enclosing block is left. */
+#define CG_SCOPE __attribute__((cleanup(cg_context_leave), unused)) struct cg_context_scope scope
+#define CG_IN_CONTEXT(context) CG_SCOPE = cg_context_enter(context)
+#define CG_ON_STREAM(stream) CG_SCOPE = cg_stream_enter(stream)

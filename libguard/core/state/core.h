@@ -15,7 +15,6 @@ struct cg_core {
     cg_tick tick;      /* the latest one taken */
     cg_tick last_free; /* of a buffer that we allocated; lets repeated checks for freed memory be skipped */
     unsigned pauses;   /* findings are dropped while this isn't 0 */
-    bool tracks_order; /* order.c has little to do until the first stream-ordered allocation sets this */
     uint64_t buffers_guarded, buffers_unguarded, degraded_contexts;
     /* These change under the lock, and are also read without it. */
     _Atomic unsigned open_captures;

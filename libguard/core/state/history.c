@@ -2,11 +2,12 @@
 
 #include "libguard/core/state/core.h"
 
-/* More than a program can allocate and free between two readings of the records. */
+/* More than a program frees while a launch waits in its stream, unless that stream lags far behind. */
 #define HISTORY_LENGTH 32768U
 
 static struct cg_past_block history[HISTORY_LENGTH];
 static uint64_t added;
+static cg_tick forgotten_through;
 
 struct cg_past_block cg_block_as_past(const struct cg_block *block)
 {
@@ -32,6 +33,7 @@ struct cg_buffer cg_past_buffer(const struct cg_past_block *past)
 void cg_history_add(const struct cg_block *block)
 {
     struct cg_past_block *past = &history[added++ % HISTORY_LENGTH];
+    forgotten_through = cg_max(forgotten_through, past->died);
     *past = cg_block_as_past(block);
     if (!past->died)
         past->died = cg_next_tick();
@@ -51,4 +53,9 @@ struct cg_past_block *cg_history_holding(uint64_t address)
         if (address - past->start < past->size)
             break;
     return past;
+}
+
+bool cg_history_reaches_back_to(cg_tick tick)
+{
+    return forgotten_through < tick;
 }

@@ -1,4 +1,4 @@
-/* The most recent launches, so that a record or a fault that comes later can be traced to one. */
+/* The recent launches, and all that may still be running, so that a record or a fault can be traced to one. */
 #pragma once
 
 #include "libguard/core/state/context.h"
@@ -27,7 +27,9 @@ struct cg_graph_kernels {
 };
 
 struct cg_launch {
-    cg_tick tick; /* 0 for one that failed */
+    cg_tick tick;       /* 0 for one that failed */
+    cg_tick first_tick; /* the same, but for an entry that stands for several launches, of which `tick` is the last */
+    uint64_t number;    /* the stream's kernel_count with it */
     struct cg_stream *stream;
     struct cg_graph_kernels *graph; /* or NULL, and then `args` applies */
     bool leaves_marker;
@@ -37,17 +39,20 @@ struct cg_launch {
 
 /* The place for a new launch, whose `args` is left to the caller. It takes a reference to `graph`. */
 struct cg_launch *cg_launch_log_add(struct cg_stream *stream, struct cg_graph_kernels *graph);
+/* Whether it holds launches that are so old that their streams are worth querying. True only now and then. */
+bool cg_launch_log_wants_query(void);
 void cg_graph_kernels_release(struct cg_graph_kernels *kernels);
 
 /* Goes through the kernels launched in a context, newest first, those inside graphs too. */
 struct cg_launch_cursor {
     const struct cg_context *context;
+    bool with_forgotten; /* at the end, one entry stands for each kernel's unswept launches that have left the log */
     size_t age, node;
     const struct cg_launch *launch;
     const struct cg_kernel_args *args;
 };
 
-/* Start with only `context` set. */
+/* Start with only `context` and `with_forgotten` set. */
 bool cg_launch_log_next(struct cg_launch_cursor *cursor);
 
 static inline bool cg_launch_may_be_running(const struct cg_launch *launch)

@@ -50,19 +50,18 @@ static void follow_tail(struct cg_stream *stream, struct cg_stream *other)
 
 void cg_order_note_wait(struct cg_stream *stream)
 {
-    struct cg_context *context = stream->context;
-    if (stream != context->legacy)
+    if (stream != stream->legacy)
         return;
-    CG_VECTOR_EACH (other, &context->streams)
-        if ((*other)->blocking)
+    CG_VECTOR_EACH (other, &stream->context->streams)
+        if ((*other)->blocking && (*other)->legacy == stream)
             follow_tail(stream, *other);
 }
 
 void cg_order_note_work(struct cg_stream *stream)
 {
-    if (cg_core.tracks_order && stream->blocking)
-        follow_tail(stream, stream->context->legacy);
-    else if (cg_core.tracks_order)
+    if (stream->blocking)
+        follow_tail(stream, stream->legacy);
+    else
         cg_order_note_wait(stream);
     cg_stream_note_work(stream, CG_OTHER_WORK);
 }
@@ -86,7 +85,8 @@ void cg_order_note_opaque_wait(struct cg_stream *stream)
 
 const struct cg_event *cg_event_find(CUevent handle)
 {
-    return cg_map_get(&events, (uintptr_t)handle);
+    const struct cg_event *event = cg_map_get(&events, (uintptr_t)handle);
+    return event && event->context && !event->is_shared ? event : NULL;
 }
 
 void cg_event_forget(CUevent handle)
@@ -107,18 +107,48 @@ static struct cg_event *event_for(CUevent handle)
     return event;
 }
 
-void cg_order_note_record(CUevent handle, struct cg_stream *stream)
+static void add_tail(struct cg_event *event, struct cg_stream *stream)
+{
+    event->is_opaque |= stream->order.last_opaque_wait > stream->progress.done;
+    CG_VECTOR_EACH (earlier, &stream->order.follows)
+        event->is_opaque |= !add_mark(&event->follows, *earlier);
+}
+
+void cg_order_note_record(CUevent handle, struct cg_stream *stream, bool whole_context)
 {
     struct cg_event *event = event_for(handle);
     cg_order_note_work(stream);
+    /* Whoever waits for an event that we can't keep track of must not be blamed for an unordered free. */
+    if (!event || event->is_shared)
+        cg_order_note_signal(stream);
     if (!event)
         return;
     event->context = stream->context;
     event->mark = (struct cg_mark){stream, stream->progress.last_work};
-    event->is_opaque = stream->order.last_opaque_wait > stream->progress.done;
+    event->is_opaque = false;
     event->follows.count = 0;
-    CG_VECTOR_EACH (earlier, &stream->order.follows)
-        event->is_opaque |= !add_mark(&event->follows, *earlier);
+    add_tail(event, stream);
+    CG_VECTOR_EACH (other, &stream->context->streams) {
+        if (!whole_context)
+            break;
+        if (!cg_stream_is_within(*other, stream))
+            continue;
+        event->is_opaque |= !add_mark(&event->follows, (struct cg_mark){*other, (*other)->progress.last_work});
+        add_tail(event, *other);
+    }
+}
+
+void cg_order_note_shared_event(CUevent handle)
+{
+    struct cg_event *event = event_for(handle);
+    if (!event)
+        return;
+    event->is_shared = true;
+    if (!event->context)
+        return;
+    cg_order_note_signal_through(event->mark);
+    CG_VECTOR_EACH (earlier, &event->follows)
+        cg_order_note_signal_through(*earlier);
 }
 
 void cg_order_note_event_wait(CUevent handle, struct cg_stream *stream)
@@ -131,31 +161,59 @@ void cg_order_note_event_wait(CUevent handle, struct cg_stream *stream)
         cg_order_note_opaque_wait(stream);
 }
 
-void cg_order_note_use(uint64_t address, struct cg_use use)
+void cg_order_note_context_wait(CUevent handle, struct cg_stream *legacy)
 {
-    struct cg_block *block = cg_allocation_at(address);
-    if (!block || block->died || address - block->start >= block->size)
-        return;
-    /* A kernel that was given host-visible memory may set a flag there, which the host polls in place of a sync. */
-    if (block->kind == CG_BLOCK_PINNED || block->kind == CG_BLOCK_REGISTERED || block->kind == CG_BLOCK_MANAGED)
-        cg_order_note_signal(use.stream);
-    if (!cg_kind_is_ours(block->kind) || !block->stream || cg_stream_is_own(block->stream))
-        return;
-    CG_VECTOR_EACH (earlier, &block->order.uses) {
-        if (earlier->stream == use.stream || earlier->tick <= earlier->stream->progress.done) {
-            *earlier = use;
-            return;
-        }
-    }
-    (void)cg_vector_push(&block->order.uses, use);
+    CG_VECTOR_EACH (stream, &legacy->context->streams)
+        if (cg_stream_is_within(*stream, legacy) && !(*stream)->destroyed)
+            cg_order_note_event_wait(handle, *stream);
+    legacy->order.last_context_wait = cg_core.tick;
 }
 
-bool cg_order_follows_use(const struct cg_stream *stream, const struct cg_use *use)
+void cg_order_note_new_stream(struct cg_stream *stream)
 {
-    if (use->stream == stream || use->tick <= use->stream->progress.done)
+    stream->order.last_opaque_wait =
+        cg_max(stream->legacy->order.last_context_wait, stream->context->legacy->order.last_context_wait);
+}
+
+static bool note_use_of(struct cg_block *block, struct cg_use use)
+{
+    struct cg_use *unused = NULL;
+    CG_VECTOR_EACH (earlier, &block->order.uses) {
+        if (earlier->stream == use.stream && earlier->tick == use.tick && (earlier->certain || !use.certain))
+            return false;
+        if (earlier->stream == use.stream || (!unused && earlier->tick <= earlier->stream->progress.done))
+            unused = earlier;
+    }
+    if (unused)
+        *unused = use;
+    return unused || cg_vector_push(&block->order.uses, use);
+}
+
+bool cg_order_note_use(uint64_t address, struct cg_use use)
+{
+    struct cg_block *block = cg_allocation_at(address);
+    /* A copy to or from ordinary memory may block the host until the stream gets there. */
+    if (!block && !use.kernel)
+        cg_order_note_signal(use.stream);
+    if (!block || block->died || address - block->start >= block->size)
+        return !block && !use.kernel;
+    /* Work that is given host-visible memory may set a flag there, which the host polls in place of a sync. A kernel
+     * may also poll a flag there that the host sets. */
+    bool is_on_host = block->kind == CG_BLOCK_PINNED || block->kind == CG_BLOCK_REGISTERED || block->held.is_elsewhere;
+    bool signals = is_on_host || block->kind == CG_BLOCK_MANAGED;
+    if (signals)
+        cg_order_note_signal(use.stream);
+    if (is_on_host && use.kernel)
+        use.stream->order.last_host_wait = use.tick;
+    return (cg_kind_is_ours(block->kind) && !block->pool.framework_owned && note_use_of(block, use)) || signals;
+}
+
+bool cg_order_follows(const struct cg_stream *stream, struct cg_mark work)
+{
+    if (work.stream == stream || is_done(work))
         return true;
     CG_VECTOR_EACH (mark, &stream->order.follows)
-        if (mark->stream == use->stream && mark->tick >= use->tick)
+        if (mark->stream == work.stream && mark->tick >= work.tick)
             return true;
     return false;
 }

@@ -13,6 +13,7 @@ struct cg_event {
     struct cg_mark mark;
     cg_clock follows;
     bool is_opaque; /* it comes after a wait that we couldn't follow */
+    bool is_shared; /* another process may record it, or wait for it */
 };
 
 /* The program has queued work on the stream, or is about to wait for it. Either may wait for the legacy stream, or,
@@ -26,14 +27,19 @@ void cg_order_note_signal_through(struct cg_mark mark);
 /* The stream may wait for others in a way that we can't follow. */
 void cg_order_note_opaque_wait(struct cg_stream *stream);
 
-void cg_order_note_record(CUevent handle, struct cg_stream *stream);
+/* With `whole_context`, the stream is a legacy one, and the event covers every stream that is within it. */
+void cg_order_note_record(CUevent handle, struct cg_stream *stream, bool whole_context);
 void cg_order_note_event_wait(CUevent handle, struct cg_stream *stream);
-/* NULL if we didn't see its latest recording. */
+/* Every stream that is within `legacy` waits for the event, also those that we have yet to see. */
+void cg_order_note_context_wait(CUevent handle, struct cg_stream *legacy);
+void cg_order_note_new_stream(struct cg_stream *stream);
+void cg_order_note_shared_event(CUevent handle);
+/* NULL if we may not have seen its latest recording. */
 const struct cg_event *cg_event_find(CUevent handle);
 void cg_event_forget(CUevent handle);
 
-/* The work that `use` describes was given `address`. */
-void cg_order_note_use(uint64_t address, struct cg_use use);
-/* Whether the stream's next work is sure to start after the use has ended. */
-bool cg_order_follows_use(const struct cg_stream *stream, const struct cg_use *use);
+/* The work that `use` describes was given `address`. Returns false if noting that changed nothing. */
+bool cg_order_note_use(uint64_t address, struct cg_use use);
+/* Whether the stream's next work is sure to start after that work has ended. */
+bool cg_order_follows(const struct cg_stream *stream, struct cg_mark work);
 void cg_order_note_free(struct cg_block *block, bool may_be_in_use);

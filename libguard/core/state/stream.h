@@ -13,8 +13,10 @@ struct cg_range {
 struct cg_stream {
     struct cg_context *context;
     CUstream handle;
-    uint64_t thread; /* for a per-thread default stream, its thread's number; else 0 */
-    bool blocking;   /* it and the legacy default stream wait for each other */
+    struct cg_stream *legacy; /* the legacy default stream of its context, or of its green context, which has its own */
+    CUcontext green;          /* in a green context's legacy stream, that context */
+    uint64_t thread;          /* for a per-thread default stream, its thread's number; else 0 */
+    bool blocking;            /* it and `legacy` wait for each other */
     bool destroyed;
     bool has_pieces; /* a pool allocates objects in its order */
 
@@ -26,23 +28,29 @@ struct cg_stream {
         cg_tick done;                  /* the host has seen this much finish */
         cg_tick sweep_queued_through;  /* a sweep that runs after this much has been queued */
         cg_tick sweep_read_through;    /* and that sweep's records have been read */
+        uint64_t kernel_count;
     } progress;
     struct {              /* order.c */
         cg_clock follows; /* the work of other streams that must end before its next work starts */
         cg_tick follows_changed_at;
-        cg_tick last_signal;      /* it may have told others how far it has come, in a way that we can't follow */
-        cg_tick last_opaque_wait; /* it may have waited for others in such a way */
+        cg_tick last_signal;       /* it may have told others how far it has come, in a way that we can't follow */
+        cg_tick last_opaque_wait;  /* it may have waited for others in such a way */
+        cg_tick last_host_wait;    /* a kernel that may wait for the host, as it was given host memory */
+        cg_tick last_context_wait; /* in a legacy stream: its whole context was made to wait for an event */
     } order;
     struct {                              /* mirror/: changes that the device hasn't been sent yet */
         struct cg_list blocks;            /* whose canaries are to change */
         CG_VECTOR(struct cg_range) stale; /* where the bounds table differs from the registry */
         size_t owed_guards;               /* how many of the blocks wait for their guard zones */
         bool owes_check;                  /* a block's last check must run before the stream's next work reuses it */
-        uint64_t caught_up;               /* how many updates on our own stream it already waits for */
+        cg_tick changed_at;
+        uint64_t caught_up; /* how many updates on our own stream it already waits for */
     } backlog;
     struct {          /* mirror/ */
         int slot;     /* among the context's progress markers, or -1 */
         cg_tick owed; /* to write there before its next launch, or 0 */
+        cg_tick last_queued;
+        unsigned backed_up; /* launches since the host last saw every queued marker written */
     } marker;
     struct {           /* findings/ended_streams.c */
         CUevent event; /* ours; it completes when the stream's work up to `tick` has */

@@ -4,14 +4,19 @@
 
 CG_THREAD_LOCAL uint64_t cg_thread_number;
 
-static struct cg_map by_handle;
+static struct cg_map by_handle, by_green_context;
 static CG_VECTOR(struct cg_stream *) spare;
 
-struct cg_stream *cg_stream_find(const struct cg_context *context, CUstream handle)
+struct cg_stream *cg_stream_find(struct cg_stream *legacy, CUstream handle)
 {
     if (handle == CU_STREAM_PER_THREAD)
-        return cg_thread_number ? cg_map_get(&context->per_thread_streams, cg_thread_number) : NULL;
-    return !handle || handle == CU_STREAM_LEGACY ? context->legacy : cg_map_get(&by_handle, (uintptr_t)handle);
+        return cg_thread_number ? cg_map_get(&legacy->context->per_thread_streams, cg_thread_number) : NULL;
+    return !handle || handle == CU_STREAM_LEGACY ? legacy : cg_map_get(&by_handle, (uintptr_t)handle);
+}
+
+struct cg_stream *cg_green_legacy_stream(CUcontext handle)
+{
+    return handle && by_green_context.count ? cg_map_get(&by_green_context, (uintptr_t)handle) : NULL;
 }
 
 /* Blocks and marks that still point to the object from its earlier life find their work done. */
@@ -23,6 +28,8 @@ static void reset_progress(struct cg_stream *stream)
 static bool remember_handle(struct cg_stream *stream)
 {
     static uint64_t threads;
+    if (stream->green)
+        return cg_map_put(&by_green_context, (uintptr_t)stream->green, stream);
     if (!stream->handle || stream->handle == CU_STREAM_LEGACY)
         return true;
     if (stream->handle != CU_STREAM_PER_THREAD)
@@ -31,18 +38,30 @@ static bool remember_handle(struct cg_stream *stream)
     return cg_map_put(&stream->context->per_thread_streams, stream->thread, stream);
 }
 
-struct cg_stream *cg_stream_new(struct cg_context *context, CUstream handle, bool blocking)
+static struct cg_stream *add(struct cg_stream made)
 {
+    struct cg_context *context = made.context;
     if (!cg_vector_reserve(&context->streams, 1))
         return NULL;
     struct cg_stream *stream = spare.count ? spare.items[--spare.count] : malloc(sizeof *stream);
     if (!stream)
         return NULL;
-    *stream = (struct cg_stream){.context = context, .handle = handle, .blocking = blocking, .marker = {.slot = -1}};
+    *stream = made;
+    stream->legacy = made.legacy ? made.legacy : stream;
     reset_progress(stream);
     context->streams.items[context->streams.count++] = stream;
     stream->destroyed = !remember_handle(stream);
     return stream->destroyed ? NULL : stream;
+}
+
+struct cg_stream *cg_stream_new(struct cg_stream *legacy, CUstream handle, bool blocking)
+{
+    return add((struct cg_stream){legacy->context, handle, legacy, .blocking = blocking, .marker = {.slot = -1}});
+}
+
+struct cg_stream *cg_legacy_stream_new(struct cg_context *context, CUcontext green)
+{
+    return add((struct cg_stream){context, CU_STREAM_LEGACY, NULL, green, .marker = {.slot = -1}});
 }
 
 bool cg_stream_is_capturing(const struct cg_stream *stream)
@@ -64,7 +83,9 @@ void cg_stream_forget_handle(struct cg_stream *stream)
 {
     if (stream->destroyed)
         return;
-    if (stream->thread)
+    if (stream->green)
+        cg_map_remove(&by_green_context, (uintptr_t)stream->green);
+    else if (stream->thread)
         cg_map_remove(&stream->context->per_thread_streams, stream->thread);
     else
         cg_map_remove(&by_handle, (uintptr_t)stream->handle);
@@ -87,8 +108,10 @@ cg_tick cg_stream_note_work(struct cg_stream *stream, enum cg_work work)
     cg_tick tick = stream->progress.last_work = cg_next_tick();
     if (work == CG_OWN_WORK)
         stream->progress.last_update = tick;
-    if (work == CG_KERNEL_WORK)
+    if (work == CG_KERNEL_WORK) {
         stream->progress.last_kernel = stream->context->last_kernel = tick;
+        stream->progress.kernel_count++;
+    }
     return tick;
 }
 

@@ -8,10 +8,14 @@ static inline bool cg_is_default_stream(CUstream handle)
     return !handle || handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD;
 }
 
-/* NULL if it is new to us; cg_stream_of in mirror/setup.h then makes it. `context` is for the default streams. */
-struct cg_stream *cg_stream_find(const struct cg_context *context, CUstream handle);
-/* The handle of the context's own stream is NULL at first. Returns NULL when out of memory. */
-struct cg_stream *cg_stream_new(struct cg_context *context, CUstream handle, bool blocking);
+/* NULL if it is new to us; cg_stream_of in mirror/setup.h then makes it. `legacy` is for the default streams, and is
+ * that of the current context. */
+struct cg_stream *cg_stream_find(struct cg_stream *legacy, CUstream handle);
+/* The legacy stream of a green context. NULL for any other context. */
+struct cg_stream *cg_green_legacy_stream(CUcontext handle);
+/* These return NULL when out of memory. The handle of the context's own stream is NULL at first. */
+struct cg_stream *cg_stream_new(struct cg_stream *legacy, CUstream handle, bool blocking);
+struct cg_stream *cg_legacy_stream_new(struct cg_context *context, CUcontext green /* or NULL */);
 /* The driver may give the handle to a new stream from now on. */
 void cg_stream_forget_handle(struct cg_stream *stream);
 /* Keeps the object for reuse. The caller takes it out of its context's list. */
