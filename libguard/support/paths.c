@@ -1,5 +1,7 @@
 #include "libguard/support/paths.h"
 
+#include <glob.h>
+#include <stdlib.h>
 #include <string.h>
 
 void cg_path_join(struct cg_text *text, const char *folder, const char *path)
@@ -45,4 +47,28 @@ void cg_path_tidy(char *path)
         from += length;
     }
     *to = '\0';
+}
+
+const char *cg_path_home(struct cg_text *home, const char *path)
+{
+    if (*path != '~')
+        return path;
+    size_t length = strcspn(path, "/");
+    char *prefix = strndup(path, length);
+    glob_t found = {0};
+    bool is_known = prefix && glob(prefix, GLOB_TILDE_CHECK, NULL, &found) == 0 && found.gl_pathv[0][0] != '~';
+    if (is_known)
+        cg_text_add(home, found.gl_pathv[0]);
+    globfree(&found);
+    free(prefix);
+    if (is_known)
+        return path + length;
+    /* A name such as ~notes.txt is a file's. */
+    return length > 1 && !path[length] ? path : NULL;
+}
+
+bool cg_path_is_descriptor(const char *path)
+{
+    return strncmp(path, "/dev/fd/", strlen("/dev/fd/")) == 0 ||
+           strncmp(path, "/proc/self/fd/", strlen("/proc/self/fd/")) == 0;
 }

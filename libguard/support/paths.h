@@ -1,4 +1,4 @@
-/* Joins, shortens and tidies paths, as text. */
+/* Joins, shortens and tidies paths. */
 #pragma once
 
 #include "libguard/support/text.h"
@@ -10,3 +10,8 @@ const char *cg_path_below(const char *folder, const char *path);
 const char *cg_path_last_part(const char *path);
 /* Takes `.`, `x/..` and doubled or final slashes out of `path`, without asking the file system. */
 void cg_path_tidy(char *path);
+/* Appends the folder that a leading `~` or `~user` stands for, and returns the rest of `path`, which is all of it if
+ * it names no home. Returns NULL if that folder is unknown. */
+const char *cg_path_home(struct cg_text *home, const char *path);
+/* Whether `path` names one of the descriptors of whichever process opens it, as the shell's <(...) does. */
+bool cg_path_is_descriptor(const char *path);

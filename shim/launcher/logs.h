@@ -53,8 +53,10 @@ struct cg_logs {
     bool out_of_memory;
 };
 
-/* Merges one log. Returns false if the file can't be read or isn't a log at all, with the cause in `error`. */
-bool cg_logs_read(struct cg_logs *logs, const char *name, FILE *file, struct cg_text *error);
+enum cg_log_result { CG_LOG_READ, CG_LOG_UNREADABLE, CG_LOG_FOREIGN /* it isn't a log at all */ };
+
+/* Merges one log. Unless it was read, `error` has the cause. */
+enum cg_log_result cg_logs_read(struct cg_logs *logs, const char *name, FILE *file, struct cg_text *error);
 /* Call this after the last file. It notes the processes whose logs are incomplete, and drops suppressed findings. */
 void cg_logs_finish(struct cg_logs *logs);
 void cg_logs_free(struct cg_logs *logs);

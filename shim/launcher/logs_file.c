@@ -161,7 +161,7 @@ static const char *read_lines(struct reader *reader, FILE *file)
     return ferror(file) ? strerror(errno) : problem;
 }
 
-bool cg_logs_read(struct cg_logs *logs, const char *name, FILE *file, struct cg_text *error)
+enum cg_log_result cg_logs_read(struct cg_logs *logs, const char *name, FILE *file, struct cg_text *error)
 {
     /* json-c counts the innermost value as a level, even if it is a number or a string. */
     struct reader reader = {
@@ -174,13 +174,13 @@ bool cg_logs_read(struct cg_logs *logs, const char *name, FILE *file, struct cg_
     }
     if (problem) {
         cg_text_printf(error, "can't read %s: %s", name, problem);
-        return false;
+        return CG_LOG_UNREADABLE;
     }
     if (reader.bad_lines && !reader.records) {
         cg_text_printf(error, "%s is not a log as json_file writes it, with one JSON record a line (line %zu: %s)",
                        name, reader.first_bad_line, reader.first_problem);
-        return false;
+        return CG_LOG_FOREIGN;
     }
     flag_damage(&reader);
-    return true;
+    return CG_LOG_READ;
 }

@@ -3,8 +3,8 @@
 #include "shim/launcher/commands.h"
 #include "shim/launcher/report_formats.h"
 
-#include <dirent.h>
 #include <errno.h>
+#include <fts.h>
 #include <getopt.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -15,7 +15,7 @@
 static const char usage[] =
     "Usage: cudaguard report [flags] LOG...\n"
     "Merges the JSON logs of many processes into one list. A LOG is a file, - for the standard input,\n"
-    "or a folder, whose *.jsonl and *.json files are read.\n"
+    "or a folder, whose *.jsonl and *.json files are read, in its subfolders too.\n"
     "\n"
     "  --format=text|sarif|junit  what to write (default text)\n"
     "  -o, --output=FILE          where to write it (default the standard output)\n"
@@ -45,7 +45,7 @@ static const struct option flags[] = {
 
 struct job {
     cg_report_format *format;
-    const char *output, *root;
+    char *output, *root;
     bool allow_incomplete, help;
     struct cg_options options;
     struct cg_logs logs;
@@ -69,6 +69,21 @@ static bool choose_format(struct job *job, const char *name)
     return false;
 }
 
+/* A shell leaves the ~ in --flag=~/x, so it is expanded here. */
+static bool read_path(struct job *job, char **path, const char *given)
+{
+    struct cg_text whole = {0};
+    const char *rest = cg_path_home(&whole, given);
+    if (rest)
+        cg_text_add(&whole, rest);
+    else
+        cg_text_printf(&job->error, "the home folder in '%s' is unknown; write the whole path", given);
+    free(*path);
+    *path = rest && !whole.failed ? strdup(cg_text_string(&whole)) : NULL;
+    cg_text_free(&whole);
+    return *path;
+}
+
 static bool read_flags(struct job *job, int argc, char **argv)
 {
     struct cg_text settings = {0};
@@ -77,9 +92,9 @@ static bool read_flags(struct job *job, int argc, char **argv)
         if (flag == FORMAT)
             good = choose_format(job, optarg ? optarg : "");
         else if (flag == 'o')
-            job->output = optarg;
+            good = read_path(job, &job->output, optarg ? optarg : "");
         else if (flag == ROOT)
-            job->root = optarg;
+            good = read_path(job, &job->root, optarg ? optarg : "");
         else if (flag == ALLOW_INCOMPLETE)
             job->allow_incomplete = true;
         else if (flag == 'h')
@@ -104,44 +119,75 @@ static bool cannot(struct job *job, const char *verb, const char *path)
 }
 
 /* Shell patterns that overlap can name a file twice, so each file is known by its inode and read once. */
-static bool read_file(struct job *job, const char *path)
+static enum cg_log_result read_file(struct job *job, const char *path)
 {
     FILE *file = fopen(path, "re");
     struct stat status;
-    if (!file)
-        return cannot(job, "read", path);
+    if (!file) {
+        cannot(job, "read", path);
+        return CG_LOG_UNREADABLE;
+    }
     uint64_t key = fstat(fileno(file), &status) == 0 ? cg_key_with(status.st_dev, status.st_ino) : 0;
-    bool good = cg_map_get(&job->files_read, key) || cg_logs_read(&job->logs, path, file, &job->error);
-    cg_map_put(&job->files_read, key, job);
+    enum cg_log_result result =
+        cg_map_get(&job->files_read, key) ? CG_LOG_READ : cg_logs_read(&job->logs, path, file, &job->error);
+    if (result == CG_LOG_READ)
+        cg_map_put(&job->files_read, key, job);
     fclose(file);
-    return good;
+    return result;
 }
 
-static int is_named_like_a_log(const struct dirent *entry)
+static bool is_named_like_a_log(const char *name)
 {
-    const char *ending = strrchr(entry->d_name, '.');
-    return entry->d_name[0] != '.' && ending && (strcmp(ending, ".jsonl") == 0 || strcmp(ending, ".json") == 0);
+    const char *ending = strrchr(name, '.');
+    return ending && (strcmp(ending, ".jsonl") == 0 || strcmp(ending, ".json") == 0);
 }
 
-static bool read_folder(struct job *job, const char *folder)
+static int by_name(const FTSENT **a, const FTSENT **b)
 {
-    struct dirent **entries;
-    int count = scandir(folder, &entries, is_named_like_a_log, versionsort);
-    if (count < 0)
+    return strverscmp((*a)->fts_name, (*b)->fts_name);
+}
+
+/* Reads one entry of a folder if it is a log, and counts it. Returns false if the command must stop. */
+static bool read_entry(struct job *job, const FTSENT *entry, size_t *count)
+{
+    errno = entry->fts_errno;
+    if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR || entry->fts_info == FTS_NS)
+        return cannot(job, "read", entry->fts_path);
+    if (!is_named_like_a_log(entry->fts_name) || S_ISDIR(entry->fts_statp->st_mode))
+        return true;
+    if (entry->fts_info == FTS_DEFAULT) {
+        cg_text_printf(&job->error, "%s is a pipe or a device; name it by itself to have it read", entry->fts_path);
+        return false;
+    }
+    enum cg_log_result result = read_file(job, entry->fts_path);
+    *count += result == CG_LOG_READ;
+    /* Subfolders, such as those of a build, often hold other tools' JSON. */
+    if (result != CG_LOG_FOREIGN || entry->fts_level == 1)
+        return result == CG_LOG_READ;
+    cg_say("skipped: %s", cg_text_string(&job->error));
+    cg_text_free(&job->error);
+    return true;
+}
+
+static bool read_folder(struct job *job, char *folder)
+{
+    FTS *tree = fts_open((char *[]){folder, NULL}, FTS_LOGICAL, by_name);
+    if (!tree)
         return cannot(job, "read", folder);
-    bool good = count > 0;
-    if (!good)
+    bool good = true;
+    size_t count = 0;
+    for (FTSENT *entry; good && (entry = fts_read(tree));) {
+        if (entry->fts_level > 0 && entry->fts_name[0] == '.')
+            fts_set(tree, entry, FTS_SKIP);
+        else
+            good = read_entry(job, entry, &count);
+    }
+    good = good && (!errno || cannot(job, "read", folder));
+    fts_close(tree);
+    if (good && !count)
         cg_text_printf(&job->error, "%s holds no *.jsonl or *.json log; a process that never uses CUDA writes none",
                        folder);
-    for (int i = 0; i < count; i++) {
-        struct cg_text path = {0};
-        cg_path_join(&path, folder, entries[i]->d_name);
-        good = good && read_file(job, cg_text_string(&path));
-        cg_text_free(&path);
-        free(entries[i]);
-    }
-    free(entries);
-    return good;
+    return good && count;
 }
 
 static bool read_logs(struct job *job, char **paths)
@@ -155,11 +201,11 @@ static bool read_logs(struct job *job, char **paths)
     for (; good && *paths; paths++) {
         struct stat status;
         if (strcmp(*paths, "-") == 0)
-            good = cg_logs_read(&job->logs, "the standard input", stdin, &job->error);
+            good = cg_logs_read(&job->logs, "the standard input", stdin, &job->error) == CG_LOG_READ;
         else if (stat(*paths, &status) == 0 && S_ISDIR(status.st_mode))
             good = read_folder(job, *paths);
         else
-            good = read_file(job, *paths);
+            good = read_file(job, *paths) == CG_LOG_READ;
     }
     cg_logs_finish(&job->logs);
     return good && !job->logs.out_of_memory;
@@ -235,6 +281,8 @@ int cg_report_main(int argc, char **argv)
         status = exit_status(&job);
     else
         cg_say("%s", job.error.length ? job.error.data : "out of memory");
+    free(job.output);
+    free(job.root);
     cg_options_free(&job.options);
     cg_logs_free(&job.logs);
     cg_map_free(&job.files_read);

@@ -86,7 +86,8 @@ static void add_location(struct cg_text *json, struct result result, const char 
     }
 }
 
-/* Some viewers drop a result that has no file, so one without source lines is located in the binary. */
+/* GitHub rejects a whole report if one result has no file. So a result without source lines is located in the binary,
+ * and one without a stack in the program, or else in the log that it came from. */
 static void add_main_location(struct cg_text *json, struct result result)
 {
     const struct cg_details *details = &result.finding->details;
@@ -95,6 +96,9 @@ static void add_main_location(struct cg_text *json, struct result result)
     unsigned line;
     const char *file = cg_details_blamed_line(details, &line);
     const char *binary = details->library ? details->library : frame ? frame->module : NULL;
+    const struct cg_logged_process *process = result.finding->processes.items[0];
+    if (!binary)
+        binary = process->program ? process->program : process->log;
     cg_json_open(json, "locations", '[');
     cg_json_open(json, NULL, '{');
     add_location(json, result, file ? file : binary, file ? line : 0, function || !frame ? function : frame->function);
@@ -112,9 +116,11 @@ static void add_stack(struct cg_text *json, struct result result, const char *ti
     for (size_t i = 0; i < stack.count; i++) {
         cg_json_open(json, NULL, '{');
         cg_json_string(json, "module", stack.items[i].module);
-        cg_json_open(json, "location", '{');
-        add_location(json, result, stack.items[i].file, stack.items[i].line, stack.items[i].function);
-        cg_json_close(json, '}');
+        if (stack.items[i].file || stack.items[i].function) {
+            cg_json_open(json, "location", '{');
+            add_location(json, result, stack.items[i].file, stack.items[i].line, stack.items[i].function);
+            cg_json_close(json, '}');
+        }
         cg_json_close(json, '}');
     }
     cg_json_close(json, ']');

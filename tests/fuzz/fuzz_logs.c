@@ -23,7 +23,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     struct cg_logs logs = {0};
     struct cg_text error = {0};
-    if (cg_logs_read(&logs, "log", file, &error)) {
+    if (cg_logs_read(&logs, "log", file, &error) == CG_LOG_READ) {
         cg_logs_finish(&logs);
         write_each_form(&logs);
     }

@@ -1,6 +1,7 @@
 """`cudaguard report`, on logs written here."""
 
 import json
+import os
 import xml.etree.ElementTree as ET
 from collections.abc import Callable
 from pathlib import Path
@@ -111,6 +112,40 @@ def test_a_folder_is_read_and_no_file_twice(report: Report, tmp_path: Path) -> N
     run = report(".", **{f"{pid}.jsonl": lines(process(pid)) for pid in (100, 101)})
     assert run.status == 0
     assert "Merged from 2 processes." in run.stdout
+
+
+def test_subfolders_are_read_and_what_is_skipped_is_named(report: Report, tmp_path: Path) -> None:
+    for name, text in {
+        "logs/node.json/deep/1.jsonl": lines(process(100, OVER_READ)),
+        "logs/other/2.jsonl": lines(process(101)),
+        "logs/other/settings.json": '{\n"a": 1\n}\n',
+        "logs/.hidden/3.jsonl": lines(process(102)),
+    }.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    (tmp_path / "logs/other/loop").symlink_to("..")
+    (tmp_path / "logs/other/dangling").symlink_to("absent")
+    run = report("logs")
+    assert run.status == ERROR_STATUS
+    assert "Merged from 2 processes." in run.stdout
+    assert run.stderr.startswith("cudaguard: skipped: logs/other/settings.json is not a log")
+
+
+def test_a_fifo_in_a_folder_is_refused(report: Report, tmp_path: Path) -> None:
+    os.mkfifo(tmp_path / "live.jsonl")
+    run = report(".")
+    assert run.status == USAGE_STATUS
+    assert "./live.jsonl is a pipe or a device" in run.stderr
+
+
+def test_a_tilde_is_the_home_folder(standin: Runner, tmp_path: Path) -> None:
+    (tmp_path / "log").write_text(lines(process(100, OVER_READ)))
+    (tmp_path / "rules").write_text("kind=leak")
+    flags = ["--format=sarif", "--output=~/out", "--root=~", "--suppressions=~/rules"]
+    run = standin.bare(standin.build / "cudaguard", "report", *flags, "log", env={"HOME": str(tmp_path)})
+    assert run.status == ERROR_STATUS, run.stderr
+    (only,) = json.loads((tmp_path / "out").read_text())["runs"]
+    assert only["originalUriBaseIds"]["SRCROOT"]["uri"] == f"{tmp_path.as_uri()}/"
 
 
 @pytest.mark.parametrize(
@@ -281,6 +316,16 @@ def test_sarif(report: Report, tmp_path: Path) -> None:
     assert awkward["locations"][0]["logicalLocations"][0]["fullyQualifiedName"] == AWKWARD
     assert "{{0}}" in awkward["message"]["text"]
     assert len({result["partialFingerprints"]["cudaguard/v1"] for result in only["results"]}) == 3
+
+
+@pytest.mark.parametrize("stack", [[], [{"offset": "0x10"}]], ids=["no stack", "unknown frame"])
+@pytest.mark.parametrize(("first_record", "uri"), [(0, "build/saxpy"), (1, "log")], ids=["program", "no start"])
+def test_every_sarif_result_has_a_file(report: Report, stack: list[Record], first_record: int, uri: str) -> None:
+    fault = {"severity": "error", "kind": "fault", "detector": "device", "stack": stack}
+    run = report("--format=sarif", "--root=/ci", log=lines(process(100, fault)[first_record:]))
+    (result,) = json.loads(run.stdout)["runs"][0]["results"]
+    assert result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] == uri
+    assert '"location":{}' not in run.stdout
 
 
 def test_junit(report: Report) -> None:
