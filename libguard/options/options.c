@@ -2,6 +2,7 @@
 
 #include "libguard/options/kernel_names.h"
 #include "libguard/options/quoting.h"
+#include "libguard/support/paths.h"
 #include "libguard/support/spelling.h"
 
 #include <stdlib.h>
@@ -46,15 +47,28 @@ void cg_option_append(struct cg_text *settings, const char *name, const char *va
     cg_add_quoted(settings, value);
 }
 
+/* Returns the path that an option is set to, or NULL if it has none. */
+static const char *path_of(const struct cg_options *options, const struct cg_option *option)
+{
+    bool takes_path =
+        option->syntax == &cg_syntax_log || option->syntax == &cg_syntax_file || option->syntax == &cg_syntax_folder;
+    return takes_path ? *(char *const *)((const char *)options + option->offset) : NULL;
+}
+
+/* Appends a folder's name to the value of an option. A % is doubled where it would start a pattern. */
+static void add_folder(struct cg_text *value, const struct cg_option *option, const char *folder)
+{
+    for (; *folder; folder++)
+        cg_text_printf(value, "%c%s", *folder, option->syntax == &cg_syntax_log && *folder == '%' ? "%" : "");
+}
+
 static void anchor(const struct cg_option *option, const char *path, const char *folder, struct cg_text *settings)
 {
-    bool is_pattern = option->syntax == &cg_syntax_log;
     /* A path that starts with %q{VAR} is left alone, because the variable may hold an absolute path. */
-    if (!path || !*path || *path == '/' || (is_pattern && strncmp(path, "%q", 2) == 0))
+    if (!path || !*path || *path == '/' || (option->syntax == &cg_syntax_log && strncmp(path, "%q", 2) == 0))
         return;
     struct cg_text whole = {0};
-    for (; *folder; folder++)
-        cg_text_printf(&whole, "%c%s", *folder, is_pattern && *folder == '%' ? "%" : "");
+    add_folder(&whole, option, folder);
     cg_text_printf(&whole, "/%s", path);
     cg_option_append(settings, option->name, cg_text_string(&whole));
     settings->failed |= whole.failed;
@@ -63,11 +77,31 @@ static void anchor(const struct cg_option *option, const char *path, const char 
 
 void cg_options_anchor(const struct cg_options *options, const char *folder, struct cg_text *settings)
 {
-    for (const struct cg_option *option = cg_option_table; option < cg_option_table + CG_OPTION_COUNT; option++) {
-        if (option->syntax == &cg_syntax_log || option->syntax == &cg_syntax_file ||
-            option->syntax == &cg_syntax_folder)
-            anchor(option, *(char *const *)((const char *)options + option->offset), folder, settings);
+    for (size_t i = 0; i < CG_OPTION_COUNT; i++) {
+        if (options->expanded[i])
+            cg_option_append(settings, cg_option_table[i].name, options->expanded[i]);
+        anchor(&cg_option_table[i], path_of(options, &cg_option_table[i]), folder, settings);
     }
+}
+
+/* A shell leaves the ~ in --flag=~/x and in a quoted variable, so it is expanded here. */
+static bool expand_home(struct cg_options *options, const struct cg_option *option, struct cg_text *error)
+{
+    const char *path = path_of(options, option);
+    if (!path || *path != '~')
+        return true;
+    struct cg_text home = {0}, whole = {0};
+    const char *rest = cg_path_home(&home, path);
+    add_folder(&whole, option, cg_text_string(&home));
+    cg_text_add(&whole, rest ? rest : "");
+    bool good = rest && !home.failed && !whole.failed;
+    if (!rest)
+        cg_text_printf(error, "%s is '%s', but that home folder is unknown; write the whole path", option->name, path);
+    else if (!good)
+        cg_text_printf(error, "out of memory while reading %s", option->name);
+    *(char **)((char *)options + option->offset) = options->expanded[option - cg_option_table] = whole.data;
+    cg_text_free(&home);
+    return good;
 }
 
 static size_t without_trailing_blanks(const char *text, size_t length)
@@ -172,20 +206,22 @@ bool cg_options_parse(struct cg_options *options, const char *settings, struct c
 {
     set_defaults(options);
     const char *at = settings ? settings : "";
-    for (bool follows_another = false; at; follows_another = true) {
-        at += strspn(at, BLANKS SEPARATORS);
-        if (!*at)
-            return true;
+    for (bool follows_another = false; at && *(at += strspn(at, BLANKS SEPARATORS)); follows_another = true)
         at = read_setting(options, at, follows_another, error);
-    }
-    cg_options_free(options);
-    return false;
+    bool good = at;
+    for (size_t i = 0; good && i < CG_OPTION_COUNT; i++)
+        good = expand_home(options, &cg_option_table[i], error);
+    if (!good)
+        cg_options_free(options);
+    return good;
 }
 
 void cg_options_free(struct cg_options *options)
 {
-    for (size_t i = 0; i < CG_OPTION_COUNT; i++)
+    for (size_t i = 0; i < CG_OPTION_COUNT; i++) {
         free(options->given[i]);
+        free(options->expanded[i]);
+    }
     set_defaults(options);
 }
 

@@ -25,7 +25,9 @@ struct cg_options { /* NOLINT(clang-analyzer-optin.performance.Padding): the ord
 #define CG_OPTION(type, name, ...) type name;
 #include "libguard/options/options.def"
 #undef CG_OPTION
-    char *given[CG_OPTION_COUNT]; /* each value as it was last set, or NULL; these own the strings above */
+    /* These two own the strings above. */
+    char *given[CG_OPTION_COUNT];    /* each value as it was last set, or NULL */
+    char *expanded[CG_OPTION_COUNT]; /* a path that was given with a leading ~, or NULL */
 };
 
 /* Sets the defaults, and then applies `settings`, which may be NULL. On failure `error` says what is wrong and what is
@@ -43,5 +45,6 @@ const struct cg_option *cg_option_find(const char *name, size_t length);
 const struct cg_option *cg_option_nearest(const char *name, size_t length);
 /* Appends `name=value` to `settings`, after a colon if need be, quoted so that it is read back as it is. */
 void cg_option_append(struct cg_text *settings, const char *name, const char *value);
-/* Appends each relative path in `options` as one from `folder`, so that a child in another folder finds the file. */
+/* Appends each path in `options` that starts at `folder` or at ~ as an absolute one, so that a child with another
+ * folder or home finds the same file. */
 void cg_options_anchor(const struct cg_options *options, const char *folder, struct cg_text *settings);

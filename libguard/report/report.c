@@ -52,7 +52,8 @@ bool cg_report_configure(const struct cg_options *options, struct cg_text *error
     report.options = report.messages.options = options;
     cg_output_configure(options);
     cg_suppressions_free(&report.suppressions);
-    bool good = !options->suppressions || cg_suppressions_load(&report.suppressions, options->suppressions, error);
+    bool good =
+        !options->suppressions || cg_suppressions_load_for_run(&report.suppressions, options->suppressions, error);
     leave(saved);
     return good;
 }

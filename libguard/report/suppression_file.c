@@ -3,13 +3,18 @@
 #include "libguard/report/suppressions.h"
 #include "libguard/support/file.h"
 #include "libguard/support/glob.h"
+#include "libguard/support/paths.h"
 #include "libguard/support/spelling.h"
 #include "libguard/support/utf8.h"
 
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #define NO_BREAK_SPACE "\xC2\xA0"
+
+/* Linux refuses to start a program with a variable of over 128 KiB. */
+enum { LARGEST_HANDED_ON = 120 << 10 };
 
 /* Returns the length of the blank at `at`, or 0. Joined files can have a byte order mark before any line, and text that
  * was pasted from a web page can have no-break spaces, so both count as blanks. */
@@ -164,16 +169,62 @@ bool cg_suppressions_parse(struct cg_suppressions *suppressions, const char *nam
     return good;
 }
 
+static bool read_file(const char *path, struct cg_text *content, struct cg_text *error)
+{
+    int failure = cg_read_file(path, CG_SUPPRESSIONS_LARGEST_FILE, content);
+    if (failure)
+        cg_text_printf(error, "can't read the suppressions in %s: %s", path,
+                       failure == EFBIG       ? "the file is larger than 16 MiB"
+                       : failure == ETIMEDOUT ? "it is a FIFO that nothing writes to"
+                                              : strerror(failure));
+    return !failure;
+}
+
 bool cg_suppressions_load(struct cg_suppressions *suppressions, const char *path, struct cg_text *error)
 {
     *suppressions = (struct cg_suppressions){0};
     struct cg_text content = {0};
-    int failure = cg_read_file(path, CG_SUPPRESSIONS_LARGEST_FILE, &content);
-    if (failure)
-        cg_text_printf(error, "can't read the suppressions in %s: %s", path,
-                       failure == EFBIG ? "the file is larger than 16 MiB" : strerror(failure));
-    bool good = !failure && cg_suppressions_parse(suppressions, path, cg_text_string(&content), content.length, error);
+    bool good = read_file(path, &content, error) &&
+                cg_suppressions_parse(suppressions, path, cg_text_string(&content), content.length, error);
     cg_text_free(&content);
+    return good;
+}
+
+static bool children_can_read(const char *path)
+{
+    struct stat status;
+    return !cg_path_is_descriptor(path) && strcmp(path, "/dev/stdin") != 0 && stat(path, &status) == 0 &&
+           S_ISREG(status.st_mode);
+}
+
+static bool hand_on(const struct cg_text *variable, const char *path, struct cg_text *error)
+{
+    bool fits = variable->length <= LARGEST_HANDED_ON;
+    if (fits && !variable->failed && setenv(CG_PIPED_RULES_VARIABLE, variable->data, 1) == 0)
+        return true;
+    cg_text_printf(error, "can't hand the suppressions in %s on to child processes: %s", path,
+                   fits ? "out of memory" : "a pipe may bring 120 KiB at most; put them in a file");
+    return false;
+}
+
+bool cg_suppressions_load_for_run(struct cg_suppressions *suppressions, const char *path, struct cg_text *error)
+{
+    const char *handed = secure_getenv(CG_PIPED_RULES_VARIABLE);
+    size_t start = strlen(path) + 1;
+    if (handed && strncmp(handed, path, start - 1) == 0 && handed[start - 1] == '\n')
+        return cg_suppressions_parse(suppressions, path, handed + start, strlen(handed + start), error);
+    if (children_can_read(path))
+        return cg_suppressions_load(suppressions, path, error);
+
+    *suppressions = (struct cg_suppressions){0};
+    struct cg_text variable = {0};
+    cg_text_printf(&variable, "%s\n", path);
+    bool good = read_file(path, &variable, error) && !variable.failed &&
+                cg_suppressions_parse(suppressions, path, variable.data + start, variable.length - start, error) &&
+                hand_on(&variable, path, error);
+    if (!good)
+        cg_suppressions_free(suppressions);
+    cg_text_free(&variable);
     return good;
 }
 

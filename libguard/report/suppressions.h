@@ -9,6 +9,8 @@
 
 #define CG_SUPPRESSIONS_LARGEST_FILE (16 << 20)
 #define CG_SUPPRESSION_FIELDS 6
+/* Holds the path of a pipe, a newline, and the rules that came through it. */
+#define CG_PIPED_RULES_VARIABLE "CUDAGUARD_PIPED_SUPPRESSIONS"
 
 struct cg_suppression {
     char *globs[CG_SUPPRESSION_FIELDS]; /* NULL for a field that the rule doesn't name */
@@ -24,6 +26,8 @@ struct cg_suppressions {
 bool cg_suppressions_load(struct cg_suppressions *suppressions, const char *path, struct cg_text *error);
 bool cg_suppressions_parse(struct cg_suppressions *suppressions, const char *name, const char *bytes, size_t length,
                            struct cg_text *error);
+/* A pipe can be read only once, so this one leaves its rules in the environment, where child processes find them. */
+bool cg_suppressions_load_for_run(struct cg_suppressions *suppressions, const char *path, struct cg_text *error);
 void cg_suppressions_free(struct cg_suppressions *suppressions);
 
 bool cg_suppression_matches(const struct cg_suppression *rule, const struct cg_details *details);

@@ -1,7 +1,10 @@
 #include "shim/launcher/arguments.h"
 
+#include "libguard/report/suppressions.h"
+#include "libguard/support/paths.h"
 #include "shim/launcher/commands.h"
 #include "shim/launcher/manual.h"
+#include "shim/launcher/places.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -62,6 +65,9 @@ static char **read_flag(struct cg_text *settings, char **words)
         cg_say("%s needs a value: %s", word, option->syntax->accepted);
         return NULL;
     }
+    /* Rules from an outer run's pipe must not pass for those of a new pipe with the same name. */
+    if (option == &cg_option_table[CG_OPTION_INDEX_suppressions])
+        unsetenv(CG_PIPED_RULES_VARIABLE);
     cg_option_append(settings, option->name, value);
     return words;
 }
@@ -75,6 +81,15 @@ static bool parse(struct cg_options *options, const char *settings, const char *
         cg_say("%s%s", origin, cg_text_string(&error));
     cg_text_free(&error);
     return parsed;
+}
+
+/* A child may close a descriptor such as that of >(...), or use its number for a file of its own. */
+static void pin_descriptor(struct cg_text *settings, const char *option, const char *path)
+{
+    char *pinned = path && cg_path_is_descriptor(path) ? cg_descriptor_path(cg_path_last_part(path)) : NULL;
+    if (pinned)
+        cg_option_append(settings, option, pinned);
+    free(pinned);
 }
 
 static bool settle_options(struct cg_arguments *arguments, const struct cg_text *flags)
@@ -93,9 +108,11 @@ static bool settle_options(struct cg_arguments *arguments, const struct cg_text 
     if (folder)
         cg_options_anchor(options, folder, settings);
     free(folder);
+    pin_descriptor(settings, "log_file", options->log_file);
+    pin_descriptor(settings, "json_file", options->json_file);
     if (settings->failed || flags->failed)
         cg_say("out of memory");
-    return !settings->failed && !flags->failed;
+    return !settings->failed && !flags->failed && parse(options, cg_text_string(settings), "");
 }
 
 static bool read_words(struct cg_arguments *arguments, char **words, struct cg_text *flags)

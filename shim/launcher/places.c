@@ -88,14 +88,20 @@ static char *private_folder(void)
     return NULL;
 }
 
-/* Returns a path by which other processes can open our descriptor, for as long as the launcher runs. */
-static char *name_in_proc(int descriptor)
+char *cg_descriptor_path(const char *number)
 {
     /* getpid() would be wrong in a PID namespace that still has its parent's /proc. */
     char *self = realpath("/proc/self", NULL);
-    char *path = self ? path_of("%s/fd/%d", self, descriptor) : NULL;
+    char *path = self ? path_of("%s/fd/%s", self, number) : NULL;
     free(self);
     return path;
+}
+
+static char *name_in_proc(int descriptor)
+{
+    char number[16];
+    snprintf(number, sizeof number, "%d", descriptor);
+    return cg_descriptor_path(number);
 }
 
 /* Moves a descriptor above 2. If the launcher started with stderr closed, its messages would land in that file. */

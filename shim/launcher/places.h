@@ -15,6 +15,9 @@ char *cg_library_folder(void);
 /* Returns a name for `folder` that LD_PRELOAD and PYTHONPATH can hold. On failure, says why and returns NULL. */
 char *cg_listable_name(const char *folder);
 
+/* Returns a path by which other processes can open one of our descriptors while the launcher runs, or NULL. */
+char *cg_descriptor_path(const char *number);
+
 /* A file that any descendant can append to by its path, whatever it has closed and wherever it runs. */
 struct cg_shared_file {
     int descriptor;

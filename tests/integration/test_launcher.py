@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -54,6 +55,7 @@ def test_words_after_the_program_are_its_own(standin: Runner) -> None:
         (["--json-file"], "--json-file needs a value"),
         (["--json-file", "--poison", "true"], "--json-file needs a value"),
         (["--suppressions=absent.supp", "true"], "absent.supp"),
+        (["--cache-dir=~nobody_here/x", "true"], "cache_dir is '~nobody_here/x', but that home folder is unknown"),
         (["doctor", "--thorough"], "doctor doesn't take '--thorough'"),
     ],
 )
@@ -196,6 +198,76 @@ def test_relative_paths_hold_for_a_child_that_moves(standin: Runner) -> None:
     assert cudaguard(Runner(standin.build, start, standin.env), *flags, *command).status == ERROR_STATUS
     assert "out-of-bounds" in (start / "run.log").read_text()
     assert len(list(start.glob("run.[0-9]*.jsonl"))) == 1
+
+
+@pytest.mark.parametrize("form", ["flags", "variable"])
+def test_a_tilde_is_the_home_folder_in_every_path(standin: Runner, form: str) -> None:
+    home = standin.folder / "100%p [home]"
+    home.mkdir()
+    (home / "rules").write_text("kind=leak")
+    settings = ["cache_dir=~/cache", "log_file=~/log", "json_file=~/%p.jsonl", "suppressions=~/rules"]
+    if form == "flags":
+        command = ["env", "--unset=HOME", standin.program("endings"), "overrun"]
+        run = cudaguard(standin, *(f"--{setting}" for setting in settings), *command, HOME=str(home))
+    else:
+        run = standin.guarded("endings", "overrun", options=":".join(settings), env={"HOME": str(home)})
+    assert (run.status, run.stderr) == (ERROR_STATUS, "")
+    assert "Unused suppression" in (home / "log").read_text()
+    assert (home / "cache").is_dir()
+    assert len(list(home.glob("[0-9]*.jsonl"))) == 1
+    assert not (standin.folder / "~").exists()
+
+
+def test_a_tilde_may_name_a_user_or_start_a_files_name(standin: Runner) -> None:
+    run = cudaguard(standin, "--cache-dir=~root/x", "--log-file=~notes.txt", "printenv", "CUDAGUARD_OPTIONS")
+    assert run.stdout.endswith(f":log_file={standin.folder}/~notes.txt:cache_dir={Path('~root/x').expanduser()}\n")
+
+
+def twice_from_python(runner: Runner, scenario: str) -> list[str]:
+    """A command whose two children run the scenario. They inherit no descriptor above 2."""
+    script = "import subprocess, sys; sys.exit(max(subprocess.call(sys.argv[1:]) for _ in range(2)))"
+    return [sys.executable, "-c", script, runner.program("endings"), scenario]
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        'cudaguard --suppressions=<(cat rules) "$@"',
+        'cat rules | cudaguard --suppressions=/dev/stdin "$@"',
+        'cudaguard --suppressions=/dev/fd/5 "$@" 5<rules',
+        'mkfifo fifo; cat rules >fifo & cudaguard --suppressions=fifo "$@"',
+        'cudaguard --suppressions=<(echo kind=leak) bash -c \'cudaguard --suppressions=<(cat rules) "$@"\' - "$@"',
+        'CUDAGUARD_OPTIONS=suppressions=/dev/fd/5 LD_PRELOAD="$LIBRARY" "$@" 5< <(cat rules)',
+        'CUDAGUARD_OPTIONS=suppressions=/dev/fd/5 LD_PRELOAD="$LIBRARY" bash -c \'"$@"; exit\' - "$@" 5< <(cat rules)',
+    ],
+    ids=["substitution", "stdin", "descriptor", "fifo", "nested", "preload", "preloaded shell"],
+)
+def test_rules_from_a_pipe_reach_every_process(standin: Runner, script: str) -> None:
+    (standin.folder / "rules").write_text("# mine\nkernel=store_words\n")
+    env = {"PATH": f"{standin.build}:{os.environ['PATH']}", "LIBRARY": str(standin.library)}
+    run = standin.bare("bash", "-c", script, "-", *twice_from_python(standin, "overrun"), env=env)
+    assert (run.status, run.stderr.count("0 errors, 1 suppressed.")) == (0, 2), run.stderr
+
+
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [
+        ('mkfifo fifo; "$0" --suppressions=fifo true', "fifo: it is a FIFO that nothing writes to"),
+        ('"$0" --suppressions=<(yes kind=leak | head -n 20000) true', "120 KiB at most; put them in a file"),
+        ('"$0" --suppressions=<(echo; echo kernal=f) true', ":2: 'kernal' is not a field"),
+    ],
+    ids=["no writer", "too long", "bad rule"],
+)
+def test_a_pipe_whose_rules_cannot_be_used_stops_the_run(standin: Runner, script: str, message: str) -> None:
+    run = standin.bare("bash", "-c", script, standin.build / "cudaguard")
+    assert run.status == USAGE_STATUS
+    assert message in run.stderr
+
+
+def test_a_log_that_is_a_descriptor_serves_every_process(standin: Runner) -> None:
+    script = '"$0" --json-file=/dev/fd/5 "$@" 5>&1'
+    run = standin.bare("sh", "-c", script, standin.build / "cudaguard", *twice_from_python(standin, "overrun"))
+    assert (run.status, run.stdout.count('{"type":"finding"')) == (ERROR_STATUS, 2), run.stderr
 
 
 @pytest.mark.parametrize("env", [{}, NO_TEMPORARY_FOLDER], ids=["tmp", "no-tmp"])
