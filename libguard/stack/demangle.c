@@ -1,50 +1,34 @@
 #include "libguard/stack/demangle.h"
 
+#include "libguard/support/spare_stack.h"
 #include "libguard/support/text.h"
 
 #include <demangle.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <ucontext.h>
 
 /* libiberty's demangler recurses and keeps everything on the stack, which could overflow a thread of the program's, so
  * it runs on a stack that we map to fit the name. A short name can expand enormously, so the result is limited too. */
 enum { LONGEST_NAME = 16 << 10, LONGEST_RESULT = 1 << 20 };
 
-/* The state of one call. It lies at the low end of the mapped stack. */
 struct job {
     const char *name;
     struct cg_text result;
-    volatile bool started, done;
-    ucontext_t caller, worker;
+    bool is_valid;
 };
-
-static CG_THREAD_LOCAL struct job *current_job;
 
 static void collect(const char *part, size_t length, void *data)
 {
     struct job *job = data;
     cg_text_append(&job->result, part, length);
     if (job->result.failed || job->result.length > LONGEST_RESULT)
-        setcontext(&job->caller);
+        cg_spare_stack_give_up();
 }
 
-static void work(void)
+static void work(void *data)
 {
-    struct job *job = current_job;
-    job->done = cplus_demangle_v3_callback(job->name, DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT, collect, job);
-}
-
-/* Switches to the job's stack and back. swapcontext would do that, but makes AddressSanitizer print a warning. */
-static void run_current_job(size_t size)
-{
-    if (getcontext(&current_job->worker) != 0 || getcontext(&current_job->caller) != 0 || current_job->started)
-        return;
-    current_job->started = true;
-    current_job->worker.uc_stack = (stack_t){.ss_sp = current_job + 1, .ss_size = size - sizeof *current_job};
-    current_job->worker.uc_link = &current_job->caller;
-    makecontext(&current_job->worker, work, 0);
-    setcontext(&current_job->worker);
+    struct job *job = data;
+    job->is_valid =
+        cplus_demangle_v3_callback(job->name, DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT, collect, job);
 }
 
 char *cg_demangle(const char *name)
@@ -54,16 +38,8 @@ char *cg_demangle(const char *name)
         return NULL;
     /* The demangler's table of templates can grow with the square of the length. Few of these pages are touched. */
     size_t size = (1 << 20) + 1024 * length + 2 * length * length;
-    struct job *job =
-        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
-    if (job == MAP_FAILED)
-        return NULL;
-    job->name = name;
-    current_job = job;
-    run_current_job(size);
-    if (!job->done)
-        cg_text_free(&job->result);
-    char *result = job->result.data;
-    munmap(job, size);
-    return result;
+    struct job job = {.name = name};
+    if (!cg_call_on_spare_stack(size, work, &job) || !job.is_valid)
+        cg_text_free(&job.result);
+    return job.result.data;
 }

@@ -4,6 +4,7 @@
 #include "libguard/stack/object_file.h"
 #include "libguard/stack/user_frames.h"
 #include "libguard/support/loader.h"
+#include "libguard/support/spare_stack.h"
 #include "libguard/support/vector.h"
 
 #include <backtrace.h>
@@ -11,10 +12,13 @@
 
 /* libbacktrace can't free a state, and each one maps the debug information of every library. */
 enum { MAX_STATES = 32 };
+/* libbacktrace recurses over the debug information, and has tables for decompression on its stack. */
+enum { STACK_FOR_LINES = 8 << 20 };
 
 struct lookup {
     CG_VECTOR(struct cg_frame) frames;
     struct cg_frame blank;
+    uintptr_t call;
 };
 
 static void ignore_error(void *data, const char *message, int number)
@@ -59,6 +63,14 @@ static int add_frame(void *data, uintptr_t address, const char *file, int line, 
     return 0;
 }
 
+static void look_up_lines(void *data)
+{
+    struct lookup *lookup = data;
+    struct backtrace_state *state = current_state();
+    if (state)
+        backtrace_pcinfo(state, lookup->call, add_frame, ignore_error, lookup);
+}
+
 char *cg_find_symbol(const struct cg_object *object, uintptr_t address)
 {
     struct cg_object_file file;
@@ -74,16 +86,13 @@ struct cg_frames cg_symbolise(const struct cg_object *object, uintptr_t return_a
 {
     uintptr_t call = return_address - 1;
     struct lookup lookup = {
-        .blank = {.module = object ? object->path : NULL, .offset = call - (object ? object->bias : 0)}};
+        .blank = {.module = object ? object->path : NULL, .offset = call - (object ? object->bias : 0)}, .call = call};
     struct cg_object_file file;
     bool opened = object && cg_object_file_open(&file, object);
 
     /* Making a libbacktrace state takes seconds in a large process, so it is done only for the user's own lines. */
-    if (opened && object->loaded && !cg_is_runtime_module(object->path) && cg_object_file_has_lines(&file)) {
-        struct backtrace_state *state = current_state();
-        if (state)
-            backtrace_pcinfo(state, call, add_frame, ignore_error, &lookup);
-    }
+    if (opened && object->loaded && !cg_is_runtime_module(object->path) && cg_object_file_has_lines(&file))
+        cg_call_on_spare_stack(STACK_FOR_LINES, look_up_lines, &lookup);
     if (!lookup.frames.count)
         add_frame(&lookup, call, NULL, 0, NULL);
     if (opened) {
