@@ -38,6 +38,13 @@ void cg_options_free(struct cg_options *options);
 /* Whether kernel_name and kernel_name_exclude let the kernel have access checks. `demangled` may be NULL. */
 bool cg_options_want_kernel(const struct cg_options *options, const char *mangled, const char *demangled);
 
+/* Whether the run must launch a kernel that kernel_name selects. Otherwise a misspelt name would pass require=access.
+ */
+static inline bool cg_options_require_match(const struct cg_options *options)
+{
+    return options->kernel_name && options->require & CG_REQUIRE_ACCESS;
+}
+
 extern const struct cg_option cg_option_table[CG_OPTION_COUNT];
 
 /* Both take '-' for '_'. For an unknown name the first returns NULL, and the second the most similar option. */

@@ -156,10 +156,16 @@ void cg_coverage_json(struct cg_text *json, const struct cg_coverage *coverage)
     cg_json_close(json, ']');
 }
 
+uint64_t cg_coverage_selected(const struct cg_coverage *coverage)
+{
+    uint64_t excluded = 0;
+    for (size_t i = 0; i < coverage->unchecked_count; i++)
+        excluded += coverage->unchecked[i].excluded ? coverage->unchecked[i].launches : 0;
+    return coverage->launches - cg_min(excluded, coverage->launches);
+}
+
 uint64_t cg_coverage_shortfall(const struct cg_coverage *coverage)
 {
-    uint64_t excused = coverage->launches_checked;
-    for (size_t i = 0; i < coverage->unchecked_count; i++)
-        excused += coverage->unchecked[i].excluded ? coverage->unchecked[i].launches : 0;
-    return coverage->launches - cg_min(excused, coverage->launches);
+    uint64_t selected = cg_coverage_selected(coverage);
+    return selected - cg_min(coverage->launches_checked, selected);
 }

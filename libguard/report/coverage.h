@@ -11,5 +11,7 @@ void cg_add_totals(struct cg_text *text, const struct cg_style *style, const str
 void cg_add_coverage_gaps(struct cg_text *text, const struct cg_style *style, const struct cg_coverage *coverage);
 /* Appends members to an open JSON object. */
 void cg_coverage_json(struct cg_text *json, const struct cg_coverage *coverage);
+/* The launches that kernel_name and kernel_name_exclude didn't leave out. */
+uint64_t cg_coverage_selected(const struct cg_coverage *coverage);
 /* The launches that require=access objects to. */
 uint64_t cg_coverage_shortfall(const struct cg_coverage *coverage);

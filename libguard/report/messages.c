@@ -35,7 +35,9 @@ static void add_command(struct cg_text *json)
 void cg_messages_start(const struct cg_messages *messages)
 {
     cg_output_start();
-    cg_output_status(CG_STATUS_CUDA);
+    cg_status_tell(CG_STATUS_CUDA);
+    if (cg_options_require_match(messages->options))
+        cg_status_tell(CG_STATUS_SEEKS);
     struct cg_text json = {0};
     if (!cg_output_begin_json_line(&json, "start"))
         return;
@@ -85,7 +87,7 @@ bool cg_messages_finding(struct cg_messages *messages, const struct cg_details *
 {
     if (!details->warning && !messages->told_launcher) {
         messages->told_launcher = true;
-        cg_output_status(CG_STATUS_ERROR);
+        cg_status_tell(CG_STATUS_ERROR);
     }
     log_finding(details, id);
     uint64_t *printed = details->warning ? &messages->printed_warnings : &messages->printed_errors;
@@ -172,6 +174,8 @@ static void log_summary(const struct cg_messages *messages, const struct cg_summ
         cg_json_number(&json, "required_but_unchecked", summary->required_but_unchecked);
     if (summary->required_but_degraded)
         cg_json_number(&json, "required_but_degraded", summary->required_but_degraded);
+    if (cg_options_require_match(messages->options))
+        cg_json_bool(&json, "kernel_name_matched", cg_coverage_selected(summary->coverage));
     if (messages->options->suppressions)
         add_unused_rules_json(&json, summary->suppressions);
     snprintf(essentials + length, sizeof essentials - (size_t)length,
@@ -216,6 +220,16 @@ static void add_repeats(struct cg_text *text, const struct cg_style *style, cons
     }
 }
 
+static void add_no_match(struct cg_text *text, const struct cg_style *style, const char *globs, bool fails)
+{
+    if (fails)
+        cg_add_prefix(text, style);
+    cg_text_add(text, fails ? "the run fails require=access: no" : "  No");
+    cg_text_add(text, " launch of this process matched kernel_name=");
+    cg_add_plain(text, globs);
+    cg_text_add(text, "\n");
+}
+
 static void print_summary(const struct cg_messages *messages, const struct cg_summary *summary)
 {
     const struct cg_totals *totals = &summary->merger->totals;
@@ -234,6 +248,8 @@ static void print_summary(const struct cg_messages *messages, const struct cg_su
         cg_add_prefix(&text, &style);
         cg_text_add(&text, "the run fails require=access: the checks stopped working.\n");
     }
+    if (messages->options->kernel_name && !cg_coverage_selected(summary->coverage))
+        add_no_match(&text, &style, messages->options->kernel_name, summary->fails_for_no_match);
     char essentials[96];
     snprintf(essentials, sizeof essentials, "cudaguard: %" PRIu64 " error%s (no memory left for details)\n",
              totals->errors, totals->errors == 1 ? "" : "s");
@@ -245,6 +261,6 @@ void cg_messages_summary(const struct cg_messages *messages, const struct cg_sum
     const struct cg_totals *totals = &summary->merger->totals;
     log_summary(messages, summary);
     if (messages->options->verbosity || totals->errors || totals->unmet_expectations ||
-        summary->required_but_unchecked || summary->required_but_degraded)
+        summary->required_but_unchecked || summary->required_but_degraded || summary->fails_for_no_match)
         print_summary(messages, summary);
 }

@@ -20,6 +20,7 @@ struct cg_summary {
     const struct cg_coverage *coverage;
     uint64_t required_but_unchecked; /* launches that fail require=access */
     uint64_t required_but_degraded;  /* contexts that fail it */
+    bool fails_for_no_match;         /* require=access fails, since kernel_name selected no launch */
 };
 
 void cg_messages_start(const struct cg_messages *messages);

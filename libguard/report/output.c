@@ -3,11 +3,9 @@
 #include "libguard/options/path_pattern.h"
 #include "libguard/report/json_writer.h"
 #include "libguard/report/sink.h"
-#include "libguard/report/status_file.h"
 #include "libguard/support/paths.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
@@ -25,7 +23,6 @@ static struct {
     long rank;
     char host[CG_HOST_NAME_SIZE];
     struct log text, json;
-    struct cg_sink status;
 } output;
 
 static void resolve(struct log *log, const char *pattern)
@@ -56,11 +53,6 @@ void cg_output_configure(const struct cg_options *options)
     free(output.folder);
     output.options = options;
     output.folder = getcwd(NULL, 0);
-    /* The path is copied, because the program may change its environment later. */
-    static char status_path[PATH_MAX];
-    const char *variable = secure_getenv(CG_STATUS_FILE_VARIABLE);
-    snprintf(status_path, sizeof status_path, "%s", variable ? variable : "");
-    output.status = (struct cg_sink){.path = status_path};
     cg_stderr_init();
     resolve_logs();
 }
@@ -157,13 +149,4 @@ void cg_output_end_json_line(struct cg_text *json, const char *type, const char 
     else
         append(&output.json, json->data);
     cg_text_free(json);
-}
-
-void cg_output_status(const char *word)
-{
-    if (!*output.status.path)
-        return;
-    char line[64];
-    int length = snprintf(line, sizeof line, "%s %d\n", word, getpid());
-    cg_sink_append(&output.status, line, (size_t)length);
 }

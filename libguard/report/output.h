@@ -1,4 +1,4 @@
-/* Sends output to this process's text log, JSON log and status file. The caller holds the report's lock. */
+/* Sends output to this process's text log and JSON log. The caller holds the report's lock. */
 #pragma once
 
 #include "libguard/options/options.h"
@@ -19,6 +19,3 @@ bool cg_output_begin_json_line(struct cg_text *json, const char *type);
 /* Closes, writes and frees the line. If `json` ran out of memory, a short line is written instead, with the common keys
  * and `essentials`, which is JSON members that each start with a comma. */
 void cg_output_end_json_line(struct cg_text *json, const char *type, const char *essentials);
-
-/* Tells the launcher of an event, by one of the words in status_file.h. */
-void cg_output_status(const char *word);

@@ -6,9 +6,13 @@
 #include "libguard/report/output.h"
 #include "libguard/report/source_line.h"
 #include "libguard/report/status_file.h"
+#include "libguard/support/file.h"
 
 #include <errno.h>
 #include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static CG_THREAD_LOCAL volatile bool wants_lock; /* this thread holds the lock, or waits for it */
@@ -19,7 +23,7 @@ static struct {
     void (*_Atomic observer)(const struct cudaguard_finding *);
     struct cg_merger merger, parents_merger;
     struct cg_messages messages;
-    bool started, finished, forked, failed;
+    bool started, finished, forked, failed, matched;
     _Atomic bool wants_stop;
 } report;
 
@@ -51,6 +55,7 @@ bool cg_report_configure(const struct cg_options *options, struct cg_text *error
     struct saved_state saved = enter();
     report.options = report.messages.options = options;
     cg_output_configure(options);
+    cg_status_configure();
     cg_suppressions_free(&report.suppressions);
     bool good =
         !options->suppressions || cg_suppressions_load_for_run(&report.suppressions, options->suppressions, error);
@@ -248,8 +253,24 @@ bool cg_report_expect(const char *kind)
 static void fail_run(void)
 {
     if (!report.failed)
-        cg_output_status(CG_STATUS_FAIL);
+        cg_status_tell(CG_STATUS_FAIL);
     report.failed = true;
+}
+
+static void note_match(void)
+{
+    if (!report.matched && cg_options_require_match(report.options))
+        cg_status_tell(CG_STATUS_MATCH);
+    report.matched = true;
+}
+
+void cg_report_selected_launch(bool checked)
+{
+    struct saved_state saved = enter();
+    note_match();
+    if (!checked && report.options->require & CG_REQUIRE_ACCESS)
+        fail_run();
+    leave(saved);
 }
 
 static size_t end_expectations(void)
@@ -277,20 +298,41 @@ void cg_report_observe(void (*observer)(const struct cudaguard_finding *finding)
     report.observer = observer;
 }
 
+static bool parent_is_guarded(void)
+{
+    char path[32];
+    struct cg_text maps = {0};
+    snprintf(path, sizeof path, "/proc/%d/maps", getppid());
+    cg_read_file(path, SIZE_MAX, &maps);
+    bool is_guarded = strstr(cg_text_string(&maps), "/libcudaguard.so");
+    cg_text_free(&maps);
+    return is_guarded;
+}
+
+/* In a run of several processes, the kernels that kernel_name selects may all be launched by the others. */
+static bool is_whole_run(void)
+{
+    return !cg_status_has_launcher() && cg_output_style().rank < 0 && !parent_is_guarded();
+}
+
 static void sum_up(const struct cg_coverage *coverage)
 {
     end_expectations();
     if (!report.started)
         return;
-    struct cg_summary summary = {&report.merger, &report.suppressions, coverage, 0, 0};
+    struct cg_summary summary = {.merger = &report.merger, .suppressions = &report.suppressions, .coverage = coverage};
     if (report.options->require & CG_REQUIRE_ACCESS) {
         summary.required_but_unchecked = cg_coverage_shortfall(coverage);
         summary.required_but_degraded = coverage->degraded_contexts;
     }
-    if (summary.required_but_unchecked || summary.required_but_degraded)
+    if (cg_coverage_selected(coverage))
+        note_match();
+    else if (cg_options_require_match(report.options))
+        summary.fails_for_no_match = coverage->launches && is_whole_run();
+    if (summary.required_but_unchecked || summary.required_but_degraded || summary.fails_for_no_match)
         fail_run();
     cg_messages_summary(&report.messages, &summary);
-    cg_output_status(CG_STATUS_DONE);
+    cg_status_tell(CG_STATUS_DONE);
 }
 
 /* error_exitcode=0 only stops errors from failing the run. An unmet requirement or expectation still fails it. */
@@ -333,7 +375,7 @@ void cg_report_after_fork(bool in_child)
             report.parents_merger = report.merger;
         report.merger = (struct cg_merger){0};
         report.messages = (struct cg_messages){.options = report.options};
-        report.started = report.finished = report.failed = false;
+        report.started = report.finished = report.failed = report.matched = false;
         report.wants_stop = false;
         report.forked = true;
         CG_VECTOR_EACH (rule, &report.suppressions.rules)

@@ -26,6 +26,11 @@ void cg_report_repeats(cg_finding_handle finding, uint64_t count);
 /* Whether an error was reported under halt_on_error or abort_on_error. The caller then ends the process. */
 bool cg_report_wants_stop(void);
 
+/* Notes a launch that kernel_name and kernel_name_exclude let through, so that the launcher can judge require=access
+ * even if the process never writes its summary. It needs only each kernel's first launch, and its first unchecked one.
+ */
+void cg_report_selected_launch(bool checked);
+
 /* Prints one line that starts with "cudaguard: ", if the verbosity option is at least `verbosity`. */
 void cg_notice(unsigned verbosity, const char *format, ...) CG_PRINTF(2);
 

@@ -231,6 +231,8 @@ static void add_summary(struct cg_logs *logs, struct cg_logged_process *process,
     for (size_t i = 0, length = cg_log_array(summary, "unused_suppressions", &unused); i < length; i++)
         add_unused_rule(logs, process, cg_log_string(json_object_array_get_idx(unused, i), "rule"));
     logs->summaries_with_rules += unused != NULL;
+    logs->seeks_match |= json_object_object_get(summary, "kernel_name_matched") != NULL;
+    logs->has_match |= cg_log_flag(summary, "kernel_name_matched");
     flag_failure(logs, process, cg_log_number(summary, "unmet_expectations"), "unmet expectation", "");
     flag_failure(logs, process, cg_log_number(summary, "required_but_unchecked"), "launch",
                  " without access checks, under require=access");
@@ -267,6 +269,7 @@ void cg_logs_finish(struct cg_logs *logs)
     for (size_t i = 0; i < logs->processes.count; i++) {
         const struct cg_logged_process *process = logs->processes.items[i];
         if (!process->has_summary) {
+            logs->seeks_match = false; /* this process may have launched the kernels */
             struct cg_text problem = about(process);
             cg_text_add(&problem,
                         "wrote no summary: it was killed, crashed or still runs, and findings may be missing");
@@ -275,6 +278,11 @@ void cg_logs_finish(struct cg_logs *logs)
             flag_failure(logs, process, process->errors_in_summary - process->errors_logged, "error",
                          " that the log lacks");
         }
+    }
+    if (logs->seeks_match && !logs->has_match) {
+        struct cg_text problem = {0};
+        cg_text_add(&problem, "require=access is not met: no process launched a kernel that kernel_name selects");
+        cg_logs_flag(logs, true, &problem);
     }
     size_t kept = 0;
     for (size_t i = 0; i < logs->findings.count; i++) {

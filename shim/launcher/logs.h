@@ -46,6 +46,7 @@ struct cg_logs {
     CG_VECTOR(const char *) opaque_pools;
     CG_VECTOR(struct cg_unused_rule) unused_rules;
     size_t summaries_with_rules;
+    bool seeks_match, has_match; /* whether require=access wants a launch that kernel_name selects, and got one */
     struct cg_totals totals;
     struct cg_coverage coverage; /* its lists are set by cg_logs_finish */
     struct cg_map index;         /* one index for all the lists above; each key is hashed with its list */

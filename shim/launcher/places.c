@@ -171,7 +171,10 @@ bool cg_shared_file_create(struct cg_shared_file *file)
     if (create_on_disk(file))
         return true;
     file->descriptor = above_standard_streams(memfd_create("cudaguard-status", MFD_CLOEXEC));
-    file->path = file->descriptor >= 0 ? name_in_proc(file->descriptor) : NULL;
+    /* The file starts out executable, and descendants use those bits as marks. */
+    file->path = file->descriptor >= 0 && fchmod(file->descriptor, S_IRUSR | S_IWUSR) == 0
+                     ? name_in_proc(file->descriptor)
+                     : NULL;
     if (!file->path)
         cg_shared_file_remove(file);
     return file->path;

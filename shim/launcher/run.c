@@ -1,6 +1,8 @@
 #include "shim/launcher/run.h"
 
+#include "libguard/options/path_pattern.h"
 #include "libguard/report/report.h"
+#include "libguard/report/status_file.h"
 #include "shim/launcher/commands.h"
 #include "shim/launcher/environment.h"
 
@@ -11,7 +13,7 @@
 struct cg_run_result cg_run_guarded(char **command, const char *settings, const struct cg_options *options)
 {
     struct cg_run_result outcome = {.program.status = CG_USAGE_EXIT_STATUS};
-    struct cg_status_file source;
+    struct cg_shared_file source;
     if (!cg_environment_arrange(settings, options))
         return outcome;
     if (!cg_status_file_open(&source)) {
@@ -37,16 +39,37 @@ static bool files_are_usable(const struct cg_options *options)
 
 static bool judge_children(const struct cg_run_status *reported, const struct cg_options *options)
 {
+    if (reported->unknown_process_failed)
+        cg_say("a process had errors, and no descriptor or disk space left to say which it was");
     if (!options->child_errors)
-        return true;
-    if (reported->running_child && options->verbosity)
+        return !reported->unknown_process_failed;
+    if (reported->running.count && options->verbosity)
         cg_say("warning: process %d still runs; what it finds from now on can't fail this run",
-               reported->running_child);
-    if (reported->failed_children == 1)
-        cg_say("child process %d had errors", reported->failed_child);
-    else if (reported->failed_children)
-        cg_say("%zu child processes had errors", reported->failed_children);
-    return reported->failed_children == 0;
+               reported->running.example);
+    if (reported->failed_children.count == 1)
+        cg_say("child process %d had errors", reported->failed_children.example);
+    else if (reported->failed_children.count)
+        cg_say("%zu child processes had errors", reported->failed_children.count);
+    return !reported->failed_children.count && !reported->unknown_process_failed;
+}
+
+/* Programs kill their workers on purpose, so this is only a warning. */
+static void warn_of_sudden_ends(const struct cg_processes *cut_short)
+{
+    const char *rest = "without a summary, as after a signal or exec, so the last kernels may have gone unchecked";
+    if (cut_short->count == 1)
+        cg_say("warning: process %d ended %s", cut_short->example, rest);
+    else if (cut_short->count)
+        cg_say("warning: %zu processes ended %s", cut_short->count, rest);
+}
+
+static bool judge_kernel_name(const struct cg_run_status *reported)
+{
+    /* Other ranks, or other processes under an outer launcher, may have launched those kernels. */
+    if (!reported->lacks_match || cg_process_rank() >= 0 || cg_status_has_launcher())
+        return true;
+    cg_say("require=access is not met: no process launched a kernel that kernel_name selects");
+    return false;
 }
 
 static bool judge_use_of_cuda(const struct cg_run_status *reported, const struct cg_options *options)
@@ -68,9 +91,14 @@ int cg_run(char **command, const char *settings, const struct cg_options *option
         return outcome.program.status;
 
     const struct cg_run_status *reported = &outcome.reported;
+    if (options->verbosity && !outcome.program.status)
+        warn_of_sudden_ends(&reported->cut_short);
     bool clean = judge_children(reported, options) && !reported->program_failed;
-    bool requirements_met = judge_use_of_cuda(reported, options) && !reported->program_missed_requirement &&
+    bool requirements_met = judge_use_of_cuda(reported, options) && judge_kernel_name(reported) &&
+                            !reported->program_missed_requirement &&
                             !(options->child_errors && reported->child_missed_requirement);
+    if (reported->program_missed_requirement && reported->cut_short.count)
+        cg_say("the program missed require=access or an expectation");
     if (outcome.program.signal)
         cg_die_by_signal(outcome.program.signal);
     if (outcome.program.status || (clean && requirements_met))

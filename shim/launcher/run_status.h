@@ -5,21 +5,24 @@
 
 #include <sys/types.h>
 
-struct cg_run_status {
-    bool used_cuda;
-    bool program_failed;    /* the process that we started had an error, or missed a requirement */
-    size_t failed_children; /* other processes that did */
-    pid_t failed_child;     /* one of them */
-    bool program_missed_requirement, child_missed_requirement;
-    pid_t running_child; /* a process that uses CUDA and has yet to write its summary, or 0 */
+/* Some processes: how many, and one of them. */
+struct cg_processes {
+    size_t count;
+    pid_t example;
 };
 
-struct cg_status_file {
-    struct cg_shared_file file;
-    char *outer_path; /* the status file of a launcher that we run under, or NULL */
+struct cg_run_status {
+    bool used_cuda;
+    bool program_failed;                 /* the process that we started had an error, or missed a requirement */
+    struct cg_processes failed_children; /* other processes that did */
+    bool unknown_process_failed;         /* one did, and couldn't write its line */
+    bool program_missed_requirement, child_missed_requirement;
+    bool lacks_match;              /* require=access wants a launch that kernel_name selects, and there was none */
+    struct cg_processes running;   /* these use CUDA and have yet to write their summaries */
+    struct cg_processes cut_short; /* these used CUDA and never will */
 };
 
 /* Creates the file, and names it in the environment. False, with errno set, on failure. */
-bool cg_status_file_open(struct cg_status_file *source);
+bool cg_status_file_open(struct cg_shared_file *file);
 /* Reads the file, passes its lines on to an outer launcher, and removes it. False if lines may have been lost. */
-bool cg_status_file_close(struct cg_status_file *source, pid_t program, struct cg_run_status *reported);
+bool cg_status_file_close(struct cg_shared_file *file, pid_t program, struct cg_run_status *reported);

@@ -145,7 +145,7 @@ def test_options_keep_their_meaning(builder: Builder) -> None:
     for filters, reason in [("", VENDOR), (":kernel_name=mine*", "excluded")]:
         run = builder.run("library", "heap", f"require=access{filters}")
         assert_unchecked(run, reason)
-        assert ("require" in run.stderr) == (reason == VENDOR), run.stderr
+        assert ("required_but_unchecked" in run.summary) == (reason == VENDOR), run.stderr
 
 
 def test_inspect_prints_only_the_users_ptx(builder: Builder) -> None:
