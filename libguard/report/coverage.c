@@ -117,6 +117,8 @@ void cg_add_coverage_gaps(struct cg_text *text, const struct cg_style *style, co
         cg_add_count(text, coverage->degraded_contexts, "context");
         cg_text_add(text, ", so errors in the kernels that ran there may have been missed.\n");
     }
+    if (coverage->last_checks_skipped)
+        cg_text_add(text, "  " CG_SUDDEN_END "\n");
     for (size_t i = 0; i < coverage->opaque_pool_count; i++) {
         cg_text_add(text, "  Checked only as a whole pool: ");
         cg_add_plain(text, coverage->opaque_pools[i]);
@@ -150,6 +152,7 @@ void cg_coverage_json(struct cg_text *json, const struct cg_coverage *coverage)
     cg_json_number(json, "buffers_guarded", coverage->buffers_guarded);
     cg_json_number(json, "buffers_unguarded", coverage->buffers_unguarded);
     cg_json_number(json, "degraded_contexts", coverage->degraded_contexts);
+    cg_json_flag(json, "last_checks_skipped", coverage->last_checks_skipped);
     cg_json_open(json, "opaque_pools", '[');
     for (size_t i = 0; i < coverage->opaque_pool_count; i++)
         cg_json_string(json, NULL, coverage->opaque_pools[i]);

@@ -4,6 +4,8 @@
 #include "libguard/report/phrases.h"
 #include "libguard/report/totals.h"
 
+#define CG_SUDDEN_END "The process ended suddenly, so errors in its last kernels may have been missed."
+
 /* "1 error. 1 of 1 launches had access checks; 3 buffers were guarded.", with the prefix and the line's end. */
 void cg_add_totals(struct cg_text *text, const struct cg_style *style, const struct cg_totals *totals,
                    const struct cg_coverage *coverage);

@@ -264,3 +264,12 @@ void cg_messages_summary(const struct cg_messages *messages, const struct cg_sum
         summary->required_but_unchecked || summary->required_but_degraded || summary->fails_for_no_match)
         print_summary(messages, summary);
 }
+
+void cg_messages_short_summary(const struct cg_messages *messages, const struct cg_totals *totals)
+{
+    char line[160];
+    snprintf(line, sizeof line, CG_PREFIX "%" PRIu64 " error%s so far. " CG_SUDDEN_END "\n", totals->errors,
+             totals->errors == 1 ? "" : "s");
+    if (messages->options->verbosity || totals->errors)
+        cg_output_text(line);
+}

@@ -28,3 +28,5 @@ void cg_messages_start(const struct cg_messages *messages);
 bool cg_messages_finding(struct cg_messages *messages, const struct cg_details *details, uint32_t id);
 void cg_messages_notice(const char *format, va_list arguments);
 void cg_messages_summary(const struct cg_messages *messages, const struct cg_summary *summary);
+/* Allocates nothing. */
+void cg_messages_short_summary(const struct cg_messages *messages, const struct cg_totals *totals);

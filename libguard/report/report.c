@@ -346,13 +346,21 @@ static int exit_status(int status)
     return report.merger.totals.errors && replacement ? replacement : status;
 }
 
+int cg_report_abandon(int status)
+{
+    if (report.started && !report.finished)
+        cg_messages_short_summary(&report.messages, &report.merger.totals);
+    report.finished = true;
+    return exit_status(status);
+}
+
 int cg_report_finish(const struct cg_coverage *coverage, int status)
 {
     if (!report.options)
         return status;
-    /* If this thread is inside the lock, a signal handler has called exit. Skip the summary, or we would deadlock. */
+    /* If this thread is inside the lock, a signal handler has called exit. */
     if (wants_lock)
-        return exit_status(status);
+        return cg_report_abandon(status);
     struct saved_state saved = enter();
     if (!report.finished)
         sum_up(coverage ? coverage : &(struct cg_coverage){0});

@@ -37,6 +37,8 @@ void cg_notice(unsigned verbosity, const char *format, ...) CG_PRINTF(2);
 /* Writes the summary, once. Returns what the process should exit with, given the program's own status. If CUDA was
  * never used it writes no summary, and only an unmet expectation changes the status. */
 int cg_report_finish(const struct cg_coverage *coverage, int status);
+/* The same in a signal handler that may have interrupted us or malloc: it writes one line, without locks or memory. */
+int cg_report_abandon(int status);
 
 /* These implement the functions of cudaguard.h that have similar names. A NULL `kind` expects any kind. */
 size_t cg_report_error_count(void);

@@ -21,6 +21,7 @@ struct cg_coverage {
     uint64_t buffers_guarded, buffers_unguarded;
     uint64_t unchecked_instructions; /* in kernels that ran rewritten code */
     uint64_t degraded_contexts;      /* where a call of ours failed, so that findings from kernels may be lost */
+    bool last_checks_skipped;        /* the process ended in a way that left no room for the last sweep */
     const struct cg_unchecked_kernel *unchecked;
     size_t unchecked_count;
     const char *const *opaque_pools; /* memory pools whose objects we can't see, each with advice */

@@ -170,6 +170,7 @@ static void add_coverage(struct cg_logs *logs, const json_object *summary)
     logs->coverage.buffers_guarded += cg_log_number(summary, "buffers_guarded");
     logs->coverage.buffers_unguarded += cg_log_number(summary, "buffers_unguarded");
     logs->coverage.degraded_contexts += cg_log_number(summary, "degraded_contexts");
+    logs->coverage.last_checks_skipped |= cg_log_flag(summary, "last_checks_skipped");
     logs->coverage.unchecked_instructions =
         cg_max(logs->coverage.unchecked_instructions, cg_log_number(summary, "unchecked_instructions"));
     json_object *kernels, *pools;

@@ -9,16 +9,19 @@
 #include "libguard/core/state/core.h"
 #include "libguard/core/state/coverage.h"
 #include "libguard/core/state/streams.h"
+#include "libguard/report/status_file.h"
+#include "libguard/support/task_slot.h"
 #include "libguard/support/thread.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <time.h>
 #include <unistd.h>
 
-#define WATCH_PERIOD_NS 100000000
+#define WATCH_PERIOD_MS 100
+/* The watcher may be stuck behind a lock that the ending thread held when a signal came. */
+#define TIMEOUT_FOR_WATCHER_MS (2 * CG_TIMEOUT_AT_END_MS)
 
 enum phase { WAITING, ACTIVE, OVER };
 
@@ -26,7 +29,11 @@ static _Atomic enum phase phase;
 static CG_THREAD_LOCAL bool is_inside;
 static pthread_mutex_t start_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_key_t thread_key; /* its destructor tells us when a thread with a per-thread default stream ends */
-static bool has_thread_key, watcher_is_stopped;
+static bool has_thread_key;
+static struct cg_task_slot watcher;
+static pid_t process;
+static atomic_bool last_sweep_is_owed, is_ending_suddenly;
+static CG_THREAD_LOCAL bool is_the_ending_thread;
 
 bool cg_runtime_active(void)
 {
@@ -60,6 +67,7 @@ bool cg_runtime_enter(void)
 static int sum_up(int status)
 {
     struct cg_coverage coverage = cg_coverage_so_far();
+    coverage.last_checks_skipped = last_sweep_is_owed && coverage.launches;
     phase = OVER;
     return cg_report_finish(&coverage, status);
 }
@@ -68,6 +76,7 @@ static void stop(void)
 {
     /* The lock is never released, so no other thread gets further. */
     cg_lock();
+    last_sweep_is_owed = false;
     int status = sum_up(0);
     if (ftrylockfile(stdout) == 0)
         (void)fflush(stdout);
@@ -94,32 +103,51 @@ static void note_fatal_error(CUresult result)
     cg_faults_report();
 }
 
-static void last_sweep(void)
+/* After this the driver may be taken down, and the records' memory with it. */
+static void sweep_for_the_last_time(void)
 {
-    if (!cg_runtime_enter())
-        return;
-    cg_lock();
-    cg_sync_all_fully(CG_TIMEOUT_AT_END_MS);
-    /* The driver may be taken down from here on, and the records' memory with it. */
-    watcher_is_stopped = true;
-    cg_unlock();
-    cg_runtime_leave(CUDA_SUCCESS);
+    if (last_sweep_is_owed)
+        cg_sync_all_fully(CG_TIMEOUT_AT_END_MS);
+    last_sweep_is_owed = false;
 }
 
-/* This thread reads the records, so that they are printed even if the program never waits for the device again. */
-static void *watch(void *unused)
+/* Bare, the process would be gone by now, so no other thread may end it with a status of its own. */
+static void yield_to_sudden_end(void)
 {
-    for (bool goes_on = true; goes_on;) {
-        nanosleep(&(struct timespec){0, WATCH_PERIOD_NS}, NULL);
-        if (!cg_runtime_enter())
-            break;
+    while (is_ending_suddenly && !is_the_ending_thread && !cg_lock_is_held && phase == ACTIVE)
+        pause();
+}
+
+static void last_sweep(void)
+{
+    yield_to_sudden_end();
+    if (cg_runtime_enter()) {
         cg_lock();
-        goes_on = !watcher_is_stopped;
-        for (struct cg_context *context = cg_contexts; goes_on && context; context = context->next)
-            cg_records_read(context);
+        sweep_for_the_last_time();
         cg_unlock();
         cg_runtime_leave(CUDA_SUCCESS);
+    } else if (phase == ACTIVE && !cg_lock_is_held) {
+        /* A signal handler has called exit while this thread was in a hook, most likely waiting for the device. */
+        cg_task_slot_run(&watcher, sweep_for_the_last_time, TIMEOUT_FOR_WATCHER_MS);
     }
+}
+
+/* This thread reads the records, so that they are printed even if the program never waits for the device again. It also
+ * does the last work for a thread that may be in a signal handler. */
+static void *watch(void *unused)
+{
+    for (cg_task *task; task = cg_task_slot_wait(&watcher, WATCH_PERIOD_MS), cg_runtime_enter();) {
+        cg_lock();
+        for (struct cg_context *context = cg_contexts; last_sweep_is_owed && context; context = context->next)
+            cg_records_read(context);
+        if (task)
+            task();
+        cg_unlock();
+        cg_runtime_leave(CUDA_SUCCESS);
+        if (task)
+            watcher.task = NULL;
+    }
+    watcher.is_open = false;
     return unused;
 }
 
@@ -135,12 +163,16 @@ static void thread_is_ending(void *unused)
 /* Exit handlers run in reverse order, so one that is set after a context exists runs before the driver's own. */
 static void after_first_context(void)
 {
+    last_sweep_is_owed = true;
     (void)atexit(last_sweep);
     has_thread_key = pthread_key_create(&thread_key, thread_is_ending) == 0;
     pthread_t thread;
+    cg_task_slot_open(&watcher);
     if (cg_thread_start(&thread, watch, NULL)) {
         pthread_setname_np(thread, "cudaguard");
         pthread_detach(thread);
+    } else {
+        watcher.is_open = false;
     }
 }
 
@@ -164,22 +196,62 @@ void cg_runtime_leave(CUresult result)
     is_inside = false;
 }
 
+static void sum_up_at_once(void)
+{
+    cg_faults_report();
+    sum_up(0);
+}
+
+static void sweep_and_sum_up(void)
+{
+    sweep_for_the_last_time();
+    sum_up_at_once();
+}
+
+/* For a thread that a signal may have interrupted in our code or in malloc. Returns the status to exit with. */
+static int end_on_watcher(cg_task *task, int status)
+{
+    bool is_done = !cg_lock_is_held && cg_task_slot_run(&watcher, task, TIMEOUT_FOR_WATCHER_MS);
+    phase = OVER;
+    return is_done ? cg_report_finish(NULL, status) : cg_report_abandon(status);
+}
+
+void cg_runtime_end_suddenly(int status)
+{
+    /* The child of a vfork shares our memory, but the run isn't its to end. */
+    if (phase != ACTIVE || getpid() != process || is_the_ending_thread)
+        return;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+    if (atomic_exchange(&is_ending_suddenly, true))
+        yield_to_sudden_end();
+    is_the_ending_thread = true;
+    /* A program that fails may be escaping from a kernel that hangs, so then the device isn't waited for. */
+    if (cg_core.has_had_context)
+        end_on_watcher(status ? sum_up_at_once : sweep_and_sum_up, status);
+    else
+        cg_status_tell(CG_STATUS_DONE);
+}
+
+static void at_quick_end(void)
+{
+    cg_runtime_end_suddenly(EXIT_SUCCESS);
+}
+
 /* Registered before anything of the program's, so it runs after all of its exit handlers and destructors. */
 static void at_very_end(int status, void *unused)
 {
     (void)unused;
     if (phase == OVER)
         return;
-    /* A signal handler may exit while this thread holds the lock. */
-    bool takes_lock = !is_inside;
-    is_inside = true;
-    if (takes_lock)
-        cg_lock();
-    if (takes_lock)
+    int wanted;
+    if (is_inside) {
+        wanted = end_on_watcher(sum_up_at_once, status);
+    } else {
+        is_inside = true;
+        CG_LOCK_BLOCK();
         cg_report_leaks();
-    int wanted = sum_up(status);
-    if (takes_lock)
-        cg_unlock();
+        wanted = sum_up(status);
+    }
     /* glibc lets a handler exit again: it runs the remaining handlers, flushes stdio, and uses the new status. */
     if (wanted != status)
         exit(wanted); // NOLINT(concurrency-mt-unsafe,cert-env32-c)
@@ -217,6 +289,7 @@ static void load(void)
         _exit(CG_USAGE_EXIT_STATUS);
     }
     on_exit(at_very_end, NULL);
+    (void)at_quick_exit(at_quick_end);
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
     errno = saved_errno;
 }
@@ -234,6 +307,7 @@ bool cg_runtime_start(const struct cg_driver *driver)
     pthread_mutex_lock(&start_lock);
     bool is_first = phase == WAITING;
     if (is_first) {
+        process = getpid();
         cg_core.driver = driver;
         cg_stack_init();
         cg_report_start();

@@ -19,3 +19,5 @@ bool cg_runtime_is_over(void);
 bool cg_runtime_enter(void);
 /* `result` is what the program is about to be told. A fault is reported here, and halt_on_error takes effect. */
 void cg_runtime_leave(CUresult result);
+/* Makes the last checks and writes the summary before an _exit. Safe in a signal handler, and after fork or vfork. */
+void cg_runtime_end_suddenly(int status);

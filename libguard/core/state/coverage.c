@@ -25,6 +25,9 @@ struct cg_kernel_history *cg_kernel_history_of(struct cg_kernel *kernel)
 void cg_coverage_count_launch(const struct cg_kernel_args *args)
 {
     struct cg_kernel_history *history = args->kernel ? cg_kernel_history_of(args->kernel) : NULL;
+    bool is_news = !history || !(args->checked ? history->launches : history->unchecked_launches);
+    if (is_news && !(args->kernel && args->kernel->excluded))
+        cg_report_selected_launch(args->checked);
     launches++;
     launches_checked += args->checked;
     if (history) {

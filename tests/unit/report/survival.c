@@ -93,6 +93,18 @@ START_TEST(a_handler_may_exit_in_the_middle_of_a_report)
     report(over_read());
 }
 
+START_TEST(an_abandoned_report_needs_no_memory)
+{
+    start("");
+    report(over_read());
+    allocations_until_failure = 2;
+    int status = cg_report_abandon(0);
+    unsigned left = allocations_until_failure;
+    allocations_until_failure = 0;
+    ck_assert(status == 86 && left == 2);
+    assert_holds(contents("stderr"), "cudaguard: 1 error so far. The process ended suddenly");
+}
+
 enum { MORE_THAN_A_REPORT_ALLOCATES = 64 };
 
 START_TEST(no_finding_is_lost_for_want_of_memory)
@@ -146,5 +158,6 @@ void add_survival_tests(TCase *cases)
     tcase_add_test(cases, logs_stay_put_when_the_program_moves);
     tcase_add_loop_test(cases, no_finding_is_lost_for_want_of_memory, 0, 2 * MORE_THAN_A_REPORT_ALLOCATES);
     tcase_add_exit_test(cases, a_handler_may_exit_in_the_middle_of_a_report, 86);
+    tcase_add_test(cases, an_abandoned_report_needs_no_memory);
     tcase_add_test(cases, threads_share_one_merger);
 }
