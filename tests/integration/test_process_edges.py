@@ -101,6 +101,15 @@ def test_a_finding_is_in_the_log_after_a_sudden_end(driver: Runner, end: str | i
     assert run.status == status
 
 
+@pytest.mark.parametrize(("scenario", "status", "findings"), [("correct", 0, 0), ("faulty", ERROR_STATUS, 4)])
+def test_a_thread_with_little_stack_left(driver: Runner, scenario: str, status: int, findings: int) -> None:
+    room = (12 if driver.is_standin else 28) << 10
+    driver.bare("small_stack", scenario, room).assert_clean()
+    run = driver.guarded("small_stack", scenario, room, options="gen_suppressions=1")
+    assert (run.status, run.summary["errors"]) == (status, findings), run.stderr
+    assert all(finding["stack"][0]["line"] for finding in run.findings if finding["detector"] == "api")
+
+
 def test_ten_thousand_damaged_buffers_are_all_counted(driver: Runner) -> None:
     run = driver.guarded("process_edges", "bugs_in_many_buffers", 10_000)
     assert sum(entry["count"] for entry in run.summary["counts"]) == 10_000

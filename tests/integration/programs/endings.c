@@ -22,6 +22,14 @@ static void clean(void)
     store_at(WORDS - 1);
 }
 
+static void load_cleanly(void)
+{
+    use_device(0);
+    CUdeviceptr words = allocate(sizeof(uint32_t));
+    LAUNCH(word_kernel("load_words"), 1, 1, NULL, &words, &words, &(int64_t){0});
+    CUDA_OK(cuCtxSynchronize());
+}
+
 static void overrun(void)
 {
     store_at(WORDS);
@@ -72,6 +80,7 @@ int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
         SCENARIO(clean),
+        SCENARIO(load_cleanly),
         SCENARIO(overrun),
         SCENARIO(overrun_and_exit_at_once),
         SCENARIO(overrun_and_be_killed),
