@@ -13,11 +13,19 @@ function(cudaguard_configure target)
   endif()
 endfunction()
 
+# For code that runs on the program's threads, whose stacks may be small. Sanitizers make every frame larger.
+function(cudaguard_limit_frames target)
+  if(NOT CUDAGUARD_SANITIZE)
+    target_compile_options(${target} PRIVATE -Wframe-larger-than=3072)
+  endif()
+endfunction()
+
 # cudaguard_component(<name> [USES <libraries>...]): the C files of the current folder, as one static library.
 function(cudaguard_component name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" USES)
   file(GLOB sources CONFIGURE_DEPENDS *.c)
   add_library(${name} STATIC ${sources})
   cudaguard_configure(${name})
+  cudaguard_limit_frames(${name})
   target_link_libraries(${name} PUBLIC ${arg_USES})
 endfunction()

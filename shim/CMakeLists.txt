@@ -4,6 +4,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.c *.S hooks/*.c libraries/*.c pools/*.c)
 # This is an object library, because the linker would drop the hooks from an archive: nothing refers to them.
 add_library(cg_shim OBJECT ${sources})
 cudaguard_configure(cg_shim)
+cudaguard_limit_frames(cg_shim)
 # PyTorch's out-of-memory exception unwinds through our wrapper.
 target_compile_options(cg_shim PRIVATE -fexceptions)
 target_link_libraries(cg_shim PUBLIC cg_core_calls ${CMAKE_DL_LIBS} Threads::Threads)
