@@ -24,15 +24,6 @@ void *cg_driver_symbol(const char *symbol)
     return handle ? cg_real_dlsym(handle, symbol) : NULL;
 }
 
-void *cg_driver_function(const char *name, int version, bool per_thread)
-{
-    PFN_cuGetProcAddress_v12000 ask = (PFN_cuGetProcAddress_v12000)cg_driver_symbol("cuGetProcAddress_v2");
-    void *function = NULL;
-    if (ask)
-        ask(name, &function, version, per_thread ? CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM : 0, NULL);
-    return function;
-}
-
 static CUresult not_supported(void)
 {
     return CUDA_ERROR_NOT_SUPPORTED;

@@ -6,7 +6,5 @@
 
 /* The driver's own definition of `symbol`, or NULL. May change what dlerror returns. */
 void *cg_driver_symbol(const char *symbol);
-/* What the driver's cuGetProcAddress gives, or NULL. */
-void *cg_driver_function(const char *name, int version, bool per_thread);
 /* NULL until the driver is loaded. */
 const struct cg_driver *cg_driver_table(void);

@@ -22,6 +22,7 @@ struct cg_hook {
     bool per_thread;
     void *ours;
     void *_Atomic real;
+    _Atomic bool is_outdated; /* the program asked for a newer version, and the user was told */
 };
 
 /* False if this thread is already inside the library, or the library isn't active. Otherwise cg_leave must follow.
@@ -40,8 +41,8 @@ void *cg_hook_real(struct cg_hook *hook);
 /* Lets a hook that takes no arguments write `()` for both lists. */
 #define CG_AFTER_COMMA(...) , ##__VA_ARGS__
 
-#define CG_HOOK_ROW(id, name, symbol, version, per_thread, function)                                 \
-    static struct cg_hook hook_##id = {name, symbol, version, per_thread, (void *)(function), NULL}; \
+#define CG_HOOK_ROW(id, name, symbol, version, per_thread, function)                                        \
+    static struct cg_hook hook_##id = {name, symbol, version, per_thread, (void *)(function), NULL, false}; \
     static struct cg_hook *const row_##id __attribute__((used, section("cg_hooks"))) = &hook_##id
 
 #define CG_HOOK_ENTRY(id, type, name, symbol, version, per_thread, body, parameters, arguments)      \

@@ -1,8 +1,5 @@
 #include "shim/hook_table.h"
 
-#include "shim/driver_library.h"
-
-#include <dlfcn.h>
 #include <link.h>
 #include <string.h>
 
@@ -37,7 +34,7 @@ static bool is_better(const struct cg_hook *hook, const struct cg_hook *best, bo
     return !best || hook->version > best->version || (hook->version == best->version && hook->per_thread == per_thread);
 }
 
-struct cg_hook *cg_hook_for_request(const char *name, int version, bool per_thread, const void *function)
+struct cg_hook *cg_hook_for_request(const char *name, int version, bool per_thread)
 {
     struct cg_hook *best = NULL;
     per_thread &= version >= PER_THREAD_SINCE;
@@ -47,13 +44,12 @@ struct cg_hook *cg_hook_for_request(const char *name, int version, bool per_thre
             is_better(hook, best, per_thread))
             best = hook;
     }
-    /* A release newer than our headers may have changed the signature, unless it gives what ours would get. */
-    if (best && version / 10 > CUDA_VERSION / 10) {
-        bool is_same = cg_driver_function(name, CUDA_VERSION, per_thread) == function;
-        (void)dlerror();
-        return is_same ? best : NULL;
-    }
     return best;
+}
+
+int cg_hook_first_version(const struct cg_hook *hook)
+{
+    return hook->per_thread && hook->version < PER_THREAD_SINCE ? PER_THREAD_SINCE : hook->version;
 }
 
 struct search {

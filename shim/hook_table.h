@@ -6,8 +6,11 @@
 
 struct cg_hook *cg_hook_for_symbol(const char *symbol);
 struct cg_library_hook *cg_library_hook_for_symbol(const char *symbol);
-/* The hook for what cuGetProcAddress gave as `function`, or NULL. */
-struct cg_hook *cg_hook_for_request(const char *name, int version, bool per_thread, const void *function);
+/* The newest hook that isn't newer than a request to cuGetProcAddress, or NULL. The driver may have a newer function.
+ */
+struct cg_hook *cg_hook_for_request(const char *name, int version, bool per_thread);
+/* The lowest version for which cuGetProcAddress gives the function that the hook was written for. */
+int cg_hook_first_version(const struct cg_hook *hook);
 
 /* Whether the code at `address` is a profiler's or debugger's. Those get the driver itself: they call it from their
  * own threads with their own locks held, and their buffers aren't the program's. */

@@ -1,3 +1,4 @@
+#include "shim/hooks/new_abis.h"
 #include "shim/hooks/transfer.h"
 
 #include <stdlib.h>
@@ -72,6 +73,46 @@ CG_STREAM_HOOK(cuMemcpy3DBatchAsync, , 12080, _ptsz,
     OWNED_BATCH batch = box_batch(copies, count);
     RETURN_CHECKED("cuMemcpy3DBatchAsync", batch.spans, batch.count, CG_STREAM(stream), false,
                    real(count, copies, failed, flags, stream));
+}
+
+CG_STREAM_HOOK(cuMemcpyWithAttributesAsync, , 13020, _ptsz,
+               (CUdeviceptr to, CUdeviceptr from, size_t size, CUmemcpyAttributes *attributes, CUstream stream),
+               (to, from, size, attributes, stream))
+{
+    OWNED_BATCH batch = flat_batch(&to, &from, &size, 1);
+    RETURN_CHECKED("cuMemcpyWithAttributesAsync", batch.spans, batch.count, CG_STREAM(stream), false,
+                   real(to, from, size, attributes, stream));
+}
+
+CG_STREAM_HOOK(cuMemcpy3DWithAttributesAsync, , 13020, _ptsz,
+               (CUDA_MEMCPY3D_BATCH_OP * copy, unsigned long long flags, CUstream stream), (copy, flags, stream))
+{
+    OWNED_BATCH batch = box_batch(copy, 1);
+    RETURN_CHECKED("cuMemcpy3DWithAttributesAsync", batch.spans, batch.count, CG_STREAM(stream), false,
+                   real(copy, flags, stream));
+}
+
+/* An operand that isn't a pointer is an endpoint on the fabric, whose size we don't know. */
+static struct batch fabric_batch(const CUDA_FABRIC_COPY_BATCH_OP *copies, size_t count)
+{
+    struct batch batch = new_batch(copies ? count : 0);
+    for (size_t index = 0; index < batch.count / 2; index++) {
+        const CUDA_FABRIC_COPY_BATCH_OP *copy = &copies[index];
+        if (copy->src.type == CU_FABRIC_COPY_OPERAND_TYPE_POINTER)
+            batch.spans[2 * index] = READS(copy->src.op.ptr.ptr, copy->size, false);
+        if (copy->dst.type == CU_FABRIC_COPY_OPERAND_TYPE_POINTER)
+            batch.spans[2 * index + 1] = WRITES(copy->dst.op.ptr.ptr, copy->size, false);
+    }
+    return batch;
+}
+
+CG_STREAM_HOOK(cuFabricCpyBatchAsync, , 13050, _ptsz,
+               (size_t count, CUDA_FABRIC_COPY_BATCH_OP *copies, unsigned long long flags, CUstream stream),
+               (count, copies, flags, stream))
+{
+    OWNED_BATCH batch = fabric_batch(copies, count);
+    RETURN_CHECKED("cuFabricCpyBatchAsync", batch.spans, batch.count, CG_STREAM(stream), false,
+                   real(count, copies, flags, stream));
 }
 
 #endif

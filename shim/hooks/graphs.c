@@ -1,4 +1,5 @@
 #include "libguard/core/calls/graph.h"
+#include "shim/hooks/new_abis.h"
 #include "shim/hooks/old_abis.h"
 #include "shim/hooks/transfer.h"
 
@@ -169,17 +170,31 @@ CG_HOOK(cuGraphAddNode, , 12020, (NEW_NODE_PARAMETERS, CUgraphNodeParams *work),
     RETURN_CHECKED("cuGraphAddNode", spans, 2, NULL, false, node_added(real(NEW_NODE, work), work));
 }
 
+#define ADD_NODE_HOOK(suffix, version)                                                                                \
+    CG_HOOK(cuGraphAddNode, suffix, version,                                                                          \
+            (CUgraphNode * node, CUgraph graph, const CUgraphNode *after, const CUgraphEdgeData *edges, size_t count, \
+             CUgraphNodeParams *work),                                                                                \
+            (node, graph, after, edges, count, work))                                                                 \
+    {                                                                                                                 \
+        struct cg_span spans[2] = {{0}};                                                                              \
+        describe_node(work, spans);                                                                                   \
+        RETURN_CHECKED("cuGraphAddNode", spans, 2, NULL, false,                                                       \
+                       node_added(real(node, graph, after, edges, count, work), work));                               \
+    }
+
+#define SET_NODE_HOOK(suffix, version)                                                                         \
+    CG_HOOK(cuGraphNodeSetParams, suffix, version, (CUgraphNode node, CUgraphNodeParams * work), (node, work)) \
+    {                                                                                                          \
+        struct cg_span spans[2] = {{0}};                                                                       \
+        describe_node(work, spans);                                                                            \
+        RETURN_CHECKED("cuGraphNodeSetParams", spans, 2, NULL, false, real(node, work));                       \
+    }
+
+SET_NODE_HOOK(, 12020)
 #if CUDA_VERSION >= 12030
-CG_HOOK(cuGraphAddNode, _v2, 12030,
-        (CUgraphNode * node, CUgraph graph, const CUgraphNode *after, const CUgraphEdgeData *edges, size_t count,
-         CUgraphNodeParams *work),
-        (node, graph, after, edges, count, work))
-{
-    struct cg_span spans[2] = {{0}};
-    describe_node(work, spans);
-    RETURN_CHECKED("cuGraphAddNode", spans, 2, NULL, false,
-                   node_added(real(node, graph, after, edges, count, work), work));
-}
+ADD_NODE_HOOK(_v2, 12030)
+ADD_NODE_HOOK(_v3, 13040)
+SET_NODE_HOOK(_v2, 13040)
 #endif
 
 static CUresult node_set(CUresult result, CUgraphExec executable, CUgraphNode node, const CUgraphNodeParams *work,

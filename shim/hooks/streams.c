@@ -1,8 +1,12 @@
 /* Waits, events and captures, and the other calls that order streams. */
 #include "libguard/core/calls/ordering.h"
 #include "libguard/core/calls/sync.h"
+#include "libguard/report/report.h"
 #include "shim/hook.h"
+#include "shim/hooks/new_abis.h"
 #include "shim/hooks/old_abis.h"
+
+#include <stdatomic.h>
 
 CG_HOOK(cuCtxSynchronize, , 2000, (), ())
 {
@@ -104,12 +108,43 @@ CG_STREAM_HOOK(cuStreamBeginCaptureToGraph, , 12030, _ptsz,
 }
 #endif
 
+CG_STREAM_HOOK(cuStreamBeginRecaptureToGraph, , 13030, _ptsz,
+               (CUstream stream, CUstreamCaptureMode mode, CUgraph graph, CUgraphRecaptureCallback callback,
+                void *data),
+               (stream, mode, graph, callback, data))
+{
+    cg_capture_beginning(CG_STREAM(stream));
+    return began(real(stream, mode, graph, callback, data));
+}
+
 CG_STREAM_HOOK(cuStreamEndCapture, , 10000, _ptsz, (CUstream stream, CUgraph *graph), (stream, graph))
 {
     /* A call that fails may end the capture or leave it open, so the stream is asked. */
     bool was_capturing = cg_capture_is_open_on(CG_STREAM(stream));
     CUresult result = real(stream, graph);
     if (was_capturing && !cg_capture_is_open_on(CG_STREAM(stream)))
+        cg_capture_ended();
+    return result;
+}
+
+/* The stream's work goes into a command list, which a graphics API runs later, in an order of its own. */
+CG_STREAM_HOOK(cuStreamBeginCaptureToCig, , 13010, _ptsz, (CUstream stream, CUstreamCigCaptureParams *settings),
+               (stream, settings))
+{
+    static atomic_bool has_told;
+    cg_stream_gets_opaque_work(CG_STREAM(stream), CG_WORK_SIGNALS | CG_WORK_WAITS);
+    cg_capture_beginning(CG_STREAM(stream));
+    CUresult result = began(real(stream, settings));
+    if (result == CUDA_SUCCESS && !atomic_exchange(&has_told, true))
+        cg_notice(1,
+                  "warning: a graphics API will run some of the program's kernels, and errors in those may be missed");
+    return result;
+}
+
+CG_STREAM_HOOK(cuStreamEndCaptureToCig, , 13010, _ptsz, (CUstream stream), (stream))
+{
+    CUresult result = real(stream);
+    if (result == CUDA_SUCCESS)
         cg_capture_ended();
     return result;
 }
@@ -124,6 +159,8 @@ CG_STREAM_HOOK(cuStreamEndCapture, , 10000, _ptsz, (CUstream stream, CUgraph *gr
 
 OPAQUE_HOOK(cuLaunchHostFunc, , 10000, CG_WORK_SIGNALS | CG_WORK_WAITS,
             (CUstream stream, CUhostFn function, void *data), (stream, function, data))
+OPAQUE_HOOK(cuLaunchHostFunc, _v2, 13010, CG_WORK_SIGNALS | CG_WORK_WAITS,
+            (CUstream stream, CUhostFn function, void *data, unsigned mode), (stream, function, data, mode))
 OPAQUE_HOOK(cuStreamAddCallback, , 5000, CG_WORK_SIGNALS | CG_WORK_WAITS,
             (CUstream stream, CUstreamCallback function, void *data, unsigned flags), (stream, function, data, flags))
 OPAQUE_HOOK(cuSignalExternalSemaphoresAsync, , 10000, CG_WORK_SIGNALS,

@@ -23,4 +23,8 @@ function(standin_driver name version folder)
 endfunction()
 
 standin_driver(standin 13000 standin)
+standin_driver(standin_new 13090 standin/new)
+target_sources(standin_new PRIVATE new_driver.c)
+target_compile_options(standin_new PRIVATE -Wno-unused-parameter)
+target_compile_definitions(standin_new PRIVATE __CUDA_API_VERSION_INTERNAL)
 standin_driver(standin_old 11080 standin/old LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/old_driver.map)

@@ -23,3 +23,6 @@ CG_EXPORT void *standin_machine_code(const char *ptx, size_t *size);
 
 /* From now on every call returns CUDA_ERROR_DEINITIALIZED, as after the driver's own exit handler. */
 CG_EXPORT void standin_shut_down(void);
+
+/* The value that functions in new_driver.c want as their last argument, to show that it wasn't dropped. */
+#define STANDIN_LAST_ARGUMENT 0x1A57

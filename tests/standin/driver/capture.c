@@ -184,6 +184,13 @@ STREAM_API(cuStreamBeginCaptureToGraph, , 12030, _ptsz, (CUstream)stream, (CUgra
     return CUDA_SUCCESS;
 }
 
+/* The graph gets new nodes, where a real driver would update those that it has. */
+STREAM_API(cuStreamBeginRecaptureToGraph, , 13030, _ptsz, (CUstream)stream, (CUstreamCaptureMode)mode, (CUgraph)graph,
+           (void *)callback, (void *)data)
+{
+    return on_cuStreamBeginCaptureToGraph_12030(stream, graph, NULL, NULL, 0, mode);
+}
+
 STREAM_API(cuStreamEndCapture, , 10000, _ptsz, (CUstream)stream, (CUgraph *)graph)
 {
     TRY(stream_resolve(&stream));
