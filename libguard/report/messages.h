@@ -20,6 +20,7 @@ struct cg_summary {
     const struct cg_coverage *coverage;
     uint64_t required_but_unchecked; /* launches that fail require=access */
     uint64_t required_but_degraded;  /* contexts that fail it */
+    bool fails_for_no_match;         /* require=access fails, since kernel_name selected no launch */
 };
 
 void cg_messages_start(const struct cg_messages *messages);
@@ -27,3 +28,5 @@ void cg_messages_start(const struct cg_messages *messages);
 bool cg_messages_finding(struct cg_messages *messages, const struct cg_details *details, uint32_t id);
 void cg_messages_notice(const char *format, va_list arguments);
 void cg_messages_summary(const struct cg_messages *messages, const struct cg_summary *summary);
+/* Allocates nothing. */
+void cg_messages_short_summary(const struct cg_messages *messages, const struct cg_totals *totals);
