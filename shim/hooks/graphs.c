@@ -1,12 +1,15 @@
 #include "libguard/core/calls/graph.h"
+#include "libguard/core/calls/graph_nodes.h"
 #include "shim/hooks/new_abis.h"
 #include "shim/hooks/old_abis.h"
 #include "shim/hooks/transfer.h"
 
-static CUresult instantiated(CUresult result, const CUgraphExec *executable, CUgraph graph)
+static CUresult instantiated(CUresult result, const CUgraphExec *executable, CUgraph graph, uint64_t flags)
 {
     if (result == CUDA_SUCCESS)
         cg_graph_instantiated(*executable, graph);
+    if (result == CUDA_SUCCESS && flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH)
+        cg_graph_is_for_device(*executable);
     return result;
 }
 
@@ -15,7 +18,7 @@ static CUresult instantiated(CUresult result, const CUgraphExec *executable, CUg
             (CUgraphExec * executable, CUgraph graph, CUgraphNode * culprit, char *log, size_t size), \
             (executable, graph, culprit, log, size))                                                  \
     {                                                                                                 \
-        return instantiated(real(executable, graph, culprit, log, size), executable, graph);          \
+        return instantiated(real(executable, graph, culprit, log, size), executable, graph, 0);       \
     }
 
 INSTANTIATE_HOOK(, 10000)
@@ -24,27 +27,27 @@ INSTANTIATE_HOOK(_v2, 11000)
 CG_HOOK(cuGraphInstantiateWithFlags, , 11040, (CUgraphExec * executable, CUgraph graph, unsigned long long flags),
         (executable, graph, flags))
 {
-    return instantiated(real(executable, graph, flags), executable, graph);
+    return instantiated(real(executable, graph, flags), executable, graph, flags);
 }
 
 CG_STREAM_HOOK(cuGraphInstantiateWithParams, , 12000, _ptsz,
                (CUgraphExec * executable, CUgraph graph, CUDA_GRAPH_INSTANTIATE_PARAMS *settings),
                (executable, graph, settings))
 {
-    return instantiated(real(executable, graph, settings), executable, graph);
+    return instantiated(real(executable, graph, settings), executable, graph, settings ? settings->flags : 0);
 }
 
 CG_HOOK(cuGraphExecUpdate, , 10020,
         (CUgraphExec executable, CUgraph graph, CUgraphNode *culprit, CUgraphExecUpdateResult *outcome),
         (executable, graph, culprit, outcome))
 {
-    return instantiated(real(executable, graph, culprit, outcome), &executable, graph);
+    return instantiated(real(executable, graph, culprit, outcome), &executable, graph, 0);
 }
 
 CG_HOOK(cuGraphExecUpdate, _v2, 12000, (CUgraphExec executable, CUgraph graph, CUgraphExecUpdateResultInfo *outcome),
         (executable, graph, outcome))
 {
-    return instantiated(real(executable, graph, outcome), &executable, graph);
+    return instantiated(real(executable, graph, outcome), &executable, graph, 0);
 }
 
 CG_HOOK(cuGraphExecDestroy, , 10000, (CUgraphExec executable), (executable))
@@ -61,12 +64,15 @@ CG_STREAM_HOOK(cuGraphLaunch, , 10000, _ptsz, (CUgraphExec executable, CUstream 
 #define NEW_NODE_PARAMETERS CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count
 #define NEW_NODE node, graph, after, count
 
-CG_HOOK(cuGraphAddKernelNode, _v2, 12000, (NEW_NODE_PARAMETERS, const CUDA_KERNEL_NODE_PARAMS *kernel),
-        (NEW_NODE, kernel))
+CG_HOOK(cuGraphExecKernelNodeSetParams, , 10010,
+        (CUgraphExec executable, CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS_v1 *kernel),
+        (executable, node, kernel))
 {
-    CUresult result = real(NEW_NODE, kernel);
+    CUresult result = real(executable, node, kernel);
     if (result == CUDA_SUCCESS)
-        cg_graph_kernel_added(kernel);
+        cg_graph_set_kernel(executable, node,
+                            &(CUDA_KERNEL_NODE_PARAMS){
+                                .func = kernel->func, .kernelParams = kernel->kernelParams, .extra = kernel->extra});
     return result;
 }
 
@@ -132,6 +138,16 @@ static CUresult transfer_set(CUresult result, CUgraphExec executable, CUgraphNod
 TRANSFER_NODE_HOOKS(Memcpy, CUDA_MEMCPY3D, cg_spans_of_copy(work, spans))
 TRANSFER_NODE_HOOKS(Memset, CUDA_MEMSET_NODE_PARAMS, spans[0] = cg_span_of_fill(work))
 
+CG_HOOK(cuGraphExecBatchMemOpNodeSetParams, , 11070,
+        (CUgraphExec executable, CUgraphNode node, const CUDA_BATCH_MEM_OP_NODE_PARAMS *batch),
+        (executable, node, batch))
+{
+    CUresult result = transfer_set(real(executable, node, batch), executable, node, (struct cg_span[2]){{0}});
+    if (result == CUDA_SUCCESS)
+        cg_memory_operations_check("cuGraphExecBatchMemOpNodeSetParams", batch->paramArray, batch->count, NULL);
+    return result;
+}
+
 #if CUDA_VERSION >= 12020
 
 /* The later description of a kernel node adds nothing to the earlier. */
@@ -144,12 +160,12 @@ static CUDA_KERNEL_NODE_PARAMS kernel_of(const CUgraphNodeParams *work)
                                      .ctx = work->kernel.ctx};
 }
 
-static CUresult node_added(CUresult result, const CUgraphNodeParams *work)
+static CUresult node_added(CUresult result, const CUgraphNode *node CG_UNUSED, const CUgraphNodeParams *work CG_UNUSED)
 {
-    if (result == CUDA_SUCCESS && work->type == CU_GRAPH_NODE_TYPE_KERNEL) {
-        CUDA_KERNEL_NODE_PARAMS kernel = kernel_of(work);
-        cg_graph_kernel_added(&kernel);
-    }
+#if CUDA_VERSION >= 12030
+    if (result == CUDA_SUCCESS && work->type == CU_GRAPH_NODE_TYPE_CONDITIONAL)
+        cg_conditional_node_added(*node, work->conditional.phGraph_out, work->conditional.size);
+#endif
     return result;
 }
 
@@ -157,6 +173,8 @@ static void describe_node(const CUgraphNodeParams *work, struct cg_span spans[2]
 {
     if (work && work->type == CU_GRAPH_NODE_TYPE_MEMCPY)
         cg_spans_of_copy(&work->memcpy.copyParams, spans);
+    else if (work && work->type == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP)
+        cg_memory_operations_check("cuGraphAddNode", work->memOp.paramArray, work->memOp.count, NULL);
     else if (work && work->type == CU_GRAPH_NODE_TYPE_MEMSET)
         spans[0] = cg_span_of_fill(&(CUDA_MEMSET_NODE_PARAMS){work->memset.dst, work->memset.pitch, work->memset.value,
                                                               work->memset.elementSize, work->memset.width,
@@ -167,7 +185,7 @@ CG_HOOK(cuGraphAddNode, , 12020, (NEW_NODE_PARAMETERS, CUgraphNodeParams *work),
 {
     struct cg_span spans[2] = {{0}};
     describe_node(work, spans);
-    RETURN_CHECKED("cuGraphAddNode", spans, 2, NULL, false, node_added(real(NEW_NODE, work), work));
+    RETURN_CHECKED("cuGraphAddNode", spans, 2, NULL, false, node_added(real(NEW_NODE, work), node, work));
 }
 
 #define ADD_NODE_HOOK(suffix, version)                                                                                \
@@ -179,7 +197,7 @@ CG_HOOK(cuGraphAddNode, , 12020, (NEW_NODE_PARAMETERS, CUgraphNodeParams *work),
         struct cg_span spans[2] = {{0}};                                                                              \
         describe_node(work, spans);                                                                                   \
         RETURN_CHECKED("cuGraphAddNode", spans, 2, NULL, false,                                                       \
-                       node_added(real(node, graph, after, edges, count, work), work));                               \
+                       node_added(real(node, graph, after, edges, count, work), node, work));                         \
     }
 
 #define SET_NODE_HOOK(suffix, version)                                                                         \

@@ -1,5 +1,9 @@
+/* Every way to launch a kernel from the host, but for graphs. */
 #include "libguard/core/calls/launch.h"
+#include "libguard/core/calls/ordering.h"
 #include "shim/hook.h"
+
+#define MAX_COOPERATING 64U /* devices */
 
 #define SHAPE_PARAMETERS                                                                                     \
     unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z, \
@@ -22,10 +26,62 @@ CG_STREAM_HOOK(cuLaunchCooperativeKernel, , 9000, _ptsz,
     return cg_launch_end(launch, real(function, SHAPE, stream, parameters));
 }
 
+/* These attributes record an event at some moment while the kernel runs, which we can't place. */
+static void note_events(const CUlaunchConfig *config, CUstream stream)
+{
+    enum { LAUNCH_COMPLETION_EVENT = 12 }; /* older headers don't name it; its event lies where the other's does */
+    for (unsigned index = 0; index < config->numAttrs; index++) {
+        const CUlaunchAttribute *attribute = &config->attrs[index];
+        if (attribute->id != CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT && (int)attribute->id != LAUNCH_COMPLETION_EVENT)
+            continue;
+        cg_event_destroyed(attribute->value.programmaticEvent.event);
+        cg_stream_gets_opaque_work(stream, CG_WORK_SIGNALS);
+    }
+}
+
 CG_STREAM_HOOK(cuLaunchKernelEx, , 11060, _ptsz,
                (const CUlaunchConfig *config, CUfunction function, void **parameters, void **extra),
                (config, function, parameters, extra))
 {
     struct cg_launch *launch = config ? cg_launch_begin(function, CG_STREAM(config->hStream), parameters, extra) : NULL;
-    return cg_launch_end(launch, real(config, function, parameters, extra));
+    CUresult result = cg_launch_end(launch, real(config, function, parameters, extra));
+    if (result == CUDA_SUCCESS && config)
+        note_events(config, CG_STREAM(config->hStream));
+    return result;
+}
+
+CG_HOOK(cuLaunchCooperativeKernelMultiDevice, , 9000, (CUDA_LAUNCH_PARAMS * list, unsigned count, unsigned flags),
+        (list, count, flags))
+{
+    struct cg_launch *launches[MAX_COOPERATING];
+    size_t begun = list && count <= MAX_COOPERATING ? count : 0;
+    for (size_t index = 0; index < begun; index++)
+        launches[index] = cg_launch_begin(list[index].function, list[index].hStream, list[index].kernelParams, NULL);
+    CUresult result = real(list, count, flags);
+    /* The streams wait for each other before and after the kernels. */
+    for (size_t index = 0; index < begun; index++)
+        if (cg_launch_end(launches[index], result) == CUDA_SUCCESS)
+            cg_stream_gets_opaque_work(list[index].hStream, CG_WORK_SIGNALS | CG_WORK_WAITS);
+    return result;
+}
+
+/* The oldest launches take their arguments from earlier calls. They get checks, but their pointers aren't known. */
+
+CG_HOOK(cuLaunch, , 2000, (CUfunction function), (function))
+{
+    struct cg_launch *launch = cg_launch_begin(function, default_stream, NULL, NULL);
+    return cg_launch_end(launch, real(function));
+}
+
+CG_HOOK(cuLaunchGrid, , 2000, (CUfunction function, int width, int height), (function, width, height))
+{
+    struct cg_launch *launch = cg_launch_begin(function, default_stream, NULL, NULL);
+    return cg_launch_end(launch, real(function, width, height));
+}
+
+CG_HOOK(cuLaunchGridAsync, , 2000, (CUfunction function, int width, int height, CUstream stream),
+        (function, width, height, stream))
+{
+    struct cg_launch *launch = cg_launch_begin(function, CG_STREAM(stream), NULL, NULL);
+    return cg_launch_end(launch, real(function, width, height, stream));
 }

@@ -43,6 +43,34 @@ CG_HOOK(cuEventQuery, , 2000, (CUevent event), (event))
     return cg_sync_event_end(event, real(event), false);
 }
 
+/* A time between two events shows that both have completed. */
+#define ELAPSED_HOOK(suffix, version)                                                                       \
+    CG_HOOK(cuEventElapsedTime, suffix, version, (float *ms, CUevent start, CUevent end), (ms, start, end)) \
+    {                                                                                                       \
+        return cg_sync_event_end(end, cg_sync_event_end(start, real(ms, start, end), false), false);        \
+    }
+
+ELAPSED_HOOK(, 2000)
+#if CUDA_VERSION >= 12080
+ELAPSED_HOOK(_v2, 12080)
+#endif
+
+CG_HOOK(cuIpcGetEventHandle, , 4010, (CUipcEventHandle * handle, CUevent event), (handle, event))
+{
+    CUresult result = real(handle, event);
+    if (result == CUDA_SUCCESS)
+        cg_event_shared(event);
+    return result;
+}
+
+CG_HOOK(cuIpcOpenEventHandle, , 4010, (CUevent * event, CUipcEventHandle handle), (event, handle))
+{
+    CUresult result = real(event, handle);
+    if (result == CUDA_SUCCESS)
+        cg_event_shared(*event);
+    return result;
+}
+
 CG_STREAM_HOOK(cuEventRecord, , 2000, _ptsz, (CUevent event, CUstream stream), (event, stream))
 {
     cg_event_recording(event, CG_STREAM(stream));
@@ -172,21 +200,10 @@ OPAQUE_HOOK(cuWaitExternalSemaphoresAsync, , 10000, CG_WORK_WAITS,
              CUstream stream),
             (semaphores, settings, count, stream))
 
-#define MEMORY_OPERATION_HOOKS(suffix, version, wide_version)                                                    \
-    OPAQUE_HOOK(cuStreamWriteValue32, suffix, version, CG_WORK_SIGNALS,                                          \
-                (CUstream stream, CUdeviceptr at, cuuint32_t value, unsigned flags), (stream, at, value, flags)) \
-    OPAQUE_HOOK(cuStreamWriteValue64, suffix, wide_version, CG_WORK_SIGNALS,                                     \
-                (CUstream stream, CUdeviceptr at, cuuint64_t value, unsigned flags), (stream, at, value, flags)) \
-    OPAQUE_HOOK(cuStreamWaitValue32, suffix, version, CG_WORK_WAITS,                                             \
-                (CUstream stream, CUdeviceptr at, cuuint32_t value, unsigned flags), (stream, at, value, flags)) \
-    OPAQUE_HOOK(cuStreamWaitValue64, suffix, wide_version, CG_WORK_WAITS,                                        \
-                (CUstream stream, CUdeviceptr at, cuuint64_t value, unsigned flags), (stream, at, value, flags)) \
-    OPAQUE_HOOK(cuStreamBatchMemOp, suffix, version, CG_WORK_SIGNALS | CG_WORK_WAITS,                            \
-                (CUstream stream, unsigned count, CUstreamBatchMemOpParams *ops, unsigned flags),                \
-                (stream, count, ops, flags))
-
-MEMORY_OPERATION_HOOKS(, 8000, 9000)
-MEMORY_OPERATION_HOOKS(_v2, 11070, 11070)
+OPAQUE_HOOK(cuGraphicsMapResources, , 3000, CG_WORK_WAITS,
+            (unsigned count, CUgraphicsResource *resources, CUstream stream), (count, resources, stream))
+OPAQUE_HOOK(cuGraphicsUnmapResources, , 3000, CG_WORK_SIGNALS,
+            (unsigned count, CUgraphicsResource *resources, CUstream stream), (count, resources, stream))
 
 #if CUDA_VERSION >= 12050
 CG_HOOK(cuCtxRecordEvent, , 12050, (CUcontext context, CUevent event), (context, event))

@@ -1,6 +1,9 @@
-/* The hardware clips a tensor copy to its map, so the map is the only thing that can be out of bounds. */
-#include "libguard/core/calls/copies.h"
+/* Works out the range of memory that a tensor map spans. */
+#include "libguard/core/calls/tensor_maps.h"
 #include "shim/hook.h"
+
+/* No buffer is this large. Triton's ragged maps are: their strides wrap around and cancel, so they have no real end. */
+#define BOUNDLESS (1ULL << 44)
 
 /* 0 for a type that we don't know. */
 static unsigned bits_of(CUtensorMapDataType type)
@@ -11,6 +14,7 @@ static unsigned bits_of(CUtensorMapDataType type)
 }
 
 struct tensor {
+    const CUtensorMap *map;
     CUtensorMapDataType type;
     cuuint32_t rank;
     const void *address;
@@ -23,9 +27,13 @@ static CUresult check(CUresult result, const char *api, struct tensor tensor)
     if (result != CUDA_SUCCESS || tensor.interleave != CU_TENSOR_MAP_INTERLEAVE_NONE || !bits_of(tensor.type))
         return result;
     uint64_t extent = (tensor.sizes[0] * bits_of(tensor.type) + 7) / 8;
-    for (cuuint32_t dimension = 1; dimension < tensor.rank; dimension++)
-        extent += cg_min((tensor.sizes[dimension] - 1) * tensor.strides[dimension - 1], UINT64_MAX / 8);
-    cg_range_check(api, CG_ACCESS_NONE, (uintptr_t)tensor.address, extent);
+    for (cuuint32_t dimension = 1; dimension < tensor.rank; dimension++) {
+        uint64_t span;
+        bool wraps = __builtin_mul_overflow(tensor.sizes[dimension] - 1, tensor.strides[dimension - 1], &span);
+        extent += wraps ? BOUNDLESS : cg_min(span, BOUNDLESS);
+    }
+    if (extent < BOUNDLESS)
+        cg_tensor_map_made(api, tensor.map, (uintptr_t)tensor.address, extent);
     return result;
 }
 
@@ -35,7 +43,7 @@ static CUresult check(CUresult result, const char *api, struct tensor tensor)
 #define TENSOR_ARGUMENTS map, type, rank, address, sizes, strides
 #define LAYOUT_PARAMETERS CUtensorMapSwizzle swizzle, CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill
 #define LAYOUT_ARGUMENTS swizzle, promotion, fill
-#define TENSOR ((struct tensor){type, rank, address, sizes, strides, interleave})
+#define TENSOR ((struct tensor){map, type, rank, address, sizes, strides, interleave})
 
 CG_HOOK(cuTensorMapEncodeTiled, , 12000,
         (TENSOR_PARAMETERS, const cuuint32_t *box, const cuuint32_t *steps, CUtensorMapInterleave interleave,
@@ -64,3 +72,12 @@ CG_HOOK(cuTensorMapEncodeIm2colWide, , 12080,
                  "cuTensorMapEncodeIm2colWide", TENSOR);
 }
 #endif
+
+CG_HOOK(cuTensorMapReplaceAddress, , 12000, (CUtensorMap * map, void *address), (map, address))
+{
+    uint64_t size = map ? cg_tensor_map_span(map).size : 0;
+    CUresult result = real(map, address);
+    if (result == CUDA_SUCCESS && size)
+        cg_tensor_map_made("cuTensorMapReplaceAddress", map, (uintptr_t)address, size);
+    return result;
+}

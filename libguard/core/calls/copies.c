@@ -57,26 +57,49 @@ struct cg_span cg_span_of_fill(const CUDA_MEMSET_NODE_PARAMS *fill)
     return cg_span_of_box(fill->dst, box, CG_ACCESS_WRITE, true);
 }
 
+struct cg_span cg_span_of_memory_operation(const CUstreamBatchMemOpParams *operation)
+{
+    switch (operation->operation) {
+    case CU_STREAM_MEM_OP_WAIT_VALUE_32:
+        return (struct cg_span){operation->waitValue.address, sizeof(uint32_t), CG_ACCESS_READ, true};
+    case CU_STREAM_MEM_OP_WAIT_VALUE_64:
+        return (struct cg_span){operation->waitValue.address, sizeof(uint64_t), CG_ACCESS_READ, true};
+    case CU_STREAM_MEM_OP_WRITE_VALUE_32:
+        return (struct cg_span){operation->writeValue.address, sizeof(uint32_t), CG_ACCESS_WRITE, true};
+    case CU_STREAM_MEM_OP_WRITE_VALUE_64:
+        return (struct cg_span){operation->writeValue.address, sizeof(uint64_t), CG_ACCESS_WRITE, true};
+    default:
+        return (struct cg_span){0};
+    }
+}
+
+static const char *note_for(struct cg_span span, bool is_sure)
+{
+    if (span.access == CG_ACCESS_NONE)
+        return is_sure ? "A tensor map spans these bytes."
+                       : "A tensor map spans these bytes, and the kernel may use it.";
+    return is_sure ? NULL : "This is in the body of a conditional node, so it happens only if that body runs.";
+}
+
 static void report(const char *api, struct cg_span span, struct cg_buffer buffer, cg_stack_id stack, bool is_sure)
 {
     const struct cg_context *context = cg_context_current();
     enum cg_kind kind = !buffer.known  ? CG_KIND_WILD_ACCESS
                         : buffer.freed ? CG_KIND_USE_AFTER_FREE
                                        : CG_KIND_OUT_OF_BOUNDS;
-    cg_submit(&(struct cg_finding){
-        .severity = is_sure ? CG_SEVERITY_ERROR : CG_SEVERITY_WARNING,
-        .kind = kind,
-        .detector = CG_DETECTOR_API,
-        .access = span.access,
-        .space = CG_SPACE_GLOBAL,
-        .has_address = true,
-        .address = span.address,
-        .size = span.size,
-        .device = context ? context->device : -1,
-        .api = api,
-        .stack = stack,
-        .allocation = buffer,
-        .note = is_sure ? NULL : "Whether the device makes this access depends on a condition that we can't see."});
+    cg_submit(&(struct cg_finding){.severity = is_sure ? CG_SEVERITY_ERROR : CG_SEVERITY_WARNING,
+                                   .kind = kind,
+                                   .detector = CG_DETECTOR_API,
+                                   .access = span.access,
+                                   .space = CG_SPACE_GLOBAL,
+                                   .has_address = true,
+                                   .address = span.address,
+                                   .size = span.size,
+                                   .device = context ? context->device : -1,
+                                   .api = api,
+                                   .stack = stack,
+                                   .allocation = buffer,
+                                   .note = note_for(span, is_sure)});
 }
 
 static bool is_misused(const struct cg_block *block, struct cg_span span)
@@ -173,6 +196,22 @@ CUresult cg_transfer_end(const struct cg_transfer *transfer, CUresult result)
     for (size_t index = 0; index < transfer->span_count; index++)
         explain_refusal(transfer->api, transfer->spans[index], stack);
     return result;
+}
+
+void cg_memory_operations_check(const char *api, const CUstreamBatchMemOpParams *operations, size_t count,
+                                CUstream stream)
+{
+    cg_stack_id stack = cg_stack_capture();
+    CG_LOCK_BLOCK();
+    for (size_t index = 0; operations && index < count; index++) {
+        struct cg_span span = cg_span_of_memory_operation(&operations[index]);
+        struct cg_transfer transfer = {api, &span, 1, stream, false};
+        const struct cg_block *block = misused_block(span);
+        if (block && !is_judged_at_launch(&transfer, block))
+            cg_span_check(api, span, stack, true);
+        if (stream)
+            note_work(&transfer, stack);
+    }
 }
 
 bool cg_range_check(const char *api, enum cg_access access, uint64_t address, uint64_t size)

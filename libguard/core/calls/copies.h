@@ -14,6 +14,7 @@ struct cg_span cg_span_of_box(uint64_t address, struct cg_box box, enum cg_acces
 /* The source and the destination. A side that is an array has no span. */
 void cg_spans_of_copy(const CUDA_MEMCPY3D *copy, struct cg_span spans[2]);
 struct cg_span cg_span_of_fill(const CUDA_MEMSET_NODE_PARAMS *fill);
+struct cg_span cg_span_of_memory_operation(const CUstreamBatchMemOpParams *operation);
 
 struct cg_transfer {
     const char *api;
@@ -29,6 +30,9 @@ bool cg_transfer_begin(struct cg_transfer *transfer);
 /* Explains a refusal by the driver. Returns `result`. */
 CUresult cg_transfer_end(const struct cg_transfer *transfer, CUresult result);
 
+/* Checks stream memory operations, and notes their buffers' use. `stream` is NULL for those of a graph's node. */
+void cg_memory_operations_check(const char *api, const CUstreamBatchMemOpParams *operations, size_t count,
+                                CUstream stream);
 /* As cg_transfer_begin, for one range outside any stream. False if the range was reported. */
 bool cg_range_check(const char *api, enum cg_access access, uint64_t address, uint64_t size);
 /* Only reports, for work that we can't refuse, such as a graph's copy. Unless the work is sure to happen, the

@@ -7,9 +7,12 @@
 #include "libguard/core/mirror/setup.h"
 #include "libguard/core/mirror/sites.h"
 #include "libguard/core/state/core.h"
+#include "libguard/core/state/coverage.h"
 #include "libguard/core/state/order.h"
 #include "libguard/core/state/registry.h"
 #include "libguard/core/state/streams.h"
+
+#include <string.h>
 
 struct given_pointer {
     uint64_t address;
@@ -126,18 +129,19 @@ void cg_graph_instantiated(CUgraphExec handle, CUgraph source)
     cg_graph_nodes_free(&graph);
 }
 
+void cg_graph_is_for_device(CUgraphExec handle)
+{
+    CG_LOCK_BLOCK();
+    const struct executable *executable = cg_map_get(&executables, (uintptr_t)handle);
+    for (size_t index = 0; executable && index < executable->graph.kernels->all.count; index++)
+        if (!executable->graph.kernels->all.items[index].checked)
+            cg_coverage_count_launch(&executable->graph.kernels->all.items[index]);
+}
+
 void cg_graph_destroyed(CUgraphExec handle)
 {
     CG_LOCK_BLOCK();
     forget(handle);
-}
-
-void cg_graph_kernel_added(const CUDA_KERNEL_NODE_PARAMS *kernel)
-{
-    struct cg_kernel_args args;
-    cg_kernel_node_read(kernel, &args);
-    CG_LOCK_BLOCK();
-    bind_kernel(&args, kernel->ctx);
 }
 
 /* Finds a node that the program is about to change. NULL if we don't know it. */
@@ -172,17 +176,19 @@ void cg_graph_set_kernel(CUgraphExec handle, CUgraphNode node_handle, const CUDA
 
 static bool is_transfer(const struct cg_node *node)
 {
-    return node->type == CU_GRAPH_NODE_TYPE_MEMCPY || node->type == CU_GRAPH_NODE_TYPE_MEMSET;
+    return node->type == CU_GRAPH_NODE_TYPE_MEMCPY || node->type == CU_GRAPH_NODE_TYPE_MEMSET ||
+           node->type == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP;
 }
 
 void cg_graph_set_transfer(CUgraphExec handle, CUgraphNode node_handle, const struct cg_span spans[2])
 {
     CG_LOCK_BLOCK();
-    struct cg_node *node = find_node(cg_map_get(&executables, (uintptr_t)handle), node_handle);
-    if (node && is_transfer(node)) {
-        node->spans[0] = spans[0];
-        node->spans[1] = spans[1];
-    }
+    struct executable *executable = cg_map_get(&executables, (uintptr_t)handle);
+    const struct cg_node *last = find_node(executable, node_handle);
+    /* A batch of memory operations is several of our nodes, and its handle finds the last. */
+    for (size_t end = last && is_transfer(last) ? (size_t)(last - executable->graph.nodes.items) + 1 : 0;
+         end && executable->graph.nodes.items[end - 1].handle == node_handle; end--)
+        memcpy(executable->graph.nodes.items[end - 1].spans, spans, sizeof last->spans);
 }
 
 void cg_graph_set_child(CUgraphExec handle, CUgraphNode node_handle, CUgraph child)
@@ -242,7 +248,7 @@ static void check_node(struct executable *executable, const struct cg_node *node
         const struct cg_kernel_args *args = args_of(&executable->graph, node);
         for (size_t index = 0; index < args->pointer_count; index++)
             note_use(executable, args->pointers[index], cg_launch_use(launch, args, index));
-        cg_launch_check_arguments(launch, args);
+        cg_launch_check_arguments(launch, args, !node->is_conditional);
     }
     for (size_t side = 0; is_transfer(node) && side < 2; side++) {
         if (node->spans[side].size)
@@ -270,7 +276,7 @@ static void check_pointers(struct executable *executable, const struct cg_launch
 
 CUresult cg_graph_launch(CUgraphExec handle, CUstream stream_handle, PFN_cuGraphLaunch_v10000 real)
 {
-    static struct cg_graph_kernels no_kernels = {.references = 1, .may_have_more = true};
+    static struct cg_graph_kernels no_kernels = {.references = 1, .may_have_more = true, .has_unknown_kernels = true};
     cg_stack_id stack = cg_stack_capture();
     cg_lock();
     struct executable *executable = cg_map_get(&executables, (uintptr_t)handle);

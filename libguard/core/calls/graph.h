@@ -6,10 +6,9 @@
 
 /* Call this after an instantiation, and after an update from another graph of the same shape. */
 void cg_graph_instantiated(CUgraphExec handle, CUgraph source);
+/* Kernels may launch it, which we don't see. So each of its kernels that has no checks is counted once now. */
+void cg_graph_is_for_device(CUgraphExec handle);
 void cg_graph_destroyed(CUgraphExec handle);
-/* Prepares the kernel's checks at once, as the graph may be the body of a conditional node, which can't be read
- * back. */
-void cg_graph_kernel_added(const CUDA_KERNEL_NODE_PARAMS *kernel);
 
 void cg_graph_set_kernel(CUgraphExec handle, CUgraphNode node_handle, const CUDA_KERNEL_NODE_PARAMS *kernel);
 void cg_graph_set_transfer(CUgraphExec handle, CUgraphNode node_handle, const struct cg_span spans[2]);

@@ -3,6 +3,22 @@
 #include "libguard/core/calls/launch.h"
 #include "libguard/core/state/core.h"
 
+#include <string.h>
+
+#define CONDITIONAL_NODE 13 /* older headers don't name it */
+
+/* By the node's handle: an array that ends with NULL. An entry lasts until the driver gives that handle to another. */
+static struct cg_map bodies_of_nodes;
+
+void cg_conditional_node_added(CUgraphNode node, const CUgraph *bodies, unsigned count)
+{
+    CUgraph *kept = calloc(count + 1ULL, sizeof(CUgraph));
+    CG_LOCK_BLOCK();
+    free(cg_map_remove(&bodies_of_nodes, (uintptr_t)node));
+    if (kept && !cg_map_put(&bodies_of_nodes, (uintptr_t)node, memcpy(kept, bodies, count * sizeof(CUgraph))))
+        free(kept);
+}
+
 void cg_kernel_node_read(const CUDA_KERNEL_NODE_PARAMS *kernel, struct cg_kernel_args *args)
 {
     cg_kernel_args_read(args, kernel->func ? kernel->func : (CUfunction)kernel->kern, kernel->kernelParams,
@@ -39,16 +55,47 @@ static void read_memory_node(struct cg_node *node)
         node->spans[0] = (struct cg_span){.address = freed};
 }
 
+/* Each operation becomes a node of its own, under the same handle. */
+static bool read_memory_operations(struct cg_graph_nodes *graph, struct cg_node node)
+{
+    CUDA_BATCH_MEM_OP_NODE_PARAMS batch = {0};
+    graph->kernels->may_have_more = true;
+    cg_core.driver->cuGraphBatchMemOpNodeGetParams(node.handle, &batch);
+    for (unsigned index = 0; index < batch.count; index++) {
+        node.spans[0] = cg_span_of_memory_operation(&batch.paramArray[index]);
+        if (!cg_vector_push(&graph->nodes, node))
+            return false;
+    }
+    return true;
+}
+
 static bool read_nodes(CUgraph source, struct cg_graph_nodes *graph);
+
+// NOLINTNEXTLINE(misc-no-recursion)
+static bool read_bodies(CUgraphNode handle, struct cg_graph_nodes *graph)
+{
+    cg_lock();
+    const CUgraph *body = cg_map_get(&bodies_of_nodes, (uintptr_t)handle);
+    cg_unlock();
+    bool is_read = true;
+    graph->kernels->may_have_more = true;
+    graph->kernels->has_unknown_kernels |= !body;
+    graph->condition_depth++;
+    for (; is_read && body && *body; body++)
+        is_read = read_nodes(*body, graph);
+    graph->condition_depth--;
+    return is_read;
+}
 
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the program's own child graphs
 static bool read_node(CUgraphNode handle, struct cg_graph_nodes *graph)
 {
     struct cg_node node = {.handle = handle, .type = CU_GRAPH_NODE_TYPE_HOST, .spans = {{0}, {0}}};
+    node.is_conditional = graph->condition_depth > 0;
     cg_core.driver->cuGraphNodeGetType(handle, &node.type);
     size_t index = graph->nodes.count;
     CUgraph child;
-    switch (node.type) {
+    switch ((int)node.type) {
     case CU_GRAPH_NODE_TYPE_KERNEL:
         return read_kernel(graph, &node) && cg_vector_push(&graph->nodes, node);
     case CU_GRAPH_NODE_TYPE_MEMCPY:
@@ -63,6 +110,10 @@ static bool read_node(CUgraphNode handle, struct cg_graph_nodes *graph)
             return false;
         graph->nodes.items[index].descendants = graph->nodes.count - index - 1;
         return true;
+    case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP:
+        return read_memory_operations(graph, node);
+    case CONDITIONAL_NODE:
+        return read_bodies(handle, graph);
     default:
         graph->kernels->may_have_more |= node.type != CU_GRAPH_NODE_TYPE_EMPTY;
         return true;

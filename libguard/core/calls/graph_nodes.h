@@ -1,4 +1,4 @@
-/* Reads a graph back from the driver, as a flat list of the nodes that matter to us. Needs no lock. */
+/* Reads a graph back from the driver, as a flat list of the nodes that matter to us. Call without the lock. */
 #pragma once
 
 #include "libguard/core/calls/copies.h"
@@ -16,15 +16,18 @@ struct cg_node {
             struct cg_kernel *kernel;
             CUcontext context;
         };
-        struct cg_span spans[2]; /* of a copy or fill; an allocation or free has its range in the first */
+        struct cg_span spans[2]; /* of a copy or fill; any other node has its range in the first */
     };
 };
 
 struct cg_graph_nodes {
     CG_VECTOR(struct cg_node) nodes;
     struct cg_graph_kernels *kernels;
+    unsigned condition_depth; /* while it is being read */
 };
 
+/* The driver names a conditional node's bodies only when it makes the node, so they are remembered from then. */
+void cg_conditional_node_added(CUgraphNode node, const CUgraph *bodies, unsigned count);
 /* False when out of memory. Either way the result needs cg_graph_nodes_free. */
 bool cg_graph_read(CUgraph graph, struct cg_graph_nodes *result);
 void cg_kernel_node_read(const CUDA_KERNEL_NODE_PARAMS *kernel, struct cg_kernel_args *args);

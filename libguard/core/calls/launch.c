@@ -1,5 +1,7 @@
 #include "libguard/core/calls/launch.h"
 
+#include "libguard/core/calls/copies.h"
+#include "libguard/core/calls/tensor_maps.h"
 #include "libguard/core/findings/progress.h"
 #include "libguard/core/findings/records.h"
 #include "libguard/core/findings/symbol_copies.h"
@@ -22,6 +24,7 @@
 /* Below this a number is more likely a size or a count than an address. */
 #define SMALLEST_STRAY_POINTER (1ULL << 40)
 #define ADDRESS_LIMIT (1ULL << 48)
+#define TENSOR_MAP_ALIGNMENT 64U
 
 /* From a hash of a captured launch's arguments to its stack, with its progress marker in the upper half. */
 static struct cg_map captures;
@@ -42,6 +45,17 @@ static size_t argument_buffer_size(void **extra)
     return 0;
 }
 
+/* A tensor map has its address in its first word. */
+static void note_tensor_map(struct cg_kernel_args *args, const char *bytes, uint64_t address)
+{
+    unsigned count = (unsigned)__builtin_popcount(args->tensor_maps);
+    struct cg_span span = count < CG_MAX_TENSOR_MAPS ? cg_tensor_map_span(bytes) : (struct cg_span){0};
+    if (!span.size || span.address != address)
+        return;
+    args->tensor_sizes[count] = span.size;
+    args->tensor_maps |= (uint16_t)(1U << args->pointer_count);
+}
+
 static void note_words(struct cg_kernel_args *args, size_t parameter, const char *bytes, size_t size)
 {
     bool is_whole = size == sizeof(uint64_t);
@@ -52,6 +66,8 @@ static void note_words(struct cg_kernel_args *args, size_t parameter, const char
         memcpy(&word, bytes + at, sizeof word);
         if (!cg_may_be_known(extent, word) && !(is_whole && word >= SMALLEST_STRAY_POINTER && word < ADDRESS_LIMIT))
             continue;
+        if (at % TENSOR_MAP_ALIGNMENT == 0 && at + sizeof(CUtensorMap) <= size)
+            note_tensor_map(args, bytes + at, word);
         args->whole_parameters |= (uint16_t)((unsigned)is_whole << args->pointer_count);
         args->parameters[args->pointer_count] = (uint16_t)parameter;
         args->pointers[args->pointer_count++] = word;
@@ -66,7 +82,7 @@ void cg_kernel_args_read(struct cg_kernel_args *args, CUfunction function, void 
     args->stack = args->marker = 0;
     args->checked = false;
     args->pointer_count = 0;
-    args->whole_parameters = 0;
+    args->whole_parameters = args->tensor_maps = 0;
     const char *buffer = parameters ? NULL : argument_buffer(extra);
     size_t buffer_size = buffer ? argument_buffer_size(extra) : 0;
     for (size_t index = 0; kernel && index < kernel->parameter_count; index++) {
@@ -141,7 +157,7 @@ struct cg_use cg_launch_use(const struct cg_launch *launch, const struct cg_kern
                            args->whole_parameters >> pointer & 1U};
 }
 
-void cg_launch_check_arguments(const struct cg_launch *launch, const struct cg_kernel_args *args)
+static void warn_of_freed_pointers(const struct cg_launch *launch, const struct cg_kernel_args *args)
 {
     for (size_t index = 0; !args->checked && index < args->pointer_count; index++) {
         const struct cg_block *block = args->whole_parameters >> index & 1U ? cg_block_at(args->pointers[index]) : NULL;
@@ -168,6 +184,20 @@ void cg_launch_check_arguments(const struct cg_launch *launch, const struct cg_k
     }
 }
 
+void cg_launch_check_arguments(const struct cg_launch *launch, const struct cg_kernel_args *args, bool is_sure_to_run)
+{
+    warn_of_freed_pointers(launch, args);
+    for (size_t index = 0, map = 0; args->tensor_maps >> index; index++) {
+        if (!(args->tensor_maps >> index & 1U))
+            continue;
+        /* A struct may have room for a map that this kernel doesn't use, with an old one left in it. */
+        bool is_parameter = args->kernel->parameters[args->parameters[index]].size == sizeof(CUtensorMap);
+        struct cg_span span = {args->pointers[index], args->tensor_sizes[map++], CG_ACCESS_NONE, true};
+        cg_span_check(launch->graph ? "cuGraphLaunch" : "cuLaunchKernel", span, launch->args.stack,
+                      is_parameter && is_sure_to_run);
+    }
+}
+
 struct cg_launch *cg_launch_begin(CUfunction function, CUstream handle, void **parameters, void **extra)
 {
     struct cg_kernel_args args;
@@ -185,7 +215,7 @@ struct cg_launch *cg_launch_begin(CUfunction function, CUstream handle, void **p
                offsetof(struct cg_kernel_args, pointers) + args.pointer_count * sizeof *args.pointers);
         for (size_t index = 0; index < args.pointer_count; index++)
             cg_order_note_use(args.pointers[index], cg_launch_use(launch, &args, index));
-        cg_launch_check_arguments(launch, &args);
+        cg_launch_check_arguments(launch, &args, true);
     }
     return launch;
 }
@@ -196,6 +226,8 @@ static bool count_kernels(const struct cg_launch *launch)
     const struct cg_kernel_args *kernels = launch->graph ? launch->graph->all.items : &launch->args;
     size_t count = launch->graph ? launch->graph->all.count : 1;
     bool has_unchecked_kernel = launch->graph && launch->graph->may_have_more;
+    if (launch->graph && launch->graph->has_unknown_kernels)
+        cg_coverage_count_launch(&(struct cg_kernel_args){0});
     for (size_t index = 0; index < count; index++) {
         if (launch->graph && !kernels[index].kernel)
             continue;

@@ -15,6 +15,7 @@ CUresult cg_launch_end(struct cg_launch *launch, CUresult result);
 /* Brings the table and the canaries up to date for the stream's next kernels, and logs them. */
 struct cg_launch *cg_launch_open(struct cg_stream *stream, struct cg_graph_kernels *graph);
 struct cg_use cg_launch_use(const struct cg_launch *launch, const struct cg_kernel_args *args, size_t pointer);
-void cg_launch_check_arguments(const struct cg_launch *launch, const struct cg_kernel_args *args);
+/* Reports pointers and tensor maps whose buffer has gone. */
+void cg_launch_check_arguments(const struct cg_launch *launch, const struct cg_kernel_args *args, bool is_sure_to_run);
 /* Adds the stack and the marker that were noted when this kernel was captured with these arguments, if it was. */
 void cg_kernel_args_recall_capture(struct cg_kernel_args *args);

@@ -89,7 +89,7 @@ bool cg_stream_is_idle_now(const struct cg_stream *stream)
  * reported their own bad writes, so after those the sweep runs beside whatever the program does next. */
 void cg_sweep_if_due(struct cg_context *context, bool is_device_idle)
 {
-    bool is_urgent = cg_sweep_was_cut_short(context), is_due = is_urgent;
+    bool was_cut_short = cg_sweep_was_cut_short(context), is_urgent = was_cut_short, is_due = was_cut_short;
     CG_VECTOR_EACH (stream, &context->streams) {
         is_due |= cg_min((*stream)->progress.done, (*stream)->progress.last_kernel) >
                   (*stream)->progress.sweep_queued_through;
@@ -98,7 +98,7 @@ void cg_sweep_if_due(struct cg_context *context, bool is_device_idle)
     }
     if (is_device_idle)
         context->waits.own_stream_is_blocked = context->waits.sweep_is_under_way = false;
-    if (!context->waits.own_stream_is_blocked && !context->waits.sweep_is_under_way)
+    if (!was_cut_short && !context->waits.own_stream_is_blocked && !context->waits.sweep_is_under_way)
         note_sweeps_read(context);
     if (!is_due || cg_core.options.verify == CG_VERIFY_EXIT || !cg_context_works(context))
         return;

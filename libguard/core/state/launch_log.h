@@ -6,6 +6,7 @@
 #include "libguard/stack/stack.h"
 
 #define CG_MAX_POINTERS 16U
+#define CG_MAX_TENSOR_MAPS 4U
 
 /* One kernel, and those words of its arguments that may be pointers. */
 struct cg_kernel_args {
@@ -14,15 +15,18 @@ struct cg_kernel_args {
     uint32_t marker; /* the progress marker that a graph writes just before this kernel, or 0 */
     bool checked;
     uint8_t pointer_count;
-    uint16_t whole_parameters;            /* a bit for each pointer that is a parameter by itself */
-    uint16_t parameters[CG_MAX_POINTERS]; /* which one holds each pointer */
+    uint16_t whole_parameters;                 /* a bit for each pointer that is a parameter by itself */
+    uint16_t tensor_maps;                      /* a bit for each pointer that is the address in a tensor map */
+    uint64_t tensor_sizes[CG_MAX_TENSOR_MAPS]; /* the bytes that those maps span, in the same order */
+    uint16_t parameters[CG_MAX_POINTERS];      /* which one holds each pointer */
     uint64_t pointers[CG_MAX_POINTERS];
 };
 
 /* The kernels of an executable graph. The log's entries share this, and may outlive the graph. */
 struct cg_graph_kernels {
     unsigned references;
-    bool may_have_more;                   /* it has nodes that we don't look into: conditions, events, host functions */
+    bool may_have_more;       /* it has nodes whose order we don't follow: conditions, events, host functions */
+    bool has_unknown_kernels; /* we couldn't read all of it, so each launch of it counts as one more without checks */
     CG_VECTOR(struct cg_kernel_args) all; /* a disabled node has no kernel */
 };
 
