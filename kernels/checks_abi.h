@@ -54,8 +54,9 @@ enum cg_record_type {
     CG_RECORD_WARNING,    /* from inside one live buffer into another; counted in `warnings` */
     CG_RECORD_MISALIGNED, /* counted in `errors` */
     CG_RECORD_SUSPECT,    /* unknown memory through a root with no buffer: to blame only if the device faults */
-    CG_RECORD_CANARY,     /* the last two come from our own kernels: see own_kernels_abi.h */
+    CG_RECORD_CANARY,     /* these two come from our own kernels: see own_kernels_abi.h */
     CG_RECORD_COUNT,
+    CG_RECORD_DEAD_TEXTURE, /* `address` is a texture object whose buffer may be freed; counted in `errors` */
 };
 
 struct cg_device_record {
@@ -74,6 +75,7 @@ struct cg_device_record {
 
 #define CG_RECORD_SLOTS 8192U
 #define CG_SUSPECT_SLOTS 64U
+#define CG_TEXTURE_SLOTS 65536U
 
 /*
  * Each rewritten unit has one, in a variable that the host fills before the unit's first launch in a context. Until
@@ -90,6 +92,8 @@ struct cg_module_state {
     uint64_t records;   /* struct cg_device_record[CG_RECORD_SLOTS + CG_SUSPECT_SLOTS], in mapped host memory */
     uint32_t page_mask; /* CG_PAGE_SLOTS - 1 */
     uint32_t first_site;
+    uint64_t
+        dead_textures; /* uint8_t[CG_TEXTURE_SLOTS], by handle % CG_TEXTURE_SLOTS; not 0 once its buffer is freed */
 };
 
 static_assert(sizeof(struct cg_bounds) == 16, "an entry is one vector load");
