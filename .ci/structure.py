@@ -38,12 +38,12 @@ CORE_FOR_SHIM = ["core/heap", "core/calls"]
 
 # The parts of cg_block, cg_stream and cg_context, by the start of the paths in libguard/core that may write to them.
 OWNERS = {
-    "state/block.": ["blame"],
-    "state/order.": ["order"],
-    "state/streams.": ["progress"],
-    "mirror/": ["canaries", "backlog", "marker", "updates", "memory", "mailbox", "table", "zones", "sites", "sweeps"],
-    "findings/": ["end", "waits", "records"],
-    "heap/": ["held", "pool", "fence", "shared"],
+    "state/block.": "blame",
+    "state/order.": "order",
+    "state/streams.": "progress",
+    "mirror/": "canaries backlog marker updates memory mailbox table zones sites textures sweeps",
+    "findings/": "end waits records",
+    "heap/": "held pool fence shared",
 }
 
 
@@ -73,7 +73,7 @@ def wrong_writes() -> Iterator[str]:
     for source in sources("libguard/core"):
         text = (ROOT / source).read_text()
         for owner, parts in OWNERS.items():
-            member = rf"->(?:{'|'.join(parts)})\.[\w.]+(?:\[[^]]*\])?"
+            member = rf"->(?:{parts.replace(' ', '|')})\.[\w.]+(?:\[[^]]*\])?"
             writes = re.findall(rf"{member}(?: [-+|&]?= |\+\+|--)|(?:\+\+|--)\w+{member}", text)
             if writes and not str(source).startswith(f"libguard/core/{owner}"):
                 yield f"{source} writes to '{writes[0].strip()}', which belongs to {owner}"

@@ -98,6 +98,19 @@ CG_HOOK(cuMemPoolImportPointer, , 11020, (CUdeviceptr * address, CUmemoryPool po
     return result;
 }
 
+CG_HOOK(cuTexObjectCreate, , 5000,
+        (CUtexObject * texture, const CUDA_RESOURCE_DESC *source, const CUDA_TEXTURE_DESC *settings,
+         const CUDA_RESOURCE_VIEW_DESC *view),
+        (texture, source, settings, view))
+{
+    CUresult result = real(texture, source, settings, view);
+    if (result == CUDA_SUCCESS)
+        cg_texture_created(*texture, source->resType == CU_RESOURCE_TYPE_LINEAR    ? source->res.linear.devPtr
+                                     : source->resType == CU_RESOURCE_TYPE_PITCH2D ? source->res.pitch2D.devPtr
+                                                                                   : 0);
+    return result;
+}
+
 static CUresult found_global(CUresult result, const void *handle, const char *name, CUdeviceptr *address_wanted,
                              CUdeviceptr address, size_t *size_wanted, size_t size)
 {

@@ -211,7 +211,8 @@ static void pool_statistics()
         CUDA_OK(cudaFreeAsync(buffers[0], stream));
         print_pool_use(pool);
         CUDA_OK(cudaStreamSynchronize(stream));
-        CUDA_OK(cudaFree(buffers[1]));
+        CUDA_OK(cudaFreeAsync(buffers[1], stream));
+        finish_kernels();
         CUDA_OK(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrUsedMemHigh, &zero));
         print_pool_use(pool);
     }

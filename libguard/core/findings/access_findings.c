@@ -1,9 +1,9 @@
 #include "libguard/core/findings/access_findings.h"
 
 #include "libguard/core/mirror/sites.h"
+#include "libguard/core/mirror/textures.h"
 #include "libguard/core/state/core.h"
 #include "libguard/core/state/coverage.h"
-#include "libguard/core/state/history.h"
 #include "libguard/core/state/registry.h"
 
 #include <string.h>
@@ -197,6 +197,16 @@ static void place_in_global_memory(const struct cg_device_record *record, cg_tic
         cg_block_explain_damage(hit);
 }
 
+static void place_in_texture(const struct failed_check *check, struct cg_finding *finding)
+{
+    finding->kind = CG_KIND_USE_AFTER_FREE;
+    finding->space = CG_SPACE_GLOBAL;
+    finding->has_address = false;
+    finding->size = 0;
+    finding->allocation = cg_past_buffer(cg_texture_freed_buffer(check->context, check->record->address));
+    finding->note = "The read is a fetch from a texture object, which was made for this buffer.";
+}
+
 static void note_consequences(const struct failed_check *check, struct cg_launch_cursor source,
                               const struct cg_finding *finding)
 {
@@ -237,7 +247,9 @@ static cg_finding_handle report(const struct failed_check *check)
         .thread = {record->thread[0], record->thread[1], record->thread[2]},
         .stack = source.launch ? source.launch->args.stack : 0,
     };
-    if (record->space == CG_SPACE_GLOBAL)
+    if (record->type == CG_RECORD_DEAD_TEXTURE)
+        place_in_texture(check, &finding);
+    else if (record->space == CG_SPACE_GLOBAL)
         place_in_global_memory(record, source.launch ? source.launch->tick : UINT64_MAX, &finding);
     else if (record->type != CG_RECORD_MISALIGNED || record->bounds.end)
         finding.allocation = (struct cg_buffer){
@@ -270,7 +282,9 @@ void cg_access_report(struct cg_context *context, const struct cg_device_record 
         return;
     bool relies_on_table =
         record->space == CG_SPACE_GLOBAL && record->type != CG_RECORD_MISALIGNED && record->bounds.start;
-    bool is_dropped = relies_on_table && (context->degraded || is_stale(&check));
+    bool is_dropped = record->type == CG_RECORD_DEAD_TEXTURE
+                          ? !cg_texture_freed_buffer(context, record->address)
+                          : relies_on_table && (context->degraded || is_stale(&check));
     cg_site_note_record(context, record, is_dropped ? 0 : report(&check));
 }
 

@@ -6,8 +6,8 @@
 #include "libguard/core/mirror/batch.h"
 #include "libguard/core/mirror/canaries.h"
 #include "libguard/core/mirror/table.h"
+#include "libguard/core/mirror/textures.h"
 #include "libguard/core/state/core.h"
-#include "libguard/core/state/history.h"
 #include "libguard/core/state/registry.h"
 
 void cg_freed_list_add(struct cg_freed_list *list, struct cg_block *block)
@@ -122,6 +122,7 @@ void cg_block_mark_freed(struct cg_block *block, cg_stack_id stack, enum cg_cana
     if (cg_kind_is_ours(block->kind) && !block->pool.framework_owned)
         cg_core.last_free = block->died;
     block->freed_stack = stack;
+    cg_textures_note_free(block);
     cg_tables_note_change(block->low, block->high, block->stream);
     cg_block_set_canaries(block, wanted);
 }

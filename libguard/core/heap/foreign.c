@@ -1,14 +1,15 @@
 #include "libguard/core/heap/foreign.h"
 
 #include "libguard/core/findings/bad_frees.h"
+#include "libguard/core/findings/records.h"
 #include "libguard/core/findings/symbol_copies.h"
 #include "libguard/core/heap/blocks.h"
 #include "libguard/core/mirror/batch.h"
 #include "libguard/core/mirror/setup.h"
 #include "libguard/core/mirror/table.h"
+#include "libguard/core/mirror/textures.h"
 #include "libguard/core/state/contexts.h"
 #include "libguard/core/state/core.h"
-#include "libguard/core/state/history.h"
 #include "libguard/core/state/registry.h"
 
 #include <string.h>
@@ -153,6 +154,18 @@ void cg_foreign_unregister(uint64_t address)
     uint64_t size = (uintptr_t)cg_map_remove(&registered_sizes, address);
     if (size)
         cut(CG_BLOCK_REGISTERED, address, address + size, 0);
+}
+
+void cg_texture_created(CUtexObject handle, uint64_t address)
+{
+    CG_LOCK_BLOCK();
+    struct cg_context *context = cg_context_current();
+    struct cg_block *block = cg_allocation_at(address);
+    if (!context || !handle)
+        return;
+    /* A record that is waiting may be about the texture that had this handle before. */
+    cg_records_read(context);
+    cg_texture_bind(context, handle, block && block->context == context && cg_kind_is_ours(block->kind) ? block : NULL);
 }
 
 void cg_foreign_add_global(const void *handle, const char *name, uint64_t address, uint64_t size)

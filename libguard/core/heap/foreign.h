@@ -17,6 +17,9 @@ void cg_foreign_unmap(uint64_t address, uint64_t size);
 void cg_foreign_register(uint64_t address, uint64_t size);
 void cg_foreign_unregister(uint64_t address);
 
+/* `address` is that of the texture's linear memory, or 0 if it reads an array. */
+void cg_texture_created(CUtexObject handle, uint64_t address);
+
 /* `handle` is the CUmodule or CUlibrary. */
 void cg_foreign_add_global(const void *handle, const char *name, uint64_t address, uint64_t size);
 void cg_foreign_forget_globals(const void *handle);

@@ -170,4 +170,5 @@ void cg_context_close(struct cg_context *context)
     cg_table_close(&context->table);
     cg_zone_list_close(&context->zones);
     cg_sites_close(context);
+    cg_map_free_with_values(&context->textures.buffers);
 }

@@ -3,6 +3,7 @@
 #include "libguard/core/mirror/batch.h"
 #include "libguard/core/mirror/own_kernels.h"
 #include "libguard/core/mirror/table.h"
+#include "libguard/core/mirror/textures.h"
 #include "libguard/core/state/contexts.h"
 #include "libguard/core/state/core.h"
 
@@ -28,8 +29,9 @@ static bool bind_unit(struct cg_context *context, const struct cg_module *module
                                     .tickets = context->mailbox.device.tickets,
                                     .records = context->mailbox.device.records,
                                     .page_mask = CG_PAGE_SLOTS - 1,
-                                    .first_site = binding.first_site};
-    if (!binding.counters ||
+                                    .first_site = binding.first_site,
+                                    .dead_textures = cg_texture_marks(context)};
+    if (!binding.counters || !state.dead_textures ||
         cg_core.driver->cuMemcpyHtoDAsync(variable, &state, sizeof state, context->own->handle) != CUDA_SUCCESS)
         return false;
     cg_note_own_work(context->own);

@@ -71,6 +71,7 @@ struct cg_block {
         uint32_t *zone_slots;      /* its entries in the device's list of guard zones, while those are written */
         struct cg_link link;       /* in its stream's backlog, while `queued` */
         bool queued;
+        bool has_textures;
     } canaries;
     struct {            /* block.c */
         bool damaged;   /* its canaries are known to be overwritten, and that has been dealt with */

@@ -86,6 +86,10 @@ struct cg_context {
         struct cg_map findings;      /* by site + 1 */
         CG_VECTOR(uint32_t) to_read; /* those whose counters are to be read and reset */
     } sites;
+    struct {                   /* mirror/ */
+        uint64_t marks;        /* as in cg_module_state.dead_textures */
+        struct cg_map buffers; /* a cg_past_block for each texture object, by its handle */
+    } textures;
     struct {                       /* mirror/ */
         uint64_t slice_resumes_at; /* the address in the quarantine that the next sweep starts from */
         cg_tick slice_round_began;
