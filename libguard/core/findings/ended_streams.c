@@ -55,7 +55,7 @@ static size_t count_ended(const struct cg_context *context)
 
 void cg_streams_tidy(struct cg_context *context)
 {
-    if (context->closing)
+    if (context->closing || context->closed)
         return;
     cg_streams_recycle_idle(context);
     if (count_ended(context) <= 2 * context->waits.unfinished_streams + FEW_ENDED_STREAMS)
@@ -64,7 +64,7 @@ void cg_streams_tidy(struct cg_context *context)
     cg_backlog_adopt_pieces(context);
     /* A stream is kept until its kernels have been swept, and a program that never syncs gives no other occasion. */
     cg_sweep_if_due(context, false);
-    if (context->closing)
+    if (context->closing || context->closed)
         return;
     cg_streams_recycle_idle(context);
     context->waits.unfinished_streams = count_ended(context);
