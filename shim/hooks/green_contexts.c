@@ -35,7 +35,7 @@ CG_HOOK(cuGreenCtxRecordEvent, , 12040, (CUgreenCtx green, CUevent event), (gree
 {
     if (green)
         cg_context_event_recording(event, context_of(green));
-    return real(green, event);
+    return cg_event_recorded(event, real(green, event));
 }
 
 CG_HOOK(cuGreenCtxWaitEvent, , 12040, (CUgreenCtx green, CUevent event), (green, event))

@@ -35,19 +35,22 @@ CG_STREAM_HOOK(cuStreamQuery, , 2000, _ptsz, (CUstream stream), (stream))
 
 CG_HOOK(cuEventSynchronize, , 2000, (CUevent event), (event))
 {
-    return cg_sync_event_end(event, real(event), true);
+    cg_tick began = cg_sync_event_begin();
+    return cg_sync_event_end(event, began, real(event), true);
 }
 
 CG_HOOK(cuEventQuery, , 2000, (CUevent event), (event))
 {
-    return cg_sync_event_end(event, real(event), false);
+    cg_tick began = cg_sync_event_begin();
+    return cg_sync_event_end(event, began, real(event), false);
 }
 
 /* A time between two events shows that both have completed. */
-#define ELAPSED_HOOK(suffix, version)                                                                       \
-    CG_HOOK(cuEventElapsedTime, suffix, version, (float *ms, CUevent start, CUevent end), (ms, start, end)) \
-    {                                                                                                       \
-        return cg_sync_event_end(end, cg_sync_event_end(start, real(ms, start, end), false), false);        \
+#define ELAPSED_HOOK(suffix, version)                                                                              \
+    CG_HOOK(cuEventElapsedTime, suffix, version, (float *ms, CUevent start, CUevent end), (ms, start, end))        \
+    {                                                                                                              \
+        cg_tick began = cg_sync_event_begin();                                                                     \
+        return cg_sync_event_end(end, began, cg_sync_event_end(start, began, real(ms, start, end), false), false); \
     }
 
 ELAPSED_HOOK(, 2000)
@@ -74,14 +77,14 @@ CG_HOOK(cuIpcOpenEventHandle, , 4010, (CUevent * event, CUipcEventHandle handle)
 CG_STREAM_HOOK(cuEventRecord, , 2000, _ptsz, (CUevent event, CUstream stream), (event, stream))
 {
     cg_event_recording(event, CG_STREAM(stream));
-    return real(event, stream);
+    return cg_event_recorded(event, real(event, stream));
 }
 
 CG_STREAM_HOOK(cuEventRecordWithFlags, , 11010, _ptsz, (CUevent event, CUstream stream, unsigned flags),
                (event, stream, flags))
 {
     cg_event_recording(event, CG_STREAM(stream));
-    return real(event, stream, flags);
+    return cg_event_recorded(event, real(event, stream, flags));
 }
 
 CG_STREAM_HOOK(cuStreamWaitEvent, , 3020, _ptsz, (CUstream stream, CUevent event, unsigned flags),
@@ -209,7 +212,7 @@ OPAQUE_HOOK(cuGraphicsUnmapResources, , 3000, CG_WORK_SIGNALS,
 CG_HOOK(cuCtxRecordEvent, , 12050, (CUcontext context, CUevent event), (context, event))
 {
     cg_context_event_recording(event, context);
-    return real(context, event);
+    return cg_event_recorded(event, real(context, event));
 }
 
 CG_HOOK(cuCtxWaitEvent, , 12050, (CUcontext context, CUevent event), (context, event))

@@ -2,6 +2,7 @@
 
 #include "libguard/core/findings/symbol_copies.h"
 #include "libguard/core/mirror/backlog.h"
+#include "libguard/core/mirror/deferred.h"
 #include "libguard/core/mirror/setup.h"
 #include "libguard/core/state/core.h"
 #include "libguard/core/state/history.h"
@@ -134,9 +135,13 @@ static bool is_hidden_from_driver(struct cg_span span)
 
 static void note_work(const struct cg_transfer *transfer, cg_stack_id stack)
 {
-    struct cg_stream *stream = cg_stream_of(transfer->stream);
+    bool is_empty = true;
+    for (size_t index = 0; index < transfer->span_count; index++)
+        is_empty &= !transfer->spans[index].size;
+    struct cg_stream *stream = is_empty ? NULL : cg_stream_of(transfer->stream);
     if (!stream || cg_stream_is_capturing(stream))
         return;
+    cg_deferred_send_for_work(stream);
     if (stream->backlog.owes_check)
         cg_backlog_flush(stream);
     cg_order_note_work(stream);

@@ -2,18 +2,19 @@
 
 #include "libguard/core/calls/copies.h"
 #include "libguard/core/calls/tensor_maps.h"
-#include "libguard/core/findings/progress.h"
+#include "libguard/core/findings/ended_streams.h"
 #include "libguard/core/findings/records.h"
 #include "libguard/core/findings/symbol_copies.h"
-#include "libguard/core/findings/waits.h"
 #include "libguard/core/mirror/backlog.h"
 #include "libguard/core/mirror/batch.h"
+#include "libguard/core/mirror/deferred.h"
 #include "libguard/core/mirror/markers.h"
 #include "libguard/core/mirror/setup.h"
 #include "libguard/core/mirror/sites.h"
 #include "libguard/core/mirror/sweep.h"
 #include "libguard/core/state/core.h"
 #include "libguard/core/state/coverage.h"
+#include "libguard/core/state/order.h"
 #include "libguard/core/state/registry.h"
 #include "libguard/core/state/streams.h"
 #include "libguard/modules/stack_limit.h"
@@ -125,25 +126,15 @@ static void note_capture(const struct cg_stream *stream, const struct cg_kernel_
     cg_map_put(&captures, hash, (void *)(uintptr_t)(args->stack | (uint64_t)marker << 32));
 }
 
-/* A stream that the program never waits for would otherwise seem to be running its old launches for ever. */
-static void query_streams(const struct cg_context *context)
-{
-    CG_VECTOR_EACH (item, &context->streams) {
-        struct cg_stream *stream = *item;
-        cg_tick tick = cg_core.tick;
-        if (stream->progress.last_kernel > stream->progress.done && cg_stream_takes_work(stream) &&
-            cg_stream_is_idle_now(stream))
-            cg_progress_advance(stream, tick);
-    }
-}
-
 struct cg_launch *cg_launch_open(struct cg_stream *stream, struct cg_graph_kernels *graph)
 {
     cg_symbol_lookups_end(NULL, 0);
     /* The new launch pushes an old one out of the log, whose records must be read while it is there. */
     cg_records_read(stream->context);
+    /* A stream that the program never waits for would otherwise seem to be running its old launches for ever. */
     if (cg_launch_log_wants_query())
-        query_streams(stream->context);
+        cg_streams_query(stream->context);
+    cg_deferred_send_for_launch(stream);
     cg_backlog_flush_all(stream->context);
     cg_stream_catch_up(stream);
     cg_marker_before_launch(stream);

@@ -3,6 +3,7 @@
 #include "libguard/core/findings/ended_streams.h"
 #include "libguard/core/findings/waits.h"
 #include "libguard/core/mirror/backlog.h"
+#include "libguard/core/mirror/deferred.h"
 #include "libguard/core/mirror/setup.h"
 #include "libguard/core/state/contexts.h"
 #include "libguard/core/state/core.h"
@@ -24,19 +25,29 @@ void cg_event_recording(CUevent handle, CUstream stream_handle)
     struct cg_stream *stream = working_stream(stream_handle);
     if (stream) {
         /* Whoever waits for the event may use the stream's new buffers, and overwrite its old ones. */
-        cg_backlog_publish(stream);
+        cg_deferred_publish(stream);
         cg_order_note_record(handle, stream, false);
     } else {
         cg_event_forget(handle);
     }
 }
 
+CUresult cg_event_recorded(CUevent handle, CUresult result)
+{
+    CG_LOCK_BLOCK();
+    cg_order_note_record_made(handle, result == CUDA_SUCCESS);
+    return result;
+}
+
 void cg_event_awaited(CUevent handle, CUstream stream_handle)
 {
     CG_LOCK_BLOCK();
     struct cg_stream *stream = working_stream(stream_handle);
-    if (stream)
+    if (stream) {
+        cg_deferred_send_for_work(stream);
+        cg_order_note_work(stream);
         cg_order_note_event_wait(handle, stream);
+    }
 }
 
 void cg_context_event_recording(CUevent handle, CUcontext context)
@@ -49,7 +60,7 @@ void cg_context_event_recording(CUevent handle, CUcontext context)
     }
     CG_VECTOR_EACH (stream, &legacy->context->streams)
         if (cg_stream_is_within(*stream, legacy) && cg_stream_takes_work(*stream))
-            cg_backlog_publish(*stream);
+            cg_deferred_publish(*stream);
     cg_order_note_record(handle, legacy, true);
 }
 
@@ -78,7 +89,7 @@ void cg_stream_gets_opaque_work(CUstream handle, unsigned kinds)
     CG_LOCK_BLOCK();
     struct cg_stream *stream = working_stream(handle);
     if (stream) {
-        cg_backlog_publish(stream);
+        cg_deferred_publish(stream);
         cg_order_note_work(stream);
         if (kinds & CG_WORK_SIGNALS)
             cg_order_note_signal(stream);

@@ -10,6 +10,8 @@ void cg_event_awaited(CUevent handle, CUstream stream_handle);
 /* These cover every stream of a context or green context. */
 void cg_context_event_recording(CUevent handle, CUcontext context);
 void cg_context_event_awaited(CUevent handle, CUcontext context);
+/* Call this after either kind of recording. Returns `result`. */
+CUresult cg_event_recorded(CUevent handle, CUresult result);
 /* Another process may record the event, or wait for it. */
 void cg_event_shared(CUevent handle);
 /* Also for an event that is about to be recorded in a way that we don't follow. */

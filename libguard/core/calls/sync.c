@@ -41,13 +41,20 @@ CUresult cg_sync_end_if_idle(struct cg_sync sync, CUresult result)
     return result;
 }
 
-CUresult cg_sync_event_end(CUevent handle, CUresult result, bool sweeps)
+cg_tick cg_sync_event_begin(void)
+{
+    CG_LOCK_BLOCK();
+    return cg_core.tick;
+}
+
+CUresult cg_sync_event_end(CUevent handle, cg_tick began, CUresult result, bool sweeps)
 {
     if (result != CUDA_SUCCESS)
         return result;
     CG_LOCK_BLOCK();
     const struct cg_event *event = cg_event_find(handle);
-    struct cg_context *context = event && !event->context->closed ? event->context : NULL;
+    struct cg_context *context =
+        event && !event->context->closed && event->recorded_at <= began ? event->context : NULL;
     if (context) {
         cg_records_read(context);
         cg_progress_event_reached(event);
@@ -61,8 +68,6 @@ CUresult cg_query_stream(CUstream handle, PFN_cuStreamQuery_v2000 real)
 {
     cg_lock();
     struct cg_stream *stream = cg_stream_of(handle);
-    if (stream && !cg_stream_is_capturing(stream))
-        cg_order_note_wait(stream);
     cg_tick tick = cg_core.tick;
     cg_unlock();
     CUresult result = real(handle);

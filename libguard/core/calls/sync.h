@@ -9,6 +9,7 @@ struct cg_sync cg_sync_stream_begin(CUstream handle);
 CUresult cg_sync_end(struct cg_sync sync, CUresult result);
 /* The end for a blocking copy, which may return before its stream is idle. */
 CUresult cg_sync_end_if_idle(struct cg_sync sync, CUresult result);
-/* A query never sweeps, as programs poll in tight loops. The first of these follows an event's sync or query. */
-CUresult cg_sync_event_end(CUevent handle, CUresult result, bool sweeps);
+/* These go around an event's sync or query. A query never sweeps, as programs poll in tight loops. */
+cg_tick cg_sync_event_begin(void);
+CUresult cg_sync_event_end(CUevent handle, cg_tick began, CUresult result, bool sweeps);
 CUresult cg_query_stream(CUstream handle, PFN_cuStreamQuery_v2000 real);

@@ -3,6 +3,8 @@
 #include "libguard/core/findings/progress.h"
 #include "libguard/core/findings/waits.h"
 #include "libguard/core/mirror/backlog.h"
+#include "libguard/core/mirror/batch.h"
+#include "libguard/core/mirror/deferred.h"
 #include "libguard/core/mirror/setup.h"
 #include "libguard/core/state/contexts.h"
 #include "libguard/core/state/core.h"
@@ -12,24 +14,14 @@
 
 void cg_stream_record_end(struct cg_stream *stream)
 {
-    if (!cg_stream_is_busy(stream) || !cg_context_works(stream->context))
-        return;
-    const struct cg_driver *driver = cg_core.driver;
-    /* An event that is made in a green context would end with it. */
-    if (!stream->end.event) {
-        CG_IN_CONTEXT(stream->context);
-        if (driver->cuEventCreate(&stream->end.event, CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS)
-            stream->end.event = NULL;
-    }
-    CG_ON_STREAM(stream);
-    if (stream->end.event && driver->cuEventRecord(stream->end.event, stream->handle) == CUDA_SUCCESS)
+    if (cg_stream_is_busy(stream) && cg_context_works(stream->context) && cg_stream_record(stream, &stream->end.event))
         stream->end.tick = stream->progress.last_work;
 }
 
 void cg_stream_end(struct cg_stream *stream)
 {
     if (cg_stream_takes_work(stream)) {
-        cg_backlog_publish(stream);
+        cg_deferred_publish(stream);
         cg_stream_record_end(stream);
     }
     cg_stream_forget_handle(stream);
@@ -42,6 +34,16 @@ void cg_streams_query_ends(struct cg_context *context)
         struct cg_stream *stream = *item;
         if (stream->end.tick > stream->progress.done && cg_core.driver->cuEventQuery(stream->end.event) == CUDA_SUCCESS)
             cg_progress_advance(stream, stream->end.tick);
+    }
+}
+
+void cg_streams_query(const struct cg_context *context)
+{
+    CG_VECTOR_EACH (item, &context->streams) {
+        struct cg_stream *stream = *item;
+        cg_tick tick = cg_core.tick;
+        if (cg_stream_is_busy(stream) && cg_stream_takes_work(stream) && cg_stream_is_idle_now(stream))
+            cg_progress_advance(stream, tick);
     }
 }
 

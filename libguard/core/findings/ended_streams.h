@@ -9,6 +9,8 @@ void cg_stream_record_end(struct cg_stream *stream);
 void cg_stream_end(struct cg_stream *stream);
 /* Learns from those events which streams have finished. */
 void cg_streams_query_ends(struct cg_context *context);
+/* Asks the driver the same of the streams that can be queried. */
+void cg_streams_query(const struct cg_context *context);
 /* Recycles the destroyed streams that have finished. Work that merely happens to have finished would hide a missing
  * wait in the program, so the events are queried only once many streams have piled up. May unlock and relock. */
 void cg_streams_tidy(struct cg_context *context);

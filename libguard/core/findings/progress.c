@@ -1,7 +1,7 @@
 #include "libguard/core/findings/progress.h"
 
 #include "libguard/core/findings/records.h"
-#include "libguard/core/mirror/backlog.h"
+#include "libguard/core/mirror/deferred.h"
 #include "libguard/core/state/streams.h"
 
 void cg_progress_advance(struct cg_stream *stream, cg_tick tick)
@@ -10,7 +10,8 @@ void cg_progress_advance(struct cg_stream *stream, cg_tick tick)
         return;
     cg_records_read(stream->context);
     cg_stream_note_done(stream, tick);
-    cg_backlog_stream_reached(stream);
+    if (stream->backlog.deferred_at <= tick)
+        cg_deferred_collect(stream);
 }
 
 static void reach(struct cg_mark mark, const cg_clock *follows)
@@ -28,7 +29,7 @@ static void reach(struct cg_mark mark, const cg_clock *follows)
     }
 }
 
-void cg_progress_stream_reached(struct cg_stream *stream, cg_tick tick)
+static void reach_alone(struct cg_stream *stream, cg_tick tick)
 {
     if (cg_max(stream->progress.last_work, stream->order.follows_changed_at) <= tick) {
         reach((struct cg_mark){stream, tick}, &stream->order.follows);
@@ -38,6 +39,14 @@ void cg_progress_stream_reached(struct cg_stream *stream, cg_tick tick)
     cg_progress_advance(stream, tick);
     CG_VECTOR_EACH (earlier, &stream->order.follows)
         cg_order_note_signal_through(*earlier);
+}
+
+void cg_progress_stream_reached(struct cg_stream *stream, cg_tick tick)
+{
+    reach_alone(stream, tick);
+    for (size_t index = 0; stream == stream->legacy && index < stream->context->streams.count; index++)
+        if (cg_legacy_waits_for(stream, stream->context->streams.items[index]))
+            reach_alone(stream->context->streams.items[index], tick);
 }
 
 void cg_progress_event_reached(const struct cg_event *event)

@@ -155,8 +155,6 @@ struct cg_sync cg_wait_begin(struct cg_context *context, struct cg_stream *strea
         if (cg_core.options.verify != CG_VERIFY_EXIT)
             queue_sweep_before_wait(context, stream);
     }
-    if (stream)
-        cg_order_note_wait(stream);
     return (struct cg_sync){context, stream, cg_core.tick, false};
 }
 

@@ -6,6 +6,7 @@
 #include "libguard/core/heap/memory_pools.h"
 #include "libguard/core/heap/quarantine.h"
 #include "libguard/core/mirror/backlog.h"
+#include "libguard/core/mirror/deferred.h"
 #include "libguard/core/mirror/setup.h"
 #include "libguard/core/state/core.h"
 #include "libguard/core/state/streams.h"
@@ -63,14 +64,12 @@ static void hand_out(struct cg_block *block, struct cg_memory_pool pool)
 {
     struct cg_stream *stream = block->stream;
     cg_memory_pool_charge(block, pool.handle);
-    if (!cg_stream_is_own(stream)) {
-        /* A later launch can't send the changes of another thread's default stream, or move those of a framework's. */
-        if (stream->thread || stream->has_pieces || block->kind == CG_BLOCK_FENCE)
-            cg_backlog_publish(stream);
-        cg_stream_note_work(stream, CG_OTHER_WORK);
-    } else if (!block->pool.framework_owned) {
+    if (!cg_stream_is_own(stream) && block->kind == CG_BLOCK_FENCE)
+        cg_backlog_flush(stream);
+    else if (!cg_stream_is_own(stream))
+        cg_defer_changes(stream);
+    else if (!block->pool.framework_owned)
         cg_backlog_send_to_running_kernels(block->context);
-    }
     if (!block->pool.framework_owned)
         cg_block_hand_out(block);
 }

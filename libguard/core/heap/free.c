@@ -8,10 +8,10 @@
 #include "libguard/core/heap/quarantine.h"
 #include "libguard/core/mirror/backlog.h"
 #include "libguard/core/mirror/batch.h"
+#include "libguard/core/mirror/deferred.h"
 #include "libguard/core/mirror/setup.h"
 #include "libguard/core/state/core.h"
 #include "libguard/core/state/history.h"
-#include "libguard/core/state/order.h"
 #include "libguard/core/state/registry.h"
 #include "libguard/core/state/streams.h"
 
@@ -43,6 +43,7 @@ static void free_in_order(struct cg_block *block, struct cg_stream *stream, cg_s
 {
     if (block->pool.has_had_pieces)
         cg_pieces_verify_and_retire(block->low, block->high);
+    cg_deferred_send_for_work(stream);
     cg_block_set_stream(block, stream);
     if (block->kind == CG_BLOCK_FENCE) {
         cg_fence_free_in_order(block, stack);
@@ -50,13 +51,8 @@ static void free_in_order(struct cg_block *block, struct cg_stream *stream, cg_s
     } else {
         cg_quarantine_in_order(block, stack);
     }
-    if (stream->thread || stream->has_pieces)
-        cg_backlog_publish(stream);
-    if (!cg_stream_is_own(stream))
-        cg_order_note_work(stream);
-    /* The driver hasn't seen this free, so an event stands in for it: that keeps the order between the legacy stream
-     * and the blocking ones. It also tells other threads how far this thread's default stream has come. */
-    if (stream->blocking || stream == stream->legacy)
+    /* Other threads can't query this thread's default stream, but may need to know when the memory can go. */
+    if (stream->thread)
         cg_stream_record_end(stream);
 }
 
@@ -177,5 +173,9 @@ CUresult cg_heap_free_async(CUdeviceptr address, CUstream handle, PFN_cuMemFreeA
     }
     if (block->kind == CG_BLOCK_FENCE && block->context)
         return free_after_waiting(block, call.stack);
-    return free_without_quarantine(&call, block);
+    if (!cg_context_works(block->context) || cg_block_may_change_on(block, block->context->own))
+        return free_without_quarantine(&call, block);
+    /* An update of ours is still queued in the block's own context, and must not reach the memory's next owner. */
+    cg_quarantine_for_other_context(block, stream, call.stack);
+    return CUDA_SUCCESS;
 }

@@ -6,10 +6,12 @@
 #include "libguard/core/heap/layout.h"
 #include "libguard/core/mirror/backlog.h"
 #include "libguard/core/mirror/batch.h"
+#include "libguard/core/mirror/deferred.h"
 #include "libguard/core/mirror/setup.h"
 #include "libguard/core/mirror/sweep.h"
 #include "libguard/core/state/contexts.h"
 #include "libguard/core/state/core.h"
+#include "libguard/core/state/order.h"
 #include "libguard/core/state/streams.h"
 
 /* Bounds the host memory that the quarantine takes. */
@@ -118,6 +120,7 @@ void cg_quarantine(struct cg_block *block, cg_stack_id stack)
 static void release_in_order(struct cg_block *block, struct cg_stream *stream)
 {
     uint64_t raw = block->raw;
+    cg_deferred_send_for_work(stream);
     bool was_on_own_stream = block->canaries.written_by.stream == block->context->own;
     cg_block_set_stream(block, stream);
     cg_sweep_freed_block(block, stream);
@@ -130,6 +133,7 @@ static void release_in_order(struct cg_block *block, struct cg_stream *stream)
         cg_stream_catch_up(stream);
     cg_core.driver->cuMemFreeAsync(raw, stream->handle);
     cg_note_own_work(stream);
+    cg_defer_changes(stream);
 }
 
 /* A stream on which the block can be released with no wait for another, or NULL. */
@@ -137,7 +141,10 @@ static struct cg_stream *release_stream(const struct cg_block *block)
 {
     struct cg_stream *stream = block->stream;
     struct cg_stream *own = block->context->own;
-    bool is_reached = stream == own || stream->context != block->context || stream->progress.done >= block->died;
+    if (cg_block_awaits_foreign_free(block))
+        return NULL;
+    bool is_reached = stream == own || stream->context != block->context ||
+                      (stream->progress.done >= block->died && !block->canaries.queued);
     if (is_reached && cg_block_may_change_on(block, own))
         return own;
     return stream->context == block->context && cg_stream_takes_work(stream) && cg_block_may_change_on(block, stream)
@@ -170,6 +177,17 @@ void cg_quarantine_in_order(struct cg_block *block, cg_stack_id stack)
         return;
     }
     hold(&device->ordered_quarantine, block, stack);
+    cg_defer_changes(stream);
+    shrink_ordered(&device->ordered_quarantine, capacity(device));
+}
+
+void cg_quarantine_for_other_context(struct cg_block *block, struct cg_stream *stream, cg_stack_id stack)
+{
+    struct cg_device *device = cg_device_of(block->device);
+    block->held.foreign_free = (struct cg_mark){stream, stream->progress.last_work};
+    cg_order_note_free(block, true);
+    cg_block_set_stream(block, block->context->own);
+    hold(&device->ordered_quarantine, block, stack);
     shrink_ordered(&device->ordered_quarantine, capacity(device));
 }
 
@@ -186,9 +204,12 @@ void cg_quarantine_release_ordered(struct cg_context *context)
 static bool release_all_ordered(void)
 {
     bool any = false;
-    for (struct cg_context *context = cg_contexts; context; context = context->next)
-        if (!context->closing)
-            cg_streams_query_ends(context);
+    for (struct cg_context *context = cg_contexts; context; context = context->next) {
+        if (context->closing)
+            continue;
+        cg_streams_query_ends(context);
+        cg_streams_query(context);
+    }
     for (int ordinal = 0; ordinal < CG_MAX_DEVICES; ordinal++)
         any |= shrink_ordered(&cg_devices[ordinal].ordered_quarantine, 0);
     /* A pool takes memory back, and trims itself, when it sees the stream of the free complete. */

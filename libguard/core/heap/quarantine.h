@@ -8,6 +8,8 @@
 void cg_quarantine(struct cg_block *block, cg_stack_id stack);
 /* For a free in the order of `block->stream`. Never waits. */
 void cg_quarantine_in_order(struct cg_block *block, cg_stack_id stack);
+/* Holds the block, with no poison, until that stream has reached its free and our updates of it have ended. */
+void cg_quarantine_for_other_context(struct cg_block *block, struct cg_stream *stream, cg_stack_id stack);
 /* Frees the stream-ordered memory that the context holds, which would outlive it. Its streams are idle. */
 void cg_quarantine_release_ordered(struct cg_context *context);
 

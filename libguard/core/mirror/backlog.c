@@ -41,7 +41,6 @@ void cg_block_set_canaries(struct cg_block *block, enum cg_canaries wanted)
         block->stream = context->own;
     cg_list_append(&block->stream->backlog.blocks, &block->canaries.link);
     block->canaries.queued = context->updates.has_backlog = true;
-    block->stream->backlog.changed_at = cg_core.tick;
     /* Nothing can reuse a quarantined block, so a stream of the program's need not check that one at once. */
     block->stream->backlog.owes_check |= loses_guards && (wanted != CG_THROUGHOUT || block->stream == context->own);
     block->stream->backlog.owed_guards += wanted == CG_IN_GUARDS;
@@ -143,9 +142,11 @@ static void flush_backlog(struct cg_stream *stream)
             cg_block_destroy(block);
     }
     stream->backlog.owes_check = false;
+    if (!stream->backlog.blocks.first)
+        stream->backlog.deferred_at = 0;
 }
 
-static bool has_backlog(const struct cg_stream *stream)
+bool cg_stream_has_backlog(const struct cg_stream *stream)
 {
     return stream->backlog.blocks.first || stream->backlog.stale.count;
 }
@@ -153,7 +154,7 @@ static bool has_backlog(const struct cg_stream *stream)
 void cg_backlog_flush(struct cg_stream *stream)
 {
     struct cg_context *context = stream->context;
-    if (!has_backlog(context->own) && !has_backlog(stream) && !context->sites.to_read.count)
+    if (!cg_stream_has_backlog(context->own) && !cg_stream_has_backlog(stream) && !context->sites.to_read.count)
         return;
     CG_ON_STREAM(stream);
     cg_sites_read_counters(context);
@@ -169,7 +170,7 @@ bool cg_backlog_can_wait_for_launch(const struct cg_context *context)
         return false;
     CG_VECTOR_EACH (stream, &context->streams)
         if ((*stream)->backlog.owes_check || (*stream)->backlog.owed_guards ||
-            (*stream != context->own && has_backlog(*stream)))
+            (*stream != context->own && cg_stream_has_backlog(*stream)))
             return false;
     return true;
 }
@@ -181,46 +182,18 @@ void cg_backlog_flush_all(struct cg_context *context)
     context->updates.has_backlog = false;
     cg_backlog_flush(context->own);
     CG_VECTOR_EACH (stream, &context->streams) {
-        if (!has_backlog(*stream))
+        if (!cg_stream_has_backlog(*stream))
             continue;
-        if (cg_stream_takes_work(*stream))
+        if ((!(*stream)->backlog.deferred_at || (*stream)->has_pieces) && cg_stream_takes_work(*stream))
             cg_backlog_flush(*stream);
         else
             context->updates.has_backlog = true;
     }
 }
 
-static bool may_wait_for_host(const struct cg_context *context)
-{
-    CG_VECTOR_EACH (stream, &context->streams)
-        if ((*stream)->order.last_host_wait > (*stream)->progress.done)
-            return true;
-    return false;
-}
-
-void cg_backlog_publish(struct cg_stream *stream)
-{
-    struct cg_context *context = stream->context;
-    if (!context->updates.has_backlog)
-        return;
-    if (stream->has_pieces || stream->backlog.owes_check)
-        cg_backlog_flush(stream);
-    if (may_wait_for_host(context))
-        return;
-    /* The legacy stream and the blocking ones wait for each other, so a wait for one may cover the others too. */
-    CG_VECTOR_EACH (item, &context->streams) {
-        struct cg_stream *other = *item;
-        bool is_covered = other == stream ||
-                          cg_order_follows(stream, (struct cg_mark){other, other->backlog.changed_at}) ||
-                          (stream == other->legacy && other->blocking) || (other == stream->legacy && stream->blocking);
-        if (is_covered && other != context->own && has_backlog(other) && cg_stream_takes_work(other))
-            cg_backlog_flush(other);
-    }
-}
-
 void cg_backlog_send_to_running_kernels(struct cg_context *context)
 {
-    if (!has_backlog(context->own) || !cg_context_works(context) || !cg_context_may_run_kernels(context))
+    if (!cg_stream_has_backlog(context->own) || !cg_context_works(context) || !cg_context_may_run_kernels(context))
         return;
     if (context->updates.unprompted == MAX_UNPROMPTED_UPDATES) {
         CG_IN_CONTEXT(context);
@@ -232,24 +205,13 @@ void cg_backlog_send_to_running_kernels(struct cg_context *context)
     cg_backlog_flush(context->own);
 }
 
-static void move_to_own_stream(struct cg_stream *stream)
+void cg_backlog_move(struct cg_stream *from, struct cg_stream *to)
 {
-    struct cg_stream *own = stream->context->own;
-    while (stream->backlog.blocks.first)
-        cg_block_set_stream(queued_block(stream->backlog.blocks.first), own);
-    stream->backlog.owes_check = false;
-    cg_table_move_changes(stream, own);
-}
-
-void cg_backlog_stream_reached(struct cg_stream *stream)
-{
-    if (!has_backlog(stream) || stream->backlog.changed_at > stream->progress.done || stream->has_pieces ||
-        cg_stream_is_own(stream))
-        return;
-    bool has_new_buffers = stream->backlog.owed_guards;
-    move_to_own_stream(stream);
-    if (has_new_buffers)
-        cg_backlog_send_to_running_kernels(stream->context);
+    while (from->backlog.blocks.first)
+        cg_block_set_stream(queued_block(from->backlog.blocks.first), to);
+    from->backlog.owes_check = false;
+    from->backlog.deferred_at = 0;
+    cg_table_move_changes(from, to);
 }
 
 static bool has_ended(const struct cg_stream *stream)
@@ -270,7 +232,7 @@ void cg_backlog_adopt_pieces(struct cg_context *context)
             cg_block_set_stream(block, context->own);
     CG_VECTOR_EACH (stream, &context->streams) {
         if (has_ended(*stream)) {
-            move_to_own_stream(*stream);
+            cg_backlog_move(*stream, context->own);
             (*stream)->has_pieces = false;
         }
     }

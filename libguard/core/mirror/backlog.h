@@ -1,8 +1,5 @@
-/*
- * How changes to blocks reach the device. A change waits in its stream's backlog until a kernel that could see it is
- * launched. So a buffer that comes and goes between two launches costs the device nothing, and a stream that only
- * copies gets no kernel of ours, which might have to wait for a multiprocessor.
- */
+/* How changes to blocks reach the device. A change waits in its stream's backlog until work that could see it is
+ * queued, so a buffer that comes and goes between two launches costs the device nothing. */
 #pragma once
 
 #include "libguard/core/state/block.h"
@@ -20,13 +17,11 @@ void cg_block_orphan(struct cg_block *block);
 /* Sends the backlog of our own stream, and then that of `stream`, which must take work. A queued block that has left
  * the registry is destroyed once its last check is sent. */
 void cg_backlog_flush(struct cg_stream *stream);
-/* Flushes every stream of the context that takes work. */
+/* Flushes every stream of the context that takes work, but for those that deferred.h is in charge of. */
 void cg_backlog_flush_all(struct cg_context *context);
-/* Others may be about to order their work after the stream's. Its changes are sent now, so that their kernels see them,
- * unless a running kernel may be waiting for the host. */
-void cg_backlog_publish(struct cg_stream *stream);
-/* The stream's `done` has advanced. If it has passed all its changes, they move to our own stream. */
-void cg_backlog_stream_reached(struct cg_stream *stream);
+bool cg_stream_has_backlog(const struct cg_stream *stream);
+/* `to` must be ordered after the changes, and must take work. */
+void cg_backlog_move(struct cg_stream *from, struct cg_stream *to);
 /* Sends our own stream's backlog if kernels are running, as they can be handed a new buffer through memory. */
 void cg_backlog_send_to_running_kernels(struct cg_context *context);
 /* Moves the pieces of destroyed streams that have finished to our own stream, so that those can be recycled. */

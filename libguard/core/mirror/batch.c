@@ -22,6 +22,18 @@ void cg_stream_catch_up(struct cg_stream *stream)
     cg_context_expect(context, result, "ordering a table update");
 }
 
+bool cg_stream_record(struct cg_stream *stream, CUevent *event)
+{
+    /* An event that is made in a green context would end with it. */
+    if (!*event) {
+        CG_IN_CONTEXT(stream->context);
+        if (cg_core.driver->cuEventCreate(event, CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS)
+            *event = NULL;
+    }
+    CG_ON_STREAM(stream);
+    return *event && cg_core.driver->cuEventRecord(*event, stream->handle) == CUDA_SUCCESS;
+}
+
 void cg_note_own_work(struct cg_stream *stream)
 {
     if (cg_stream_is_own(stream))

@@ -13,6 +13,8 @@ void cg_batch_end(struct cg_stream *stream);
  * this adds no order between two of the program's streams.
  */
 void cg_stream_catch_up(struct cg_stream *stream);
+/* Records an event of ours on the stream, and first makes the event if it is NULL. Returns whether that worked. */
+bool cg_stream_record(struct cg_stream *stream, CUevent *event);
 void cg_note_own_work(struct cg_stream *stream);
 /* Blocks until our own stream is idle. Unlocks and relocks. */
 void cg_own_stream_wait(struct cg_context *context);

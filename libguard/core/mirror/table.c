@@ -86,7 +86,6 @@ static void note_stale(struct cg_stream *stream, uint64_t start, uint64_t end)
     if (!cg_vector_push(&stream->backlog.stale, (struct cg_range){start, end}))
         cg_context_expect(stream->context, CUDA_ERROR_OUT_OF_MEMORY, "keeping the table");
     stream->context->updates.has_backlog = true;
-    stream->backlog.changed_at = cg_core.tick;
 }
 
 void cg_table_move_changes(struct cg_stream *from, struct cg_stream *to)
@@ -136,6 +135,7 @@ static struct cg_bounds bounds_of(const struct update *update, const struct cg_b
         stream && stream != update->stream && !cg_stream_is_own(stream) && stream->progress.done < block->died;
     /* A framework may free an object that another stream still has. */
     free_is_pending |= block->pool.framework_owned && block->order.may_be_in_use;
+    free_is_pending |= cg_block_awaits_foreign_free(block);
     return (struct cg_bounds){block->start, block->died && !free_is_pending ? block->start : cg_block_end(block)};
 }
 

@@ -28,8 +28,12 @@ static void mark(struct cg_stream *stream, CUtexObject handle, bool is_dead)
 void cg_texture_bind(struct cg_context *context, CUtexObject handle, struct cg_block *block)
 {
     struct cg_past_block *buffer = cg_map_remove(&context->textures.buffers, handle);
-    if (buffer && buffer->died)
+    if (buffer && buffer->died) {
+        /* The old mark may still be queued in the stream of the free, and would then land on this texture. */
+        if (!cg_stream_is_own(buffer->stream) && buffer->stream->progress.done <= buffer->died)
+            block = NULL;
         mark(context->own, handle, false);
+    }
     if (!block || (!buffer && !(buffer = malloc(sizeof *buffer))) ||
         !cg_map_put(&context->textures.buffers, handle, buffer)) {
         free(buffer);

@@ -2,7 +2,7 @@
  * The other members are set in block.c, but for the stacks, the name and `died`. */
 #pragma once
 
-#include "libguard/core/state/tick.h"
+#include "libguard/core/state/stream.h"
 #include "libguard/driver/driver.h"
 #include "libguard/report/finding.h"
 #include "libguard/support/list.h"
@@ -84,8 +84,9 @@ struct cg_block {
     struct { /* heap/ */
         struct cg_freed_list *list;
         struct cg_link link;
-        uint64_t overhead;        /* device memory that its padding costs */
-        CUmemoryPool memory_pool; /* that counts it as in use, or NULL */
+        uint64_t overhead;           /* device memory that its padding costs */
+        struct cg_mark foreign_free; /* if its stream is set: the free, by a stream of another context */
+        CUmemoryPool memory_pool;    /* that counts it as in use, or NULL */
         bool is_elsewhere; /* its pool is the host's or another device's, so our kernels may not be able to touch it */
         bool is_not_held;  /* it goes straight back to its pool when it is freed */
         bool freeing;      /* a free of it is waiting for the device */
@@ -139,6 +140,12 @@ static inline void cg_block_explain_damage(struct cg_block *block)
 static inline uint64_t cg_block_end(const struct cg_block *block)
 {
     return block->start + block->size;
+}
+
+static inline bool cg_block_awaits_foreign_free(const struct cg_block *block)
+{
+    struct cg_mark free = block->held.foreign_free;
+    return free.stream && free.stream->progress.done < free.tick;
 }
 
 static inline struct cg_block *cg_freed_block(struct cg_link *link)

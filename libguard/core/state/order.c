@@ -48,21 +48,13 @@ static void follow_tail(struct cg_stream *stream, struct cg_stream *other)
                other->order.last_opaque_wait > other->progress.done);
 }
 
-void cg_order_note_wait(struct cg_stream *stream)
-{
-    if (stream != stream->legacy)
-        return;
-    CG_VECTOR_EACH (other, &stream->context->streams)
-        if ((*other)->blocking && (*other)->legacy == stream)
-            follow_tail(stream, *other);
-}
-
 void cg_order_note_work(struct cg_stream *stream)
 {
     if (stream->blocking)
         follow_tail(stream, stream->legacy);
-    else
-        cg_order_note_wait(stream);
+    for (size_t index = 0; stream == stream->legacy && index < stream->context->streams.count; index++)
+        if (cg_legacy_waits_for(stream, stream->context->streams.items[index]))
+            follow_tail(stream, stream->context->streams.items[index]);
     cg_stream_note_work(stream, CG_OTHER_WORK);
 }
 
@@ -117,7 +109,10 @@ static void add_tail(struct cg_event *event, struct cg_stream *stream)
 void cg_order_note_record(CUevent handle, struct cg_stream *stream, bool whole_context)
 {
     struct cg_event *event = event_for(handle);
-    cg_order_note_work(stream);
+    if (whole_context)
+        cg_stream_note_work(stream, CG_OTHER_WORK);
+    else
+        cg_order_note_work(stream);
     /* Whoever waits for an event that we can't keep track of must not be blamed for an unordered free. */
     if (!event || event->is_shared)
         cg_order_note_signal(stream);
@@ -125,6 +120,7 @@ void cg_order_note_record(CUevent handle, struct cg_stream *stream, bool whole_c
         return;
     event->context = stream->context;
     event->mark = (struct cg_mark){stream, stream->progress.last_work};
+    event->recorded_at = UINT64_MAX;
     event->is_opaque = false;
     event->follows.count = 0;
     add_tail(event, stream);
@@ -136,6 +132,15 @@ void cg_order_note_record(CUevent handle, struct cg_stream *stream, bool whole_c
         event->is_opaque |= !add_mark(&event->follows, (struct cg_mark){*other, (*other)->progress.last_work});
         add_tail(event, *other);
     }
+}
+
+void cg_order_note_record_made(CUevent handle, bool has_succeeded)
+{
+    struct cg_event *event = cg_map_get(&events, (uintptr_t)handle);
+    if (event && has_succeeded)
+        event->recorded_at = cg_next_tick();
+    else if (event)
+        event->context = NULL;
 }
 
 void cg_order_note_shared_event(CUevent handle)
@@ -154,7 +159,6 @@ void cg_order_note_shared_event(CUevent handle)
 void cg_order_note_event_wait(CUevent handle, struct cg_stream *stream)
 {
     const struct cg_event *event = cg_event_find(handle);
-    cg_order_note_work(stream);
     if (event)
         follow(stream, event->mark, &event->follows, event->is_opaque);
     else

@@ -12,14 +12,14 @@ struct cg_event {
     struct cg_context *context;
     struct cg_mark mark;
     cg_clock follows;
-    bool is_opaque; /* it comes after a wait that we couldn't follow */
-    bool is_shared; /* another process may record it, or wait for it */
+    cg_tick
+        recorded_at; /* when the driver's call returned; a wait that began earlier may have seen an older recording */
+    bool is_opaque;  /* it comes after a wait that we couldn't follow */
+    bool is_shared;  /* another process may record it, or wait for it */
 };
 
-/* The program has queued work on the stream, or is about to wait for it. Either may wait for the legacy stream, or,
- * on the legacy stream, for the blocking ones. */
+/* The program has queued work on the stream. That may wait for the legacy stream, or there for the blocking ones. */
 void cg_order_note_work(struct cg_stream *stream);
-void cg_order_note_wait(struct cg_stream *stream);
 /* The stream may tell others, in a way that we can't follow, that its work so far has finished, with all that this
  * work waits for. The second function says so of one mark alone. */
 void cg_order_note_signal(struct cg_stream *stream);
@@ -29,6 +29,7 @@ void cg_order_note_opaque_wait(struct cg_stream *stream);
 
 /* With `whole_context`, the stream is a legacy one, and the event covers every stream that is within it. */
 void cg_order_note_record(CUevent handle, struct cg_stream *stream, bool whole_context);
+void cg_order_note_record_made(CUevent handle, bool has_succeeded);
 void cg_order_note_event_wait(CUevent handle, struct cg_stream *stream);
 /* Every stream that is within `legacy` waits for the event, also those that we have yet to see. */
 void cg_order_note_context_wait(CUevent handle, struct cg_stream *legacy);

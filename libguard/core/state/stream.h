@@ -43,7 +43,8 @@ struct cg_stream {
         CG_VECTOR(struct cg_range) stale; /* where the bounds table differs from the registry */
         size_t owed_guards;               /* how many of the blocks wait for their guard zones */
         bool owes_check;                  /* a block's last check must run before the stream's next work reuses it */
-        cg_tick changed_at;
+        cg_tick deferred_at;              /* if not 0, the changes may be sent anywhere once `event` is complete */
+        CUevent event;
         uint64_t caught_up; /* how many updates on our own stream it already waits for */
     } backlog;
     struct {          /* mirror/ */
@@ -57,6 +58,11 @@ struct cg_stream {
         cg_tick tick;
     } end;
 };
+
+static inline bool cg_legacy_waits_for(const struct cg_stream *legacy, const struct cg_stream *stream)
+{
+    return stream->blocking && stream->legacy == legacy;
+}
 
 static inline bool cg_stream_is_busy(const struct cg_stream *stream)
 {

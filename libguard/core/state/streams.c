@@ -1,5 +1,6 @@
 #include "libguard/core/state/streams.h"
 
+#include "libguard/core/state/contexts.h"
 #include "libguard/core/state/core.h"
 
 CG_THREAD_LOCAL uint64_t cg_thread_number;
@@ -69,6 +70,7 @@ bool cg_stream_is_capturing(const struct cg_stream *stream)
     if (!cg_core.open_captures || cg_stream_is_own(stream))
         return false;
     CUstreamCaptureStatus status;
+    CG_SCOPE = stream == stream->legacy ? cg_stream_enter(stream) : (struct cg_context_scope){0};
     return cg_core.driver->cuStreamIsCapturing(stream->handle, &status) != CUDA_SUCCESS ||
            status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
@@ -97,6 +99,8 @@ void cg_stream_recycle(struct cg_stream *stream)
     cg_stream_forget_handle(stream);
     if (stream->end.event && !stream->context->closed)
         cg_core.driver->cuEventDestroy(stream->end.event);
+    if (stream->backlog.event && !stream->context->closed)
+        cg_core.driver->cuEventDestroy(stream->backlog.event);
     cg_vector_free(&stream->order.follows);
     cg_vector_free(&stream->backlog.stale);
     reset_progress(stream);

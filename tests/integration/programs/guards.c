@@ -65,7 +65,7 @@ static void write_then_wait(void)
         CUDA_OK(cuDevicePrimaryCtxReset(0));
     else
         return;
-    _exit(0);
+    end_without_last_sweep();
 }
 
 static void overflow_into_next_guard(void)

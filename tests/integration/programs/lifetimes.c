@@ -46,7 +46,7 @@ static void damage_after_many_waits(void)
     store_word(store, NULL, buffer, 0, 7);
     CUDA_OK(cuCtxSynchronize());
     CUDA_OK(cuCtxSynchronize());
-    _exit(0);
+    end_without_last_sweep();
 }
 
 /* OFFSET: of the root in its own buffer. */
@@ -63,7 +63,7 @@ static void never_wait(void)
     start();
     store_word(store, NULL, allocate(100), 25, 7);
     sleep(1);
-    _exit(0);
+    end_without_last_sweep();
 }
 
 /* ADDRESS */

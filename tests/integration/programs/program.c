@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 enum { USAGE_STATUS = 2, CUDA_FAILED_STATUS, WRONG_RESULT_STATUS };
 
@@ -52,6 +54,12 @@ void wrong_result(const char *condition, const char *file, int line)
 {
     (void)fprintf(stderr, "%s:%d: wrong result: %s\n", file, line, condition);
     exit(WRONG_RESULT_STATUS);
+}
+
+void end_without_last_sweep(void)
+{
+    syscall(SYS_exit_group, 0);
+    abort();
 }
 
 int run_scenario(const struct scenario *scenarios, size_t count, int argc, char **argv)

@@ -14,6 +14,9 @@
 void require_result(CUresult result, CUresult expected, const char *call, const char *file, int line);
 _Noreturn void wrong_result(const char *condition, const char *file, int line);
 
+/* Exits with 0 by a way that cudaguard doesn't see, so any finding must have come from an earlier call. */
+_Noreturn void end_without_last_sweep(void);
+
 /* One of the things that a program can do, chosen by its first argument. */
 struct scenario {
     const char *name;
