@@ -1,6 +1,7 @@
 /* What an instrumenter tells the rest of the library about a piece of device code to which it has added checks. */
 #pragma once
 
+#include "libguard/instrument/skip_reason.h"
 #include "libguard/support/access.h"
 #include "libguard/support/basics.h"
 #include "libguard/support/text.h"
@@ -17,9 +18,10 @@ struct cg_site {
 struct cg_function {
     char *name; /* mangled */
     bool is_kernel;
-    bool excluded;               /* a kernel that the user's options leave out, and that was left as it was */
-    uint32_t checked_accesses;   /* with a check, or proved to need none */
-    uint32_t unchecked_accesses; /* instructions that touch memory in a way that we don't know */
+    bool excluded;                   /* a kernel without checks, because the caller left it out or for `skip_reason` */
+    enum cg_skip_reason skip_reason; /* why the instrumenter itself gave up on this kernel, if it did */
+    uint32_t checked_accesses;       /* with a check, or proved to need none */
+    uint32_t unchecked_accesses;     /* instructions that touch memory in a way that we don't know */
 };
 
 /* One translation unit. A module has one, or several if it was linked. */
@@ -30,6 +32,8 @@ struct cg_unit {
     struct cg_function *functions; /* those defined here */
     char **files;
     size_t site_count, function_count, file_count;
+    /* It would be assembled much sooner, and run as fast, if its kernels shared one copy of each device function. */
+    bool wants_shared_functions;
 };
 
 void cg_unit_free(struct cg_unit *unit);
