@@ -13,9 +13,11 @@ function(cudaguard_link_library target)
   cudaguard_configure(${target})
   target_link_libraries(${target} PRIVATE cg_shim)
   # nodelete keeps our exit handlers and thread valid after a dlclose. Bsymbolic makes the table of hooks point at our
-  # functions even if another library defines their names. The build id is part of the cache's keys.
+  # functions even if another library defines their names. The build id is part of the cache's keys. The entry point
+  # lets the library run as the assembler's process.
   target_link_options(${target} PRIVATE
     LINKER:--exclude-libs,ALL,--gc-sections,--build-id,-Bsymbolic-functions,-z,text,-z,nodelete,-z,now
+    LINKER:--entry=cg_ptxas_process_main
     LINKER:--version-script=${cudaguard_SOURCE_DIR}/shim/exports.map)
   if(NOT CUDAGUARD_SANITIZE)
     target_link_options(${target} PRIVATE LINKER:-z,defs)

@@ -13,6 +13,7 @@ struct option {
 /* The options that aren't listed here only name files, choose the target or control messages. */
 static const struct option known_options[] = {
     {"allow-expensive-optimizations", "allow-expensive-optimizations", true},
+    {"cloning", "cloning", true},
     {"compile-only", "c", false},
     {"def-load-cache", "dlcm", true},
     {"def-store-cache", "dscm", true},

@@ -19,6 +19,14 @@ static const struct {
     [CG_SKIP_NOT_UNDERSTOOD] = {"ptx-not-understood", "Its PTX could not be rewritten: verbosity=2 says where."},
     [CG_SKIP_NOT_ASSEMBLED] = {"not-assembled", "The driver could not assemble its PTX, with checks added, into "
                                                 "the same kernels: verbosity=2 shows the log."},
+    [CG_SKIP_ASSEMBLER_LIMIT] = {"assembler-limit",
+                                 "Assembling it took too long or too much memory: "
+                                 "raise assembler_timeout or assembler_memory. verbosity=2 says which."},
+    [CG_SKIP_NO_ASSEMBLER] =
+        {"no-assembler",
+         "The driver's assembler could not be run in a child process: let the "
+         "program start processes and read /proc, leave libcudaguard.so in place, and install libnvidia-ptxjitcompiler "
+         "beside libcuda. verbosity=2 says what failed."},
     [CG_SKIP_NOT_LOADED] = {"not-loaded", "The driver refused the rewritten module: verbosity=2 shows the error."},
     [CG_SKIP_LAUNCH_LIMITS] = {"launch-limits", "With checks it would allow smaller launches than it does now: "
                                                 "give it __launch_bounds__."},

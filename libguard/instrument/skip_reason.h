@@ -15,6 +15,8 @@ enum cg_skip_reason {
     /* Met while preparing or loading the module. */
     CG_SKIP_NOT_UNDERSTOOD,
     CG_SKIP_NOT_ASSEMBLED,
+    CG_SKIP_ASSEMBLER_LIMIT,
+    CG_SKIP_NO_ASSEMBLER,
     CG_SKIP_NOT_LOADED,
     CG_SKIP_LAUNCH_LIMITS,
     CG_SKIP_MIXED_GPUS,

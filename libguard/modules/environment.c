@@ -1,7 +1,7 @@
 #include "libguard/modules/environment.h"
 
 #include "libguard/modules/cache.h"
-#include "libguard/modules/ptx_compiler.h"
+#include "libguard/modules/ptxas.h"
 
 #include <pthread.h>
 
@@ -16,7 +16,7 @@ void cg_modules_init(const struct cg_driver *driver, const struct cg_options *op
     cg_modules_options = options;
     if (!options->access_checks)
         return;
-    cg_ptx_compiler_open();
+    cg_ptxas_init(options);
     cg_cache_open(options->cache_dir, CG_CACHE_LIMIT);
 }
 

@@ -82,22 +82,3 @@ void cg_jit_to_ptxas(const struct cg_jit_list *list, struct cg_ptxas_options *op
     if (cg_ptxas_option(options, "device-debug"))
         cg_ptxas_options_remove(options, "opt-level");
 }
-
-void cg_jit_from_ptxas(struct cg_jit_list *list, const struct cg_ptxas_options *options)
-{
-    /* The driver has one cap for functions and kernels, but a rewritten kernel declares its own. */
-    const char *cap = cg_ptxas_option(options, "device-function-maxrregcount");
-    if (cap)
-        cg_jit_list_add(list, CU_JIT_MAX_REGISTERS, strtoul(cap, NULL, 10));
-    for (size_t i = 0; i < CG_COUNT(pairs); i++) {
-        const char *value = cg_ptxas_option(options, pairs[i].ptxas);
-        if (value && !cg_jit_list_has(list, pairs[i].jit))
-            cg_jit_list_add(list, pairs[i].jit, pairs[i].is_flag ? 1 : strtoul(value, NULL, 10));
-    }
-    const char *level = cg_ptxas_option(options, "opt-level");
-    if (level)
-        cg_jit_list_add(list, CU_JIT_OPTIMIZATION_LEVEL, strtoul(level, NULL, 10));
-    const char *cache = cg_ptxas_option(options, "def-load-cache");
-    if (cache && strncmp(cache, "cg ", 3) == 0)
-        cg_jit_list_add(list, CU_JIT_CACHE_MODE, CU_JIT_CACHE_OPTION_CG);
-}

@@ -1,4 +1,4 @@
-/* Converts between the driver's JIT options and the options of ptxas. */
+/* Lists of the driver's JIT options, and the ptxas options that they stand for. */
 #pragma once
 
 #include "libguard/image/ptxas_options.h"
@@ -27,5 +27,3 @@ void cg_jit_list_add(struct cg_jit_list *list, CUjit_option name, uintptr_t valu
 bool cg_jit_list_has(const struct cg_jit_list *list, CUjit_option name);
 
 void cg_jit_to_ptxas(const struct cg_jit_list *list, struct cg_ptxas_options *options);
-/* Adds the ptxas options for which the driver has a JIT option. */
-void cg_jit_from_ptxas(struct cg_jit_list *list, const struct cg_ptxas_options *options);

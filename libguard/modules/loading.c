@@ -139,6 +139,16 @@ static enum cg_skip_reason replace(struct cg_load *load, uint64_t file_size)
     return reason;
 }
 
+static void print_log(const struct cg_load *load)
+{
+    const char *line = cg_text_string(&load->log);
+    for (unsigned i = 0; i < LOG_LINE_LIMIT && *(line += strspn(line, "\n")); i++) {
+        size_t length = strcspn(line, "\n");
+        cg_notice(2, "  %.*s", (int)length, line);
+        line += length;
+    }
+}
+
 static void finish(struct cg_load *load)
 {
     cg_text_free(&load->what);
@@ -162,10 +172,12 @@ bool cg_load_rewritten(struct cg_load *load)
         if (relaxed)
             cg_modules_driver->cuThreadExchangeStreamCaptureMode(&mode);
     }
-    if (!reason)
+    if (!reason) {
+        print_log(load);
         finish(load);
-    else if (load->loaded)
+    } else if (load->loaded) {
         load->loaded->skip_reason = reason;
+    }
     errno = errno_before;
     return !reason;
 }
@@ -173,7 +185,7 @@ bool cg_load_rewritten(struct cg_load *load)
 static bool is_unexpected(enum cg_skip_reason reason)
 {
     return reason == CG_SKIP_TOO_LARGE || reason == CG_SKIP_NOT_UNDERSTOOD || reason == CG_SKIP_NOT_ASSEMBLED ||
-           reason == CG_SKIP_NOT_LOADED;
+           reason == CG_SKIP_ASSEMBLER_LIMIT || reason == CG_SKIP_NO_ASSEMBLER || reason == CG_SKIP_NOT_LOADED;
 }
 
 static void explain(const struct cg_load *load, enum cg_skip_reason reason)
@@ -182,12 +194,7 @@ static void explain(const struct cg_load *load, enum cg_skip_reason reason)
     unsigned verbosity = is_unexpected(reason) && ++notices <= NOTICE_LIMIT ? 1 : 2;
     cg_notice(verbosity, "%s runs without access checks (%s). %s", cg_text_string(&load->what), cg_skip_name(reason),
               cg_skip_advice(reason));
-    const char *line = cg_text_string(&load->log);
-    for (unsigned i = 0; i < LOG_LINE_LIMIT && *(line += strspn(line, "\n")); i++) {
-        size_t length = strcspn(line, "\n");
-        cg_notice(2, "  %.*s", (int)length, line);
-        line += length;
-    }
+    print_log(load);
 }
 
 CUresult cg_load_original(struct cg_load *load, CUresult result)

@@ -130,18 +130,22 @@ static enum cg_skip_reason fetch_or_make(struct cg_build *build, const struct cg
     struct cg_key key;
     if (!cg_build_key(recipe, first_unit, &key))
         return CG_SKIP_NO_MEMORY;
-    bool cached = cg_build_fetch(key, build);
+    enum cg_skip_reason reason;
+    size_t log_start = log->length;
+    bool cached = cg_build_fetch(key, build, &reason, log);
     if (!cached) {
         struct cg_slow_notice notice;
         cg_timeline_push("prepare module");
         cg_slow_notice_start(&notice, what, ptx_size_of(recipe));
-        enum cg_skip_reason reason = cg_build_make(build, recipe, first_unit, log);
+        reason = cg_build_make(build, recipe, first_unit, log);
         cg_slow_notice_stop(&notice);
         cg_timeline_pop();
-        if (reason)
-            return reason;
-        cg_build_store(key, build);
+        cg_build_store(key, build, reason, cg_text_string(log) + log_start);
+    } else if (reason) {
+        cg_notice(2, "%s could not be built in an earlier run, and the cache remembers that.", what);
     }
+    if (reason)
+        return reason;
     cg_notice(2, "%s has access checks for %s, %s: %zu sites in %zu of %zu units.", what,
               cg_target_name(recipe->target).text, cached ? "from the cache" : "newly built",
               cg_units_site_count(&build->units), build->units.count, recipe->inputs.count);

@@ -19,7 +19,7 @@ struct cg_replacement {
     bool driver_would_compile; /* the original has no cubin for the GPU, so the driver would compile its PTX */
 };
 
-/* After a failure the replacement is empty, and `log` may say more. */
+/* After a failure the replacement is empty. `log` says why, or why some kernels were left without checks. */
 enum cg_skip_reason cg_replacement_make(struct cg_replacement *replacement, const struct cg_load_request *request,
                                         struct cg_text *log);
 void cg_replacement_free(struct cg_replacement *replacement);

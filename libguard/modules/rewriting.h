@@ -11,17 +11,24 @@ typedef CG_VECTOR(struct cg_unit) cg_units;
 
 struct cg_rewriting {
     const struct cg_options *options;
-    cg_cubin_names original;   /* of the machine code that the result replaces; may be empty */
-    struct cg_map over_limits; /* the addresses of those in `original` that must be left as they are */
+    cg_cubin_names original; /* of the machine code that the result replaces; may be empty */
+    /* What must stay without checks. The keys are the hashes of kernels' names and the addresses of the recipe's
+     * inputs. */
+    struct cg_map left_out;
+    const struct cg_map *only_kernels; /* if not NULL, the hashes of the only kernels to check */
     unsigned first_unit;
     unsigned newest_isa; /* as in struct cg_ptx_settings */
-    bool goes_to_linker;
     bool state_in_global_memory;
 };
 
-/* Fills `units` with one for each PTX input, in order. On failure it stays empty, and `log` says where. */
-bool cg_rewrite_recipe(const struct cg_recipe *recipe, struct cg_rewriting *rewriting, cg_units *units,
-                       struct cg_text *log);
+/* Fills `units` with one for each PTX input, in order; on failure it stays empty. `log` says where the rewriter gave
+ * up, on the whole or on a kernel. */
+enum cg_skip_reason cg_rewrite_recipe(const struct cg_recipe *recipe, struct cg_rewriting *rewriting, cg_units *units,
+                                      struct cg_text *log);
+/* These two keep a kernel, or a whole input, from getting checks in later calls. False when out of memory. */
+bool cg_rewriting_leave_kernel(struct cg_rewriting *rewriting, const char *name, enum cg_skip_reason reason);
+bool cg_rewriting_leave_input(struct cg_rewriting *rewriting, const struct cg_input *input, enum cg_skip_reason reason);
+bool cg_rewriting_has_left_kernel(const struct cg_rewriting *rewriting, const char *name);
 void cg_rewriting_free(struct cg_rewriting *rewriting);
 size_t cg_units_site_count(const cg_units *units);
 void cg_units_free(cg_units *units);

@@ -9,7 +9,7 @@
 
 #include <cuda.h>
 
-/* The percentage to scale the limit by, or 0 if no kernel depends on it. `report` is the output of ptxas -v. */
+/* The percentage to scale the limit by, or 0 if no kernel depends on it. `report` is the log of cg_assemble. */
 unsigned cg_stack_growth(const cg_cubin_names *original, const cg_cubin_names *rebuilt, const char *report);
 
 /* These three are about the current context. The first call with a larger growth waits for the device, so it mustn't

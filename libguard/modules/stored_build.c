@@ -2,8 +2,9 @@
 #include "libguard/modules/stored_build.h"
 
 #include "libguard/modules/environment.h"
+#include "libguard/modules/fault_search.h"
 #include "libguard/modules/loaded_file.h"
-#include "libguard/modules/ptx_compiler.h"
+#include "libguard/modules/ptxas.h"
 
 #include <string.h>
 
@@ -22,11 +23,11 @@ bool cg_build_key(const struct cg_recipe *recipe, unsigned first_unit, struct cg
     cg_modules_driver->cuDriverGetVersion(&driver_version);
 
     struct cg_text parts = {0};
-    cg_text_printf(&parts, CUDAGUARD_VERSION_TEXT " %llx %d %d %s %d %u %d %d ",
+    cg_text_printf(&parts, CUDAGUARD_VERSION_TEXT " %llx %d %s %d %u %d %d %u %llu ",
                    (unsigned long long)cg_loaded_file_at(&cg_modules_options).fingerprint, driver_version,
-                   cg_ptx_compiler_present(), cg_target_name(recipe->target).text, recipe->linked, first_unit,
-                   options->plain_checks, options->provenance);
-    cg_write_string(&parts, cg_driver_path());
+                   cg_target_name(recipe->target).text, recipe->linked, first_unit, options->plain_checks,
+                   options->provenance, options->assembler_timeout, (unsigned long long)options->assembler_memory);
+    cg_write_string(&parts, cg_ptxas_path());
     cg_write_string(&parts, options->kernel_name ? options->kernel_name : "*");
     cg_write_string(&parts, options->kernel_name_exclude ? options->kernel_name_exclude : "");
     write_key_of(&parts, recipe->machine_code);
@@ -62,9 +63,13 @@ static void write_unit(struct cg_text *out, const struct cg_unit *unit)
         cg_write_string(out, unit->files[i] ? unit->files[i] : "");
 }
 
-void cg_build_store(struct cg_key key, const struct cg_build *build)
+void cg_build_store(struct cg_key key, const struct cg_build *build, enum cg_skip_reason reason, const char *log)
 {
+    if (reason && !cg_is_fault_of_code(reason) && reason != CG_SKIP_LAUNCH_LIMITS)
+        return;
     struct cg_text out = {0};
+    cg_write_number(&out, reason, COUNT_WIDTH);
+    cg_write_string(&out, log);
     cg_write_number(&out, build->stack_growth, COUNT_WIDTH);
     write_array(&out, build->cubin.data, build->cubin.length, 1);
     for (size_t i = 0; i < build->units.count; i++)
@@ -114,19 +119,23 @@ static void read_unit(struct cg_reader *in, struct cg_unit *unit)
         unit->files[i] = read_name(in);
 }
 
-bool cg_build_fetch(struct cg_key key, struct cg_build *build)
+bool cg_build_fetch(struct cg_key key, struct cg_build *build, enum cg_skip_reason *reason, struct cg_text *log)
 {
     *build = (struct cg_build){0};
     struct cg_text stored = {0};
     struct cg_reader in = {.failed = !cg_cache_get(key, &stored)};
     in.bytes = cg_bytes_of_text(&stored);
+    *reason = (enum cg_skip_reason)cg_read_number(&in, COUNT_WIDTH);
+    const char *stored_log = cg_read_string(&in);
     build->stack_growth = (unsigned)cg_read_number(&in, COUNT_WIDTH);
     cg_write_bytes(&build->cubin, cg_read_bytes(&in, cg_read_number(&in, COUNT_WIDTH)));
     while (cg_reader_has_more(&in) && !(in.failed = !cg_vector_push(&build->units, (struct cg_unit){0})))
         read_unit(&in, &build->units.items[build->units.count - 1]);
+    bool whole = !in.failed && !build->cubin.failed;
+    if (whole)
+        cg_text_add(log, stored_log);
+    else
+        cg_build_free(build);
     cg_text_free(&stored);
-    if (!in.failed && !build->cubin.failed)
-        return true;
-    cg_build_free(build);
-    return false;
+    return whole;
 }

@@ -130,7 +130,7 @@ static void print_json(const struct listing *listing, const struct cg_kernel_row
     cg_json_number(&json, "unchecked_accesses", row->unchecked_accesses);
     cg_json_string(&json, "reason", cg_skip_name(row->skip_reason));
     cg_json_string(&json, "advice", cg_skip_advice(row->skip_reason));
-    cg_json_string(&json, "detail", log->data);
+    cg_json_string(&json, "detail", row->skip_reason ? log->data : NULL);
     cg_json_close(&json, '}');
     puts(cg_text_string(&json));
     cg_text_free(&json);

@@ -78,8 +78,10 @@ bool cg_inspect_image(struct cg_inspection *inspection, const struct cg_image *i
     struct cg_rewriting rewriting = {.options = options};
     bool done = cg_cubin_read_names(recipe.machine_code, &rewriting.original);
     bool needs_ptx = !inspection->skip_reason || !recipe.machine_code.data;
-    if (done && needs_ptx && !cg_rewrite_recipe(&recipe, &rewriting, &inspection->units, &inspection->log))
-        inspection->skip_reason = inspection->skip_reason ? inspection->skip_reason : CG_SKIP_NOT_UNDERSTOOD;
+    if (done && needs_ptx) {
+        enum cg_skip_reason reason = cg_rewrite_recipe(&recipe, &rewriting, &inspection->units, &inspection->log);
+        inspection->skip_reason = inspection->skip_reason ? inspection->skip_reason : reason;
+    }
     done = done && add_rows(inspection, &rewriting);
     if (inspection->skip_reason) {
         cg_units_free(&inspection->units);

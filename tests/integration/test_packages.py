@@ -159,7 +159,8 @@ def public(build: Path) -> Iterator[Runner]:
 @pytest.mark.parametrize("env", [{}, {"TMPDIR": "/nonexistent"}], ids=["tmp", "no-tmp"])
 def test_read_only_as_an_ordinary_user_with_no_environment(public: Runner, prefix: Path, env: dict[str, str]) -> None:
     shutil.copytree(prefix, public.folder / "mounted here")
-    shutil.copy(public.build / "standin/libcuda.so.1", public.folder)
+    for library in public.build.glob("standin/*.so.1"):
+        shutil.copy(library, public.folder)
     program = compile_c(public, DRIVER_API, f"-Wl,-rpath,{public.folder}")
     succeed("chmod", "-R", "a+rX,a-w", public.folder)
     user = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}

@@ -1,5 +1,4 @@
-# Small libraries with the binary interfaces of frameworks, and of the driver's assembler. They find the driver through
-# the program that loads them.
+# Small libraries with the binary interfaces of frameworks. They find the driver through the program that loads them.
 enable_language(CXX)
 
 add_library(mock_c10 MODULE c10.cpp)
@@ -13,7 +12,3 @@ set_target_properties(mock_nvshmem PROPERTIES OUTPUT_NAME nvshmem_host)
 target_link_options(mock_nvshmem PRIVATE LINKER:--default-symver) # the real library's symbols have versions too
 target_link_libraries(program_nvshmem PRIVATE mock_nvshmem)
 set_target_properties(program_nvshmem PROPERTIES SKIP_BUILD_RPATH OFF)
-
-add_library(mock_ptx_compiler MODULE ptx_compiler.c)
-cudaguard_configure(mock_ptx_compiler)
-set_target_properties(mock_ptx_compiler PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

@@ -20,6 +20,13 @@ function(standin_driver name version folder)
   target_link_options(${name} PRIVATE LINKER:--exclude-libs,ALL,-z,defs,-z,nodelete ${ARGN})
   set_target_properties(${name} PROPERTIES OUTPUT_NAME cuda SOVERSION 1
                                            LIBRARY_OUTPUT_DIRECTORY ${cudaguard_BINARY_DIR}/${folder})
+
+  add_library(${name}_assembler SHARED assembler.c)
+  cudaguard_configure(${name}_assembler)
+  target_compile_options(${name}_assembler PRIVATE -Wno-unused-parameter)
+  set_target_properties(${name}_assembler PROPERTIES OUTPUT_NAME nvidia-ptxjitcompiler SOVERSION 1
+                                                     LIBRARY_OUTPUT_DIRECTORY ${cudaguard_BINARY_DIR}/${folder})
+  add_dependencies(${name} ${name}_assembler)
 endfunction()
 
 standin_driver(standin 13000 standin)

@@ -98,15 +98,15 @@ START_TEST(no_gpu_gets_checks_unless_all_can)
 }
 END_TEST
 
-START_TEST(a_cached_build_is_the_same_without_the_linker)
+START_TEST(a_cached_build_is_the_same_without_the_assembler)
 {
     image.code = cg_bytes_of_string(HEADER KERNEL("k", ".loc 1 12 0\nst.u32 [%rd1], 7;") ".file 1 \"k.cu\"\n");
     ASSERT_MADE();
     struct cg_replacement first = made;
     made = (struct cg_replacement){0};
-    tool_driver_state.links = 0;
+    tool_driver_state.assemblies = 0;
     ASSERT_MADE();
-    ck_assert_uint_eq(tool_driver_state.links, 0);
+    ck_assert_uint_eq(tool_driver_state.assemblies, 0);
     ck_assert_uint_eq(made.image.length, first.image.length);
     ck_assert_mem_eq(made.image.data, first.image.data, first.image.length);
     const struct cg_unit *unit = &made.units.items[0];
@@ -168,22 +168,55 @@ static void write_hungry_function(struct cg_text *ptx, int pointers)
     cg_text_add(ptx, "setp.ne.u32 %p, %r1, 0;\n@%p bra again;\nret;\n}\n");
 }
 
+static void use_units(const char *first, const char *second)
+{
+    static struct cg_text units;
+    cg_fatbin_write(&fatbin, NULL, 0);
+    cg_fatbin_write(&units, (struct cg_fatbin_entry[]){ptx_entry(first)}, 1);
+    cg_fatbin_write(&units, (struct cg_fatbin_entry[]){ptx_entry(second)}, 1);
+    image.code = cg_bytes_of_text(&fatbin);
+    ck_assert(cg_image_add_units(&image, cg_bytes_of_text(&units)));
+}
+
 START_TEST(a_function_in_another_unit_keeps_within_its_callers_registers)
 {
     static const char caller[] = HEADER ".extern .func hungry(.param .u64 p);\n" KERNEL(
         "k", "{ .param .u64 a; st.param.u64 [a], %rd1; call hungry, (a); }");
-    struct cg_text callee = {0}, units = {0};
+    struct cg_text callee = {0};
     write_hungry_function(&callee, 4);
-    cg_fatbin_write(&fatbin, NULL, 0);
-    cg_fatbin_write(&units, (struct cg_fatbin_entry[]){ptx_entry(caller)}, 1);
-    cg_fatbin_write(&units, (struct cg_fatbin_entry[]){ptx_entry(callee.data)}, 1);
-    image.code = cg_bytes_of_text(&fatbin);
-    ck_assert(cg_image_add_units(&image, cg_bytes_of_text(&units)));
+    use_units(caller, callee.data);
     ASSERT_MADE();
     ck_assert_uint_le(cg_cubin_find_name(&names, "k")->registers, 32);
     ck_assert(!made.units.items[0].functions[0].excluded && made.units.items[1].site_count > 0);
     cg_text_free(&callee);
-    cg_text_free(&units);
+}
+END_TEST
+
+static void complain_at_second_link(void)
+{
+    if (tool_driver_state.assemblies == 3)
+        tool_driver_state.link_complaint = "error : Entry function 'k' uses too much shared data";
+}
+
+START_TEST(a_kernel_that_the_linker_refuses_is_left_out_alone)
+{
+    use_units(HEADER STORE("k"), HEADER STORE("k2"));
+    tool_driver_state.during_assembly = complain_at_second_link;
+    ASSERT_MADE();
+    ck_assert_int_eq(made.units.items[0].functions[0].skip_reason, CG_SKIP_NOT_ASSEMBLED);
+    ck_assert(!made.units.items[1].functions[0].excluded && made.units.items[1].site_count > 0);
+}
+END_TEST
+
+START_TEST(a_failure_is_not_repeated)
+{
+    use_fatbin(HEADER STORE("k") STORE("other"), HEADER STORE("k"));
+    ck_assert_int_eq(make(), CG_SKIP_NOT_ASSEMBLED);
+    tool_driver_state.assemblies = 0;
+    cg_text_free(&log_text);
+    ck_assert_int_eq(make(), CG_SKIP_NOT_ASSEMBLED);
+    ck_assert_uint_eq(tool_driver_state.assemblies, 0);
+    ck_assert_ptr_nonnull(strstr(log_text.data, "other is in the machine code"));
 }
 END_TEST
 
@@ -246,9 +279,10 @@ END_TEST
 START_TEST(with_no_context_one_is_borrowed_and_given_back)
 {
     tool_driver_state.has_context = false;
-    use_fatbin(HEADER STORE("k"), HEADER STORE("k"));
+    use_units(HEADER STORE("k"), HEADER STORE("k2"));
     ASSERT_MADE();
-    ck_assert(!tool_driver_state.has_context && tool_driver_state.retains == 1 && tool_driver_state.releases == 1);
+    ck_assert(!tool_driver_state.has_context && tool_driver_state.retains > 0);
+    ck_assert_uint_eq(tool_driver_state.releases, tool_driver_state.retains);
 }
 END_TEST
 
@@ -277,7 +311,7 @@ START_TEST(a_slow_build_is_explained_while_it_runs)
     ck_assert(cg_report_configure(&options, &log_text));
     ck_assert_ptr_nonnull(freopen("messages", "w", stderr));
     use_fatbin(HEADER STORE("k"), HEADER STORE("k"));
-    tool_driver_state.during_link = wait_for_a_message;
+    tool_driver_state.during_assembly = wait_for_a_message;
     ASSERT_MADE();
     ck_assert_int_eq(cg_read_file("messages", 1 << 20, &log_text), 0);
     ck_assert_ptr_nonnull(strstr(log_text.data, "cudaguard: adding access checks to the module"));
@@ -290,12 +324,14 @@ Suite *test_suite(void)
     tcase_add_checked_fixture(tests, set_up, tear_down);
     tcase_add_test(tests, each_kind_of_gpu_gets_its_own_build);
     tcase_add_test(tests, no_gpu_gets_checks_unless_all_can);
-    tcase_add_test(tests, a_cached_build_is_the_same_without_the_linker);
+    tcase_add_test(tests, a_cached_build_is_the_same_without_the_assembler);
     tcase_add_test(tests, a_full_constant_bank_leaves_room_for_our_state);
     tcase_add_test(tests, ptx_newer_than_the_driver_is_tried_as_older);
     tcase_add_test(tests, ptx_that_lacks_a_kernel_is_not_used);
     tcase_add_test(tests, more_shared_memory_than_the_original_is_refused);
     tcase_add_test(tests, a_function_in_another_unit_keeps_within_its_callers_registers);
+    tcase_add_test(tests, a_kernel_that_the_linker_refuses_is_left_out_alone);
+    tcase_add_test(tests, a_failure_is_not_repeated);
     tcase_add_loop_test(tests, only_recursion_asks_for_more_stack, 0, 2);
     tcase_add_test(tests, the_librarys_form_of_the_report_is_read_too);
     tcase_add_test(tests, the_stack_is_raised_once_and_the_program_sees_its_own_limit);

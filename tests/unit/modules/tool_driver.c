@@ -1,15 +1,18 @@
 #include "tests/unit/modules/tool_driver.h"
 
+#include "libguard/modules/ptxas.h"
 #include "libguard/support/file.h"
 #include "tests/unit/suite.h"
 
 #include <fcntl.h>
 #include <spawn.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define MAX_INPUTS 4
+#define MAX_ARGUMENTS 16
 #define FILE_LIMIT (64 << 20)
 
 struct tool_driver_state tool_driver_state;
@@ -36,6 +39,43 @@ bool run_tool(const char *const *arguments)
     return waitpid(child, &status, 0) == child && status == 0;
 }
 
+static void write_file(const char *path, const void *data, size_t size)
+{
+    FILE *file = fopen(path, "we");
+    ck_assert(file && fwrite(data, size, 1, file) == 1 && fclose(file) == 0);
+}
+
+/* These three take the place of libguard/modules/ptxas.c. */
+void cg_ptxas_init(const struct cg_options *options)
+{
+    (void)options;
+}
+
+const char *cg_ptxas_path(void)
+{
+    return TOOLS;
+}
+
+enum cg_skip_reason cg_ptxas_run(const struct cg_input *input, struct cg_target target, const char *only_kernels,
+                                 struct cg_text *cubin, struct cg_text *log)
+{
+    tool_driver_state.assemblies++;
+    if (tool_driver_state.during_assembly)
+        tool_driver_state.during_assembly();
+    write_file("unit.ptx", input->bytes.data, input->bytes.size);
+    struct cg_text line = {0};
+    cg_text_printf(&line, "ptxas -v unit.ptx -o unit.cubin %s%s%s -arch=%s", input->options.text,
+                   only_kernels ? "-e=" : "", only_kernels ? only_kernels : "", cg_target_name(target).text);
+    const char *arguments[MAX_ARGUMENTS] = {0};
+    char *rest;
+    for (size_t i = 0; (arguments[i] = strtok_r(i ? NULL : line.data, " ", &rest)); i++)
+        ck_assert_uint_lt(i + 1, MAX_ARGUMENTS);
+    bool assembled = run_tool(arguments);
+    cg_text_free(&line);
+    ck_assert(cg_read_file("tool.log", FILE_LIMIT, log) == 0);
+    return assembled && cg_read_file("unit.cubin", FILE_LIMIT, cubin) == 0 ? CG_SKIP_NONE : CG_SKIP_NOT_ASSEMBLED;
+}
+
 static CUresult run_for_link(const char *const *arguments)
 {
     if (run_tool(arguments))
@@ -59,9 +99,6 @@ static CUresult link_create(unsigned count, CUjit_option *names, void **values, 
 {
     if (!tool_driver_state.has_context)
         return CUDA_ERROR_INVALID_CONTEXT;
-    tool_driver_state.links++;
-    if (tool_driver_state.during_link)
-        tool_driver_state.during_link();
     current.count = 0;
     current.log = (char *)value_of(CU_JIT_ERROR_LOG_BUFFER, count, names, values);
     current.log_size = value_of(CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, count, names, values);
@@ -74,23 +111,24 @@ static CUresult link_create(unsigned count, CUjit_option *names, void **values, 
 static CUresult link_add(CUlinkState state, CUjitInputType type, void *data, size_t size, const char *name,
                          unsigned count, CUjit_option *names, void **values)
 {
-    (void)state, (void)name;
+    (void)state, (void)name, (void)count, (void)names, (void)values;
+    ck_assert_int_eq(type, CU_JIT_INPUT_CUBIN);
     ck_assert_uint_lt(current.count, MAX_INPUTS);
     char *object = current.objects[current.count];
     snprintf(object, sizeof current.objects[0], "unit%u.cubin", (unsigned)current.count++ % MAX_INPUTS);
-    bool is_ptx = type == CU_JIT_INPUT_PTX;
-    FILE *file = fopen(is_ptx ? "unit.ptx" : object, "we");
-    ck_assert(file && fwrite(data, size - is_ptx, 1, file) == 1 && fclose(file) == 0);
-    char cap[32];
-    unsigned registers = (unsigned)value_of(CU_JIT_MAX_REGISTERS, count, names, values);
-    snprintf(cap, sizeof cap, "-maxrregcount=%u", registers);
-    const char *arguments[] = {"ptxas", "-c", current.target, "unit.ptx", "-o", object, registers ? cap : NULL, NULL};
-    return is_ptx ? run_for_link(arguments) : CUDA_SUCCESS;
+    write_file(object, data, size);
+    return CUDA_SUCCESS;
 }
 
 static CUresult link_complete(CUlinkState state, void **cubin, size_t *size)
 {
     (void)state;
+    const char *complaint = tool_driver_state.link_complaint;
+    tool_driver_state.link_complaint = NULL;
+    if (complaint) {
+        snprintf(current.log, current.log_size, "%s", complaint);
+        return CUDA_ERROR_UNKNOWN;
+    }
     const char *arguments[5 + MAX_INPUTS] = {"nvlink", current.target, "-o", "linked.cubin"};
     for (size_t i = 0; i < current.count; i++)
         arguments[4 + i] = current.objects[i];

@@ -1,4 +1,4 @@
-/* A driver with just what building a module needs. Its linker runs the toolkit's ptxas and nvlink. */
+/* A driver with just what building a module needs. Its assembler and linker are the toolkit's ptxas and nvlink. */
 #pragma once
 
 #include "libguard/driver/driver.h"
@@ -9,10 +9,11 @@
 struct tool_driver_state {
     unsigned archs[MAX_DEVICES]; /* of its devices, then 0 */
     bool eager;
-    void (*during_link)(void);
+    void (*during_assembly)(void);
+    const char *link_complaint; /* makes the next link fail */
     bool has_context;
     size_t stack_limit;
-    unsigned links, retains, releases;
+    unsigned assemblies, retains, releases;
 };
 
 extern struct tool_driver_state tool_driver_state;

@@ -1,0 +1,113 @@
+/*
+ * The driver's assembler, for the stand-in, which runs PTX: what it makes is the text that it was given. It misbehaves
+ * on a function that has checks and whose name starts with one of the words in `faults`.
+ */
+#include "libguard/support/basics.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define ERRORS "ptxas fatal : refused\n"
+
+CG_EXPORT int nvPTXCompilerGetVersion(unsigned *major, unsigned *minor);
+CG_EXPORT int nvPTXCompilerCreate(char **compiler, size_t length, const char *ptx);
+CG_EXPORT int nvPTXCompilerCompile(const char *compiler, int count, const char *const *arguments);
+CG_EXPORT int nvPTXCompilerGetCompiledProgramSize(const char *compiler, size_t *size);
+CG_EXPORT int nvPTXCompilerGetCompiledProgram(const char *compiler, void *program);
+CG_EXPORT int nvPTXCompilerGetErrorLogSize(const char *compiler, size_t *size);
+CG_EXPORT int nvPTXCompilerGetErrorLog(const char *compiler, char *log);
+CG_EXPORT int nvPTXCompilerGetInfoLogSize(const char *compiler, size_t *size);
+CG_EXPORT int nvPTXCompilerGetInfoLog(const char *compiler, char *log);
+
+int nvPTXCompilerGetVersion(unsigned *major, unsigned *minor)
+{
+    *major = 13;
+    *minor = 0;
+    return 0;
+}
+
+int nvPTXCompilerCreate(char **compiler, size_t length, const char *ptx)
+{
+    *compiler = strndup(ptx, length);
+    return !*compiler;
+}
+
+enum fault { REFUSED, CRASHES, EXITS, KILLED, SPINS, SLEEPS, STOPS, GROWS, DAWDLES, NO_FAULT };
+static const char *const faults[] = {"refused", "crashes", "exits", "killed", "spins",
+                                     "sleeps",  "stops",   "grows", "dawdles"};
+
+/* In nvcc's PTX, a function's name follows a space, and its body ends with a brace at the start of a line. */
+static enum fault fault_in(const char *ptx)
+{
+    for (enum fault fault = 0; fault < NO_FAULT; fault++) {
+        for (const char *name = ptx; (name = strstr(name, faults[fault])); name++) {
+            const char *body = strpbrk(name, "{;"), *end = strstr(name, "\n}\n");
+            if (name[-1] == ' ' && body && *body == '{' && end > body &&
+                memmem(body, (size_t)(end - body), "cudaguard", strlen("cudaguard")))
+                return fault;
+        }
+    }
+    return NO_FAULT;
+}
+
+int nvPTXCompilerCompile(const char *compiler, int count, const char *const *arguments)
+{
+    puts("the assembler prints");
+    fputs("the assembler prints\n", stderr);
+    fflush(stdout);
+    enum fault fault = fault_in(compiler);
+    if (fault == CRASHES)
+        *(volatile char *)ERRORS = 0;
+    if (fault == EXITS)
+        exit(EXIT_SUCCESS);
+    if (fault == KILLED || fault == STOPS)
+        raise(fault == KILLED ? SIGKILL : SIGSTOP);
+    if (fault == DAWDLES)
+        sleep(1);
+    while (fault == SLEEPS)
+        pause();
+    for (volatile bool spins = fault == SPINS; spins;)
+        continue;
+    for (char *volatile block; fault == GROWS && (block = malloc(1 << 20)); usleep(1000))
+        memset(block, 1, 1 << 20);
+    return fault == REFUSED;
+}
+
+int nvPTXCompilerGetCompiledProgramSize(const char *compiler, size_t *size)
+{
+    *size = strlen(compiler) + 1;
+    return 0;
+}
+
+int nvPTXCompilerGetCompiledProgram(const char *compiler, void *program)
+{
+    memcpy(program, compiler, strlen(compiler) + 1);
+    return 0;
+}
+
+int nvPTXCompilerGetErrorLogSize(const char *compiler, size_t *size)
+{
+    *size = strlen(ERRORS);
+    return 0;
+}
+
+int nvPTXCompilerGetErrorLog(const char *compiler, char *log)
+{
+    memcpy(log, ERRORS, sizeof ERRORS);
+    return 0;
+}
+
+int nvPTXCompilerGetInfoLogSize(const char *compiler, size_t *size)
+{
+    *size = 0;
+    return 0;
+}
+
+int nvPTXCompilerGetInfoLog(const char *compiler, char *log)
+{
+    *log = '\0';
+    return 0;
+}
