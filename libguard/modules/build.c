@@ -46,6 +46,12 @@ static void lower_version(struct cg_text *text, const char *version)
         digits[i] = i < strlen(version) ? version[i] : ' ';
 }
 
+/* In a whole program, ptxas otherwise compiles our check again for each kernel that calls it. */
+static bool shares_functions(const struct builder *builder, const struct cg_unit *unit)
+{
+    return unit->wants_shared_functions && !builder->recipe->linked && !builder->avoids_shared_functions;
+}
+
 /* Returns the input to assemble in place of `original`, which has been rewritten as `unit`. */
 static struct cg_input input_for(const struct builder *builder, const struct cg_input *original, struct cg_unit *unit)
 {
@@ -54,8 +60,7 @@ static struct cg_input input_for(const struct builder *builder, const struct cg_
         lower_version(&unit->text, builder->ptx_version);
     if (builder->function_registers)
         cg_ptxas_options_add_number(&input.options, "device-function-maxrregcount", builder->function_registers);
-    /* Otherwise ptxas compiles our check again for each kernel that calls it. */
-    if (unit->wants_shared_functions && !builder->recipe->linked && !builder->avoids_shared_functions)
+    if (shares_functions(builder, unit))
         cg_ptxas_options_add(&input.options, cg_bytes_of_string("--cloning=no"));
     input.bytes = cg_bytes_of_text(&unit->text);
     return input;
@@ -171,7 +176,7 @@ static const char *after(const char *text, const char *words)
     return found ? found + strlen(words) : NULL;
 }
 
-static void adjust_after_failure(struct builder *builder)
+static void adjust_after_failure(struct builder *builder, enum cg_skip_reason reason)
 {
     const char *log = cg_text_string(&builder->report);
     if (strstr(log, "constant data") && !builder->rewriting.state_in_global_memory)
@@ -188,15 +193,18 @@ static void adjust_after_failure(struct builder *builder)
         builder->try_again = true;
     }
 
-    if (!builder->try_again && !builder->recipe->linked && builder->build->units.items[0].wants_shared_functions &&
-        !builder->avoids_shared_functions)
-        builder->try_again = builder->avoids_shared_functions = true;
-
-    /* The rewriter may have raised the PTX version, and the newer one may forbid something that the program uses. */
-    if (!builder->try_again && strstr(log, "ptxas") && builder->rewriting.newest_isa > CUDA_12_ISA) {
+    /* Frequency pragmas, which need PTX 9.0, are behind every crash and endless loop of ptxas that we know. Raising the
+     * version for them may also forbid something that the program uses. */
+    bool failed_in_ptxas = builder->failed_input < builder->recipe->inputs.count;
+    if (!builder->try_again && failed_in_ptxas && builder->rewriting.newest_isa > CUDA_12_ISA) {
         builder->rewriting.newest_isa = CUDA_12_ISA;
         builder->try_again = true;
     }
+
+    /* ptxas doesn't document --cloning. Doing without it only takes longer, so that is no remedy for a timeout. */
+    if (!builder->try_again && reason == CG_SKIP_NOT_ASSEMBLED &&
+        shares_functions(builder, builder->build->units.items))
+        builder->try_again = builder->avoids_shared_functions = true;
 }
 
 /* A linked kernel gets the highest register count of any function that it calls, and every kernel calls our check. */
@@ -282,9 +290,10 @@ static enum cg_skip_reason attempt(struct builder *builder)
     reason = assemble_units(builder);
     if (!reason)
         return compare_with_original(builder);
-    if (reason == CG_SKIP_NOT_ASSEMBLED)
-        adjust_after_failure(builder);
-    if (builder->try_again || !cg_is_fault_of_code(reason))
+    if (!cg_is_fault_of_code(reason))
+        return reason;
+    adjust_after_failure(builder, reason);
+    if (builder->try_again)
         return reason;
     if (builder->failed_input < builder->recipe->inputs.count)
         return leave_out_faults(builder, reason);

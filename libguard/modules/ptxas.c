@@ -15,6 +15,8 @@
 #define DRIVER_STEM "libcuda.so"
 #define ASSEMBLER_STEM "libnvidia-ptxjitcompiler.so"
 #define MAPS_LIMIT (256U << 20)
+#define PTX_PER_TIMEOUT (256U << 10)
+#define PTX_PER_MEMORY_LIMIT (1U << 20)
 #define START_UP_SECONDS 10 /* for the child to load the assembler's library */
 
 static const struct cg_options *options;
@@ -67,15 +69,14 @@ const char *cg_ptxas_path(void)
     return assembler_path ? assembler_path : "";
 }
 
-/* Each limit is granted once, and again for each MiB of PTX. Memory grows only up to half of the machine's. */
+/* Each limit is granted once, and again for each so many bytes of PTX. Memory grows only to half of the machine's. */
 static struct cg_ptxas_limits limits_for(size_t ptx_size)
 {
-    double factor = 1 + (double)ptx_size / (1 << 20);
-    double half_of_memory = (double)sysconf(_SC_PHYS_PAGES) * getpagesize() / 2;
-    double memory = (double)options->assembler_memory * factor;
-    return (struct cg_ptxas_limits){
-        (uint64_t)(options->assembler_timeout * factor),
-        cg_max(options->assembler_memory, (uint64_t)(memory < half_of_memory ? memory : half_of_memory))};
+    uint64_t seconds = options->assembler_timeout, memory = options->assembler_memory;
+    uint64_t half_of_memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize() / 2;
+    uint64_t scaled_memory = memory + cg_min(memory, half_of_memory) / PTX_PER_MEMORY_LIMIT * ptx_size;
+    return (struct cg_ptxas_limits){seconds + seconds * ptx_size / PTX_PER_TIMEOUT,
+                                    cg_max(memory, cg_min(scaled_memory, half_of_memory))};
 }
 
 static void write_request(struct cg_text *out, const struct cg_input *input, struct cg_target target,

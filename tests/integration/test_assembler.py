@@ -55,10 +55,19 @@ def test_a_fault_costs_one_kernel_its_checks_once(
     assert not list(standin.folder.glob("core*"))
 
 
+def test_a_crash_over_frequency_pragmas_costs_no_checks(standin: Runner, nvcc: Nvcc) -> None:
+    run = standin.guarded("hosting", "plainly", module(nvcc, "fragile"), "fragile", options="verbosity=2")
+    assert reasons(run) == {}
+    assert "again after: the assembler died" in run.stderr
+
+
 @pytest.mark.parametrize("name", ["sleeps", "stops"])
 def test_an_assembler_that_uses_no_time_is_ended_too(standin: Runner, nvcc: Nvcc, name: str) -> None:
-    file = module(nvcc, name)
-    run = standin.guarded("hosting", "plainly", file, name, options=f"{LIMITS}:kernel_name={name}")
+    # An older driver takes no frequency pragmas, which saves the second try without them.
+    env = {"LD_LIBRARY_PATH": str(standin.build / "standin/old")}
+    run = standin.guarded(
+        "hosting", "plainly", module(nvcc, name), name, options=f"{LIMITS}:kernel_name={name}", env=env
+    )
     assert {kernel["reason"] for kernel in run.summary["unchecked"]} == {"assembler-limit", "excluded"}, run.stderr
 
 

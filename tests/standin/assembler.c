@@ -35,9 +35,9 @@ int nvPTXCompilerCreate(char **compiler, size_t length, const char *ptx)
     return !*compiler;
 }
 
-enum fault { REFUSED, CRASHES, EXITS, KILLED, SPINS, SLEEPS, STOPS, GROWS, DAWDLES, NO_FAULT };
-static const char *const faults[] = {"refused", "crashes", "exits", "killed", "spins",
-                                     "sleeps",  "stops",   "grows", "dawdles"};
+enum fault { REFUSED, CRASHES, EXITS, KILLED, SPINS, SLEEPS, STOPS, GROWS, DAWDLES, FRAGILE, NO_FAULT };
+static const char *const faults[] = {"refused", "crashes", "exits", "killed",  "spins",
+                                     "sleeps",  "stops",   "grows", "dawdles", "fragile"};
 
 /* In nvcc's PTX, a function's name follows a space, and its body ends with a brace at the start of a line. */
 static enum fault fault_in(const char *ptx)
@@ -59,7 +59,7 @@ int nvPTXCompilerCompile(const char *compiler, int count, const char *const *arg
     fputs("the assembler prints\n", stderr);
     fflush(stdout);
     enum fault fault = fault_in(compiler);
-    if (fault == CRASHES)
+    if (fault == CRASHES || (fault == FRAGILE && strstr(compiler, "\"frequency")))
         *(volatile char *)ERRORS = 0;
     if (fault == EXITS)
         exit(EXIT_SUCCESS);
