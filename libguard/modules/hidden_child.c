@@ -149,7 +149,7 @@ IN_CLONE static int keep(void *argument)
     return 0;
 }
 
-/* The keeper borrows this thread's errno, and inherits its blocked signals, so no handler of the program's runs in it.
+/* The keeper borrows this thread's errno. It inherits the blocked signals, so the program's handlers never run in it.
  */
 static void *run_keeper(void *argument)
 {
@@ -160,10 +160,13 @@ static void *run_keeper(void *argument)
     child->error = ECHILD; /* until the keeper shows that it shares our memory, which under Valgrind it doesn't */
     long keeper = start(keep, job.keeper_stack, 0, &job);
     int status = 0;
-    if (keeper < 0)
+    if (keeper < 0) {
         child->error = errno;
-    else if (TEMP_FAILURE_RETRY(syscall(SYS_wait4, keeper, &status, __WALL, NULL)) == keeper && status != 0)
-        child->error = EINTR; /* someone killed the keeper */
+    } else if (TEMP_FAILURE_RETRY(syscall(SYS_wait4, keeper, &status, __WALL, NULL)) == keeper && status != 0) {
+        /* Someone killed the keeper. It may have been moving the reply, so the old address mustn't be unmapped. */
+        child->error = EINTR;
+        child->reply = (struct cg_bytes){0};
+    }
     return NULL;
 }
 

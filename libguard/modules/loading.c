@@ -12,6 +12,7 @@
 #include "libguard/support/mapped_file.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <string.h>
 
 #define LIBRARY_OPTION_LIMIT 8
@@ -165,12 +166,16 @@ bool cg_load_rewritten(struct cg_load *load)
 
     enum cg_skip_reason reason = load->loaded ? CG_SKIP_TURNED_OFF : CG_SKIP_NO_MEMORY;
     if (load->loaded && cg_modules_options->access_checks) {
+        /* Our helper threads use this thread's stack, which a cancellation would free. */
+        int cancel_state;
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
         /* Some thread may be capturing a stream, which a call of ours that the driver thinks unsafe would spoil. */
         CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
         bool relaxed = cg_modules_driver->cuThreadExchangeStreamCaptureMode(&mode) == CUDA_SUCCESS;
         reason = replace(load, file.size);
         if (relaxed)
             cg_modules_driver->cuThreadExchangeStreamCaptureMode(&mode);
+        pthread_setcancelstate(cancel_state, NULL);
     }
     if (!reason) {
         print_log(load);
