@@ -53,7 +53,7 @@ IN_CLONE static int execute(void *argument)
     syscall(SYS_close, KEEPER_SOCKET);
     syscall(SYS_openat, AT_FDCWD, "/dev/null", O_WRONLY);
     syscall(SYS_dup, STDOUT_FILENO);
-    syscall(SYS_execve, child->arguments[0], child->arguments, child->environment);
+    syscall(SYS_execve, child->arguments[0], child->arguments, (const char *[]){NULL});
     child->error = errno;
     return 1;
 }

@@ -8,7 +8,7 @@
 #include "libguard/support/bytes.h"
 
 struct cg_child {
-    const char *const *arguments, *const *environment; /* the first argument is the file to execute */
+    const char *const *arguments; /* the first is the file to execute; the environment is empty */
     /* Descriptor 0 is a socket, from which the command reads this and to which it replies. Its output is discarded. */
     struct cg_bytes request;
     uint64_t timeout_seconds; /* the command is killed if it neither reads nor replies for this long */

@@ -22,7 +22,8 @@
 static const struct cg_options *options;
 /* Absolute paths, since the program may change directory. NULL if not found. */
 static char *loader_path, *library_path, *assembler_path;
-static char *search_path_setting; /* the program's LD_LIBRARY_PATH, by which its C library may have been found */
+/* The folders of the C library and libgcc that this process has. They needn't be the system's. */
+static char *libc_folder, *libgcc_folder;
 
 static void look_beside_driver(const char *driver, const char *version)
 {
@@ -31,6 +32,11 @@ static void look_beside_driver(const char *driver, const char *version)
     if (!assembler_path && !path.failed)
         assembler_path = realpath(path.data, NULL);
     cg_text_free(&path);
+}
+
+static bool starts_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
 }
 
 /* `line` is from /proc/self/maps. Only an assembler beside the driver is used, as another may be for another driver. */
@@ -44,8 +50,13 @@ static void note_mapping(char *line)
         loader_path = strdup(path);
     if ((uintptr_t)cg_ptxas_process_main - start < size)
         library_path = strdup(path);
-    if (strncmp(cg_path_last_part(path), DRIVER_STEM, strlen(DRIVER_STEM)) == 0) {
-        look_beside_driver(path, cg_path_last_part(path) + strlen(DRIVER_STEM));
+    const char *name = cg_path_last_part(path);
+    if (!libc_folder && (starts_with(name, "libc.so") || starts_with(name, "libc-2.")))
+        libc_folder = strndup(path, (size_t)(name - path));
+    if (!libgcc_folder && starts_with(name, "libgcc_s"))
+        libgcc_folder = strndup(path, (size_t)(name - path));
+    if (starts_with(name, DRIVER_STEM)) {
+        look_beside_driver(path, name + strlen(DRIVER_STEM));
         look_beside_driver(path, ".1");
     }
 }
@@ -53,15 +64,11 @@ static void note_mapping(char *line)
 void cg_ptxas_init(const struct cg_options *given)
 {
     options = given;
-    struct cg_text maps = {0}, setting = {0};
+    struct cg_text maps = {0};
     if (cg_read_file("/proc/self/maps", MAPS_LIMIT, &maps) == 0)
         for (char *rest = maps.data; rest;)
             note_mapping(strsep(&rest, "\n"));
     cg_text_free(&maps);
-    const char *search_path = secure_getenv("LD_LIBRARY_PATH");
-    if (search_path)
-        cg_text_printf(&setting, "LD_LIBRARY_PATH=%s", search_path);
-    search_path_setting = setting.data;
 }
 
 const char *cg_ptxas_path(void)
@@ -138,19 +145,20 @@ enum cg_skip_reason cg_ptxas_run(const struct cg_input *input, struct cg_target 
                                                      : "/proc/self/maps could not be read\n");
         return CG_SKIP_NO_ASSEMBLER;
     }
-    struct cg_text request = {0};
+    struct cg_text request = {0}, folders = {0};
+    cg_text_printf(&folders, "%s:%s", libc_folder ? libc_folder : "/", libgcc_folder ? libgcc_folder : "/");
     write_request(&request, input, target, only_kernels);
-    struct cg_child child = {.arguments = (const char *[]){loader_path, library_path, NULL},
-                             .environment = (const char *[]){search_path_setting, NULL},
-                             .request = cg_bytes_of_text(&request),
-                             .timeout_seconds =
-                                 options->assembler_timeout ? options->assembler_timeout + START_UP_SECONDS : 0};
+    struct cg_child child = {
+        .arguments = (const char *[]){loader_path, "--library-path", folders.data, library_path, NULL},
+        .request = cg_bytes_of_text(&request),
+        .timeout_seconds = options->assembler_timeout ? options->assembler_timeout + START_UP_SECONDS : 0};
     enum cg_skip_reason reason = CG_SKIP_NO_MEMORY;
-    if (!request.failed) {
+    if (!request.failed && !folders.failed) {
         cg_child_run(&child);
         reason = read_reply(&child, cubin, log);
         cg_child_free_reply(&child);
     }
     cg_text_free(&request);
+    cg_text_free(&folders);
     return reason;
 }

@@ -171,13 +171,8 @@ static void become_expendable(void)
     prctl(PR_SET_NAME, "cudaguard-ptxas");
 }
 
-#ifdef __x86_64__
-__attribute__((force_align_arg_pointer)) /* the loader jumps here, and pushes no return address */
-#endif
-_Noreturn void
-cg_ptxas_process_main(void)
+static _Noreturn void serve_request(void)
 {
-    become_expendable();
     struct cg_text request = {0};
     char chunk[BUFSIZ];
     for (ssize_t size; (size = read(STDIN_FILENO, chunk, sizeof chunk)) > 0;)
@@ -203,4 +198,21 @@ cg_ptxas_process_main(void)
         fail(CG_SKIP_NO_ASSEMBLER, "the assembler could not start a thread\n");
     wait_within_limits(compiler, limits);
     reply(compilation.reason, compilation.cubin, compilation.log);
+}
+
+#ifdef __x86_64__
+#define ENTRY_POINT __attribute__((force_align_arg_pointer)) /* the loader jumps there, and pushes no return address \
+                                                              */
+#else
+#define ENTRY_POINT
+#endif
+
+ENTRY_POINT __attribute__((no_sanitize("thread"))) _Noreturn void cg_ptxas_process_main(void)
+{
+#ifdef __SANITIZE_THREAD__
+    extern void __tsan_init(void); /* which a constructor would have called */
+    __tsan_init();
+#endif
+    become_expendable();
+    serve_request();
 }
