@@ -28,7 +28,7 @@ static struct cg_bytes after(struct cg_bytes text, const char *mark)
     return cg_bytes_from(text, found ? (size_t)(found - text.data) + strlen(mark) : text.size);
 }
 
-static struct cg_bytes skip_blanks(struct cg_bytes text)
+struct cg_bytes cg_ptx_skip_blanks(struct cg_bytes text)
 {
     while (text.size > 0) {
         if (cg_bytes_start_with(text, "//"))
@@ -52,10 +52,10 @@ struct cg_bytes cg_ptx_header_value(struct cg_bytes ptx, const char *directive)
 {
     static const char *const header[] = {".version", ".target"};
     for (size_t i = 0; i < CG_COUNT(header); i++) {
-        ptx = skip_blanks(ptx);
+        ptx = cg_ptx_skip_blanks(ptx);
         if (!cg_bytes_start_with(ptx, header[i]))
             break;
-        ptx = skip_blanks(cg_bytes_from(ptx, strlen(header[i])));
+        ptx = cg_ptx_skip_blanks(cg_bytes_from(ptx, strlen(header[i])));
         if (strcmp(directive, header[i]) == 0)
             return ptx;
         while (ptx.size > 0 && (is_digit(ptx.data[0]) || (ptx.data[0] == '.' && is_digit(cg_bytes_number(ptx, 1, 1)))))

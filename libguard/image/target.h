@@ -18,6 +18,8 @@ struct cg_target_name cg_target_name(struct cg_target target);
 bool cg_machine_code_runs_on(struct cg_target code, unsigned gpu);
 bool cg_ptx_runs_on(struct cg_target ptx, unsigned gpu);
 
+/* Returns what follows any white space and comments at the start of PTX text. */
+struct cg_bytes cg_ptx_skip_blanks(struct cg_bytes text);
 /* What follows a directive in the header of PTX text, such as "sm_90, debug" for ".target", up to the end of the text.
  * No bytes if the text doesn't start as PTX does. */
 struct cg_bytes cg_ptx_header_value(struct cg_bytes ptx, const char *directive);

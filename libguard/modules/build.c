@@ -1,6 +1,7 @@
 /* Rewrites the PTX, assembles it and compares the result with the original. Some failures lead to another attempt. */
 #include "libguard/modules/build.h"
 
+#include "libguard/image/ptx_parts.h"
 #include "libguard/instrument/registers.h"
 #include "libguard/modules/assembler.h"
 #include "libguard/modules/environment.h"
@@ -98,7 +99,7 @@ static enum cg_skip_reason try_kernels(void *user, const char *const *names, siz
     enum cg_skip_reason reason = list.failed ? CG_SKIP_NO_MEMORY : cg_rewrite_recipe(&alone, &rewriting, &units, &log);
     if (!reason) {
         struct cg_input input = input_for(builder, alone.inputs.items, units.items);
-        reason = cg_ptxas_run(&input, alone.target, alone.linked ? NULL : list.data, &cubin, &log);
+        reason = cg_ptxas_run(&input, alone.target, 1, alone.linked ? NULL : list.data, &cubin, &log);
     }
     cg_units_free(&units);
     cg_map_free(&hashes);
@@ -321,8 +322,8 @@ static enum cg_skip_reason attempt_until_done(struct builder *builder)
     }
 }
 
-enum cg_skip_reason cg_build_make(struct cg_build *build, const struct cg_recipe *recipe, unsigned first_unit,
-                                  struct cg_text *log)
+static enum cg_skip_reason build_from(struct cg_build *build, const struct cg_recipe *recipe, unsigned first_unit,
+                                      struct cg_text *log)
 {
     *build = (struct cg_build){0};
     struct builder builder = {.recipe = recipe,
@@ -354,6 +355,16 @@ enum cg_skip_reason cg_build_make(struct cg_build *build, const struct cg_recipe
     cg_text_free(&builder.rewriter_log);
     cg_text_free(&baseline);
     return reason;
+}
+
+enum cg_skip_reason cg_build_make(struct cg_build *build, const struct cg_recipe *recipe, unsigned first_unit,
+                                  struct cg_text *log)
+{
+    /* The parts fail if a kernel names one in another part, and then the whole is built. */
+    struct cg_recipe parts;
+    bool built = cg_recipe_split(recipe, &parts) && build_from(build, &parts, first_unit, log) == CG_SKIP_NONE;
+    cg_recipe_free(&parts);
+    return built ? CG_SKIP_NONE : build_from(build, recipe, first_unit, log);
 }
 
 void cg_build_free(struct cg_build *build)

@@ -61,9 +61,9 @@ static void note_mapping(char *line)
     }
 }
 
-void cg_ptxas_init(const struct cg_options *given)
+void cg_ptxas_init(const struct cg_options *given_options)
 {
-    options = given;
+    options = given_options;
     struct cg_text maps = {0};
     if (cg_read_file("/proc/self/maps", MAPS_LIMIT, &maps) == 0)
         for (char *rest = maps.data; rest;)
@@ -77,19 +77,19 @@ const char *cg_ptxas_path(void)
 }
 
 /* Each limit is granted once, and again for each so many bytes of PTX. Memory grows only to half of the machine's. */
-static struct cg_ptxas_limits limits_for(size_t ptx_size)
+static struct cg_ptxas_limits limits_for(size_t ptx_size, unsigned threads)
 {
     uint64_t seconds = options->assembler_timeout, memory = options->assembler_memory;
     uint64_t half_of_memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize() / 2;
     uint64_t scaled_memory = memory + cg_min(memory, half_of_memory) / PTX_PER_MEMORY_LIMIT * ptx_size;
     return (struct cg_ptxas_limits){seconds + seconds * ptx_size / PTX_PER_TIMEOUT,
-                                    cg_max(memory, cg_min(scaled_memory, half_of_memory))};
+                                    cg_max(memory, cg_min(scaled_memory, half_of_memory)), threads};
 }
 
-static void write_request(struct cg_text *out, const struct cg_input *input, struct cg_target target,
+static void write_request(struct cg_text *out, const struct cg_input *input, struct cg_target target, unsigned threads,
                           const char *only_kernels)
 {
-    struct cg_ptxas_limits limits = limits_for(input->bytes.size);
+    struct cg_ptxas_limits limits = limits_for(input->bytes.size, threads);
     cg_text_append(out, (const char *)&limits, sizeof limits);
     cg_write_string(out, assembler_path);
     size_t arguments_start = out->length;
@@ -137,8 +137,8 @@ static enum cg_skip_reason read_reply(const struct cg_child *child, struct cg_te
     return cubin->failed || log->failed ? CG_SKIP_NO_MEMORY : reason;
 }
 
-enum cg_skip_reason cg_ptxas_run(const struct cg_input *input, struct cg_target target, const char *only_kernels,
-                                 struct cg_text *cubin, struct cg_text *log)
+enum cg_skip_reason cg_ptxas_run(const struct cg_input *input, struct cg_target target, unsigned threads,
+                                 const char *only_kernels, struct cg_text *cubin, struct cg_text *log)
 {
     if (!loader_path || !library_path || !assembler_path) {
         cg_text_add(log, loader_path && library_path ? "there is no " ASSEMBLER_STEM ".1 beside " DRIVER_STEM ".1\n"
@@ -147,7 +147,7 @@ enum cg_skip_reason cg_ptxas_run(const struct cg_input *input, struct cg_target 
     }
     struct cg_text request = {0}, folders = {0};
     cg_text_printf(&folders, "%s:%s", libc_folder ? libc_folder : "/", libgcc_folder ? libgcc_folder : "/");
-    write_request(&request, input, target, only_kernels);
+    write_request(&request, input, target, threads, only_kernels);
     struct cg_child child = {
         .arguments = (const char *[]){loader_path, "--library-path", folders.data, library_path, NULL},
         .request = cg_bytes_of_text(&request),

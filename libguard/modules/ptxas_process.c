@@ -8,7 +8,6 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,7 +16,6 @@
 #include <unistd.h>
 
 #define MAX_ARGUMENTS 48
-#define MAX_THREADS 32
 #define FIRST_VERSION_WITH_THREADS 1204
 #define PTX_WORTH_THREADS (64 << 10)
 #define COMPILER_OUT_OF_MEMORY 5
@@ -90,15 +88,14 @@ static void open_compiler(const char *path)
         fail(CG_SKIP_NO_ASSEMBLER, "%s\n", dlerror());
 }
 
-static void use_all_processors(struct compilation *compilation)
+static void use_threads(struct compilation *compilation, unsigned threads)
 {
     static char option[32];
     unsigned major, minor;
-    cpu_set_t processors;
-    if (strlen(compilation->ptx) < PTX_WORTH_THREADS || api.version(&major, &minor) != 0 ||
-        major * 100 + minor < FIRST_VERSION_WITH_THREADS || sched_getaffinity(0, sizeof processors, &processors) != 0)
+    if (threads < 2 || strlen(compilation->ptx) < PTX_WORTH_THREADS || api.version(&major, &minor) != 0 ||
+        major * 100 + minor < FIRST_VERSION_WITH_THREADS)
         return;
-    snprintf(option, sizeof option, "--split-compile=%d", (int)cg_min((uint64_t)CPU_COUNT(&processors), MAX_THREADS));
+    snprintf(option, sizeof option, "--split-compile=%u", threads);
     compilation->arguments[compilation->argument_count++] = option;
 }
 
@@ -191,7 +188,7 @@ static _Noreturn void serve_request(void)
     memcpy(&limits, limit_bytes.data, sizeof limits);
 
     open_compiler(library);
-    use_all_processors(&compilation);
+    use_threads(&compilation, (unsigned)limits.threads);
     send_bytes(&(uint8_t){CG_PTXAS_HEARTBEAT}, 1);
     pthread_t compiler;
     if (!cg_thread_start(&compiler, compile, &compilation))
@@ -201,8 +198,9 @@ static _Noreturn void serve_request(void)
 }
 
 #ifdef __x86_64__
-#define ENTRY_POINT __attribute__((force_align_arg_pointer)) /* the loader jumps there, and pushes no return address \
-                                                              */
+#define ENTRY_POINT                                                                                  \
+    __attribute__((force_align_arg_pointer)) /* the loader jumps there, and pushes no return address \
+                                              */
 #else
 #define ENTRY_POINT
 #endif

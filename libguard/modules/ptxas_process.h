@@ -13,9 +13,9 @@
 
 #define CG_PTXAS_HEARTBEAT 0xff
 
-/* 0 is no limit. */
 struct cg_ptxas_limits {
-    uint64_t processor_seconds, resident_bytes;
+    uint64_t processor_seconds, resident_bytes; /* 0 is no limit */
+    uint64_t threads;
 };
 
 /* The library's ELF entry point. The library's constructors don't run in that process. */

@@ -146,9 +146,8 @@ static enum cg_skip_reason fetch_or_make(struct cg_build *build, const struct cg
     }
     if (reason)
         return reason;
-    cg_notice(2, "%s has access checks for %s, %s: %zu sites in %zu of %zu units.", what,
-              cg_target_name(recipe->target).text, cached ? "from the cache" : "newly built",
-              cg_units_site_count(&build->units), build->units.count, recipe->inputs.count);
+    cg_notice(2, "%s has access checks for %s, %s: %zu sites in %zu units.", what, cg_target_name(recipe->target).text,
+              cached ? "from the cache" : "newly built", cg_units_site_count(&build->units), build->units.count);
     return CG_SKIP_NONE;
 }
 

@@ -1,6 +1,6 @@
 /* Any file, as a host file, a fat binary, a cubin or PTX, through to the recipe for a few GPUs. */
 #include "libguard/image/host_file.h"
-#include "libguard/image/recipe.h"
+#include "libguard/image/ptx_parts.h"
 
 static void make_recipes(const struct cg_image *image)
 {
@@ -10,6 +10,10 @@ static void make_recipes(const struct cg_image *image)
         bool made = cg_recipe_make(&recipe, image, &(struct cg_gpu){.arch = archs[i]}) == CG_SKIP_NONE;
         if (made != (recipe.inputs.count > 0))
             abort();
+        struct cg_recipe parts = {0};
+        if (made && cg_recipe_split(&recipe, &parts) && parts.inputs.count < 2)
+            abort();
+        cg_recipe_free(&parts);
         cg_recipe_free(&recipe);
     }
 }

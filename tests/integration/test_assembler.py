@@ -80,6 +80,18 @@ def test_the_kernels_at_fault_are_found_among_many(standin: Runner, nvcc: Nvcc, 
     assert "ptxas" not in run.stderr
 
 
+def test_many_tiny_kernels_are_assembled_in_parts(driver: Runner, nvcc: Nvcc) -> None:
+    names = [f"sound_{number}" for number in range(200)]
+    run = driver.guarded("hosting", "plainly", module(nvcc, *names), *names, options="verbosity=2")
+    assert reasons(run) == {}
+    assert "201 sites in 3 units" in run.stderr
+
+
+def test_a_fault_in_one_part_costs_one_kernel(standin: Runner, nvcc: Nvcc) -> None:
+    names = ["crashes", *(f"sound_{number}" for number in range(200))]
+    assert reasons(standin.guarded("hosting", "plainly", module(nvcc, *names), *names)) == {"crashes": "not-assembled"}
+
+
 def test_a_fault_in_a_linked_function_costs_only_its_unit(standin: Runner, nvcc: Nvcc) -> None:
     caller = image(nvcc, "ptx", "-rdc=true", source=CALLER + KERNEL.replace("store_words", "sound"))
     callee = image(nvcc, "ptx", "-rdc=true", "-lineinfo", source=CALLEE)
@@ -89,7 +101,7 @@ def test_a_fault_in_a_linked_function_costs_only_its_unit(standin: Runner, nvcc:
     first.write_text(caller.read_text().replace("_Z5storePjj", "crashes"))
     run = standin.guarded("code_routes", "driver_link", first, faulty, JIT_INPUT["ptx"], options="verbosity=2")
     assert run.stdout == "stored 7\n"
-    assert "1 sites in 2 of 2 units" in run.stderr
+    assert "1 sites in 2 units" in run.stderr
     assert "unit 2 is left without checks (not-assembled)" in run.stderr
     assert run.summary["unchecked_instructions"] == 1
 

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define ERRORS "ptxas fatal : refused\n"
@@ -67,12 +68,13 @@ int nvPTXCompilerCompile(const char *compiler, int count, const char *const *arg
         raise(fault == KILLED ? SIGKILL : SIGSTOP);
     if (fault == DAWDLES)
         sleep(1);
-    while (fault == SLEEPS)
+    if (fault == SLEEPS)
         pause();
     for (volatile bool spins = fault == SPINS; spins;)
         continue;
-    for (char *volatile block; fault == GROWS && (block = malloc(1 << 20)); usleep(1000))
-        memset(block, 1, 1 << 20);
+    while (fault == GROWS &&
+           mmap(NULL, 1 << 20, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0) != MAP_FAILED)
+        usleep(1000);
     return fault == REFUSED;
 }
 

@@ -208,6 +208,37 @@ START_TEST(a_kernel_that_the_linker_refuses_is_left_out_alone)
 }
 END_TEST
 
+static const struct {
+    const char *addition;
+    size_t units;
+} large_modules[] = {
+    {"", 2},
+    {"/* .global { */ // .func }\n.file 1 \"a .global { b.cu\"\n.section .debug_str { name: .b8 0 }\n", 2},
+    {".entry hidden() { { .reg .b32 a; } ret; }\n", 2},
+    {".global .b32 variable;\n", 1},
+    {".visible .const .b32 table[2] = {1, 2};\n", 1},
+    {".extern .shared .b32 dynamic[];\n", 1},
+    {".visible .func function() { ret; }\n", 1},
+    {KERNEL("names_another", "mov.u64 %rd1, k1;"), 1},
+};
+
+START_TEST(only_a_module_of_independent_kernels_is_split)
+{
+    struct cg_text ptx = {0};
+    cg_text_add(&ptx, HEADER);
+    for (int i = 0; i < 128; i++)
+        cg_text_printf(&ptx, ".visible .entry k%d(.param .u64 p) { %s ret; }\n", i,
+                       i < 2 ? ".reg .b64 a; ld.param.u64 a, [p]; st.u32 [a], 7;" : "");
+    cg_text_add(&ptx, large_modules[_i].addition);
+    image.code = cg_bytes_of_text(&ptx);
+    ASSERT_MADE();
+    ck_assert_uint_eq(made.units.count, large_modules[_i].units);
+    ck_assert(cg_cubin_find_name(&names, "k0") && cg_cubin_find_name(&names, "k127"));
+    ck_assert_int_eq(cg_cubin_find_name(&names, "hidden") != NULL, strstr(ptx.data, "hidden") != NULL);
+    cg_text_free(&ptx);
+}
+END_TEST
+
 START_TEST(a_failure_is_not_repeated)
 {
     use_fatbin(HEADER STORE("k") STORE("other"), HEADER STORE("k"));
@@ -331,6 +362,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, more_shared_memory_than_the_original_is_refused);
     tcase_add_test(tests, a_function_in_another_unit_keeps_within_its_callers_registers);
     tcase_add_test(tests, a_kernel_that_the_linker_refuses_is_left_out_alone);
+    tcase_add_loop_test(tests, only_a_module_of_independent_kernels_is_split, 0, CG_COUNT(large_modules));
     tcase_add_test(tests, a_failure_is_not_repeated);
     tcase_add_loop_test(tests, only_recursion_asks_for_more_stack, 0, 2);
     tcase_add_test(tests, the_librarys_form_of_the_report_is_read_too);

@@ -5,6 +5,7 @@
 #include "tests/unit/suite.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <string.h>
@@ -56,9 +57,12 @@ const char *cg_ptxas_path(void)
     return TOOLS;
 }
 
-enum cg_skip_reason cg_ptxas_run(const struct cg_input *input, struct cg_target target, const char *only_kernels,
-                                 struct cg_text *cubin, struct cg_text *log)
+enum cg_skip_reason cg_ptxas_run(const struct cg_input *input, struct cg_target target, unsigned threads,
+                                 const char *only_kernels, struct cg_text *cubin, struct cg_text *log)
 {
+    (void)threads;
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* all runs use the same files */
+    pthread_mutex_lock(&lock);
     tool_driver_state.assemblies++;
     if (tool_driver_state.during_assembly)
         tool_driver_state.during_assembly();
@@ -73,7 +77,9 @@ enum cg_skip_reason cg_ptxas_run(const struct cg_input *input, struct cg_target 
     bool assembled = run_tool(arguments);
     cg_text_free(&line);
     ck_assert(cg_read_file("tool.log", FILE_LIMIT, log) == 0);
-    return assembled && cg_read_file("unit.cubin", FILE_LIMIT, cubin) == 0 ? CG_SKIP_NONE : CG_SKIP_NOT_ASSEMBLED;
+    assembled = assembled && cg_read_file("unit.cubin", FILE_LIMIT, cubin) == 0;
+    pthread_mutex_unlock(&lock);
+    return assembled ? CG_SKIP_NONE : CG_SKIP_NOT_ASSEMBLED;
 }
 
 static CUresult run_for_link(const char *const *arguments)
