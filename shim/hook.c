@@ -1,7 +1,7 @@
 #include "shim/hook.h"
 
-#include "libguard/core/heap.h"
-#include "libguard/core/runtime.h"
+#include "libguard/core/calls/runtime.h"
+#include "libguard/core/heap/quarantine.h"
 #include "libguard/report/report.h"
 #include "shim/driver_library.h"
 #include "shim/lookup.h"
@@ -50,7 +50,7 @@ void cg_leave_with(CUresult result)
 
 bool cg_is_worth_retrying(CUresult result)
 {
-    return result == CUDA_ERROR_OUT_OF_MEMORY && cg_heap_release_held();
+    return cg_heap_makes_room_after(result);
 }
 
 void *cg_hook_real(struct cg_hook *hook)

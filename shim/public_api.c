@@ -1,6 +1,7 @@
 /* The functions of cudaguard.h. Any may be called before our constructor has run, and before CUDA is used. */
-#include "libguard/core/pieces.h"
-#include "libguard/core/runtime.h"
+#include "libguard/core/calls/controls.h"
+#include "libguard/core/calls/runtime.h"
+#include "libguard/core/heap/pieces.h"
 #include "libguard/include/cudaguard.h"
 #include "libguard/report/report.h"
 #include "shim/hook.h"
@@ -93,7 +94,7 @@ static int register_piece(struct cg_piece piece)
         return -1;
     bool added = cg_piece_add(&piece);
     if (added && piece.order == CG_PIECE_AT_ONCE && piece.room_after)
-        cg_piece_settle();
+        cg_piece_wait_for_canaries();
     cg_leave();
     return added ? 0 : -1;
 }

@@ -35,7 +35,9 @@ static void add_command(struct cg_text *json)
 void cg_messages_start(const struct cg_messages *messages)
 {
     cg_output_start();
-    cg_output_status(CG_STATUS_CUDA);
+    cg_status_tell(CG_STATUS_CUDA);
+    if (cg_options_require_match(messages->options))
+        cg_status_tell(CG_STATUS_SEEKS);
     struct cg_text json = {0};
     if (!cg_output_begin_json_line(&json, "start"))
         return;
@@ -85,7 +87,7 @@ bool cg_messages_finding(struct cg_messages *messages, const struct cg_details *
 {
     if (!details->warning && !messages->told_launcher) {
         messages->told_launcher = true;
-        cg_output_status(CG_STATUS_ERROR);
+        cg_status_tell(CG_STATUS_ERROR);
     }
     log_finding(details, id);
     uint64_t *printed = details->warning ? &messages->printed_warnings : &messages->printed_errors;
@@ -170,6 +172,10 @@ static void log_summary(const struct cg_messages *messages, const struct cg_summ
         cg_json_number(&json, "unmet_expectations", totals->unmet_expectations);
     if (summary->required_but_unchecked)
         cg_json_number(&json, "required_but_unchecked", summary->required_but_unchecked);
+    if (summary->required_but_degraded)
+        cg_json_number(&json, "required_but_degraded", summary->required_but_degraded);
+    if (cg_options_require_match(messages->options))
+        cg_json_bool(&json, "kernel_name_matched", cg_coverage_selected(summary->coverage));
     if (messages->options->suppressions)
         add_unused_rules_json(&json, summary->suppressions);
     snprintf(essentials + length, sizeof essentials - (size_t)length,
@@ -214,6 +220,16 @@ static void add_repeats(struct cg_text *text, const struct cg_style *style, cons
     }
 }
 
+static void add_no_match(struct cg_text *text, const struct cg_style *style, const char *globs, bool fails)
+{
+    if (fails)
+        cg_add_prefix(text, style);
+    cg_text_add(text, fails ? "the run fails require=access: no" : "  No");
+    cg_text_add(text, " launch of this process matched kernel_name=");
+    cg_add_plain(text, globs);
+    cg_text_add(text, "\n");
+}
+
 static void print_summary(const struct cg_messages *messages, const struct cg_summary *summary)
 {
     const struct cg_totals *totals = &summary->merger->totals;
@@ -228,7 +244,12 @@ static void print_summary(const struct cg_messages *messages, const struct cg_su
         cg_text_add(&text, "the run fails require=access: ");
         cg_add_count(&text, summary->required_but_unchecked, "launch");
         cg_text_add(&text, " had no access checks.\n");
+    } else if (summary->required_but_degraded) {
+        cg_add_prefix(&text, &style);
+        cg_text_add(&text, "the run fails require=access: the checks stopped working.\n");
     }
+    if (messages->options->kernel_name && !cg_coverage_selected(summary->coverage))
+        add_no_match(&text, &style, messages->options->kernel_name, summary->fails_for_no_match);
     char essentials[96];
     snprintf(essentials, sizeof essentials, "cudaguard: %" PRIu64 " error%s (no memory left for details)\n",
              totals->errors, totals->errors == 1 ? "" : "s");
@@ -239,6 +260,16 @@ void cg_messages_summary(const struct cg_messages *messages, const struct cg_sum
 {
     const struct cg_totals *totals = &summary->merger->totals;
     log_summary(messages, summary);
-    if (messages->options->verbosity || totals->errors || totals->unmet_expectations || summary->required_but_unchecked)
+    if (messages->options->verbosity || totals->errors || totals->unmet_expectations ||
+        summary->required_but_unchecked || summary->required_but_degraded || summary->fails_for_no_match)
         print_summary(messages, summary);
+}
+
+void cg_messages_short_summary(const struct cg_messages *messages, const struct cg_totals *totals)
+{
+    char line[160];
+    snprintf(line, sizeof line, CG_PREFIX "%" PRIu64 " error%s so far. " CG_SUDDEN_END "\n", totals->errors,
+             totals->errors == 1 ? "" : "s");
+    if (messages->options->verbosity || totals->errors)
+        cg_output_text(line);
 }

@@ -1,5 +1,8 @@
 /* Allocations that we pad, and what the program may ask about them. */
-#include "libguard/core/heap.h"
+#include "libguard/core/heap/allocate.h"
+#include "libguard/core/heap/free.h"
+#include "libguard/core/heap/memory_pools.h"
+#include "libguard/core/heap/quarantine.h"
 #include "shim/hook.h"
 #include "shim/pools/frameworks.h"
 
@@ -36,7 +39,7 @@ static CUresult allocate_plain(struct cg_alloc_request *request, uint64_t *raw_s
 
 CG_HOOK(cuMemAlloc, _v2, 3020, (CUdeviceptr * address, size_t size), (address, size))
 {
-    struct call call = {{.origin = CG_FROM_DEVICE, .size = size, .may_be_fenced = true, .allocate = allocate_plain},
+    struct call call = {{.kind = CG_BLOCK_DEVICE, .size = size, .may_be_fenced = true, .allocate = allocate_plain},
                         .plain = real};
     return allocate(&call, address);
 }
@@ -49,7 +52,7 @@ static CUresult allocate_managed(struct cg_alloc_request *request, uint64_t *raw
 CG_HOOK(cuMemAllocManaged, , 6000, (CUdeviceptr * address, size_t size, unsigned flags), (address, size, flags))
 {
     struct call call = {
-        {.origin = CG_FROM_MANAGED, .size = size, .allocate = allocate_managed}, .managed = real, .flags = flags};
+        {.kind = CG_BLOCK_MANAGED, .size = size, .allocate = allocate_managed}, .managed = real, .flags = flags};
     return allocate(&call, address);
 }
 
@@ -80,7 +83,7 @@ CG_HOOK(cuMemAllocPitch, _v2, 3020,
     uint64_t size;
     if (!pitch || __builtin_mul_overflow(usual_pitch(width), height, &size) || !size)
         return real(address, pitch, width, height, element);
-    struct call call = {{.origin = CG_FROM_DEVICE, .size = size, .allocate = allocate_pitched},
+    struct call call = {{.kind = CG_BLOCK_DEVICE, .size = size, .allocate = allocate_pitched},
                         .pitched = real,
                         .flags = element,
                         .pitch = pitch,
@@ -99,7 +102,7 @@ static CUresult allocate_ordered(struct cg_alloc_request *request, uint64_t *raw
 CG_STREAM_HOOK(cuMemAllocAsync, , 11020, _ptsz, (CUdeviceptr * address, size_t size, CUstream stream),
                (address, size, stream))
 {
-    struct call call = {{.origin = CG_FROM_POOL,
+    struct call call = {{.kind = CG_BLOCK_POOL,
                          .size = size,
                          .stream = CG_STREAM(stream),
                          .may_be_fenced = true,
@@ -117,7 +120,7 @@ static CUresult allocate_from_pool(struct cg_alloc_request *request, uint64_t *r
 CG_STREAM_HOOK(cuMemAllocFromPoolAsync, , 11020, _ptsz,
                (CUdeviceptr * address, size_t size, CUmemoryPool pool, CUstream stream), (address, size, pool, stream))
 {
-    struct call call = {{.origin = CG_FROM_POOL,
+    struct call call = {{.kind = CG_BLOCK_POOL,
                          .size = size,
                          .stream = CG_STREAM(stream),
                          .pool = pool,
@@ -149,14 +152,15 @@ CG_HOOK(cuMemPoolCreate, , 11020, (CUmemoryPool * pool, const CUmemPoolProps *pr
 {
     CUresult result = real(pool, properties);
     if (result == CUDA_SUCCESS)
-        cg_heap_note_exportable_pool(*pool, properties->handleTypes != CU_MEM_HANDLE_TYPE_NONE);
+        cg_memory_pool_created(*pool, properties);
     return result;
 }
 
 CG_HOOK(cuMemPoolDestroy, , 11020, (CUmemoryPool pool), (pool))
 {
     cg_heap_release_held_by_pools();
-    cg_heap_note_exportable_pool(pool, false);
+    if (pool)
+        cg_memory_pool_destroyed(pool);
     return real(pool);
 }
 
@@ -172,8 +176,17 @@ CG_HOOK(cuMemPoolGetAttribute, , 11020, (CUmemoryPool pool, CUmemPool_attribute 
     if (attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)
         cg_heap_release_held_by_pools();
     CUresult result = real(pool, attribute, value);
-    if (result == CUDA_SUCCESS && attribute == CU_MEMPOOL_ATTR_USED_MEM_CURRENT)
-        *(cuuint64_t *)value -= cg_min(*(cuuint64_t *)value, cg_heap_pool_overhead(pool));
+    if (result == CUDA_SUCCESS)
+        cg_memory_pool_correct(pool, attribute, value);
+    return result;
+}
+
+CG_HOOK(cuMemPoolSetAttribute, , 11020, (CUmemoryPool pool, CUmemPool_attribute attribute, void *value),
+        (pool, attribute, value))
+{
+    CUresult result = real(pool, attribute, value);
+    if (result == CUDA_SUCCESS && attribute == CU_MEMPOOL_ATTR_USED_MEM_HIGH)
+        cg_memory_pool_reset_high_mark(pool);
     return result;
 }
 

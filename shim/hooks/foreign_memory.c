@@ -1,5 +1,6 @@
 /* Memory that we only take note of: pinned, registered, mapped, imported, and the variables of modules. */
-#include "libguard/core/foreign.h"
+#include "libguard/core/heap/foreign.h"
+#include "libguard/core/heap/quarantine.h"
 #include "shim/driver_library.h"
 #include "shim/hook.h"
 #include "shim/hooks/old_abis.h"
@@ -8,8 +9,9 @@
 static CUresult pinned(CUresult result, void *const *address, size_t size)
 {
     if (result == CUDA_SUCCESS)
-        cg_foreign_add(CG_FROM_PINNED, (uintptr_t)*address, size);
-    return result;
+        cg_foreign_add(CG_BLOCK_PINNED, (uintptr_t)*address, size);
+    /* No amount of device memory would help. */
+    return cg_heap_needed(UINT64_MAX, result);
 }
 
 CG_HOOK(cuMemAllocHost, _v2, 3020, (void **address, size_t size), (address, size))
@@ -24,7 +26,7 @@ CG_HOOK(cuMemHostAlloc, , 2020, (void **address, size_t size, unsigned flags), (
 
 CG_HOOK(cuMemFreeHost, , 2000, (void *address), (address))
 {
-    cg_foreign_remove(CG_FROM_PINNED, (uintptr_t)address);
+    cg_foreign_remove(CG_BLOCK_PINNED, (uintptr_t)address);
     CUresult result = real(address);
     if (result == CUDA_ERROR_INVALID_VALUE && address)
         cg_foreign_free_refused("cuMemFreeHost", (uintptr_t)address);
@@ -54,7 +56,7 @@ CG_HOOK(cuMemCreate, , 10020,
         (handle, size, kind, flags))
 {
     cg_frameworks_probe();
-    return real(handle, size, kind, flags);
+    return cg_heap_needed(size, real(handle, size, kind, flags));
 }
 
 CG_HOOK(cuMemMap, , 10020,
@@ -80,7 +82,7 @@ CG_HOOK(cuExternalMemoryGetMappedBuffer, , 10000,
 {
     CUresult result = real(address, memory, buffer);
     if (result == CUDA_SUCCESS)
-        cg_foreign_add(CG_FROM_IMPORT, *address, buffer->size);
+        cg_foreign_add(CG_BLOCK_IMPORT, *address, buffer->size);
     return result;
 }
 
@@ -92,7 +94,20 @@ CG_HOOK(cuMemPoolImportPointer, , 11020, (CUdeviceptr * address, CUmemoryPool po
     size_t size;
     if (result == CUDA_SUCCESS && cg_driver_table()->cuMemGetAddressRange(&base, &size, *address) == CUDA_SUCCESS &&
         base == *address)
-        cg_foreign_add(CG_FROM_IMPORT, base, size);
+        cg_foreign_add(CG_BLOCK_IMPORT, base, size);
+    return result;
+}
+
+CG_HOOK(cuTexObjectCreate, , 5000,
+        (CUtexObject * texture, const CUDA_RESOURCE_DESC *source, const CUDA_TEXTURE_DESC *settings,
+         const CUDA_RESOURCE_VIEW_DESC *view),
+        (texture, source, settings, view))
+{
+    CUresult result = real(texture, source, settings, view);
+    if (result == CUDA_SUCCESS)
+        cg_texture_created(*texture, source->resType == CU_RESOURCE_TYPE_LINEAR    ? source->res.linear.devPtr
+                                     : source->resType == CU_RESOURCE_TYPE_PITCH2D ? source->res.pitch2D.devPtr
+                                                                                   : 0);
     return result;
 }
 

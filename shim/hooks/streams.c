@@ -1,8 +1,12 @@
 /* Waits, events and captures, and the other calls that order streams. */
-#include "libguard/core/order.h"
-#include "libguard/core/sync.h"
+#include "libguard/core/calls/ordering.h"
+#include "libguard/core/calls/sync.h"
+#include "libguard/report/report.h"
 #include "shim/hook.h"
+#include "shim/hooks/new_abis.h"
 #include "shim/hooks/old_abis.h"
+
+#include <stdatomic.h>
 
 CG_HOOK(cuCtxSynchronize, , 2000, (), ())
 {
@@ -31,12 +35,40 @@ CG_STREAM_HOOK(cuStreamQuery, , 2000, _ptsz, (CUstream stream), (stream))
 
 CG_HOOK(cuEventSynchronize, , 2000, (CUevent event), (event))
 {
-    return cg_sync_event_ended(event, real(event));
+    return cg_sync_event_end(event, real(event), true);
 }
 
 CG_HOOK(cuEventQuery, , 2000, (CUevent event), (event))
 {
-    return cg_query_event(event, real);
+    return cg_sync_event_end(event, real(event), false);
+}
+
+/* A time between two events shows that both have completed. */
+#define ELAPSED_HOOK(suffix, version)                                                                       \
+    CG_HOOK(cuEventElapsedTime, suffix, version, (float *ms, CUevent start, CUevent end), (ms, start, end)) \
+    {                                                                                                       \
+        return cg_sync_event_end(end, cg_sync_event_end(start, real(ms, start, end), false), false);        \
+    }
+
+ELAPSED_HOOK(, 2000)
+#if CUDA_VERSION >= 12080
+ELAPSED_HOOK(_v2, 12080)
+#endif
+
+CG_HOOK(cuIpcGetEventHandle, , 4010, (CUipcEventHandle * handle, CUevent event), (handle, event))
+{
+    CUresult result = real(handle, event);
+    if (result == CUDA_SUCCESS)
+        cg_event_shared(event);
+    return result;
+}
+
+CG_HOOK(cuIpcOpenEventHandle, , 4010, (CUevent * event, CUipcEventHandle handle), (event, handle))
+{
+    CUresult result = real(event, handle);
+    if (result == CUDA_SUCCESS)
+        cg_event_shared(*event);
+    return result;
 }
 
 CG_STREAM_HOOK(cuEventRecord, , 2000, _ptsz, (CUevent event, CUstream stream), (event, stream))
@@ -104,12 +136,43 @@ CG_STREAM_HOOK(cuStreamBeginCaptureToGraph, , 12030, _ptsz,
 }
 #endif
 
+CG_STREAM_HOOK(cuStreamBeginRecaptureToGraph, , 13030, _ptsz,
+               (CUstream stream, CUstreamCaptureMode mode, CUgraph graph, CUgraphRecaptureCallback callback,
+                void *data),
+               (stream, mode, graph, callback, data))
+{
+    cg_capture_beginning(CG_STREAM(stream));
+    return began(real(stream, mode, graph, callback, data));
+}
+
 CG_STREAM_HOOK(cuStreamEndCapture, , 10000, _ptsz, (CUstream stream, CUgraph *graph), (stream, graph))
 {
     /* A call that fails may end the capture or leave it open, so the stream is asked. */
     bool was_capturing = cg_capture_is_open_on(CG_STREAM(stream));
     CUresult result = real(stream, graph);
     if (was_capturing && !cg_capture_is_open_on(CG_STREAM(stream)))
+        cg_capture_ended();
+    return result;
+}
+
+/* The stream's work goes into a command list, which a graphics API runs later, in an order of its own. */
+CG_STREAM_HOOK(cuStreamBeginCaptureToCig, , 13010, _ptsz, (CUstream stream, CUstreamCigCaptureParams *settings),
+               (stream, settings))
+{
+    static atomic_bool has_told;
+    cg_stream_gets_opaque_work(CG_STREAM(stream), CG_WORK_SIGNALS | CG_WORK_WAITS);
+    cg_capture_beginning(CG_STREAM(stream));
+    CUresult result = began(real(stream, settings));
+    if (result == CUDA_SUCCESS && !atomic_exchange(&has_told, true))
+        cg_notice(1,
+                  "warning: a graphics API will run some of the program's kernels, and errors in those may be missed");
+    return result;
+}
+
+CG_STREAM_HOOK(cuStreamEndCaptureToCig, , 13010, _ptsz, (CUstream stream), (stream))
+{
+    CUresult result = real(stream);
+    if (result == CUDA_SUCCESS)
         cg_capture_ended();
     return result;
 }
@@ -124,6 +187,8 @@ CG_STREAM_HOOK(cuStreamEndCapture, , 10000, _ptsz, (CUstream stream, CUgraph *gr
 
 OPAQUE_HOOK(cuLaunchHostFunc, , 10000, CG_WORK_SIGNALS | CG_WORK_WAITS,
             (CUstream stream, CUhostFn function, void *data), (stream, function, data))
+OPAQUE_HOOK(cuLaunchHostFunc, _v2, 13010, CG_WORK_SIGNALS | CG_WORK_WAITS,
+            (CUstream stream, CUhostFn function, void *data, unsigned mode), (stream, function, data, mode))
 OPAQUE_HOOK(cuStreamAddCallback, , 5000, CG_WORK_SIGNALS | CG_WORK_WAITS,
             (CUstream stream, CUstreamCallback function, void *data, unsigned flags), (stream, function, data, flags))
 OPAQUE_HOOK(cuSignalExternalSemaphoresAsync, , 10000, CG_WORK_SIGNALS,
@@ -135,33 +200,21 @@ OPAQUE_HOOK(cuWaitExternalSemaphoresAsync, , 10000, CG_WORK_WAITS,
              CUstream stream),
             (semaphores, settings, count, stream))
 
-#define MEMORY_OPERATION_HOOKS(suffix, version, wide_version)                                                    \
-    OPAQUE_HOOK(cuStreamWriteValue32, suffix, version, CG_WORK_SIGNALS,                                          \
-                (CUstream stream, CUdeviceptr at, cuuint32_t value, unsigned flags), (stream, at, value, flags)) \
-    OPAQUE_HOOK(cuStreamWriteValue64, suffix, wide_version, CG_WORK_SIGNALS,                                     \
-                (CUstream stream, CUdeviceptr at, cuuint64_t value, unsigned flags), (stream, at, value, flags)) \
-    OPAQUE_HOOK(cuStreamWaitValue32, suffix, version, CG_WORK_WAITS,                                             \
-                (CUstream stream, CUdeviceptr at, cuuint32_t value, unsigned flags), (stream, at, value, flags)) \
-    OPAQUE_HOOK(cuStreamWaitValue64, suffix, wide_version, CG_WORK_WAITS,                                        \
-                (CUstream stream, CUdeviceptr at, cuuint64_t value, unsigned flags), (stream, at, value, flags)) \
-    OPAQUE_HOOK(cuStreamBatchMemOp, suffix, version, CG_WORK_SIGNALS | CG_WORK_WAITS,                            \
-                (CUstream stream, unsigned count, CUstreamBatchMemOpParams *ops, unsigned flags),                \
-                (stream, count, ops, flags))
-
-MEMORY_OPERATION_HOOKS(, 8000, 9000)
-MEMORY_OPERATION_HOOKS(_v2, 11070, 11070)
+OPAQUE_HOOK(cuGraphicsMapResources, , 3000, CG_WORK_WAITS,
+            (unsigned count, CUgraphicsResource *resources, CUstream stream), (count, resources, stream))
+OPAQUE_HOOK(cuGraphicsUnmapResources, , 3000, CG_WORK_SIGNALS,
+            (unsigned count, CUgraphicsResource *resources, CUstream stream), (count, resources, stream))
 
 #if CUDA_VERSION >= 12050
 CG_HOOK(cuCtxRecordEvent, , 12050, (CUcontext context, CUevent event), (context, event))
 {
-    cg_event_destroyed(event);
-    cg_all_streams_get_opaque_work();
+    cg_context_event_recording(event, context);
     return real(context, event);
 }
 
 CG_HOOK(cuCtxWaitEvent, , 12050, (CUcontext context, CUevent event), (context, event))
 {
-    cg_all_streams_get_opaque_work();
+    cg_context_event_awaited(event, context);
     return real(context, event);
 }
 #endif

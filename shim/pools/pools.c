@@ -1,7 +1,8 @@
 #include "shim/pools/pools.h"
 
-#include "libguard/core/pieces.h"
-#include "libguard/core/runtime.h"
+#include "libguard/core/calls/runtime.h"
+#include "libguard/core/heap/allocate.h"
+#include "libguard/core/heap/pieces.h"
 #include "shim/hook.h"
 
 enum { BLOCK_UNIT = 512 };
@@ -26,7 +27,7 @@ uint64_t cg_pool_padded_size(uint64_t size)
 void cg_pool_set_growing(bool growing)
 {
     is_growing = growing;
-    cg_piece_pool_is_growing(growing);
+    cg_heap_pool_is_growing(growing);
 }
 
 bool cg_pool_is_growing(void)

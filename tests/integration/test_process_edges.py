@@ -75,13 +75,14 @@ def test_a_finding_names_its_device(standin: Runner) -> None:
     standin.guarded("process_edges", "bug_on_second_device").assert_finding(kind="out-of-bounds", device=1)
 
 
-def test_a_closed_kernels_write_to_a_peer_is_found_by_the_buffers_device(standin: Runner) -> None:
-    run = standin.guarded("process_edges", "closed_bug_in_peer_memory")
+def test_an_unchecked_kernels_write_to_a_peer_is_found_by_the_buffers_device(standin: Runner) -> None:
+    run = standin.guarded("process_edges", "unchecked_bug_in_peer_memory")
     run.assert_finding(kind="out-of-bounds", detector="canary", device=0)
 
 
-def test_checks_work_again_after_a_fault_and_a_reset(driver: Runner) -> None:
-    run = driver.guarded("process_edges", "bug_after_fault_and_reset")
+def test_checks_work_again_after_a_fault_and_a_reset(standin: Runner) -> None:
+    """Driver 580 gives no new context to a process that has faulted."""
+    run = standin.guarded("process_edges", "bug_after_fault_and_reset")
     assert [finding["kind"] for finding in run.findings] == ["wild-access", "out-of-bounds"]
 
 
@@ -98,6 +99,15 @@ def test_a_finding_is_in_the_log_after_a_sudden_end(driver: Runner, end: str | i
     run = driver.guarded("process_edges", "bug_before_sudden_end", end)
     assert_overrun(run)
     assert run.status == status
+
+
+@pytest.mark.parametrize(("scenario", "status", "findings"), [("correct", 0, 0), ("faulty", ERROR_STATUS, 4)])
+def test_a_thread_with_little_stack_left(driver: Runner, scenario: str, status: int, findings: int) -> None:
+    room = (12 if driver.is_standin else 28) << 10
+    driver.bare("small_stack", scenario, room).assert_clean()
+    run = driver.guarded("small_stack", scenario, room, options="gen_suppressions=1")
+    assert (run.status, run.summary["errors"]) == (status, findings), run.stderr
+    assert all(finding["stack"][0]["line"] for finding in run.findings if finding["detector"] == "api")
 
 
 def test_ten_thousand_damaged_buffers_are_all_counted(driver: Runner) -> None:

@@ -1,10 +1,17 @@
 /* The parts of the core that need no driver: its containers, and the byte arithmetic of the kernels. */
 #include "kernels/own_kernels.h"
-#include "libguard/core/copies.h"
-#include "libguard/core/launch_log.h"
-#include "libguard/core/registry.h"
+#include "libguard/core/calls/copies.h"
+#include "libguard/core/calls/runtime.h"
+#include "libguard/core/state/core.h"
+#include "libguard/core/state/launch_log.h"
+#include "libguard/core/state/registry.h"
 #include "libguard/support/map.h"
 #include "tests/unit/suite.h"
+
+#include <pthread.h>
+#include <semaphore.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #define PLACES 500U
 #define SPACING 1024U
@@ -33,14 +40,14 @@ START_TEST(a_map_agrees_with_an_array)
 }
 END_TEST
 
-static void toggle(struct cg_block **place, enum cg_origin origin, uint64_t start, uint64_t size)
+static void toggle(struct cg_block **place, enum cg_block_kind kind, uint64_t start, uint64_t size)
 {
     if (*place) {
         cg_registry_remove(*place);
         cg_block_destroy(*place);
         *place = NULL;
     } else {
-        *place = cg_block_new(origin, start, size, 0);
+        *place = cg_block_new(kind, cg_placement_exact(start, size), NULL, 0);
         cg_registry_insert(*place);
     }
 }
@@ -52,7 +59,7 @@ START_TEST(the_registry_agrees_with_an_array)
     for (int step = 0; step < 20000; step++) {
         uint32_t place = next_random(&state) % PLACES, next = place;
         uint64_t start = (place + 1ULL) * SPACING;
-        toggle(&model[place], CG_FROM_DEVICE, start, SPACING / 2);
+        toggle(&model[place], CG_BLOCK_DEVICE, start, SPACING / 2);
         while (next < PLACES && !model[next])
             next++;
         ck_assert_ptr_eq(cg_allocation_at(start), model[place]);
@@ -67,7 +74,7 @@ END_TEST
 START_TEST(a_block_that_left_the_registry_is_not_found_by_its_start)
 {
     struct cg_block *block = NULL;
-    toggle(&block, CG_FROM_MAPPING, SPACING, SPACING);
+    toggle(&block, CG_BLOCK_MAPPING, SPACING, SPACING);
     cg_registry_remove(block);
     ck_assert_ptr_null(cg_allocation_at(SPACING));
     block->low = block->start = SPACING + 1;
@@ -80,8 +87,8 @@ END_TEST
 START_TEST(a_piece_hides_its_part_of_the_pool)
 {
     struct cg_block *pool = NULL, *piece = NULL;
-    toggle(&pool, CG_FROM_DEVICE, 1000, 1000);
-    toggle(&piece, CG_FROM_PIECE, 1200, 100);
+    toggle(&pool, CG_BLOCK_DEVICE, 1000, 1000);
+    toggle(&piece, CG_BLOCK_PIECE, 1200, 100);
     const struct {
         uint64_t address, end;
         const struct cg_block *owner;
@@ -143,13 +150,60 @@ END_TEST
 
 START_TEST(a_launch_keeps_its_place_in_the_log_until_it_returns)
 {
-    struct cg_stream stuck = {0}, busy = {0};
+    static struct cg_context context;
+    struct cg_stream stuck = {.context = &context}, busy = {.context = &context};
     const struct cg_launch *waiting = cg_launch_log_add(&stuck, NULL);
     for (int count = 0; count < 20000; count++)
         cg_launch_log_add(&busy, NULL)->is_open = false;
     ck_assert_ptr_eq(waiting->stream, &stuck);
-    stuck.done = waiting->tick;
+    stuck.progress.done = waiting->tick;
     ck_assert(cg_launch_may_be_running(waiting));
+}
+END_TEST
+
+START_TEST(an_overlap_in_the_registry_is_an_internal_error)
+{
+    char said[256] = "";
+    int ends[2];
+    struct cg_block *first = NULL, *second = NULL;
+    ck_assert_int_eq(pipe(ends), 0);
+    dup2(ends[1], STDERR_FILENO);
+    toggle(&first, CG_BLOCK_DEVICE, 1000, 100);
+    toggle(&second, CG_BLOCK_DEVICE, 1099, 100);
+    ck_assert_int_eq(write(ends[1], "\n", 1), 1);
+    ck_assert_int_gt(read(ends[0], said, sizeof said - 1), 0);
+    ck_assert_ptr_nonnull(strstr(said, "cudaguard: internal error in cg_tree_insert"));
+}
+END_TEST
+
+static void *hold_modules_lock(void *is_held)
+{
+    cg_modules_lock();
+    sem_post(is_held);
+    usleep(100000);
+    cg_modules_unlock();
+    return NULL;
+}
+
+START_TEST(a_forked_child_can_take_the_lock_that_another_thread_held)
+{
+    sem_t is_held;
+    pthread_t thread;
+    int status = -1;
+    cg_runtime_load();
+    sem_init(&is_held, 0, 0);
+    ck_assert_int_eq(pthread_create(&thread, NULL, hold_modules_lock, &is_held), 0);
+    sem_wait(&is_held);
+    pid_t child = fork();
+    if (child == 0) {
+        (void)signal(SIGALRM, SIG_DFL);
+        alarm(10);
+        cg_modules_lock();
+        _exit(0);
+    }
+    waitpid(child, &status, 0);
+    pthread_join(thread, NULL);
+    ck_assert_int_eq(status, 0);
 }
 END_TEST
 
@@ -157,6 +211,7 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("core");
     TCase *cases = tcase_create("core");
+    tcase_add_checked_fixture(cases, cg_lock, cg_unlock);
     tcase_add_test(cases, a_map_agrees_with_an_array);
     tcase_add_test(cases, the_registry_agrees_with_an_array);
     tcase_add_test(cases, a_block_that_left_the_registry_is_not_found_by_its_start);
@@ -165,6 +220,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(cases, a_zone_is_filled_and_checked_to_the_byte, 0, 16 * 20);
     tcase_add_test(cases, a_late_update_loses_to_a_newer_one);
     tcase_add_test(cases, a_launch_keeps_its_place_in_the_log_until_it_returns);
+    tcase_add_test(cases, an_overlap_in_the_registry_is_an_internal_error);
+    tcase_add_test(cases, a_forked_child_can_take_the_lock_that_another_thread_held);
     suite_add_tcase(suite, cases);
     return suite;
 }

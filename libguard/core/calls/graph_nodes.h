@@ -1,0 +1,35 @@
+/* Reads a graph back from the driver, as a flat list of the nodes that matter to us. Call without the lock. */
+#pragma once
+
+#include "libguard/core/calls/copies.h"
+#include "libguard/core/state/launch_log.h"
+
+struct cg_node {
+    CUgraphNode handle;
+    CUgraphNodeType type;
+    bool disabled;
+    bool is_conditional; /* it is in the body of a conditional node, so a launch may not run it */
+    size_t descendants;  /* of a child graph: how many of the nodes that follow are its own */
+    union {
+        struct {
+            size_t args; /* index into the graph's kernels */
+            struct cg_kernel *kernel;
+            CUcontext context;
+        };
+        struct cg_span spans[2]; /* of a copy or fill; any other node has its range in the first */
+    };
+};
+
+struct cg_graph_nodes {
+    CG_VECTOR(struct cg_node) nodes;
+    struct cg_graph_kernels *kernels;
+    unsigned condition_depth; /* while it is being read */
+};
+
+/* The driver names a conditional node's bodies only when it makes the node, so they are remembered from then. */
+void cg_conditional_node_added(CUgraphNode node, const CUgraph *bodies, unsigned count);
+/* False when out of memory. Either way the result needs cg_graph_nodes_free. */
+bool cg_graph_read(CUgraph graph, struct cg_graph_nodes *result);
+void cg_kernel_node_read(const CUDA_KERNEL_NODE_PARAMS *kernel, struct cg_kernel_args *args);
+/* Needs the lock, unless no launch has seen it. */
+void cg_graph_nodes_free(struct cg_graph_nodes *graph);

@@ -1,0 +1,272 @@
+#include "libguard/core/calls/launch.h"
+
+#include "libguard/core/calls/copies.h"
+#include "libguard/core/calls/tensor_maps.h"
+#include "libguard/core/findings/progress.h"
+#include "libguard/core/findings/records.h"
+#include "libguard/core/findings/symbol_copies.h"
+#include "libguard/core/findings/waits.h"
+#include "libguard/core/mirror/backlog.h"
+#include "libguard/core/mirror/batch.h"
+#include "libguard/core/mirror/markers.h"
+#include "libguard/core/mirror/setup.h"
+#include "libguard/core/mirror/sites.h"
+#include "libguard/core/mirror/sweep.h"
+#include "libguard/core/state/core.h"
+#include "libguard/core/state/coverage.h"
+#include "libguard/core/state/registry.h"
+#include "libguard/core/state/streams.h"
+#include "libguard/modules/stack_limit.h"
+
+#include <string.h>
+
+#define MAX_REMEMBERED_CAPTURES 65536U
+/* Below this a number is more likely a size or a count than an address. */
+#define SMALLEST_STRAY_POINTER (1ULL << 40)
+#define ADDRESS_LIMIT (1ULL << 48)
+#define TENSOR_MAP_ALIGNMENT 64U
+
+/* From a hash of a captured launch's arguments to its stack, with its progress marker in the upper half. */
+static struct cg_map captures;
+
+static const char *argument_buffer(void **extra)
+{
+    for (; extra && extra[0] != CU_LAUNCH_PARAM_END; extra += 2)
+        if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER)
+            return extra[1];
+    return NULL;
+}
+
+static size_t argument_buffer_size(void **extra)
+{
+    for (; extra && extra[0] != CU_LAUNCH_PARAM_END; extra += 2)
+        if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE && extra[1])
+            return *(const size_t *)extra[1];
+    return 0;
+}
+
+/* A tensor map has its address in its first word. */
+static void note_tensor_map(struct cg_kernel_args *args, const char *bytes, uint64_t address)
+{
+    unsigned count = (unsigned)__builtin_popcount(args->tensor_maps);
+    struct cg_span span = count < CG_MAX_TENSOR_MAPS ? cg_tensor_map_span(bytes) : (struct cg_span){0};
+    if (!span.size || span.address != address)
+        return;
+    args->tensor_sizes[count] = span.size;
+    args->tensor_maps |= (uint16_t)(1U << args->pointer_count);
+}
+
+static void note_words(struct cg_kernel_args *args, size_t parameter, const char *bytes, size_t size)
+{
+    bool is_whole = size == sizeof(uint64_t);
+    struct cg_range extent = cg_registry_extent();
+    for (size_t at = 0; at + sizeof(uint64_t) <= size && args->pointer_count < CG_MAX_POINTERS;
+         at += sizeof(uint64_t)) {
+        uint64_t word;
+        memcpy(&word, bytes + at, sizeof word);
+        if (!cg_may_be_known(extent, word) && !(is_whole && word >= SMALLEST_STRAY_POINTER && word < ADDRESS_LIMIT))
+            continue;
+        if (at % TENSOR_MAP_ALIGNMENT == 0 && at + sizeof(CUtensorMap) <= size)
+            note_tensor_map(args, bytes + at, word);
+        args->whole_parameters |= (uint16_t)((unsigned)is_whole << args->pointer_count);
+        args->parameters[args->pointer_count] = (uint16_t)parameter;
+        args->pointers[args->pointer_count++] = word;
+    }
+}
+
+void cg_kernel_args_read(struct cg_kernel_args *args, CUfunction function, void **parameters, void **extra)
+{
+    const struct cg_kernel *kernel = args->kernel = function ? cg_kernel_of(function) : NULL;
+    if (kernel && kernel->stack_growth && !cg_core.open_captures)
+        cg_stack_limit_raise(kernel->stack_growth);
+    args->stack = args->marker = 0;
+    args->checked = false;
+    args->pointer_count = 0;
+    args->whole_parameters = args->tensor_maps = 0;
+    const char *buffer = parameters ? NULL : argument_buffer(extra);
+    size_t buffer_size = buffer ? argument_buffer_size(extra) : 0;
+    for (size_t index = 0; kernel && index < kernel->parameter_count; index++) {
+        struct cg_parameter parameter = kernel->parameters[index];
+        if (parameters && parameters[index])
+            note_words(args, index, parameters[index], parameter.size);
+        else if (buffer && cg_range_holds(0, buffer_size, parameter.offset, parameter.size))
+            note_words(args, index, buffer + parameter.offset, parameter.size);
+    }
+}
+
+static uint64_t hash_of(const struct cg_kernel_args *args)
+{
+    uint64_t hash = args->kernel ? args->kernel->parameter_count : 0;
+    /* The graph may give the kernel back by another handle, but under the same name. */
+    for (const char *letter = args->kernel ? args->kernel->mangled : ""; *letter; letter++)
+        hash = hash * 31 + (unsigned char)*letter;
+    for (size_t index = 0; index < args->pointer_count; index++)
+        hash = cg_mix(hash ^ args->pointers[index]) + 1;
+    return hash | 1U;
+}
+
+void cg_kernel_args_recall_capture(struct cg_kernel_args *args)
+{
+    uint64_t noted = (uintptr_t)cg_map_get(&captures, hash_of(args));
+    args->stack = (cg_stack_id)noted;
+    args->marker = (uint32_t)(noted >> 32);
+}
+
+static void note_capture(const struct cg_stream *stream, const struct cg_kernel_args *args)
+{
+    if (captures.count >= MAX_REMEMBERED_CAPTURES)
+        cg_map_free(&captures);
+    uint64_t hash = hash_of(args);
+    uint32_t marker = 0;
+    if (cg_core.options.verify == CG_VERIFY_LAUNCH && cg_context_works(stream->context) && stream != stream->legacy) {
+        marker = (uint32_t)(hash >> 32) | 1U;
+        cg_marker_write(stream, CG_GRAPH_MARKER, marker);
+    }
+    cg_map_put(&captures, hash, (void *)(uintptr_t)(args->stack | (uint64_t)marker << 32));
+}
+
+/* A stream that the program never waits for would otherwise seem to be running its old launches for ever. */
+static void query_streams(const struct cg_context *context)
+{
+    CG_VECTOR_EACH (item, &context->streams) {
+        struct cg_stream *stream = *item;
+        cg_tick tick = cg_core.tick;
+        if (stream->progress.last_kernel > stream->progress.done && cg_stream_takes_work(stream) &&
+            cg_stream_is_idle_now(stream))
+            cg_progress_advance(stream, tick);
+    }
+}
+
+struct cg_launch *cg_launch_open(struct cg_stream *stream, struct cg_graph_kernels *graph)
+{
+    cg_symbol_lookups_end(NULL, 0);
+    /* The new launch pushes an old one out of the log, whose records must be read while it is there. */
+    cg_records_read(stream->context);
+    if (cg_launch_log_wants_query())
+        query_streams(stream->context);
+    cg_backlog_flush_all(stream->context);
+    cg_stream_catch_up(stream);
+    cg_marker_before_launch(stream);
+    cg_order_note_work(stream);
+    return cg_launch_log_add(stream, graph);
+}
+
+struct cg_use cg_launch_use(const struct cg_launch *launch, const struct cg_kernel_args *args, size_t pointer)
+{
+    return (struct cg_use){launch->stream, launch->tick, args->kernel, launch->args.stack,
+                           args->whole_parameters >> pointer & 1U};
+}
+
+static void warn_of_freed_pointers(const struct cg_launch *launch, const struct cg_kernel_args *args)
+{
+    for (size_t index = 0; !args->checked && index < args->pointer_count; index++) {
+        const struct cg_block *block = args->whole_parameters >> index & 1U ? cg_block_at(args->pointers[index]) : NULL;
+        if (!block || !block->died || args->pointers[index] - block->start >= block->size)
+            continue;
+        /* Struct padding can hold half of an old pointer, and frameworks free memory all the time, so for their
+         * objects only the exact start counts. */
+        if ((block->kind == CG_BLOCK_PIECE || block->pool.framework_owned) && args->pointers[index] != block->start)
+            continue;
+        cg_submit(&(struct cg_finding){
+            .severity = CG_SEVERITY_WARNING,
+            .kind = CG_KIND_USE_AFTER_FREE,
+            .detector = CG_DETECTOR_API,
+            .space = CG_SPACE_GLOBAL,
+            .has_address = true,
+            .address = args->pointers[index],
+            .device = launch->stream->context->device,
+            .mangled = args->kernel->mangled,
+            .library = args->kernel->library,
+            .stack = launch->args.stack,
+            .allocation = cg_block_buffer(block),
+            .note = "The kernel was given a pointer into a freed buffer. It has no access checks, so whether it uses "
+                    "the pointer isn't known."});
+    }
+}
+
+void cg_launch_check_arguments(const struct cg_launch *launch, const struct cg_kernel_args *args, bool is_sure_to_run)
+{
+    warn_of_freed_pointers(launch, args);
+    for (size_t index = 0, map = 0; args->tensor_maps >> index; index++) {
+        if (!(args->tensor_maps >> index & 1U))
+            continue;
+        /* A struct may have room for a map that this kernel doesn't use, with an old one left in it. */
+        bool is_parameter = args->kernel->parameters[args->parameters[index]].size == sizeof(CUtensorMap);
+        struct cg_span span = {args->pointers[index], args->tensor_sizes[map++], CG_ACCESS_NONE, true};
+        cg_span_check(launch->graph ? "cuGraphLaunch" : "cuLaunchKernel", span, launch->args.stack,
+                      is_parameter && is_sure_to_run);
+    }
+}
+
+struct cg_launch *cg_launch_begin(CUfunction function, CUstream handle, void **parameters, void **extra)
+{
+    struct cg_kernel_args args;
+    cg_kernel_args_read(&args, function, parameters, extra);
+    args.stack = cg_stack_capture();
+    struct cg_launch *launch = NULL;
+    CG_LOCK_BLOCK();
+    struct cg_stream *stream = cg_stream_of(handle);
+    args.checked = stream && cg_sites_bind(stream->context, args.kernel);
+    if (stream && cg_stream_is_capturing(stream)) {
+        note_capture(stream, &args);
+    } else if (stream) {
+        launch = cg_launch_open(stream, NULL);
+        memcpy(&launch->args, &args,
+               offsetof(struct cg_kernel_args, pointers) + args.pointer_count * sizeof *args.pointers);
+        for (size_t index = 0; index < args.pointer_count; index++)
+            cg_order_note_use(args.pointers[index], cg_launch_use(launch, &args, index));
+        cg_launch_check_arguments(launch, &args, true);
+    }
+    return launch;
+}
+
+/* Returns whether any of its kernels could fault without a record. */
+static bool count_kernels(const struct cg_launch *launch)
+{
+    const struct cg_kernel_args *kernels = launch->graph ? launch->graph->all.items : &launch->args;
+    size_t count = launch->graph ? launch->graph->all.count : 1;
+    bool has_unchecked_kernel = launch->graph && launch->graph->may_have_more;
+    if (launch->graph && launch->graph->has_unknown_kernels)
+        cg_coverage_count_launch(&(struct cg_kernel_args){0});
+    for (size_t index = 0; index < count; index++) {
+        if (launch->graph && !kernels[index].kernel)
+            continue;
+        cg_coverage_count_launch(&kernels[index]);
+        has_unchecked_kernel |= cg_may_access_unchecked(&kernels[index]);
+    }
+    return has_unchecked_kernel;
+}
+
+static void follow_up(struct cg_launch *launch)
+{
+    struct cg_stream *stream = launch->stream;
+    bool verifies_each = cg_core.options.verify == CG_VERIFY_LAUNCH;
+    /* Another thread's sync may have counted this tick as done before the launch reached the driver. */
+    if (stream->progress.done >= launch->tick)
+        launch->tick = cg_stream_note_work(stream, CG_KERNEL_WORK);
+    bool has_unchecked_kernel = count_kernels(launch);
+    if (has_unchecked_kernel)
+        cg_stream_note_unchecked_kernel(stream);
+    if (!cg_context_works(stream->context))
+        return;
+    /* On a framework's stream, an update precedes most launches anyway, and can write the marker at no extra cost. */
+    if (has_unchecked_kernel || verifies_each)
+        launch->leaves_marker = cg_marker_after_launch(stream, launch->tick, stream->has_pieces && !verifies_each);
+    if (verifies_each) {
+        cg_sweep(stream, launch->tick);
+        cg_stream_note_sweep_queued(stream, cg_core.tick);
+    }
+}
+
+CUresult cg_launch_end(struct cg_launch *launch, CUresult result)
+{
+    if (!launch)
+        return result;
+    CG_LOCK_BLOCK();
+    launch->is_open = false;
+    if (result != CUDA_SUCCESS)
+        launch->tick = 0;
+    else if (!launch->stream->context->closed)
+        follow_up(launch);
+    return result;
+}

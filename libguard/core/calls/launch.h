@@ -1,0 +1,21 @@
+/* What happens around each launch of the program's. */
+#pragma once
+
+#include "libguard/core/state/block.h"
+#include "libguard/core/state/launch_log.h"
+
+/* Finds the kernel and its pointer arguments, and raises the context's stack limit if the checks need that. Takes no
+ * lock. `parameters` and `extra` are as for cuLaunchKernel. */
+void cg_kernel_args_read(struct cg_kernel_args *args, CUfunction function, void **parameters, void **extra);
+
+/* These take the lock themselves, and go on either side of the driver's call. The end returns `result`. */
+struct cg_launch *cg_launch_begin(CUfunction function, CUstream handle, void **parameters, void **extra);
+CUresult cg_launch_end(struct cg_launch *launch, CUresult result);
+
+/* Brings the table and the canaries up to date for the stream's next kernels, and logs them. */
+struct cg_launch *cg_launch_open(struct cg_stream *stream, struct cg_graph_kernels *graph);
+struct cg_use cg_launch_use(const struct cg_launch *launch, const struct cg_kernel_args *args, size_t pointer);
+/* Reports pointers and tensor maps whose buffer has gone. */
+void cg_launch_check_arguments(const struct cg_launch *launch, const struct cg_kernel_args *args, bool is_sure_to_run);
+/* Adds the stack and the marker that were noted when this kernel was captured with these arguments, if it was. */
+void cg_kernel_args_recall_capture(struct cg_kernel_args *args);

@@ -1,0 +1,28 @@
+/* Every block in the process, by address, in two layers: allocations, and the pieces that pools carve out of them. */
+#pragma once
+
+#include "libguard/core/state/block.h"
+#include "libguard/core/state/stream.h"
+
+/* No block of the same layer may overlap it. */
+void cg_registry_insert(struct cg_block *block);
+void cg_registry_remove(struct cg_block *block);
+
+/* The block that has `address` between its `low` and `high`, or NULL. */
+struct cg_block *cg_allocation_at(uint64_t address);
+struct cg_block *cg_piece_at(uint64_t address);
+struct cg_block *cg_block_at(uint64_t address); /* the piece if there is one */
+/* The block that has `address`, or else the next one above it. */
+struct cg_block *cg_allocation_from(uint64_t address);
+struct cg_block *cg_piece_from(uint64_t address);
+/* As cg_block_at; `*end` is where the answer next changes. */
+struct cg_block *cg_registry_span(uint64_t address, uint64_t *end);
+
+/* A range that holds every block there has been. Needs no lock. */
+struct cg_range cg_registry_extent(void);
+
+/* A quick test that weeds out most numbers that aren't pointers. */
+static inline bool cg_may_be_known(struct cg_range extent, uint64_t address)
+{
+    return address >= extent.start && address < extent.end;
+}
