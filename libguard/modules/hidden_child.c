@@ -16,6 +16,7 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -64,7 +65,7 @@ IN_CLONE static bool close_all_descriptors(void)
     syscall(SYS_close, 0);
     if (syscall(SYS_openat, AT_FDCWD, "/proc/self/fd", O_RDONLY | O_DIRECTORY) != 0)
         return false;
-    _Alignas(struct dirent64) char listing[4096];
+    _Alignas(struct dirent64) char listing[1024];
     long size;
     while ((size = syscall(SYS_getdents64, 0, listing, sizeof listing)) > 0) {
         for (long at = 0; at < size; at += ((struct dirent64 *)(listing + at))->d_reclen) {
@@ -153,12 +154,10 @@ IN_CLONE static int keep(void *argument)
  */
 static void *run_keeper(void *argument)
 {
-    struct cg_child *child = argument;
-    struct job job;
-    job.child = child;
-    job.program = getpid();
+    struct job *job = argument;
+    struct cg_child *child = job->child;
     child->error = ECHILD; /* until the keeper shows that it shares our memory, which under Valgrind it doesn't */
-    long keeper = start(keep, job.keeper_stack, 0, &job);
+    long keeper = start(keep, job->keeper_stack, 0, job);
     int status = 0;
     if (keeper < 0) {
         child->error = errno;
@@ -173,14 +172,17 @@ static void *run_keeper(void *argument)
 void cg_child_run(struct cg_child *child)
 {
     void *reply = mmap(NULL, FIRST_REPLY_CAPACITY, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (reply == MAP_FAILED) {
-        child->error = errno;
-        return;
-    }
-    child->reply.data = reply;
+    child->reply.data = reply == MAP_FAILED ? NULL : reply;
     child->reply_capacity = FIRST_REPLY_CAPACITY;
-    if (!cg_call_on_own_thread(run_keeper, child))
+    child->error = ENOMEM;
+    struct job *job = child->reply.data ? malloc(sizeof *job) : NULL;
+    if (!job)
+        return;
+    job->child = child;
+    job->program = getpid();
+    if (!cg_call_on_own_thread(run_keeper, job))
         child->error = EAGAIN;
+    free(job);
 }
 
 void cg_child_free_reply(struct cg_child *child)

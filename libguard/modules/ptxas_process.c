@@ -171,7 +171,7 @@ static void become_expendable(void)
 static _Noreturn void serve_request(void)
 {
     struct cg_text request = {0};
-    char chunk[BUFSIZ];
+    static char chunk[64 << 10];
     for (ssize_t size; (size = read(STDIN_FILENO, chunk, sizeof chunk)) > 0;)
         cg_text_append(&request, chunk, (size_t)size);
 
