@@ -131,6 +131,17 @@ def test_a_thread_with_a_small_stack_loads_a_module(driver: Runner, nvcc: Nvcc, 
         assert_caught(driver.guarded("hosting", "on_a_small_stack", file, options="verbosity=2:kernel_name=store*"))
 
 
+def test_a_librarys_constructor_loads_a_module(driver: Runner, nvcc: Nvcc) -> None:
+    if sanitizer_runtimes(driver.library):
+        pytest.skip("sanitizers object to the work that this does in a signal handler")
+    source = "#include <signal.h>\n__attribute__((constructor)) void start(void) { raise(SIGUSR1); }"
+    subprocess.run(
+        ["cc", "-xc", "-shared", "-o", driver.folder / "plugin.so", "-"], input=source, text=True, check=True
+    )
+    linked = module(nvcc, *(f"sound_{number}" for number in range(200)))
+    assert_caught(driver.guarded("hosting", "in_a_constructor", linked, options="kernel_name=store*"))
+
+
 def test_a_copy_of_the_library_is_all_that_it_needs(driver: Runner, nvcc: Nvcc) -> None:
     copy = driver.folder / "renamed.so"
     shutil.copyfile(driver.library, copy)

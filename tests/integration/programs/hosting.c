@@ -2,6 +2,7 @@
  * buffer with the kernel store_words. Further arguments name other kernels to launch, which take the same arguments. */
 #include "tests/integration/programs/program.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/filter.h>
@@ -139,6 +140,21 @@ static void in_a_sandbox(void)
     plainly();
 }
 
+static void load_on_signal(int number)
+{
+    (void)number;
+    load();
+}
+
+/* The constructor of plugin.so raises SIGUSR1, so the load happens while this thread holds the loader's lock. */
+static void in_a_constructor(void)
+{
+    start();
+    REQUIRE(sigaction(SIGUSR1, &(struct sigaction){.sa_handler = load_on_signal}, NULL) == 0);
+    REQUIRE(dlopen("./plugin.so", RTLD_NOW) && is_loaded);
+    overrun();
+}
+
 static void *load_in_thread(void *unused)
 {
     CUDA_OK(cuCtxSetCurrent(context));
@@ -166,6 +182,7 @@ static const struct scenario scenarios[] = {
     SCENARIO(in_another_folder),
     SCENARIO(in_a_sandbox),
     SCENARIO(on_a_small_stack),
+    SCENARIO(in_a_constructor),
 };
 
 int main(int argc, char **argv)
