@@ -1,126 +1,108 @@
 #include "libguard/modules/assembler.h"
 
-#include "libguard/modules/environment.h"
-#include "libguard/modules/jit_options.h"
-#include "libguard/modules/ptx_compiler.h"
+#include "libguard/modules/linker.h"
+#include "libguard/modules/ptxas.h"
+#include "libguard/support/thread.h"
 
-#include <string.h>
+#include <sched.h>
+#include <stdatomic.h>
 
-#define LOG_SIZE (64 << 10)
-/* CUjit_target adds these to the architecture. */
-#define TARGET_VARIANT_A 0x10000
-#define TARGET_VARIANT_F 0x20000
+#define MAX_PROCESSORS 16
 
-struct link {
-    const struct cg_recipe *recipe;
-    CUlinkState state;
-    struct cg_jit_list options; /* the driver writes to these until the state is destroyed */
-    char log[LOG_SIZE];
+struct outcome {
+    enum cg_skip_reason reason;
+    struct cg_text log;
 };
 
-static CUresult add_copy(struct link *link, const struct cg_input *input)
+/* The inputs of a link, which several threads take in turn. Each waits for a ptxas process of its own. */
+struct work {
+    const cg_inputs *inputs;
+    struct cg_target target;
+    unsigned threads_for_each;
+    cg_texts objects;
+    struct outcome *outcomes;
+    atomic_size_t next;
+};
+
+static unsigned processor_count(void)
 {
-    struct cg_text copy = {0};
-    struct cg_jit_list options = {0};
-    cg_write_bytes(&copy, input->bytes);
-    if (input->is_ptx)
-        cg_jit_from_ptxas(&options, &input->options);
-    CUresult result = CUDA_ERROR_OUT_OF_MEMORY;
-    if (!copy.failed)
-        result = cg_modules_driver->cuLinkAddData(link->state, input->is_ptx ? CU_JIT_INPUT_PTX : CU_JIT_INPUT_CUBIN,
-                                                  copy.data, copy.length + input->is_ptx, "cudaguard", options.count,
-                                                  options.names, options.values);
-    cg_text_free(&copy);
-    return result;
+    cpu_set_t processors;
+    bool known = sched_getaffinity(0, sizeof processors, &processors) == 0;
+    return known ? (unsigned)cg_min((uint64_t)CPU_COUNT(&processors), MAX_PROCESSORS) : MAX_PROCESSORS;
 }
 
-static CUresult add_input(struct link *link, const struct cg_input *input, struct cg_text *log)
+static void *make_objects(void *argument)
 {
-    if (!input->is_ptx || !cg_ptx_compiler_present())
-        return add_copy(link, input);
-    struct cg_text object = {0};
-    CUresult result = CUDA_ERROR_INVALID_PTX;
-    if (cg_ptx_compile(input, link->recipe->target, &object, log))
-        result = add_copy(link, &(struct cg_input){.bytes = cg_bytes_of_text(&object)});
-    cg_text_free(&object);
-    return result;
-}
-
-static CUresult run_link(struct link *link, const cg_inputs *inputs, struct cg_text *cubin, struct cg_text *log)
-{
-    const struct cg_driver *driver = cg_modules_driver;
-    struct cg_target target = link->recipe->target;
-    struct cg_jit_list *options = &link->options;
-    options->count = 0;
-    cg_jit_list_add(options, CU_JIT_ERROR_LOG_BUFFER, (uintptr_t)link->log);
-    cg_jit_list_add(options, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, sizeof link->log - 1);
-    cg_jit_list_add(options, CU_JIT_TARGET,
-                    target.arch + (target.variant == 'a' ? TARGET_VARIANT_A
-                                   : target.variant      ? TARGET_VARIANT_F
-                                                         : 0));
-    for (size_t i = 0; i < inputs->count && !cg_jit_list_has(options, CU_JIT_GENERATE_DEBUG_INFO); i++)
-        if (cg_ptxas_option(&inputs->items[i].options, "device-debug"))
-            cg_jit_list_add(options, CU_JIT_GENERATE_DEBUG_INFO, 1);
-
-    CUresult result = driver->cuLinkCreate(options->count, options->names, options->values, &link->state);
-    if (result != CUDA_SUCCESS)
-        return result;
-    for (size_t i = 0; i < inputs->count && result == CUDA_SUCCESS; i++)
-        result = add_input(link, &inputs->items[i], log);
-    void *linked;
-    size_t size;
-    if (result == CUDA_SUCCESS && (result = driver->cuLinkComplete(link->state, &linked, &size)) == CUDA_SUCCESS)
-        cg_text_append(cubin, linked, size);
-    driver->cuLinkDestroy(link->state);
-    return result;
-}
-
-static CUdevice device_to_borrow(void)
-{
-    int count = 0;
-    cg_modules_driver->cuDeviceGetCount(&count);
-    for (CUdevice device = 0; device < count; device++) {
-        unsigned flags;
-        int active;
-        if (cg_modules_driver->cuDevicePrimaryCtxGetState(device, &flags, &active) == CUDA_SUCCESS && active)
-            return device;
+    struct work *work = argument;
+    for (size_t i; (i = work->next++) < work->inputs->count;) {
+        const struct cg_input *input = &work->inputs->items[i];
+        struct cg_text *object = &work->objects.items[i];
+        struct outcome *outcome = &work->outcomes[i];
+        if (input->is_ptx) {
+            outcome->reason = cg_ptxas_run(input, work->target, work->threads_for_each, NULL, object, &outcome->log);
+        } else {
+            cg_write_bytes(object, input->bytes);
+            outcome->reason = object->failed ? CG_SKIP_NO_MEMORY : CG_SKIP_NONE;
+        }
+        if (outcome->reason)
+            work->next = work->inputs->count;
     }
-    return 0;
+    return NULL;
 }
 
-/* A library can be loaded with no context, but the linker needs one. */
-static CUresult link_in_borrowed_context(struct link *link, const cg_inputs *inputs, struct cg_text *cubin,
-                                         struct cg_text *log)
+static void make_objects_in_parallel(struct work *work)
 {
-    const struct cg_driver *driver = cg_modules_driver;
-    CUdevice device = device_to_borrow();
-    CUcontext context;
-    CUresult result = driver->cuDevicePrimaryCtxRetain(&context, device);
-    if (result != CUDA_SUCCESS)
-        return result;
-    result = driver->cuCtxPushCurrent(context);
-    if (result == CUDA_SUCCESS) {
-        result = run_link(link, inputs, cubin, log);
-        driver->cuCtxPopCurrent(&context);
+    size_t ptx_inputs = 0;
+    CG_VECTOR_EACH (input, work->inputs)
+        ptx_inputs += input->is_ptx;
+    unsigned processors = processor_count(), workers = (unsigned)cg_max(cg_min(processors, ptx_inputs), 1);
+    work->threads_for_each = processors / workers;
+    pthread_t helpers[MAX_PROCESSORS];
+    size_t started = 0;
+    while (started + 1 < workers && cg_thread_start(&helpers[started], make_objects, work))
+        started++;
+    make_objects(work);
+    while (started > 0)
+        pthread_join(helpers[--started], NULL);
+}
+
+static bool is_debug(const cg_inputs *inputs)
+{
+    CG_VECTOR_EACH (input, inputs)
+        if (cg_ptxas_option(&input->options, "device-debug"))
+            return true;
+    return false;
+}
+
+enum cg_skip_reason cg_assemble(const struct cg_recipe *recipe, const cg_inputs *inputs, struct cg_text *cubin,
+                                struct cg_text *log, size_t *failed_input)
+{
+    *failed_input = 0;
+    if (!recipe->linked) {
+        enum cg_skip_reason reason = cg_ptxas_run(inputs->items, recipe->target, processor_count(), NULL, cubin, log);
+        if (!reason && is_debug(inputs))
+            cg_text_free(log);
+        return reason;
     }
-    driver->cuDevicePrimaryCtxRelease(device);
-    return result;
-}
 
-bool cg_assemble(const struct cg_recipe *recipe, const cg_inputs *inputs, struct cg_text *cubin, struct cg_text *log)
-{
-    if (!recipe->linked && cg_ptx_compiler_present())
-        return cg_ptx_compile(&inputs->items[0], recipe->target, cubin, log);
-
-    struct link *link = calloc(1, sizeof *link);
-    if (!link)
-        return false;
-    link->recipe = recipe;
-    CUresult result = run_link(link, inputs, cubin, log);
-    if (result == CUDA_ERROR_INVALID_CONTEXT || result == CUDA_ERROR_CONTEXT_IS_DESTROYED)
-        result = link_in_borrowed_context(link, inputs, cubin, log);
-    if (result != CUDA_SUCCESS)
-        cg_text_printf(log, "%s%slinking failed with driver error %d\n", link->log, link->log[0] ? "\n" : "", result);
-    free(link);
-    return result == CUDA_SUCCESS && !cubin->failed;
+    struct work work = {.inputs = inputs,
+                        .target = recipe->target,
+                        .objects.items = calloc(inputs->count, sizeof *work.objects.items),
+                        .outcomes = calloc(inputs->count, sizeof *work.outcomes)};
+    enum cg_skip_reason reason = CG_SKIP_NO_MEMORY;
+    if (work.objects.items && work.outcomes) {
+        work.objects.count = inputs->count;
+        make_objects_in_parallel(&work);
+        while (*failed_input < inputs->count && !(reason = work.outcomes[*failed_input].reason))
+            ++*failed_input;
+        if (reason)
+            cg_text_add(log, cg_text_string(&work.outcomes[*failed_input].log));
+        else
+            reason = cg_link(&work.objects, recipe->target, is_debug(inputs), cubin, log);
+    }
+    for (size_t i = 0; i < work.objects.count; i++)
+        cg_text_free(&work.outcomes[i].log);
+    free(work.outcomes);
+    cg_texts_free(&work.objects);
+    return reason;
 }
