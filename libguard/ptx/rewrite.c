@@ -1,9 +1,10 @@
 /* Runs the passes in order, and copies the input to the output with their additions. Terms are in checks/state.h. */
 #include "libguard/ptx/rewrite.h"
-#include "libguard/instrument/registers.h"
+#include "libguard/ptx/analysis/call_graph.h"
 #include "libguard/ptx/analysis/calls.h"
 #include "libguard/ptx/analysis/results.h"
 #include "libguard/ptx/checks/accesses.h"
+#include "libguard/ptx/checks/assembly.h"
 #include "libguard/ptx/checks/caller_lines.h"
 #include "libguard/ptx/checks/filters.h"
 #include "libguard/ptx/checks/fusion.h"
@@ -17,18 +18,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A kernel with this many registers can be launched with any block size, up to 1,024 threads. */
-#define ALWAYS_LAUNCHABLE_REGISTERS 64U
-#define MAX_REGISTERS_FOR_ABI 40U
-#define MANY_CHECKPOINTS 64U
-#define SMALL_SHARE_IN_LOOPS 20U /* one instruction in this many */
+/* With this many small kernels, most of ptxas's time goes on a copy of the exact check for each. */
+#define MANY_KERNELS 16U
+#define MAX_ATTEMPTS 4
 
 struct rewriter {
     struct ptx_job job;
     struct ptx_module module;
     struct ptx_exact_check exact_check;
     struct cg_unit *unit;
-    uint32_t copied; /* how much of the input has been dealt with */
+    uint32_t copied;                /* how much of the input has been dealt with */
+    struct ptx_definition *current; /* the function being rewritten */
+    uint32_t small_kernels;         /* kernels that call the exact check by the ABI */
 };
 
 static void copy_up_to(struct rewriter *rewriter, uint32_t offset)
@@ -52,75 +53,35 @@ static char *copy_string(struct rewriter *rewriter, const char *string)
     return memcpy(allocate_result(rewriter, strlen(string), 1), string, strlen(string));
 }
 
-static bool has_instruction(const struct ptx_function *function, const char *prefix)
+static unsigned original_registers(const struct rewriter *rewriter, const struct ptx_definition *definition)
 {
-    for (uint32_t i = 0; i < function->instructions.count; i++)
-        if (strncmp(function->instructions.items[i].opcode->mnemonic, prefix, strlen(prefix)) == 0)
-            return true;
-    return false;
-}
-
-/*
- * Frequency pragmas keep ptxas from spilling in loops, but make it a fifth slower where there are many checkpoints. A
- * function that has little of its code in loops gains too little to pay for that.
- */
-static bool is_mostly_straight(const struct ptx_checks *checks)
-{
-    const struct ptx_function *function = checks->function;
-    uint32_t checkpoints = 0, in_loops = 0;
-    for (uint32_t b = 0; b < function->blocks.count; b++) {
-        const struct ptx_block *block = &function->blocks.items[b];
-        checkpoints += checks->checkpoints[b].count;
-        in_loops += block->loop == PTX_NONE ? 0 : block->last - block->first + 1;
-    }
-    return checkpoints >= MANY_CHECKPOINTS && in_loops < function->instructions.count / SMALL_SHARE_IN_LOOPS;
-}
-
-/*
- * Calls by the ABI avoid a bug in ptxas (see enum ptx_calling) that hits kernels with few registers. They need
- * frequency pragmas, or their spills land in the kernel's loops. Code for the linker uses the ABI anyway, and there a
- * function whose address is taken would escape the kernel's register cap. `original` is as for register_cap().
- */
-static enum ptx_calling calling_for(const struct ptx_function *function, unsigned original)
-{
-    const struct cg_ptx_settings *settings = function->job->settings;
-    if (!function->module->takes_frequencies || settings->relocatable || settings->goes_to_linker)
-        return CALLING_JOINT;
-    return original && original <= MAX_REGISTERS_FOR_ABI ? CALLING_ABI : CALLING_JOINT;
-}
-
-/* The .maxnreg that keeps a kernel's occupancy, or 0 to add none. `original` is its register count, or 0 if unknown. */
-static unsigned register_cap(const struct ptx_function *function, unsigned original)
-{
-    const struct ptx_definition *definition = function->definition;
-    /* setmaxnreg shares out a register count that the kernel has stated, so that count must stay. */
-    if (has_instruction(function, "setmaxnreg"))
+    const struct cg_ptx_settings *settings = rewriter->job.settings;
+    if (!definition->is_kernel || !settings->original_registers)
         return 0;
-    if (!original)
-        return definition->max_registers || definition->max_threads[0] ? 0 : ALWAYS_LAUNCHABLE_REGISTERS;
-    unsigned cap = cg_register_limit(original, function->job->settings->arch);
-    return definition->max_registers && definition->max_registers <= cap ? 0 : cap;
+    return settings->original_registers(settings->user, rewriter->module.names.items[definition->name].text);
 }
 
-static void cap_registers(struct rewriter *rewriter, const struct ptx_function *function, unsigned cap)
+static void cap_registers(struct rewriter *rewriter, const struct ptx_definition *kernel)
 {
-    struct ptx_span stated = function->definition->maxnreg;
+    unsigned cap = ptx_register_cap(kernel, original_registers(rewriter, kernel), rewriter->job.settings->arch);
     if (!cap)
         return;
-    copy_up_to(rewriter, stated.length ? stated.start : function->definition->body);
+    copy_up_to(rewriter, kernel->maxnreg.length ? kernel->maxnreg.start : kernel->body);
     cg_text_printf(&rewriter->unit->text, ".maxnreg %u\n", cap);
-    rewriter->copied += stated.length;
+    rewriter->copied += kernel->maxnreg.length;
 }
 
 static void add_summary(struct rewriter *rewriter, const struct ptx_definition *definition)
 {
-    const struct cg_ptx_settings *settings = rewriter->job.settings;
     rewriter->exact_check.function = (uint32_t)rewriter->unit->function_count++;
     struct cg_function *summary = &rewriter->unit->functions[rewriter->exact_check.function];
     summary->name = copy_string(rewriter, rewriter->module.names.items[definition->name].text);
     summary->is_kernel = definition->is_kernel;
-    summary->excluded =
-        definition->is_kernel && settings->wants_kernel && !settings->wants_kernel(settings->user, summary->name);
+    summary->excluded = definition->is_kernel && (definition->is_excluded || definition->has_failed);
+    if (definition->has_failed && definition->is_kernel)
+        summary->skip_reason = CG_SKIP_NOT_UNDERSTOOD;
+    else if (definition->has_failed)
+        summary->unchecked_accesses = definition->address_count;
 }
 
 static void rewrite_body(struct rewriter *rewriter, const struct ptx_definition *definition, uint64_t with_roots)
@@ -131,15 +92,13 @@ static void rewrite_body(struct rewriter *rewriter, const struct ptx_definition 
     ptx_parse_function(&function, &rewriter->module, definition);
     function.parameters_with_roots = with_roots;
     ptx_checks_start(&checks, &function, &rewriter->exact_check);
-    const struct cg_ptx_settings *settings = rewriter->job.settings;
-    unsigned original_registers = 0;
-    if (definition->is_kernel && settings->original_registers)
-        original_registers = settings->original_registers(settings->user, summary->name);
-    checks.calling = calling_for(&function, original_registers);
-    if (!summary->excluded) {
+    checks.calling = ptx_choose_calling(&function, original_registers(rewriter, definition));
+    rewriter->small_kernels += checks.calling == CALLING_ABI;
+    /* A function that only unchecked kernels call gets no checks, in case it is the reason that they have none. */
+    if ((definition->reached_from & (FROM_CHECKED | FROM_UNCHECKED)) != FROM_UNCHECKED) {
         ptx_find_accesses(&checks);
         ptx_plan_checks(&checks);
-        checks.code.marks_frequencies = rewriter->module.takes_frequencies && !is_mostly_straight(&checks);
+        checks.code.marks_frequencies = ptx_wants_frequencies(&checks);
         ptx_emit_checks(&checks);
     }
     ptx_pass_roots(&checks);
@@ -148,8 +107,8 @@ static void rewrite_body(struct rewriter *rewriter, const struct ptx_definition 
     summary->checked_accesses = checks.checked_count;
     summary->unchecked_accesses = checks.unchecked_count;
 
-    if (definition->is_kernel && (checks.code.insertions.count || has_instruction(&function, "call")))
-        cap_registers(rewriter, &function, register_cap(&function, original_registers));
+    if (definition->is_kernel && (checks.code.insertions.count || definition->has_call))
+        cap_registers(rewriter, definition);
     copy_up_to(rewriter, definition->body);
     ptx_splice(&checks.code, &rewriter->unit->text);
     rewriter->copied = definition->end;
@@ -163,14 +122,18 @@ static void rewrite_with_roots(struct rewriter *rewriter, const struct ptx_defin
         copy_up_to(rewriter, definition->parameters_end);
         ptx_declare_root_parameters(with_roots, &rewriter->unit->text);
     }
-    if (definition->has_body)
+    if (definition->has_body && !definition->has_failed)
         rewrite_body(rewriter, definition, with_roots);
+    else if (definition->has_call && definition->is_kernel)
+        cap_registers(rewriter, definition);
     copy_up_to(rewriter, definition->end);
 }
 
 /* A function that needs a clone (see analysis/calls.h) is written twice: the clone first, then the original. */
-static void rewrite_function(struct rewriter *rewriter, const struct ptx_definition *definition)
+static void rewrite_function(void *context)
 {
+    struct rewriter *rewriter = context;
+    const struct ptx_definition *definition = rewriter->current;
     struct ptx_convention convention = ptx_convention_of(&rewriter->module, definition->name);
     struct cg_text *output = &rewriter->unit->text;
     if (definition->has_body)
@@ -200,21 +163,69 @@ static void publish_sites(struct rewriter *rewriter)
         unit->files[unit->file_count] = copy_string(rewriter, rewriter->module.files.items[unit->file_count].path);
 }
 
-/* Frequency pragmas need PTX 9.0. PTX from 7.0 on means the same as 9.0, except that 9.0 renamed sm_101. */
-static void raise_version(struct rewriter *rewriter)
+/* A function that is copied as it is passes no roots, so those that it calls must keep their signatures. */
+static void give_up_on(struct rewriter *rewriter, struct ptx_definition *definition)
+{
+    definition->has_failed = true;
+    for (uint32_t i = 0; i < definition->callees.count; i++)
+        rewriter->module.names.items[definition->callees.items[i]].has_unchanged_caller = true;
+    rewriter->copied = definition->end;
+    ptx_leave_scope(&rewriter->module, 1);
+    ptx_job_end_function(&rewriter->job);
+}
+
+/* Writes all that follows the module's header. If any function fails, the result is false and the text is useless. */
+static bool rewrite_functions(struct rewriter *rewriter)
 {
     struct ptx_module *module = &rewriter->module;
-    const struct cg_ptx_settings *settings = rewriter->job.settings;
+    bool done = true;
+    cg_unit_free(rewriter->unit);
+    ptx_exact_check_start(&rewriter->exact_check, &rewriter->job, rewriter->unit);
+    rewriter->unit->functions = allocate_result(rewriter, module->definitions.count, sizeof(struct cg_function));
+    rewriter->copied = module->header_end;
+    rewriter->small_kernels = 0;
+    ptx_find_reaching_kernels(module);
+    for (uint32_t i = 0; i < module->definitions.count; i++) {
+        struct ptx_definition *definition = rewriter->current = &module->definitions.items[i];
+        if (!ptx_try(&rewriter->job, definition->end - definition->start, rewrite_function, rewriter)) {
+            give_up_on(rewriter, definition);
+            done = false;
+        }
+    }
+    copy_up_to(rewriter, rewriter->job.length);
+    return done;
+}
+
+/* The exact check's declarations precede the functions, but are known only once those have been written. */
+static void add_header_and_exact_check(struct rewriter *rewriter)
+{
+    const struct ptx_module *module = &rewriter->module;
+    struct cg_text *output = &rewriter->unit->text, functions = *output;
+    uint32_t version_end = module->version.start + module->version.length;
+    *output = (struct cg_text){.failed = functions.failed};
+    bool raises = module->takes_frequencies && module->isa < 90;
+    cg_text_append(output, rewriter->job.text, raises ? module->version.start : version_end);
+    cg_text_add(output, raises ? "9.0" : "");
+    cg_text_append(output, rewriter->job.text + version_end, module->header_end - version_end);
+    ptx_declare_exact_check(&rewriter->exact_check, output);
+    cg_text_append(output, cg_text_string(&functions), functions.length);
+    cg_text_free(&functions);
+    ptx_define_exact_check(&rewriter->exact_check, output);
+}
+
+static void apply_settings(struct ptx_module *module, const struct cg_ptx_settings *settings)
+{
+    /* Frequency pragmas need PTX 9.0. PTX from 7.0 on means the same as 9.0, except that 9.0 renamed sm_101. */
     unsigned newest = settings->newest_isa ? settings->newest_isa : module->isa;
     module->takes_frequencies = !module->is_debug && newest >= 90 && module->isa >= 70 && settings->arch != 101;
-    if (module->takes_frequencies && module->isa < 90) {
-        copy_up_to(rewriter, module->version.start);
-        cg_text_add(&rewriter->unit->text, "9.0");
-        rewriter->copied += module->version.length;
+    for (uint32_t i = 0; settings->wants_kernel && i < module->definitions.count; i++) {
+        struct ptx_definition *definition = &module->definitions.items[i];
+        definition->is_excluded = definition->is_kernel &&
+                                  !settings->wants_kernel(settings->user, module->names.items[definition->name].text);
     }
 }
 
-static void rewrite_module(struct rewriter *rewriter)
+static bool rewrite_module(struct rewriter *rewriter)
 {
     struct ptx_module *module = &rewriter->module;
     struct cg_unit *unit = rewriter->unit;
@@ -222,17 +233,19 @@ static void rewrite_module(struct rewriter *rewriter)
     ptx_exact_check_start(&rewriter->exact_check, &rewriter->job, unit);
     if (ptx_find_name(module, unit->state_name, strlen(unit->state_name)) != PTX_NONE)
         ptx_fail(&rewriter->job, PTX_NONE, "this PTX already has access checks");
-    unit->functions = allocate_result(rewriter, module->definitions.count, sizeof *unit->functions);
+    apply_settings(module, rewriter->job.settings);
     ptx_find_result_roots(module);
-    raise_version(rewriter);
-    copy_up_to(rewriter, module->header_end);
-    ptx_declare_exact_check(&rewriter->exact_check, &unit->text);
-    for (uint32_t i = 0; i < module->definitions.count; i++)
-        rewrite_function(rewriter, &module->definitions.items[i]);
-    copy_up_to(rewriter, rewriter->job.length);
+    int attempts = 1;
+    for (; !rewrite_functions(rewriter); attempts++)
+        if (attempts == MAX_ATTEMPTS)
+            return false;
 
     if (rewriter->exact_check.sites.count) {
-        ptx_define_exact_check(&rewriter->exact_check, &unit->text);
+        add_header_and_exact_check(rewriter);
+        unit->wants_shared_functions =
+            rewriter->small_kernels >= MANY_KERNELS && rewriter->small_kernels == unit->function_count;
+    } else if (attempts > 1) {
+        return false;
     } else {
         unit->state_name[0] = '\0';
         unit->text.length = rewriter->copied = 0;
@@ -242,6 +255,7 @@ static void rewrite_module(struct rewriter *rewriter)
     publish_sites(rewriter);
     if (unit->text.failed)
         ptx_out_of_memory(&rewriter->job);
+    return true;
 }
 
 static bool run(struct rewriter *rewriter, size_t length)
@@ -250,8 +264,7 @@ static bool run(struct rewriter *rewriter, size_t length)
         return false;
     if (length > PTX_MAX_BYTES)
         ptx_fail(&rewriter->job, PTX_NONE, "the PTX is larger than %u MiB", PTX_MAX_BYTES >> 20);
-    rewrite_module(rewriter);
-    return true;
+    return rewrite_module(rewriter);
 }
 
 bool cg_ptx_rewrite(const char *text, size_t length, const struct cg_ptx_settings *settings, struct cg_unit *unit,
@@ -263,6 +276,7 @@ bool cg_ptx_rewrite(const char *text, size_t length, const struct cg_ptx_setting
         length--;
     ptx_job_start(&rewriter.job, text, cg_min(length, PTX_MAX_BYTES), settings, error);
     bool done = run(&rewriter, length);
+    ptx_locate_error(&rewriter.job);
     ptx_job_free(&rewriter.job);
     if (!done)
         cg_unit_free(unit);

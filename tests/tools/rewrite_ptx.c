@@ -73,13 +73,15 @@ int main(int argc, char **argv)
     const char *path = argv[optind];
     struct cg_text input = {0};
     struct cg_unit unit = {0};
-    struct cg_ptx_error error;
+    struct cg_ptx_error error = {0};
     int failure = cg_read_file(path, INT32_MAX, &input);
     if (failure)
         (void)fprintf(stderr, "%s: %s\n", path, strerror(failure));
-    else if ((failure = !cg_ptx_rewrite(cg_text_string(&input), input.length, &settings, &unit, &error)))
+    else
+        failure = !cg_ptx_rewrite(cg_text_string(&input), input.length, &settings, &unit, &error);
+    if (error.message[0])
         (void)fprintf(stderr, "%s:%u:%u: %s\n", path, error.line, error.column, error.message);
-    else if (wants_sites)
+    if (wants_sites)
         print_sites(&unit);
     else
         (void)fputs(cg_text_string(&unit.text), stdout);

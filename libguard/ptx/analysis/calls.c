@@ -28,9 +28,10 @@ struct ptx_convention ptx_convention_of(const struct ptx_module *module, uint32_
 {
     uint32_t index = module->names.items[name].definition;
     const struct ptx_definition *definition = index == PTX_NONE ? NULL : &module->definitions.items[index];
-    if (!definition || definition->takes_varying_arguments || !definition->pointer_sized_parameters)
+    if (!definition || definition->has_failed || definition->takes_varying_arguments ||
+        !definition->pointer_sized_parameters)
         return (struct ptx_convention){0};
-    bool needs_clone = ptx_has_unseen_callers(module, definition);
+    bool needs_clone = ptx_has_unseen_callers(module, definition) || module->names.items[name].has_unchanged_caller;
     if (needs_clone && !can_clone(module, definition))
         return (struct ptx_convention){0};
     return (struct ptx_convention){definition->pointer_sized_parameters, needs_clone};

@@ -308,12 +308,30 @@ static struct ptx_origin loaded(const struct ptx_facts *facts, const struct ptx_
     return origin;
 }
 
+/* alloca makes an array whose size is known only at run time, and mapa leads to another block's copy of an array. */
+static struct ptx_origin new_array(const struct ptx_facts *facts, const struct ptx_instruction *instruction,
+                                   uint32_t value)
+{
+    struct ptx_origin origin = {.kind = ORIGIN_CARRIED, .space = SPACE_LOCAL, .is_certain = true, .root = value};
+    if (!instruction->is_simple || instruction->guard)
+        return untraced(facts, value);
+    if (instruction->opcode->operation == OP_ALLOCA)
+        return origin;
+    struct ptx_origin own = ptx_origin_of(facts, &instruction->operands[1]);
+    origin.space = ptx_canonical_space(instruction->opcode->spaces[0]);
+    origin.is_word_arithmetic = own.is_word_arithmetic;
+    bool is_array = own.kind == ORIGIN_SYMBOL || own.kind == ORIGIN_CARRIED;
+    return is_array && own.space == origin.space && instruction->operand_count == 3 ? origin : untraced(facts, value);
+}
+
 static struct ptx_origin origin_of_result(const struct ptx_facts *facts, uint32_t value)
 {
     const struct ptx_function *function = facts->function;
     const struct ptx_instruction *instruction = ptx_writer(function, value);
     if (instruction->opcode->operation == OP_LOAD)
         return loaded(facts, instruction, value);
+    if (instruction->opcode->operation == OP_ALLOCA || instruction->opcode->operation == OP_MAPA)
+        return new_array(facts, instruction, value);
     if (instruction->opcode->operation == OP_CVT && !ptx_is_integer_arithmetic(function, instruction))
         return integer;
     if (!ptx_is_integer_arithmetic(function, instruction))

@@ -50,18 +50,30 @@ static struct ptx_result_root root_of_result(const struct ptx_facts *facts)
     return store ? root_of_stored(facts, store) : unknown;
 }
 
+struct subject {
+    struct ptx_module *module;
+    struct ptx_definition *definition;
+};
+
+static void analyse(void *context)
+{
+    const struct subject *subject = context;
+    struct ptx_function function;
+    struct ptx_facts facts = {0};
+    ptx_parse_function(&function, subject->module, subject->definition);
+    function.parameters_with_roots = subject->definition->pointer_sized_parameters;
+    ptx_find_origins(&facts, &function);
+    subject->definition->result_root = root_of_result(&facts);
+}
+
 static bool learn_result_root(struct ptx_module *module, struct ptx_definition *definition)
 {
     if (!definition->has_body || !definition->has_pointer_sized_result ||
         definition->result_root.kind != RESULT_UNKNOWN || definition->end - definition->body > MAX_BODY_BYTES ||
         ptx_may_be_replaced(module, definition))
         return false;
-    struct ptx_function function;
-    struct ptx_facts facts = {0};
-    ptx_parse_function(&function, module, definition);
-    function.parameters_with_roots = definition->pointer_sized_parameters;
-    ptx_find_origins(&facts, &function);
-    definition->result_root = root_of_result(&facts);
+    /* A failure leaves the root unknown. It is dealt with when the function is rewritten. */
+    ptx_try(module->job, definition->end - definition->start, analyse, &(struct subject){module, definition});
     ptx_leave_scope(module, 1);
     ptx_job_end_function(module->job);
     return definition->result_root.kind != RESULT_UNKNOWN;

@@ -2,6 +2,7 @@
 #include "libguard/ptx/checks/accesses.h"
 #include "libguard/ptx/analysis/frames.h"
 #include "libguard/ptx/checks/sizes.h"
+#include "libguard/ptx/checks/tiles.h"
 
 #define MAX_OFFSET (1LL << 28)
 #define MAX_FOLDS 32U
@@ -47,8 +48,9 @@ static enum ptx_space space_of(const struct ptx_opcode *opcode, unsigned address
  * address being rounded if it is passed to a function, but the access is then still a compare-and-swap or an ordered
  * load. Under -G even atomicOr is such a function, so there it is enough that the module rounds something.
  */
-static bool may_overhang(const struct ptx_function *function, const struct ptx_access *access, enum cg_access kind)
+static bool may_overhang(const struct ptx_function *function, const struct ptx_access *access)
 {
+    enum cg_access kind = access->kind;
     unsigned modifiers = function->instructions.items[access->instruction].opcode->modifiers;
     if (access->measure != MEASURE_TYPE || access->alignment != 4 || kind == CG_ACCESS_WRITE)
         return false;
@@ -58,7 +60,7 @@ static bool may_overhang(const struct ptx_function *function, const struct ptx_a
            ((modifiers & MOD_ORDERED) && kind == CG_ACCESS_READ && !function->definition->is_kernel);
 }
 
-static bool describe(const struct ptx_checks *checks, struct ptx_access *access, enum cg_access kind)
+static bool describe(const struct ptx_checks *checks, struct ptx_access *access)
 {
     const struct ptx_function *function = checks->function;
     const struct ptx_operand *address = access->address;
@@ -70,6 +72,11 @@ static bool describe(const struct ptx_checks *checks, struct ptx_access *access,
         return false;
     }
     access->base = *address;
+    if (ptx_is_tile(access)) {
+        access->origin = checks->tile_origin;
+        ptx_describe_tile(checks, access);
+        return ptx_measure_access(function, access);
+    }
     access->offset = address->integer;
     access->origin = ptx_origin_of(&checks->facts, address);
     /* A generic access that names a variable means the variable's generic address. */
@@ -77,7 +84,7 @@ static bool describe(const struct ptx_checks *checks, struct ptx_access *access,
         access->space = ptx_symbol(function, address->id)->space;
     if (!is_small(access->offset) || !ptx_measure_access(function, access))
         return false;
-    access->may_overhang = may_overhang(function, access, kind);
+    access->may_overhang = may_overhang(function, access);
     if (ptx_has_root(access->origin) && access->origin.space != ptx_canonical_space(access->space))
         access->origin = (struct ptx_origin){.kind = ORIGIN_MIXED};
     fold_constants(checks, access);
@@ -90,20 +97,56 @@ static bool is_parameter(const struct ptx_checks *checks, const struct ptx_acces
                                             ptx_symbol(checks->function, access->origin.root)->space == SPACE_PARAM);
 }
 
-static void add_access(struct ptx_checks *checks, struct ptx_access access, enum cg_access kind)
+static struct ptx_range offset_range(const struct ptx_checks *checks, const struct ptx_access *access)
+{
+    return ptx_range_of(&checks->facts, access->address, access->origin, 64);
+}
+
+static bool is_proved_inside(const struct ptx_checks *checks, const struct ptx_access *access)
+{
+    struct ptx_range range = offset_range(checks, access);
+    return access->origin.kind == ORIGIN_SYMBOL &&
+           ptx_symbol(checks->function, access->origin.root)->sizing == SIZE_KNOWN && access->size &&
+           range.is_bounded && range.low + access->unused_bytes >= 0 &&
+           (uint64_t)range.high + access->unused_bytes + access->size <= ptx_array_size(&checks->facts, access->origin);
+}
+
+static void add_access(struct ptx_checks *checks, struct ptx_access access)
 {
     struct ptx_exact_check *exact_check = checks->exact_check;
     const struct ptx_instruction *instruction = &checks->function->instructions.items[access.instruction];
-    if (access.space == SPACE_PARAM)
+    if (access.space == SPACE_PARAM && access.address->kind != OPERAND_REGISTER)
         return;
-    if (!describe(checks, &access, kind)) {
+    if (!describe(checks, &access)) {
         checks->unchecked_count++;
-    } else if (!is_parameter(checks, &access)) {
+    } else if (is_parameter(checks, &access)) {
+        checks->unchecked_count += !is_proved_inside(checks, &access);
+    } else {
         struct cg_site site = {exact_check->function, instruction->source.file, instruction->source.line,
-                               instruction->line, kind};
+                               instruction->line, access.kind};
         access.site = ptx_push(&exact_check->job->module_arena, &exact_check->sites, site);
         ptx_push(checks->function->arena, &checks->accesses, access);
-        checks->checked_count++;
+        /* An access with no bounds is kept for the sake of its alignment, but that doesn't make it checked. */
+        checks->checked_count += ptx_has_bounds(checks, &access);
+        checks->unchecked_count += !ptx_has_bounds(checks, &access);
+    }
+}
+
+static void find_tiles(struct ptx_checks *checks, uint32_t index)
+{
+    const struct ptx_instruction *wgmma = &checks->function->instructions.items[index];
+    if (wgmma->opcode->modifiers & MOD_SPARSE) {
+        checks->unchecked_count++;
+        return;
+    }
+    for (enum ptx_measure tile = MEASURE_TILE_A; tile <= MEASURE_TILE_B; tile++) {
+        struct ptx_access access = {.instruction = index,
+                                    .kind = CG_ACCESS_READ,
+                                    .measure = tile,
+                                    .space = SPACE_SHARED,
+                                    .address = ptx_tile_descriptor(wgmma, tile)};
+        if (access.address)
+            add_access(checks, access);
     }
 }
 
@@ -112,28 +155,31 @@ static void find_in_instruction(struct ptx_checks *checks, uint32_t index)
     const struct ptx_instruction *instruction = &checks->function->instructions.items[index];
     const struct ptx_opcode *opcode = instruction->opcode;
     unsigned seen = 0;
-    for (uint32_t i = 0; i < instruction->operand_count && seen < PTX_MAX_ADDRESSES; i++) {
+    if (opcode->operation == OP_WGMMA)
+        find_tiles(checks, index);
+    for (uint32_t i = 0; i < instruction->operand_count; i++) {
         if (!instruction->operands[i].is_address)
             continue;
-        if (!opcode->addresses) {
+        if (seen == PTX_MAX_ADDRESSES || opcode->addresses[seen].measure == MEASURE_UNKNOWN) {
             checks->unchecked_count++;
             return;
         }
         struct ptx_address_rule rule = opcode->addresses[seen];
         struct ptx_access access = {
-            .instruction = index, .measure = rule.measure, .address = &instruction->operands[i]};
+            .instruction = index, .kind = rule.access, .measure = rule.measure, .address = &instruction->operands[i]};
         access.space = space_of(opcode, seen++, rule.measure);
         if (rule.measure != MEASURE_NONE)
-            add_access(checks, access, rule.access);
+            add_access(checks, access);
     }
     /* A load or store has no operand in brackets if it is written as array[index], which we don't parse. */
-    if (opcode->addresses && !seen && opcode->addresses[0].measure == MEASURE_TYPE)
+    if (!seen && opcode->addresses[0].measure == MEASURE_TYPE)
         checks->unchecked_count++;
 }
 
 void ptx_find_accesses(struct ptx_checks *checks)
 {
     const struct ptx_function *function = checks->function;
+    checks->tile_origin = ptx_find_tile_origin(&checks->facts);
     for (uint32_t i = 0; i < function->order.count; i++) {
         const struct ptx_block *block = &function->blocks.items[function->order.items[i]];
         for (uint32_t index = block->first; index <= block->last; index++)
@@ -151,7 +197,7 @@ bool ptx_needs_lookup(const struct ptx_checks *checks, const struct ptx_access *
 
 bool ptx_has_window_check(const struct ptx_access *access)
 {
-    return access->space == SPACE_SHARED && !ptx_has_root(access->origin);
+    return ptx_canonical_space(access->space) == SPACE_SHARED && !ptx_has_root(access->origin);
 }
 
 bool ptx_has_bounds(const struct ptx_checks *checks, const struct ptx_access *access)
@@ -159,11 +205,6 @@ bool ptx_has_bounds(const struct ptx_checks *checks, const struct ptx_access *ac
     return !ptx_is_window(access->space) || ptx_has_window_check(access) || access->origin.kind == ORIGIN_CARRIED ||
            (access->origin.kind == ORIGIN_SYMBOL &&
             ptx_symbol(checks->function, access->origin.root)->sizing != SIZE_UNKNOWN);
-}
-
-static struct ptx_range offset_range(const struct ptx_checks *checks, const struct ptx_access *access)
-{
-    return ptx_range_of(&checks->facts, access->address, access->origin, 64);
 }
 
 bool ptx_has_aligned_offset(const struct ptx_checks *checks, const struct ptx_access *access)
@@ -184,13 +225,6 @@ bool ptx_is_proved_aligned(const struct ptx_checks *checks, const struct ptx_acc
 
 bool ptx_is_proved_safe(const struct ptx_checks *checks, const struct ptx_access *access)
 {
-    struct ptx_range range = offset_range(checks, access);
-    if (!ptx_is_proved_aligned(checks, access))
-        return false;
-    if (!ptx_has_bounds(checks, access))
-        return true;
-    return access->origin.kind == ORIGIN_SYMBOL &&
-           ptx_symbol(checks->function, access->origin.root)->sizing == SIZE_KNOWN && access->size &&
-           range.is_bounded && range.low + access->unused_bytes >= 0 &&
-           (uint64_t)range.high + access->unused_bytes + access->size <= ptx_array_size(&checks->facts, access->origin);
+    return ptx_is_proved_aligned(checks, access) &&
+           (!ptx_has_bounds(checks, access) || is_proved_inside(checks, access));
 }

@@ -6,11 +6,14 @@
 #include "libguard/ptx/checks/accesses.h"
 #include "libguard/ptx/checks/roots.h"
 #include "libguard/ptx/checks/sizes.h"
+#include "libguard/ptx/checks/tiles.h"
 
 #include <string.h>
 
 #define SLOTS_PER_GROUP 4U
 #define MAX_SLOTS_IN_KERNEL 32U
+/* Each inline copy of the exact check costs ptxas about a twentieth of a second, and more as they grow in number. */
+#define MAX_INLINED 256U
 /* Functions other than kernels get few slots, because they may be recursive and the device's stack is small. */
 #define MAX_SLOTS_IN_FUNCTION SLOTS_PER_GROUP
 
@@ -24,8 +27,12 @@ struct call {
     uint32_t group_count;
 };
 
-/* Every block of a cluster has its arrays at the same offsets, so an address in another block is checked as ours. */
-static struct ptx_term in_own_block(struct ptx_checks *checks, const struct ptx_access *access, struct ptx_term address)
+/*
+ * Every block of a cluster has its arrays at the same offsets, so an address is checked as if it were in its root's
+ * block. That also serves a wgmma descriptor, which names no block.
+ */
+static struct ptx_term in_block_of_root(struct ptx_checks *checks, const struct ptx_access *access,
+                                        struct ptx_term address)
 {
     struct ptx_code *code = &checks->code;
     struct ptx_term root =
@@ -40,11 +47,13 @@ struct ptx_group_terms ptx_evaluate_group(struct ptx_checks *checks, const struc
     struct ptx_code *code = &checks->code;
     const struct ptx_access *leader = group->leader;
     unsigned bits = ptx_address_bits(leader);
-    struct ptx_group_terms terms = {.base = ptx_resize(code, ptx_evaluate(code, &leader->base, bits), bits, false)};
+    struct ptx_group_terms terms = {
+        .base = ptx_is_tile(leader) ? ptx_emit_tile_address(code, leader)
+                                    : ptx_resize(code, ptx_evaluate(code, &leader->base, bits), bits, false)};
     terms.first = ptx_constant(group->low, bits);
     terms.last = ptx_constant(group->high - 1, bits);
-    if (leader->space == SPACE_CLUSTER && ptx_has_root(leader->origin))
-        terms.base = in_own_block(checks, leader, terms.base);
+    if ((leader->space == SPACE_CLUSTER || ptx_is_tile(leader)) && ptx_has_root(leader->origin))
+        terms.base = in_block_of_root(checks, leader, terms.base);
     for (uint32_t i = 0; i < group->guards.count; i++)
         terms.guard = ptx_both(code, terms.guard, ptx_evaluate(code, &group->guards.items[i], 1));
     if (!leader->size)
@@ -127,9 +136,12 @@ static struct ptx_term finish_call(const struct call *call)
     struct ptx_term slots = ptx_temporary(code, 32), stop = ptx_temporary(code, 32);
     exact_check->members.items[exact_check->members.count - 1].flags |= MEMBER_IS_LAST;
     ptx_emit(code, "mov.u32 %s, " PTX_SLOTS ";", slots.text);
-    exact_check->copies[call->checks->calling].is_called = true;
-    ptx_emit(code, "call (%s), %s, (%s, %u);", stop.text, exact_check->copies[call->checks->calling].name, slots.text,
-             call->first_member);
+    if (call->checks->calling == CALLING_INLINE && ++call->checks->inlined_count > MAX_INLINED)
+        ptx_fail(exact_check->job, code->function->definition->start,
+                 "a function that runs with setmaxnreg can have checks in only %u places", MAX_INLINED);
+    ptx_call_exact_check(exact_check, call->checks->calling, stop.text, slots.text, call->first_member,
+                         ptx_start_line(code));
+    ptx_end_text(code);
     return stop;
 }
 

@@ -11,6 +11,8 @@
 /* The text of exact_check.ptx, which CMakeLists.txt compiles in. */
 extern const char ptx_exact_check_source[];
 
+/* The registers through which exact_check.ptx gets its arguments and gives its result, as part of a format. */
+#define ARGUMENTS "\n\t.reg .b32 %%slots, %%member, %%result;"
 #define MEMBER_BYTES sizeof(struct ptx_member)
 // clang-format off
 #define FIELD(type, field) {#type "." #field, offsetof(struct cg_##type, field)}
@@ -77,7 +79,7 @@ void ptx_exact_check_start(struct ptx_exact_check *exact_check, struct ptx_job *
 {
     *exact_check = (struct ptx_exact_check){.job = job, .unit = unit};
     exact_check->state_space = job->settings->state_in_global_memory ? "global" : "const";
-    for (enum ptx_calling calling = 0; calling < CALLING_COUNT; calling++)
+    for (enum ptx_calling calling = 0; calling < CALLING_INLINE; calling++)
         (void)snprintf(exact_check->copies[calling].name, sizeof exact_check->copies[calling].name,
                        "__cudaguard_check_%u%s", job->settings->unit, calling == CALLING_ABI ? "_abi" : "");
     (void)snprintf(unit->state_name, sizeof unit->state_name, "__cudaguard_state_%u", job->settings->unit);
@@ -127,18 +129,28 @@ static const char *body_source(void)
     return strstr(ptx_exact_check_source, "// The body");
 }
 
-static void add_heading(const char *name, struct cg_text *output)
+static void add_body(const struct ptx_exact_check *exact_check, struct cg_text *output)
 {
-    cg_text_printf(output, ".func (.param .b32 cg_stop) %s(.param .b32 cg_slots, .param .b32 cg_member)", name);
+    expand(exact_check, body_source(), strchr(ptx_exact_check_source, '\0'), output);
 }
 
-void ptx_declare_exact_check(const struct ptx_exact_check *exact_check, struct cg_text *output)
+void ptx_call_exact_check(struct ptx_exact_check *exact_check, enum ptx_calling calling, const char *stop,
+                          const char *slots, uint32_t member, struct cg_text *output)
 {
-    expand(exact_check, ptx_exact_check_source, body_source(), output);
-    for (enum ptx_calling calling = 0; calling < CALLING_COUNT; calling++) {
-        add_heading(exact_check->copies[calling].name, output);
-        cg_text_add(output, ";\n");
+    if (calling != CALLING_INLINE) {
+        exact_check->copies[calling].is_called = true;
+        cg_text_printf(output, "call (%s), %s, (%s, %" PRIu32 ");", stop, exact_check->copies[calling].name, slots,
+                       member);
+        return;
     }
+    cg_text_printf(output, "{" ARGUMENTS "\n\tmov.b32 %%slots, %s;\n\tmov.b32 %%member, %" PRIu32 ";", slots, member);
+    add_body(exact_check, output);
+    cg_text_printf(output, "\tmov.b32 %s, %%result;\n\t}", stop);
+}
+
+static void add_heading(const char *name, struct cg_text *output)
+{
+    cg_text_printf(output, "\n.func (.param .b32 cg_stop) %s(.param .b32 cg_slots, .param .b32 cg_member)", name);
 }
 
 static void define_members(const struct ptx_exact_check *exact_check, struct cg_text *output)
@@ -155,18 +167,29 @@ static void define_members(const struct ptx_exact_check *exact_check, struct cg_
     cg_text_add(output, "};\n");
 }
 
+void ptx_declare_exact_check(const struct ptx_exact_check *exact_check, struct cg_text *output)
+{
+    expand(exact_check, ptx_exact_check_source, body_source(), output);
+    define_members(exact_check, output);
+    for (enum ptx_calling calling = 0; calling < CALLING_INLINE; calling++) {
+        if (exact_check->copies[calling].is_called) {
+            add_heading(exact_check->copies[calling].name, output);
+            cg_text_add(output, ";\n");
+        }
+    }
+}
+
 void ptx_define_exact_check(const struct ptx_exact_check *exact_check, struct cg_text *output)
 {
-    define_members(exact_check, output);
-    for (enum ptx_calling calling = 0; calling < CALLING_COUNT; calling++) {
+    for (enum ptx_calling calling = 0; calling < CALLING_INLINE; calling++) {
         const char *name = exact_check->copies[calling].name;
-        add_heading(name, output);
-        /* A copy that nothing calls still needs a body, because it was declared before its callers were known. */
-        if (!exact_check->copies[calling].is_called) {
-            cg_text_add(output, "\n{\n\tret;\n}\n");
+        if (!exact_check->copies[calling].is_called)
             continue;
-        }
-        expand(exact_check, body_source(), strchr(ptx_exact_check_source, '\0'), output);
+        add_heading(name, output);
+        cg_text_printf(output,
+                       "\n{" ARGUMENTS "\n\tld.param.b32 %%slots, [cg_slots];\n\tld.param.b32 %%member, [cg_member];");
+        add_body(exact_check, output);
+        cg_text_add(output, "\tst.param.b32 [cg_stop], %result;\n\tret;\n}\n");
         /* Taking a function's address makes ptxas call it by the ABI. */
         if (calling == CALLING_ABI)
             cg_text_printf(output, ".global .align 8 .u64 %s_address = %s;\n", name, name);

@@ -52,9 +52,10 @@ struct ptx_call {
 /*
  * By default ptxas 13.0 allocates a function's registers jointly with its kernel's. If they run short it borrows one of
  * the kernel's and may recompute its value afterwards, using what was right for only one of the calls. A call by the
- * ABI rules that bug out, but causes many spills in a kernel that has many registers.
+ * ABI rules that bug out, but causes many spills in a kernel that has many registers. Where ptxas can't take a call
+ * at all, the whole check is written out in its place.
  */
-enum ptx_calling { CALLING_JOINT, CALLING_ABI, CALLING_COUNT };
+enum ptx_calling { CALLING_JOINT, CALLING_ABI, CALLING_INLINE };
 
 struct ptx_exact_check {
     struct ptx_job *job;
@@ -63,15 +64,21 @@ struct ptx_exact_check {
     PTX_LIST(struct ptx_member) members;
     PTX_LIST(struct ptx_call) calls;
     uint32_t function; /* the index of the function being rewritten */
-    /* A copy of the function for each way of calling. It returns 1 if an access is likely to fault. */
+    /* A copy of the function for each way of calling it. */
     struct {
         char name[48];
         bool is_called;
-    } copies[CALLING_COUNT];
+    } copies[CALLING_INLINE];
     const char *state_space;
 };
 
 void ptx_exact_check_start(struct ptx_exact_check *exact_check, struct ptx_job *job, struct cg_unit *unit);
+/*
+ * Writes code that checks the members from `member` on. `slots` names a register with the address of the slots. The
+ * register `stop` is set to 1 if an access is likely to fault, and otherwise to 0.
+ */
+void ptx_call_exact_check(struct ptx_exact_check *exact_check, enum ptx_calling calling, const char *stop,
+                          const char *slots, uint32_t member, struct cg_text *output);
 /* These write the text that must precede the module's functions, and the text that follows them. */
 void ptx_declare_exact_check(const struct ptx_exact_check *exact_check, struct cg_text *output);
 void ptx_define_exact_check(const struct ptx_exact_check *exact_check, struct cg_text *output);

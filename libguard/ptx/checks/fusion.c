@@ -36,7 +36,7 @@ static bool ends_range(const struct ptx_instruction *instruction)
 {
     const struct ptx_opcode *opcode = instruction->opcode;
     if (instruction->guard && opcode->operation > OP_PURE && opcode->operation != OP_ARITHMETIC &&
-        opcode->operation != OP_RCP_SQRT)
+        opcode->operation != OP_RCP_SQRT && opcode->operation != OP_MAPA)
         return true;
     switch (opcode->operation) {
     case OP_DIV:

@@ -26,6 +26,7 @@ struct planner {
     struct ptx_function *function;
     uint32_t *last_call;   /* for each instruction: the position after the latest call before it in its block, or 0 */
     uint32_t *last_effect; /* the same for anything that may change memory */
+    uint32_t *last_fence;  /* for each instruction: the latest wgmma.fence before it in its block, or 0 */
     struct place *latest_groups; /* for each value: the checkpoint that last took an access with it as the base */
     uint32_t *checked_at;        /* for each instruction: 1 + the position of its check, if that is in its own block */
 };
@@ -65,7 +66,7 @@ static bool provide_load(void *context, uint32_t value)
     const struct ptx_instruction *load = &planner->function->instructions.items[result->instruction];
     struct ptx_search search = {planner->function, attempt->point, NULL, NULL};
     if (result->kind != VALUE_RESULT || load->opcode->operation != OP_LOAD || !load->is_simple || load->guard ||
-        load->is_removed || load->operand_count != 2 || load->used_bytes || (load->opcode->modifiers & MOD_ORDERED) ||
+        load->is_removed || load->operand_count != 2 || load->is_widened || (load->opcode->modifiers & MOD_ORDERED) ||
         load->opcode->spaces[0] == SPACE_PARAM || load->block != attempt->point.block ||
         planner->checked_at[result->instruction] > attempt->point.position ||
         planner->last_effect[result->instruction] > attempt->point.position ||
@@ -136,7 +137,8 @@ static bool check_ahead_of_loop(struct planner *planner, const struct ptx_access
 {
     const struct ptx_function *function = planner->function;
     uint32_t block = function->instructions.items[access->instruction].block, loop = function->blocks.items[block].loop;
-    if (loop == PTX_NONE || !planner->checks->loops[loop].is_counted || access->space == SPACE_CLUSTER)
+    if (loop == PTX_NONE || !planner->checks->loops[loop].is_counted || access->space == SPACE_CLUSTER ||
+        ptx_is_tile(access))
         return false;
     for (unsigned hoists = 0; !ptx_dominates(function, block, function->loops.items[loop].exiting); hoists++)
         if (hoists == MAX_BLOCKS || !hoist(function, &block, &guards, true))
@@ -199,7 +201,10 @@ static struct choice find_earliest_checkpoint(struct planner *planner, const str
     const struct ptx_function *function = planner->function;
     struct choice best = {0};
     uint32_t block = function->instructions.items[access->instruction].block, tries = 0;
-    uint32_t limit = planner->last_call[access->instruction];
+    uint32_t limit = planner->last_call[access->instruction], fence = planner->last_fence[access->instruction];
+    /* A check that stays after a wgmma runs while the tensor cores work. Moved before it, it would delay them. */
+    if (fence && !ptx_is_tile(access))
+        limit = (uint32_t)cg_max(limit, 2 * fence + 1);
     for (unsigned hoists = 0; hoists < MAX_BLOCKS; hoists++) {
         struct choice joined = join_group(planner, access, &guards, (struct ptx_point){block, limit});
         if (joined.checkpoint)
@@ -258,6 +263,20 @@ static struct choice open_checkpoint_before_arm(struct planner *planner, const s
     return try_point(&choice.attempt, access, &choice.guards) ? add_checkpoint(planner, choice) : choice;
 }
 
+/* A branch between wgmma.fence and its wgmma makes ptxas add another fence, so a tile is checked before the first. */
+static struct choice open_checkpoint_before_fence(struct planner *planner, const struct ptx_access *access,
+                                                  struct ptx_guards guards)
+{
+    const struct ptx_function *function = planner->function;
+    uint32_t fence = planner->last_fence[access->instruction], block = function->instructions.items[fence].block;
+    const __typeof__(*planner->checks->checkpoints) *opened = &planner->checks->checkpoints[block];
+    struct choice choice = {.guards = guards, .attempt = {.planner = planner, .point = ptx_before(function, fence)}};
+    if (!ptx_is_tile(access) || !fence || planner->last_call[access->instruction] > 2 * fence ||
+        (opened->count && opened->items[opened->count - 1].point.position >= 2 * fence))
+        return choice;
+    return try_point(&choice.attempt, access, &guards) ? add_checkpoint(planner, choice) : choice;
+}
+
 static struct choice open_checkpoint(struct planner *planner, const struct ptx_access *access, struct ptx_guards guards)
 {
     const struct ptx_function *function = planner->function;
@@ -308,12 +327,14 @@ static void plan_access(struct planner *planner, const struct ptx_access *access
         choice = find_earliest_checkpoint(planner, access, guards);
         if (!choice.checkpoint)
             choice = open_checkpoint_before_arm(planner, access, guards);
+        if (!choice.checkpoint)
+            choice = open_checkpoint_before_fence(planner, access, guards);
     }
     if (!choice.checkpoint)
         choice = open_checkpoint(planner, access, guards);
     if (choice.checkpoint) {
         commit(planner, access, &choice);
-    } else {
+    } else if (ptx_has_bounds(planner->checks, access)) {
         planner->checks->checked_count--;
         planner->checks->unchecked_count++;
     }
@@ -330,6 +351,7 @@ static void find_calls_and_effects(struct planner *planner)
         bool has_effect = operation >= OP_CALL || (previous->opcode->modifiers & MOD_ORDERED);
         planner->last_call[i] = operation == OP_CALL ? 2 * i - 1 : planner->last_call[i - 1];
         planner->last_effect[i] = has_effect ? 2 * i - 1 : planner->last_effect[i - 1];
+        planner->last_fence[i] = operation == OP_WGMMA_FENCE ? i - 1 : planner->last_fence[i - 1];
     }
 }
 
@@ -339,6 +361,7 @@ void ptx_plan_checks(struct ptx_checks *checks)
     struct planner planner = {.checks = checks, .function = function};
     planner.last_call = ptx_new(function->arena, uint32_t, function->instructions.count);
     planner.last_effect = ptx_new(function->arena, uint32_t, function->instructions.count);
+    planner.last_fence = ptx_new(function->arena, uint32_t, function->instructions.count);
     planner.checked_at = ptx_new(function->arena, uint32_t, function->instructions.count);
     planner.latest_groups = ptx_new(function->arena, struct place, function->values.count);
     checks->loops = ptx_new(function->arena, struct ptx_loop_plan, function->loops.count);

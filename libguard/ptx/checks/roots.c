@@ -147,6 +147,25 @@ static struct ptx_root load_passed_root(struct ptx_code *code, uint32_t paramete
     return root;
 }
 
+static struct ptx_root root_of_alloca(struct ptx_code *code, const struct ptx_instruction *alloca)
+{
+    struct ptx_operand start = ptx_value_operand(alloca->operands[0].value);
+    struct ptx_term size = ptx_evaluate(code, &alloca->operands[1], 32);
+    return (struct ptx_root){ptx_resize(code, ptx_evaluate(code, &start, 64), 64, false),
+                             ptx_resize(code, size, 32, false)};
+}
+
+/* The root of an address in another block of the cluster is the same array in that block. */
+static struct ptx_root root_of_mapa(struct ptx_checks *checks, const struct ptx_instruction *mapa)
+{
+    struct ptx_code *code = &checks->code;
+    struct ptx_root own = root_of_input(checks, &mapa->operands[1], mapa->operands[0].value);
+    struct ptx_term rank = ptx_evaluate(code, &mapa->operands[2], 32), mapped = ptx_temporary(code, 64);
+    ptx_emit(code, "mapa%s.u64 %s, %s, %s;", mapa->opcode->spaces[0] == SPACE_GENERIC ? "" : ".shared::cluster",
+             mapped.text, own.address.text, rank.text);
+    return (struct ptx_root){mapped, own.extent};
+}
+
 static void carry_through_instruction(struct ptx_checks *checks, uint32_t value)
 {
     struct ptx_code *code = &checks->code;
@@ -160,6 +179,10 @@ static void carry_through_instruction(struct ptx_checks *checks, uint32_t value)
         struct ptx_term condition = ptx_evaluate(code, &instruction->operands[3], 1);
         root.address = ptx_select(code, condition, a.address, b.address);
         root.extent = ptx_select(code, condition, a.extent, b.extent);
+    } else if (instruction->opcode->operation == OP_ALLOCA) {
+        root = root_of_alloca(code, instruction);
+    } else if (instruction->opcode->operation == OP_MAPA) {
+        root = root_of_mapa(checks, instruction);
     } else if (checks->function->definition->is_kernel) {
         root = root_of_loaded(checks, value);
     } else {

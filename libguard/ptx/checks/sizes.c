@@ -1,7 +1,9 @@
 /* Measures each kind of access: plain loads and stores, asynchronous copies, mbarriers and matrix fragments. */
 #include "libguard/ptx/checks/sizes.h"
+#include "libguard/ptx/checks/tiles.h"
 
 #define MAX_SIZE (1 << 28)
+#define MAX_VECTOR_BYTES 32U
 #define ROW_BYTES 16U
 #define WARP_SIZE 32U
 
@@ -44,22 +46,50 @@ const struct ptx_operand *ptx_size_operand(const struct ptx_function *function, 
         return ptx_operand_in(instruction, 2);
     case MEASURE_FILL:
         return ptx_operand_in(instruction, 1);
+    case MEASURE_TILE_A:
+    case MEASURE_TILE_B:
+        return access->address;
     default:
         return NULL;
     }
 }
 
-/* Compilers may widen a load past an array's end. PTX 8.3 has a pragma for that; before it, unused results tell. */
-static uint32_t used_bytes(const struct ptx_function *function, const struct ptx_instruction *load)
+/* A bit for each byte of a vector's elements, but for `_` and, if `if_read`, for results that nothing reads. */
+static uint32_t bytes_of_elements(const struct ptx_function *function, const struct ptx_instruction *instruction,
+                                  bool if_read)
 {
-    unsigned element = load->opcode->source_type.bits / 8;
-    if (load->used_bytes || function->module->isa >= 83 || load->opcode->vector == 1 || element > sizeof(uint64_t))
-        return load->used_bytes;
+    const struct ptx_opcode *opcode = instruction->opcode;
+    unsigned element = opcode->source_type.bits / 8, first = opcode->operation != OP_LOAD;
     uint64_t mask = 0;
-    for (uint32_t i = 0; i < load->opcode->vector && i < load->operand_count; i++)
-        if (load->operands[i].kind != OPERAND_REGISTER || function->values.items[load->operands[i].value].uses)
+    if (element * opcode->vector > MAX_VECTOR_BYTES || first + opcode->vector > instruction->operand_count)
+        return 0;
+    for (uint32_t i = 0; i < opcode->vector; i++) {
+        const struct ptx_operand *operand = &instruction->operands[first + i];
+        bool is_unread = if_read && operand->kind == OPERAND_REGISTER && !function->values.items[operand->value].uses;
+        if (!is_unread && !ptx_span_is(function->job, operand->text, "_"))
             mask |= ((1ULL << element) - 1) << (i * element);
+    }
     return (uint32_t)mask;
+}
+
+/*
+ * Compilers may widen a load past an array's end. PTX 8.3 has a pragma with a bit for each byte that is used; before
+ * it, unused results tell. For a 32-byte vector nvcc 13.0 writes the pragma with no bits, so the results tell there
+ * too, but of the last element only the first byte is sure to be used. The result is 0 if all bytes count.
+ */
+static uint32_t used_bytes(const struct ptx_function *function, const struct ptx_instruction *instruction,
+                           enum cg_access kind)
+{
+    if (instruction->used_bytes || instruction->opcode->vector == 1 || kind == CG_ACCESS_ATOMIC)
+        return instruction->used_bytes;
+    bool is_load = instruction->opcode->operation == OP_LOAD;
+    if (!is_load && kind != CG_ACCESS_WRITE)
+        return 0;
+    uint32_t mask =
+        bytes_of_elements(function, instruction, is_load && (instruction->is_widened || function->module->isa < 83));
+    if (instruction->is_widened && mask)
+        mask &= UINT32_MAX >> ((unsigned)__builtin_clz(mask) + instruction->opcode->source_type.bits / 8U - 1);
+    return mask;
 }
 
 static void keep_used_bytes(struct ptx_access *access, uint32_t mask)
@@ -106,7 +136,7 @@ static bool apply_rule(const struct ptx_function *function, struct ptx_access *a
     switch (access->measure) {
     case MEASURE_TYPE:
         access->size = access->alignment = opcode->vector * opcode->source_type.bits / 8;
-        keep_used_bytes(access, opcode->operation == OP_LOAD ? used_bytes(function, instruction) : 0);
+        keep_used_bytes(access, used_bytes(function, instruction, access->kind));
         return true;
     case MEASURE_BARRIER:
         access->size = access->alignment = sizeof(uint64_t);
@@ -121,6 +151,10 @@ static bool apply_rule(const struct ptx_function *function, struct ptx_access *a
     case MEASURE_MATRIX_ROW:
         access->size = lanes_with_rows(opcode) < WARP_SIZE ? 0 : ROW_BYTES;
         access->alignment = ROW_BYTES;
+        return true;
+    case MEASURE_TILE_A:
+    case MEASURE_TILE_B:
+        access->alignment = 1;
         return true;
     case MEASURE_FRAGMENT:
         return measure_fragment(function, ptx_size_operand(function, access), access);
@@ -152,6 +186,8 @@ struct ptx_term ptx_emit_size(struct ptx_code *code, const struct ptx_access *ac
 {
     const struct ptx_opcode *opcode = code->function->instructions.items[access->instruction].opcode;
     struct ptx_term nothing = ptx_constant(0, 32), whole = ptx_constant(access->alignment, 32);
+    if (ptx_is_tile(access))
+        return ptx_emit_tile_size(code, access);
     if (access->measure == MEASURE_MATRIX_ROW) {
         struct ptx_term lane = ptx_copy(code, "%laneid", 32), lanes = ptx_constant(lanes_with_rows(opcode), 32);
         return ptx_select(code, ptx_compare(code, "lt", 'u', lane, lanes, ptx_no_term), whole, nothing);

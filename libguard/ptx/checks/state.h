@@ -20,6 +20,7 @@
 /* What one instruction touches at one of its addresses. */
 struct ptx_access {
     uint32_t instruction, site;
+    enum cg_access kind;
     enum ptx_measure measure;
     enum ptx_space space;
     struct ptx_origin origin;
@@ -29,7 +30,8 @@ struct ptx_access {
     uint32_t unused_bytes; /* bytes at the start of a widened load that the program doesn't use */
     uint32_t size;         /* the bytes used after those; 0 if that is known only at run time */
     uint32_t alignment;
-    bool may_overhang; /* it may be part of an emulated small atomic, so one byte in bounds is enough */
+    uint32_t tile_layout; /* for a wgmma operand: not 0, and equal where equal descriptors mean equal sizes */
+    bool may_overhang;    /* it may be part of an emulated small atomic, so one byte in bounds is enough */
 };
 
 struct ptx_root {
@@ -67,6 +69,8 @@ struct ptx_checks {
     uint32_t *regions;          /* for each block: a number that changes wherever a loop starts or ends */
     ptx_indices roots_to_carry; /* values whose carried roots are used but not yet computed */
     struct ptx_symbol_root last_symbol_root;
+    struct ptx_origin tile_origin; /* the array that wgmma reads from; see tiles.h */
+    uint32_t inlined_count;        /* copies of the exact check in this function */
     uint32_t checked_count, unchecked_count;
 };
 
@@ -76,6 +80,12 @@ void ptx_checks_start(struct ptx_checks *checks, struct ptx_function *function, 
 static inline unsigned ptx_address_bits(const struct ptx_access *access)
 {
     return ptx_is_window(access->space) ? 32 : 64;
+}
+
+/* Whether it is an operand of wgmma. Then its `address` and `base` are a descriptor; see tiles.h. */
+static inline bool ptx_is_tile(const struct ptx_access *access)
+{
+    return access->measure == MEASURE_TILE_A || access->measure == MEASURE_TILE_B;
 }
 
 static inline bool ptx_has_static_size(const struct ptx_declaration *symbol)

@@ -37,17 +37,28 @@ void ptx_insert_at(struct ptx_code *code, struct ptx_point point, enum ptx_phase
     ptx_forget_computed(code);
 }
 
-void ptx_continue(struct ptx_code *code, const char *format, ...)
+struct cg_text *ptx_start_line(struct ptx_code *code)
+{
+    cg_text_add(&code->function->job->added_code, "\n\t");
+    return &code->function->job->added_code;
+}
+
+void ptx_end_text(struct ptx_code *code)
 {
     struct ptx_job *job = code->function->job;
     struct ptx_insertion *insertion = &code->insertions.items[code->insertions.count - 1];
-    va_list arguments;
-    va_start(arguments, format);
-    cg_text_vprintf(&job->added_code, format, arguments);
-    va_end(arguments);
     if (job->added_code.failed || job->added_code.length > INT32_MAX)
         ptx_out_of_memory(job);
     insertion->text.length = (uint32_t)job->added_code.length - insertion->text.start;
+}
+
+void ptx_continue(struct ptx_code *code, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    cg_text_vprintf(&code->function->job->added_code, format, arguments);
+    va_end(arguments);
+    ptx_end_text(code);
 }
 
 uint32_t ptx_reserve_register(struct ptx_code *code, unsigned bits)

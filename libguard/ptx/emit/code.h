@@ -55,6 +55,9 @@ void ptx_splice(struct ptx_code *code, struct cg_text *output);
 /* ptx_emit() starts a new line of PTX, and ptx_continue() adds to that line. */
 #define ptx_emit(code, ...) ptx_continue(code, "\n\t" __VA_ARGS__)
 void ptx_continue(struct ptx_code *code, const char *format, ...) CG_PRINTF(2);
+/* For text that is written elsewhere: append it to the result of the first, and then call the second. */
+struct cg_text *ptx_start_line(struct ptx_code *code);
+void ptx_end_text(struct ptx_code *code);
 /* ptx_temporary() makes a new register. The two functions before it are its steps, for callers that keep the number. */
 uint32_t ptx_reserve_register(struct ptx_code *code, unsigned bits);
 struct ptx_term ptx_numbered_register(unsigned bits, uint32_t number);

@@ -40,6 +40,7 @@ struct ptx_instruction {
     struct ptx_source_line source;
     uint32_t used_bytes; /* the mask from that pragma: a bit for each byte that the program uses */
     bool is_simple;      /* its result is one whole register, and each other operand one register or constant */
+    bool is_widened;     /* it has that pragma */
     bool is_branch_target, is_target_list;
     bool in_call_sequence; /* it lies between a call's .param declarations and the call, where no branch may go */
     bool is_removed;
@@ -94,6 +95,7 @@ struct ptx_function {
     uint64_t parameters_with_roots;                /* a bit for each; see analysis/calls.h */
     PTX_LIST(struct ptx_instruction) instructions; /* the first and the last are the body's braces */
     PTX_LIST(struct ptx_register) registers;
+    bool has_scoped_shared;   /* it uses a shared variable that is not always in scope, and so is no OPERAND_SYMBOL */
     uint32_t first_parameter; /* an index into the module's declarations */
     PTX_LIST(struct ptx_block) blocks;
     ptx_indices order; /* the reachable blocks, in reverse postorder */

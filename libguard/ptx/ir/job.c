@@ -62,22 +62,50 @@ static void empty_arena(struct ptx_arena *arena)
 
 void ptx_fail(struct ptx_job *job, uint32_t offset, const char *format, ...)
 {
-    struct cg_ptx_error *error = job->error;
-    error->line = error->column = offset != PTX_NONE;
-    for (uint32_t i = 0; offset != PTX_NONE && i < offset && i < job->length; i++) {
-        error->line += job->text[i] == '\n';
-        error->column = job->text[i] == '\n' ? 1 : error->column + 1;
-    }
+    job->error_offset = offset;
     va_list arguments;
     va_start(arguments, format);
-    (void)vsnprintf(error->message, sizeof error->message, format, arguments);
+    (void)vsnprintf(job->error->message, sizeof job->error->message, format, arguments);
     va_end(arguments);
     longjmp(job->escape, 1);
 }
 
 void ptx_out_of_memory(struct ptx_job *job)
 {
+    job->is_out_of_memory = true;
     ptx_fail(job, PTX_NONE, "out of memory");
+}
+
+static bool succeeds(struct ptx_job *job, void (*work)(void *context), void *context)
+{
+    if (setjmp(job->escape))
+        return false;
+    work(context);
+    return true;
+}
+
+bool ptx_try(struct ptx_job *job, uint32_t bytes, void (*work)(void *context), void *context)
+{
+    jmp_buf outer;
+    uint64_t outer_steps = job->steps_left;
+    memcpy(outer, job->escape, sizeof outer);
+    job->steps_left = FREE_STEPS + (uint64_t)bytes * STEPS_PER_BYTE;
+    bool done = succeeds(job, work, context);
+    memcpy(job->escape, outer, sizeof outer);
+    job->steps_left = outer_steps;
+    if (job->is_out_of_memory)
+        longjmp(job->escape, 1);
+    return done;
+}
+
+void ptx_locate_error(const struct ptx_job *job)
+{
+    struct cg_ptx_error *error = job->error;
+    error->line = error->column = job->error_offset != PTX_NONE;
+    for (uint32_t i = 0; job->error_offset != PTX_NONE && i < job->error_offset && i < job->length; i++) {
+        error->line += job->text[i] == '\n';
+        error->column = job->text[i] == '\n' ? 1 : error->column + 1;
+    }
 }
 
 void ptx_spend(struct ptx_job *job, uint64_t steps)
@@ -112,6 +140,8 @@ void ptx_job_start(struct ptx_job *job, const char *text, size_t length, const s
                    struct cg_ptx_error *error)
 {
     *job = (struct ptx_job){.text = text, .length = (uint32_t)length, .settings = settings, .error = error};
+    error->message[0] = '\0';
+    job->error_offset = PTX_NONE;
     job->steps_left = FREE_STEPS + (uint64_t)length * STEPS_PER_BYTE;
     job->module_arena.job = job->function_arena.job = job;
 }

@@ -1,6 +1,6 @@
 /*
  * One run of the rewriter: its input, its memory and its error handling. The job owns all memory, so a pass that meets
- * bad input or runs out of memory just calls ptx_fail(), which jumps straight back to cg_ptx_rewrite().
+ * bad input or runs out of memory just calls ptx_fail(), which jumps straight back to ptx_try() or cg_ptx_rewrite().
  */
 #pragma once
 
@@ -31,6 +31,8 @@ struct ptx_job {
     uint32_t length;
     const struct cg_ptx_settings *settings;
     struct cg_ptx_error *error;
+    uint32_t error_offset;
+    bool is_out_of_memory;
     jmp_buf escape;
     uint64_t steps_left;
     struct ptx_arena module_arena;
@@ -62,6 +64,11 @@ void ptx_make_room(struct ptx_arena *arena, void *items_pointer, uint32_t count,
 /* `offset` is the place in the input to blame, or PTX_NONE. */
 _Noreturn void ptx_fail(struct ptx_job *job, uint32_t offset, const char *format, ...) CG_PRINTF(3);
 _Noreturn void ptx_out_of_memory(struct ptx_job *job);
+/* Runs `work` on a function of this many bytes, with a budget of its own. False if it fails, unless for lack of memory.
+ */
+bool ptx_try(struct ptx_job *job, uint32_t bytes, void (*work)(void *context), void *context);
+/* Fills in the line and column of the latest failure. That reads the text, so it is done once, at the end. */
+void ptx_locate_error(const struct ptx_job *job);
 /* Counts steps against a budget that is linear in the input's size, and fails the job when that runs out. */
 void ptx_spend(struct ptx_job *job, uint64_t steps);
 

@@ -14,6 +14,7 @@ struct ptx_name {
     const struct ptx_opcode *opcode;
     ptx_indices debug_offsets; /* for a stack frame: where its variables start, by the debug information */
     bool is_called;            /* for a function: this module calls it by name */
+    bool has_unchanged_caller; /* for a function: one that calls it could not be rewritten */
     bool address_taken;        /* for a function: it is used other than by a direct call */
 };
 
@@ -64,6 +65,12 @@ struct ptx_definition {
     bool has_pointer_sized_result; /* it could return a pointer */
     uint32_t declarations_before;  /* how many of the module's declarations come before it */
     struct ptx_result_root result_root;
+    ptx_indices callees;    /* the names of the functions that it calls directly */
+    uint32_t address_count; /* its operands in brackets, other than parameters */
+    bool has_call, has_setmaxnreg;
+    bool is_excluded;     /* a kernel that the caller doesn't want checked */
+    bool has_failed;      /* it could not be rewritten, so it is copied as it is */
+    uint8_t reached_from; /* see analysis/call_graph.h */
 };
 
 struct ptx_file {

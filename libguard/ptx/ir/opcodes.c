@@ -13,8 +13,9 @@ static const struct row {
 #define READ(measure) {CG_ACCESS_READ, MEASURE_##measure}
 #define WRITE(measure) {CG_ACCESS_WRITE, MEASURE_##measure}
 #define ATOMIC(measure) {CG_ACCESS_ATOMIC, MEASURE_##measure}
+#define NO_ACCESS {CG_ACCESS_NONE, MEASURE_NONE}
 #define MEMORY(operation, names, ...) {operation, names, {__VA_ARGS__}},
-#define OPCODES(operation, names) MEMORY(operation, names, {CG_ACCESS_NONE, MEASURE_NONE})
+#define OPCODES(operation, names) MEMORY(operation, names, {CG_ACCESS_NONE, MEASURE_UNKNOWN})
 // clang-format on
 #include "libguard/ptx/ir/opcodes.def"
 };
@@ -31,6 +32,7 @@ static const struct {
     {"cas", MOD_CAS},
     {"rn rz rm rp", MOD_ROUNDED},
     {"ftz", MOD_FLUSH},
+    {"sp", MOD_SPARSE},
     {"col", MOD_COLUMNS},
     {"a", MOD_MATRIX_A},
     {"b", MOD_MATRIX_B},
@@ -91,11 +93,12 @@ static bool lists(const char *list, const char *word, size_t length)
 static const struct row *find_row(const char *mnemonic)
 {
     enum { MAX_NAME_LENGTH = 40 };
+    static const struct row unknown = {.operation = OP_UNKNOWN};
     for (const struct row *row = rows; row < rows + CG_COUNT(rows); row++)
         for (size_t length = 1; length <= MAX_NAME_LENGTH && mnemonic[length - 1]; length++)
             if ((mnemonic[length] == '.' || !mnemonic[length]) && lists(row->names, mnemonic, length))
                 return row;
-    return NULL;
+    return &unknown;
 }
 
 struct ptx_type ptx_decode_type(const char *word, size_t length)
@@ -160,8 +163,8 @@ static void decode_modifier(struct ptx_opcode *opcode, const char *word, size_t 
 struct ptx_opcode ptx_decode_opcode(const char *mnemonic)
 {
     const struct row *row = find_row(mnemonic);
-    struct ptx_opcode opcode = {.mnemonic = mnemonic, .operation = row ? row->operation : OP_UNKNOWN, .vector = 1};
-    opcode.addresses = row ? row->addresses : NULL;
+    struct ptx_opcode opcode = {.mnemonic = mnemonic, .operation = row->operation, .vector = 1};
+    opcode.addresses = row->addresses;
     for (const char *dot = strchr(mnemonic, '.'); dot; dot = strchr(dot + 1, '.'))
         decode_modifier(&opcode, dot + 1, strcspn(dot + 1, "."));
     return opcode;

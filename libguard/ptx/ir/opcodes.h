@@ -42,6 +42,7 @@ enum ptx_operation {
     /* Instructions that change no memory. */
     OP_ARITHMETIC, /* arithmetic that the analysis doesn't follow or repeat */
     OP_RCP_SQRT,   /* a reciprocal or a square root */
+    OP_MAPA,       /* the address of the same place in another block of the cluster */
     OP_LOAD,
     OP_NO_EFFECT, /* any other such instruction, such as shfl or tex */
     OP_MARKER,    /* no instruction: a brace or a list of branch targets */
@@ -50,6 +51,9 @@ enum ptx_operation {
     OP_EXIT,
     /* Instructions that may change memory, or order accesses to it. */
     OP_CALL,
+    OP_ALLOCA,
+    OP_WGMMA, /* wgmma.mma_async */
+    OP_WGMMA_FENCE,
     OP_EFFECT,
     OP_EFFECT_ONLY, /* like OP_EFFECT, but its first operand is an input, as in bar.sync 0 */
     OP_UNKNOWN,
@@ -57,7 +61,8 @@ enum ptx_operation {
 
 /* How to tell how many bytes an instruction touches at one of its addresses. */
 enum ptx_measure {
-    MEASURE_NONE,        /* an address that needs no check, or that isn't one in memory */
+    MEASURE_UNKNOWN,     /* we can't tell, so the access is counted as unchecked */
+    MEASURE_NONE,        /* the address is not accessed */
     MEASURE_TYPE,        /* the type's size, times the vector's length */
     MEASURE_BARRIER,     /* an mbarrier object */
     MEASURE_COPY,        /* cp.async's cp-size */
@@ -68,6 +73,8 @@ enum ptx_measure {
     MEASURE_FRAGMENT,    /* a wmma matrix, with its stride */
     MEASURE_TENSOR_MAP,
     MEASURE_RESPONSE, /* 16 bytes from cluster launch control */
+    MEASURE_TILE_A,   /* a wgmma operand in shared memory, given by a descriptor rather than an address */
+    MEASURE_TILE_B,
 };
 
 #define PTX_MAX_ADDRESSES 3
@@ -91,6 +98,7 @@ enum ptx_modifier {
     MOD_PARTIAL = 1 << 10, /* a bulk copy that leaves some of its bytes alone */
     MOD_CACHE_HINT = 1 << 11,
     MOD_FLUSH = 1 << 12,
+    MOD_SPARSE = 1 << 13,
 };
 
 enum ptx_comparison { COMPARE_NONE, COMPARE_EQ, COMPARE_NE, COMPARE_LT, COMPARE_GE, COMPARE_GT, COMPARE_LE };
@@ -103,7 +111,7 @@ struct ptx_type {
 struct ptx_opcode {
     const char *mnemonic;
     enum ptx_operation operation;
-    const struct ptx_address_rule *addresses; /* a rule for each operand in brackets, in order; NULL for OP_UNKNOWN */
+    const struct ptx_address_rule *addresses; /* a rule for each operand in brackets, in order */
     unsigned modifiers;
     enum ptx_comparison comparison;
     struct ptx_type type, source_type; /* the first and the last type that the mnemonic names */

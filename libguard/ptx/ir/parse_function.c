@@ -22,7 +22,8 @@ struct parser {
     PTX_LIST(struct ptx_operand) operands; /* of the instruction being parsed */
 };
 
-static const struct ptx_opcode marker = {.mnemonic = "", .operation = OP_MARKER};
+static const struct ptx_address_rule no_rules[PTX_MAX_ADDRESSES];
+static const struct ptx_opcode marker = {.mnemonic = "", .operation = OP_MARKER, .addresses = no_rules};
 
 static bool is_constant_special(const struct ptx_job *job, struct ptx_span word)
 {
@@ -78,6 +79,8 @@ static void resolve_word(struct ptx_function *function, struct ptx_operand *oper
     } else if (ptx_symbol(function, id)->space == SPACE_PARAM) {
         operand->kind = OPERAND_ARGUMENT;
         operand->id = ptx_symbol(function, id)->serial;
+    } else {
+        function->has_scoped_shared |= ptx_symbol(function, id)->space == SPACE_SHARED;
     }
 }
 
@@ -320,7 +323,8 @@ static void parse_statement(struct parser *parser)
     if (instruction.opcode->operation == OP_CALL)
         parser->call_depth = 0;
     const struct ptx_span *previous = &function->instructions.items[function->instructions.count - 1].text;
-    if (parser->used_bytes && parser->pragma_start >= previous->start + previous->length) {
+    if (parser->pragma_start >= previous->start + previous->length) {
+        instruction.is_widened = true;
         instruction.used_bytes = parser->used_bytes;
         instruction.text.start = parser->pragma_start;
     }

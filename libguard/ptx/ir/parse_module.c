@@ -58,22 +58,34 @@ static bool at_rounding_to_word(const struct ptx_lexer *lexer)
            (is_negative ? ahead.token.integer == 4 : is_wide && ahead.token.integer == 3);
 }
 
+static bool at_parameter(const struct ptx_lexer *lexer)
+{
+    return ptx_at(lexer, ".param") || ptx_span_starts_with(lexer->job, lexer->token.span, "ld.param") ||
+           ptx_span_starts_with(lexer->job, lexer->token.span, "st.param");
+}
+
 /* Skips to the end of a body, noting which functions it calls and which it takes the address of. */
 static void skim_body(struct ptx_module *module, struct ptx_lexer *lexer, struct ptx_definition *definition)
 {
     uint32_t depth = 0;
-    bool in_call = false;
+    bool in_call = false, in_parameter = false;
     do {
         depth += (uint32_t)(ptx_at(lexer, "{") - ptx_at(lexer, "}"));
         if (depth > PTX_MAX_NESTING)
             ptx_fail(module->job, lexer->token.span.start, "braces are nested more than %u deep", PTX_MAX_NESTING);
         in_call = ptx_at(lexer, "call") || ptx_at(lexer, "call.uni") || (in_call && !ptx_at(lexer, ";"));
+        in_parameter = (in_parameter && !ptx_at(lexer, ";")) || at_parameter(lexer);
+        definition->address_count += ptx_at(lexer, "[") && !in_parameter;
+        definition->has_setmaxnreg |= ptx_span_starts_with(module->job, lexer->token.span, "setmaxnreg.");
+        definition->has_call |= in_call;
         definition->has_own_shared |= ptx_at(lexer, ".shared");
         module->rounds_to_words |= module->is_debug && at_rounding_to_word(lexer);
         struct ptx_token token = ptx_take(lexer);
         const char *text = module->job->text + token.span.start;
         uint32_t name = token.kind == TOKEN_WORD ? ptx_find_name(module, text, token.span.length) : PTX_NONE;
         if (name != PTX_NONE) {
+            if (in_call)
+                ptx_push(&module->job->module_arena, &definition->callees, name);
             module->names.items[name].is_called |= in_call;
             module->names.items[name].address_taken |= !in_call;
         }

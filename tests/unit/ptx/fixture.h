@@ -18,6 +18,7 @@ extern const struct cg_ptx_settings usual_settings;
 const char *kernel_with(const char *body);
 /* That kernel, with its checks planned. It lasts until the next call. */
 struct ptx_checks *planned(const char *body);
+struct ptx_checks *planned_for(const char *header, const char *body);
 const struct ptx_access *last_access(const struct ptx_checks *checks);
 /* Fails the test if the text is refused. */
 struct cg_unit rewritten(const char *text, const struct cg_ptx_settings *settings);

@@ -55,13 +55,78 @@ START_TEST(each_instruction_has_its_size)
 }
 END_TEST
 
-START_TEST(only_unknown_accesses_count_as_unchecked)
+#define WGMMA "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%f0, %f1, %f2, %f3}, "
+
+/* Each family of instructions in the PTX manual that names memory, other than those in the table above. */
+static const struct {
+    const char *body;
+    uint32_t checked, unchecked;
+} counts[] = {
+    {"multimem.ld_reduce.add.u32 %r0, [%a]; multimem.st.u32 [%a], %n; multimem.red.add.u32 [%a], %n;", 3, 0},
+    {"st.async.shared::cluster.mbarrier::complete_tx::bytes.u32 [%t], %n, [%n];", 2, 0},
+    {"red.async.relaxed.cluster.shared::cluster.mbarrier::complete_tx::bytes.add.u32 [%t], %n, [%n];", 2, 0},
+    {"st.bulk.shared::cta [%t], %a, 0; discard.global.L2 [%a], 128;", 2, 0},
+    {"cp.reduce.async.bulk.global.shared::cta.bulk_group.add.u32 [%a], [%t], 64;", 2, 0},
+    {"cp.async.mbarrier.arrive.shared.b64 [%t]; tcgen05.commit.cta_group::1.mbarrier::arrive::one.b64 [%a];", 2, 0},
+    {"tensormap.replace.tile.global_address.global.b1024.b64 [%a], %b;", 1, 0},
+    {"tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned [%a], [%t], 128;", 2, 0},
+    {"clusterlaunchcontrol.try_cancel.async.mbarrier::complete_tx::bytes.b128 [%a], [%b];", 2, 0},
+    {"tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32 [%t], 32;", 1, 0},
+    {WGMMA "%a, %b, 1, 1, 1, 0, 0;", 2, 0},
+    {WGMMA "{%n, %n, %n, %n}, %b, 1, 1, 1, 0;", 1, 0},
+    {"alloca.u64 %d0, %a, 16; st.local.u32 [%d0], 0;", 1, 0},
+
+    {"wgmma.mma_async.sp.sync.aligned.m64n8k32.f32.f16.f16 {%f0, %f1, %f2, %f3}, %a, %b, %n, 0, 1, 1, 1, 0, 0;", 0, 1},
+    {"cp.async.bulk.tensor.1d.shared::cluster.global.mbarrier::complete_tx::bytes [%t], [%a, {%n}], [%n];", 0, 1},
+    {"cp.reduce.async.bulk.tensor.1d.global.shared::cta.add.bulk_group [%a, {%n}], [%t];", 0, 1},
+    {"multimem.cp.async.bulk.global.shared::cta.bulk_group [%a], [%t], 64;", 0, 1},
+    {"tcgen05.mma.cta_group::1.kind::f16 [%t], %a, %b, %n, %q; tcgen05.cp.cta_group::1.128x256b [%t], %a;", 0, 2},
+    {"tcgen05.ld.sync.aligned.32x32b.x1.b32 {%r0}, [%t]; tcgen05.st.sync.aligned.32x32b.x1.b32 [%t], {%n};", 0, 2},
+    {"tex.1d.v4.f32.s32 {%f0, %f1, %f2, %f3}, [%a, {%n}]; suld.b.1d.b32.trap {%r0}, [%a, {%n}];", 0, 2},
+    {"sust.b.1d.b32.trap [%a, {%n}], {%n}; sured.b.add.1d.u32.trap [%a, {%n}], %n;", 0, 2},
+    {"novel.add %r0, %n; novel.load %r1, [%a]; novel.store [%a], [%b];", 0, 2},
+    {"st.novel.u32 [%a], %n, [%b];", 1, 1},
+    {"ld.novel %r0, [%a]; ld.const.u32 %r2, table[3];", 0, 2},
+    {"ld.local.u32 %r0, [%a]; ld.const.u32 %r1, [%t];", 0, 2},
+    {"mov.u64 %d0, a; add.s64 %d0, %d0, %b; ld.param.u32 %r0, [%d0];", 0, 1},
+
+    {"mov.u64 %d0, a; ld.param.u32 %r0, [%d0+4];", 0, 0},
+    {"prefetch.global.L2 [%a]; prefetchu.L1 [%a]; cp.async.bulk.prefetch.L2.global [%a], 16;", 0, 0},
+    {"applypriority.global.L2::evict_normal [%a], 128; createpolicy.range.L2::evict_last.b64 %d0, [%a], 8, 8;", 0, 0},
+    {"fence.proxy.tensormap::generic.acquire.gpu [%a], 128; txq.width.b32 %r0, [%a]; suq.width.b32 %r0, [%a];", 0, 0},
+};
+
+START_TEST(an_access_is_checked_or_counted_as_unchecked)
 {
-    const struct ptx_checks *checks =
-        planned("prefetch.global.L2 [%a]; tex.1d.v4.f32.s32 {%f0, %f1, %f2, %f3}, [%a, {%n}];"
-                "novel.add %r0, %n; novel.load %r1, [%a]; ld.const.u32 %r2, table[3];");
-    ck_assert_uint_eq(checks->checked_count, 0);
-    ck_assert_uint_eq(checks->unchecked_count, 2);
+    const struct ptx_checks *checks = planned(counts[_i].body);
+    ck_assert_uint_eq(checks->checked_count, counts[_i].checked);
+    ck_assert_uint_eq(checks->unchecked_count, counts[_i].unchecked);
+}
+END_TEST
+
+#define EIGHT "{%f0, %f1, %f2, %f3, %f4, %f5, %f6, %f7}"
+#define NO_MASK ".pragma \"used_bytes_mask 0\"; "
+
+static const struct {
+    const char *body;
+    uint32_t unused_bytes, size;
+} wide_vectors[] = {
+    {"ld.global.v8.f32 " EIGHT ", [%a]; add.f32 %f8, %f0, %f6;", 0, 32},
+    {NO_MASK "ld.global.v8.f32 " EIGHT ", [%a]; add.f32 %f8, %f0, %f6;", 0, 25},
+    {NO_MASK "ld.global.v4.b64 {%d0, %d1, %d2, %d3}, [%a]; add.s64 %d4, %d1, %d3;", 8, 17},
+    {".pragma \"used_bytes_mask 0xfffffff\"; ld.global.v8.f32 " EIGHT ", [%a];", 0, 28},
+    {"ld.global.v8.f32 {%f0, %f1, %f2, %f3, %f4, %f5, _, _}, [%a];", 0, 24},
+    {"st.global.v8.b32 [%a], {%n, %n, %n, %n, %n, %n, %n, _};", 0, 28},
+    {"st.global.v4.b64 [%a], {_, %b, _, %b};", 8, 24},
+};
+
+START_TEST(only_the_used_part_of_a_32_byte_vector_is_checked)
+{
+    const struct ptx_access *access =
+        last_access(planned_for(".version 9.0\n.target sm_100\n.address_size 64\n", wide_vectors[_i].body));
+    ck_assert_uint_eq(access->unused_bytes, wide_vectors[_i].unused_bytes);
+    ck_assert_uint_eq(access->size, wide_vectors[_i].size);
+    ck_assert_uint_eq(access->alignment, 32);
 }
 END_TEST
 
@@ -157,7 +222,8 @@ Suite *test_suite(void)
     TCase *tests = add_case(suite);
     tcase_add_loop_test(tests, offsets_are_read_in_every_notation, 0, CG_COUNT(offsets));
     tcase_add_loop_test(tests, each_instruction_has_its_size, 0, CG_COUNT(instructions));
-    tcase_add_test(tests, only_unknown_accesses_count_as_unchecked);
+    tcase_add_loop_test(tests, an_access_is_checked_or_counted_as_unchecked, 0, CG_COUNT(counts));
+    tcase_add_loop_test(tests, only_the_used_part_of_a_32_byte_vector_is_checked, 0, CG_COUNT(wide_vectors));
     tcase_add_test(tests, an_inner_declaration_hides_an_outer_one_until_its_scope_ends);
     tcase_add_loop_test(tests, bad_text_is_refused_with_its_line_and_cause, 0, CG_COUNT(mistakes));
     tcase_add_test(tests, a_module_without_functions_needs_no_address_size);

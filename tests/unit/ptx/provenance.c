@@ -30,7 +30,10 @@ static const struct {
     {"mov.u32 %r1, tile; mov.u32 %r2, other; sub.s32 %r3, %r2, %r1; add.s32 %r0, %r1, %r3;" USE_SHARED, "", false},
     {"mov.u32 %r1, tile; xor.b32 %r0, %r1, 256;" USE_SHARED, "", false},
     {"mov.u32 %r1, dynamic; xor.b32 %r0, %r1, 256;" USE_SHARED, "dynamic", false},
-    {"mov.u32 %r1, tile; mapa.shared::cluster.u32 %r0, %r1, 1;" USE_SHARED, "", false},
+    {"mov.u32 %r1, tile; mapa.shared::cluster.u32 %r0, %r1, 1;" USE_SHARED, "%r0", true},
+    {"mapa.shared::cluster.u32 %r0, %n, 1;" USE_SHARED, "", false},
+    {"cvta.shared.u64 %d1, tile; mapa.u64 %d2, %d1, 1; add.s64 %d0, %d2, %a;" USE, "%d2", true},
+    {"alloca.u64 %d1, %a, 16; cvta.local.u64 %d0, %d1;" USE, "%d1", true},
 };
 
 static bool is_root(const struct ptx_function *function, struct ptx_origin origin, const char *name)

@@ -135,6 +135,143 @@ START_TEST(only_a_long_straight_function_goes_without_frequencies)
 }
 END_TEST
 
+#define LOOP "L: add.s32 %t, %t, 1; @%q bra L; OUT:"
+#define TEST_OF(value) "mov.b64 {%r0, %r1}, " value "; setp.eq.s32 %p0, %r1, 0; @%p0 bra OUT;"
+
+static const struct {
+    const char *body;
+    bool has_frequencies;
+} hints[] = {
+    {TEST_OF("%b") LOOP DEPENDENT_LOAD, true},
+    {"mov.b64 %d1, 2;" TEST_OF("%d1") LOOP DEPENDENT_LOAD, false},
+    {"mov.b64 %d1, 2;" TEST_OF("%d1") "neg.s32 %t, %t; OUT: L: @%q bra L;" DEPENDENT_LOAD, true},
+    {"bra OUT;" LOOP DEPENDENT_LOAD, false},
+    {DEPENDENT_LOAD "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%f0, %f1}, %a, %b, 1, 1, 1, 0, 0;", false},
+    {DEPENDENT_LOAD "setmaxnreg.dec.sync.aligned.u32 24;", false},
+};
+
+START_TEST(frequencies_are_left_out_where_ptxas_mishandles_them)
+{
+    struct cg_ptx_settings settings = {.newest_isa = 90};
+    ck_assert_int_eq(count_in_output(kernel_with(hints[_i].body), &settings, "frequency") > 0,
+                     hints[_i].has_frequencies);
+}
+END_TEST
+
+START_TEST(a_device_function_has_no_frequencies)
+{
+    struct cg_ptx_settings settings = {.newest_isa = 90};
+    ck_assert_uint_gt(count_in_output(CALLEE(""), &settings, "call ("), 0);
+    ck_assert_uint_eq(count_in_output(CALLEE(""), &settings, "frequency"), 0);
+}
+END_TEST
+
+#define KERNEL(name, body) \
+    ".entry " name "(.param .u64 a) { .reg .b64 %a; ld.param.u64 %a, [a]; st.u8 [%a], 0; " body " }\n"
+
+START_TEST(nothing_that_runs_with_setmaxnreg_calls_the_exact_check)
+{
+    const char *text = CALLEE("") KERNEL("k", "setmaxnreg.dec.sync.aligned.u32 24; call f, (%a);");
+    ck_assert_uint_eq(count_in_output(text, &usual_settings, "__cudaguard_check"), 0);
+    ck_assert_uint_eq(count_in_output(text, &usual_settings, "$member:"), 2);
+}
+END_TEST
+
+/* Rewrites a text in which one function fails, and checks that the failure is told. */
+static struct cg_unit partly_rewritten(const char *text, const char *message)
+{
+    struct cg_unit unit;
+    struct cg_ptx_error error;
+    ck_assert_msg(cg_ptx_rewrite(text, strlen(text), &usual_settings, &unit, &error), "%s", error.message);
+    ck_assert_msg(strstr(error.message, message), "%s", error.message);
+    return unit;
+}
+
+#define BAD_KERNEL KERNEL("bad", "call f, (%a); .novel 3;")
+
+START_TEST(a_kernel_that_fails_is_copied_and_the_others_are_checked)
+{
+    struct cg_unit unit = partly_rewritten(CALLEE("") BAD_KERNEL KERNEL("good", "call f, (%a);"), "not known");
+    const struct cg_function *bad = &unit.functions[1], *good = &unit.functions[2];
+    ck_assert(bad->excluded && bad->skip_reason == CG_SKIP_NOT_UNDERSTOOD && bad->checked_accesses == 0);
+    ck_assert(!good->excluded && good->checked_accesses == 1);
+    ck_assert_ptr_nonnull(strstr(unit.text.data, strchr(BAD_KERNEL, '{')));
+    /* The copied kernel needs `f` with its own parameters, while the other one passes a root to a clone. */
+    ck_assert_ptr_nonnull(strstr(unit.text.data, " f(.param .b64 p)"));
+    ck_assert_ptr_nonnull(strstr(unit.text.data, "call f" PTX_CLONE_SUFFIX ", (%a, "));
+    cg_unit_free(&unit);
+}
+END_TEST
+
+START_TEST(a_function_that_only_unchecked_kernels_call_has_no_checks)
+{
+    struct cg_unit unit = partly_rewritten(CALLEE("") BAD_KERNEL KERNEL("good", ""), "not known");
+    ck_assert_uint_eq(unit.site_count, 1);
+    ck_assert_uint_eq(unit.sites[0].function, 2);
+    cg_unit_free(&unit);
+}
+END_TEST
+
+START_TEST(the_accesses_of_a_function_that_fails_are_counted_as_unchecked)
+{
+    struct cg_unit unit = partly_rewritten(
+        HEADER
+        ".func (.param .b64 r) f(.param .b64 p) { .reg .b64 %d; ld.param.b64 %d, [p]; st.u8 [%d], 0; bra X; }" KERNEL(
+            "k", "call (%a), f, (%a);"),
+        "no known target");
+    ck_assert_uint_eq(unit.functions[0].unchecked_accesses, 1);
+    ck_assert_uint_eq(unit.functions[1].checked_accesses, 1);
+    ck_assert_ptr_nonnull(strstr(unit.text.data, "call (%a), f, (%a);"));
+    cg_unit_free(&unit);
+}
+END_TEST
+
+START_TEST(a_kernel_with_setmaxnreg_and_too_many_checks_goes_without)
+{
+    struct cg_text body = {0}, text = {0};
+    for (int i = 0; i < 300; i++)
+        cg_text_add(&body, "ld.global.u64 %a, [%a]; st.global.u32 [%a], 0;");
+    cg_text_add(&body, "setmaxnreg.dec.sync.aligned.u32 24;");
+    cg_text_printf(&text, "%s%s", kernel_with(body.data), KERNEL("good", ""));
+    struct cg_unit unit = partly_rewritten(text.data, "setmaxnreg");
+    ck_assert(unit.functions[0].excluded && !unit.functions[1].excluded);
+    ck_assert_uint_eq(unit.site_count, 1);
+    cg_unit_free(&unit);
+    cg_text_free(&body);
+    cg_text_free(&text);
+}
+END_TEST
+
+static unsigned registers_by_name(void *user, const char *name)
+{
+    (void)user;
+    return strcmp(name, "large") == 0 ? 128 : 16;
+}
+
+static bool wants_shared_functions(int small_kernels, const char *rest)
+{
+    struct cg_text text = {0};
+    cg_text_add(&text, HEADER);
+    for (int i = 0; i < small_kernels; i++)
+        cg_text_printf(&text, ".entry k%d() { st.u8 [8], 0; }", i);
+    cg_text_add(&text, rest);
+    struct cg_unit unit =
+        rewritten(text.data, &(struct cg_ptx_settings){.newest_isa = 90, .original_registers = registers_by_name});
+    bool wants = unit.wants_shared_functions;
+    cg_unit_free(&unit);
+    cg_text_free(&text);
+    return wants;
+}
+
+START_TEST(only_many_small_kernels_ask_to_share_the_exact_check)
+{
+    ck_assert(wants_shared_functions(100, ""));
+    ck_assert(!wants_shared_functions(2, ""));
+    ck_assert(!wants_shared_functions(100, KERNEL("large", "")));
+    ck_assert(!wants_shared_functions(100, ".func f() { ret; }"));
+}
+END_TEST
+
 START_TEST(conditional_blocks_in_a_row_share_a_lookup)
 {
 #define ARM(k) \
@@ -221,6 +358,14 @@ Suite *test_suite(void)
     tcase_add_test(tests, an_exported_function_gets_a_clone_for_the_calls_that_are_here);
     tcase_add_test(tests, the_version_is_raised_only_for_an_assembler_that_takes_it);
     tcase_add_test(tests, only_a_long_straight_function_goes_without_frequencies);
+    tcase_add_loop_test(tests, frequencies_are_left_out_where_ptxas_mishandles_them, 0, CG_COUNT(hints));
+    tcase_add_test(tests, a_device_function_has_no_frequencies);
+    tcase_add_test(tests, nothing_that_runs_with_setmaxnreg_calls_the_exact_check);
+    tcase_add_test(tests, a_kernel_that_fails_is_copied_and_the_others_are_checked);
+    tcase_add_test(tests, a_function_that_only_unchecked_kernels_call_has_no_checks);
+    tcase_add_test(tests, the_accesses_of_a_function_that_fails_are_counted_as_unchecked);
+    tcase_add_test(tests, a_kernel_with_setmaxnreg_and_too_many_checks_goes_without);
+    tcase_add_test(tests, only_many_small_kernels_ask_to_share_the_exact_check);
     tcase_add_test(tests, conditional_blocks_in_a_row_share_a_lookup);
     tcase_add_test(tests, the_register_limit_keeps_occupancy);
     tcase_add_test(tests, every_failed_allocation_is_reported);
