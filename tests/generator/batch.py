@@ -13,7 +13,7 @@ from .write_cuda import write_cuda
 from .write_ptx import write_ptx
 
 # How each form of kernel gets to PTX: nvcc's flags, or None for PTX that we write.
-FORMS = {"ptx": None, "cuda": ["-lineinfo"], "debug": ["-G"]}
+FORMS = {"ptx": None, "cuda": ["-lineinfo"], "debug": ["-G"], "setmaxnreg": ["-lineinfo", "-arch=sm_90a"]}
 CHECKS = {"tuned": "", "plain": "plain_checks=1"}
 SHOWN_OUTPUT = 600
 
@@ -96,8 +96,12 @@ def findings_by_kernel(run: Run) -> dict[str, list[Record]]:
     return grouped
 
 
+def make_cases(seeds: range, form: str) -> list[Case]:
+    return [make_case(seed, with_setmaxnreg=form == "setmaxnreg") for seed in seeds]
+
+
 def run_batch(runner: Runner, seeds: range, form: str, arch: int) -> Tally:
-    cases = [make_case(seed) for seed in seeds]
+    cases = make_cases(seeds, form)
     correct = [case for case in cases if not case.bad_touches]
     module = write_module(cases, form, runner.folder, arch)
     bare = runner.bare("run_launches", module, write_launches(correct, runner.folder / "correct.txt"))

@@ -5,7 +5,7 @@ from random import Random
 
 from .model import Outcome, TooLongError, Touch, index_entry, run_model
 from .shapes import THREAD, Scope, Shaper
-from .tree import Address, Array, Binary, Condition, Kernel, Loop, Scalar, Statement, Variable
+from .tree import Address, Array, Binary, Condition, Extra, Kernel, Loop, Scalar, Statement, Variable
 
 LARGEST_SIZES = {"global": 16384, "shared": 4096, "constant": 512, "local": 256}
 # Stray accesses stay this near, inside a guard zone or the spare shared memory, so that none faults.
@@ -97,8 +97,8 @@ def may_be_cut(array: Array, shaper: Shaper) -> bool:
     return array.role != "indices" and array is not shaper.sums and not cramped
 
 
-def attempt(name: str, random: Random, *, faulty: bool) -> tuple[Kernel, Outcome] | None:
-    shaper = Shaper(name, random)
+def attempt(name: str, random: Random, extra: Extra, *, faulty: bool) -> tuple[Kernel, Outcome] | None:
+    shaper = Shaper(name, random, extra)
     kernel = shaper.kernel
     kernel.phases = [shaper.block(Scope(), 1, 2), [shaper.store_checksum()]]
     touches = run_model(kernel).touches
@@ -117,13 +117,14 @@ def attempt(name: str, random: Random, *, faulty: bool) -> tuple[Kernel, Outcome
     return kernel, run_model(kernel)
 
 
-def make_case(seed: int) -> Case:
-    """The same seed gives the same kernel. About half of them go out of bounds."""
+def make_case(seed: int, *, with_setmaxnreg: bool = False) -> Case:
+    """The same seed gives the same kernel. About half of them go out of bounds, and a third have calls."""
+    extra: Extra = "setmaxnreg" if with_setmaxnreg else "calls" if seed % 3 == 0 else "nothing"
     random = Random(seed)
     faulty = random.random() < 0.5
     while True:
         try:
-            made = attempt(f"k{seed}", random, faulty=faulty)
+            made = attempt(f"k{seed}", random, extra, faulty=faulty)
         except TooLongError:
             continue
         if made:

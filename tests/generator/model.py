@@ -13,11 +13,13 @@ from .tree import (
     Address,
     Array,
     Binary,
+    Call,
     Condition,
     Expression,
     If,
     Jump,
     Kernel,
+    Library,
     Loop,
     Point,
     Pointer,
@@ -90,6 +92,8 @@ class Thread:
             return expression.value
         if isinstance(expression, Binary):
             return signed(OPERATORS[expression.operator](self.value(expression.left), self.value(expression.right)))
+        if isinstance(expression, Library):
+            return (self.value(expression.operand) & 7) ** (2 if expression.function == "square" else 1)
         return self.variables[expression.name]
 
     def holds(self, condition: Condition) -> bool:
@@ -152,6 +156,10 @@ class Thread:
                 array, element = self.place(statement.address)
                 for line, offset in enumerate(statement.offsets, statement.line):
                     self.access(statement, Touch(array, element + offset, statement.kind, line))
+            case Call(_, array, index, count, line):
+                read = Access("read", Address(array, index), line)
+                for offset in reversed(range(count.value)):
+                    self.access(read, Touch(array, self.place(read.address)[1] + offset, "read", line))
             case Point(pointer, address, condition, otherwise):
                 chosen = otherwise if condition and otherwise and not self.holds(condition) else address
                 self.pointers[pointer] = self.place(chosen)

@@ -7,16 +7,20 @@ from random import Random
 
 from .tree import (
     CHECKSUM,
+    WARPGROUP,
     Access,
     AccessKind,
     Address,
     Array,
     Binary,
+    Call,
     Condition,
     Expression,
+    Extra,
     If,
     Jump,
     Kernel,
+    Library,
     Loop,
     Point,
     Pointer,
@@ -54,11 +58,15 @@ class Scope:
 
 
 class Shaper:
-    def __init__(self, name: str, random: Random) -> None:
+    def __init__(self, name: str, random: Random, extra: Extra) -> None:
+        self.has_calls = extra == "calls"
         self.random = random
         self.numbers = count(1)
         self.next_line = 1
         self.kernel = Kernel(name, random.choice([1, 1, 2, 3]), random.choice([1, 2, 3, 4, 5, 8, 16, 33]))
+        if extra == "setmaxnreg":
+            self.kernel.blocks, self.kernel.threads = 1, WARPGROUP
+            self.kernel.register_limit = random.choice([24, 40, 64])
         self.written = self.scalar(random.randrange(1, 200))
         self.writes_private = self.chance(0.4)
         self.sums = self.add_array("output", "global", 4)
@@ -113,6 +121,8 @@ class Shaper:
 
     def index(self, scope: Scope) -> Expression:
         index = self.term(scope)
+        if self.has_calls and self.chance(0.1):
+            index = Library("square" if self.chance(0.5) else "same", index)
         if self.chance(0.2):
             index = self.bent(index)
         if self.chance(0.4):
@@ -148,6 +158,17 @@ class Shaper:
 
     def access(self, scope: Scope) -> list[Statement]:
         return [self.access_to(Address(self.random.choice(self.random.choice(self.groups)), self.index(scope)))]
+
+    def call(self, scope: Scope) -> list[Statement]:
+        arrays = [array for group in self.groups for array in group if array.role == "input" and array.width <= 4]
+        if not arrays:
+            return self.access(scope)
+        array = self.random.choice(arrays)
+        # Only a buffer's bounds can be found again on the other side of a function pointer.
+        by_pointer = array.space == "global" and self.chance(0.6)
+        count = self.scalar(self.random.randint(0, 9 if by_pointer else 3), 0.8)
+        self.next_line += 1
+        return [Call("pointer" if by_pointer else "recursion", array, self.index(scope), count, self.next_line - 1)]
 
     def gather(self, scope: Scope) -> list[Statement]:
         if not self.indices:
@@ -277,6 +298,7 @@ class Shaper:
             self.wrapping_loop: looping / 6,
             self.walk: looping / 4,
             self.pointer_loop: looping / 3,
+            self.call: 6 * self.has_calls,
         }
         chosen = self.random.choices(list(makers), list(makers.values()), k=self.random.randint(fewest, most))
         return [statement for maker in chosen for statement in maker(scope)]

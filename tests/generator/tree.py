@@ -9,7 +9,10 @@ Space = Literal["global", "shared", "local", "constant"]
 AccessKind = Literal["read", "write", "atomic"]
 # Only `private` arrays are both read and written while order could matter, so that results don't depend on timing.
 Role = Literal["input", "indices", "output", "counter", "private"]
+# What a kernel has beyond loops and accesses.
+Extra = Literal["nothing", "calls", "setmaxnreg"]
 
+WARPGROUP = 128
 CHECKSUM = "sum"
 CHECKSUM_FACTOR = 31
 
@@ -37,7 +40,15 @@ class Binary:
     wraps: bool = False  # otherwise it never overflows, and a compiler may count on that
 
 
-Expression = Scalar | Variable | Binary
+@dataclass(frozen=True)
+class Library:
+    """A whole number from 0 to 7, or its square, computed in doubles by functions that have slow paths."""
+
+    function: Literal["square", "same"]
+    operand: Expression
+
+
+Expression = Scalar | Variable | Binary | Library
 
 
 @dataclass(frozen=True)
@@ -92,6 +103,17 @@ class Access:
 
 
 @dataclass(frozen=True)
+class Call:
+    """Calls a function of its own, which reads `count` elements into the checksum, last first, all on one line."""
+
+    route: Literal["pointer", "recursion"]  # it is called through a pointer, or calls itself for each element
+    array: Array
+    index: Expression
+    count: Scalar
+    line: int
+
+
+@dataclass(frozen=True)
 class Point:
     """Sets a pointer, to `otherwise` if there is a condition and it fails."""
 
@@ -142,7 +164,7 @@ class Jump:
     kind: Literal["break", "continue", "return"]
 
 
-Statement = Access | Point | Swap | If | Loop | Walk | Jump
+Statement = Access | Call | Point | Swap | If | Loop | Walk | Jump
 
 
 @dataclass
@@ -155,6 +177,7 @@ class Kernel:
     scalars: list[Scalar] = field(default_factory=list)  # those that are parameters
     phases: list[list[Statement]] = field(default_factory=list)  # with a barrier between each two
     dynamic_shared_size: int = 0
+    register_limit: int = 0  # to which the kernel lowers its registers with setmaxnreg, or 0
 
     @property
     def buffers(self) -> list[Array]:

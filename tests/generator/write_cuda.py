@@ -3,14 +3,17 @@
 from .tree import (
     CHECKSUM,
     CHECKSUM_FACTOR,
+    WARPGROUP,
     Access,
     Address,
     Array,
+    Call,
     Condition,
     Expression,
     If,
     Jump,
     Kernel,
+    Library,
     Loop,
     Point,
     Pointer,
@@ -23,6 +26,14 @@ from .tree import (
 
 TYPES = {1: "unsigned char", 2: "unsigned short", 4: "unsigned", 8: "uint2", 16: "uint4"}
 LANES = {8: [".x", ".y"], 16: [".x", ".y", ".z", ".w"]}
+# An argument as large as this takes the slow path of sin and cos, which has a local array and a global table.
+LIBRARY = """
+static __device__ __forceinline__ int square(int x) { return (int)rint(pow((double)(x & 7), 2.0)); }
+static __device__ __forceinline__ int same(int x) {
+    double angle = (x & 7) * 1e10, sine = sin(angle), cosine = cos(angle);
+    return (int)rint((x & 7) / (sine * sine + cosine * cosine));
+}
+"""
 
 
 def initialiser(array: Array) -> str:
@@ -40,6 +51,7 @@ class CudaWriter:
     def __init__(self, kernel: Kernel) -> None:
         self.kernel = kernel
         self.unsigned_variables = {CHECKSUM}
+        self.functions: list[str] = []
 
     def name(self, base: Array | Pointer) -> str:
         outside = isinstance(base, Array) and (base.space == "constant" or base.dynamic)
@@ -52,6 +64,8 @@ class CudaWriter:
             )
         if isinstance(expression, Variable):
             return f"(int){expression.name}" if expression.name in self.unsigned_variables else expression.name
+        if isinstance(expression, Library):
+            return f"{expression.function}({self.value(expression.operand)})"
         left, right, operator = self.value(expression.left), self.value(expression.right), expression.operator
         if operator in ("min", "max"):
             return f"{operator}((int){left}, (int){right})"
@@ -93,6 +107,20 @@ class CudaWriter:
             else f"{element} = {value};"
         )
 
+    def call(self, call: Call) -> str:
+        name = f"{self.kernel.name}_function{call.line}"
+        if call.route == "pointer":
+            body = f"for (int k = n - 1; k >= 0; k--) sum = sum * {CHECKSUM_FACTOR} + p[k]; return sum;"
+        else:
+            body = f"return n ? {name}(p + 1, n - 1, sum) * {CHECKSUM_FACTOR} + *p : sum;"
+        parameters = f"const {TYPES[call.array.width]} *p, int n, unsigned sum"
+        self.functions.append(f"__device__ __noinline__ unsigned {name}({parameters}) {{ {body} }}")
+        if call.route == "pointer":
+            self.functions.append(f"__device__ auto {name}_pointer = {name};")
+            name += "_pointer"
+        start = self.address(Address(call.array, call.index))
+        return f"{CHECKSUM} = {name}(&{start}, {self.value(call.count)}, {CHECKSUM});"
+
     def repeated(self, head: str, unroll: int | None, body: list[Statement]) -> list[str]:
         return [f"#pragma unroll {unroll}"] * bool(unroll) + [f"for ({head}) {{", *self.block(body), "}"]
 
@@ -119,8 +147,8 @@ class CudaWriter:
         match statement:
             case Access():
                 return [self.access(statement, offset) for offset in statement.offsets]
-            case Point():
-                return [self.point(statement)]
+            case Call() | Point():
+                return [self.call(statement) if isinstance(statement, Call) else self.point(statement)]
             case Swap(first, second):
                 return [f"{{ auto *held = {first.name}; {first.name} = {second.name}; {second.name} = held; }}"]
             case If(condition, then, otherwise):
@@ -156,7 +184,10 @@ class CudaWriter:
             f"int {one.parameter}" for one in kernel.scalars
         ]
         lines = [self.declaration(array) for array in kernel.arrays if array.space == "constant"]
-        lines += [f'extern "C" __global__ void {kernel.name}({", ".join(parameters)})', "{"]
+        bounds = f"__launch_bounds__({WARPGROUP}, 1) " if kernel.register_limit else ""
+        lines += [f'extern "C" __global__ void {bounds}{kernel.name}({", ".join(parameters)})', "{"]
+        if kernel.register_limit:
+            lines.append(f'    asm volatile("setmaxnreg.dec.sync.aligned.u32 {kernel.register_limit};");')
         lines += indented([self.declaration(array) for array in kernel.arrays if array.space in ("shared", "local")])
         for pointer in kernel.pointers:
             lines.append(
@@ -168,8 +199,8 @@ class CudaWriter:
         ]
         for number, phase in enumerate(kernel.phases):
             lines += ["    __syncthreads();"] * (number > 0) + self.block(phase)
-        return "\n".join([*lines, "}", ""])
+        return "\n".join([*self.functions, *lines, "}", ""])
 
 
 def write_cuda(kernels: list[Kernel]) -> str:
-    return "\n".join(CudaWriter(kernel).text() for kernel in kernels)
+    return LIBRARY + "\n".join(CudaWriter(kernel).text() for kernel in kernels)

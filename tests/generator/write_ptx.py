@@ -11,11 +11,13 @@ from .tree import (
     Address,
     Array,
     Binary,
+    Call,
     Condition,
     Expression,
     If,
     Jump,
     Kernel,
+    Library,
     Loop,
     Point,
     Pointer,
@@ -40,9 +42,25 @@ OPCODES = {
 COMPARISONS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq", "!=": "ne"}
 ACCESS_TYPES = {1: "u8", 2: "u16", 4: "u32", 8: "v2.u32", 16: "v4.u32"}
 SPACES = {"global": ".global", "shared": ".shared", "local": ".local", "constant": ".const"}
-REGISTER_TYPES = {"%p": "pred", "%r": "b32", "%rd": "b64"}
+REGISTER_TYPES = {"%p": "pred", "%r": "b32", "%rd": "b64", "%fd": "f64"}
 SPECIAL_REGISTERS = {"thread": "%tid.x", "threads": "%ntid.x", "block": "%ctaid.x"}
 GENERIC = ""
+PARAMETERS = ".param .b64 p, .param .b32 n, .param .b32 sum"
+FUNCTION = """.func (.param .b32 result) {name}({parameters})
+{{
+    .reg .b64 %p, %next; .reg .b32 %n, %sum, %seen; .reg .pred %none;
+    ld.param.b64 %p, [p]; ld.param.b32 %n, [n]; ld.param.b32 %sum, [sum];
+    .loc 1 {line} 0
+AGAIN:
+    setp.eq.s32 %none, %n, 0; @%none bra DONE; sub.s32 %n, %n, 1;
+    {step}
+DONE:
+    st.param.b32 [result], %sum; ret;
+}}"""
+STEPS = {
+    "pointer": "mad.wide.s32 %next, %n, {width}, %p; ld.{type} %seen, [%next]; {add} bra AGAIN;",
+    "recursion": "add.s64 %next, %p, {width}; call (%sum), {name}, (%next, %n, %sum); ld.{type} %seen, [%p]; {add}",
+}
 
 
 class PtxWriter:
@@ -50,6 +68,7 @@ class PtxWriter:
         self.kernel = kernel
         self.random = Random(kernel.name)
         self.lines: list[str] = []
+        self.functions: list[str] = []
         self.counts: Counter[str] = Counter()
         self.registers: dict[object, str] = {}
         self.exits: list[dict[str, str]] = []  # where each jump goes, for each loop that we are in
@@ -82,9 +101,20 @@ class PtxWriter:
             return self.registers[expression] if expression.parameter else str(expression.value)
         if isinstance(expression, Variable):
             return self.register(expression.name)
+        if isinstance(expression, Library):
+            return self.library(expression)
         return self.result(
             "%r", OPCODES[expression.operator], self.value(expression.left), self.value(expression.right)
         )
+
+    def library(self, library: Library) -> str:
+        """ptxas itself turns a square root or a division of doubles into a call."""
+        x = self.result("%fd", "cvt.rn.f64.s32", self.result("%r", "and.b32", self.value(library.operand), 7))
+        square = self.result("%fd", "mul.rn.f64", x, x)
+        if library.function == "same":
+            return self.result("%r", "cvt.rni.s32.f64", self.result("%fd", "sqrt.rn.f64", square))
+        third = self.result("%fd", "div.rn.f64", square, "3.0")
+        return self.result("%r", "cvt.rni.s32.f64", self.result("%fd", "mul.rn.f64", third, "3.0"))
 
     def in_register(self, expression: Expression) -> str:
         value = self.value(expression)
@@ -166,6 +196,23 @@ class PtxWriter:
             else:
                 self.result("%r", f"{guard}atom{space}.add.u32", place, data)
 
+    def call(self, call: Call) -> None:
+        name, width, checksum = f"{self.kernel.name}_function{call.line}", call.array.width, self.register(CHECKSUM)
+        add = f"mad.lo.s32 %sum, %sum, {CHECKSUM_FACTOR}, %seen;"
+        step = STEPS[call.route].format(name=name, width=width, type=ACCESS_TYPES[width], add=add)
+        self.functions.append(FUNCTION.format(name=name, parameters=PARAMETERS, line=call.line, step=step))
+        start = self.address(Address(call.array, call.index), GENERIC, self.new("%rd"))
+        arguments = f"({start}, {self.in_register(call.count)}, {checksum})"
+        if call.route == "recursion":
+            self.emit("call", f"({checksum})", name, arguments)
+            return
+        self.functions.append(f".global .u64 {name}_pointer = {name};")
+        target, prototype = self.result("%rd", "ld.global.u64", f"[{name}_pointer]"), self.new("L")
+        self.lines.append(
+            f"{prototype}: .callprototype (.param .b32 _) _ (.param .b64 _, .param .b32 _, .param .b32 _);"
+        )
+        self.emit("call", f"({checksum})", target, arguments, prototype)
+
     def point(self, point: Point) -> None:
         target, space = self.register(point.pointer, "%rd"), self.spaces[point.pointer]
         if point.condition and point.otherwise:
@@ -226,6 +273,8 @@ class PtxWriter:
             match statement:
                 case Access():
                     self.access(statement)
+                case Call():
+                    self.call(statement)
                 case Point():
                     self.point(statement)
                 case Swap(first, second):
@@ -269,7 +318,7 @@ class PtxWriter:
         lines = [*map(self.declaration, outside), f".visible .entry {kernel.name}({', '.join(parameters)})", "{"]
         lines += [f"    .reg .{kind} {prefix}<{self.counts[prefix] + 1}>;" for prefix, kind in REGISTER_TYPES.items()]
         lines += [f"    {self.declaration(array)}" for array in inside]
-        return "\n".join([*lines, *self.lines, "    ret;", "}", ""])
+        return "\n".join([*self.functions, *lines, *self.lines, "    ret;", "}", ""])
 
 
 def write_ptx(kernels: list[Kernel]) -> str:

@@ -7,6 +7,8 @@ from harness import Nvcc, Runner
 
 @pytest.mark.parametrize("form", FORMS)
 def test_tuned_checks_plain_checks_and_model_agree(gpu: Runner, nvcc: Nvcc, form: str) -> None:
+    if form == "setmaxnreg" and nvcc.arch != 90:
+        pytest.skip("needs sm_90a")
     assert run_batch(gpu, range(30), form, nvcc.arch).problems == []
 
 

@@ -8,7 +8,8 @@ from harness import STANDIN_ARCH, Runner
 
 
 @pytest.mark.parametrize(
-    ("form", "seeds"), [("ptx", range(300)), ("cuda", range(300, 400)), ("debug", range(400, 440))]
+    ("form", "seeds"),
+    [("ptx", range(300)), ("cuda", range(300, 400)), ("debug", range(400, 440)), ("setmaxnreg", range(440, 470))],
 )
 def test_tuned_checks_plain_checks_and_model_agree(standin: Runner, form: str, seeds: range) -> None:
     if FORMS[form] and not shutil.which("nvcc"):

@@ -135,6 +135,16 @@ void leave_function(struct thread *thread, const struct instruction *instruction
     thread->stack.count = left.stack;
 }
 
+/* The memory lasts until the function returns. */
+static void execute_alloca(struct thread *thread, const struct instruction *instruction)
+{
+    size_t size = cg_round_up(read_operand(thread, &instruction->operands[1]), FRAME_ALIGNMENT);
+    MUST(cg_vector_reserve(&thread->stack, size + STACK_SLACK));
+    memset(thread->stack.items + thread->stack.count, JUNK_BYTE, size);
+    write_operand(thread, &instruction->operands[0], LOCAL_BASE + thread->stack.count);
+    thread->stack.count += size;
+}
+
 static void execute_bra(struct thread *thread, const struct instruction *instruction)
 {
     thread->frame.next = read_operand(thread, &instruction->operands[0]);
@@ -175,6 +185,8 @@ const struct opcode control_opcodes[] = {
     {"nanosleep", execute_sleep, NULL},
     {"prefetch", execute_nothing, NULL},
     {"prefetchu", execute_nothing, NULL},
+    {"setmaxnreg", execute_nothing, NULL},
+    {"alloca", execute_alloca, NULL},
     {"griddepcontrol", execute_nothing, NULL},
     {".branchtargets", execute_nothing, NULL},
     {0},
