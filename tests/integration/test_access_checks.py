@@ -51,6 +51,7 @@ CORRECT = [
     f"gather 1,1 buffer:44 11 buffer:44 {OUT}",
     "endless_overrun 1,1 buffer:4 0",
     f"indexed_parameter 1,1 0 1 {OUT}",
+    f"sized_at_run_time 1,1 9 8 {OUT}",
 ]
 
 # The launch; then the finding's access, space, array size and offset.
@@ -79,6 +80,7 @@ OUT_OF_BOUNDS = [
     ("partial_copy 1,1 buffer:20 16 5", "read", "global", 20, 16),
     (f"scoped_assembly 1,1 buffer:16 4 1 {OUT}", "read", "global", 16, 16),
     (f"gather 1,1 buffer:44 11 buffer:40 {OUT}", "read", "global", 40, 40),
+    (f"sized_at_run_time 1,1 9 9 {OUT}", "read", "local", 36, 36),
 ]
 
 

@@ -8,13 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from harness import TESTS, Nvcc
+from generator.batch import make_cases, write_module
+from harness import TESTS, TIME_LIMIT_S, Nvcc
 
 pytestmark = pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
 needs_disassembler = pytest.mark.skipif(not shutil.which("nvdisasm"), reason="needs nvdisasm")
 
 KERNELS = TESTS / "integration/programs/access_checks.cu"
 WORKLOADS = TESTS / "bench/workloads.cu"
+HOPPER_KERNELS = TESTS / "gpu/hopper_kernels.cu"
 
 # Between each product and its sums is a load whose address is known only then, so a check must go there.
 FUSIONS = """
@@ -39,6 +41,31 @@ template __global__ void mix(double *const *, int, double *);
 template __global__ void mix(__half *const *, int, __half *);
 """
 
+# nvcc makes such code for pow(x, 2) in a loop: only ptxas sees that %odd is false. With a frequency pragma, it crashes.
+DEAD_LOOP = """
+.version 8.0
+.target sm_90
+.address_size 64
+.visible .entry dead_loop(.param .u64 out, .param .u32 n) {
+    .reg .b64 %out; .reg .f64 %sum, %x, %two; .reg .b32 %n, %low, %high; .reg .pred %any, %odd, %more;
+    ld.param.u64 %out, [out]; ld.param.u32 %n, [n]; ld.global.f64 %x, [%out];
+    setp.gt.s32 %any, %n, 0; @%any bra SOME; bra.uni NONE;
+SOME:
+    st.global.u32 [%out+8], %n; mov.f64 %sum, 0d3FF0000000000000;
+    mov.f64 %two, 0d4000000000000000; mov.b64 {%low, %high}, %two; setp.eq.s32 %odd, %high, 7;
+    @%odd bra AGAIN; bra.uni END;
+AGAIN:
+    div.rn.f64 %x, %x, 0d4008000000000000; add.f64 %sum, %sum, %x;
+    sub.s32 %n, %n, 1; setp.ne.s32 %more, %n, 0; @%more bra AGAIN;
+    bra.uni END;
+NONE:
+    mov.f64 %sum, 0d0000000000000000;
+END:
+    div.rn.f64 %sum, %sum, %x; st.global.f64 [%out], %sum;
+    ret;
+}
+"""
+
 
 @dataclass
 class Assembled:
@@ -52,11 +79,10 @@ class Assembled:
         return Counter(re.findall(r"\*/\s+(?:@\S+ )?([A-Z]\w+)(?!\S* R\d+, -RZ, RZ)\b", listing))
 
 
-def assemble(ptx: Path, arch: int, *flags: str) -> Assembled:
+def assemble(ptx: Path, arch: int | str, *flags: str) -> Assembled:
     cubin = ptx.with_suffix(".cubin")
-    done = subprocess.run(
-        ["ptxas", "-v", f"-arch=sm_{arch}", *flags, ptx, "-o", cubin], check=False, capture_output=True, text=True
-    )
+    command = ["ptxas", "-v", f"-arch=sm_{arch}", *flags, ptx, "-o", cubin]
+    done = subprocess.run(command, check=False, capture_output=True, text=True, timeout=TIME_LIMIT_S)
     assert done.returncode == 0, done.stderr
     used = re.findall(r"entry function '(\S+)'.*?Used (\d+) registers", done.stderr, re.DOTALL)
     return Assembled(cubin, {name: int(count) for name, count in used}, done.stderr)
@@ -73,12 +99,13 @@ class Rewriter:
         original.write_text(ptx.read_text())
         linked = ["-c", "--device-function-maxrregcount=32"] if "--relocatable" in flags else []
         ptxas_flags = [*linked, *(["-g"] if ", debug" in ptx.read_text() else [])]
-        before = assemble(original, arch, *ptxas_flags)
+        target = f"{arch}a" if f"sm_{arch}a" in ptx.read_text() else arch
+        before = assemble(original, target, *ptxas_flags)
         version = re.findall(r"\.version (\d+)\.(\d)", ptx.read_text())[0]
         registers = ",".join(f"{name}={count}" for name, count in before.registers.items())
         settings = [f"--arch={arch}", f"--isa={''.join(version)}", f"--registers={registers}"]
         rewritten.write_bytes(subprocess.check_output([self.tool, *settings, *flags, original]))
-        return before, assemble(rewritten, arch, *ptxas_flags)
+        return before, assemble(rewritten, target, *ptxas_flags)
 
 
 @pytest.fixture
@@ -114,6 +141,28 @@ def test_rewritten_kernels_assemble(
 def test_rare_instructions_assemble(rewrite: Rewriter, seed: Path) -> None:
     before, after = rewrite(seed, 90)
     assert after.registers.keys() == before.registers.keys()
+
+
+@pytest.mark.parametrize("form", ["ptx", "cuda", "setmaxnreg"])
+def test_generated_kernels_assemble(rewrite: Rewriter, tmp_path: Path, form: str) -> None:
+    before, after = rewrite(write_module(make_cases(range(0, 60, 3), form), form, tmp_path, 90), 90)
+    assert after.registers.keys() == before.registers.keys()
+    assert "'setmaxnreg' ignored" not in after.report
+
+
+def test_a_loop_that_ptxas_finds_dead_does_not_crash_it(rewrite: Rewriter, compiler: Nvcc, tmp_path: Path) -> None:
+    if not re.search(r"\.version (9|\d\d)\.", compiler.ptx(FUSIONS, "-w").read_text()):
+        pytest.skip("needs CUDA 13")
+    (tmp_path / "dead_loop.ptx").write_text(DEAD_LOOP)
+    before, after = rewrite(tmp_path / "dead_loop.ptx", 90, "--isa=90")
+    assert after.registers.keys() == before.registers.keys()
+
+
+def test_setmaxnreg_and_the_wgmma_pipeline_survive(rewrite: Rewriter, compiler: Nvcc) -> None:
+    _, after = rewrite(compiler.ptx(HOPPER_KERNELS, "-arch=sm_90a"), 90)
+    assert "specialised_warps" in after.registers
+    assert "'setmaxnreg' ignored" not in after.report
+    assert not re.search("serialized.*specialised_warps", after.report)
 
 
 def test_no_kernel_loses_occupancy(rewrite: Rewriter, compiler: Nvcc) -> None:

@@ -1,6 +1,7 @@
 // Kernels for test_access_checks.py, which says what each is given. An access that can go wrong is marked BAD.
 #include <cuda/atomic>
 
+#include <alloca.h>
 #include <cstdint>
 
 #define KERNEL extern "C" __global__ void
@@ -310,4 +311,12 @@ struct Large {
 KERNEL indexed_parameter(const __grid_constant__ Large large, int index, int *out)
 {
     *out = large.values[index] + read_far(large.values, index);
+}
+
+KERNEL sized_at_run_time(int count, int index, int *out)
+{
+    volatile int *first = (int *)alloca(count * sizeof(int)), *second = (int *)alloca(64);
+    for (int i = 0; i < count; i++)
+        first[i] = second[i] = i;
+    *out = first[index]; // BAD
 }
