@@ -93,6 +93,8 @@ static void rewrite_body(struct rewriter *rewriter, const struct ptx_definition 
     function.parameters_with_roots = with_roots;
     ptx_checks_start(&checks, &function, &rewriter->exact_check);
     checks.calling = ptx_choose_calling(&function, original_registers(rewriter, definition));
+    if (checks.calling == CALLING_INLINE)
+        checks.inline_blocks = ptx_find_inline_blocks(&function);
     rewriter->small_kernels += checks.calling == CALLING_ABI;
     /* A function that only unchecked kernels call gets no checks, in case it is the reason that they have none. */
     if ((definition->reached_from & (FROM_CHECKED | FROM_UNCHECKED)) != FROM_UNCHECKED) {

@@ -4,9 +4,12 @@
 #include "libguard/ptx/analysis/call_graph.h"
 #include "libguard/ptx/analysis/dead_loops.h"
 
+#include <string.h>
+
 /* A kernel with this many registers can be launched with any block size, up to 1,024 threads. */
 #define ALWAYS_LAUNCHABLE_REGISTERS 64U
 #define MAX_REGISTERS_FOR_ABI 40U
+#define MIN_REGISTERS_FOR_CALL 128 /* after setmaxnreg */
 #define MANY_CHECKPOINTS 64U
 #define SMALL_SHARE_IN_LOOPS 20U /* one instruction in this many */
 
@@ -25,6 +28,49 @@ enum ptx_calling ptx_choose_calling(const struct ptx_function *function, unsigne
     if (!function->module->takes_frequencies || settings->relocatable || settings->goes_to_linker)
         return CALLING_JOINT;
     return registers && registers <= MAX_REGISTERS_FOR_ABI ? CALLING_ABI : CALLING_JOINT;
+}
+
+enum register_change { CHANGE_NONE, CHANGE_TO_MANY, CHANGE_TO_FEW };
+
+static enum register_change change_in(const struct ptx_function *function, const struct ptx_block *block)
+{
+    enum register_change change = CHANGE_NONE;
+    for (uint32_t i = block->first; i <= block->last; i++) {
+        const struct ptx_instruction *instruction = &function->instructions.items[i];
+        if (strncmp(instruction->opcode->mnemonic, "setmaxnreg", strlen("setmaxnreg")) != 0)
+            continue;
+        if (instruction->guard || !instruction->operand_count ||
+            instruction->operands[0].integer < MIN_REGISTERS_FOR_CALL)
+            return CHANGE_TO_FEW;
+        change = CHANGE_TO_MANY;
+    }
+    return change;
+}
+
+/* Inline checks are slow to assemble and spread the hot code out, so they are kept to the blocks that need them. */
+const bool *ptx_find_inline_blocks(const struct ptx_function *function)
+{
+    const struct ptx_block *blocks = function->blocks.items;
+    bool *is_inline = ptx_new(function->arena, bool, function->blocks.count);
+    bool can_call =
+        function->definition->is_kernel && !function->definition->has_call && !function->job->settings->relocatable;
+    ptx_indices pending = {0};
+    for (uint32_t b = 0; b < function->blocks.count; b++) {
+        is_inline[b] = b == 0 || !can_call || change_in(function, &blocks[b]) == CHANGE_TO_FEW;
+        if (is_inline[b])
+            ptx_push(function->arena, &pending, b);
+    }
+    while (pending.count) {
+        const struct ptx_block *block = &blocks[pending.items[--pending.count]];
+        if (change_in(function, block) == CHANGE_TO_MANY)
+            continue;
+        for (uint32_t i = 0; i < block->successors.count; i++) {
+            if (!is_inline[block->successors.items[i]])
+                ptx_push(function->arena, &pending, block->successors.items[i]);
+            is_inline[block->successors.items[i]] = true;
+        }
+    }
+    return is_inline;
 }
 
 unsigned ptx_register_cap(const struct ptx_definition *kernel, unsigned registers, unsigned arch)

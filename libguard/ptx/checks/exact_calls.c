@@ -136,11 +136,13 @@ static struct ptx_term finish_call(const struct call *call)
     struct ptx_term slots = ptx_temporary(code, 32), stop = ptx_temporary(code, 32);
     exact_check->members.items[exact_check->members.count - 1].flags |= MEMBER_IS_LAST;
     ptx_emit(code, "mov.u32 %s, " PTX_SLOTS ";", slots.text);
-    if (call->checks->calling == CALLING_INLINE && ++call->checks->inlined_count > MAX_INLINED)
+    enum ptx_calling calling = call->checks->calling;
+    if (calling == CALLING_INLINE && !call->checks->inline_blocks[code->point.block])
+        calling = CALLING_JOINT;
+    if (calling == CALLING_INLINE && ++call->checks->inlined_count > MAX_INLINED)
         ptx_fail(exact_check->job, code->function->definition->start,
-                 "a function that runs with setmaxnreg can have checks in only %u places", MAX_INLINED);
-    ptx_call_exact_check(exact_check, call->checks->calling, stop.text, slots.text, call->first_member,
-                         ptx_start_line(code));
+                 "warps that setmaxnreg leaves with few registers can have checks in only %u places", MAX_INLINED);
+    ptx_call_exact_check(exact_check, calling, stop.text, slots.text, call->first_member, ptx_start_line(code));
     ptx_end_text(code);
     return stop;
 }

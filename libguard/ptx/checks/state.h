@@ -70,6 +70,7 @@ struct ptx_checks {
     ptx_indices roots_to_carry; /* values whose carried roots are used but not yet computed */
     struct ptx_symbol_root last_symbol_root;
     struct ptx_origin tile_origin; /* the array that wgmma reads from; see tiles.h */
+    const bool *inline_blocks;     /* for CALLING_INLINE; see assembly.h */
     uint32_t inlined_count;        /* copies of the exact check in this function */
     uint32_t checked_count, unchecked_count;
 };

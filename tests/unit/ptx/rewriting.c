@@ -169,11 +169,31 @@ END_TEST
 #define KERNEL(name, body) \
     ".entry " name "(.param .u64 a) { .reg .b64 %a; ld.param.u64 %a, [a]; st.u8 [%a], 0; " body " }\n"
 
-START_TEST(nothing_that_runs_with_setmaxnreg_calls_the_exact_check)
+START_TEST(nothing_that_runs_with_few_registers_calls_the_exact_check)
 {
     const char *text = CALLEE("") KERNEL("k", "setmaxnreg.dec.sync.aligned.u32 24; call f, (%a);");
     ck_assert_uint_eq(count_in_output(text, &usual_settings, "__cudaguard_check"), 0);
     ck_assert_uint_eq(count_in_output(text, &usual_settings, "$member:"), 2);
+}
+END_TEST
+
+static const struct {
+    const char *body;
+    unsigned calls;
+} register_changes[] = {
+    {"setmaxnreg.inc.sync.aligned.u32 232; bra L; L: st.u8 [%a], 0;", 1},
+    {"setmaxnreg.inc.sync.aligned.u32 40; bra L; L: st.u8 [%a], 0;", 0},
+    {"@%q bra L; setmaxnreg.inc.sync.aligned.u32 232; L: st.u8 [%a], 0;", 0},
+    {"setmaxnreg.inc.sync.aligned.u32 232; L: ld.u64 %a, [%a]; bra M; M: setmaxnreg.dec.sync.aligned.u32 24; @%q bra "
+     "L;",
+     0},
+};
+
+START_TEST(only_warps_that_are_sure_to_have_many_registers_call_the_exact_check)
+{
+    struct cg_ptx_settings settings = {.plain = true};
+    ck_assert_uint_eq(count_in_output(kernel_with(register_changes[_i].body), &settings, "call ("),
+                      register_changes[_i].calls);
 }
 END_TEST
 
@@ -360,7 +380,9 @@ Suite *test_suite(void)
     tcase_add_test(tests, only_a_long_straight_function_goes_without_frequencies);
     tcase_add_loop_test(tests, frequencies_are_left_out_where_ptxas_mishandles_them, 0, CG_COUNT(hints));
     tcase_add_test(tests, a_device_function_has_no_frequencies);
-    tcase_add_test(tests, nothing_that_runs_with_setmaxnreg_calls_the_exact_check);
+    tcase_add_test(tests, nothing_that_runs_with_few_registers_calls_the_exact_check);
+    tcase_add_loop_test(tests, only_warps_that_are_sure_to_have_many_registers_call_the_exact_check, 0,
+                        CG_COUNT(register_changes));
     tcase_add_test(tests, a_kernel_that_fails_is_copied_and_the_others_are_checked);
     tcase_add_test(tests, a_function_that_only_unchecked_kernels_call_has_no_checks);
     tcase_add_test(tests, the_accesses_of_a_function_that_fails_are_counted_as_unchecked);
