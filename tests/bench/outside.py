@@ -35,7 +35,7 @@ ERROR_STATUS = 86
 SAVED_CHARACTERS = 20_000
 NUMBER = re.compile(r"[-+]?(0x[0-9a-f]+|\d+\.?\d*(e[-+]?\d+)?|\b(inf|nan)\b)", re.IGNORECASE)
 TIMING = re.compile(
-    r"time|timing|elapsed|took|duration|second|latency|throughput|bandwidth|speed|perf|flop|cycles"
+    r"time|timing|elapsed|took|duration|second|latency|throughput|bandwidth|speed|perf|flop|cycles|clocks"
     r"|/s(ec)?\b|(\b|\d)([mun]?s|[mun]?secs?)\b",
     re.IGNORECASE,
 )

@@ -73,3 +73,10 @@ def test_short_lived_streams_are_let_go(standin: Runner, how: str) -> None:
     run.assert_clean()
     made, destroyed = map(int, run.stdout.split())
     assert destroyed > made / 2 > 700
+
+
+def test_a_threads_default_stream_gets_markers_but_no_memory_operation(driver: Runner) -> None:
+    """With one, driver 580 can deadlock when the thread ends."""
+    run = driver.guarded("backlogs", "fault_on_own_default_stream")
+    run.assert_finding(kind="fault", kernel="store_words")
+    assert run.stdout == "0\n"

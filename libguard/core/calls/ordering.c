@@ -1,7 +1,6 @@
 #include "libguard/core/calls/ordering.h"
 
 #include "libguard/core/findings/ended_streams.h"
-#include "libguard/core/findings/waits.h"
 #include "libguard/core/mirror/backlog.h"
 #include "libguard/core/mirror/deferred.h"
 #include "libguard/core/mirror/setup.h"
@@ -9,8 +8,6 @@
 #include "libguard/core/state/core.h"
 #include "libguard/core/state/order.h"
 #include "libguard/core/state/streams.h"
-
-#define TIMEOUT_AT_THREAD_END_MS 100U
 
 /* The stream, if the work that the program is about to queue on it is real and not captured. */
 static struct cg_stream *working_stream(CUstream handle)
@@ -117,10 +114,6 @@ void cg_thread_streams_ending(bool may_call_driver)
             cg_stream_forget_handle(stream);
         } else if (stream && cg_stream_takes_work(stream)) {
             cg_stream_record_end(stream);
-            /* Driver 580 can deadlock if a thread ends after a stream memory operation, such as our progress marker, on
-             * its default stream while another thread synchronises the context. A sync of the stream prevents that. */
-            if (stream->marker.slot >= 0)
-                cg_stream_drain(stream, TIMEOUT_AT_THREAD_END_MS);
             cg_streams_tidy(context);
         }
     }

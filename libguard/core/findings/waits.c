@@ -43,16 +43,6 @@ static bool finishes_by(struct cg_stream *stream, uint64_t deadline_ns)
     return result == CUDA_SUCCESS && !context->closed;
 }
 
-void cg_stream_drain(struct cg_stream *stream, uint64_t timeout_ms)
-{
-    if (!finishes_by(stream, now_ns() + timeout_ms * NS_PER_MS))
-        return;
-    CG_ON_STREAM(stream);
-    cg_unlock();
-    cg_core.driver->cuStreamSynchronize(stream->handle);
-    cg_lock();
-}
-
 static bool finishes_our_work(struct cg_context *context)
 {
     bool is_busy = cg_context_may_run_kernels(context);

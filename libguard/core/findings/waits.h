@@ -16,8 +16,6 @@ void cg_wait_end(struct cg_sync sync, bool is_idle);
 /* Sweeps if kernels have finished since the last sweep. Unlocks and relocks. */
 void cg_sweep_if_due(struct cg_context *context, bool is_device_idle);
 bool cg_stream_is_idle_now(const struct cg_stream *stream);
-/* Synchronises the stream if its work ends within the timeout. Unlocks and relocks. */
-void cg_stream_drain(struct cg_stream *stream, uint64_t timeout_ms);
 
 /* Waits, and fails, exactly as the driver's own cuMemFree would. Unlocks and relocks. */
 CUresult cg_wait_as_free(struct cg_context *context);

@@ -1,6 +1,5 @@
 #include "libguard/core/mirror/batch.h"
 
-#include "libguard/core/mirror/markers.h"
 #include "libguard/core/mirror/own_kernels.h"
 #include "libguard/core/state/contexts.h"
 #include "libguard/core/state/core.h"
@@ -42,26 +41,39 @@ void cg_note_own_work(struct cg_stream *stream)
         cg_stream_note_work(stream, CG_OWN_WORK);
 }
 
-void cg_batch_end(struct cg_stream *stream)
+static bool launch_batch(struct cg_stream *stream)
 {
     struct cg_context *context = stream->context;
     struct cg_batch_header *header = &context->updates.batch.header;
-    CG_ASSERT(!header->count || context->updates.batch_stream == stream);
-    if (header->count)
-        cg_stream_catch_up(stream);
-    if (header->count && cg_context_works(context)) {
-        /* A small batch is the start of a large one, and the driver copies only as much as the kernel takes. */
-        enum cg_own_kernel kernel = header->count <= CG_SMALL_BATCH ? CG_UPDATE_KERNEL : CG_LARGE_UPDATE_KERNEL;
-        header->mailbox = context->mailbox.device;
-        header->version++;
-        header->marker = (uint32_t)stream->marker.owed;
-        header->marker_at = stream->marker.owed ? cg_marker_address(context, stream->marker.slot) : 0;
-        stream->marker.owed = 0;
-        CUresult result = cg_own_kernel_launch(kernel, 1, &context->updates.batch, stream);
-        cg_context_expect(context, result, "updating the table and the canaries");
-        cg_note_own_work(stream);
-    }
+    if (!cg_context_works(context))
+        return false;
+    /* A small batch is the start of a large one, and the driver copies only as much as the kernel takes. */
+    enum cg_own_kernel kernel = header->count <= CG_SMALL_BATCH ? CG_UPDATE_KERNEL : CG_LARGE_UPDATE_KERNEL;
+    header->mailbox = context->mailbox.device;
+    header->version++;
+    header->marker = (uint32_t)stream->marker.owed;
+    header->marker_at = stream->marker.owed ? cg_marker_address(context, stream->marker.slot) : 0;
+    stream->marker.owed = 0;
+    CUresult result = cg_own_kernel_launch(kernel, 1, &context->updates.batch, stream);
+    cg_note_own_work(stream);
+    return cg_context_expect(context, result, "updating the table and the canaries");
+}
+
+void cg_batch_end(struct cg_stream *stream)
+{
+    struct cg_batch_header *header = &stream->context->updates.batch.header;
+    if (!header->count)
+        return;
+    CG_ASSERT(stream->context->updates.batch_stream == stream);
+    cg_stream_catch_up(stream);
+    launch_batch(stream);
     header->count = header->unlists_zones = 0;
+}
+
+bool cg_batch_send_marker(struct cg_stream *stream)
+{
+    CG_ASSERT(!stream->context->updates.batch.header.count);
+    return launch_batch(stream);
 }
 
 void cg_batch_add(struct cg_stream *stream, struct cg_op op)

@@ -7,6 +7,8 @@
 void cg_batch_add(struct cg_stream *stream, struct cg_op op);
 /* Launches the ops that were added. */
 void cg_batch_end(struct cg_stream *stream);
+/* Launches a batch with no ops, which only writes the stream's owed progress marker. Returns whether that worked. */
+bool cg_batch_send_marker(struct cg_stream *stream);
 
 /*
  * Makes the stream's next work wait for all that is queued on our own stream. Ours never waits for the program's, so

@@ -1,17 +1,12 @@
 #include "libguard/core/mirror/markers.h"
 
+#include "libguard/core/mirror/batch.h"
 #include "libguard/core/state/core.h"
 
 /* A stream's queue in the driver has about 1,000 entries, and a marker takes one. Behind work that may be waiting for
  * the host, a full queue would block the host for ever. So there, only this many launches in a row get a marker, and
  * after those one in this many. */
 #define MARKER_RATION 32U
-
-uint64_t cg_marker_address(const struct cg_context *context, int slot)
-{
-    return context->mailbox.device.records + offsetof(struct cg_host_mailbox, markers) +
-           (unsigned)slot * sizeof(uint32_t);
-}
 
 bool cg_marker_write(const struct cg_stream *stream, int slot, uint32_t value)
 {
@@ -50,20 +45,30 @@ static bool is_rationed(struct cg_stream *stream)
            cg_core.options.verify != CG_VERIFY_LAUNCH;
 }
 
+/* Driver 580 can deadlock if a thread ends after a stream memory operation on its default stream, while another thread
+ * synchronises the context. So on such a stream, our update kernel writes the marker. */
+static bool write_owed_marker(struct cg_stream *stream)
+{
+    if (stream->thread)
+        return cg_batch_send_marker(stream);
+    cg_tick launch = stream->marker.owed;
+    stream->marker.owed = 0;
+    return cg_marker_write(stream, stream->marker.slot, (uint32_t)launch);
+}
+
 bool cg_marker_after_launch(struct cg_stream *stream, cg_tick launch, bool may_wait)
 {
     if (!take_marker_slot(stream) || is_rationed(stream))
         return false;
     stream->marker.last_queued = launch;
-    if (may_wait)
-        stream->marker.owed = launch;
-    return may_wait || cg_marker_write(stream, stream->marker.slot, (uint32_t)launch);
+    stream->marker.owed = launch;
+    return may_wait || write_owed_marker(stream);
 }
 
 void cg_marker_before_launch(struct cg_stream *stream)
 {
     if (stream->marker.owed > stream->progress.done && cg_context_works(stream->context))
-        cg_marker_write(stream, stream->marker.slot, (uint32_t)stream->marker.owed);
+        write_owed_marker(stream);
     stream->marker.owed = 0;
 }
 

@@ -9,7 +9,6 @@
 /* This slot belongs to no stream: it holds the `marker` of the last captured kernel that a graph began. */
 #define CG_GRAPH_MARKER 0
 
-uint64_t cg_marker_address(const struct cg_context *context, int slot);
 bool cg_marker_write(const struct cg_stream *stream, int slot, uint32_t value);
 /* Returns whether the marker will be written. With `may_wait`, that can be left until just before the next launch. */
 bool cg_marker_after_launch(struct cg_stream *stream, cg_tick launch, bool may_wait);

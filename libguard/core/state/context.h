@@ -107,6 +107,12 @@ struct cg_context {
     } records;
 };
 
+static inline uint64_t cg_marker_address(const struct cg_context *context, int slot)
+{
+    return context->mailbox.device.records + offsetof(struct cg_host_mailbox, markers) +
+           (unsigned)slot * sizeof(uint32_t);
+}
+
 static inline bool cg_context_works(const struct cg_context *context)
 {
     return context && !context->closed && !context->faulted && !context->degraded;

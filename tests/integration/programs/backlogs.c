@@ -7,6 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#pragma weak standin_calls
+
 static CUfunction store;
 static CUcontext context;
 
@@ -200,6 +202,18 @@ static void *launch_on_own_stream(void *word)
     return NULL;
 }
 
+/* Prints how many stream memory operations were made. */
+static void fault_on_own_default_stream(void)
+{
+    start();
+    CUfunction unchecked = unchecked_word_kernel("store_words"), innocent = unchecked_word_kernel("load_words");
+    CUdeviceptr word = allocate(4);
+    LAUNCH(innocent, 1, 1, CU_STREAM_PER_THREAD, &word, &word, &(int64_t){0});
+    store_word(unchecked, CU_STREAM_PER_THREAD, 0x600000000000, 0, 7);
+    CUDA_RETURNS(CUDA_ERROR_ILLEGAL_ADDRESS, cuCtxSynchronize());
+    printf("%d\n", standin_calls ? (int)standin_calls("cuStreamWriteValue32") : 0);
+}
+
 /* HOW: each stream is `destroyed`, or ends with its `thread`. Nothing waits for any. Prints how many events were made
  * and destroyed: cudaguard has one for each such stream that it still keeps. */
 static void short_lived_streams(void)
@@ -234,6 +248,7 @@ int main(int argc, char **argv)
         SCENARIO(free_plain_buffer_in_order),
         SCENARIO(write_value),
         SCENARIO(lose_the_context),
+        SCENARIO(fault_on_own_default_stream),
         SCENARIO(short_lived_streams),
     };
     return RUN_SCENARIO(scenarios, argc, argv);

@@ -9,6 +9,10 @@
 #include <string.h>
 #include <unistd.h>
 
+/* A real driver lacks these, and only a scenario for the stand-in calls them. */
+#pragma weak standin_hold
+#pragma weak standin_release
+
 #define MIB ((size_t)1 << 20)
 
 static CUcontext context;
