@@ -25,7 +25,7 @@ enum ptx_calling ptx_choose_calling(const struct ptx_function *function, unsigne
     const struct cg_ptx_settings *settings = function->job->settings;
     if ((function->definition->reached_from & FROM_SETMAXNREG) && !function->module->is_debug)
         return CALLING_INLINE;
-    if (!function->module->takes_frequencies || settings->relocatable || settings->goes_to_linker)
+    if (!function->module->takes_frequencies || settings->relocatable)
         return CALLING_JOINT;
     return registers && registers <= MAX_REGISTERS_FOR_ABI ? CALLING_ABI : CALLING_JOINT;
 }

@@ -7,7 +7,6 @@ struct cg_ptx_settings {
     bool plain;                  /* call the exact check at every access, with no filters; tests compare with this */
     bool provenance;             /* if false, an address in any live buffer is accepted */
     bool relocatable;            /* other units are linked to this one, and may call its functions */
-    bool goes_to_linker;         /* the unit is assembled as an object, even if no other unit joins it */
     bool state_in_global_memory; /* for a unit that has no constant memory to spare */
     unsigned unit;               /* keeps the names that we add apart from those in the other units of a link */
     unsigned arch;               /* the GPU that will run it, such as 90 */
