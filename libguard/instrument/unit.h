@@ -17,7 +17,8 @@ struct cg_site {
 
 struct cg_function {
     char *name; /* mangled */
-    bool is_kernel;
+    bool is_kernel, has_call;
+    bool has_trap;                   /* its own body has a trap, a breakpoint or an assertion */
     bool excluded;                   /* a kernel without checks, because the caller left it out or for `skip_reason` */
     enum cg_skip_reason skip_reason; /* why the instrumenter itself gave up on this kernel, if it did */
     uint32_t checked_accesses;       /* with a check, or proved to need none */

@@ -51,6 +51,15 @@ static uint32_t unchecked_in_device_functions(struct cg_module *module)
     return count;
 }
 
+static bool has_trap_in_device_function(const struct cg_module *module)
+{
+    CG_VECTOR_EACH (unit, &module->units)
+        for (size_t i = 0; i < unit->function_count; i++)
+            if (!unit->functions[i].is_kernel && unit->functions[i].has_trap)
+                return true;
+    return false;
+}
+
 static void set_check_status(struct cg_kernel *kernel, struct cg_module *module, bool wanted)
 {
     const struct cg_function *function = cg_map_get(&module->functions, cg_name_hash(kernel->mangled));
@@ -66,6 +75,7 @@ static void set_check_status(struct cg_kernel *kernel, struct cg_module *module,
     kernel->advice = cg_skip_advice(reason);
     if (!function || !kernel->checked)
         return;
+    kernel->may_trap = function->has_trap || (function->has_call && has_trap_in_device_function(module));
     /* We don't know which kernels call a device function, so they are all counted with the first one launched. */
     kernel->unchecked_instructions =
         function->unchecked_accesses + (module->kernels.count == 1 ? unchecked_in_device_functions(module) : 0);

@@ -211,21 +211,26 @@ struct cg_launch *cg_launch_begin(CUfunction function, CUstream handle, void **p
     return launch;
 }
 
-/* Returns whether any of its kernels could fault without a record. */
-static bool count_kernels(const struct cg_launch *launch)
+/* The ways in which a launch's kernels could kill the context without a record. */
+struct risks {
+    bool has_unchecked_kernel, may_trap;
+};
+
+static struct risks count_kernels(const struct cg_launch *launch)
 {
     const struct cg_kernel_args *kernels = launch->graph ? launch->graph->all.items : &launch->args;
     size_t count = launch->graph ? launch->graph->all.count : 1;
-    bool has_unchecked_kernel = launch->graph && launch->graph->may_have_more;
+    struct risks risks = {.has_unchecked_kernel = launch->graph && launch->graph->may_have_more};
     if (launch->graph && launch->graph->has_unknown_kernels)
         cg_coverage_count_launch(&(struct cg_kernel_args){0});
     for (size_t index = 0; index < count; index++) {
         if (launch->graph && !kernels[index].kernel)
             continue;
         cg_coverage_count_launch(&kernels[index]);
-        has_unchecked_kernel |= cg_may_access_unchecked(&kernels[index]);
+        risks.has_unchecked_kernel |= cg_may_access_unchecked(&kernels[index]);
+        risks.may_trap |= cg_may_trap(&kernels[index]);
     }
-    return has_unchecked_kernel;
+    return risks;
 }
 
 static void follow_up(struct cg_launch *launch)
@@ -235,13 +240,13 @@ static void follow_up(struct cg_launch *launch)
     /* Another thread's sync may have counted this tick as done before the launch reached the driver. */
     if (stream->progress.done >= launch->tick)
         launch->tick = cg_stream_note_work(stream, CG_KERNEL_WORK);
-    bool has_unchecked_kernel = count_kernels(launch);
-    if (has_unchecked_kernel)
+    struct risks risks = count_kernels(launch);
+    if (risks.has_unchecked_kernel)
         cg_stream_note_unchecked_kernel(stream);
     if (!cg_context_works(stream->context))
         return;
     /* On a framework's stream, an update precedes most launches anyway, and can write the marker at no extra cost. */
-    if (has_unchecked_kernel || verifies_each)
+    if (risks.has_unchecked_kernel || risks.may_trap || verifies_each)
         launch->leaves_marker = cg_marker_after_launch(stream, launch->tick, stream->has_pieces && !verifies_each);
     if (verifies_each) {
         cg_sweep(stream, launch->tick);

@@ -46,16 +46,24 @@ static bool was_given_freed_memory(const struct cg_launch_cursor *cursor)
     return false;
 }
 
-/* Returns whether the suspects are unchecked kernels. One with checks would have left a record, so it comes last. */
-static bool list_suspects(struct cg_context *context, struct cg_suspect_list *list)
+/* Whether the kernel could have caused this error without leaving a record. */
+static bool may_fail_silently(const struct cg_kernel_args *args, CUresult result)
+{
+    bool is_memory_fault = result == CUDA_ERROR_ILLEGAL_ADDRESS || result == CUDA_ERROR_MISALIGNED_ADDRESS ||
+                           result == CUDA_ERROR_INVALID_ADDRESS_SPACE;
+    return cg_may_access_unchecked(args) || (!is_memory_fault && cg_may_trap(args));
+}
+
+/* Returns whether the suspects are kernels that may fail silently. Others are listed only if there is none. */
+static bool list_suspects(struct cg_context *context, CUresult result, struct cg_suspect_list *list)
 {
     find_last_started(context);
     for (int pass = 0; pass < 3; pass++) {
         if (pass == 2 && list->count)
             return true;
         for (struct cg_launch_cursor cursor = {.context = context}; cg_launch_log_next(&cursor);) {
-            bool is_unchecked = cg_may_access_unchecked(cursor.args);
-            if (was_running(&cursor) && (pass == 2 || (is_unchecked && (pass == 1 || was_given_freed_memory(&cursor)))))
+            bool is_silent = may_fail_silently(cursor.args, result);
+            if (was_running(&cursor) && (pass == 2 || (is_silent && (pass == 1 || was_given_freed_memory(&cursor)))))
                 cg_suspects_add(list, cursor.launch, cursor.args);
         }
     }
@@ -111,7 +119,7 @@ static void report(struct cg_context *context, CUresult result)
     if (!context->mailbox.host || (bad_access.stream && bad_access.tick > bad_access.stream->progress.done))
         return;
     struct cg_suspect_list *list = cg_suspects_begin();
-    bool is_unchecked = list_suspects(context, list);
+    bool is_unchecked = list_suspects(context, result, list);
     if (result == CUDA_ERROR_ILLEGAL_ADDRESS && cg_access_report_suspect(context, is_unchecked))
         return;
 

@@ -71,5 +71,10 @@ static inline bool cg_may_access_unchecked(const struct cg_kernel_args *args)
     return !args->checked || args->kernel->unchecked_instructions;
 }
 
+static inline bool cg_may_trap(const struct cg_kernel_args *args)
+{
+    return args->kernel && args->kernel->may_trap;
+}
+
 /* Whether the kernel was given a pointer into, or to the end of, this buffer. */
 bool cg_kernel_was_given(const struct cg_kernel_args *args, uint64_t start, uint64_t size);

@@ -67,7 +67,7 @@ struct ptx_definition {
     struct ptx_result_root result_root;
     ptx_indices callees;    /* the names of the functions that it calls directly */
     uint32_t address_count; /* its operands in brackets, other than parameters */
-    bool has_call, has_setmaxnreg;
+    bool has_call, has_setmaxnreg, has_trap;
     bool is_excluded;     /* a kernel that the caller doesn't want checked */
     bool has_failed;      /* it could not be rewritten, so it is copied as it is */
     uint8_t reached_from; /* see analysis/call_graph.h */

@@ -78,6 +78,7 @@ static void skim_body(struct ptx_module *module, struct ptx_lexer *lexer, struct
         definition->address_count += ptx_at(lexer, "[") && !in_parameter;
         definition->has_setmaxnreg |= ptx_span_starts_with(module->job, lexer->token.span, "setmaxnreg.");
         definition->has_call |= in_call;
+        definition->has_trap |= ptx_at(lexer, "trap") || ptx_at(lexer, "brkpt") || ptx_at(lexer, "__assertfail");
         definition->has_own_shared |= ptx_at(lexer, ".shared");
         module->rounds_to_words |= module->is_debug && at_rounding_to_word(lexer);
         struct ptx_token token = ptx_take(lexer);
