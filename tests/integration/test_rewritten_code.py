@@ -16,6 +16,7 @@ needs_disassembler = pytest.mark.skipif(not shutil.which("nvdisasm"), reason="ne
 
 KERNELS = TESTS / "integration/programs/access_checks.cu"
 WORKLOADS = TESTS / "bench/workloads.cu"
+TEXTURES = TESTS / "integration/programs/textures.cu"
 HOPPER_KERNELS = TESTS / "gpu/hopper_kernels.cu"
 
 # Between each product and its sums is a load whose address is known only then, so a check must go there.
@@ -126,6 +127,9 @@ def compiler(tmp_path_factory: pytest.TempPathFactory) -> Nvcc:
         (KERNELS, 90, "-G", []),
         (KERNELS, 90, "-rdc=true", ["--relocatable", "--unit=3"]),
         (KERNELS, 120, "-lineinfo", ["--no-provenance"]),
+        (TEXTURES, 75, "-G", ["--global-state"]),
+        (TEXTURES, 90, "-rdc=true", ["--relocatable"]),
+        (TEXTURES, 120, "-lineinfo", []),
     ],
 )
 def test_rewritten_kernels_assemble(
@@ -163,6 +167,13 @@ def test_setmaxnreg_and_the_wgmma_pipeline_survive(rewrite: Rewriter, compiler: 
     assert "specialised_warps" in after.registers
     assert "'setmaxnreg' ignored" not in after.report
     assert not re.search("serialized.*specialised_warps", after.report)
+
+
+def test_no_check_comes_between_the_fetches_of_one_texture(rewrite: Rewriter, compiler: Nvcc, tmp_path: Path) -> None:
+    rewrite(compiler.ptx(TEXTURES), 90)
+    kernel = (tmp_path / "rewritten.ptx").read_text().partition(".entry straight")[2].partition(".entry")[0]
+    assert kernel.count("ld.global.nc.u8") == 1
+    assert "bra" not in kernel[kernel.index("tex.1d") : kernel.rindex("tex.1d")]
 
 
 def test_no_kernel_loses_occupancy(rewrite: Rewriter, compiler: Nvcc) -> None:

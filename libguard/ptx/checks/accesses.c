@@ -77,6 +77,12 @@ static bool describe(const struct ptx_checks *checks, struct ptx_access *access)
         ptx_describe_tile(checks, access);
         return ptx_measure_access(function, access);
     }
+    if (ptx_is_fetch(access)) {
+        access->origin = (struct ptx_origin){.kind = ORIGIN_MIXED};
+        access->size = access->alignment = 1;
+        /* A register may also hold a texture reference, whose number could be that of a destroyed object. */
+        return address->kind == OPERAND_REGISTER && !function->module->has_texture_references;
+    }
     access->offset = address->integer;
     access->origin = ptx_origin_of(&checks->facts, address);
     /* A generic access that names a variable means the variable's generic address. */

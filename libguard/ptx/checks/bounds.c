@@ -19,6 +19,17 @@ static struct ptx_term load_state(struct ptx_checks *checks, size_t field, unsig
     return result;
 }
 
+struct ptx_term ptx_load_texture_mark(struct ptx_checks *checks, struct ptx_term handle)
+{
+    struct ptx_code *code = &checks->code;
+    struct ptx_term marks = load_state(checks, offsetof(struct cg_module_state, dead_textures), 64);
+    struct ptx_term is_filled = ptx_compare(code, "ne", 'u', marks, ptx_constant(0, 64), ptx_no_term);
+    struct ptx_term slot = ptx_binary(code, "and.b", handle, ptx_constant(CG_TEXTURE_SLOTS - 1, 64));
+    struct ptx_term address = ptx_add(code, marks, slot), mark = ptx_copy(code, "0", 32);
+    ptx_emit(code, "@%s ld.global.nc.u8 %s, [%s];", is_filled.text, mark.text, address.text);
+    return mark;
+}
+
 static void load_entry(struct ptx_code *code, struct ptx_bounds entry, struct ptx_term table, struct ptx_term index,
                        struct ptx_term guard)
 {

@@ -25,3 +25,5 @@ struct ptx_lookup {
 struct ptx_lookup *ptx_start_bounds(struct ptx_checks *checks, const struct ptx_access *access, struct ptx_term address,
                                     struct ptx_point valid_from);
 void ptx_finish_lookups(struct ptx_checks *checks);
+/* Loads a texture's byte of cg_module_state.dead_textures into 32 bits. Any value of `handle` is safe to look up. */
+struct ptx_term ptx_load_texture_mark(struct ptx_checks *checks, struct ptx_term handle);

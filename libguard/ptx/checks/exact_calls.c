@@ -125,6 +125,7 @@ static void add_group(struct call *call, const struct ptx_group *group, bool gua
         member.flags |= access->may_overhang ? MEMBER_MAY_OVERHANG : 0;
         member.flags |= ptx_has_window_check(access) ? MEMBER_CHECKS_WINDOW : 0;
         member.flags |= ptx_is_window(access->space) ? MEMBER_IS_NARROW : 0;
+        member.flags |= ptx_is_fetch(access) ? MEMBER_IS_FETCH : 0;
         ptx_push(&checks->function->job->module_arena, &checks->exact_check->members, member);
     }
 }

@@ -29,6 +29,7 @@ static const struct {
     FIELD(module_state, tickets),
     FIELD(module_state, records),
     FIELD(module_state, first_site),
+    FIELD(module_state, dead_textures),
     FIELD(site_counters, errors),
     FIELD(site_counters, warnings),
     FIELD(site_counters, suspect_page),
@@ -53,10 +54,12 @@ static const struct {
     NUMBER(CG_OPEN_END),
     NUMBER(CG_RECORD_SLOTS),
     NUMBER(CG_SUSPECT_SLOTS),
+    NUMBER(CG_TEXTURE_SLOTS),
     NUMBER(CG_RECORD_ERROR),
     NUMBER(CG_RECORD_WARNING),
     NUMBER(CG_RECORD_MISALIGNED),
     NUMBER(CG_RECORD_SUSPECT),
+    NUMBER(CG_RECORD_DEAD_TEXTURE),
     NUMBER(CG_SPACE_GLOBAL),
     NUMBER(CG_SPACE_SHARED),
     NUMBER(CG_SPACE_LOCAL),
@@ -72,6 +75,7 @@ static const struct {
     NUMBER(MEMBER_CHECKS_WINDOW),
     NUMBER(MEMBER_IS_LAST),
     NUMBER(MEMBER_IS_NARROW),
+    NUMBER(MEMBER_IS_FETCH),
     NUMBER(MEMBER_BYTES),
 };
 

@@ -73,6 +73,13 @@ static void filter_group(struct filter *filter, const struct ptx_group *group, s
         filter->failed = ptx_either(code, filter->failed, ptx_both(code, failed, guard));
 }
 
+static void filter_fetches(struct filter *filter, struct ptx_group_terms terms)
+{
+    struct ptx_code *code = &filter->checks->code;
+    struct ptx_term is_dead = ptx_compare(code, "ne", 'u', terms.texture_mark, ptx_constant(0, 32), ptx_no_term);
+    filter->failed = ptx_either(code, filter->failed, ptx_both(code, is_dead, terms.guard));
+}
+
 /* Evaluates the groups and starts their lookups. */
 static struct ptx_group_terms *prepare_groups(struct ptx_checks *checks, const ptx_groups *groups,
                                               struct ptx_point valid_from)
@@ -83,7 +90,9 @@ static struct ptx_group_terms *prepare_groups(struct ptx_checks *checks, const p
     ptx_merge_guarded_groups(checks, groups, terms);
     for (uint32_t i = 0; i < groups->count; i++) {
         const struct ptx_group *group = &groups->items[i];
-        if (terms[i].is_merged)
+        if (ptx_is_fetch(group->leader))
+            terms[i].texture_mark = ptx_load_texture_mark(checks, terms[i].base);
+        if (terms[i].is_merged || ptx_is_fetch(group->leader))
             continue;
         struct ptx_term first =
             ptx_has_root(group->leader->origin) ? ptx_no_term : ptx_offset(&checks->code, terms[i].base, group->low);
@@ -96,9 +105,12 @@ static struct ptx_term emit_filter(struct filter filter, const ptx_groups *group
 {
     struct ptx_code *code = &filter.checks->code;
     ptx_finish_lookups(filter.checks);
-    for (uint32_t i = 0; i < groups->count; i++)
-        if (!terms[i].is_merged)
+    for (uint32_t i = 0; i < groups->count; i++) {
+        if (ptx_is_fetch(groups->items[i].leader))
+            filter_fetches(&filter, terms[i]);
+        else if (!terms[i].is_merged)
             filter_group(&filter, &groups->items[i], terms[i]);
+    }
     if (filter.low_bits.bits)
         filter.failed = ptx_compare(code, "ne", 'u', filter.low_bits, ptx_constant(0, 32), filter.failed);
     return filter.range ? ptx_either(code, filter.failed, filter.range->is_unsure) : filter.failed;

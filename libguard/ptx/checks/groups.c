@@ -26,8 +26,8 @@ static bool same_guards(const struct ptx_guards *a, const struct ptx_guards *b)
 static bool can_join(const struct ptx_access *leader, const struct ptx_access *access)
 {
     bool sizes_agree = leader->tile_layout ? leader->tile_layout == access->tile_layout : leader->size && access->size;
-    return sizes_agree && leader->space == access->space && same_operand(&leader->base, &access->base) &&
-           ptx_same_root(leader->origin, access->origin) &&
+    return sizes_agree && ptx_is_fetch(leader) == ptx_is_fetch(access) && leader->space == access->space &&
+           same_operand(&leader->base, &access->base) && ptx_same_root(leader->origin, access->origin) &&
            (leader->offset - access->offset) % (int64_t)cg_min(leader->alignment, access->alignment) == 0;
 }
 

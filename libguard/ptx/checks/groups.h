@@ -26,7 +26,8 @@ struct ptx_group_terms {
     struct ptx_term base, guard, size;
     struct ptx_term first, last; /* the bytes touched, from the base; without the size, if that varies */
     struct ptx_lookup *lookup;
-    bool is_merged; /* an earlier group's terms cover it */
+    struct ptx_term texture_mark; /* what fetches have in place of a lookup */
+    bool is_merged;               /* an earlier group's terms cover it */
 };
 
 struct ptx_group *ptx_find_group(const ptx_groups *groups, const struct ptx_access *access,

@@ -147,6 +147,9 @@ static bool check_ahead_of_loop(struct planner *planner, const struct ptx_access
     struct ptx_search search = {function, plan->point, NULL, NULL};
     if (!can_check(&search, access, &guards) || !ptx_is_affine(planner->checks, loop, &access->base))
         return false;
+    /* Handles have no range to test, so a fetch's handle must be the same in every iteration. */
+    if (ptx_is_fetch(access) && !ptx_can_evaluate(&search, &access->base))
+        return false;
     ptx_add_to_groups(planner->checks, &plan->groups, access, &guards);
     return true;
 }

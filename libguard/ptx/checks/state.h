@@ -89,6 +89,12 @@ static inline bool ptx_is_tile(const struct ptx_access *access)
     return access->measure == MEASURE_TILE_A || access->measure == MEASURE_TILE_B;
 }
 
+/* Whether it is a texture fetch. Then its `base` is a handle, and all that is checked is that its buffer lives. */
+static inline bool ptx_is_fetch(const struct ptx_access *access)
+{
+    return access->measure == MEASURE_TEXTURE;
+}
+
 static inline bool ptx_has_static_size(const struct ptx_declaration *symbol)
 {
     return symbol->sizing == SIZE_KNOWN && symbol->size <= INT32_MAX && symbol->space != SPACE_PARAM;

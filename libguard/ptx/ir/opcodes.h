@@ -75,6 +75,7 @@ enum ptx_measure {
     MEASURE_RESPONSE, /* 16 bytes from cluster launch control */
     MEASURE_TILE_A,   /* a wgmma operand in shared memory, given by a descriptor rather than an address */
     MEASURE_TILE_B,
+    MEASURE_TEXTURE, /* a fetch, given by a texture's handle rather than an address */
 };
 
 #define PTX_MAX_ADDRESSES 3

@@ -174,6 +174,7 @@ void ptx_parse_module(struct ptx_module *module, struct ptx_job *job)
     *module = (struct ptx_module){.job = job};
     struct ptx_lexer lexer;
     ptx_lexer_start(&lexer, job, 0, 1);
+    module->has_texture_references = memmem(job->text, job->length, ".texref", strlen(".texref")) != NULL;
     parse_header(module, &lexer);
     while (lexer.token.kind != TOKEN_END)
         parse_statement(module, &lexer);

@@ -73,6 +73,9 @@ struct block *pages_map(uint64_t address, uint64_t size, struct block *physical)
 /* Whether one of `devices` can touch the byte. Call without the lock. */
 bool devices_can_touch(unsigned devices, uint64_t address);
 
+/* 0 outside the texture. A destroyed texture keeps its memory until its handle is reused. Call without the lock. */
+uint64_t texel_address(uint64_t handle, uint32_t index);
+
 /* Fits in an IPC handle. */
 struct shared_block {
     int process, file;

@@ -225,6 +225,21 @@ static void execute_cp(struct thread *thread, const struct instruction *instruct
         memcpy(to, from, wanted);
 }
 
+/* tex.1d with an integer coordinate. A texel outside the texture reads as 0. */
+static void execute_tex(struct thread *thread, const struct instruction *instruction)
+{
+    const struct operand *to = &instruction->operands[0], *from = &instruction->operands[1];
+    if (lane(from, 1)->kind == OPERAND_LIST || instruction->source_type.class != TYPE_SIGNED) {
+        raise_unsupported(thread, instruction);
+        return;
+    }
+    struct operand texel = {OPERAND_NUMBER, .addend = texel_address(read_operand(thread, lane(from, 0)),
+                                                                    (uint32_t)read_operand(thread, lane(from, 1)))};
+    const uint32_t *value = texel.addend ? reach(thread, SPACE_GLOBAL, &texel, sizeof *value) : NULL;
+    for (unsigned i = 0; i < lane_count(to); i++)
+        write_operand(thread, lane(to, i), value && i == 0 ? *value : 0);
+}
+
 static void execute_cvta(struct thread *thread, const struct instruction *instruction)
 {
     uint64_t address = read_operand(thread, &instruction->operands[1]);
@@ -246,8 +261,17 @@ static void execute_fence(struct thread *thread, const struct instruction *instr
 }
 
 const struct opcode memory_opcodes[] = {
-    {"mov", execute_mov, NULL},     {"ld", execute_ld, NULL},        {"ldu", execute_ld, NULL},
-    {"st", execute_st, NULL},       {"atom", execute_atom, NULL},    {"red", execute_red, NULL},
-    {"cp", execute_cp, NULL},       {"cvta", execute_cvta, NULL},    {"isspacep", execute_isspacep, NULL},
-    {"fence", execute_fence, NULL}, {"membar", execute_fence, NULL}, {0},
+    {"mov", execute_mov, NULL},
+    {"ld", execute_ld, NULL},
+    {"ldu", execute_ld, NULL},
+    {"st", execute_st, NULL},
+    {"atom", execute_atom, NULL},
+    {"red", execute_red, NULL},
+    {"cp", execute_cp, NULL},
+    {"cvta", execute_cvta, NULL},
+    {"isspacep", execute_isspacep, NULL},
+    {"fence", execute_fence, NULL},
+    {"membar", execute_fence, NULL},
+    {"tex", execute_tex, NULL},
+    {0},
 };
