@@ -67,7 +67,7 @@ struct ptx_definition {
     struct ptx_result_root result_root;
     ptx_indices callees;    /* the names of the functions that it calls directly */
     uint32_t address_count; /* its operands in brackets, other than parameters */
-    bool has_call, has_setmaxnreg;
+    bool has_call, has_setmaxnreg, has_trap;
     bool is_excluded;     /* a kernel that the caller doesn't want checked */
     bool has_failed;      /* it could not be rewritten, so it is copied as it is */
     uint8_t reached_from; /* see analysis/call_graph.h */
@@ -97,6 +97,7 @@ struct ptx_module {
     struct ptx_span version;
     unsigned isa; /* that version, such as 83 */
     bool is_debug;
+    bool has_texture_references;
     bool rounds_to_words;   /* under -G: some function masks a value as an emulated small atomic does */
     bool takes_frequencies; /* the output may have frequency pragmas, which tell ptxas how often a block runs */
 };

@@ -78,6 +78,7 @@ static void skim_body(struct ptx_module *module, struct ptx_lexer *lexer, struct
         definition->address_count += ptx_at(lexer, "[") && !in_parameter;
         definition->has_setmaxnreg |= ptx_span_starts_with(module->job, lexer->token.span, "setmaxnreg.");
         definition->has_call |= in_call;
+        definition->has_trap |= ptx_at(lexer, "trap") || ptx_at(lexer, "brkpt") || ptx_at(lexer, "__assertfail");
         definition->has_own_shared |= ptx_at(lexer, ".shared");
         module->rounds_to_words |= module->is_debug && at_rounding_to_word(lexer);
         struct ptx_token token = ptx_take(lexer);
@@ -173,6 +174,7 @@ void ptx_parse_module(struct ptx_module *module, struct ptx_job *job)
     *module = (struct ptx_module){.job = job};
     struct ptx_lexer lexer;
     ptx_lexer_start(&lexer, job, 0, 1);
+    module->has_texture_references = memmem(job->text, job->length, ".texref", strlen(".texref")) != NULL;
     parse_header(module, &lexer);
     while (lexer.token.kind != TOKEN_END)
         parse_statement(module, &lexer);
