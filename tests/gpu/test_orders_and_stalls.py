@@ -21,7 +21,14 @@ def case(nvcc: Nvcc, name: str) -> Path:
 
 @pytest.mark.parametrize(
     "way",
-    ["context_record", "context_wait", "elapsed_time", "launch_attribute", "green_sync", "event_between_default_streams"],
+    [
+        "context_record",
+        "context_wait",
+        "elapsed_time",
+        "launch_attribute",
+        "green_sync",
+        "event_between_default_streams",
+    ],
 )
 def test_each_way_to_order_a_free(gpu: Runner, orders: Path, way: str) -> None:
     gpu.guarded(orders, f"by_{way}").assert_clean()
@@ -45,7 +52,9 @@ def test_an_assertion_names_its_launch(gpu: Runner, orders: Path, options: str) 
     line = next(number for number, text in enumerate(ORDERS.read_text().splitlines(), 1) if text.endswith(" FAILS"))
     run = gpu.guarded(orders, "assertion_among_other_launches", options=options)
     run.assert_finding(kind="fault", kernel="require_zero(int)")
-    assert (run.status, f"orders.cu:{line}" in run.stderr.partition("cudaguard:")[2]) == (ERROR_STATUS, True), run.stderr
+    assert (run.status, f"orders.cu:{line}" in run.stderr.partition("cudaguard:")[2]) == (ERROR_STATUS, True), (
+        run.stderr
+    )
 
 
 def test_a_pools_statistics_are_the_bare_ones(gpu: Runner, orders: Path) -> None:

@@ -32,7 +32,11 @@ def judge_correct(run: Run) -> str | None:
 
 def states_a_gap(run: Run) -> bool:
     """Whether the summary admits that the launch or the buffer went unchecked."""
-    return run.summary["launches_checked"] < 1 or run.summary["buffers_guarded"] < 1 or run.summary["degraded_contexts"] > 0
+    return (
+        run.summary["launches_checked"] < 1
+        or run.summary["buffers_guarded"] < 1
+        or run.summary["degraded_contexts"] > 0
+    )
 
 
 def judge_faulty(run: Run) -> str | None:
