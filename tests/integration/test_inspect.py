@@ -91,6 +91,16 @@ def test_the_printed_ptx_assembles(runner: Runner, nvcc: Nvcc) -> None:
     subprocess.run(["ptxas", "-arch=sm_90", "checked.ptx"], cwd=runner.folder, check=True)
 
 
+def test_a_kernel_that_is_not_understood_has_its_own_reason(runner: Runner, nvcc: Nvcc) -> None:
+    (runner.folder / "two.ptx").write_text(
+        nvcc.ptx(SOURCE).read_text().replace("_Z4idlev()\n{", "_Z4idlev()\n{ .novel;")
+    )
+    rows = kernels(runner, "two.ptx")
+    assert (rows["idle()"]["reason"], rows[ADD_NEXT]["checked"]) == ("ptx-not-understood", True)
+    assert "PTX line " in rows["idle()"]["detail"]
+    assert "detail" not in rows[ADD_NEXT]
+
+
 def test_ptx_that_is_not_understood_is_located(runner: Runner) -> None:
     (runner.folder / "bad.ptx").write_text(".version 8.0\n.target sm_90\n.address_size 64\n.entry k() {\n")
     run = inspect(runner, "bad.ptx")
