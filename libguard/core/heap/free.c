@@ -19,8 +19,11 @@ struct free_call {
     const char *api;
     uint64_t address;
     cg_stack_id stack;
-    PFN_cuMemFree_v3020 free; /* or NULL, and then the next two apply */
-    PFN_cuMemFreeAsync_v11020 free_async;
+    bool is_async;
+    union {
+        PFN_cuMemFree_v3020 free;
+        PFN_cuMemFreeAsync_v11020 free_async;
+    };
     CUstream stream;
 };
 
@@ -84,7 +87,7 @@ static CUresult free_after_waiting(struct cg_block *block, cg_stack_id stack)
 static CUresult call_driver(const struct free_call *call, uint64_t address)
 {
     cg_unlock();
-    CUresult result = call->free ? call->free(address) : call->free_async(address, call->stream);
+    CUresult result = call->is_async ? call->free_async(address, call->stream) : call->free(address);
     cg_lock();
     return result;
 }
@@ -154,7 +157,7 @@ CUresult cg_heap_free(CUdeviceptr address, PFN_cuMemFree_v3020 real)
 
 CUresult cg_heap_free_async(CUdeviceptr address, CUstream handle, PFN_cuMemFreeAsync_v11020 real)
 {
-    struct free_call call = {"cuMemFreeAsync", address, cg_stack_capture(), .free_async = real, .stream = handle};
+    struct free_call call = {"cuMemFreeAsync", address, cg_stack_capture(), true, .free_async = real, .stream = handle};
     CG_LOCK_BLOCK();
     struct cg_stream *stream = cg_stream_of(handle);
     struct cg_block *block = cg_allocation_at(address);
