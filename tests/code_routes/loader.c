@@ -17,6 +17,12 @@
 #define MUST(call) ((call) == 0 ? (void)0 : (fprintf(stderr, "%s failed\n", #call), exit(3)))
 #define WORDS 100
 
+/* A linter reads this file without the test's definitions. */
+#ifndef IMAGE
+#define IMAGE ""
+#define TEXT ""
+#endif
+
 /* nvcc gives a module's fat binary this section and this symbol. The second copy is plain data, as from bin2c. */
 __asm__(".pushsection .nv_fatbin, \"a\"\n.balign 8\nfatbinData: .incbin \"" IMAGE "\"\n.Lend:\n"
         ".section .rodata\n.balign 8\n.Lplain: .incbin \"" IMAGE "\"\n.byte 0\n.asciz \"" TEXT "\"\n.popsection");
