@@ -39,8 +39,10 @@ def test_the_demo_without_a_gpu(standin: Runner) -> None:
 
 @pytest.fixture
 def iota(standin: Runner) -> Path:
-    sources = [TESTS / "integration/iota_by_driver.c", TESTS / "integration/programs/program.c"]
-    return compile_c(standin, "-shared", "-fPIC", "-D_GNU_SOURCE", f"-I{ROOT}", *sources, name="libiota.so")
+    programs = TESTS / "integration/programs"
+    sources = [TESTS / "integration/iota_by_driver.c", programs / "program.c", programs / "words.S"]
+    folders = [f"-I{folder}" for folder in (ROOT, programs, standin.build / "tests/integration/programs")]
+    return compile_c(standin, "-shared", "-fPIC", "-D_GNU_SOURCE", *folders, *sources, name="libiota.so")
 
 
 @pytest.mark.parametrize("fork", ["yes", "no"])

@@ -94,21 +94,20 @@ CUresult cg_heap_allocate(struct cg_alloc_request *request, CUdeviceptr *address
         hand_out(block, pool);
         return CUDA_SUCCESS;
     }
-    if (may_pad)
+    /* The block is made first, because without one we could not hide the padding from the program. */
+    block = context ? cg_block_new(request->kind, (struct cg_placement){0}, context, stack) : NULL;
+    if (block && may_pad)
         layout = cg_layout_plan(context, request->kind, request->size, !pool.is_exportable);
     bool is_idle = context && !cg_context_is_busy(context);
     cg_unlock();
     CUresult result = call_driver(request, &layout, address, is_idle);
     cg_lock();
-    if (result != CUDA_SUCCESS || !context)
+    cg_core.buffers_unguarded += result == CUDA_SUCCESS && context && !block;
+    if (result != CUDA_SUCCESS || !block) {
+        free(block);
         return result;
-
-    /* Without a block, the program gets the driver's own address, and the buffer is merely larger than it asked for. */
-    block = cg_block_new(request->kind, place(*address, request->size, layout), context, stack);
-    if (!block) {
-        cg_core.buffers_unguarded++;
-        return CUDA_SUCCESS;
     }
+    cg_block_place(block, place(*address, request->size, layout));
     *address = block->start;
     block->pool.framework_owned = is_segment;
     block->held.is_elsewhere = pool.is_elsewhere;
