@@ -136,29 +136,41 @@ static void release_in_order(struct cg_block *block, struct cg_stream *stream)
     cg_defer_changes(stream);
 }
 
-/* A stream on which the block can be released with no wait for another, or NULL. */
-static struct cg_stream *release_stream(const struct cg_block *block)
+/* Work of ours on the legacy stream or a blocking one could make others wait for each other, unless the program is
+ * queueing work there itself. `freeing` is that stream, or NULL if memory is needed at any price. */
+static bool may_queue_on(struct cg_stream *stream, const struct cg_stream *freeing)
 {
-    struct cg_stream *stream = block->stream;
-    struct cg_stream *own = block->context->own;
+    return (!freeing || stream == freeing || (!stream->blocking && stream != stream->legacy)) &&
+           cg_stream_takes_work(stream);
+}
+
+/* A stream on which the block can be released with no wait for another, or NULL. */
+static struct cg_stream *release_stream(const struct cg_block *block, const struct cg_stream *freeing)
+{
+    struct cg_stream *stream = block->stream, *own = block->context->own;
     if (cg_block_awaits_foreign_free(block))
         return NULL;
     bool is_reached = stream == own || stream->context != block->context ||
-                      (stream->progress.done >= block->died && !block->canaries.queued);
+                      (cg_block_free_is_reached(block) && !block->canaries.queued);
     if (is_reached && cg_block_may_change_on(block, own))
         return own;
-    return stream->context == block->context && cg_stream_takes_work(stream) && cg_block_may_change_on(block, stream)
+    return stream->context == block->context && may_queue_on(stream, freeing) && cg_block_may_change_on(block, stream)
                ? stream
                : NULL;
 }
 
-static bool shrink_ordered(struct cg_freed_list *list, uint64_t limit)
+static bool shrink_ordered(struct cg_freed_list *list, uint64_t limit, const struct cg_stream *freeing)
 {
     bool any = false;
+    const struct cg_stream *asked = NULL;
     for (struct cg_link *link = list->blocks.first; link && is_over(list, limit);) {
         struct cg_block *block = cg_freed_block(link);
-        struct cg_stream *stream = release_stream(block);
         link = link->next;
+        if (block->stream != asked && block->stream != freeing) {
+            asked = block->stream;
+            cg_deferred_collect(block->stream);
+        }
+        struct cg_stream *stream = release_stream(block, freeing);
         if (stream)
             release_in_order(block, stream);
         any |= stream != NULL;
@@ -178,7 +190,7 @@ void cg_quarantine_in_order(struct cg_block *block, cg_stack_id stack)
     }
     hold(&device->ordered_quarantine, block, stack);
     cg_defer_changes(stream);
-    shrink_ordered(&device->ordered_quarantine, capacity(device));
+    shrink_ordered(&device->ordered_quarantine, capacity(device), stream);
 }
 
 void cg_quarantine_for_other_context(struct cg_block *block, struct cg_stream *stream, cg_stack_id stack)
@@ -188,7 +200,7 @@ void cg_quarantine_for_other_context(struct cg_block *block, struct cg_stream *s
     cg_order_note_free(block, true);
     cg_block_set_stream(block, block->context->own);
     hold(&device->ordered_quarantine, block, stack);
-    shrink_ordered(&device->ordered_quarantine, capacity(device));
+    shrink_ordered(&device->ordered_quarantine, capacity(device), stream);
 }
 
 void cg_quarantine_release_ordered(struct cg_context *context)
@@ -211,7 +223,7 @@ static bool release_all_ordered(void)
         cg_streams_query(context);
     }
     for (int ordinal = 0; ordinal < CG_MAX_DEVICES; ordinal++)
-        any |= shrink_ordered(&cg_devices[ordinal].ordered_quarantine, 0);
+        any |= shrink_ordered(&cg_devices[ordinal].ordered_quarantine, 0, NULL);
     /* A pool takes memory back, and trims itself, when it sees the stream of the free complete. */
     for (struct cg_context *context = cg_contexts; any && context; context = context->next)
         cg_own_stream_wait(context);

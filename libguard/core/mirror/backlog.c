@@ -52,6 +52,7 @@ void cg_block_set_stream(struct cg_block *block, struct cg_stream *stream)
     bool was_queued = block->canaries.queued;
     dequeue(block);
     block->stream = stream;
+    block->canaries.stream_set_at = cg_next_tick();
     if (was_queued)
         cg_block_set_canaries(block, block->canaries.wanted);
     if (stream == context->own)
@@ -143,7 +144,7 @@ static void flush_backlog(struct cg_stream *stream)
     }
     stream->backlog.owes_check = false;
     if (!stream->backlog.blocks.first)
-        stream->backlog.deferred_at = 0;
+        stream->backlog.deferred_at = stream->backlog.is_held_back = 0;
 }
 
 bool cg_stream_has_backlog(const struct cg_stream *stream)
@@ -210,7 +211,7 @@ void cg_backlog_move(struct cg_stream *from, struct cg_stream *to)
     while (from->backlog.blocks.first)
         cg_block_set_stream(queued_block(from->backlog.blocks.first), to);
     from->backlog.owes_check = false;
-    from->backlog.deferred_at = 0;
+    from->backlog.deferred_at = from->backlog.is_held_back = 0;
     cg_table_move_changes(from, to);
 }
 

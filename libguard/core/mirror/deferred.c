@@ -33,7 +33,10 @@ static bool a_kernel_may_wait_for_host(const struct cg_context *context)
 
 static void send_before_others_wait(struct cg_stream *stream)
 {
-    if (!cg_deferred_collect(stream) && !a_kernel_may_wait_for_host(stream->context) && cg_stream_takes_work(stream))
+    if (cg_deferred_collect(stream))
+        return;
+    stream->backlog.is_held_back |= a_kernel_may_wait_for_host(stream->context) || !cg_stream_takes_work(stream);
+    if (!stream->backlog.is_held_back)
         cg_backlog_flush(stream);
 }
 
@@ -87,6 +90,7 @@ void cg_deferred_send_for_launch(struct cg_stream *stream)
 {
     if (!stream->context->updates.has_backlog)
         return;
+    bool has_taken_over = false;
     cg_deferred_send_for_work(stream);
     CG_VECTOR_EACH (item, &stream->context->streams) {
         struct cg_stream *other = *item;
@@ -95,8 +99,14 @@ void cg_deferred_send_for_launch(struct cg_stream *stream)
         /* This wait adds nothing if we have followed the program's order correctly, and keeps its memory safe if not.
          */
         CG_ON_STREAM(stream);
-        if (cg_core.driver->cuStreamWaitEvent(stream->handle, other->backlog.event, 0) == CUDA_SUCCESS)
-            cg_backlog_move(other, stream);
+        if (cg_core.driver->cuStreamWaitEvent(stream->handle, other->backlog.event, 0) != CUDA_SUCCESS)
+            continue;
+        cg_backlog_move(other, stream);
+        has_taken_over = true;
     }
     cg_backlog_flush(stream);
+    /* What couldn't be sent yet now depends on those waits, which the stream's older event doesn't cover. */
+    if (has_taken_over && stream->backlog.deferred_at)
+        stream->backlog.deferred_at =
+            cg_stream_record(stream, &stream->backlog.event) ? cg_stream_note_work(stream, CG_OTHER_WORK) : 0;
 }

@@ -131,8 +131,8 @@ static struct cg_bounds bounds_of(const struct update *update, const struct cg_b
         return unknown;
     /* A free that another stream has yet to reach hasn't happened. */
     const struct cg_stream *stream = block->stream;
-    bool free_is_pending =
-        stream && stream != update->stream && !cg_stream_is_own(stream) && stream->progress.done < block->died;
+    bool free_is_pending = stream && stream != update->stream && !cg_stream_is_own(stream) && block->died &&
+                           !cg_block_free_is_reached(block);
     /* A framework may free an object that another stream still has. */
     free_is_pending |= block->pool.framework_owned && block->order.may_be_in_use;
     free_is_pending |= cg_block_awaits_foreign_free(block);

@@ -68,6 +68,7 @@ struct cg_block {
     struct { /* mirror/ */
         enum cg_canaries wanted, written;
         struct cg_mark written_by; /* the update that last touched its memory */
+        cg_tick stream_set_at;     /* a free that came earlier is reached only once `stream` has got here */
         uint32_t *zone_slots;      /* its entries in the device's list of guard zones, while those are written */
         struct cg_link link;       /* in its stream's backlog, while `queued` */
         bool queued;
@@ -140,6 +141,11 @@ static inline void cg_block_explain_damage(struct cg_block *block)
 static inline uint64_t cg_block_end(const struct cg_block *block)
 {
     return block->start + block->size;
+}
+
+static inline bool cg_block_free_is_reached(const struct cg_block *block)
+{
+    return block->stream->progress.done >= cg_max(block->died, block->canaries.stream_set_at);
 }
 
 static inline bool cg_block_awaits_foreign_free(const struct cg_block *block)

@@ -18,7 +18,7 @@
 static CUcontext context;
 static CUfunction store, load;
 static CUdeviceptr word, copy, buffer;
-static CUstream first, second;
+static CUstream first, second, given_pinned;
 static CUevent event;
 
 static void start(unsigned stream_flags)
@@ -37,8 +37,9 @@ static void start(unsigned stream_flags)
     CUDA_OK(cuCtxSynchronize());
     void *flag;
     CUDA_OK(cuMemAllocHost(&flag, 4));
+    given_pinned = new_stream(CU_STREAM_NON_BLOCKING);
     if (strcmp(scenario_argument(0), "pinned") == 0)
-        store_word(store, new_stream(CU_STREAM_NON_BLOCKING), (uintptr_t)flag, 0, 1);
+        store_word(store, given_pinned, (uintptr_t)flag, 0, 1);
 }
 
 static void hold_read_and_free(CUstream stream)
@@ -123,6 +124,81 @@ static void allocate_most_of_device_twice(void)
     CUDA_OK(cuMemAllocAsync(&buffer, 600 * MIB, second));
 }
 
+/* These two end only if nothing of ours makes the second stream, which sets the word, wait for the first. */
+static void wait_for_word(void)
+{
+    CUDA_OK(cuStreamWaitValue32(first, word, 1, CU_STREAM_WAIT_VALUE_EQ));
+}
+
+static void update_legacy_stream_late(void)
+{
+    start(CU_STREAM_DEFAULT);
+    hold_stream(CU_STREAM_LEGACY);
+    CUDA_OK(cuMemAllocAsync(&buffer, 400, NULL));
+    wait_for_word();
+    CUDA_OK(cuStreamSynchronize(given_pinned));
+    store_word(store, second, word, 0, 1);
+    release_stream(CU_STREAM_LEGACY);
+    CUDA_OK(cuCtxSynchronize());
+}
+
+/* The quarantine holds only one of the two buffers. */
+static void evict_from_legacy_stream(void)
+{
+    start(CU_STREAM_DEFAULT);
+    CUstream other = new_stream(CU_STREAM_NON_BLOCKING);
+    CUdeviceptr later;
+    CUDA_OK(cuMemAllocAsync(&buffer, 300000, NULL));
+    CUDA_OK(cuMemAllocAsync(&later, 300000, other));
+    CUDA_OK(cuMemFreeAsync(buffer, NULL));
+    wait_for_word();
+    CUDA_OK(cuMemFreeAsync(later, other));
+    store_word(store, second, word, 0, 1);
+    CUDA_OK(cuCtxSynchronize());
+}
+
+/* The second stream takes over a free that the first has yet to reach, and a third then rewrites that page's bounds. */
+static void take_over_pending_free(void)
+{
+    start(CU_STREAM_NON_BLOCKING);
+    CUstream third = new_stream(CU_STREAM_NON_BLOCKING);
+    CUdeviceptr neighbour;
+    hold_read_and_free(first);
+    CUDA_OK(cuStreamSynchronize(second));
+    order_second_after_first();
+    store_word(store, second, word, 0, 1);
+    CUDA_OK(cuMemAllocAsync(&neighbour, 400, third));
+    store_word(store, third, neighbour, 0, 1);
+    CUDA_OK(cuStreamSynchronize(third));
+    require_no_early_poison(first);
+}
+
+/* As that, but the poison can't be sent at once, and the second stream has an older event of ours. */
+static void take_over_behind_older_event(void)
+{
+    start(CU_STREAM_NON_BLOCKING);
+    CUstream third = new_stream(CU_STREAM_NON_BLOCKING);
+    CUdeviceptr unused;
+    CUevent after_allocation;
+    CUDA_OK(cuEventCreate(&after_allocation, 0));
+    hold_stream(first);
+    CUDA_OK(cuMemAllocAsync(&buffer, 400, first));
+    CUDA_OK(cuEventRecord(event, first));
+    CUDA_OK(cuStreamWaitEvent(third, event, 0));
+    store_word(store, third, word, 0, 1);
+    release_stream(first);
+    CUDA_OK(cuMemsetD32Async(buffer, 5, 100, first));
+    CUDA_OK(cuStreamSynchronize(first));
+    hold_read_and_free(first);
+    CUDA_OK(cuMemAllocAsync(&unused, 400, second));
+    CUDA_OK(cuEventRecord(after_allocation, second));
+    order_second_after_first();
+    store_word(store, second, word, 0, 1);
+    CUDA_OK(cuStreamSynchronize(third));
+    CUDA_OK(cuEventSynchronize(after_allocation));
+    require_no_early_poison(first);
+}
+
 static void free_on_other_device(void)
 {
     use_device(1);
@@ -170,6 +246,10 @@ int main(int argc, char **argv)
         SCENARIO(launch_beside_held_copy),
         SCENARIO(allocate_most_of_device_twice),
         SCENARIO(free_on_other_device),
+        SCENARIO(update_legacy_stream_late),
+        SCENARIO(evict_from_legacy_stream),
+        SCENARIO(take_over_pending_free),
+        SCENARIO(take_over_behind_older_event),
         SCENARIO(overrun_buffer_of_destroyed_stream),
         SCENARIO(write_after_free_on_other_stream),
     };
