@@ -163,6 +163,10 @@ static void take_over_pending_free(void)
     start(CU_STREAM_NON_BLOCKING);
     CUstream third = new_stream(CU_STREAM_NON_BLOCKING);
     CUdeviceptr neighbour;
+    store_word(store, second, word, 0, 1);
+    store_word(store, third, word, 0, 1);
+    CUDA_OK(cuMemAllocAsync(&buffer, 400, first));
+    store_word(store, first, buffer, 0, 5);
     hold_read_and_free(first);
     CUDA_OK(cuStreamSynchronize(second));
     order_second_after_first();
