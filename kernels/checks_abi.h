@@ -37,6 +37,32 @@ struct cg_bounds {
     uint64_t start, end;
 };
 
+/* Whose bounds a launch was given. All but the first are ones that the table doesn't have. */
+enum cg_passed_kind {
+    CG_PASSED_BUFFER, /* only a filter trusts them; the exact check goes by the table */
+    CG_PASSED_VIEW,   /* leaving them is a warning, unless the table shows worse */
+    /* The rest are a pool's object as it was when the launch was captured. Leaving them is an error. */
+    CG_PASSED_TEMPORARY, /* the graph may use its memory, whatever becomes of it */
+    CG_PASSED_OBJECT,    /* it must outlive the graph's launches */
+    CG_PASSED_FREED,     /* it didn't, so its bounds are empty */
+};
+
+struct cg_passed_label {
+    uint32_t kind;
+    uint32_t number; /* tells the host which object it is */
+};
+
+/* The bounds of one pointer among a launch's parameters. The exact check copies the label to its record. */
+struct cg_passed_root {
+    struct cg_bounds bounds;
+    struct cg_passed_label label;
+};
+
+/* An index is good if (uint32_t)(index - first) < count. */
+struct cg_passed_limit {
+    uint32_t first, count;
+};
+
 struct cg_page_label {
     uint32_t tag;     /* page + 1, or 0 */
     uint32_t version; /* of the update that wrote the slot */
@@ -69,8 +95,9 @@ struct cg_device_record {
     struct cg_bounds bounds; /* of the buffer or array to blame, in the address's terms; {0, 0} if there is none */
     uint32_t block[3];
     uint16_t thread[3];
-    uint16_t space; /* enum cg_space; for a generic access, the space that it fell in */
-    uint32_t unused[3];
+    uint16_t space;                /* enum cg_space; for a generic access, the space that it fell in */
+    struct cg_passed_label passed; /* if its kind isn't 0, `bounds` are those that the launch was given */
+    uint32_t unused;
 };
 
 #define CG_RECORD_SLOTS 8192U

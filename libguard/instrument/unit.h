@@ -2,6 +2,7 @@
 #pragma once
 
 #include "libguard/instrument/skip_reason.h"
+#include "libguard/instrument/twin.h"
 #include "libguard/support/access.h"
 #include "libguard/support/basics.h"
 #include "libguard/support/text.h"
@@ -23,6 +24,8 @@ struct cg_function {
     enum cg_skip_reason skip_reason; /* why the instrumenter itself gave up on this kernel, if it did */
     uint32_t checked_accesses;       /* with a check, or proved to need none */
     uint32_t unchecked_accesses;     /* instructions that touch memory in a way that we don't know */
+    bool has_twin;
+    struct cg_twin *twin; /* NULL if it has none, or that must not be launched */
 };
 
 /* One translation unit. A module has one, or several if it was linked. */
@@ -32,9 +35,11 @@ struct cg_unit {
     struct cg_site *sites;
     struct cg_function *functions; /* those defined here */
     char **files;
-    size_t site_count, function_count, file_count;
+    char **variables; /* global ones that may be reached through a pointer, whose bounds the table then needs */
+    size_t site_count, function_count, file_count, variable_count;
     /* It would be assembled much sooner, and run as fast, if its kernels shared one copy of each device function. */
     bool wants_shared_functions;
 };
 
+void cg_function_drop_twin(struct cg_function *function);
 void cg_unit_free(struct cg_unit *unit);

@@ -177,6 +177,15 @@ static const char *after(const char *text, const char *words)
     return found ? found + strlen(words) : NULL;
 }
 
+static bool has_twins(const struct builder *builder)
+{
+    CG_VECTOR_EACH (unit, &builder->build->units)
+        for (size_t i = 0; i < unit->function_count; i++)
+            if (unit->functions[i].has_twin)
+                return true;
+    return false;
+}
+
 static void adjust_after_failure(struct builder *builder, enum cg_skip_reason reason)
 {
     const char *log = cg_text_string(&builder->report);
@@ -201,6 +210,10 @@ static void adjust_after_failure(struct builder *builder, enum cg_skip_reason re
         builder->rewriting.newest_isa = CUDA_12_ISA;
         builder->try_again = true;
     }
+
+    /* Twins double the work, and the search for the kernels at fault knows only the program's own. */
+    if (!builder->try_again && has_twins(builder))
+        builder->try_again = builder->rewriting.avoids_twins = true;
 
     /* ptxas doesn't document --cloning. Doing without it only takes longer, so that is no remedy for a timeout. */
     if (!builder->try_again && reason == CG_SKIP_NOT_ASSEMBLED &&
@@ -258,6 +271,23 @@ static enum cg_skip_reason compare_names(struct builder *builder, const cg_cubin
     return reason;
 }
 
+/* A twin is launched in place of the kernel that the program has asked about, so it must fit wherever that does. */
+static void drop_larger_twins(struct builder *builder, const cg_cubin_names *names)
+{
+    unsigned arch = builder->recipe->target.arch;
+    CG_VECTOR_EACH (unit, &builder->build->units) {
+        for (struct cg_function *kernel = unit->functions; kernel < unit->functions + unit->function_count; kernel++) {
+            char *name = kernel->twin ? cg_twin_name(kernel->name) : NULL;
+            const struct cg_cubin_name *twin = name ? cg_cubin_find_name(names, name) : NULL;
+            const struct cg_cubin_name *first = cg_cubin_find_name(names, kernel->name);
+            if (!twin || !first || !keeps_limits(first, twin) ||
+                twin->registers > cg_register_limit(first->registers, arch))
+                cg_function_drop_twin(kernel);
+            free(name);
+        }
+    }
+}
+
 static enum cg_skip_reason compare_with_original(struct builder *builder)
 {
     struct cg_cubin rebuilt;
@@ -269,6 +299,7 @@ static enum cg_skip_reason compare_with_original(struct builder *builder)
         cg_stack_growth(&builder->rewriting.original, &names, cg_text_string(&builder->report));
     cg_text_free(&builder->report);
     enum cg_skip_reason reason = read ? compare_names(builder, &names) : CG_SKIP_NO_MEMORY;
+    drop_larger_twins(builder, &names);
     cg_vector_free(&names);
     return reason;
 }

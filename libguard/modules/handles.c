@@ -16,6 +16,7 @@ struct handle {
     struct cg_module *module;
     CUcontext context;        /* the context whose end invalidates the handle, or NULL */
     struct cg_kernel *kernel; /* NULL until cg_kernel_of is asked for it */
+    CUfunction counterpart;   /* the handle of its twin or, in a twin's, of the program's kernel; NULL until known */
     char name[];
 };
 
@@ -235,6 +236,12 @@ static void ask_driver_about(CUfunction function)
     cg_modules_unlock();
 }
 
+void cg_handles_identify(CUfunction function)
+{
+    if (function && !is_known(function))
+        ask_driver_about(function);
+}
+
 /* Empty if the driver is too old to tell, or memory is short. */
 static cg_parameters read_parameters(CUfunction function, enum kind kind)
 {
@@ -254,8 +261,7 @@ static cg_parameters read_parameters(CUfunction function, enum kind kind)
 
 static struct cg_kernel *resolve_kernel(CUfunction function)
 {
-    if (!is_known(function))
-        ask_driver_about(function);
+    cg_handles_identify(function);
 
     cg_modules_lock();
     struct handle *handle = find(function);
@@ -287,6 +293,63 @@ struct cg_kernel *cg_kernel_of(CUfunction function)
     struct cg_kernel *kernel = handle ? handle->kernel : NULL;
     cg_modules_unlock();
     return kernel || !function ? kernel : resolve_kernel(function);
+}
+
+struct cg_pairing cg_handles_pairing(CUfunction function)
+{
+    struct cg_pairing pairing = {0};
+    cg_modules_lock();
+    const struct handle *handle = find(function);
+    if (handle && handle->counterpart) {
+        pairing.counterpart = handle->counterpart;
+    } else if (handle && (handle->kind == KERNEL || handle->kind == FUNCTION)) {
+        const struct cg_function *kernel = cg_module_function(handle->module, handle->name);
+        if (kernel && kernel->twin)
+            pairing.name = strcmp(kernel->name, handle->name) == 0 ? cg_twin_name(kernel->name) : strdup(kernel->name);
+        pairing.library = handle->kind == KERNEL ? handle->module->handle : NULL;
+    }
+    cg_modules_unlock();
+    return pairing;
+}
+
+void cg_handles_pair(CUfunction function, CUfunction counterpart, const char *name)
+{
+    cg_modules_lock();
+    struct handle *handle = find(function);
+    if (handle && add_handle(counterpart, handle->kind, handle->module, handle->context, name))
+        handle->counterpart = counterpart;
+    cg_modules_unlock();
+}
+
+static bool is_twin_in(struct cg_module *module, const char *name)
+{
+    const struct cg_function *kernel = cg_module_function(module, name);
+    return kernel && strcmp(kernel->name, name) != 0;
+}
+
+bool cg_handles_name_is_twin(const void *module, const char *name)
+{
+    cg_modules_lock();
+    bool is_twin = is_twin_in(module_of(module), name);
+    cg_modules_unlock();
+    return is_twin;
+}
+
+bool cg_handles_is_twin(CUfunction function)
+{
+    cg_modules_lock();
+    const struct handle *handle = find(function);
+    bool is_twin = handle && is_twin_in(handle->module, handle->name);
+    cg_modules_unlock();
+    return is_twin;
+}
+
+bool cg_handles_has_twins(const void *handle)
+{
+    cg_modules_lock();
+    bool has_twins = cg_module_has_twins(module_of(handle));
+    cg_modules_unlock();
+    return has_twins;
 }
 
 uint64_t cg_kernels_seen(void)

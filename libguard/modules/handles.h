@@ -18,5 +18,22 @@ void cg_handles_add_kernel(CUkernel kernel, CUlibrary library, const char *name)
 void cg_handles_add_kernels(const CUkernel *kernels, unsigned room, CUlibrary library);
 void cg_handles_add_function_of_kernel(CUfunction function, CUkernel kernel);
 
+/* Asks the driver about a function or kernel that no hook has reported. */
+void cg_handles_identify(CUfunction function);
+
+/* What is known of a kernel's twin or, for a twin, of the program's kernel. All is NULL if there is neither. */
+struct cg_pairing {
+    CUfunction counterpart;
+    char *name;        /* to look up, if `counterpart` isn't known yet; the caller frees it */
+    CUlibrary library; /* to look it up in, if the handle is a CUkernel */
+};
+
+struct cg_pairing cg_handles_pairing(CUfunction function);
+void cg_handles_pair(CUfunction function, CUfunction counterpart, const char *name);
+bool cg_handles_is_twin(CUfunction function);
+/* These two take a CUmodule or a CUlibrary. */
+bool cg_handles_has_twins(const void *handle);
+bool cg_handles_name_is_twin(const void *module, const char *name);
+
 /* Counts the different kernels that cg_kernel_of was asked about, so it grows only when a new one is launched. */
 uint64_t cg_kernels_seen(void);

@@ -16,6 +16,7 @@ void cg_module_retire(struct cg_module *module)
 {
     module->handle = NULL;
     cg_map_free(&module->functions);
+    cg_map_free(&module->twins);
     cg_vector_free(&module->handles);
     if (module->never_freed)
         return;
@@ -25,21 +26,45 @@ void cg_module_retire(struct cg_module *module)
 }
 
 /* A kernel is in several units if it is a template, or was built for several GPUs. If any copy has no checks, the
- * kernel counts as unchecked. */
+ * kernel counts as unchecked. Its twin is used only if every copy's expects the same. */
+static bool index_kernel(struct cg_module *module, struct cg_function *kernel)
+{
+    uint64_t hash = cg_name_hash(kernel->name);
+    struct cg_function *earlier = cg_map_get(&module->functions, hash);
+    if (earlier && earlier->twin && (!kernel->twin || memcmp(earlier->twin, kernel->twin, sizeof *kernel->twin) != 0))
+        cg_function_drop_twin(earlier);
+    char *twin_name = kernel->has_twin ? cg_twin_name(kernel->name) : NULL;
+    bool is_indexed = !kernel->has_twin || (twin_name && cg_map_put(&module->twins, cg_name_hash(twin_name), kernel));
+    free(twin_name);
+    return is_indexed && ((earlier && !kernel->excluded) || cg_map_put(&module->functions, hash, kernel));
+}
+
 static bool index_functions(struct cg_module *module)
 {
+    if (module->functions.count)
+        return true;
     CG_VECTOR_EACH (unit, &module->units) {
         for (size_t i = 0; i < unit->function_count; i++) {
-            struct cg_function *function = &unit->functions[i];
-            uint64_t hash = cg_name_hash(function->name);
-            if (function->is_kernel && (function->excluded || !cg_map_get(&module->functions, hash)) &&
-                !cg_map_put(&module->functions, hash, function)) {
+            if (unit->functions[i].is_kernel && !index_kernel(module, &unit->functions[i])) {
                 cg_map_free(&module->functions);
                 return false;
             }
         }
     }
     return true;
+}
+
+const struct cg_function *cg_module_function(struct cg_module *module, const char *name)
+{
+    if (!index_functions(module))
+        return NULL;
+    const struct cg_function *function = cg_map_get(&module->functions, cg_name_hash(name));
+    return function ? function : cg_map_get(&module->twins, cg_name_hash(name));
+}
+
+bool cg_module_has_twins(struct cg_module *module)
+{
+    return index_functions(module) && module->twins.count;
 }
 
 static uint32_t unchecked_in_device_functions(struct cg_module *module)
@@ -75,6 +100,9 @@ static void set_check_status(struct cg_kernel *kernel, struct cg_module *module,
     kernel->advice = cg_skip_advice(reason);
     if (!function || !kernel->checked)
         return;
+    /* An old driver doesn't describe parameters, and any may fail part of the way. */
+    if (function->twin && function->twin->own_parameters == kernel->parameter_count)
+        kernel->twin = function->twin;
     kernel->may_trap = function->has_trap || (function->has_call && has_trap_in_device_function(module));
     /* We don't know which kernels call a device function, so they are all counted with the first one launched. */
     kernel->unchecked_instructions =
@@ -83,8 +111,11 @@ static void set_check_status(struct cg_kernel *kernel, struct cg_module *module,
 
 struct cg_kernel *cg_module_kernel(struct cg_module *module, const char *name, bool wanted, cg_parameters *parameters)
 {
-    struct cg_kernel *kernel = cg_map_get(&module->kernels, cg_name_hash(name));
-    if (kernel || (module->functions.count == 0 && !index_functions(module)))
+    if (!index_functions(module))
+        return NULL;
+    const struct cg_function *of_twin = cg_map_get(&module->twins, cg_name_hash(name));
+    struct cg_kernel *kernel = cg_map_get(&module->kernels, cg_name_hash(of_twin ? of_twin->name : name));
+    if (kernel || of_twin)
         return kernel;
     size_t name_size = strlen(name) + 1;
     kernel = calloc(1, sizeof *kernel + name_size);
@@ -110,14 +141,19 @@ const struct cg_unit *cg_module_unit(const struct cg_module *module, size_t inde
     return &module->units.items[index];
 }
 
-CUresult cg_module_state_address(const struct cg_module *module, size_t index, CUdeviceptr *address)
+const void *cg_module_handle(const struct cg_module *module)
 {
     cg_modules_lock();
-    void *handle = module->handle;
+    const void *handle = module->handle;
     cg_modules_unlock();
-    const char *name = module->units.items[index].state_name;
+    return handle;
+}
+
+CUresult cg_module_variable(const struct cg_module *module, const char *name, CUdeviceptr *address, size_t *size)
+{
+    void *handle = (void *)cg_module_handle(module);
     if (!handle || !name[0])
         return CUDA_ERROR_NOT_FOUND;
-    return module->is_library ? cg_modules_driver->cuLibraryGetGlobal(address, NULL, handle, name)
-                              : cg_modules_driver->cuModuleGetGlobal(address, NULL, handle, name);
+    return module->is_library ? cg_modules_driver->cuLibraryGetGlobal(address, size, handle, name)
+                              : cg_modules_driver->cuModuleGetGlobal(address, size, handle, name);
 }

@@ -16,6 +16,7 @@ struct cg_module {
     uint64_t load_number;
     bool never_freed;             /* a kernel of it was handed out, so it is never freed */
     struct cg_map functions;      /* by the hash of a kernel's name, its entry in the units; filled at the first need */
+    struct cg_map twins;          /* the same entries, by the hash of their twins' names */
     struct cg_map kernels;        /* by the same hash, each struct cg_kernel that was handed out */
     CG_VECTOR(uintptr_t) handles; /* every handle that stands for it or its kernels; some may be stale */
 };
@@ -27,5 +28,9 @@ struct cg_module *cg_module_new(const char *file, bool is_library);
 /* Frees an unloaded module. If a kernel of it was handed out, what reports may need is kept. */
 void cg_module_retire(struct cg_module *module);
 
-/* Returns the kernel of this name. The first call makes it, and takes `parameters`. Hold the modules' lock. */
+/* The entry of the kernel that has this name, or whose twin has. NULL if there is none. Hold the modules' lock. */
+const struct cg_function *cg_module_function(struct cg_module *module, const char *name);
+bool cg_module_has_twins(struct cg_module *module);
+/* Returns the kernel of this name, or whose twin has it. The first call makes it, and takes `parameters`. Hold the
+ * modules' lock. */
 struct cg_kernel *cg_module_kernel(struct cg_module *module, const char *name, bool wanted, cg_parameters *parameters);

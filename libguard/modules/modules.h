@@ -27,7 +27,8 @@ struct cg_kernel {
     unsigned stack_growth; /* if not 0, pass it to cg_stack_limit_raise before a launch */
     const struct cg_parameter *parameters;
     size_t parameter_count;
-    void *history; /* the core's, under its lock; NULL at first */
+    const struct cg_twin *twin; /* or NULL; see twins.h */
+    void *history;              /* the core's, under its lock; NULL at first */
 };
 
 void cg_modules_init(const struct cg_driver *driver, const struct cg_options *options);
@@ -39,9 +40,11 @@ struct cg_kernel *cg_kernel_of(CUfunction function);
 /* A rewritten module has one unit, or several if it was linked. Units last until the process ends, without text. */
 size_t cg_module_unit_count(const struct cg_module *module);
 const struct cg_unit *cg_module_unit(const struct cg_module *module, size_t index);
-/* Where a unit's struct cg_module_state is in the current context. CUDA_ERROR_NOT_FOUND if the unit has no sites, or is
- * for another kind of GPU. */
-CUresult cg_module_state_address(const struct cg_module *module, size_t index, CUdeviceptr *address);
+/* Its CUmodule or CUlibrary; NULL once it has been unloaded. */
+const void *cg_module_handle(const struct cg_module *module);
+/* Where a variable is in the current context. `size` may be NULL. CUDA_ERROR_NOT_FOUND for an empty name, and for one
+ * in a unit for another kind of GPU. */
+CUresult cg_module_variable(const struct cg_module *module, const char *name, CUdeviceptr *address, size_t *size);
 
 /* Call this when a context ends: the driver may reuse the values of its module and function handles. */
 void cg_modules_forget_context(CUcontext context);

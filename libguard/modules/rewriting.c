@@ -70,6 +70,8 @@ static void remove_checks(struct cg_unit *unit, struct cg_bytes original, enum c
         function->checked_accesses = 0;
         function->excluded = function->is_kernel;
         function->skip_reason = reason;
+        function->has_twin = false;
+        cg_function_drop_twin(function);
     }
 }
 
@@ -87,6 +89,7 @@ static enum cg_skip_reason rewrite_input(const struct job *job, const struct cg_
     struct cg_ptx_settings settings = {
         .plain = rewriting->options->plain_checks,
         .provenance = rewriting->options->provenance,
+        .twins = rewriting->options->launch_bounds && !rewriting->avoids_twins,
         .relocatable = job->recipe->linked,
         .state_in_global_memory = rewriting->state_in_global_memory,
         .unit = rewriting->first_unit + (unsigned)job->units->count,

@@ -18,7 +18,7 @@ struct cg_rewriting {
     const struct cg_map *only_kernels; /* if not NULL, the hashes of the only kernels to check */
     unsigned first_unit;
     unsigned newest_isa; /* as in struct cg_ptx_settings */
-    bool state_in_global_memory;
+    bool state_in_global_memory, avoids_twins;
 };
 
 /* Fills `units` with one for each PTX input, in order; on failure it stays empty. `log` says where the rewriter gave

@@ -23,10 +23,11 @@ bool cg_build_key(const struct cg_recipe *recipe, unsigned first_unit, struct cg
     cg_modules_driver->cuDriverGetVersion(&driver_version);
 
     struct cg_text parts = {0};
-    cg_text_printf(&parts, CUDAGUARD_VERSION_TEXT " %llx %d %s %d %u %d %d %u %llu ",
+    cg_text_printf(&parts, CUDAGUARD_VERSION_TEXT " %llx %d %s %d %u %d %d %d %u %llu ",
                    (unsigned long long)cg_loaded_file_at(&cg_modules_options).fingerprint, driver_version,
                    cg_target_name(recipe->target).text, recipe->linked, first_unit, options->plain_checks,
-                   options->provenance, options->assembler_timeout, (unsigned long long)options->assembler_memory);
+                   options->provenance, options->launch_bounds, options->assembler_timeout,
+                   (unsigned long long)options->assembler_memory);
     cg_write_string(&parts, cg_ptxas_path());
     cg_write_string(&parts, options->kernel_name ? options->kernel_name : "*");
     cg_write_string(&parts, options->kernel_name_exclude ? options->kernel_name_exclude : "");
@@ -47,6 +48,13 @@ static void write_array(struct cg_text *out, const void *items, size_t count, si
     cg_text_append(out, items, count * item_size);
 }
 
+static void write_names(struct cg_text *out, char *const *names, size_t count)
+{
+    cg_write_number(out, count, COUNT_WIDTH);
+    for (size_t i = 0; i < count; i++)
+        cg_write_string(out, names[i] ? names[i] : "");
+}
+
 static void write_unit(struct cg_text *out, const struct cg_unit *unit)
 {
     cg_write_string(out, unit->state_name);
@@ -56,11 +64,12 @@ static void write_unit(struct cg_text *out, const struct cg_unit *unit)
         struct cg_function function = unit->functions[i];
         cg_write_string(out, function.name);
         function.name = NULL;
+        function.twin = NULL;
         cg_text_append(out, (const char *)&function, sizeof function);
+        write_array(out, unit->functions[i].twin, unit->functions[i].twin != NULL, sizeof *function.twin);
     }
-    cg_write_number(out, unit->file_count, COUNT_WIDTH);
-    for (size_t i = 0; i < unit->file_count; i++)
-        cg_write_string(out, unit->files[i] ? unit->files[i] : "");
+    write_names(out, unit->files, unit->file_count);
+    write_names(out, unit->variables, unit->variable_count);
 }
 
 void cg_build_store(struct cg_key key, const struct cg_build *build, enum cg_skip_reason reason, const char *log)
@@ -103,6 +112,24 @@ static char *read_name(struct cg_reader *in)
     return name;
 }
 
+static char **read_names(struct cg_reader *in, size_t *count)
+{
+    char **names = (char **)allocate_items(in, count, sizeof *names);
+    for (size_t i = 0; i < *count; i++)
+        names[i] = read_name(in);
+    return names;
+}
+
+static struct cg_twin *read_twin(struct cg_reader *in)
+{
+    if (!cg_read_number(in, COUNT_WIDTH))
+        return NULL;
+    struct cg_twin *twin = malloc(sizeof *twin);
+    in->failed |= !twin;
+    read_into(in, twin, sizeof *twin);
+    return twin;
+}
+
 static void read_unit(struct cg_reader *in, struct cg_unit *unit)
 {
     strncat(unit->state_name, cg_read_string(in), sizeof unit->state_name - 1);
@@ -113,10 +140,10 @@ static void read_unit(struct cg_reader *in, struct cg_unit *unit)
         char *name = read_name(in);
         read_into(in, &unit->functions[i], sizeof *unit->functions);
         unit->functions[i].name = name;
+        unit->functions[i].twin = read_twin(in);
     }
-    unit->files = allocate_items(in, &unit->file_count, sizeof *unit->files);
-    for (size_t i = 0; i < unit->file_count; i++)
-        unit->files[i] = read_name(in);
+    unit->files = read_names(in, &unit->file_count);
+    unit->variables = read_names(in, &unit->variable_count);
 }
 
 bool cg_build_fetch(struct cg_key key, struct cg_build *build, enum cg_skip_reason *reason, struct cg_text *log)

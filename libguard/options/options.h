@@ -8,6 +8,7 @@
 #define CG_USAGE_EXIT_STATUS 125
 
 enum cg_verify { CG_VERIFY_LAUNCH, CG_VERIFY_SYNC, CG_VERIFY_EXIT };
+enum cg_view_bounds { CG_VIEWS_OFF, CG_VIEWS_WARN, CG_VIEWS_ERROR };
 enum cg_fence { CG_FENCE_OFF, CG_FENCE_END, CG_FENCE_START };
 enum cg_color { CG_COLOR_AUTO, CG_COLOR_ALWAYS, CG_COLOR_NEVER };
 /* The bits of the `require` option. */

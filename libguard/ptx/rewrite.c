@@ -2,12 +2,14 @@
 #include "libguard/ptx/rewrite.h"
 #include "libguard/ptx/analysis/call_graph.h"
 #include "libguard/ptx/analysis/calls.h"
+#include "libguard/ptx/analysis/escapes.h"
 #include "libguard/ptx/analysis/results.h"
 #include "libguard/ptx/checks/accesses.h"
 #include "libguard/ptx/checks/assembly.h"
 #include "libguard/ptx/checks/caller_lines.h"
 #include "libguard/ptx/checks/filters.h"
 #include "libguard/ptx/checks/fusion.h"
+#include "libguard/ptx/checks/passed_bounds.h"
 #include "libguard/ptx/checks/plan.h"
 #include "libguard/ptx/checks/root_arguments.h"
 #include "libguard/ptx/checks/roots.h"
@@ -29,6 +31,7 @@ struct rewriter {
     struct cg_unit *unit;
     uint32_t copied;                /* how much of the input has been dealt with */
     struct ptx_definition *current; /* the function being rewritten */
+    bool wants_twin;                /* of that function */
     uint32_t small_kernels;         /* kernels that call the exact check by the ABI */
 };
 
@@ -86,7 +89,8 @@ static void add_summary(struct rewriter *rewriter, const struct ptx_definition *
         summary->unchecked_accesses = definition->address_count;
 }
 
-static void rewrite_body(struct rewriter *rewriter, const struct ptx_definition *definition, uint64_t with_roots)
+static void rewrite_body(struct rewriter *rewriter, const struct ptx_definition *definition, uint64_t with_roots,
+                         struct cg_twin *twin)
 {
     struct cg_function *summary = &rewriter->unit->functions[rewriter->exact_check.function];
     struct ptx_function function;
@@ -94,10 +98,12 @@ static void rewrite_body(struct rewriter *rewriter, const struct ptx_definition 
     ptx_parse_function(&function, &rewriter->module, definition);
     function.parameters_with_roots = with_roots;
     ptx_checks_start(&checks, &function, &rewriter->exact_check);
+    ptx_find_escapes(&checks.facts);
+    checks.twin = twin;
     checks.calling = ptx_choose_calling(&function, original_registers(rewriter, definition));
     if (checks.calling == CALLING_INLINE)
         checks.inline_blocks = ptx_find_inline_blocks(&function);
-    rewriter->small_kernels += checks.calling == CALLING_ABI;
+    rewriter->small_kernels += checks.calling == CALLING_ABI && !twin;
     /* A function that only unchecked kernels call gets no checks, in case it is the reason that they have none. */
     if ((definition->reached_from & (FROM_CHECKED | FROM_UNCHECKED)) != FROM_UNCHECKED) {
         ptx_find_accesses(&checks);
@@ -110,7 +116,12 @@ static void rewrite_body(struct rewriter *rewriter, const struct ptx_definition 
     ptx_keep_products_with_sums(&checks);
     summary->checked_accesses = checks.checked_count;
     summary->unchecked_accesses = checks.unchecked_count;
+    rewriter->wants_twin = checks.has_parameter_root && ptx_may_have_twin(&function);
 
+    if (twin) {
+        copy_up_to(rewriter, definition->parameters_end);
+        ptx_declare_passed_bounds(twin, &rewriter->unit->text);
+    }
     if (definition->is_kernel && (checks.code.insertions.count || definition->has_call))
         cap_registers(rewriter, definition);
     copy_up_to(rewriter, definition->body);
@@ -127,10 +138,30 @@ static void rewrite_with_roots(struct rewriter *rewriter, const struct ptx_defin
         ptx_declare_root_parameters(with_roots, &rewriter->unit->text);
     }
     if (definition->has_body && !definition->has_failed)
-        rewrite_body(rewriter, definition, with_roots);
+        rewrite_body(rewriter, definition, with_roots, NULL);
     else if (definition->has_call && definition->is_kernel)
         cap_registers(rewriter, definition);
     copy_up_to(rewriter, definition->end);
+}
+
+/* The twin's accesses are the kernel's own, in the same order, so the two share their sites. */
+static void add_twin(struct rewriter *rewriter, const struct ptx_definition *kernel, uint32_t first_site)
+{
+    struct cg_function *summary = &rewriter->unit->functions[rewriter->exact_check.function];
+    char *name = cg_twin_name(summary->name);
+    if (name && ptx_find_name(&rewriter->module, name, strlen(name)) == PTX_NONE) {
+        cg_text_printf(&rewriter->unit->text, "\n%.*s %s", (int)(kernel->start - kernel->first),
+                       rewriter->job.text + kernel->first, name);
+        free(name);
+        rewriter->copied = kernel->name_end;
+        rewriter->exact_check.sites.count = first_site;
+        summary->has_twin = true;
+        summary->twin = allocate_result(rewriter, 0, sizeof *summary->twin);
+        summary->twin->own_parameters = kernel->parameter_count;
+        rewrite_body(rewriter, kernel, 0, summary->twin);
+    } else {
+        free(name);
+    }
 }
 
 /* A function that needs a clone (see analysis/calls.h) is written twice: the clone first, then the original. */
@@ -152,7 +183,11 @@ static void rewrite_function(void *context)
         cg_text_add(output, definition->has_body ? "\n" : ";\n");
         rewriter->copied = definition->first;
     }
+    uint32_t first_site = rewriter->exact_check.sites.count;
+    rewriter->wants_twin = false;
     rewrite_with_roots(rewriter, definition, convention.has_clone ? 0 : convention.with_roots);
+    if (rewriter->wants_twin)
+        add_twin(rewriter, definition, first_site);
 }
 
 static void publish_sites(struct rewriter *rewriter)
@@ -165,6 +200,23 @@ static void publish_sites(struct rewriter *rewriter)
     unit->files = (char **)allocate_result(rewriter, rewriter->module.files.count, sizeof *unit->files);
     for (; unit->file_count < rewriter->module.files.count; unit->file_count++)
         unit->files[unit->file_count] = copy_string(rewriter, rewriter->module.files.items[unit->file_count].path);
+}
+
+/* A compiler's string constants are left out, since nearly all are only for printf. */
+static void publish_variables(struct rewriter *rewriter)
+{
+    const struct ptx_module *module = &rewriter->module;
+    struct cg_unit *unit = rewriter->unit;
+    unit->variables = (char **)allocate_result(rewriter, module->declarations.count, sizeof *unit->variables);
+    for (uint32_t i = 0; i < module->declarations.count; i++) {
+        const struct ptx_declaration *variable = &module->declarations.items[i];
+        const struct ptx_name *name = &module->names.items[variable->name];
+        if (name->escapes && variable->space == SPACE_GLOBAL && variable->size && !variable->is_managed &&
+            !strstr(name->text, "$str") && !strstr(name->text, "__unnamed")) {
+            unit->variables[unit->variable_count] = copy_string(rewriter, name->text);
+            unit->variable_count++;
+        }
+    }
 }
 
 /* A function that is copied as it is passes no roots, so those that it calls must keep their signatures. */
@@ -257,6 +309,7 @@ static bool rewrite_module(struct rewriter *rewriter)
     }
     ptx_use_caller_lines(&rewriter->exact_check, module);
     publish_sites(rewriter);
+    publish_variables(rewriter);
     if (unit->text.failed)
         ptx_out_of_memory(&rewriter->job);
     return true;

@@ -112,6 +112,11 @@ void cg_add_coverage_gaps(struct cg_text *text, const struct cg_style *style, co
         cg_add_count(text, coverage->unchecked_instructions, "memory instruction");
         cg_text_add(text, " that could not be checked.\n");
     }
+    if (coverage->launches_with_segment) {
+        cg_text_add(text, "  In ");
+        cg_add_count(text, coverage->launches_with_segment, "launch");
+        cg_text_add(text, ", a pointer into a memory pool was checked only against its whole segment.\n");
+    }
     if (coverage->degraded_contexts) {
         cg_text_add(text, "  cudaguard's own work failed in ");
         cg_add_count(text, coverage->degraded_contexts, "context");
@@ -144,6 +149,7 @@ void cg_coverage_json(struct cg_text *json, const struct cg_coverage *coverage)
 {
     cg_json_number(json, "launches", coverage->launches);
     cg_json_number(json, "launches_checked", coverage->launches_checked);
+    cg_json_number(json, "launches_with_segment", coverage->launches_with_segment);
     cg_json_open(json, "unchecked", '[');
     for (size_t i = 0; i < coverage->unchecked_count; i++)
         add_kernel_json(json, &coverage->unchecked[i]);

@@ -59,7 +59,8 @@ void cg_details_of(struct cg_details *details, const struct cg_finding *finding)
                                    .size = finding->size,
                                    .device = finding->device,
                                    .site = finding->site,
-                                   .stack = cg_stack_frames(finding->stack)};
+                                   .stack = cg_stack_frames(finding->stack),
+                                   .capture_stack = cg_stack_frames(finding->capture_stack)};
     memcpy(details->block, finding->block, sizeof details->block);
     memcpy(details->thread, finding->thread, sizeof details->thread);
     details->api = cg_details_copy(details, finding->api);

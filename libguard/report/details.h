@@ -36,7 +36,7 @@ struct cg_details {
     int device; /* -1 if unknown */
     unsigned line, site;
     uint32_t block[3], thread[3];
-    struct cg_frames stack;
+    struct cg_frames stack, capture_stack;
     struct cg_details_buffer allocation, landed_in;
     struct cg_details_suspect *suspects;
     size_t suspect_count;

@@ -92,6 +92,8 @@ void cg_details_json(struct cg_text *json, const struct cg_details *details)
     }
     add_place(json, details);
     add_stack(json, "stack", details->stack);
+    if (details->capture_stack.count)
+        add_stack(json, "capture_stack", details->capture_stack);
     add_buffer(json, "allocation", &details->allocation);
     add_buffer(json, "landed_in", &details->landed_in);
     if (details->suspect_count) {

@@ -187,6 +187,8 @@ static void add_suspects(struct cg_text *text, const struct cg_style *style, con
 
 static const char *stack_label(const struct cg_details *details)
 {
+    if (details->capture_stack.count)
+        return "graph launched at";
     if (details->kernel)
         return "kernel launched at";
     if (!cg_details_is_from(details, CG_DETECTOR_API))
@@ -202,6 +204,7 @@ void cg_details_text(struct cg_text *text, const struct cg_style *style, const s
     add_source(text, style, details);
     add_address(text, style, details);
     add_buffers(text, style, details);
+    cg_add_stack(text, style, 2, "kernel captured at", details->capture_stack);
     if (!cg_details_is(details, CG_KIND_LEAK))
         cg_add_stack(text, style, 2, stack_label(details), details->stack);
     if (details->library && !details->file) {

@@ -59,7 +59,8 @@ struct cg_finding { /* NOLINT(clang-analyzer-optin.performance.Padding): grouped
     unsigned line;
     unsigned site; /* tells accesses of one kernel apart when there are no lines */
     uint32_t block[3], thread[3];
-    cg_stack_id stack; /* of the launch or host call; without either, of the call that noticed */
+    cg_stack_id stack;         /* of the launch or host call; without either, of the call that noticed */
+    cg_stack_id capture_stack; /* if the launch is a graph's: where this kernel went into the graph */
     struct cg_buffer allocation;
     struct cg_buffer landed_in;        /* the other buffer that the access fell in */
     const struct cg_suspect *suspects; /* most likely first */

@@ -1,5 +1,6 @@
 #include "libguard/core/calls/graph.h"
 #include "libguard/core/calls/graph_nodes.h"
+#include "libguard/core/calls/kept_graphs.h"
 #include "shim/hooks/new_abis.h"
 #include "shim/hooks/old_abis.h"
 #include "shim/hooks/transfer.h"
@@ -54,6 +55,17 @@ CG_HOOK(cuGraphExecDestroy, , 10000, (CUgraphExec executable), (executable))
 {
     cg_graph_destroyed(executable);
     return real(executable);
+}
+
+CG_HOOK(cuGraphDestroy, , 10000, (CUgraph graph), (graph))
+{
+    return cg_graph_put_off_destruction(graph) ? CUDA_SUCCESS : real(graph);
+}
+
+CG_HOOK(cuGraphDestroyNode, , 10000, (CUgraphNode node), (node))
+{
+    cg_graph_node_destroyed(node);
+    return real(node);
 }
 
 CG_STREAM_HOOK(cuGraphLaunch, , 10000, _ptsz, (CUgraphExec executable, CUstream stream), (executable, stream))

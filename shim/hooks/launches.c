@@ -10,20 +10,30 @@
         unsigned shared
 #define SHAPE grid_x, grid_y, grid_z, block_x, block_y, block_z, shared
 
+/* If the driver refuses a twin, the program's kernel decides the result, unless that refusal has ended a capture. */
+static bool is_settled(const struct cg_twin_launch *twin, CUresult result)
+{
+    return twin->function && (result == CUDA_SUCCESS || twin->is_captured);
+}
+
 CG_STREAM_HOOK(cuLaunchKernel, , 4000, _ptsz,
                (CUfunction function, SHAPE_PARAMETERS, CUstream stream, void **parameters, void **extra),
                (function, SHAPE, stream, parameters, extra))
 {
-    struct cg_launch *launch = cg_launch_begin(function, CG_STREAM(stream), parameters, extra);
-    return cg_launch_end(launch, real(function, SHAPE, stream, parameters, extra));
+    struct cg_twin_launch twin;
+    struct cg_launch *launch = cg_launch_begin(function, CG_STREAM(stream), parameters, extra, &twin);
+    CUresult result = twin.function ? real(twin.function, SHAPE, stream, twin.parameters, NULL) : CUDA_SUCCESS;
+    return cg_launch_end(launch, is_settled(&twin, result) ? result : real(function, SHAPE, stream, parameters, extra));
 }
 
 CG_STREAM_HOOK(cuLaunchCooperativeKernel, , 9000, _ptsz,
                (CUfunction function, SHAPE_PARAMETERS, CUstream stream, void **parameters),
                (function, SHAPE, stream, parameters))
 {
-    struct cg_launch *launch = cg_launch_begin(function, CG_STREAM(stream), parameters, NULL);
-    return cg_launch_end(launch, real(function, SHAPE, stream, parameters));
+    struct cg_twin_launch twin;
+    struct cg_launch *launch = cg_launch_begin(function, CG_STREAM(stream), parameters, NULL, &twin);
+    CUresult result = twin.function ? real(twin.function, SHAPE, stream, twin.parameters) : CUDA_SUCCESS;
+    return cg_launch_end(launch, is_settled(&twin, result) ? result : real(function, SHAPE, stream, parameters));
 }
 
 /* These attributes record an event at some moment while the kernel runs, which we can't place. */
@@ -39,13 +49,29 @@ static void note_events(const CUlaunchConfig *config, CUstream stream)
     }
 }
 
+/* Whether kernels may change the parameters of the node that captures this launch, which would outdate any bounds. */
+static bool is_updatable(const CUlaunchConfig *config)
+{
+    enum { DEVICE_UPDATABLE_KERNEL_NODE = 13 }; /* older headers don't name it */
+    for (unsigned index = 0; config->attrs && index < config->numAttrs; index++)
+        if ((int)config->attrs[index].id == DEVICE_UPDATABLE_KERNEL_NODE)
+            return true;
+    return false;
+}
+
 CG_STREAM_HOOK(cuLaunchKernelEx, , 11060, _ptsz,
                (const CUlaunchConfig *config, CUfunction function, void **parameters, void **extra),
                (config, function, parameters, extra))
 {
-    struct cg_launch *launch = config ? cg_launch_begin(function, CG_STREAM(config->hStream), parameters, extra) : NULL;
-    CUresult result = cg_launch_end(launch, real(config, function, parameters, extra));
-    if (result == CUDA_SUCCESS && config)
+    if (!config)
+        return real(config, function, parameters, extra);
+    struct cg_twin_launch twin;
+    twin.function = NULL;
+    struct cg_launch *launch =
+        cg_launch_begin(function, CG_STREAM(config->hStream), parameters, extra, is_updatable(config) ? NULL : &twin);
+    CUresult result = twin.function ? real(config, twin.function, twin.parameters, NULL) : CUDA_SUCCESS;
+    result = cg_launch_end(launch, is_settled(&twin, result) ? result : real(config, function, parameters, extra));
+    if (result == CUDA_SUCCESS)
         note_events(config, CG_STREAM(config->hStream));
     return result;
 }
@@ -56,7 +82,8 @@ CG_HOOK(cuLaunchCooperativeKernelMultiDevice, , 9000, (CUDA_LAUNCH_PARAMS * list
     struct cg_launch *launches[MAX_COOPERATING];
     size_t begun = list && count <= MAX_COOPERATING ? count : 0;
     for (size_t index = 0; index < begun; index++)
-        launches[index] = cg_launch_begin(list[index].function, list[index].hStream, list[index].kernelParams, NULL);
+        launches[index] =
+            cg_launch_begin(list[index].function, list[index].hStream, list[index].kernelParams, NULL, NULL);
     CUresult result = real(list, count, flags);
     /* The streams wait for each other before and after the kernels. */
     for (size_t index = 0; index < begun; index++)
@@ -69,19 +96,19 @@ CG_HOOK(cuLaunchCooperativeKernelMultiDevice, , 9000, (CUDA_LAUNCH_PARAMS * list
 
 CG_HOOK(cuLaunch, , 2000, (CUfunction function), (function))
 {
-    struct cg_launch *launch = cg_launch_begin(function, default_stream, NULL, NULL);
+    struct cg_launch *launch = cg_launch_begin(function, default_stream, NULL, NULL, NULL);
     return cg_launch_end(launch, real(function));
 }
 
 CG_HOOK(cuLaunchGrid, , 2000, (CUfunction function, int width, int height), (function, width, height))
 {
-    struct cg_launch *launch = cg_launch_begin(function, default_stream, NULL, NULL);
+    struct cg_launch *launch = cg_launch_begin(function, default_stream, NULL, NULL, NULL);
     return cg_launch_end(launch, real(function, width, height));
 }
 
 CG_HOOK(cuLaunchGridAsync, , 2000, (CUfunction function, int width, int height, CUstream stream),
         (function, width, height, stream))
 {
-    struct cg_launch *launch = cg_launch_begin(function, CG_STREAM(stream), NULL, NULL);
+    struct cg_launch *launch = cg_launch_begin(function, CG_STREAM(stream), NULL, NULL, NULL);
     return cg_launch_end(launch, real(function, width, height, stream));
 }

@@ -1,4 +1,4 @@
-/* Loading and unloading device code, the calls that hand out handles to it, and the stack that it runs on. */
+/* Loading and unloading device code, and the stack that it runs on. */
 #include "libguard/core/heap/foreign.h"
 #include "libguard/modules/handles.h"
 #include "libguard/modules/loading.h"
@@ -84,23 +84,6 @@ CG_HOOK(cuLibraryUnload, , 12000, (CUlibrary library), (library))
     return after_unloading(library, load_number, real(library));
 }
 
-CG_HOOK(cuModuleGetFunction, , 2000, (CUfunction * function, CUmodule module, const char *name),
-        (function, module, name))
-{
-    CUresult result = real(function, module, name);
-    if (result == CUDA_SUCCESS)
-        cg_handles_add_function(*function, module, name);
-    return result;
-}
-
-CG_HOOK(cuLibraryGetKernel, , 12000, (CUkernel * kernel, CUlibrary library, const char *name), (kernel, library, name))
-{
-    CUresult result = real(kernel, library, name);
-    if (result == CUDA_SUCCESS)
-        cg_handles_add_kernel(*kernel, library, name);
-    return result;
-}
-
 CG_HOOK(cuLibraryGetModule, , 12000, (CUmodule * module, CUlibrary library), (module, library))
 {
     CUresult result = real(module, library);
@@ -108,25 +91,6 @@ CG_HOOK(cuLibraryGetModule, , 12000, (CUmodule * module, CUlibrary library), (mo
         cg_handles_add_module_of_library(*module, library);
     return result;
 }
-
-CG_HOOK(cuKernelGetFunction, , 12000, (CUfunction * function, CUkernel kernel), (function, kernel))
-{
-    CUresult result = real(function, kernel);
-    if (result == CUDA_SUCCESS)
-        cg_handles_add_function_of_kernel(*function, kernel);
-    return result;
-}
-
-#if CUDA_VERSION >= 12040
-CG_HOOK(cuLibraryEnumerateKernels, , 12040, (CUkernel * kernels, unsigned room, CUlibrary library),
-        (kernels, room, library))
-{
-    CUresult result = real(kernels, room, library);
-    if (result == CUDA_SUCCESS)
-        cg_handles_add_kernels(kernels, room, library);
-    return result;
-}
-#endif
 
 CG_HOOK(cuCtxSetLimit, , 3010, (CUlimit limit, size_t value), (limit, value))
 {

@@ -23,6 +23,7 @@ typedef CUresult (*PFN_cuStreamBeginRecaptureToGraph_v13030)(CUstream, CUstreamC
 #if CUDA_VERSION >= 12030
 typedef CUresult (*PFN_cuGraphAddNode_v13040)(CUgraphNode *, CUgraph, const CUgraphNode *, const CUgraphEdgeData *,
                                               size_t, CUgraphNodeParams *);
+typedef CUresult (*PFN_cuGraphNodeGetParams_v13020)(CUgraphNode, CUgraphNodeParams *);
 typedef CUresult (*PFN_cuGraphNodeSetParams_v13040)(CUgraphNode, CUgraphNodeParams *);
 #endif
 

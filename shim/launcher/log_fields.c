@@ -115,6 +115,7 @@ void cg_details_from_json(struct cg_details *details, const json_object *finding
     details->has_thread =
         read_triple(details->block, finding, "block") && read_triple(details->thread, finding, "thread");
     details->stack = read_stack(details, finding, "stack");
+    details->capture_stack = read_stack(details, finding, "capture_stack");
     details->allocation = read_buffer(details, finding, "allocation");
     details->landed_in = read_buffer(details, finding, "landed_in");
     json_object *suspects;

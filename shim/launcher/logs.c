@@ -167,6 +167,7 @@ static void add_coverage(struct cg_logs *logs, const json_object *summary)
 {
     logs->coverage.launches += cg_log_number(summary, "launches");
     logs->coverage.launches_checked += cg_log_number(summary, "launches_checked");
+    logs->coverage.launches_with_segment += cg_log_number(summary, "launches_with_segment");
     logs->coverage.buffers_guarded += cg_log_number(summary, "buffers_guarded");
     logs->coverage.buffers_unguarded += cg_log_number(summary, "buffers_unguarded");
     logs->coverage.degraded_contexts += cg_log_number(summary, "degraded_contexts");

@@ -10,6 +10,7 @@ enum { BLOCK_UNIT = 512 };
 #define LARGEST_PADDED (UINT64_C(1) << 48)
 
 static CG_THREAD_LOCAL bool is_growing;
+static _Atomic int private_pools;
 
 static CUstream stream_or_legacy(CUstream stream)
 {
@@ -44,7 +45,8 @@ void cg_pool_hand_out(uint64_t address, uint64_t size, uint64_t block_size, CUst
                              .size = size,
                              .room_after = used - size,
                              .order = CG_PIECE_IN_STREAM,
-                             .stream = stream_or_legacy(stream)};
+                             .stream = stream_or_legacy(stream),
+                             .is_temporary = cg_pool_may_be_private()};
     if (used <= size || !cg_piece_add(&piece))
         cg_piece_forget(address, block_size, piece.stream);
     cg_leave();
@@ -56,6 +58,18 @@ void cg_pool_take_back(uint64_t address)
         return;
     cg_piece_release(address);
     cg_leave();
+}
+
+void cg_pool_count_private(int change)
+{
+    /* We may have attached to the pool after a start. */
+    if (change > 0 || private_pools > 0)
+        private_pools += change;
+}
+
+bool cg_pool_may_be_private(void)
+{
+    return private_pools > 0;
 }
 
 bool cg_pool_wants_fences(void)

@@ -26,6 +26,11 @@ bool cg_pool_is_growing(void);
 void cg_pool_hand_out(uint64_t address, uint64_t size, uint64_t block_size, CUstream stream);
 void cg_pool_take_back(uint64_t address);
 
+/* Call this with 1 when the pool starts to serve from memory that it sets aside for graphs, and with -1 when it stops.
+ */
+void cg_pool_count_private(int change);
+bool cg_pool_may_be_private(void);
+
 bool cg_pool_wants_fences(void);
 /* Allocates an object outside the pool, beside an unmapped page. Returns 0 if the pool should serve it instead. */
 uint64_t cg_pool_fenced_alloc(uint64_t size, CUstream stream);

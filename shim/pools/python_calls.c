@@ -1,9 +1,11 @@
-/* Offers pools.h to the adapters in shim/python, whose library.py repeats this struct. It is not a public interface. */
+/* Offers pools.h and views to the adapters in shim/python, whose library.py repeats this struct. It is not a public
+ * interface. */
+#include "libguard/core/calls/passed_bounds.h"
 #include "libguard/core/calls/runtime.h"
 #include "shim/pools/pools.h"
 
 struct python_calls {
-    bool framework_pools, access_checks;
+    bool framework_pools, access_checks, views;
     uint64_t (*padded_size)(uint64_t size);
     void (*set_growing)(bool growing);
     void (*hand_out)(uint64_t address, uint64_t size, uint64_t block_size, CUstream stream);
@@ -11,6 +13,7 @@ struct python_calls {
     bool (*wants_fences)(void);
     uint64_t (*fenced_alloc)(uint64_t size, CUstream stream);
     void (*fenced_free)(uint64_t address);
+    void (*set_views)(const struct cg_view_span *views, size_t count);
 };
 
 CG_EXPORT void cudaguard_python_calls(struct python_calls *calls);
@@ -21,6 +24,7 @@ void cudaguard_python_calls(struct python_calls *calls)
     *calls = (struct python_calls){
         .framework_pools = options->framework_pools,
         .access_checks = options->access_checks,
+        .views = options->access_checks && options->launch_bounds && options->view_bounds != CG_VIEWS_OFF,
         .padded_size = cg_pool_padded_size,
         .set_growing = cg_pool_set_growing,
         .hand_out = cg_pool_hand_out,
@@ -28,5 +32,6 @@ void cudaguard_python_calls(struct python_calls *calls)
         .wants_fences = cg_pool_wants_fences,
         .fenced_alloc = cg_pool_fenced_alloc,
         .fenced_free = cg_pool_fenced_free,
+        .set_views = cg_views_set,
     };
 }

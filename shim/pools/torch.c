@@ -55,7 +55,7 @@ static struct {
 
 static atomic_bool attached;
 static atomic_bool pool_is_silent; /* the last block came with no report, as when caching is off */
-static atomic_int private_pools_open;
+static atomic_bool sees_private_pools;
 
 /* One call of the real `allocate`, and what was reported during it. */
 struct request {
@@ -168,7 +168,7 @@ static struct data_pointer allocate(void *allocator, size_t size)
     if (size == 0 || !cg_runtime_active())
         return torch.allocate(allocator, size);
     /* Tensors aren't fenced while a private pool is open, because PyTorch verifies that they are in that pool. */
-    if (cg_pool_wants_fences() && private_pools_open <= 0 && ready_to_fence(allocator)) {
+    if (cg_pool_wants_fences() && !(sees_private_pools && cg_pool_may_be_private()) && ready_to_fence(allocator)) {
         int8_t device = torch.current_device();
         void *address = (void *)(uintptr_t)cg_pool_fenced_alloc(size, stream_on(device));
         if (address)
@@ -180,14 +180,14 @@ static struct data_pointer allocate(void *allocator, size_t size)
 static void *begin_private_pool(void *a, void *b, void *c, void *d, void *e, void *f)
 {
     void *result = torch.begin_private_pool(a, b, c, d, e, f);
-    private_pools_open++;
+    cg_pool_count_private(1);
     return result;
 }
 
 static void *end_private_pool(void *a, void *b, void *c, void *d, void *e, void *f)
 {
     void *result = torch.end_private_pool(a, b, c, d, e, f);
-    private_pools_open--;
+    cg_pool_count_private(-1);
     return result;
 }
 
@@ -226,12 +226,14 @@ static void **find_method(void **table, const char *name)
     return NULL;
 }
 
-static void attach_for_fences(void **table)
+static void attach_to_other_methods(void **table)
 {
     void **begin = find_method(table, "19beginAllocateToPool"), **end = find_method(table, "17endAllocateToPool");
-    void **share_slot = find_method(table, "14shareIpcHandle");
-    if (begin && end && replace_method(end, (void *)end_private_pool, &torch.end_private_pool))
-        replace_method(begin, (void *)begin_private_pool, &torch.begin_private_pool);
+    sees_private_pools = begin && end && replace_method(end, (void *)end_private_pool, &torch.end_private_pool) &&
+                         replace_method(begin, (void *)begin_private_pool, &torch.begin_private_pool);
+    if (!sees_private_pools)
+        cg_pool_count_private(1);
+    void **share_slot = cg_pool_wants_fences() ? find_method(table, "14shareIpcHandle") : NULL;
     if (share_slot)
         replace_method(share_slot, (void *)share, &torch.share);
 }
@@ -248,8 +250,8 @@ static bool attach_to_stock(void **table)
         return false;
     attached = true;
     attached = replace_method(&table[ALLOCATE_SLOT], (void *)allocate, &torch.allocate);
-    if (attached && cg_pool_wants_fences())
-        attach_for_fences(table);
+    if (attached)
+        attach_to_other_methods(table);
     return attached;
 }
 

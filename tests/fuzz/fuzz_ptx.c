@@ -18,7 +18,8 @@ static void rewrite(const char *text, size_t size, const struct cg_ptx_settings 
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    rewrite((const char *)data, size, &(struct cg_ptx_settings){.provenance = true, .arch = 90, .newest_isa = 90});
+    rewrite((const char *)data, size,
+            &(struct cg_ptx_settings){.provenance = true, .twins = true, .arch = 90, .newest_isa = 90});
     rewrite((const char *)data, size, &(struct cg_ptx_settings){.plain = true, .relocatable = true, .arch = 75});
     return 0;
 }

@@ -185,3 +185,53 @@ class TestCupy:
     def test_users_compiler_settings_are_kept(self, standin: Runner) -> None:
         assert self.compiled(standin, "-G") == ["int x;", "('-G',)"]
         assert self.compiled(standin, "-O3", CUPY_CACHE_IN_MEMORY="1") == ["int x;", "('-O3', '-lineinfo')"]
+
+
+class TestViews:
+    """The storage has 100 words, and each launch writes one word."""
+
+    def triton(self, standin: Runner, arguments: str, *flags: str) -> Run:
+        script = f"""
+            from arrays import tensor
+            from triton.backends.nvidia.driver import CudaLauncher
+            CudaLauncher()(1, 1, 1, 0, 0, {arguments})
+            """
+        return run_script(standin, script, *flags)
+
+    @pytest.mark.parametrize(
+        ("view", "first", "last"), [("10, (20,), (1,)", 0, 19), ("0, (3, 2), (10, 1)", 0, 21), ("5, (9,), (0,)", 0, 0)]
+    )
+    def test_bounds_are_the_first_and_last_byte(self, standin: Runner, view: str, first: int, last: int) -> None:
+        for index in (first, last):
+            self.triton(standin, f"tensor({view}), {index}").assert_clean()
+        run = self.triton(standin, f"tensor({view}), {last + 1}")
+        run.assert_finding(kind="out-of-bounds", severity="warning", offset=4 * (last + 1), line=3)
+        assert (run.status, run.finding["allocation"]["size"]) == (0, 4 * (last + 1))
+        assert python_frames(run.finding["allocation"]["stack"])[1][1] == "arrays.py"
+
+    def test_the_option_sets_the_severity(self, standin: Runner) -> None:
+        arguments = "tensor(10, (20,), (1,)), -1"
+        self.triton(standin, arguments, "--view-bounds=error").assert_finding(severity="error", offset=-4)
+        self.triton(standin, arguments, "--view-bounds=off").assert_clean()
+
+    def test_leaving_the_storage_is_always_an_error(self, standin: Runner) -> None:
+        run = self.triton(standin, "tensor(10, (20,), (1,)), 90")
+        run.assert_finding(severity="error", offset=400)
+
+    @pytest.mark.parametrize("other", ["tensor(0, (100,), (1,))", "(tensor(0, (51,), (1,)),)", "tensor(0, (0,), (1,))"])
+    def test_views_with_one_pointer_share_their_bounds(self, standin: Runner, other: str) -> None:
+        self.triton(standin, f"tensor(0, (20,), (1,)), 50, {other}").assert_clean()
+
+    @pytest.mark.parametrize("kernel", ["cupy.RawKernel()", "cupy.RawModule().get_function('')"])
+    def test_a_cupy_view_lasts_for_one_launch(self, standin: Runner, kernel: str) -> None:
+        script = f"""
+            import arrays, cupy, driver
+            kernel, backwards = {kernel}, arrays.array(50, (10,), (-1,))
+            assert isinstance(kernel, cupy.RawKernel)
+            kernel((1,), (1,), (backwards, -9))
+            kernel((1,), (1,), args=(backwards, 1))
+            driver.store_word(backwards.data.ptr, 2)
+            """
+        run = run_script(standin, script)
+        run.assert_finding(severity="warning", offset=40)
+        assert run.summary["warnings"] == 1

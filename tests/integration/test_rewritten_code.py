@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -80,6 +81,11 @@ class Assembled:
         return Counter(re.findall(r"\*/\s+(?:@\S+ )?([A-Z]\w+)(?!\S* R\d+, -RZ, RZ)\b", listing))
 
 
+def kernels_in(names: Iterable[str]) -> set[str]:
+    """A twin's name demangles as its kernel's does, so the two count as one."""
+    return set(subprocess.check_output(["c++filt", *names], text=True).splitlines())
+
+
 def assemble(ptx: Path, arch: int | str, *flags: str) -> Assembled:
     cubin = ptx.with_suffix(".cubin")
     command = ["ptxas", "-v", f"-arch=sm_{arch}", *flags, ptx, "-o", cubin]
@@ -138,19 +144,19 @@ def test_rewritten_kernels_assemble(
     if f"sm_{arch}" not in subprocess.check_output(["nvcc", "--list-gpu-code"], text=True):
         pytest.skip(f"this toolkit lacks sm_{arch}")
     before, after = rewrite(compiler.ptx(source, "-w", f"-arch=sm_{arch}", nvcc_flag), arch, *flags)
-    assert after.registers.keys() == before.registers.keys()
+    assert kernels_in(after.registers) == kernels_in(before.registers)
 
 
 @pytest.mark.parametrize("seed", sorted((TESTS / "fuzz/seeds/ptx").glob("*.ptx")), ids=lambda path: path.stem)
 def test_rare_instructions_assemble(rewrite: Rewriter, seed: Path) -> None:
     before, after = rewrite(seed, 90)
-    assert after.registers.keys() == before.registers.keys()
+    assert kernels_in(after.registers) == kernels_in(before.registers)
 
 
 @pytest.mark.parametrize("form", ["ptx", "cuda", "setmaxnreg"])
 def test_generated_kernels_assemble(rewrite: Rewriter, tmp_path: Path, form: str) -> None:
     before, after = rewrite(write_module(make_cases(range(0, 60, 3), form), form, tmp_path, 90), 90)
-    assert after.registers.keys() == before.registers.keys()
+    assert kernels_in(after.registers) == kernels_in(before.registers)
     assert "'setmaxnreg' ignored" not in after.report
 
 
@@ -159,7 +165,7 @@ def test_a_loop_that_ptxas_finds_dead_does_not_crash_it(rewrite: Rewriter, compi
         pytest.skip("needs CUDA 13")
     (tmp_path / "dead_loop.ptx").write_text(DEAD_LOOP)
     before, after = rewrite(tmp_path / "dead_loop.ptx", 90, "--isa=90")
-    assert after.registers.keys() == before.registers.keys()
+    assert kernels_in(after.registers) == kernels_in(before.registers)
 
 
 def test_setmaxnreg_and_the_wgmma_pipeline_survive(rewrite: Rewriter, compiler: Nvcc) -> None:
@@ -188,18 +194,20 @@ def test_no_kernel_loses_occupancy(rewrite: Rewriter, compiler: Nvcc) -> None:
 @pytest.mark.parametrize("flags", [[], ["--plain"]])
 @pytest.mark.parametrize("source", [FUSIONS, TESTS / "cases/clean_same_bits.cu"], ids=["dependent", "independent"])
 def test_the_same_products_are_fused(rewrite: Rewriter, compiler: Nvcc, source: Path | str, flags: list[str]) -> None:
-    before, after = (code.instructions() for code in rewrite(compiler.ptx(source, "-w"), 90, *flags))
+    original, rewritten = rewrite(compiler.ptx(source, "-w"), 90, *flags)
+    assert len(rewritten.registers) == 2 * len(original.registers)
+    before, after = original.instructions(), rewritten.instructions()
     # HMUL2 is left out, since ptxas may do two half products with one.
     arithmetic = ["FFMA", "FMUL", "FADD", "DFMA", "DMUL", "DADD", "HFMA2", "HADD2"]
     assert before["FFMA"] > 0
-    assert {name: after[name] for name in arithmetic} == {name: before[name] for name in arithmetic}
+    assert {name: after[name] for name in arithmetic} == {name: 2 * before[name] for name in arithmetic}
 
 
 @needs_disassembler
 def test_warps_are_sure_to_reconverge_after_a_check(rewrite: Rewriter, compiler: Nvcc) -> None:
     """Where a warp may yield, ptxas gives up uniform registers for the rest of the kernel."""
     before, after = rewrite(compiler.ptx(FUSIONS, "-w"), 90)
-    assert after.instructions()["YIELD"] == before.instructions()["YIELD"]
+    assert after.instructions()["YIELD"] == 2 * before.instructions()["YIELD"]
 
 
 def test_kernels_with_few_registers_call_the_exact_check_by_the_abi(rewrite: Rewriter, compiler: Nvcc) -> None:
@@ -210,4 +218,6 @@ def test_kernels_with_few_registers_call_the_exact_check_by_the_abi(rewrite: Rew
     before, after = rewrite(ptx, 90)
     stacks = re.findall(r"properties for (\S+)\s+(\d+) bytes stack frame.*?(\d+) bytes cumulative", after.report, re.S)
     with_second_frame = {name for name, frame, whole in stacks if int(whole) > int(frame)}
-    assert with_second_frame == {name for name, count in before.registers.items() if count <= 40} != set()
+    small = {name for name, count in before.registers.items() if count <= 40}
+    assert small
+    assert kernels_in(with_second_frame) == kernels_in(small)

@@ -8,7 +8,7 @@
 #include <string.h>
 
 static const char usage[] =
-    "usage: rewrite_ptx [--plain] [--no-provenance] [--relocatable] [--global-state] [--unit N]\n"
+    "usage: rewrite_ptx [--plain] [--no-twins] [--no-provenance] [--relocatable] [--global-state] [--unit N]\n"
     "                   [--arch N] [--isa N] [--registers KERNEL=N,...] [--sites] FILE\n"
     "Prints the rewritten PTX or, with --sites, its functions and their sites.\n";
 
@@ -40,13 +40,20 @@ static void print_sites(const struct cg_unit *unit)
 
 static bool parse_flags(int argc, char **argv, struct cg_ptx_settings *settings, bool *wants_sites)
 {
-    static const struct option flags[] = {{"plain", 0, NULL, 'p'},       {"no-provenance", 0, NULL, 'n'},
-                                          {"relocatable", 0, NULL, 'c'}, {"global-state", 0, NULL, 'g'},
-                                          {"unit", 1, NULL, 'u'},        {"arch", 1, NULL, 'a'},
-                                          {"registers", 1, NULL, 'r'},   {"isa", 1, NULL, 'i'},
-                                          {"sites", 0, NULL, 's'},       {0}};
+    static const struct option flags[] = {{"plain", 0, NULL, 'p'},
+                                          {"no-provenance", 0, NULL, 'n'},
+                                          {"relocatable", 0, NULL, 'c'},
+                                          {"global-state", 0, NULL, 'g'},
+                                          {"unit", 1, NULL, 'u'},
+                                          {"arch", 1, NULL, 'a'},
+                                          {"registers", 1, NULL, 'r'},
+                                          {"isa", 1, NULL, 'i'},
+                                          {"sites", 0, NULL, 's'},
+                                          {"no-twins", 0, NULL, 't'},
+                                          {0}};
     for (int flag; (flag = getopt_long(argc, argv, "", flags, NULL)) != -1;) {
         settings->plain |= flag == 'p';
+        settings->twins &= flag != 't';
         settings->provenance &= flag != 'n';
         settings->relocatable |= flag == 'c';
         settings->state_in_global_memory |= flag == 'g';
@@ -64,7 +71,7 @@ static bool parse_flags(int argc, char **argv, struct cg_ptx_settings *settings,
 int main(int argc, char **argv)
 {
     struct cg_ptx_settings settings = {
-        .provenance = true, .arch = 90, .newest_isa = 90, .original_registers = listed_registers};
+        .provenance = true, .twins = true, .arch = 90, .newest_isa = 90, .original_registers = listed_registers};
     bool wants_sites = false;
     if (!parse_flags(argc, argv, &settings, &wants_sites)) {
         (void)fputs(usage, stderr);

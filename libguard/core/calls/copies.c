@@ -1,5 +1,6 @@
 #include "libguard/core/calls/copies.h"
 
+#include "libguard/core/findings/early_reuse.h"
 #include "libguard/core/findings/symbol_copies.h"
 #include "libguard/core/mirror/backlog.h"
 #include "libguard/core/mirror/deferred.h"
@@ -145,9 +146,13 @@ static void note_work(const struct cg_transfer *transfer, cg_stack_id stack)
     if (stream->backlog.owes_check)
         cg_backlog_flush(stream);
     cg_order_note_work(stream);
-    for (size_t index = 0; index < transfer->span_count; index++)
-        if (transfer->spans[index].size)
-            cg_order_note_use(transfer->spans[index].address, (struct cg_use){stream, cg_core.tick, NULL, stack, true});
+    struct cg_use use = {stream, stream->progress.last_work, NULL, stack, true};
+    for (size_t index = 0; index < transfer->span_count; index++) {
+        if (!transfer->spans[index].size)
+            continue;
+        cg_order_note_use(transfer->spans[index].address, use);
+        cg_reuse_note_use(transfer->spans[index].address, use);
+    }
 }
 
 /* A graph's allocation counts as freed between launches, so a copy node that uses it is checked at each launch. */

@@ -1,11 +1,11 @@
 #include "libguard/core/calls/graph.h"
 
 #include "libguard/core/calls/graph_nodes.h"
+#include "libguard/core/calls/kept_graphs.h"
 #include "libguard/core/calls/launch.h"
 #include "libguard/core/heap/blocks.h"
 #include "libguard/core/heap/graph_memory.h"
 #include "libguard/core/mirror/setup.h"
-#include "libguard/core/mirror/sites.h"
 #include "libguard/core/state/core.h"
 #include "libguard/core/state/coverage.h"
 #include "libguard/core/state/order.h"
@@ -21,6 +21,7 @@ struct given_pointer {
 
 struct executable {
     struct cg_graph_nodes graph;
+    CUgraph source;             /* if we keep it, and else NULL */
     struct cg_map node_numbers; /* index + 1, by handle; made when the program first changes a node */
     cg_stack_id stack;
     bool manages_memory;
@@ -30,10 +31,11 @@ struct executable {
 
 static struct cg_map executables;
 
-static void bind_kernel(struct cg_kernel_args *args, CUcontext handle)
+static void bind_kernel(struct cg_kernel_args *args, CUcontext handle, struct cg_captured_twin *twin)
 {
     struct cg_context *context = handle ? cg_context_of(handle) : cg_context_current();
-    args->checked = context && cg_sites_bind(context, args->kernel);
+    args->checked = context && cg_kernel_bind(context, args->kernel);
+    args->has_segment = args->checked && cg_has_segment(args, twin ? twin->parameters : NULL);
 }
 
 static struct cg_kernel_args *args_of(const struct cg_graph_nodes *graph, const struct cg_node *node)
@@ -46,19 +48,22 @@ static void bind_nodes(const struct cg_graph_nodes *graph)
     CG_VECTOR_EACH (node, &graph->nodes) {
         if (node->type == CU_GRAPH_NODE_TYPE_KERNEL) {
             cg_kernel_args_recall_capture(args_of(graph, node));
-            bind_kernel(args_of(graph, node), node->context);
+            bind_kernel(args_of(graph, node), node->context, node->twin);
         }
     }
 }
 
 /* The program goes on naming nodes by the handles of the graph that it first instantiated. */
 static void copy_node(struct executable *executable, struct cg_node *node, const struct cg_graph_nodes *graph,
-                      const struct cg_node *source)
+                      struct cg_node *source)
 {
     if (node->type != source->type)
         return;
     if (node->type == CU_GRAPH_NODE_TYPE_KERNEL) {
         node->kernel = source->kernel;
+        free(node->twin);
+        node->twin = source->twin;
+        source->twin = NULL;
         *args_of(&executable->graph, node) = *args_of(graph, source);
         args_of(&executable->graph, node)->kernel = node->disabled ? NULL : node->kernel;
     } else {
@@ -80,13 +85,16 @@ static void forget(CUgraphExec handle)
         if (block && block->kind == CG_BLOCK_GRAPH && block->died)
             cg_block_retire(block);
     }
+    CUgraph source = cg_graph_let_go(executable->source);
+    if (source)
+        cg_core.driver->cuGraphDestroy(source);
     cg_graph_nodes_free(&executable->graph);
     cg_map_free(&executable->node_numbers);
     cg_vector_free(&executable->pointers);
     free(executable);
 }
 
-static void adopt(CUgraphExec handle, struct cg_graph_nodes *graph, cg_stack_id stack)
+static void adopt(CUgraphExec handle, struct cg_graph_nodes *graph, CUgraph source, cg_stack_id stack)
 {
     struct executable *executable = calloc(1, sizeof *executable);
     if (!executable || !cg_map_put(&executables, (uintptr_t)handle, executable)) {
@@ -96,9 +104,13 @@ static void adopt(CUgraphExec handle, struct cg_graph_nodes *graph, cg_stack_id 
     executable->graph = *graph;
     executable->stack = stack;
     *graph = (struct cg_graph_nodes){0};
-    CG_VECTOR_EACH (node, &executable->graph.nodes)
+    CG_VECTOR_EACH (node, &executable->graph.nodes) {
         executable->manages_memory |=
             node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC || node->type == CU_GRAPH_NODE_TYPE_MEM_FREE;
+        if (source && !executable->source && node->twin && cg_captured_twin_is_mortal(node->twin, node->kernel) &&
+            cg_graph_keep(source))
+            executable->source = source;
+    }
 }
 
 static bool has_same_shape(const struct cg_node *nodes, size_t count, const struct cg_graph_nodes *graph)
@@ -124,7 +136,7 @@ void cg_graph_instantiated(CUgraphExec handle, CUgraph source)
     } else {
         forget(handle);
         if (is_read)
-            adopt(handle, &graph, stack);
+            adopt(handle, &graph, known ? NULL : source, stack);
     }
     cg_graph_nodes_free(&graph);
 }
@@ -142,6 +154,17 @@ void cg_graph_destroyed(CUgraphExec handle)
 {
     CG_LOCK_BLOCK();
     forget(handle);
+}
+
+void cg_graph_node_destroyed(CUgraphNode handle)
+{
+    CG_LOCK_BLOCK();
+    size_t cursor = 0;
+    for (const struct cg_map_entry *entry; (entry = cg_map_next(&executables, &cursor));) {
+        struct executable *executable = entry->value;
+        for (size_t index = 0; executable->source && index < executable->graph.nodes.count; index++)
+            executable->graph.nodes.items[index].is_fixed |= executable->graph.nodes.items[index].handle == handle;
+    }
 }
 
 /* Finds a node that the program is about to change. NULL if we don't know it. */
@@ -166,9 +189,11 @@ void cg_graph_set_kernel(CUgraphExec handle, CUgraphNode node_handle, const CUDA
     CG_LOCK_BLOCK();
     struct executable *executable = cg_map_get(&executables, (uintptr_t)handle);
     struct cg_node *node = find_node(executable, node_handle);
-    bind_kernel(&args, kernel->ctx);
+    bind_kernel(&args, kernel->ctx, NULL);
     if (node && node->type == CU_GRAPH_NODE_TYPE_KERNEL) {
         node->kernel = args.kernel;
+        free(node->twin);
+        node->twin = NULL;
         args.kernel = node->disabled ? NULL : node->kernel;
         *args_of(&executable->graph, node) = args;
     }
@@ -259,7 +284,7 @@ static void check_node(struct executable *executable, const struct cg_node *node
 }
 
 /* A graph may have thousands of nodes, so they are gone through only after a change to them, or a free. */
-static void check_pointers(struct executable *executable, const struct cg_launch *launch)
+static void check_pointers(CUgraphExec handle, struct executable *executable, const struct cg_launch *launch)
 {
     if (executable->checked_at && cg_core.last_free <= executable->checked_at) {
         CG_VECTOR_EACH (given, &executable->pointers)
@@ -269,9 +294,14 @@ static void check_pointers(struct executable *executable, const struct cg_launch
     }
     executable->checked_at = cg_core.tick;
     executable->pointers.count = 0;
-    CG_VECTOR_EACH (node, &executable->graph.nodes)
-        if (!node->disabled)
-            check_node(executable, node, launch);
+    CG_VECTOR_EACH (node, &executable->graph.nodes) {
+        if (node->disabled)
+            continue;
+        check_node(executable, node, launch);
+        if (node->twin)
+            cg_captured_twin_renew(node->twin, args_of(&executable->graph, node), launch, handle,
+                                   executable->source && !node->is_fixed ? node->handle : NULL);
+    }
 }
 
 CUresult cg_graph_launch(CUgraphExec handle, CUstream stream_handle, PFN_cuGraphLaunch_v10000 real)
@@ -293,7 +323,7 @@ CUresult cg_graph_launch(CUgraphExec handle, CUstream stream_handle, PFN_cuGraph
             cg_order_note_opaque_wait(stream);
         }
         if (executable)
-            check_pointers(executable, launch);
+            check_pointers(handle, executable, launch);
     }
     cg_unlock();
 

@@ -9,6 +9,7 @@ void cg_graph_instantiated(CUgraphExec handle, CUgraph source);
 /* Kernels may launch it, which we don't see. So each of its kernels that has no checks is counted once now. */
 void cg_graph_is_for_device(CUgraphExec handle);
 void cg_graph_destroyed(CUgraphExec handle);
+void cg_graph_node_destroyed(CUgraphNode handle);
 
 void cg_graph_set_kernel(CUgraphExec handle, CUgraphNode node_handle, const CUDA_KERNEL_NODE_PARAMS *kernel);
 void cg_graph_set_transfer(CUgraphExec handle, CUgraphNode node_handle, const struct cg_span spans[2]);

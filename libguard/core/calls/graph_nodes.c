@@ -34,7 +34,11 @@ static bool read_kernel(struct cg_graph_nodes *graph, struct cg_node *node)
     node->args = graph->kernels->all.count;
     node->kernel = args.kernel;
     node->context = kernel.ctx;
-    return cg_vector_push(&graph->kernels->all, args);
+    node->twin = cg_captured_twin_read(&kernel, args.kernel);
+    bool is_added = cg_vector_push(&graph->kernels->all, args) && cg_vector_push(&graph->nodes, *node);
+    if (!is_added)
+        free(node->twin);
+    return is_added;
 }
 
 static void read_memory_node(struct cg_node *node)
@@ -92,12 +96,13 @@ static bool read_node(CUgraphNode handle, struct cg_graph_nodes *graph)
 {
     struct cg_node node = {.handle = handle, .type = CU_GRAPH_NODE_TYPE_HOST, .spans = {{0}, {0}}};
     node.is_conditional = graph->condition_depth > 0;
+    node.is_fixed = graph->depth > 1;
     cg_core.driver->cuGraphNodeGetType(handle, &node.type);
     size_t index = graph->nodes.count;
     CUgraph child;
     switch ((int)node.type) {
     case CU_GRAPH_NODE_TYPE_KERNEL:
-        return read_kernel(graph, &node) && cg_vector_push(&graph->nodes, node);
+        return read_kernel(graph, &node);
     case CU_GRAPH_NODE_TYPE_MEMCPY:
     case CU_GRAPH_NODE_TYPE_MEMSET:
     case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
@@ -128,8 +133,10 @@ static bool read_nodes(CUgraph source, struct cg_graph_nodes *graph)
         return true;
     CUgraphNode *handles = calloc(count, sizeof(CUgraphNode));
     bool is_read = handles && cg_core.driver->cuGraphGetNodes(source, handles, &count) == CUDA_SUCCESS;
+    graph->depth++;
     for (size_t index = 0; is_read && index < count; index++)
         is_read = read_node(handles[index], graph);
+    graph->depth--;
     free(handles);
     return is_read;
 }
@@ -145,6 +152,8 @@ bool cg_graph_read(CUgraph graph, struct cg_graph_nodes *result)
 
 void cg_graph_nodes_free(struct cg_graph_nodes *graph)
 {
+    CG_VECTOR_EACH (node, &graph->nodes)
+        free(node->twin);
     cg_vector_free(&graph->nodes);
     cg_graph_kernels_release(graph->kernels);
     graph->kernels = NULL;

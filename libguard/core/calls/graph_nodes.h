@@ -1,6 +1,7 @@
 /* Reads a graph back from the driver, as a flat list of the nodes that matter to us. Call without the lock. */
 #pragma once
 
+#include "libguard/core/calls/captured_twins.h"
 #include "libguard/core/calls/copies.h"
 #include "libguard/core/state/launch_log.h"
 
@@ -8,8 +9,10 @@ struct cg_node {
     CUgraphNode handle;
     CUgraphNodeType type;
     bool disabled;
-    bool is_conditional; /* it is in the body of a conditional node, so a launch may not run it */
-    size_t descendants;  /* of a child graph: how many of the nodes that follow are its own */
+    bool is_conditional;           /* it is in the body of a conditional node, so a launch may not run it */
+    bool is_fixed;                 /* we can't change it: it is in another node's graph, or has been destroyed */
+    size_t descendants;            /* of a child graph: how many of the nodes that follow are its own */
+    struct cg_captured_twin *twin; /* or NULL */
     union {
         struct {
             size_t args; /* index into the graph's kernels */
@@ -23,7 +26,7 @@ struct cg_node {
 struct cg_graph_nodes {
     CG_VECTOR(struct cg_node) nodes;
     struct cg_graph_kernels *kernels;
-    unsigned condition_depth; /* while it is being read */
+    unsigned depth, condition_depth; /* while it is being read */
 };
 
 /* The driver names a conditional node's bodies only when it makes the node, so they are remembered from then. */

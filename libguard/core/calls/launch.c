@@ -2,9 +2,11 @@
 
 #include "libguard/core/calls/copies.h"
 #include "libguard/core/calls/tensor_maps.h"
+#include "libguard/core/findings/early_reuse.h"
 #include "libguard/core/findings/ended_streams.h"
 #include "libguard/core/findings/records.h"
 #include "libguard/core/findings/symbol_copies.h"
+#include "libguard/core/heap/foreign.h"
 #include "libguard/core/mirror/backlog.h"
 #include "libguard/core/mirror/batch.h"
 #include "libguard/core/mirror/deferred.h"
@@ -18,6 +20,7 @@
 #include "libguard/core/state/registry.h"
 #include "libguard/core/state/streams.h"
 #include "libguard/modules/stack_limit.h"
+#include "libguard/modules/twins.h"
 
 #include <string.h>
 
@@ -61,6 +64,7 @@ static void note_words(struct cg_kernel_args *args, size_t parameter, const char
 {
     bool is_whole = size == sizeof(uint64_t);
     struct cg_range extent = cg_registry_extent();
+    unsigned first = args->pointer_count;
     for (size_t at = 0; at + sizeof(uint64_t) <= size && args->pointer_count < CG_MAX_POINTERS;
          at += sizeof(uint64_t)) {
         uint64_t word;
@@ -73,6 +77,8 @@ static void note_words(struct cg_kernel_args *args, size_t parameter, const char
         args->parameters[args->pointer_count] = (uint16_t)parameter;
         args->pointers[args->pointer_count++] = word;
     }
+    if ((args->pointer_count - first) * sizeof(uint64_t) == size)
+        args->sure_pointers |= (uint16_t)((1U << args->pointer_count) - (1U << first));
 }
 
 void cg_kernel_args_read(struct cg_kernel_args *args, CUfunction function, void **parameters, void **extra)
@@ -81,9 +87,9 @@ void cg_kernel_args_read(struct cg_kernel_args *args, CUfunction function, void 
     if (kernel && kernel->stack_growth && !cg_core.open_captures)
         cg_stack_limit_raise(kernel->stack_growth);
     args->stack = args->marker = 0;
-    args->checked = false;
+    args->checked = args->has_segment = false;
     args->pointer_count = 0;
-    args->whole_parameters = args->tensor_maps = 0;
+    args->whole_parameters = args->sure_pointers = args->tensor_maps = 0;
     const char *buffer = parameters ? NULL : argument_buffer(extra);
     size_t buffer_size = buffer ? argument_buffer_size(extra) : 0;
     for (size_t index = 0; kernel && index < kernel->parameter_count; index++) {
@@ -169,6 +175,7 @@ static void warn_of_freed_pointers(const struct cg_launch *launch, const struct 
             .mangled = args->kernel->mangled,
             .library = args->kernel->library,
             .stack = launch->args.stack,
+            .capture_stack = launch->graph ? args->stack : 0,
             .allocation = cg_block_buffer(block),
             .note = "The kernel was given a pointer into a freed buffer. It has no access checks, so whether it uses "
                     "the pointer isn't known."});
@@ -189,25 +196,63 @@ void cg_launch_check_arguments(const struct cg_launch *launch, const struct cg_k
     }
 }
 
-struct cg_launch *cg_launch_begin(CUfunction function, CUstream handle, void **parameters, void **extra)
+bool cg_kernel_bind(struct cg_context *context, const struct cg_kernel *kernel)
+{
+    size_t modules_before = context->sites.bound_modules.count;
+    bool is_bound = cg_sites_bind(context, kernel);
+    if (context->sites.bound_modules.count > modules_before)
+        cg_foreign_add_variables(context, kernel->module);
+    return is_bound;
+}
+
+static CUfunction find_twin(CUfunction function, const struct cg_kernel *kernel, void **parameters, void **extra,
+                            struct cg_twin_launch *twin)
+{
+    bool has_parameters =
+        kernel && kernel->twin && !(parameters && extra) &&
+        cg_twin_take_parameters(twin, kernel, parameters, argument_buffer(extra), argument_buffer_size(extra));
+    return has_parameters ? cg_twin_of(function) : NULL;
+}
+
+static void note_uses(const struct cg_launch *launch, const struct cg_kernel_args *args)
+{
+    for (size_t index = 0; index < args->pointer_count; index++) {
+        struct cg_use use = cg_launch_use(launch, args, index);
+        cg_order_note_use(args->pointers[index], use);
+        use.certain = args->sure_pointers >> index & 1U;
+        cg_reuse_note_use(args->pointers[index], use);
+    }
+}
+
+struct cg_launch *cg_launch_begin(CUfunction function, CUstream handle, void **parameters, void **extra,
+                                  struct cg_twin_launch *twin)
 {
     struct cg_kernel_args args;
     cg_kernel_args_read(&args, function, parameters, extra);
     args.stack = cg_stack_capture();
-    struct cg_launch *launch = NULL;
+    CUfunction twin_function = twin ? find_twin(function, args.kernel, parameters, extra, twin) : NULL;
     CG_LOCK_BLOCK();
     struct cg_stream *stream = cg_stream_of(handle);
-    args.checked = stream && cg_sites_bind(stream->context, args.kernel);
-    if (stream && cg_stream_is_capturing(stream)) {
-        note_capture(stream, &args);
-    } else if (stream) {
-        launch = cg_launch_open(stream, NULL);
-        memcpy(&launch->args, &args,
-               offsetof(struct cg_kernel_args, pointers) + args.pointer_count * sizeof *args.pointers);
-        for (size_t index = 0; index < args.pointer_count; index++)
-            cg_order_note_use(args.pointers[index], cg_launch_use(launch, &args, index));
-        cg_launch_check_arguments(launch, &args, true);
+    bool is_captured = stream && cg_stream_is_capturing(stream);
+    args.checked = stream && cg_kernel_bind(stream->context, args.kernel);
+    if (twin) {
+        twin->is_captured = is_captured;
+        /* A graph's node must give an `extra` buffer back as it was. */
+        bool is_used = twin_function && args.checked && !(is_captured && extra) && cg_twin_fill(twin, args.kernel);
+        twin->function = is_used ? twin_function : NULL;
+        if (is_used && is_captured)
+            cg_core.has_captured_twin = true;
     }
+    if (is_captured)
+        note_capture(stream, &args);
+    if (!stream || is_captured)
+        return NULL;
+    args.has_segment = args.checked && cg_has_segment(&args, twin && twin->function ? twin->parameters : NULL);
+    struct cg_launch *launch = cg_launch_open(stream, NULL);
+    memcpy(&launch->args, &args,
+           offsetof(struct cg_kernel_args, pointers) + args.pointer_count * sizeof *args.pointers);
+    note_uses(launch, &args);
+    cg_launch_check_arguments(launch, &args, true);
     return launch;
 }
 

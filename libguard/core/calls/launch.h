@@ -1,6 +1,7 @@
 /* What happens around each launch of the program's. */
 #pragma once
 
+#include "libguard/core/calls/passed_bounds.h"
 #include "libguard/core/state/block.h"
 #include "libguard/core/state/launch_log.h"
 
@@ -8,10 +9,14 @@
  * lock. `parameters` and `extra` are as for cuLaunchKernel. */
 void cg_kernel_args_read(struct cg_kernel_args *args, CUfunction function, void **parameters, void **extra);
 
-/* These take the lock themselves, and go on either side of the driver's call. The end returns `result`. */
-struct cg_launch *cg_launch_begin(CUfunction function, CUstream handle, void **parameters, void **extra);
+/* These take the lock themselves, and go on either side of the driver's call. The end returns `result`. `twin` may be
+ * NULL; else it gets what to launch in the program's kernel's place. */
+struct cg_launch *cg_launch_begin(CUfunction function, CUstream handle, void **parameters, void **extra,
+                                  struct cg_twin_launch *twin);
 CUresult cg_launch_end(struct cg_launch *launch, CUresult result);
 
+/* Call this before the kernel is launched or captured in the context. Returns whether its checks will work. */
+bool cg_kernel_bind(struct cg_context *context, const struct cg_kernel *kernel);
 /* Brings the table and the canaries up to date for the stream's next kernels, and logs them. */
 struct cg_launch *cg_launch_open(struct cg_stream *stream, struct cg_graph_kernels *graph);
 struct cg_use cg_launch_use(const struct cg_launch *launch, const struct cg_kernel_args *args, size_t pointer);

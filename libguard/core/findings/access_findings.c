@@ -4,6 +4,7 @@
 #include "libguard/core/mirror/textures.h"
 #include "libguard/core/state/core.h"
 #include "libguard/core/state/coverage.h"
+#include "libguard/core/state/graph_objects.h"
 #include "libguard/core/state/registry.h"
 
 #include <string.h>
@@ -177,7 +178,7 @@ static struct cg_buffer blamed_buffer(struct cg_bounds bounds, cg_tick launched,
 
 static void place_in_global_memory(const struct cg_device_record *record, cg_tick launched, struct cg_finding *finding)
 {
-    struct cg_block *hit = cg_block_at(record->address);
+    const struct cg_block *hit = cg_block_at(record->address);
     if (record->bounds.start) {
         finding->allocation = blamed_buffer(record->bounds, launched, finding->access != CG_ACCESS_READ);
     } else if (hit) {
@@ -192,9 +193,49 @@ static void place_in_global_memory(const struct cg_device_record *record, cg_tic
         finding->kind = CG_KIND_WILD_ACCESS;
     else if (finding->allocation.freed)
         finding->kind = CG_KIND_USE_AFTER_FREE;
-    if (hit && finding->access != CG_ACCESS_READ &&
-        (hit->died || !cg_range_holds(hit->start, hit->size, record->address, record->size)))
-        cg_block_explain_damage(hit);
+}
+
+/* Whether the access starts before the pool's next object can, or just before its own. */
+static bool is_beside(const struct cg_device_record *record)
+{
+    return record->address - (record->bounds.start - 1) <=
+           cg_round_up(record->bounds.end + 1, CG_GRANULE) - record->bounds.start;
+}
+
+static bool label_applies(const struct cg_device_record *record)
+{
+    if (record->passed.kind == CG_PASSED_FREED || record->type == CG_RECORD_MISALIGNED)
+        return true;
+    /* A program can change a node's parameters in ways that we don't see, as from a kernel. */
+    return record->root - record->bounds.start < record->bounds.end - record->bounds.start &&
+           (cg_core.options.provenance || record->passed.kind == CG_PASSED_VIEW || is_beside(record));
+}
+
+/* The record has the bounds that came with the launch. */
+static void place_by_label(const struct cg_device_record *record, struct cg_finding *finding)
+{
+    struct cg_passed_label label = record->passed;
+    const struct cg_block *storage = label.kind == CG_PASSED_VIEW && !label.number
+                                         ? cg_block_at(record->bounds.start)
+                                         : cg_block_by_serial(record->bounds.start, label.number);
+    finding->allocation = (struct cg_buffer){
+        .known = true, .address = record->bounds.start, .size = record->bounds.end - record->bounds.start};
+    if (label.kind == CG_PASSED_FREED) {
+        finding->kind = CG_KIND_USE_AFTER_FREE;
+        finding->allocation = cg_lost_buffer(label.number);
+        finding->note = "The graph was captured with this buffer, and replayed after its free.";
+    } else if (label.kind == CG_PASSED_TEMPORARY) {
+        finding->allocation.stack = label.number;
+    } else if (storage && !storage->pool.has_had_pieces && !storage->pool.replayed) {
+        finding->allocation.stack = storage->stack;
+    }
+    if (label.kind == CG_PASSED_VIEW) {
+        finding->severity = cg_core.options.view_bounds == CG_VIEWS_ERROR ? CG_SEVERITY_ERROR : CG_SEVERITY_WARNING;
+        finding->note =
+            "This buffer is a view, which the kernel was given, of a larger one. See the option view_bounds.";
+    } else if (label.kind != CG_PASSED_FREED && record->root != record->bounds.start && !is_beside(record)) {
+        finding->severity = CG_SEVERITY_WARNING;
+    }
 }
 
 static void place_in_texture(const struct failed_check *check, struct cg_finding *finding)
@@ -214,8 +255,13 @@ static void note_consequences(const struct failed_check *check, struct cg_launch
     if (check->record->type != CG_RECORD_WARNING)
         context->records.last_bad_access = source.launch ? (struct cg_mark){source.launch->stream, source.launch->tick}
                                                          : (struct cg_mark){context->legacy, cg_core.tick};
+    if (check->site->access == CG_ACCESS_READ || check->record->space != CG_SPACE_GLOBAL)
+        return;
+    struct cg_block *hit = cg_block_at(check->record->address);
+    if (hit && (hit->died || !cg_range_holds(hit->start, hit->size, check->record->address, check->record->size)))
+        cg_block_explain_damage(hit);
     struct cg_kernel_history *history = source.args ? cg_kernel_history_of(source.args->kernel) : NULL;
-    if (history && check->site->access != CG_ACCESS_READ && check->record->space == CG_SPACE_GLOBAL) {
+    if (history) {
         *(finding->kind == CG_KIND_USE_AFTER_FREE ? &history->last_late_write : &history->last_overrun) = cg_core.tick;
         history->last_victim_size = finding->allocation.size;
     }
@@ -246,9 +292,12 @@ static cg_finding_handle report(const struct failed_check *check)
         .block = {record->block[0], record->block[1], record->block[2]},
         .thread = {record->thread[0], record->thread[1], record->thread[2]},
         .stack = source.launch ? source.launch->args.stack : 0,
+        .capture_stack = source.launch && source.launch->graph ? source.args->stack : 0,
     };
     if (record->type == CG_RECORD_DEAD_TEXTURE)
         place_in_texture(check, &finding);
+    else if (record->passed.kind)
+        place_by_label(record, &finding);
     else if (record->space == CG_SPACE_GLOBAL)
         place_in_global_memory(record, source.launch ? source.launch->tick : UINT64_MAX, &finding);
     else if (record->type != CG_RECORD_MISALIGNED || record->bounds.end)
@@ -280,11 +329,13 @@ void cg_access_report(struct cg_context *context, const struct cg_device_record 
     struct failed_check check;
     if (!identify(context, record, &check))
         return;
-    bool relies_on_table =
-        record->space == CG_SPACE_GLOBAL && record->type != CG_RECORD_MISALIGNED && record->bounds.start;
-    bool is_dropped = record->type == CG_RECORD_DEAD_TEXTURE
-                          ? !cg_texture_freed_buffer(context, record->address)
-                          : relies_on_table && (context->degraded || is_stale(&check));
+    bool is_dropped = false;
+    if (record->type == CG_RECORD_DEAD_TEXTURE)
+        is_dropped = !cg_texture_freed_buffer(context, record->address);
+    else if (record->passed.kind)
+        is_dropped = !label_applies(record);
+    else if (record->space == CG_SPACE_GLOBAL && record->type != CG_RECORD_MISALIGNED && record->bounds.start)
+        is_dropped = context->degraded || is_stale(&check);
     cg_site_note_record(context, record, is_dropped ? 0 : report(&check));
 }
 

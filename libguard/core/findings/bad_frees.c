@@ -51,7 +51,8 @@ void cg_check_free_order(struct cg_block *block, struct cg_stream *stream, cg_st
             continue;
         may_be_in_use = true;
         /* The program may have ordered the two in a way that we can't follow. */
-        if (use->stream->order.last_signal >= use->tick || stream->order.last_opaque_wait >= use->tick)
+        if (cg_max(use->stream->order.last_signal, use->stream->order.last_pinned_copy) >= use->tick ||
+            stream->order.last_opaque_wait >= use->tick)
             continue;
         cg_block_explain_damage(block);
         report_unordered_free(block, use, use->certain, stack);

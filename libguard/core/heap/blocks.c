@@ -8,6 +8,7 @@
 #include "libguard/core/mirror/table.h"
 #include "libguard/core/mirror/textures.h"
 #include "libguard/core/state/core.h"
+#include "libguard/core/state/graph_objects.h"
 #include "libguard/core/state/registry.h"
 
 void cg_freed_list_add(struct cg_freed_list *list, struct cg_block *block)
@@ -36,6 +37,8 @@ static void remove_block(struct cg_block *block)
     cg_memory_pool_refund(block);
     cg_registry_remove(block);
     cg_history_add(block);
+    if (block->is_in_graph)
+        cg_core.last_free = cg_core.tick;
     cg_tables_note_change(block->low, block->high, block->stream);
     cg_block_set_canaries(block, CG_NO_CANARIES);
     if (!block->canaries.queued)
@@ -44,6 +47,7 @@ static void remove_block(struct cg_block *block)
 
 void cg_pieces_retire(uint64_t start, uint64_t end)
 {
+    cg_graph_objects_retire(start, end);
     for (struct cg_block *piece; (piece = cg_piece_from(start)) && piece->low < end;) {
         start = piece->high;
         remove_block(piece);
@@ -119,7 +123,7 @@ void cg_block_mark_freed(struct cg_block *block, cg_stack_id stack, enum cg_cana
 {
     block->died = cg_next_tick();
     cg_memory_pool_refund(block);
-    if (cg_kind_is_ours(block->kind) && !block->pool.framework_owned)
+    if (block->is_in_graph || (cg_kind_is_ours(block->kind) && !block->pool.framework_owned))
         cg_core.last_free = block->died;
     block->freed_stack = stack;
     cg_textures_note_free(block);

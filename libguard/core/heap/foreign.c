@@ -168,11 +168,8 @@ void cg_texture_created(CUtexObject handle, uint64_t address)
     cg_texture_bind(context, handle, block && block->context == context && cg_kind_is_ours(block->kind) ? block : NULL);
 }
 
-void cg_foreign_add_global(const void *handle, const char *name, uint64_t address, uint64_t size)
+static void add_global(const void *handle, const char *name, uint64_t address, uint64_t size)
 {
-    cg_stack_id stack = cg_stack_capture();
-    CG_LOCK_BLOCK();
-    cg_symbol_looked_up(address, stack);
     const struct cg_block *known = cg_allocation_from(address);
     struct cg_block *block = NULL;
     if ((!known || known->low >= address + size) &&
@@ -184,6 +181,28 @@ void cg_foreign_add_global(const void *handle, const char *name, uint64_t addres
         if (!block->name)
             block->name = strdup(name);
         cg_block_add(block);
+    }
+}
+
+void cg_foreign_add_global(const void *handle, const char *name, uint64_t address, uint64_t size)
+{
+    cg_stack_id stack = cg_stack_capture();
+    CG_LOCK_BLOCK();
+    cg_symbol_looked_up(address, stack);
+    add_global(handle, name, address, size);
+}
+
+void cg_foreign_add_variables(struct cg_context *context, const struct cg_module *module)
+{
+    for (size_t index = 0; index < cg_module_unit_count(module); index++) {
+        const struct cg_unit *unit = cg_module_unit(module, index);
+        for (char *const *name = unit->variables; name < unit->variables + unit->variable_count; name++) {
+            CUdeviceptr address;
+            size_t size;
+            CG_IN_CONTEXT(context);
+            if (cg_module_variable(module, *name, &address, &size) == CUDA_SUCCESS)
+                add_global(cg_module_handle(module), *name, address, size);
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 
 #include "libguard/core/state/block.h"
 #include "libguard/driver/driver.h"
+#include "libguard/modules/modules.h"
 
 /* Pinned or imported memory, which is released as one piece, by its start. */
 void cg_foreign_add(enum cg_block_kind kind, uint64_t address, uint64_t size);
@@ -22,4 +23,6 @@ void cg_texture_created(CUtexObject handle, uint64_t address);
 
 /* `handle` is the CUmodule or CUlibrary. */
 void cg_foreign_add_global(const void *handle, const char *name, uint64_t address, uint64_t size);
+/* Adds those that the module's own code may reach through a pointer. Needs the lock. */
+void cg_foreign_add_variables(struct cg_context *context, const struct cg_module *module);
 void cg_foreign_forget_globals(const void *handle);

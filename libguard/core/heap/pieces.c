@@ -1,5 +1,6 @@
 #include "libguard/core/heap/pieces.h"
 
+#include "libguard/core/findings/early_reuse.h"
 #include "libguard/core/heap/blocks.h"
 #include "libguard/core/heap/fence.h"
 #include "libguard/core/heap/layout.h"
@@ -8,6 +9,7 @@
 #include "libguard/core/mirror/setup.h"
 #include "libguard/core/state/contexts.h"
 #include "libguard/core/state/core.h"
+#include "libguard/core/state/graph_objects.h"
 #include "libguard/core/state/order.h"
 #include "libguard/core/state/registry.h"
 #include "libguard/core/state/streams.h"
@@ -37,11 +39,29 @@ static struct cg_stream *stream_for(const struct cg_piece *piece, struct cg_bloc
     return piece->order == CG_PIECE_AT_ONCE ? context->own : stream_in(context, piece->stream);
 }
 
-/* A graph replay reuses this segment without calling the pool, so its pieces' bounds would go stale. */
-static void stop_tracking_pieces(struct cg_block *segment)
+/* A graph replay reuses this segment without calling the pool, so the table can't keep its pieces' bounds. */
+static void give_to_graphs(struct cg_block *segment)
 {
+    if (segment->pool.replayed)
+        return;
     segment->pool.replayed = true;
+    CG_VECTOR(struct cg_block *) objects = {0};
+    for (struct cg_block *piece = cg_piece_from(segment->low); piece && piece->low < segment->high;
+         piece = cg_piece_from(piece->high)) {
+        /* Its guard zones are verified on our own stream, which may get there before they have been written. */
+        struct cg_mark written = piece->canaries.written_by;
+        if (written.stream && !cg_stream_is_own(written.stream) && written.stream->progress.done < written.tick)
+            cg_block_explain_damage(piece);
+        struct cg_block *object = !piece->died && cg_vector_reserve(&objects, 1) ? cg_block_copy(piece) : NULL;
+        if (object) {
+            object->pool.is_temporary = piece->pool.is_temporary;
+            objects.items[objects.count++] = object;
+        }
+    }
     cg_pieces_verify_and_retire(segment->low, segment->high);
+    CG_VECTOR_EACH (object, &objects)
+        cg_graph_object_add(*object);
+    cg_vector_free(&objects);
 }
 
 static bool add(const struct cg_piece *piece, cg_stack_id stack)
@@ -53,8 +73,9 @@ static bool add(const struct cg_piece *piece, cg_stack_id stack)
         !cg_range_holds(segment->start, segment->size, low, span))
         return false;
     struct cg_stream *stream = stream_for(piece, segment);
-    if (stream && cg_stream_is_capturing(stream))
-        stop_tracking_pieces(segment);
+    bool is_capturing = stream && cg_stream_is_capturing(stream);
+    if (is_capturing)
+        give_to_graphs(segment);
     bool has_canaries =
         stream && !piece->no_canaries && (segment->kind != CG_BLOCK_MANAGED || stream->context->checks_managed_memory);
     struct cg_placement placement = cg_placement_exact(piece->address, piece->size);
@@ -63,15 +84,21 @@ static bool add(const struct cg_piece *piece, cg_stack_id stack)
     placement.before = has_canaries ? (uint32_t)piece->room_before : 0;
     placement.after = has_canaries ? (uint32_t)piece->room_after : 0;
     struct cg_block *block =
-        stream && !segment->pool.replayed ? cg_block_new(CG_BLOCK_PIECE, placement, stream->context, stack) : NULL;
-    if (!block) {
+        stream ? cg_block_new(CG_BLOCK_PIECE, placement, segment->pool.replayed ? NULL : stream->context, stack) : NULL;
+    if (!block || segment->pool.replayed)
         cg_pieces_retire(low, low + span);
+    if (!block)
         return false;
+    block->pool.is_temporary = piece->is_temporary || is_capturing;
+    if (segment->pool.replayed) {
+        cg_graph_object_add(block);
+        return true;
     }
     block->pool.peers_write = piece->peers_write;
     segment->pool.has_had_pieces = stream->has_pieces = true;
     cg_block_set_stream(block, stream);
     cg_block_add(block);
+    cg_reuse_note_piece(block);
     if (has_canaries)
         cg_block_hand_out(block);
     return true;
@@ -109,6 +136,7 @@ bool cg_piece_release(uint64_t address)
         struct cg_context *context = piece->context;
         bool is_at_once = cg_stream_is_own(piece->stream), has_guards = piece->canaries.written == CG_IN_GUARDS;
         piece->freed_stack = stack;
+        cg_reuse_note_free(piece);
         if (!is_at_once && other_streams_may_use(piece))
             cg_block_retire(piece);
         else
@@ -116,7 +144,12 @@ bool cg_piece_release(uint64_t address)
         if (is_at_once && has_guards)
             check_at_once(context);
     }
-    return found;
+    struct cg_block *object = found ? NULL : cg_graph_object_at(address);
+    if (object) {
+        object->freed_stack = stack;
+        cg_graph_objects_retire(object->low, object->high);
+    }
+    return found || object;
 }
 
 void cg_piece_forget(uint64_t address, uint64_t size, CUstream handle)
@@ -126,7 +159,7 @@ void cg_piece_forget(uint64_t address, uint64_t size, CUstream handle)
     if (segment && segment->context && cg_core.open_captures) {
         const struct cg_stream *stream = stream_in(segment->context, handle);
         if (stream && stream != stream->legacy && cg_stream_is_capturing(stream))
-            stop_tracking_pieces(segment);
+            give_to_graphs(segment);
     }
     cg_pieces_retire(address, address + size);
 }

@@ -17,14 +17,15 @@ struct cg_piece {
     uint64_t room_before, room_after; /* bytes on each side that belong to the piece, and become its guard zones */
     enum cg_piece_order order;
     CUstream stream;
-    bool no_canaries; /* the zones are in the table but never written, as in a peer's copy of a symmetric heap */
-    bool peers_write; /* other processes write to it, so damage may have no culprit here */
+    bool no_canaries;  /* the zones are in the table but never written, as in a peer's copy of a symmetric heap */
+    bool peers_write;  /* other processes write to it, so damage may have no culprit here */
+    bool is_temporary; /* its pool may be set aside for graphs, which go on using its memory after its free */
 };
 
 /* How much room a pool should add after an object of `size` bytes, by the `padding` option. */
 uint64_t cg_piece_padding(uint64_t size);
-/* Replaces the pieces that it overlaps. False if the object stays part of its pool: the memory is unknown, `stream`
- * is being captured, or we are out of memory. */
+/* Replaces the pieces that it overlaps. False if the object stays part of its pool: the memory is unknown, or
+ * we are out of memory. */
 bool cg_piece_add(const struct cg_piece *piece);
 /* Checks the guard zones and marks the piece freed, in the order that it was added with. With CG_PIECE_AT_ONCE the
  * memory may be reused on return. False if no live piece starts at `address`. */

@@ -15,7 +15,7 @@ static bool bind_unit(struct cg_context *context, const struct cg_module *module
 {
     const struct cg_unit *unit = cg_module_unit(module, index);
     CUdeviceptr variable;
-    CUresult result = unit->state_name[0] ? cg_module_state_address(module, index, &variable) : CUDA_ERROR_NOT_FOUND;
+    CUresult result = cg_module_variable(module, unit->state_name, &variable, NULL);
     /* It has no checks, or was made for another kind of GPU. */
     if (result == CUDA_ERROR_NOT_FOUND)
         return true;

@@ -14,7 +14,7 @@ struct cg_binding {
     uint64_t counters;
 };
 
-/* Call this before the kernel is launched or captured in the context. Returns whether its checks will work. */
+/* Binds the kernel's module, the first time. Returns whether the kernel's checks will work. */
 bool cg_sites_bind(struct cg_context *context, const struct cg_kernel *kernel);
 /* NULL for a number that we never gave out. */
 const struct cg_binding *cg_binding_of_site(const struct cg_context *context, uint32_t site);

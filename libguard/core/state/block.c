@@ -44,6 +44,17 @@ struct cg_block *cg_block_new(enum cg_block_kind kind, struct cg_placement place
     return block;
 }
 
+struct cg_block *cg_block_copy(const struct cg_block *block)
+{
+    struct cg_block *copy = cg_block_new(block->kind, cg_block_placement(block), NULL, block->stack);
+    if (copy) {
+        copy->serial = block->serial;
+        copy->born = block->born;
+        copy->is_in_graph = block->is_in_graph;
+    }
+    return copy;
+}
+
 void cg_block_destroy(struct cg_block *block)
 {
     CG_ASSERT(!block->link && !block->canaries.queued && !block->held.list);

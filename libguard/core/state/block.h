@@ -1,5 +1,5 @@
 /* A block describes one buffer. Anyone may read it. Each part is written only by the owner that its comment names.
- * The other members are set in block.c, but for the stacks, the name and `died`. */
+ * The other members are set in block.c, but for the stacks, the name, `died` and `is_in_graph`. */
 #pragma once
 
 #include "libguard/core/state/stream.h"
@@ -64,6 +64,7 @@ struct cg_block {
     int device;
     cg_stack_id stack, freed_stack;
     char *name;
+    bool is_in_graph; /* a captured launch has its bounds, so graphs must learn of its free */
 
     struct { /* mirror/ */
         enum cg_canaries wanted, written;
@@ -81,6 +82,7 @@ struct cg_block {
     struct { /* order.c */
         CG_VECTOR(struct cg_use) uses;
         bool may_be_in_use; /* its free may overtake work on another stream */
+        bool has_rival;     /* a piece whose memory's last owner may still be in use on another stream */
     } order;
     struct { /* heap/ */
         struct cg_freed_list *list;
@@ -96,6 +98,7 @@ struct cg_block {
         bool has_had_pieces;
         bool replayed;        /* graph replays reuse its memory without calling the pool, so it gets no pieces */
         bool framework_owned; /* frameworks keep memory until the process ends, so it is never a leak */
+        bool is_temporary;    /* graphs may go on using its memory after its free, as the pool sets that aside */
         bool peers_write;     /* other processes write to it, as in NVSHMEM's symmetric heap */
     } pool;
     union { /* heap/; `kind` says which applies */
@@ -117,6 +120,8 @@ struct cg_placement cg_placement_exact(uint64_t start, uint64_t size);
 /* `context` may be NULL. Returns NULL when out of memory. */
 struct cg_block *cg_block_new(enum cg_block_kind kind, struct cg_placement placement, struct cg_context *context,
                               cg_stack_id stack);
+/* A block for the same object, in no registry or backlog. NULL when out of memory. */
+struct cg_block *cg_block_copy(const struct cg_block *block);
 void cg_block_destroy(struct cg_block *block);
 struct cg_placement cg_block_placement(const struct cg_block *block);
 /* A registered block may only shrink, and keeps its `start` and `low`. */

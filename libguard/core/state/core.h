@@ -12,13 +12,14 @@
 struct cg_core {
     const struct cg_driver *driver;
     struct cg_options options;
-    cg_tick tick;      /* the latest one taken */
-    cg_tick last_free; /* of a buffer that we allocated; lets repeated checks for freed memory be skipped */
-    unsigned pauses;   /* findings are dropped while this isn't 0 */
+    cg_tick tick; /* the latest one taken */
+    cg_tick
+        last_free; /* of a buffer that we allocated or a graph has; lets repeated checks for freed memory be skipped */
+    unsigned pauses; /* findings are dropped while this isn't 0 */
     uint64_t buffers_guarded, buffers_unguarded, degraded_contexts;
     /* These change under the lock, and are also read without it. */
     _Atomic unsigned open_captures;
-    _Atomic bool has_had_context, stop_is_due;
+    _Atomic bool has_had_context, has_captured_twin, stop_is_due;
 };
 
 extern struct cg_core cg_core;

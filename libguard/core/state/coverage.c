@@ -8,7 +8,7 @@
 static CG_VECTOR(struct cg_kernel_history *) histories;
 static CG_VECTOR(struct cg_unchecked_kernel) unchecked;
 static CG_VECTOR(const char *) opaque_pools;
-static uint64_t launches, launches_checked;
+static uint64_t launches, launches_checked, launches_with_segment;
 
 struct cg_kernel_history *cg_kernel_history_of(struct cg_kernel *kernel)
 {
@@ -30,6 +30,7 @@ void cg_coverage_count_launch(const struct cg_kernel_args *args)
         cg_report_selected_launch(args->checked);
     launches++;
     launches_checked += args->checked;
+    launches_with_segment += args->checked && args->has_segment;
     if (history) {
         history->launches++;
         history->unchecked_launches += !args->checked;
@@ -81,6 +82,7 @@ struct cg_coverage cg_coverage_so_far(void)
 {
     struct cg_coverage coverage = {.launches = launches,
                                    .launches_checked = launches_checked,
+                                   .launches_with_segment = launches_with_segment,
                                    .buffers_guarded = cg_core.buffers_guarded,
                                    .buffers_unguarded = cg_core.buffers_unguarded,
                                    .degraded_contexts = cg_core.degraded_contexts,

@@ -55,6 +55,15 @@ struct cg_past_block *cg_history_holding(uint64_t address)
     return past;
 }
 
+struct cg_past_block *cg_history_of_serial(uint32_t serial)
+{
+    struct cg_past_block *past;
+    for (size_t age = 0; (past = cg_history_at(age)); age++)
+        if (past->serial == serial)
+            break;
+    return past;
+}
+
 bool cg_history_reaches_back_to(cg_tick tick)
 {
     return forgotten_through < tick;

@@ -21,5 +21,6 @@ void cg_history_add(const struct cg_block *block);
 struct cg_past_block *cg_history_at(size_t age);
 /* The newest that held `address`, or NULL. */
 struct cg_past_block *cg_history_holding(uint64_t address);
+struct cg_past_block *cg_history_of_serial(uint32_t serial);
 /* Whether it still has every block that died at `tick` or later. */
 bool cg_history_reaches_back_to(cg_tick tick);

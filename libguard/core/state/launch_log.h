@@ -14,8 +14,10 @@ struct cg_kernel_args {
     cg_stack_id stack;
     uint32_t marker; /* the progress marker that a graph writes just before this kernel, or 0 */
     bool checked;
+    bool has_segment; /* it is checked, but one of its pointers only against a pool's whole segment */
     uint8_t pointer_count;
     uint16_t whole_parameters;                 /* a bit for each pointer that is a parameter by itself */
+    uint16_t sure_pointers;                    /* the same, or in a parameter that holds nothing but pointers */
     uint16_t tensor_maps;                      /* a bit for each pointer that is the address in a tensor map */
     uint64_t tensor_sizes[CG_MAX_TENSOR_MAPS]; /* the bytes that those maps span, in the same order */
     uint16_t parameters[CG_MAX_POINTERS];      /* which one holds each pointer */

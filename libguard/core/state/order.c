@@ -193,6 +193,23 @@ static bool note_use_of(struct cg_block *block, struct cg_use use)
     return unused || cg_vector_push(&block->order.uses, use);
 }
 
+static void note_pinned_copy(struct cg_stream *stream)
+{
+    stream->order.last_pinned_copy = cg_core.tick;
+    CG_VECTOR_EACH (earlier, &stream->order.follows)
+        earlier->stream->order.last_pinned_copy = cg_max(earlier->stream->order.last_pinned_copy, earlier->tick);
+}
+
+void cg_order_note_piece_use(struct cg_block *piece, struct cg_use use)
+{
+    note_use_of(piece, use);
+}
+
+void cg_order_note_rival(struct cg_block *piece, bool has_rival)
+{
+    piece->order.has_rival = has_rival;
+}
+
 bool cg_order_note_use(uint64_t address, struct cg_use use)
 {
     struct cg_block *block = cg_allocation_at(address);
@@ -205,7 +222,9 @@ bool cg_order_note_use(uint64_t address, struct cg_use use)
      * may also poll a flag there that the host sets. */
     bool is_on_host = block->kind == CG_BLOCK_PINNED || block->kind == CG_BLOCK_REGISTERED || block->held.is_elsewhere;
     bool signals = is_on_host || block->kind == CG_BLOCK_MANAGED;
-    if (signals)
+    if (is_on_host && !use.kernel)
+        note_pinned_copy(use.stream);
+    else if (signals)
         cg_order_note_signal(use.stream);
     if (is_on_host && use.kernel)
         use.stream->order.last_host_wait = use.tick;

@@ -34,6 +34,7 @@ struct cg_stream {
         cg_clock follows; /* the work of other streams that must end before its next work starts */
         cg_tick follows_changed_at;
         cg_tick last_signal;       /* it may have told others how far it has come, in a way that we can't follow */
+        cg_tick last_pinned_copy;  /* or by a copy to or from pinned memory, which the host could poll */
         cg_tick last_opaque_wait;  /* it may have waited for others in such a way */
         cg_tick last_host_wait;    /* a kernel that may wait for the host, as it was given host memory */
         cg_tick last_context_wait; /* in a legacy stream: its whole context was made to wait for an event */

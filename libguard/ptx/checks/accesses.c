@@ -1,6 +1,7 @@
 /* Finds a function's memory accesses, and those among them that are provably safe. Terms are in state.h. */
 #include "libguard/ptx/checks/accesses.h"
 #include "libguard/ptx/analysis/frames.h"
+#include "libguard/ptx/checks/passed_bounds.h"
 #include "libguard/ptx/checks/sizes.h"
 #include "libguard/ptx/checks/tiles.h"
 
@@ -131,6 +132,7 @@ static void add_access(struct ptx_checks *checks, struct ptx_access access)
         struct cg_site site = {exact_check->function, instruction->source.file, instruction->source.line,
                                instruction->line, access.kind};
         access.site = ptx_push(&exact_check->job->module_arena, &exact_check->sites, site);
+        ptx_pass_root(checks, &access);
         ptx_push(checks->function->arena, &checks->accesses, access);
         /* An access with no bounds is kept for the sake of its alignment, but that doesn't make it checked. */
         checks->checked_count += ptx_has_bounds(checks, &access);
@@ -196,7 +198,7 @@ void ptx_find_accesses(struct ptx_checks *checks)
 bool ptx_needs_lookup(const struct ptx_checks *checks, const struct ptx_access *access)
 {
     if (access->origin.kind != ORIGIN_SYMBOL || ptx_is_window(access->space))
-        return !ptx_is_window(access->space);
+        return !ptx_is_window(access->space) && !access->passed_root;
     const struct ptx_declaration *symbol = ptx_symbol(checks->function, access->origin.root);
     return symbol->sizing != SIZE_DYNAMIC_SHARED && !ptx_has_static_size(symbol);
 }

@@ -1,10 +1,12 @@
 /*
- * Gets a root's bounds (terms are in state.h). An array's come from its declaration. A buffer's are loaded from the
- * table in kernels/checks_abi.h: first the entry for its page and then, if buffers share that page, a "leaf" entry.
+ * Gets a root's bounds (terms are in state.h). An array's come from its declaration. A buffer's come with the launch,
+ * or are loaded from the table in kernels/checks_abi.h: first the entry for its page and then, if buffers share that
+ * page, a "leaf" entry.
  */
 #include "libguard/ptx/checks/bounds.h"
 #include "kernels/checks_abi.h"
 #include "libguard/ptx/checks/accesses.h"
+#include "libguard/ptx/checks/passed_bounds.h"
 #include "libguard/ptx/checks/roots.h"
 
 #include <stddef.h>
@@ -116,7 +118,7 @@ struct ptx_lookup *ptx_start_bounds(struct ptx_checks *checks, const struct ptx_
                                     struct ptx_point valid_from)
 {
     struct ptx_origin origin = access->origin;
-    struct ptx_lookup **known = latest_lookup(checks, origin);
+    struct ptx_lookup **known = access->passed_root ? NULL : latest_lookup(checks, origin);
     if (known && knows_bounds(checks, access, valid_from)) {
         if (checks->regions[(*known)->valid_from.block] != checks->regions[valid_from.block])
             (*known)->valid_from = valid_from;
@@ -128,6 +130,11 @@ struct ptx_lookup *ptx_start_bounds(struct ptx_checks *checks, const struct ptx_
         *known = lookup;
     if (!ptx_has_bounds(checks, access))
         return lookup;
+    if (access->passed_root) {
+        lookup->bounds.start = ptx_load_passed(checks, access, offsetof(struct cg_passed_root, bounds.start));
+        lookup->bounds.end = ptx_load_passed(checks, access, offsetof(struct cg_passed_root, bounds.end));
+        return lookup;
+    }
     if (ptx_has_window_check(access)) {
         lookup->bounds = shared_window(&checks->code, address);
         return lookup;

@@ -4,6 +4,7 @@
  */
 #include "libguard/ptx/checks/exact_calls.h"
 #include "libguard/ptx/checks/accesses.h"
+#include "libguard/ptx/checks/passed_bounds.h"
 #include "libguard/ptx/checks/roots.h"
 #include "libguard/ptx/checks/sizes.h"
 #include "libguard/ptx/checks/tiles.h"
@@ -11,6 +12,7 @@
 #include <string.h>
 
 #define SLOTS_PER_GROUP 4U
+#define PASSED_SLOTS (sizeof(struct cg_passed_root) / sizeof(uint64_t))
 #define MAX_SLOTS_IN_KERNEL 32U
 /* Each inline copy of the exact check costs ptxas about a twentieth of a second, and more as they grow in number. */
 #define MAX_INLINED 256U
@@ -71,16 +73,21 @@ static enum cg_space reported_space(const struct ptx_checks *checks, const struc
     return spaces[access->space];
 }
 
-static uint8_t store_in_slot(struct call *call, struct ptx_term term)
+static uint8_t store_in_new_slot(struct call *call, struct ptx_term term)
 {
     struct ptx_code *code = &call->checks->code;
-    for (uint32_t slot = 0; slot < call->slot_count; slot++)
-        if (call->stored[slot].bits == term.bits && strcmp(call->stored[slot].text, term.text) == 0)
-            return (uint8_t)(slot + 1);
     call->stored[call->slot_count] = term;
     ptx_emit(code, "st.local.b%u [" PTX_SLOTS "+%u], %s;", term.bits, 8 * call->slot_count++, term.text);
     code->slot_count = (uint32_t)cg_max(code->slot_count, call->slot_count);
     return (uint8_t)call->slot_count;
+}
+
+static uint8_t store_in_slot(struct call *call, struct ptx_term term)
+{
+    for (uint32_t slot = 0; slot < call->slot_count; slot++)
+        if (call->stored[slot].bits == term.bits && strcmp(call->stored[slot].text, term.text) == 0)
+            return (uint8_t)(slot + 1);
+    return store_in_new_slot(call, term);
 }
 
 /* Starts a member with its root and extent. Groups with the same root share their slots. */
@@ -93,8 +100,10 @@ static struct ptx_member store_root(struct call *call, const struct ptx_access *
         if (ptx_same_root(call->rooted[i]->origin, leader->origin) && call->rooted[i]->space == leader->space)
             return call->roots[i];
     struct ptx_root root = ptx_emit_root(call->checks, leader->origin, leader->space, ptx_constant(0, 64));
-    member.slots.root =
-        store_in_slot(call, ptx_resize(&call->checks->code, root.address, ptx_address_bits(leader), false));
+    root.address = ptx_resize(&call->checks->code, root.address, ptx_address_bits(leader), false);
+    member.slots.root = leader->passed_root ? store_in_new_slot(call, root.address) : store_in_slot(call, root.address);
+    for (size_t i = 0; leader->passed_root && i < PASSED_SLOTS; i++)
+        store_in_new_slot(call, ptx_load_passed(call->checks, leader, i * sizeof(uint64_t)));
     member.slots.extent = root.extent.is_constant ? 0 : store_in_slot(call, root.extent);
     member.extent = (int32_t)root.extent.constant;
     if (call->group_count < CG_COUNT(call->rooted)) {
@@ -126,6 +135,7 @@ static void add_group(struct call *call, const struct ptx_group *group, bool gua
         member.flags |= ptx_has_window_check(access) ? MEMBER_CHECKS_WINDOW : 0;
         member.flags |= ptx_is_window(access->space) ? MEMBER_IS_NARROW : 0;
         member.flags |= ptx_is_fetch(access) ? MEMBER_IS_FETCH : 0;
+        member.flags |= access->passed_root ? MEMBER_IS_PASSED : 0;
         ptx_push(&checks->function->job->module_arena, &checks->exact_check->members, member);
     }
 }
@@ -148,13 +158,18 @@ static struct ptx_term finish_call(const struct call *call)
     return stop;
 }
 
+static size_t most_slots(const struct ptx_group *group)
+{
+    return SLOTS_PER_GROUP + (group->leader->passed_root ? PASSED_SLOTS : 0);
+}
+
 struct ptx_term ptx_emit_exact_checks(struct ptx_checks *checks, const ptx_groups *groups, bool guards_hold)
 {
     uint32_t max_slots = checks->function->definition->is_kernel ? MAX_SLOTS_IN_KERNEL : MAX_SLOTS_IN_FUNCTION;
     struct ptx_term stop = ptx_constant(0, 32);
     for (uint32_t next = 0; next < groups->count;) {
         struct call call = {.checks = checks, .first_member = checks->exact_check->members.count};
-        while (next < groups->count && call.slot_count + SLOTS_PER_GROUP <= max_slots)
+        while (next < groups->count && call.slot_count + most_slots(&groups->items[next]) <= max_slots)
             add_group(&call, &groups->items[next++], guards_hold);
         stop = ptx_add(&checks->code, stop, finish_call(&call));
     }

@@ -44,6 +44,9 @@ static const struct {
     FIELD(device_record, block),
     FIELD(device_record, thread),
     FIELD(device_record, space),
+    FIELD(device_record, passed),
+    FIELD(passed_root, bounds),
+    FIELD(passed_root, label),
     {"sizeof.device_record", sizeof(struct cg_device_record)},
     {"state_words", sizeof(struct cg_module_state) / sizeof(uint64_t)},
     NUMBER(CG_PAGE_SHIFT),
@@ -60,6 +63,8 @@ static const struct {
     NUMBER(CG_RECORD_MISALIGNED),
     NUMBER(CG_RECORD_SUSPECT),
     NUMBER(CG_RECORD_DEAD_TEXTURE),
+    NUMBER(CG_PASSED_BUFFER),
+    NUMBER(CG_PASSED_VIEW),
     NUMBER(CG_SPACE_GLOBAL),
     NUMBER(CG_SPACE_SHARED),
     NUMBER(CG_SPACE_LOCAL),
@@ -76,6 +81,7 @@ static const struct {
     NUMBER(MEMBER_IS_LAST),
     NUMBER(MEMBER_IS_NARROW),
     NUMBER(MEMBER_IS_FETCH),
+    NUMBER(MEMBER_IS_PASSED),
     NUMBER(MEMBER_BYTES),
 };
 

@@ -33,6 +33,7 @@ enum ptx_member_flags {
     MEMBER_IS_LAST = 1 << 26,   /* the call ends with this member */
     MEMBER_IS_NARROW = 1 << 27, /* the address has 32 bits: it is shared, local or constant */
     MEMBER_IS_FETCH = 1 << 28,  /* the address is a texture's handle */
+    MEMBER_IS_PASSED = 1 << 29, /* the root's slot is followed by its cg_passed_root */
 };
 
 /* What is known of one access before the kernel runs. exact_check.ptx reads these fields by their offsets. */

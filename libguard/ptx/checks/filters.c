@@ -4,6 +4,7 @@
 #include "libguard/ptx/checks/bounds.h"
 #include "libguard/ptx/checks/exact_calls.h"
 #include "libguard/ptx/checks/loop_ranges.h"
+#include "libguard/ptx/checks/passed_bounds.h"
 #include "libguard/ptx/checks/plan.h"
 #include "libguard/ptx/checks/roots.h"
 
@@ -73,6 +74,19 @@ static void filter_group(struct filter *filter, const struct ptx_group *group, s
         filter->failed = ptx_either(code, filter->failed, ptx_both(code, failed, guard));
 }
 
+/* The quickest filter, where it applies. */
+static bool filter_index(struct filter *filter, const struct ptx_group *group, struct ptx_group_terms terms)
+{
+    struct ptx_code *code = &filter->checks->code;
+    if (filter->range || terms.size.bits || !terms.first.is_constant)
+        return false;
+    struct ptx_term failed = ptx_test_index(filter->checks, group, terms.guard.bits ? ptx_no_term : filter->failed);
+    if (failed.bits)
+        filter->failed =
+            terms.guard.bits ? ptx_either(code, filter->failed, ptx_both(code, failed, terms.guard)) : failed;
+    return failed.bits;
+}
+
 static void filter_fetches(struct filter *filter, struct ptx_group_terms terms)
 {
     struct ptx_code *code = &filter->checks->code;
@@ -108,7 +122,7 @@ static struct ptx_term emit_filter(struct filter filter, const ptx_groups *group
     for (uint32_t i = 0; i < groups->count; i++) {
         if (ptx_is_fetch(groups->items[i].leader))
             filter_fetches(&filter, terms[i]);
-        else if (!terms[i].is_merged)
+        else if (!terms[i].is_merged && !filter_index(&filter, &groups->items[i], terms[i]))
             filter_group(&filter, &groups->items[i], terms[i]);
     }
     if (filter.low_bits.bits)

@@ -31,6 +31,7 @@ struct ptx_access {
     uint32_t size;         /* the bytes used after those; 0 if that is known only at run time */
     uint32_t alignment;
     uint32_t tile_layout; /* for a wgmma operand: not 0, and equal where equal descriptors mean equal sizes */
+    uint32_t passed_root; /* in a twin: 1 + the number of its root among those whose bounds are passed; else 0 */
     bool may_overhang;    /* it may be part of an emulated small atomic, so one byte in bounds is enough */
 };
 
@@ -58,6 +59,8 @@ struct ptx_value_checks {
 struct ptx_checks {
     struct ptx_function *function;
     struct ptx_exact_check *exact_check;
+    struct cg_twin *twin;    /* NULL unless this copy of the kernel is its twin; see passed_bounds.h */
+    bool has_parameter_root; /* so a twin would help */
     enum ptx_calling calling;
     struct ptx_facts facts;
     struct ptx_code code;

@@ -35,6 +35,7 @@ static void parse_attributes(struct ptx_lexer *lexer, struct ptx_declaration *de
             continue;
         }
         if (ptx_accept(lexer, ".attribute")) {
+            declaration->is_managed = true; /* or unified, which the host can't look up as a plain variable either */
             ptx_skip_past(lexer, ")");
             ptx_accept(lexer, ")");
             continue;
@@ -76,7 +77,7 @@ static void skip_initializer(struct ptx_module *module, struct ptx_lexer *lexer)
         struct ptx_token token = ptx_take(lexer);
         if (token.kind == TOKEN_WORD) {
             uint32_t name = ptx_intern_span(module, token.span);
-            module->names.items[name].address_taken = true;
+            module->names.items[name].address_taken = module->names.items[name].escapes = true;
         }
     }
 }

@@ -15,6 +15,7 @@ struct ptx_name {
     ptx_indices debug_offsets; /* for a stack frame: where its variables start, by the debug information */
     bool is_called;            /* for a function: this module calls it by name */
     bool has_unchanged_caller; /* for a function: one that calls it could not be rewritten */
+    bool escapes;              /* for a variable: its address may be in memory, or in another function */
     bool address_taken;        /* for a function: it is used other than by a direct call */
 };
 
@@ -30,6 +31,7 @@ struct ptx_declaration {
     bool is_register;
     bool is_pointer; /* a parameter marked .ptr */
     bool is_array;
+    bool is_managed;
     bool is_always_in_scope; /* its name can be used anywhere in the function */
     enum ptx_space space;
     enum ptx_sizing sizing;
@@ -49,8 +51,9 @@ struct ptx_result_root {
 struct ptx_definition {
     uint32_t name;
     bool is_kernel, is_exported, is_weak, has_body;
-    bool has_own_shared; /* its body declares shared memory */
-    uint32_t first;      /* where its linkage starts */
+    bool has_own_shared;  /* its body declares shared memory */
+    bool has_own_globals; /* or global or constant variables */
+    uint32_t first;       /* where its linkage starts */
     uint32_t name_end;
     uint32_t start, line;    /* just after .entry or .func */
     uint32_t parameters_end; /* the offset of the closing parenthesis, or PTX_NONE */

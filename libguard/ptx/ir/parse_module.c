@@ -80,6 +80,7 @@ static void skim_body(struct ptx_module *module, struct ptx_lexer *lexer, struct
         definition->has_call |= in_call;
         definition->has_trap |= ptx_at(lexer, "trap") || ptx_at(lexer, "brkpt") || ptx_at(lexer, "__assertfail");
         definition->has_own_shared |= ptx_at(lexer, ".shared");
+        definition->has_own_globals |= ptx_at(lexer, ".global") || ptx_at(lexer, ".const");
         module->rounds_to_words |= module->is_debug && at_rounding_to_word(lexer);
         struct ptx_token token = ptx_take(lexer);
         const char *text = module->job->text + token.span.start;

@@ -7,8 +7,10 @@ import os
 from types import ModuleType
 from typing import Any
 
+from _cudaguard.cupy_kernels import adapt_raw_kernels
 from _cudaguard.cupy_pool import guarded_pool_class
 from _cudaguard.library import Library, find
+from _cudaguard.views import array_spans, tensor_spans, with_views
 
 XLA_LINE_FLAG = "xla_gpu_generate_line_info"
 # XLA aborts on a flag that it doesn't know, so older versions must not get this one.
@@ -54,6 +56,21 @@ def adapt_cupy(cuda: Any, library: Library) -> None:
         cuda.MemoryPool = guarded_pool_class(cuda, library)
 
 
+def adapt_cupy_kernels(cupy: Any, library: Library) -> None:
+    if library.views:
+        adapt_raw_kernels(cupy, library)
+
+
+def adapt_cupy_jit(interface: Any, library: Library) -> None:
+    if library.views:
+        interface._JitRawKernel.__call__ = with_views(interface._JitRawKernel.__call__, library, array_spans)
+
+
+def adapt_triton(driver: Any, library: Library) -> None:
+    if library.views:
+        driver.CudaLauncher.__call__ = with_views(driver.CudaLauncher.__call__, library, tensor_spans)
+
+
 def adapt_numba(module: Any, library: Library) -> None:
     if not library.access_checks:
         return
@@ -69,6 +86,8 @@ def adapt_numba(module: Any, library: Library) -> None:
     dispatcher.__init__ = initialise_with_lines
     # The key in Numba's disk cache leaves the options out, so it would serve kernels that were built without lines.
     dispatcher.enable_caching = lambda _self: None
+    if library.views:
+        module._Kernel.launch = with_views(module._Kernel.launch, library, array_spans)
 
 
 def adapt_xla(version: Any, library: Library) -> None:

@@ -13,7 +13,10 @@ if TYPE_CHECKING:
 
 # A framework's module, and the function in adapters.py that is given it.
 ADAPTERS = {
+    "cupy": "adapt_cupy_kernels",
     "cupy.cuda": "adapt_cupy",
+    "cupyx.jit._interface": "adapt_cupy_jit",
+    "triton.backends.nvidia.driver": "adapt_triton",
     "numba.cuda.dispatcher": "adapt_numba",
     "jaxlib.version": "adapt_xla",
 }

@@ -8,6 +8,7 @@ class Library(ctypes.Structure):
     _fields_ = (
         ("framework_pools", c_bool),
         ("access_checks", c_bool),
+        ("views", c_bool),
         ("padded_size", PYFUNCTYPE(c_uint64, c_uint64)),
         ("set_growing", PYFUNCTYPE(None, c_bool)),
         ("hand_out", ctypes.CFUNCTYPE(None, c_uint64, c_uint64, c_uint64, c_void_p)),
@@ -15,6 +16,7 @@ class Library(ctypes.Structure):
         ("wants_fences", PYFUNCTYPE(c_bool)),
         ("fenced_alloc", ctypes.CFUNCTYPE(c_uint64, c_uint64, c_void_p)),
         ("fenced_free", ctypes.CFUNCTYPE(None, c_uint64)),
+        ("set_views", PYFUNCTYPE(None, c_void_p, ctypes.c_size_t)),
     )
 
 

@@ -3,6 +3,7 @@
 #include "tests/mocks/c10.h"
 
 #include <dlfcn.h>
+#include <string.h>
 
 enum { WORDS = 100, BYTES = WORDS * 4 };
 
@@ -162,6 +163,135 @@ static void replay_over_eager_tensors(void)
     CUDA_OK(cuCtxSynchronize());
 }
 
+static bool is_asked(const char *variant)
+{
+    return strcmp(scenario_argument(1), variant) == 0;
+}
+
+static CUstream start_on_own_stream(void)
+{
+    import_torch(MOCK_STOCK);
+    CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
+    torch->set_stream(stream);
+    fill(torch->tensor(4), 1, stream);
+    return stream;
+}
+
+/* The pool gives the small tensor's block to a larger one within the graph. */
+static void reuse_within_graph(void)
+{
+    CUstream stream = start_on_own_stream();
+    CUdeviceptr earlier = torch->tensor(BYTES);
+    CUDA_OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    CUdeviceptr small = torch->tensor(40);
+    fill(small, 10 + is_asked("temporary"), stream);
+    torch->drop(small);
+    REQUIRE(torch->tensor(BYTES) == small);
+    fill(small, WORDS, stream);
+    fill(earlier, WORDS + is_asked("earlier"), stream);
+    torch->drop(small);
+    CUgraphExec replay = end_capture(stream);
+    CUDA_OK(cuGraphLaunch(replay, stream));
+    CUDA_OK(cuGraphLaunch(replay, stream));
+    CUDA_OK(cuCtxSynchronize());
+    REQUIRE(read_word(small + BYTES - 4) == 7);
+}
+
+static CUgraph inside_parent(CUgraph child)
+{
+    CUgraph parent;
+    CUDA_OK(cuGraphCreate(&parent, 0));
+    CUDA_OK(cuGraphAddChildGraphNode(&(CUgraphNode){NULL}, parent, NULL, 0, child));
+    CUDA_OK(cuGraphDestroy(child));
+    return parent;
+}
+
+static void replay_after_drop(void)
+{
+    CUstream stream = start_on_own_stream();
+    torch->use_private_pool(true);
+    CUdeviceptr in_private_pool = torch->tensor(BYTES);
+    torch->use_private_pool(false);
+    CUdeviceptr scratch = torch->tensor(BYTES), buffer = allocate(BYTES);
+    CUgraph graph;
+    CUgraphExec replay;
+    CUDA_OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    if (is_asked("beside_temporary"))
+        torch->tensor(4);
+    fill(in_private_pool, WORDS, stream);
+    LAUNCH(word_kernel("load_words"), 1, 1, stream, &scratch, &buffer, &(int64_t){0});
+    CUDA_OK(cuStreamEndCapture(stream, &graph));
+    graph = is_asked("in_child") ? inside_parent(graph) : graph;
+    CUDA_OK(cuGraphInstantiateWithFlags(&replay, graph, 0));
+    CUDA_OK(cuGraphDestroy(graph));
+    CUDA_OK(cuGraphLaunch(replay, stream));
+    if (is_asked("buffer")) {
+        CUDA_OK(cuMemFree(buffer));
+    } else {
+        CUdeviceptr dropped = is_asked("private") ? in_private_pool : scratch;
+        torch->drop(dropped);
+        REQUIRE(torch->tensor(BYTES) == dropped);
+    }
+    CUDA_OK(cuGraphLaunch(replay, stream));
+    CUDA_OK(cuCtxSynchronize());
+    CUDA_OK(cuGraphExecDestroy(replay));
+}
+
+/* A program reads a captured node, and gives it a larger tensor. */
+static void change_captured_node(void)
+{
+    CUstream stream = start_on_own_stream();
+    CUdeviceptr small = torch->tensor(4), large = torch->tensor(BYTES);
+    CUgraph graph;
+    CUgraphNode node;
+    CUgraphExec replay;
+    CUDA_KERNEL_NODE_PARAMS kernel;
+    CUDA_OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    fill(small, 1, stream);
+    CUDA_OK(cuStreamEndCapture(stream, &graph));
+    CUDA_OK(cuGraphInstantiateWithFlags(&replay, graph, 0));
+    CUDA_OK(cuGraphGetNodes(graph, &node, &(size_t){1}));
+    CUDA_OK(cuGraphKernelNodeGetParams(node, &kernel));
+    REQUIRE(kernel.func == store && *(CUdeviceptr *)kernel.kernelParams[0] == small);
+    kernel.kernelParams = (void *[]){&large, kernel.kernelParams[1], kernel.kernelParams[2]};
+    kernel.gridDimX = WORDS;
+    CUDA_OK(cuGraphExecKernelNodeSetParams(replay, node, &kernel));
+    torch->drop(small);
+    CUDA_OK(cuGraphLaunch(replay, stream));
+    CUDA_OK(cuCtxSynchronize());
+    REQUIRE(read_word(large + BYTES - 4) == 7);
+}
+
+static void reuse_beside_side_stream(void)
+{
+    CUstream own = start_on_own_stream(), side = new_stream(CU_STREAM_NON_BLOCKING);
+    CUdeviceptr tensor = torch->tensor(BYTES);
+    CUevent event;
+    void *pinned;
+    CUDA_OK(cuEventCreate(&event, 0));
+    CUDA_OK(cuMemAllocHost(&pinned, BYTES));
+    CUDA_OK(cuCtxSynchronize());
+    hold_stream(side);
+    if (is_asked("copy"))
+        CUDA_OK(cuMemcpyDtoHAsync(pinned, tensor, BYTES, side));
+    else
+        fill(tensor, WORDS, side);
+    CUDA_OK(cuEventRecord(event, side));
+    torch->drop(tensor);
+    if (is_asked("polled")) {
+        release_stream(side);
+        while (cuEventQuery(event) == CUDA_ERROR_NOT_READY)
+            continue;
+        hold_stream(side);
+    }
+    REQUIRE(torch->tensor(40) == tensor);
+    if (is_asked("waits_late"))
+        CUDA_OK(cuStreamWaitEvent(own, event, 0));
+    fill(tensor, 10, own);
+    release_stream(side);
+    CUDA_OK(cuCtxSynchronize());
+}
+
 static void read_past_fence(void)
 {
     import_torch(MOCK_STOCK);
@@ -197,6 +327,10 @@ int main(int argc, char **argv)
         SCENARIO(first_use_on_another_stream),
         SCENARIO(raw_block_after_exception),
         SCENARIO(replay_over_eager_tensors),
+        SCENARIO(reuse_within_graph),
+        SCENARIO(replay_after_drop),
+        SCENARIO(change_captured_node),
+        SCENARIO(reuse_beside_side_stream),
         SCENARIO(read_past_fence),
         SCENARIO(fence_only_outside_private_pools),
     };

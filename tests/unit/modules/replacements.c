@@ -192,16 +192,17 @@ START_TEST(a_function_in_another_unit_keeps_within_its_callers_registers)
 }
 END_TEST
 
-static void complain_at_second_link(void)
+/* The first link is of the original, and the third is without twins. */
+static void complain_at_second_and_third_link(void)
 {
-    if (tool_driver_state.assemblies == 3)
+    if (tool_driver_state.assemblies == 3 || tool_driver_state.assemblies == 5)
         tool_driver_state.link_complaint = "error : Entry function 'k' uses too much shared data";
 }
 
 START_TEST(a_kernel_that_the_linker_refuses_is_left_out_alone)
 {
     use_units(HEADER STORE("k"), HEADER STORE("k2"));
-    tool_driver_state.during_assembly = complain_at_second_link;
+    tool_driver_state.during_assembly = complain_at_second_and_third_link;
     ASSERT_MADE();
     ck_assert_int_eq(made.units.items[0].functions[0].skip_reason, CG_SKIP_NOT_ASSEMBLED);
     ck_assert(!made.units.items[1].functions[0].excluded && made.units.items[1].site_count > 0);

@@ -1,4 +1,5 @@
 foreach(topic parsing control_flow provenance planning rewriting)
   cudaguard_unit_test(ptx_${topic} SOURCES ${topic}.c fixture.c USES cg_ptx)
 endforeach()
+cudaguard_unit_test(ptx_twins SOURCES twins.c fixture.c USES cg_ptx cg_stack)
 target_link_options(test_ptx_rewriting PRIVATE LINKER:--wrap=calloc LINKER:--wrap=realloc)

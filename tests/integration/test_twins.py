@@ -1,0 +1,22 @@
+"""A kernel's twin, which takes bounds with its launch, must not show."""
+
+import pytest
+from harness import Runner
+
+
+@pytest.mark.parametrize(("scenario", "launches"), [("list_kernels", 2), ("ask_for_much_shared_memory", 1)])
+def test_the_program_sees_only_its_own_kernels(driver: Runner, scenario: str, launches: int) -> None:
+    driver.bare("twins", scenario).assert_clean()
+    run = driver.guarded("twins", scenario)
+    run.assert_clean()
+    assert run.summary["launches_checked"] == launches
+
+
+@pytest.mark.parametrize("scenario", ["launch_with_buffer", "launch_past_the_hooks"])
+def test_other_ways_to_launch_are_safe_and_checked(driver: Runner, scenario: str) -> None:
+    driver.guarded("twins", scenario, 1).assert_clean()
+    driver.guarded("twins", scenario, 2).assert_finding(kind="out-of-bounds", detector="access", offset=8, line=3)
+
+
+def test_a_launch_that_we_do_not_see_is_not_counted(driver: Runner) -> None:
+    assert driver.guarded("twins", "launch_past_the_hooks", 1).summary["launches"] == 1
