@@ -29,8 +29,9 @@ MAY_INCLUDE = {
     "options": [],
     "stack": [],
     "image": ["instrument"],
+    "sass": ["instrument", "image"],
     "report": ["options", "stack", "include"],
-    "modules": ["options", "driver", "stack", "report", "instrument", "image", "ptx"],
+    "modules": ["options", "driver", "stack", "report", "instrument", "image", "ptx", "sass"],
     **{folder: ["instrument", *PTX[:index]] for index, folder in enumerate(PTX)},
     **{folder: [*BELOW_CORE, *CORE[:index]] for index, folder in enumerate(CORE)},
 }

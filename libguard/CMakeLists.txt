@@ -1,3 +1,3 @@
-foreach(component support instrument options ptx image stack report modules core)
+foreach(component support instrument options ptx image sass stack report modules core)
   add_subdirectory(${component})
 endforeach()

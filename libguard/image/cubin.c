@@ -1,9 +1,8 @@
 #include "libguard/image/cubin.h"
 
-#include <string.h>
+#include "libguard/image/attributes.h"
 
-#define FIRST_ABI_WITH_NOTES 8 /* the architecture moved in e_flags, and the source's moved to a note */
-#define SYMBOL_IS_KERNEL 0x10  /* in st_other */
+#include <string.h>
 
 #define WARP_SIZE 32U
 #define BLOCK_LIMIT 1024U
@@ -12,16 +11,6 @@
 #define REGISTER_FILES 4U
 #define REGISTERS_IN_FILE 16384U
 #define REGISTER_STEP 8U
-
-/* A record of .nv.info is a format, an attribute and two bytes: the value, or the size of the value that follows. */
-enum { FORMAT_SIZED = 4 };
-enum {
-    ATTRIBUTE_MAX_THREADS = 0x05,
-    ATTRIBUTE_REQUIRED_THREADS = 0x10,
-    ATTRIBUTE_FRAME_SIZE = 0x11,
-    ATTRIBUTE_STACK_SIZE = 0x12,
-    ATTRIBUTE_REGISTERS = 0x2f,
-};
 
 /* The description of a tkinfo note is six 32-bit words, then strings that the last five words index. */
 enum { TOOL_NAME_AT = 8, TOOL_OPTIONS_AT = 20, TOOL_STRINGS_AT = 24 };
@@ -39,7 +28,7 @@ bool cg_cubin_open(struct cg_cubin *cubin, struct cg_bytes bytes)
     if (!cg_elf_open(&cubin->elf, bytes) || cubin->elf.header.e_machine != EM_CUDA)
         return false;
     uint32_t flags = cubin->elf.header.e_flags;
-    if (cubin->elf.header.e_ident[EI_ABIVERSION] < FIRST_ABI_WITH_NOTES) {
+    if (cubin->elf.header.e_ident[EI_ABIVERSION] < CG_FIRST_ABI_WITH_NOTES) {
         cubin->arch = flags & 0xff;
         cubin->source_arch = flags >> 16 & 0xff;
         return true;
@@ -132,7 +121,7 @@ static bool collect_symbols(struct name_reader *reader)
             continue;
         struct cg_cubin_name name = {.name = symbol.name, .kind = CG_NAME_VARIABLE};
         if (type == STT_FUNC)
-            name.kind = symbol.entry.st_other & SYMBOL_IS_KERNEL ? CG_NAME_KERNEL : CG_NAME_FUNCTION;
+            name.kind = symbol.entry.st_other & CG_SYMBOL_IS_KERNEL ? CG_NAME_KERNEL : CG_NAME_FUNCTION;
         if (spend(reader, strnlen(symbol.name, reader->budget)) && !cg_vector_push(reader->names, name))
             return false;
     }
@@ -141,32 +130,27 @@ static bool collect_symbols(struct name_reader *reader)
     return true;
 }
 
-/* The value is the index of a symbol, then a number. */
-static void read_function_attribute(struct name_reader *reader, uint64_t attribute, struct cg_bytes value)
+static void read_function_attribute(struct name_reader *reader, const struct cg_attribute *attribute)
 {
-    struct cg_cubin_name *owner = look_up(reader, cg_elf_symbol(reader->elf, cg_bytes_number(value, 0, 4)).name);
-    uint32_t number = (uint32_t)cg_bytes_number(value, 4, 4);
-    if (owner && attribute == ATTRIBUTE_REGISTERS)
+    struct cg_cubin_name *owner = look_up(reader, cg_elf_symbol(reader->elf, cg_attribute_word(attribute, 0)).name);
+    uint32_t number = cg_attribute_word(attribute, 1);
+    if (owner && attribute->kind == CG_ATTRIBUTE_REGISTERS)
         owner->registers = (unsigned)cg_min(number, REGISTER_LIMIT);
-    else if (owner)
-        *(attribute == ATTRIBUTE_FRAME_SIZE ? &owner->frame_size : &owner->stack_size) = number;
+    else if (owner && attribute->kind != CG_ATTRIBUTE_MOST_STACK)
+        *(attribute->kind == CG_ATTRIBUTE_FRAME_SIZE ? &owner->frame_size : &owner->stack_size) = number;
 }
 
 /* `kernel` is the one that the section is about, or NULL for the section about the whole module. */
 static void read_attributes(struct name_reader *reader, struct cg_bytes section, struct cg_cubin_name *kernel)
 {
     struct cg_reader records = {.bytes = section};
-    while (cg_reader_has_more(&records) && spend(reader, 4)) {
-        uint64_t format = cg_read_number(&records, 1);
-        uint64_t attribute = cg_read_number(&records, 1);
-        uint64_t size = cg_read_number(&records, 2);
-        struct cg_bytes value = cg_read_bytes(&records, format == FORMAT_SIZED ? size : 0);
-        if (attribute == ATTRIBUTE_REGISTERS || attribute == ATTRIBUTE_FRAME_SIZE ||
-            attribute == ATTRIBUTE_STACK_SIZE) {
-            read_function_attribute(reader, attribute, value);
-        } else if (kernel && (attribute == ATTRIBUTE_MAX_THREADS || attribute == ATTRIBUTE_REQUIRED_THREADS)) {
-            uint64_t threads =
-                cg_bytes_number(value, 0, 4) * cg_bytes_number(value, 4, 4) * cg_bytes_number(value, 8, 4);
+    for (struct cg_attribute attribute; cg_attribute_next(&records, &attribute) && spend(reader, 4);) {
+        if (cg_attribute_is_of_function(&attribute)) {
+            read_function_attribute(reader, &attribute);
+        } else if (kernel &&
+                   (attribute.kind == CG_ATTRIBUTE_MAX_THREADS || attribute.kind == CG_ATTRIBUTE_REQUIRED_THREADS)) {
+            uint64_t threads = (uint64_t)cg_attribute_word(&attribute, 0) * cg_attribute_word(&attribute, 1) *
+                               cg_attribute_word(&attribute, 2);
             kernel->declared_threads = (unsigned)cg_min(threads, BLOCK_LIMIT);
         }
     }

@@ -5,6 +5,14 @@
 #include "libguard/image/ptxas_options.h"
 #include "libguard/support/vector.h"
 
+#define CG_FIRST_ABI_WITH_NOTES 8 /* the architecture moved in e_flags, and the source's moved to a note */
+#define CG_SYMBOL_IS_MANAGED 0x04 /* these two are in st_other */
+#define CG_SYMBOL_IS_KERNEL 0x10
+#define CG_TEXT_SYMBOL_MASK 0xffffffU /* of a code section's sh_info; the rest is its register count, or 0 */
+#define CG_TEXT_REGISTERS_SHIFT 24
+#define CG_SHT_ATTRIBUTES SHT_LOPROC
+#define CG_SHT_CALL_GRAPH (SHT_LOPROC + 1) /* pairs of symbols, in parts that each start with a pair of a zero */
+
 struct cg_cubin {
     struct cg_elf elf;
     unsigned arch;

@@ -3,9 +3,6 @@
 #include "libguard/image/embedded_ptx.h"
 #include "libguard/image/image_limits.h"
 
-/* libcudadevrt works on the driver's own memory, where checks would only slow it. */
-#define DEVICE_RUNTIME_SYMBOL "__cudaCDP2LaunchDeviceV2"
-
 /* Makes the recipe the owner of `block`, or frees it. */
 static enum cg_skip_reason keep(struct cg_recipe *recipe, void *block, size_t size)
 {
@@ -100,8 +97,8 @@ static enum cg_skip_reason add_unit(struct cg_recipe *recipe, struct cg_bytes un
     reason = open_cubin(recipe, &choice.cubin, &cubin);
     if (reason)
         return reason;
-    reason =
-        cg_cubin_defines(&cubin, DEVICE_RUNTIME_SYMBOL) ? CG_SKIP_NO_PTX : add_source_of(recipe, unit, &choice, &cubin);
+    reason = cg_cubin_defines(&cubin, CG_DEVICE_RUNTIME_SYMBOL) ? CG_SKIP_NO_PTX
+                                                                : add_source_of(recipe, unit, &choice, &cubin);
     return lacks_ptx(reason) ? add_input(recipe, &(struct cg_input){.bytes = cubin.elf.bytes}) : reason;
 }
 

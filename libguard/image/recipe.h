@@ -5,6 +5,9 @@
 #include "libguard/image/image.h"
 #include "libguard/image/ptxas_options.h"
 
+/* libcudadevrt works on the driver's own memory, where checks would only slow it. */
+#define CG_DEVICE_RUNTIME_SYMBOL "__cudaCDP2LaunchDeviceV2"
+
 struct cg_input {
     struct cg_bytes bytes; /* text need not end in NUL */
     bool is_ptx;           /* otherwise a relocatable cubin, to be linked as it is */
@@ -18,8 +21,8 @@ struct cg_recipe {
     struct cg_target target;
     struct cg_bytes machine_code; /* the cubin that the driver would load; none if it would assemble the PTX itself */
     bool linked;                  /* the inputs are relocatable; otherwise there is one, a whole program */
-    cg_inputs inputs;
-    CG_VECTOR(void *) blocks; /* the decompressed entries, which the recipe owns */
+    cg_inputs inputs;             /* none if the machine code is to be patched */
+    CG_VECTOR(void *) blocks;     /* the decompressed entries, which the recipe owns */
     uint64_t expanded_size;
 };
 

@@ -11,7 +11,7 @@
     "lib@(cublas?(Lt|Mp)|nvblas|cudnn?(_@(adv|cnn|engines|ext|graph|heuristic|ops)*)|cufft?(w|Mp)|curand|"   \
     "cusolver?(Mg|Mp|_lapack)|cusparse?(Lt)|cutensor?(Mg|Mp)|npp@(c|s|i@(al|cc|dei|f|g|m|st|su|tc))|"        \
     "nvjpeg?(2k)|nvinfer?(_@(builder_resource*|dispatch|lean|plugin|vc_plugin))|nvoptix|nvidia-rtcore|nccl|" \
-    "nvshmem_host)?(_static*)[.-]*"
+    "nvshmem_host|cudss|custatevec|cutensornet|cudensitymat|nvcomp|cupti|cufile|nvcuvid|nvimgcodec)?(_static*)[.-]*"
 
 /* How to recognise each library once it has been linked statically. */
 static const struct library {

@@ -17,6 +17,10 @@ static const struct {
     [CG_SKIP_TOO_LARGE] = {"too-large", "Its module is past cudaguard's size limits: split it."},
     [CG_SKIP_NO_MEMORY] = {"out-of-memory", "The host ran out of memory while its module was being prepared."},
     [CG_SKIP_NOT_UNDERSTOOD] = {"ptx-not-understood", "Its PTX could not be rewritten: verbosity=2 says where."},
+    [CG_SKIP_NOT_DECODED] = {"code-not-understood", "Its machine code is damaged, or of a kind that cudaguard can't "
+                                                    "patch: build it with -lineinfo, which adds its PTX."},
+    [CG_SKIP_NO_ROOM] = {"no-room", "Its machine code leaves no registers or constant memory for the checks: "
+                                    "build it with -lineinfo, which adds its PTX."},
     [CG_SKIP_NOT_ASSEMBLED] = {"not-assembled", "The driver could not assemble its PTX, with checks added, into "
                                                 "the same kernels: verbosity=2 shows the log."},
     [CG_SKIP_ASSEMBLER_LIMIT] = {"assembler-limit",
@@ -35,6 +39,8 @@ static const struct {
     [CG_SKIP_EAGER_LOADING] = {"eager-loading", "Rewriting all of a large library at start-up would take too "
                                                 "long: unset CUDA_MODULE_LOADING, or set kernel_name."},
     [CG_SKIP_UNSEEN] = {"load-not-seen", "Its module was loaded by a route that cudaguard doesn't see."},
+    [CG_SKIP_NO_PROXY] = {"no-proxy", "Its module is patched one kernel at a time, and this one's copy could not be "
+                                      "loaded or used: verbosity=2 says why. Build it with -lineinfo."},
     [CG_SKIP_NO_TABLE] = {"no-table", "The table of bounds could not be set up: memory ran short, or a driver call "
                                       "failed."},
     [CG_SKIP_EXCLUDED] = {"excluded", "kernel_name or kernel_name_exclude leaves it out."},
@@ -49,4 +55,11 @@ const char *cg_skip_name(enum cg_skip_reason reason)
 const char *cg_skip_advice(enum cg_skip_reason reason)
 {
     return reasons[reason].advice;
+}
+
+bool cg_skip_is_for_ptx(enum cg_skip_reason reason)
+{
+    return reason == CG_SKIP_NO_PTX || reason == CG_SKIP_OTHER_PTX || reason == CG_SKIP_LTO ||
+           reason == CG_SKIP_NOT_UNDERSTOOD || reason == CG_SKIP_NOT_ASSEMBLED || reason == CG_SKIP_ASSEMBLER_LIMIT ||
+           reason == CG_SKIP_NO_ASSEMBLER || reason == CG_SKIP_LAUNCH_LIMITS;
 }

@@ -27,6 +27,11 @@ struct cg_passed_limit cg_limit_of(const struct cg_indexed_span *span, uint64_t 
 {
     static const int64_t least[] = {[CG_INDEX_SIGNED] = INT32_MIN, [CG_INDEX_UNSIGNED] = 0};
     static const int64_t most[] = {[CG_INDEX_SIGNED] = INT32_MAX, [CG_INDEX_UNSIGNED] = UINT32_MAX};
+    if (span->index_type >= CG_INDEX_LOWEST_BASE) {
+        uint64_t base =
+            span->index_type == CG_INDEX_LOWEST_BASE ? bounds.start - span->first : bounds.end - 1 - span->last;
+        return (struct cg_passed_limit){(uint32_t)base, (uint32_t)(base >> 32)};
+    }
     if (bounds.end == bounds.start || (root + span->phase) % span->alignment)
         return (struct cg_passed_limit){0};
     int64_t low = -divide_down((int64_t)(root - bounds.start) + span->first, span->scale);

@@ -17,7 +17,14 @@ struct cg_root_place {
     uint16_t parameter, offset;
 };
 
-enum cg_index_type { CG_INDEX_NONE /* it is always 0 */, CG_INDEX_SIGNED, CG_INDEX_UNSIGNED };
+enum cg_index_type {
+    CG_INDEX_NONE, /* it is always 0 */
+    CG_INDEX_SIGNED,
+    CG_INDEX_UNSIGNED,
+    /* There is no index. The limit is one 64-bit address: the lowest or highest at which the span may be based. */
+    CG_INDEX_LOWEST_BASE,
+    CG_INDEX_HIGHEST_BASE,
+};
 
 /* The bytes from `first` to `last` after root + scale * index, for a 32-bit index. */
 struct cg_indexed_span {

@@ -1,6 +1,12 @@
 #include "libguard/instrument/unit.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+bool cg_is_compilers_string(const char *name)
+{
+    return strstr(name, "$str") || strstr(name, "__unnamed");
+}
 
 void cg_function_drop_twin(struct cg_function *function)
 {

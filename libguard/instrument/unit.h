@@ -14,6 +14,7 @@ struct cg_site {
     uint32_t line;     /* the user's own line, where the access was inlined from a header; 0 if unknown */
     uint32_t position; /* where the instruction is in the original code; for PTX, its line */
     enum cg_access access;
+    uint32_t pc; /* in machine code, its offset in the function; `position` is then that of the first one like it */
 };
 
 struct cg_function {
@@ -39,7 +40,13 @@ struct cg_unit {
     size_t site_count, function_count, file_count, variable_count;
     /* It would be assembled much sooner, and run as fast, if its kernels shared one copy of each device function. */
     bool wants_shared_functions;
+    bool is_machine_code;
 };
 
+/* The format of a unit's `state_name`, which takes the unit's number. */
+#define CG_STATE_NAME "__cudaguard_state_%u"
+
+/* Whether a variable of this name holds a string constant. */
+bool cg_is_compilers_string(const char *name);
 void cg_function_drop_twin(struct cg_function *function);
 void cg_unit_free(struct cg_unit *unit);

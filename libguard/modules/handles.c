@@ -17,6 +17,7 @@ struct handle {
     CUcontext context;        /* the context whose end invalidates the handle, or NULL */
     struct cg_kernel *kernel; /* NULL until cg_kernel_of is asked for it */
     CUfunction counterpart;   /* the handle of its twin or, in a twin's, of the program's kernel; NULL until known */
+    struct cg_proxy *proxy;   /* the one that it last needed, or NULL */
     char name[];
 };
 
@@ -102,8 +103,11 @@ void cg_handles_forget_module(const void *handle, uint64_t load_number)
 }
 
 /* Drops from a library's list the handles that no longer lead to it, or the list would grow with each context. */
-static void prune(struct cg_module *module)
+static void prune(struct cg_module *module, CUcontext ended)
 {
+    CG_VECTOR_EACH (proxy, &module->proxies)
+        if ((*proxy)->context == ended)
+            **proxy = (struct cg_proxy){0};
     size_t kept = 0;
     CG_VECTOR_EACH (value, &module->handles)
         if (module_of((const void *)*value) == module)
@@ -125,9 +129,9 @@ void cg_modules_forget_context(CUcontext context)
         free(cg_map_remove(&handles, *value));
     }
     cursor = 0;
-    for (const struct cg_map_entry *entry; gone.count > 0 && (entry = cg_map_next(&handles, &cursor));)
+    for (const struct cg_map_entry *entry; context && (entry = cg_map_next(&handles, &cursor));)
         if (((const struct handle *)entry->value)->kind == LIBRARY)
-            prune(((const struct handle *)entry->value)->module);
+            prune(((const struct handle *)entry->value)->module, context);
     cg_modules_unlock();
     cg_vector_free(&gone);
 }
@@ -293,6 +297,14 @@ struct cg_kernel *cg_kernel_of(CUfunction function)
     struct cg_kernel *kernel = handle ? handle->kernel : NULL;
     cg_modules_unlock();
     return kernel || !function ? kernel : resolve_kernel(function);
+}
+
+struct cg_handle_view cg_handles_view(const void *value)
+{
+    struct handle *handle = find(value);
+    if (!handle)
+        return (struct cg_handle_view){&unknown_module, "", NULL, NULL};
+    return (struct cg_handle_view){handle->module, handle->name, handle->context, &handle->proxy};
 }
 
 struct cg_pairing cg_handles_pairing(CUfunction function)

@@ -21,6 +21,16 @@ void cg_handles_add_function_of_kernel(CUfunction function, CUkernel kernel);
 /* Asks the driver about a function or kernel that no hook has reported. */
 void cg_handles_identify(CUfunction function);
 
+/* What is known of a handle, for as long as the caller holds the modules' lock. */
+struct cg_handle_view {
+    struct cg_module *module;
+    const char *name;
+    CUcontext context; /* NULL for a CUlibrary or a CUkernel */
+    struct cg_proxy **proxy;
+};
+
+struct cg_handle_view cg_handles_view(const void *value);
+
 /* What is known of a kernel's twin or, for a twin, of the program's kernel. All is NULL if there is neither. */
 struct cg_pairing {
     CUfunction counterpart;

@@ -6,6 +6,7 @@
 #include "libguard/modules/handles.h"
 #include "libguard/modules/loaded_file.h"
 #include "libguard/modules/module.h"
+#include "libguard/modules/proxies.h"
 #include "libguard/modules/replacement.h"
 #include "libguard/modules/vendor_loads.h"
 #include "libguard/report/report.h"
@@ -114,7 +115,8 @@ static enum cg_skip_reason replace_image(struct cg_load *load, struct cg_image *
     struct cg_text sources = {0};
     enum cg_skip_reason reason = CG_SKIP_NO_MEMORY;
     if (!cg_sources_find(image->code, &sources) || cg_image_add_units(image, cg_bytes_of_text(&sources))) {
-        struct cg_load_request request = {image, &jit, load->library, file_size, cg_text_string(&load->what)};
+        struct cg_load_request request = {
+            image, &jit, load->library, file_size, cg_text_string(&load->what), &load->loaded->cubin};
         struct cg_replacement replacement;
         reason = cg_replacement_make(&replacement, &request, &load->log);
         if (!reason)
@@ -206,7 +208,10 @@ CUresult cg_load_original(struct cg_load *load, CUresult result)
 {
     bool kept = false;
     if (load->loaded && result == CUDA_SUCCESS && (load->module || load->library)) {
-        explain(load, load->loaded->skip_reason);
+        if (load->loaded->skip_reason == CG_SKIP_NO_PROXY)
+            cg_proxies_expect();
+        else
+            explain(load, load->loaded->skip_reason);
         kept = cg_handles_add_module(load->loaded, load->module ? (void *)*load->module : (void *)*load->library);
     }
     if (load->loaded && !kept)

@@ -18,6 +18,10 @@ void cg_module_retire(struct cg_module *module)
     cg_map_free(&module->functions);
     cg_map_free(&module->twins);
     cg_vector_free(&module->handles);
+    cg_text_free(&module->cubin);
+    CG_VECTOR_EACH (proxy, &module->proxies)
+        free(*proxy);
+    cg_vector_free(&module->proxies);
     if (module->never_freed)
         return;
     cg_units_free(&module->units);
@@ -144,14 +148,18 @@ const struct cg_unit *cg_module_unit(const struct cg_module *module, size_t inde
 const void *cg_module_handle(const struct cg_module *module)
 {
     cg_modules_lock();
-    const void *handle = module->handle;
+    const void *handle = (module->original ? module->original : module)->handle;
     cg_modules_unlock();
     return handle;
 }
 
 CUresult cg_module_variable(const struct cg_module *module, const char *name, CUdeviceptr *address, size_t *size)
 {
-    void *handle = (void *)cg_module_handle(module);
+    if (module->original && strcmp(name, module->units.items[0].state_name) != 0)
+        module = module->original;
+    cg_modules_lock();
+    void *handle = module->handle;
+    cg_modules_unlock();
     if (!handle || !name[0])
         return CUDA_ERROR_NOT_FOUND;
     return module->is_library ? cg_modules_driver->cuLibraryGetGlobal(address, size, handle, name)

@@ -4,6 +4,18 @@
 #include "libguard/modules/modules.h"
 #include "libguard/modules/rewriting.h"
 
+#define CG_PROXY_SETTINGS 7
+
+/* See proxies.h. */
+struct cg_proxy {
+    CUcontext context; /* NULL once that has ended */
+    CUfunction own;    /* the program's kernel in that context */
+    CUmodule module;   /* these two are NULL if it couldn't be made */
+    CUfunction function;
+    int settings[CG_PROXY_SETTINGS];
+    uint64_t settings_version;
+};
+
 struct cg_module {
     void *handle; /* a CUlibrary or a CUmodule; NULL once unloaded */
     bool is_library;
@@ -11,6 +23,9 @@ struct cg_module {
     enum cg_skip_reason skip_reason; /* CG_SKIP_NONE if it was rewritten */
     cg_units units;
     unsigned stack_growth;
+    struct cg_text cubin;             /* kept if its kernels get proxies */
+    const struct cg_module *original; /* in a proxy's module: the one whose variables it uses, and its kernel there */
+    CUfunction stands_for;
 
     /* The rest is under the modules' lock. */
     uint64_t load_number;
@@ -19,6 +34,8 @@ struct cg_module {
     struct cg_map twins;          /* the same entries, by the hash of their twins' names */
     struct cg_map kernels;        /* by the same hash, each struct cg_kernel that was handed out */
     CG_VECTOR(uintptr_t) handles; /* every handle that stands for it or its kernels; some may be stale */
+    CG_VECTOR(struct cg_proxy *) proxies;
+    uint64_t settings_version; /* grows when the program sets an attribute of one of its kernels */
 };
 
 typedef CG_VECTOR(struct cg_parameter) cg_parameters;

@@ -40,7 +40,7 @@ struct cg_kernel *cg_kernel_of(CUfunction function);
 /* A rewritten module has one unit, or several if it was linked. Units last until the process ends, without text. */
 size_t cg_module_unit_count(const struct cg_module *module);
 const struct cg_unit *cg_module_unit(const struct cg_module *module, size_t index);
-/* Its CUmodule or CUlibrary; NULL once it has been unloaded. */
+/* The CUmodule or CUlibrary that has its variables; NULL once it has been unloaded. */
 const void *cg_module_handle(const struct cg_module *module);
 /* Where a variable is in the current context. `size` may be NULL. CUDA_ERROR_NOT_FOUND for an empty name, and for one
  * in a unit for another kind of GPU. */

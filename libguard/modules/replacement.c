@@ -2,9 +2,11 @@
 
 #include "libguard/modules/environment.h"
 #include "libguard/modules/handles.h"
+#include "libguard/modules/machine_code.h"
 #include "libguard/modules/slow_notice.h"
 #include "libguard/modules/stored_build.h"
 #include "libguard/report/report.h"
+#include "libguard/sass/extract.h"
 
 #include <stdatomic.h>
 #include <string.h>
@@ -12,6 +14,7 @@
 #define MAX_GPU_KINDS 8 /* in one machine */
 #define LARGE_LIBRARY (64 << 20)
 #define MAX_LOADS_WITHOUT_LAUNCH 16
+#define LARGE_CUBIN (256 << 10) /* patching this much takes about as long as the driver takes to load it */
 
 struct plan {
     unsigned archs[MAX_GPU_KINDS];
@@ -72,6 +75,7 @@ static enum cg_skip_reason make_recipes(struct plan *plan, const struct cg_load_
         struct cg_recipe *recipe = &plan->recipes[plan->count];
         gpu.arch = plan->archs[i];
         enum cg_skip_reason reason = cg_recipe_make(recipe, request->image, &gpu);
+        reason = cg_recipe_choose_instrumenter(recipe, reason, cg_modules_options);
         if (reason && reason != CG_SKIP_NO_CODE)
             failure = reason;
         if (reason || has_target(plan, recipe->target)) {
@@ -100,6 +104,20 @@ static bool is_filtered_out(const struct cg_recipe *recipe)
     return !wanted;
 }
 
+static bool loads_eagerly(void)
+{
+    CUmoduleLoadingMode mode;
+    return cg_modules_driver->cuModuleGetLoadingMode(&mode) == CUDA_SUCCESS && mode == CU_MODULE_EAGER_LOADING;
+}
+
+/* A program that loads eagerly may count on no launch ever loading a kernel. */
+static bool suits_proxies(const struct plan *plan)
+{
+    const struct cg_recipe *recipe = plan->recipes;
+    return plan->count == 1 && !recipe->inputs.count && recipe->machine_code.size >= LARGE_CUBIN && !loads_eagerly() &&
+           cg_sass_can_extract(recipe->machine_code);
+}
+
 /* A large library holds hours of work for ptxas, of which a program runs little. That is no trouble while modules are
  * loaded as they are needed, but it is when the runtime, or the library itself, loads them all at the start. */
 static bool is_loading_in_bulk(const struct cg_load_request *request)
@@ -107,8 +125,7 @@ static bool is_loading_in_bulk(const struct cg_load_request *request)
     static _Atomic uint64_t kernels_at_last_load, loads_without_launch;
     if (request->file_size < LARGE_LIBRARY || cg_modules_options->kernel_name)
         return false;
-    CUmoduleLoadingMode mode;
-    if (cg_modules_driver->cuModuleGetLoadingMode(&mode) == CUDA_SUCCESS && mode == CU_MODULE_EAGER_LOADING)
+    if (loads_eagerly())
         return true;
     uint64_t kernels = cg_kernels_seen();
     if (atomic_exchange(&kernels_at_last_load, kernels) != kernels)
@@ -137,7 +154,7 @@ static enum cg_skip_reason fetch_or_make(struct cg_build *build, const struct cg
         struct cg_slow_notice notice;
         cg_timeline_push("prepare module");
         cg_slow_notice_start(&notice, what, ptx_size_of(recipe));
-        reason = cg_build_make(build, recipe, first_unit, log);
+        reason = cg_build_with_checks(build, recipe, first_unit, log);
         cg_slow_notice_stop(&notice);
         cg_timeline_pop();
         cg_build_store(key, build, reason, cg_text_string(log) + log_start);
@@ -190,6 +207,10 @@ static enum cg_skip_reason follow_plan(struct plan *plan, struct cg_replacement 
         return reason;
     if (plan->count == 1 && is_filtered_out(&plan->recipes[0]))
         return CG_SKIP_EXCLUDED;
+    if (suits_proxies(plan)) {
+        cg_write_bytes(request->for_proxies, plan->recipes[0].machine_code);
+        return request->for_proxies->failed ? CG_SKIP_NO_MEMORY : CG_SKIP_NO_PROXY;
+    }
     if (is_loading_in_bulk(request))
         return CG_SKIP_EAGER_LOADING;
     if ((reason = make_builds(plan, request->what, &replacement->units, log)))

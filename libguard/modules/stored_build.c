@@ -23,10 +23,10 @@ bool cg_build_key(const struct cg_recipe *recipe, unsigned first_unit, struct cg
     cg_modules_driver->cuDriverGetVersion(&driver_version);
 
     struct cg_text parts = {0};
-    cg_text_printf(&parts, CUDAGUARD_VERSION_TEXT " %llx %d %s %d %u %d %d %d %u %llu ",
+    cg_text_printf(&parts, CUDAGUARD_VERSION_TEXT " %llx %d %s %d %u %d %d %d %d %u %llu ",
                    (unsigned long long)cg_loaded_file_at(&cg_modules_options).fingerprint, driver_version,
                    cg_target_name(recipe->target).text, recipe->linked, first_unit, options->plain_checks,
-                   options->provenance, options->launch_bounds, options->assembler_timeout,
+                   options->provenance, options->launch_bounds, options->machine_code, options->assembler_timeout,
                    (unsigned long long)options->assembler_memory);
     cg_write_string(&parts, cg_ptxas_path());
     cg_write_string(&parts, options->kernel_name ? options->kernel_name : "*");
@@ -58,6 +58,7 @@ static void write_names(struct cg_text *out, char *const *names, size_t count)
 static void write_unit(struct cg_text *out, const struct cg_unit *unit)
 {
     cg_write_string(out, unit->state_name);
+    cg_write_number(out, unit->is_machine_code, 1);
     write_array(out, unit->sites, unit->site_count, sizeof *unit->sites);
     cg_write_number(out, unit->function_count, COUNT_WIDTH);
     for (size_t i = 0; i < unit->function_count; i++) {
@@ -133,6 +134,7 @@ static struct cg_twin *read_twin(struct cg_reader *in)
 static void read_unit(struct cg_reader *in, struct cg_unit *unit)
 {
     strncat(unit->state_name, cg_read_string(in), sizeof unit->state_name - 1);
+    unit->is_machine_code = cg_read_number(in, 1);
     unit->sites = allocate_items(in, &unit->site_count, sizeof *unit->sites);
     read_into(in, unit->sites, unit->site_count * sizeof *unit->sites);
     unit->functions = allocate_items(in, &unit->function_count, sizeof *unit->functions);

@@ -115,6 +115,8 @@ const struct cg_option_syntax cg_syntax_padding = {"SIZE", "auto, or a size such
                                                    MAX_PADDING};
 const struct cg_option_syntax cg_syntax_alignment = {"SIZE", "a power of two from 1 to 2M", read_alignment, FENCE_PAGE};
 const struct cg_option_syntax cg_syntax_verify = {"launch|sync|exit", "launch, sync or exit", read_choice, 0};
+const struct cg_option_syntax cg_syntax_machine_code = {"off|auto|all|force", "off, auto, all or force", read_choice,
+                                                        0};
 const struct cg_option_syntax cg_syntax_view_bounds = {"off|warn|error", "off, warn or error", read_choice, 0};
 const struct cg_option_syntax cg_syntax_fence = {"off|end|start", "off, end or start", read_choice, 0};
 const struct cg_option_syntax cg_syntax_color = {"auto|always|never", "auto, always or never", read_choice, 0};

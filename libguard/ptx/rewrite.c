@@ -212,7 +212,7 @@ static void publish_variables(struct rewriter *rewriter)
         const struct ptx_declaration *variable = &module->declarations.items[i];
         const struct ptx_name *name = &module->names.items[variable->name];
         if (name->escapes && variable->space == SPACE_GLOBAL && variable->size && !variable->is_managed &&
-            !strstr(name->text, "$str") && !strstr(name->text, "__unnamed")) {
+            !cg_is_compilers_string(name->text)) {
             unit->variables[unit->variable_count] = copy_string(rewriter, name->text);
             unit->variable_count++;
         }

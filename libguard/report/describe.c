@@ -59,6 +59,8 @@ void cg_details_of(struct cg_details *details, const struct cg_finding *finding)
                                    .size = finding->size,
                                    .device = finding->device,
                                    .site = finding->site,
+                                   .has_pc = finding->has_pc,
+                                   .pc = finding->pc,
                                    .stack = cg_stack_frames(finding->stack),
                                    .capture_stack = cg_stack_frames(finding->capture_stack)};
     memcpy(details->block, finding->block, sizeof details->block);

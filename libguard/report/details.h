@@ -34,7 +34,8 @@ struct cg_details {
     bool warning, has_address, has_thread;
     uint64_t address, size;
     int device; /* -1 if unknown */
-    unsigned line, site;
+    unsigned line, site, pc;
+    bool has_pc;
     uint32_t block[3], thread[3];
     struct cg_frames stack, capture_stack;
     struct cg_details_buffer allocation, landed_in;

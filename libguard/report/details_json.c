@@ -69,6 +69,8 @@ static void add_place(struct cg_text *json, const struct cg_details *details)
         cg_json_number(json, "line", details->line);
     else if (cg_details_is_from(details, CG_DETECTOR_ACCESS))
         cg_json_number(json, "site", details->site);
+    if (details->has_pc)
+        cg_json_number(json, "pc", details->pc);
     if (details->size)
         cg_json_number(json, "size", details->size);
     if (details->has_address && details->allocation.known)

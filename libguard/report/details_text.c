@@ -70,8 +70,10 @@ static void add_source(struct cg_text *text, const struct cg_style *style, const
         cg_add_line(text, style, details->file, details->line);
         cg_add_ink(text, style, CG_INK_PLAIN);
     }
+    if (details->has_pc && !details->file)
+        cg_text_printf(text, "at pc 0x%x", details->pc);
     if (details->has_thread)
-        cg_text_printf(text, "%sby thread (%u,%u,%u) of block (%u,%u,%u)", details->file ? ", " : "",
+        cg_text_printf(text, "%sby thread (%u,%u,%u) of block (%u,%u,%u)", details->file || details->has_pc ? ", " : "",
                        details->thread[0], details->thread[1], details->thread[2], details->block[0], details->block[1],
                        details->block[2]);
     cg_text_add(text, "\n");

@@ -58,6 +58,8 @@ struct cg_finding { /* NOLINT(clang-analyzer-optin.performance.Padding): grouped
     const char *file;       /* with `line`, a kernel's source; for a host call the report takes both from `stack` */
     unsigned line;
     unsigned site; /* tells accesses of one kernel apart when there are no lines */
+    bool has_pc;   /* the access is in patched machine code, at this offset in its function */
+    unsigned pc;
     uint32_t block[3], thread[3];
     cg_stack_id stack;         /* of the launch or host call; without either, of the call that noticed */
     cg_stack_id capture_stack; /* if the launch is a graph's: where this kernel went into the graph */

@@ -1,6 +1,7 @@
 #include "libguard/core/calls/graph.h"
 #include "libguard/core/calls/graph_nodes.h"
 #include "libguard/core/calls/kept_graphs.h"
+#include "libguard/core/calls/node_kernels.h"
 #include "shim/hooks/new_abis.h"
 #include "shim/hooks/old_abis.h"
 #include "shim/hooks/transfer.h"
@@ -75,27 +76,6 @@ CG_STREAM_HOOK(cuGraphLaunch, , 10000, _ptsz, (CUgraphExec executable, CUstream 
 
 #define NEW_NODE_PARAMETERS CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count
 #define NEW_NODE node, graph, after, count
-
-CG_HOOK(cuGraphExecKernelNodeSetParams, , 10010,
-        (CUgraphExec executable, CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS_v1 *kernel),
-        (executable, node, kernel))
-{
-    CUresult result = real(executable, node, kernel);
-    if (result == CUDA_SUCCESS)
-        cg_graph_set_kernel(executable, node,
-                            &(CUDA_KERNEL_NODE_PARAMS){
-                                .func = kernel->func, .kernelParams = kernel->kernelParams, .extra = kernel->extra});
-    return result;
-}
-
-CG_HOOK(cuGraphExecKernelNodeSetParams, _v2, 12000,
-        (CUgraphExec executable, CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS *kernel), (executable, node, kernel))
-{
-    CUresult result = real(executable, node, kernel);
-    if (result == CUDA_SUCCESS)
-        cg_graph_set_kernel(executable, node, kernel);
-    return result;
-}
 
 CG_HOOK(cuGraphExecChildGraphNodeSetParams, , 11010, (CUgraphExec executable, CUgraphNode node, CUgraph child),
         (executable, node, child))
@@ -172,6 +152,16 @@ static CUDA_KERNEL_NODE_PARAMS kernel_of(const CUgraphNodeParams *work)
                                      .ctx = work->kernel.ctx};
 }
 
+/* The driver writes to the descriptions of some kinds of node, but not to a kernel's. */
+static CUgraphNodeParams *with_proxy(CUgraphNodeParams *work, CUgraphNodeParams *copy)
+{
+    if (!work || work->type != CU_GRAPH_NODE_TYPE_KERNEL)
+        return work;
+    *copy = *work;
+    cg_node_use_proxy(&copy->kernel.func, &copy->kernel.kern, copy->kernel.ctx);
+    return copy;
+}
+
 static CUresult node_added(CUresult result, const CUgraphNode *node CG_UNUSED, const CUgraphNodeParams *work CG_UNUSED)
 {
 #if CUDA_VERSION >= 12030
@@ -197,6 +187,8 @@ CG_HOOK(cuGraphAddNode, , 12020, (NEW_NODE_PARAMETERS, CUgraphNodeParams *work),
 {
     struct cg_span spans[2] = {{0}};
     describe_node(work, spans);
+    CUgraphNodeParams copy;
+    work = with_proxy(work, &copy);
     RETURN_CHECKED("cuGraphAddNode", spans, 2, NULL, false, node_added(real(NEW_NODE, work), node, work));
 }
 
@@ -208,6 +200,8 @@ CG_HOOK(cuGraphAddNode, , 12020, (NEW_NODE_PARAMETERS, CUgraphNodeParams *work),
     {                                                                                                                 \
         struct cg_span spans[2] = {{0}};                                                                              \
         describe_node(work, spans);                                                                                   \
+        CUgraphNodeParams copy;                                                                                       \
+        work = with_proxy(work, &copy);                                                                               \
         RETURN_CHECKED("cuGraphAddNode", spans, 2, NULL, false,                                                       \
                        node_added(real(node, graph, after, edges, count, work), node, work));                         \
     }
@@ -217,6 +211,8 @@ CG_HOOK(cuGraphAddNode, , 12020, (NEW_NODE_PARAMETERS, CUgraphNodeParams *work),
     {                                                                                                          \
         struct cg_span spans[2] = {{0}};                                                                       \
         describe_node(work, spans);                                                                            \
+        CUgraphNodeParams copy;                                                                                \
+        work = with_proxy(work, &copy);                                                                        \
         RETURN_CHECKED("cuGraphNodeSetParams", spans, 2, NULL, false, real(node, work));                       \
     }
 
@@ -244,6 +240,8 @@ CG_HOOK(cuGraphExecNodeSetParams, , 12020, (CUgraphExec executable, CUgraphNode 
 {
     struct cg_span spans[2] = {{0}};
     describe_node(work, spans);
+    CUgraphNodeParams copy;
+    work = with_proxy(work, &copy);
     RETURN_CHECKED("cuGraphExecNodeSetParams", spans, 2, NULL, false,
                    node_set(real(executable, node, work), executable, node, work, spans));
 }

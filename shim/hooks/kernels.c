@@ -1,36 +1,45 @@
-/* Calls about one kernel. Its twin must get the same settings, and be loaded by the same calls, but never show. */
-#include "libguard/core/calls/captured_twins.h"
+/* Calls about one kernel. Its twin and its proxy must get the same settings, and be loaded by the same calls, but never
+ * show. */
 #include "libguard/modules/handles.h"
+#include "libguard/modules/proxies.h"
 #include "libguard/modules/twins.h"
 #include "shim/hook.h"
-#include "shim/hooks/new_abis.h"
 
-/* `twin_arguments` repeats the call for `twin`. */
-#define MIRRORED_HOOK(name, version, handle, parameters, arguments, twin_arguments)    \
-    CG_HOOK(name, , version, parameters, arguments)                                    \
-    {                                                                                  \
-        CUresult result = real arguments;                                              \
-        void *twin = result == CUDA_SUCCESS ? cg_twin_of((CUfunction)(handle)) : NULL; \
-        if (twin)                                                                      \
-            real twin_arguments;                                                       \
-        return result;                                                                 \
+/* `twin_arguments` repeats the call for `twin`, and `for_proxy` is called with the handle. */
+#define MIRRORED_HOOK(name, version, handle, for_proxy, parameters, arguments, twin_arguments) \
+    CG_HOOK(name, , version, parameters, arguments)                                            \
+    {                                                                                          \
+        CUresult result = real arguments;                                                      \
+        void *twin = result == CUDA_SUCCESS ? cg_twin_of((CUfunction)(handle)) : NULL;         \
+        if (twin)                                                                              \
+            real twin_arguments;                                                               \
+        if (result == CUDA_SUCCESS)                                                            \
+            for_proxy((CUfunction)(handle));                                                   \
+        return result;                                                                         \
     }
 
-MIRRORED_HOOK(cuFuncSetAttribute, 9000, function, (CUfunction function, CUfunction_attribute attribute, int value),
-              (function, attribute, value), (twin, attribute, value))
-MIRRORED_HOOK(cuFuncSetCacheConfig, 3000, function, (CUfunction function, CUfunc_cache cache), (function, cache),
-              (twin, cache))
-MIRRORED_HOOK(cuKernelSetAttribute, 12000, kernel,
+static void load_proxy(CUfunction function)
+{
+    cg_proxy_of(function, NULL, NULL);
+}
+
+MIRRORED_HOOK(cuFuncSetAttribute, 9000, function, cg_proxies_note_setting,
+              (CUfunction function, CUfunction_attribute attribute, int value), (function, attribute, value),
+              (twin, attribute, value))
+MIRRORED_HOOK(cuFuncSetCacheConfig, 3000, function, cg_proxies_note_setting, (CUfunction function, CUfunc_cache cache),
+              (function, cache), (twin, cache))
+MIRRORED_HOOK(cuKernelSetAttribute, 12000, kernel, cg_proxies_note_setting,
               (CUfunction_attribute attribute, int value, CUkernel kernel, CUdevice device),
               (attribute, value, kernel, device), (attribute, value, twin, device))
-MIRRORED_HOOK(cuKernelSetCacheConfig, 12000, kernel, (CUkernel kernel, CUfunc_cache cache, CUdevice device),
-              (kernel, cache, device), (twin, cache, device))
+MIRRORED_HOOK(cuKernelSetCacheConfig, 12000, kernel, cg_proxies_note_setting,
+              (CUkernel kernel, CUfunc_cache cache, CUdevice device), (kernel, cache, device), (twin, cache, device))
 
 /* Loading a kernel waits for those that are running, so a program with a waiting kernel loads the others first. */
 
-MIRRORED_HOOK(cuFuncGetAttribute, 2020, function, (int *value, CUfunction_attribute attribute, CUfunction function),
-              (value, attribute, function), (&(int){0}, attribute, twin))
-MIRRORED_HOOK(cuKernelGetAttribute, 12000, kernel,
+MIRRORED_HOOK(cuFuncGetAttribute, 2020, function, load_proxy,
+              (int *value, CUfunction_attribute attribute, CUfunction function), (value, attribute, function),
+              (&(int){0}, attribute, twin))
+MIRRORED_HOOK(cuKernelGetAttribute, 12000, kernel, load_proxy,
               (int *value, CUfunction_attribute attribute, CUkernel kernel, CUdevice device),
               (value, attribute, kernel, device), (&(int){0}, attribute, twin, device))
 
@@ -41,6 +50,7 @@ CG_HOOK(cuModuleGetFunction, , 2000, (CUfunction * function, CUmodule module, co
     if (result == CUDA_SUCCESS) {
         cg_handles_add_function(*function, module, name);
         cg_twin_load(*function);
+        load_proxy(*function);
     }
     return result;
 }
@@ -59,13 +69,14 @@ CG_HOOK(cuKernelGetFunction, , 12000, (CUfunction * function, CUkernel kernel), 
     if (result == CUDA_SUCCESS) {
         cg_handles_add_function_of_kernel(*function, kernel);
         cg_twin_load(*function);
+        load_proxy(*function);
     }
     return result;
 }
 
 #if CUDA_VERSION >= 12040
 
-MIRRORED_HOOK(cuFuncLoad, 12040, function, (CUfunction function), (function), (twin))
+MIRRORED_HOOK(cuFuncLoad, 12040, function, load_proxy, (CUfunction function), (function), (twin))
 
 CG_HOOK(cuModuleGetFunctionCount, , 12040, (unsigned *count, CUmodule module), (count, module))
 {
@@ -95,32 +106,4 @@ CG_HOOK(cuLibraryEnumerateKernels, , 12040, (CUkernel * kernels, unsigned room, 
     return result;
 }
 
-#endif
-
-/* A twin's two last parameters stay in `kernelParams`, where a program has no cause to look. */
-
-CG_HOOK(cuGraphKernelNodeGetParams, , 10000, (CUgraphNode node, CUDA_KERNEL_NODE_PARAMS_v1 *kernel), (node, kernel))
-{
-    CUresult result = real(node, kernel);
-    if (result == CUDA_SUCCESS)
-        cg_node_hide_twin(&kernel->func, NULL);
-    return result;
-}
-
-CG_HOOK(cuGraphKernelNodeGetParams, _v2, 12000, (CUgraphNode node, CUDA_KERNEL_NODE_PARAMS *kernel), (node, kernel))
-{
-    CUresult result = real(node, kernel);
-    if (result == CUDA_SUCCESS)
-        cg_node_hide_twin(&kernel->func, &kernel->kern);
-    return result;
-}
-
-#if CUDA_VERSION >= 12030
-CG_HOOK(cuGraphNodeGetParams, , 13020, (CUgraphNode node, CUgraphNodeParams *work), (node, work))
-{
-    CUresult result = real(node, work);
-    if (result == CUDA_SUCCESS && work->type == CU_GRAPH_NODE_TYPE_KERNEL)
-        cg_node_hide_twin(&work->kernel.func, &work->kernel.kern);
-    return result;
-}
 #endif

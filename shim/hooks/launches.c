@@ -10,30 +10,31 @@
         unsigned shared
 #define SHAPE grid_x, grid_y, grid_z, block_x, block_y, block_z, shared
 
-/* If the driver refuses a twin, the program's kernel decides the result, unless that refusal has ended a capture. */
-static bool is_settled(const struct cg_twin_launch *twin, CUresult result)
-{
-    return twin->function && (result == CUDA_SUCCESS || twin->is_captured);
-}
-
 CG_STREAM_HOOK(cuLaunchKernel, , 4000, _ptsz,
                (CUfunction function, SHAPE_PARAMETERS, CUstream stream, void **parameters, void **extra),
                (function, SHAPE, stream, parameters, extra))
 {
-    struct cg_twin_launch twin;
-    struct cg_launch *launch = cg_launch_begin(function, CG_STREAM(stream), parameters, extra, &twin);
-    CUresult result = twin.function ? real(twin.function, SHAPE, stream, twin.parameters, NULL) : CUDA_SUCCESS;
-    return cg_launch_end(launch, is_settled(&twin, result) ? result : real(function, SHAPE, stream, parameters, extra));
+    struct cg_substitute other;
+    other.allows_twin = true;
+    struct cg_launch *launch = cg_launch_begin(function, CG_STREAM(stream), parameters, extra, &other);
+    CUresult result =
+        other.function ? real(other.function, SHAPE, stream, other.parameters, other.extra) : CUDA_SUCCESS;
+    if (cg_launch_falls_back(launch, function, &other, result))
+        result = real(function, SHAPE, stream, parameters, extra);
+    return cg_launch_end(launch, result);
 }
 
 CG_STREAM_HOOK(cuLaunchCooperativeKernel, , 9000, _ptsz,
                (CUfunction function, SHAPE_PARAMETERS, CUstream stream, void **parameters),
                (function, SHAPE, stream, parameters))
 {
-    struct cg_twin_launch twin;
-    struct cg_launch *launch = cg_launch_begin(function, CG_STREAM(stream), parameters, NULL, &twin);
-    CUresult result = twin.function ? real(twin.function, SHAPE, stream, twin.parameters) : CUDA_SUCCESS;
-    return cg_launch_end(launch, is_settled(&twin, result) ? result : real(function, SHAPE, stream, parameters));
+    struct cg_substitute other;
+    other.allows_twin = true;
+    struct cg_launch *launch = cg_launch_begin(function, CG_STREAM(stream), parameters, NULL, &other);
+    CUresult result = other.function ? real(other.function, SHAPE, stream, other.parameters) : CUDA_SUCCESS;
+    if (cg_launch_falls_back(launch, function, &other, result))
+        result = real(function, SHAPE, stream, parameters);
+    return cg_launch_end(launch, result);
 }
 
 /* These attributes record an event at some moment while the kernel runs, which we can't place. */
@@ -65,12 +66,13 @@ CG_STREAM_HOOK(cuLaunchKernelEx, , 11060, _ptsz,
 {
     if (!config)
         return real(config, function, parameters, extra);
-    struct cg_twin_launch twin;
-    twin.function = NULL;
-    struct cg_launch *launch =
-        cg_launch_begin(function, CG_STREAM(config->hStream), parameters, extra, is_updatable(config) ? NULL : &twin);
-    CUresult result = twin.function ? real(config, twin.function, twin.parameters, NULL) : CUDA_SUCCESS;
-    result = cg_launch_end(launch, is_settled(&twin, result) ? result : real(config, function, parameters, extra));
+    struct cg_substitute other;
+    other.allows_twin = !is_updatable(config);
+    struct cg_launch *launch = cg_launch_begin(function, CG_STREAM(config->hStream), parameters, extra, &other);
+    CUresult result = other.function ? real(config, other.function, other.parameters, other.extra) : CUDA_SUCCESS;
+    if (cg_launch_falls_back(launch, function, &other, result))
+        result = real(config, function, parameters, extra);
+    result = cg_launch_end(launch, result);
     if (result == CUDA_SUCCESS)
         note_events(config, CG_STREAM(config->hStream));
     return result;

@@ -2,6 +2,7 @@
 #include "libguard/core/heap/foreign.h"
 #include "libguard/modules/handles.h"
 #include "libguard/modules/loading.h"
+#include "libguard/modules/proxies.h"
 #include "libguard/modules/stack_limit.h"
 #include "shim/hook.h"
 
@@ -62,6 +63,7 @@ CG_HOOK(cuLibraryLoadFromFile, , 12000,
 static uint64_t before_unloading(const void *handle)
 {
     cg_foreign_forget_globals(handle);
+    cg_proxies_unload(handle);
     return cg_handles_load_number(handle);
 }
 

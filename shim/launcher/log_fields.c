@@ -105,6 +105,8 @@ void cg_details_from_json(struct cg_details *details, const json_object *finding
         .size = cg_log_number(finding, "size"),
         .device = json_object_object_get(finding, "device") ? (int)cg_log_number(finding, "device") : -1,
         .line = (unsigned)cg_log_number(finding, "line"),
+        .has_pc = json_object_object_get(finding, "pc") != NULL,
+        .pc = (unsigned)cg_log_number(finding, "pc"),
         .site = (unsigned)cg_log_number(finding, "site")};
     for (size_t i = 0; i < CG_DETAILS_STRING_COUNT; i++) {
         const struct cg_details_string *member = &cg_details_strings[i];

@@ -1,3 +1,5 @@
-add_executable(rewrite_ptx rewrite_ptx.c)
-cudaguard_configure(rewrite_ptx)
-target_link_libraries(rewrite_ptx PRIVATE cg_ptx)
+foreach(tool rewrite_ptx decode_sass patch_cubin)
+  add_executable(${tool} ${tool}.c)
+  cudaguard_configure(${tool})
+  target_link_libraries(${tool} PRIVATE cg_ptx cg_sass)
+endforeach()

@@ -120,12 +120,3 @@ void cg_captured_twin_renew(struct cg_captured_twin *twin, const struct cg_kerne
     if (!node || cg_core.driver->cuGraphExecKernelNodeSetParams(executable, node, &twin->node) != CUDA_SUCCESS)
         warn(args, launch, lost);
 }
-
-void cg_node_hide_twin(CUfunction *function, CUkernel *kernel)
-{
-    if (!cg_core.has_captured_twin)
-        return;
-    *function = cg_without_twin(*function);
-    if (kernel)
-        *kernel = (CUkernel)cg_without_twin((CUfunction)*kernel);
-}

@@ -17,5 +17,3 @@ bool cg_captured_twin_is_mortal(const struct cg_captured_twin *twin, const struc
  * to change, it can only warn. */
 void cg_captured_twin_renew(struct cg_captured_twin *twin, const struct cg_kernel_args *args,
                             const struct cg_launch *launch, CUgraphExec executable, CUgraphNode node);
-/* Puts the program's own kernel into the driver's description of a node. `kernel` may be NULL. Takes no lock. */
-void cg_node_hide_twin(CUfunction *function, CUkernel *kernel);

@@ -19,6 +19,7 @@
 #include "libguard/core/state/order.h"
 #include "libguard/core/state/registry.h"
 #include "libguard/core/state/streams.h"
+#include "libguard/modules/proxies.h"
 #include "libguard/modules/stack_limit.h"
 #include "libguard/modules/twins.h"
 
@@ -224,30 +225,34 @@ static void note_uses(const struct cg_launch *launch, const struct cg_kernel_arg
     }
 }
 
-struct cg_launch *cg_launch_begin(CUfunction function, CUstream handle, void **parameters, void **extra,
-                                  struct cg_twin_launch *twin)
+struct cg_launch *cg_launch_begin(CUfunction own, CUstream handle, void **parameters, void **extra,
+                                  struct cg_substitute *substitute)
 {
+    CUfunction function = substitute ? cg_proxy_of(own, handle, NULL) : own;
     struct cg_kernel_args args;
     cg_kernel_args_read(&args, function, parameters, extra);
     args.stack = cg_stack_capture();
+    struct cg_twin_launch *twin = substitute && substitute->allows_twin ? &substitute->twin : NULL;
     CUfunction twin_function = twin ? find_twin(function, args.kernel, parameters, extra, twin) : NULL;
     CG_LOCK_BLOCK();
     struct cg_stream *stream = cg_stream_of(handle);
-    bool is_captured = stream && cg_stream_is_capturing(stream);
+    bool is_captured = stream && cg_stream_is_capturing(stream), uses_twin = false;
     args.checked = stream && cg_kernel_bind(stream->context, args.kernel);
-    if (twin) {
-        twin->is_captured = is_captured;
+    if (substitute) {
+        substitute->twin.is_captured = is_captured;
         /* A graph's node must give an `extra` buffer back as it was. */
-        bool is_used = twin_function && args.checked && !(is_captured && extra) && cg_twin_fill(twin, args.kernel);
-        twin->function = is_used ? twin_function : NULL;
-        if (is_used && is_captured)
+        uses_twin = twin_function && args.checked && !(is_captured && extra) && cg_twin_fill(twin, args.kernel);
+        substitute->function = uses_twin ? twin_function : function != own ? function : NULL;
+        substitute->parameters = uses_twin ? twin->parameters : parameters;
+        substitute->extra = uses_twin ? NULL : extra;
+        if (uses_twin && is_captured)
             cg_core.has_captured_twin = true;
     }
     if (is_captured)
         note_capture(stream, &args);
     if (!stream || is_captured)
         return NULL;
-    args.has_segment = args.checked && cg_has_segment(&args, twin && twin->function ? twin->parameters : NULL);
+    args.has_segment = args.checked && cg_has_segment(&args, uses_twin ? twin->parameters : NULL);
     struct cg_launch *launch = cg_launch_open(stream, NULL);
     memcpy(&launch->args, &args,
            offsetof(struct cg_kernel_args, pointers) + args.pointer_count * sizeof *args.pointers);
@@ -297,6 +302,22 @@ static void follow_up(struct cg_launch *launch)
         cg_sweep(stream, launch->tick);
         cg_stream_note_sweep_queued(stream, cg_core.tick);
     }
+}
+
+bool cg_launch_falls_back(struct cg_launch *launch, CUfunction function, const struct cg_substitute *substitute,
+                          CUresult result)
+{
+    if (!substitute->function)
+        return true;
+    if (result == CUDA_SUCCESS || substitute->twin.is_captured)
+        return false;
+    struct cg_kernel *kernel = cg_kernel_of(function);
+    CG_LOCK_BLOCK();
+    if (launch && kernel && !kernel->checked) {
+        launch->args.kernel = kernel;
+        launch->args.checked = false;
+    }
+    return true;
 }
 
 CUresult cg_launch_end(struct cg_launch *launch, CUresult result)

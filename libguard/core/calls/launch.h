@@ -9,11 +9,23 @@
  * lock. `parameters` and `extra` are as for cuLaunchKernel. */
 void cg_kernel_args_read(struct cg_kernel_args *args, CUfunction function, void **parameters, void **extra);
 
-/* These take the lock themselves, and go on either side of the driver's call. The end returns `result`. `twin` may be
- * NULL; else it gets what to launch in the program's kernel's place. */
+/* What to launch in the program's kernel's place: its twin, its proxy, or the proxy's twin. */
+struct cg_substitute {
+    bool allows_twin;    /* the caller sets this */
+    CUfunction function; /* NULL if there is nothing */
+    void **parameters, **extra;
+    struct cg_twin_launch twin;
+};
+
+/* These take the lock themselves, and go on either side of the driver's call. The end returns `result`. `substitute` is
+ * NULL if the call allows none. */
 struct cg_launch *cg_launch_begin(CUfunction function, CUstream handle, void **parameters, void **extra,
-                                  struct cg_twin_launch *twin);
+                                  struct cg_substitute *substitute);
 CUresult cg_launch_end(struct cg_launch *launch, CUresult result);
+/* Whether to launch the program's own kernel now, given the substitute's result. If the driver has refused that, the
+ * program's kernel decides, unless the refusal has ended a capture. */
+bool cg_launch_falls_back(struct cg_launch *launch, CUfunction function, const struct cg_substitute *substitute,
+                          CUresult result);
 
 /* Call this before the kernel is launched or captured in the context. Returns whether its checks will work. */
 bool cg_kernel_bind(struct cg_context *context, const struct cg_kernel *kernel);

@@ -3,9 +3,8 @@
 
 #include "libguard/core/state/launch_log.h"
 
-/* What to launch in place of the program's kernel. */
+/* A twin's parameters. */
 struct cg_twin_launch {
-    CUfunction function; /* NULL to launch the program's kernel */
     bool is_captured;
     void *parameters[CG_MAX_TWIN_PARAMETERS];
     struct cg_passed_root roots[CG_MAX_PASSED_ROOTS];

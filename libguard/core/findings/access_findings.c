@@ -289,6 +289,8 @@ static cg_finding_handle report(const struct failed_check *check)
         .file = site->line ? check->binding->unit->files[site->file] : NULL,
         .line = site->line,
         .site = site->position,
+        .has_pc = check->binding->unit->is_machine_code,
+        .pc = site->pc,
         .block = {record->block[0], record->block[1], record->block[2]},
         .thread = {record->thread[0], record->thread[1], record->thread[2]},
         .stack = source.launch ? source.launch->args.stack : 0,

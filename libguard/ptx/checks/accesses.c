@@ -129,8 +129,12 @@ static void add_access(struct ptx_checks *checks, struct ptx_access access)
     } else if (is_parameter(checks, &access)) {
         checks->unchecked_count += !is_proved_inside(checks, &access);
     } else {
-        struct cg_site site = {exact_check->function, instruction->source.file, instruction->source.line,
-                               instruction->line, access.kind};
+        struct cg_site site = {exact_check->function,
+                               instruction->source.file,
+                               instruction->source.line,
+                               instruction->line,
+                               access.kind,
+                               0};
         access.site = ptx_push(&exact_check->job->module_arena, &exact_check->sites, site);
         ptx_pass_root(checks, &access);
         ptx_push(checks->function->arena, &checks->accesses, access);

@@ -92,7 +92,7 @@ void ptx_exact_check_start(struct ptx_exact_check *exact_check, struct ptx_job *
     for (enum ptx_calling calling = 0; calling < CALLING_INLINE; calling++)
         (void)snprintf(exact_check->copies[calling].name, sizeof exact_check->copies[calling].name,
                        "__cudaguard_check_%u%s", job->settings->unit, calling == CALLING_ABI ? "_abi" : "");
-    (void)snprintf(unit->state_name, sizeof unit->state_name, "__cudaguard_state_%u", job->settings->unit);
+    (void)snprintf(unit->state_name, sizeof unit->state_name, CG_STATE_NAME, job->settings->unit);
 }
 
 static bool is_named(const char *name, size_t length, const char *wanted)

@@ -1,46 +1,8 @@
-/* Parses .file and .loc, and tells the user's own files from library headers, so that reports show the user's line. */
+/* Parses .file and .loc. Code that was inlined from a library's header gets the line of the user's call. */
 #include "libguard/ptx/ir/lines.h"
+#include "libguard/instrument/library_paths.h"
 
 #include <stdlib.h>
-#include <string.h>
-
-static bool ends_with(const char *text, const char *suffix)
-{
-    size_t length = strlen(text), wanted = strlen(suffix);
-    return length >= wanted && strcmp(text + length - wanted, suffix) == 0;
-}
-
-bool ptx_is_library_path(const char *path)
-{
-    /* A path is a library's if it holds both parts of a row, in this order. */
-    static const char *const marks[][2] = {
-        {"/usr/include/", ""},          {"/lib/gcc/", ""},
-        {"/include/c++/", ""},          {"/lib/clang/", ""},
-        {"/targets/", "/include/"},     {"/cuda/include/", ""},
-        {"/cuda-", "/bin/../include/"}, {"/cuda/bin/../include/", ""},
-        {"/include/cccl/", ""},         {"/thrust/", "/detail/"},
-        {"/include/thrust/", ""},       {"/thrust/thrust/", ""},
-        {"/include/cub/", ""},          {"/cub/cub/", ""},
-        {"/include/cuda/", ""},         {"/cooperative_groups", ""},
-        {"/include/cutlass/", ""},      {"/include/cute/", ""},
-        {"nvshmem", "/include/"},       {"/include/", "nvshmem"},
-        {"-packages/", "/include/"},    {"/triton/language/", ""},
-        {"/triton_helpers.py", ""},     {"-packages/numba", ""},
-    };
-    /* NVRTC's built-in headers have relative paths, so they are known by how they start. */
-    static const char *const prefixes[] = {"cuda_", "__nv", "cupy/", "cuda/", "cub/", "thrust/"};
-    if (ends_with(path, ".cu"))
-        return false;
-    for (size_t i = 0; i < CG_COUNT(marks); i++) {
-        const char *first = strstr(path, marks[i][0]);
-        if (first && strstr(first, marks[i][1]))
-            return true;
-    }
-    for (size_t i = 0; i < CG_COUNT(prefixes); i++)
-        if (strncmp(path, prefixes[i], strlen(prefixes[i])) == 0 && !ends_with(path, ".py"))
-            return true;
-    return false;
-}
 
 static bool is_octal(char c)
 {
@@ -79,7 +41,7 @@ void ptx_parse_file(struct ptx_module *module, struct ptx_lexer *lexer)
     while (ptx_accept(lexer, ","))
         ptx_take(lexer);
     file.path = path;
-    file.is_library = ptx_is_library_path(path);
+    file.is_library = cg_is_library_path(path);
     ptx_push(&module->job->module_arena, &module->files, file);
 }
 

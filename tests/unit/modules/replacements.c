@@ -47,7 +47,7 @@ static void tear_down(void)
 static enum cg_skip_reason make(void)
 {
     cg_replacement_free(&made);
-    struct cg_load_request request = {&image, &(struct cg_jit_list){0}, true, file_size, "the module"};
+    struct cg_load_request request = {&image, &(struct cg_jit_list){0}, true, file_size, "the module", NULL};
     enum cg_skip_reason reason = cg_replacement_make(&made, &request, &log_text);
     cg_vector_free(&names);
     ck_assert(cg_cubin_read_names(cg_bytes_of_text(&made.image), &names));

@@ -1,4 +1,5 @@
 /* Tests the lexer, the parser, the opcode table and source lines. */
+#include "libguard/instrument/library_paths.h"
 #include "libguard/ptx/ir/lines.h"
 #include "tests/unit/ptx/fixture.h"
 
@@ -209,11 +210,11 @@ END_TEST
 
 START_TEST(library_headers_are_told_from_the_users_files)
 {
-    ck_assert(ptx_is_library_path("/usr/local/cuda/bin/../targets/x86_64-linux/include/cccl/cub/block/block_load.cuh"));
-    ck_assert(ptx_is_library_path("/opt/nvshmem/include/device/nvshmem_defines.h"));
-    ck_assert(ptx_is_library_path("/venv/lib/python3.12/site-packages/triton/language/standard.py"));
-    ck_assert(!ptx_is_library_path("/home/me/nvshmem/include/ring.cu"));
-    ck_assert(!ptx_is_library_path("/home/me/project/include/kernels.cuh"));
+    ck_assert(cg_is_library_path("/usr/local/cuda/bin/../targets/x86_64-linux/include/cccl/cub/block/block_load.cuh"));
+    ck_assert(cg_is_library_path("/opt/nvshmem/include/device/nvshmem_defines.h"));
+    ck_assert(cg_is_library_path("/venv/lib/python3.12/site-packages/triton/language/standard.py"));
+    ck_assert(!cg_is_library_path("/home/me/nvshmem/include/ring.cu"));
+    ck_assert(!cg_is_library_path("/home/me/project/include/kernels.cuh"));
 }
 END_TEST
 

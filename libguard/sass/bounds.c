@@ -1,0 +1,107 @@
+#include "libguard/sass/bounds.h"
+
+#include <stddef.h>
+#include <string.h>
+
+#define WINDOW_MASK 0xffffffU
+#define BANK_MASK 0xffffU
+#define LARGEST_OFFSET_IN_BANK 0x7fffU
+
+uint32_t sass_roots_at(const struct sass_source *source)
+{
+    return (uint32_t)cg_round_up(source->parameters_end, sizeof(uint64_t));
+}
+
+uint32_t sass_limits_at(const struct sass_copy *copy)
+{
+    return sass_roots_at(copy->source) + copy->twin->root_count * (uint32_t)sizeof(struct cg_passed_root);
+}
+
+/* The root's number in the twin, or its count if it isn't listed. */
+static uint32_t number_of(const struct sass_copy *copy, struct sass_origin origin, struct cg_root_place *place)
+{
+    const struct sass_constant *parameter = sass_root_at(copy->source, origin.bank, origin.offset);
+    *place = (struct cg_root_place){(uint16_t)(parameter - copy->source->parameters->items),
+                                    (uint16_t)(origin.offset - parameter->offset)};
+    uint32_t number = 0;
+    while (number < copy->twin->root_count && memcmp(&copy->twin->roots[number], place, sizeof *place) != 0)
+        number++;
+    return number;
+}
+
+static bool is_parameter(struct sass_origin origin)
+{
+    return origin.has_root && origin.bank == SASS_PARAMETER_BANK;
+}
+
+void sass_list_roots(const struct sass_copy *copy, const struct sass_plan *plan)
+{
+    struct cg_twin *twin = copy->twin;
+    struct cg_root_place place;
+    CG_VECTOR_EACH (access, &plan->accesses)
+        if (is_parameter(access->origin) && number_of(copy, access->origin, &place) == twin->root_count &&
+            twin->root_count < CG_MAX_PASSED_ROOTS)
+            twin->roots[twin->root_count++] = place;
+}
+
+uint32_t sass_passed_root_at(const struct sass_copy *copy, const struct sass_access *access)
+{
+    if (!copy->twin || !is_parameter(access->origin))
+        return 0;
+    uint32_t number = number_of(copy, access->origin, &(struct cg_root_place){0});
+    return number < copy->twin->root_count ? sass_roots_at(copy->source) + number * sizeof(struct cg_passed_root) : 0;
+}
+
+uint32_t sass_passed_limits_at(const struct sass_copy *copy, const struct sass_access *leader,
+                               const struct sass_group *group)
+{
+    struct cg_twin *twin = copy->twin;
+    struct cg_indexed_span span = {.first = group->first,
+                                   .last = group->end - 1,
+                                   .root = (uint8_t)number_of(copy, leader->origin, &(struct cg_root_place){0}),
+                                   .index_type = CG_INDEX_LOWEST_BASE};
+    uint32_t number = 0;
+    while (number < twin->limit_count && memcmp(&twin->limits[number], &span, sizeof span) != 0)
+        number += 2;
+    if (number == CG_MAX_PASSED_LIMITS)
+        return 0;
+    if (number == twin->limit_count) {
+        twin->limits[twin->limit_count++] = span;
+        span.index_type = CG_INDEX_HIGHEST_BASE;
+        twin->limits[twin->limit_count++] = span;
+    }
+    return sass_limits_at(copy) + number * sizeof(struct cg_passed_limit);
+}
+
+uint32_t sass_variable_size(const struct sass_source *source, const struct sass_access *access)
+{
+    if (!access->origin.has_root || access->origin.bank != SASS_ADDRESS_BANK)
+        return 0;
+    return (uint32_t)sass_root_at(source, SASS_ADDRESS_BANK, access->origin.offset)->size;
+}
+
+struct sass_window sass_window_of(const struct sass_source *source, const struct sass_address *address)
+{
+    if (address->space == CG_SPACE_SHARED)
+        return (struct sass_window){WINDOW_MASK, source->shared_size, SASS_DYNAMIC_SHARED_AT, false};
+    if (address->space == CG_SPACE_LOCAL)
+        return (struct sass_window){WINDOW_MASK, 0, SASS_STACK_TOP_AT, true};
+    uint32_t size = address->bank == SASS_USER_BANK ? source->user_bank_size : source->parameters_end;
+    /* An offset in the upper half of a bank reads as a negative one. */
+    return (struct sass_window){size > LARGEST_OFFSET_IN_BANK ? BANK_MASK : UINT32_MAX, size, 0, false};
+}
+
+void sass_follow_leaf(struct sass_code *code, unsigned entry, unsigned has_entry, unsigned key,
+                      const struct sass_origin *load_key, bool is_strong)
+{
+    unsigned cell_shift = entry + 2, flag = entry + 3;
+    sass_compare(sass_when(code, SASS_TRUE), has_entry, flag, SASS_LESS, sass_number(0), SASS_AND(has_entry));
+    sass_when(code, has_entry);
+    if (load_key)
+        sass_load_constant(code, key, sizeof(uint32_t), load_key->bank, SASS_RZ, load_key->offset);
+    sass_and(code, flag, key, sass_number(CG_PAGE_SIZE - 1));
+    sass_shift_right(code, flag, flag, SASS_RZ, sass_register(cell_shift));
+    sass_multiply_add(code, entry, flag, sizeof(struct cg_bounds), entry);
+    sass_load(code, entry, sizeof(struct cg_bounds), entry, 0, is_strong);
+    sass_when(code, SASS_TRUE);
+}

@@ -1,0 +1,196 @@
+#include "libguard/sass/filters.h"
+
+#include <stddef.h>
+
+enum { FAILED, CARRY, HAPPENS }; /* what the scratch predicates are for */
+
+static const struct sass_access *leader_of(const struct sass_filter *filter, const struct sass_group *group)
+{
+    return &filter->plan->accesses.items[group->leader];
+}
+
+static bool has_plain_base(const struct sass_address *address)
+{
+    return address->has_wide_base && address->uniform == SASS_URZ;
+}
+
+static bool needs_own_guard(const struct sass_address *address)
+{
+    return address->space == CG_SPACE_NONE || (address->guard != SASS_TRUE && address->condition != SASS_TRUE);
+}
+
+/* The quickest filter compares the base with limits that the host has worked out, in uniform registers. */
+static uint32_t limits_of(const struct sass_filter *filter, const struct sass_group *group)
+{
+    const struct sass_access *leader = leader_of(filter, group);
+    bool is_possible = filter->room->uniform_pairs[1] && sass_passed_root_at(filter->copy, leader);
+    return is_possible ? sass_passed_limits_at(filter->copy, leader, group) : 0;
+}
+
+void sass_ask_for_scratch(struct sass_filter *filter)
+{
+    struct sass_scratch *scratch = &filter->scratch;
+    *scratch = (struct sass_scratch){.predicate_count = CARRY + 1};
+    for (uint32_t number = filter->checkpoint->first_group; number < filter->checkpoint->end_group; number++) {
+        const struct sass_group *group = &filter->plan->groups.items[number];
+        const struct sass_address *address = &leader_of(filter, group)->address;
+        unsigned count = filter->room->uniform_pairs[0] ? 1 : 2;
+        if (sass_is_wide(address))
+            count = limits_of(filter, group) ? 0 : 4;
+        scratch->work_count = (unsigned)cg_max(scratch->work_count, count);
+        scratch->needs_address |= sass_is_wide(address) && !has_plain_base(address);
+        scratch->predicate_count = needs_own_guard(address) ? HAPPENS + 1 : scratch->predicate_count;
+    }
+}
+
+static unsigned emit_wide_base(const struct sass_filter *filter, const struct sass_address *address)
+{
+    unsigned pair = filter->scratch.address;
+    if (has_plain_base(address))
+        return address->base;
+    if (!address->has_wide_base) {
+        sass_move(filter->code, pair, sass_register(address->base));
+        sass_move(filter->code, pair + 1, sass_number(0));
+    }
+    sass_add_wide(filter->code, pair, address->has_wide_base ? address->base : pair, sass_register(address->uniform),
+                  filter->scratch.predicates[CARRY]);
+    return pair;
+}
+
+/* A generic address in shared or local memory has no bounds in the table. */
+static unsigned emit_guard(const struct sass_filter *filter, const struct sass_address *address, unsigned base)
+{
+    struct sass_code *code = filter->code;
+    unsigned happens = filter->scratch.predicates[HAPPENS];
+    if (!needs_own_guard(address))
+        return address->guard == SASS_TRUE ? address->condition : address->guard;
+    if (address->space == CG_SPACE_NONE)
+        sass_is_global(code, happens, base);
+    else
+        sass_copy_predicate(code, happens, SASS_TRUE);
+    const unsigned guards[] = {address->guard, address->condition};
+    for (size_t i = 0; i < CG_COUNT(guards); i++)
+        if (guards[i] != SASS_TRUE)
+            sass_copy_predicate(sass_when(code, guards[i] ^ SASS_NOT), happens, SASS_FALSE);
+    sass_when(code, SASS_TRUE);
+    return happens;
+}
+
+/* Loads the table's entry for the root or, if there is none, for the base. Before the host has filled in the state, it
+ * loads nothing, and the exact check lets the access pass. */
+static void look_up(const struct sass_filter *filter, const struct sass_origin *origin, unsigned base, unsigned guard)
+{
+    struct sass_code *code = filter->code;
+    unsigned entry = filter->scratch.work, page = entry + 2, has_entry = filter->scratch.predicates[CARRY];
+    sass_load_constant(code, entry, sizeof(uint64_t), SASS_USER_BANK, SASS_RZ,
+                       filter->copy->source->state + offsetof(struct cg_module_state, pages));
+    if (origin->has_root)
+        sass_load_constant(code, page, sizeof(uint64_t), origin->bank, SASS_RZ, origin->offset);
+    unsigned key = origin->has_root ? page : base;
+    sass_shift_right(code, page, key, key == SASS_RZ ? key : key + 1, sass_number(CG_PAGE_SHIFT));
+    sass_compare_wide(code, has_entry, entry, SASS_UNEQUAL, sass_number(0), SASS_AND(guard), has_entry);
+    sass_and(code, page, page, sass_number(CG_PAGE_SLOTS - 1));
+    sass_multiply_add(code, entry, page, sizeof(struct cg_bounds), entry);
+    sass_load(sass_when(code, has_entry), entry, sizeof(struct cg_bounds), entry, 0, false);
+    sass_follow_leaf(code, entry, has_entry, origin->has_root ? entry + 3 : base, origin->has_root ? origin : NULL,
+                     false);
+}
+
+/* Puts the lowest and the highest good base into these pairs of registers. */
+static void emit_limits(const struct sass_filter *filter, const struct sass_group *group, unsigned base, unsigned guard,
+                        unsigned limits[2])
+{
+    struct sass_code *code = filter->code;
+    const struct sass_access *leader = leader_of(filter, group);
+    uint32_t limits_at = limits_of(filter, group), root_at = sass_passed_root_at(filter->copy, leader);
+    uint32_t variable_size = sass_variable_size(filter->copy->source, leader);
+    for (unsigned i = 0; i < 2; i++) {
+        limits[i] = limits_at ? filter->room->uniform_pairs[i] : filter->scratch.work + 2 * i;
+        if (limits_at || root_at)
+            sass_load_constant(code, limits[i], sizeof(uint64_t), SASS_PARAMETER_BANK, SASS_RZ,
+                               (limits_at ? limits_at : root_at) + i * sizeof(uint64_t));
+        else if (variable_size)
+            sass_load_constant(code, limits[i], sizeof(uint64_t), SASS_ADDRESS_BANK, SASS_RZ, leader->origin.offset);
+    }
+    if (limits_at)
+        return;
+    if (!root_at && !variable_size)
+        look_up(filter, &leader->origin, base, guard);
+    unsigned carry = filter->scratch.predicates[CARRY];
+    if (group->first)
+        sass_add_wide(code, limits[0], limits[0], sass_number(-group->first), carry);
+    sass_add_wide(code, limits[1], limits[1], sass_number((int64_t)variable_size - group->end), carry);
+}
+
+/* Sets the guard for the group's tests, and returns how its first is combined with those of earlier groups. */
+static struct sass_combination start_tests(const struct sass_filter *filter, const struct sass_group *group,
+                                           unsigned guard, unsigned low_word)
+{
+    struct sass_code *code = filter->code;
+    unsigned failed = filter->scratch.predicates[FAILED];
+    bool is_first = group == &filter->plan->groups.items[filter->checkpoint->first_group];
+    if (is_first && guard != SASS_TRUE)
+        sass_copy_predicate(code, failed, SASS_FALSE);
+    sass_when(code, guard);
+    if (group->alignment == 1)
+        return is_first ? SASS_ALONE : SASS_OR(failed);
+    sass_test_bits(code, failed, low_word, sass_number(group->alignment - 1), is_first ? SASS_FALSE : failed);
+    return SASS_OR(failed);
+}
+
+static void filter_wide(const struct sass_filter *filter, const struct sass_group *group)
+{
+    const struct sass_address *address = &leader_of(filter, group)->address;
+    unsigned failed = filter->scratch.predicates[FAILED], carry = filter->scratch.predicates[CARRY], limits[2];
+    unsigned base = emit_wide_base(filter, address), guard = emit_guard(filter, address, base);
+    emit_limits(filter, group, base, guard, limits);
+    struct sass_combination earlier = start_tests(filter, group, guard, base);
+    sass_compare_wide(filter->code, failed, base, SASS_LESS, sass_register(limits[0]), earlier, carry);
+    sass_compare_wide(filter->code, failed, base, SASS_GREATER, sass_register(limits[1]), SASS_OR(failed), carry);
+}
+
+static void filter_window(const struct sass_filter *filter, const struct sass_group *group)
+{
+    struct sass_code *code = filter->code;
+    const struct sass_address *address = &leader_of(filter, group)->address;
+    struct sass_window window = sass_window_of(filter->copy->source, address);
+    unsigned offset = filter->scratch.work, base = address->base;
+    unsigned more = filter->room->uniform_pairs[0] ? filter->room->uniform_pairs[0] : offset + 1;
+    if (window.more_at)
+        sass_load_constant(code, more, sizeof(uint32_t), SASS_PARAMETER_BANK, SASS_RZ, window.more_at);
+    if (address->shift || address->uniform != SASS_URZ) {
+        sass_shift_add(code, offset, base, address->shift, sass_register(address->uniform));
+        base = offset;
+    }
+    struct sass_combination earlier = start_tests(filter, group, address->guard, base);
+    if (group->first) {
+        sass_add3(code, offset, base, sass_number(group->first), SASS_RZ);
+        base = offset;
+    }
+    if (window.is_stack) {
+        sass_add3(code, offset, base, sass_negated(SASS_STACK_POINTER), SASS_RZ);
+        base = offset;
+    }
+    sass_and(code, offset, base, sass_number(window.mask));
+    if (window.more_at)
+        sass_add3(code, offset, offset, sass_negated(more), window.is_stack ? SASS_STACK_POINTER : SASS_RZ);
+    int64_t highest = (int64_t)window.size - (group->end - group->first);
+    unsigned comparison = window.more_at || highest < 0 ? SASS_GREATER : SASS_GREATER | SASS_UNSIGNED;
+    sass_compare(code, filter->scratch.predicates[FAILED], offset, comparison, sass_number(highest), earlier);
+}
+
+unsigned sass_emit_filter(const struct sass_filter *filter)
+{
+    for (uint32_t number = filter->checkpoint->first_group; number < filter->checkpoint->end_group; number++) {
+        const struct sass_group *group = &filter->plan->groups.items[number];
+        if (sass_is_wide(&leader_of(filter, group)->address))
+            filter_wide(filter, group);
+        else
+            filter_window(filter, group);
+        sass_when(filter->code, SASS_TRUE);
+    }
+    /* The code that follows may count on the warp's threads being together, so they all take the branch, or none. */
+    unsigned failed = filter->scratch.predicates[FAILED];
+    sass_any(filter->code, failed, failed);
+    return failed;
+}

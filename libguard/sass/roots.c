@@ -1,0 +1,350 @@
+#include "libguard/sass/roots.h"
+
+#include <string.h>
+
+#define ROOTS_IN_BANK 2047U
+#define NO_ROOT 4095U
+#define FIRST_RESULT 4U /* a call by the ABI may leave its result from this register on */
+#define RESULT_REGISTERS 12U
+#define LOGIC_TABLE SASS_FIELD(72, 8)
+#define SHIFTS_RIGHT SASS_BIT(76)
+#define TAKES_HIGH_WORD SASS_BIT(80)
+
+/* A join takes the later of two kinds, but a root and anything else make at least KIND_MIXED. */
+enum kind {
+    KIND_UNSET,
+    KIND_INTEGER,
+    KIND_INDEX, /* a difference, scaled: an integer, unless it is added to the root that was subtracted */
+    KIND_ROOT,
+    KIND_MIXED,      /* it may be a pointer, with no root that we know */
+    KIND_DIFFERENCE, /* a possible pointer was subtracted, so it may lead from one buffer to another */
+    KIND_DISTANCE,   /* a difference, divided; no scaling makes it an integer again */
+};
+
+struct tag {
+    uint16_t kind : 3;
+    uint16_t is_rounded : 1; /* of a low word */
+    uint16_t root : 12;      /* its own, or the one subtracted: a number for its place in the two banks */
+};
+
+struct tags {
+    struct tag of[SASS_P0];
+};
+
+/* The state within one block. After a write under a guard, others under the same guard see only the new value. */
+struct tracer {
+    const struct sass_function *function;
+    struct tags tags, guarded_tags;
+    uint32_t written_under[SASS_P0]; /* the guard, with its version above it; 0 if there is none */
+    uint32_t versions[SASS_TRUE];
+    uint32_t clock;
+    uint32_t guard; /* of the current instruction, in the same form */
+};
+
+static const struct tag integer = {KIND_INTEGER, 0, NO_ROOT}, mixed = {KIND_MIXED, 0, NO_ROOT};
+
+const struct sass_constant *sass_root_at(const struct sass_source *source, unsigned bank, uint32_t offset)
+{
+    bool is_parameter = bank == SASS_PARAMETER_BANK;
+    const sass_constants *constants = is_parameter ? source->parameters : source->variables;
+    CG_VECTOR_EACH (constant, constants)
+        if (is_parameter ? offset >= constant->offset && offset + sizeof(uint64_t) <= constant->offset + constant->size
+                         : bank == SASS_ADDRESS_BANK && offset == constant->offset)
+            return constant;
+    return NULL;
+}
+
+static struct tag constant_tag(const struct sass_source *source, unsigned bank, uint32_t offset)
+{
+    if (offset % sizeof(uint64_t) != sizeof(uint32_t))
+        return integer;
+    uint32_t number = offset / sizeof(uint64_t);
+    if (number < ROOTS_IN_BANK && sass_root_at(source, bank, offset - sizeof(uint32_t)))
+        return (struct tag){KIND_ROOT, 0, number + (bank == SASS_PARAMETER_BANK ? 0 : ROOTS_IN_BANK)};
+    return mixed;
+}
+
+static struct tag join(struct tag a, struct tag b)
+{
+    struct tag low = a.kind < b.kind ? a : b, high = a.kind < b.kind ? b : a;
+    if (high.kind == KIND_ROOT && low.kind != KIND_UNSET && (low.kind != KIND_ROOT || low.root != high.root))
+        high = mixed;
+    if (low.kind == high.kind && low.root != high.root)
+        high.root = NO_ROOT;
+    high.is_rounded = a.is_rounded | b.is_rounded;
+    return high;
+}
+
+static struct tag sum(struct tag a, struct tag b)
+{
+    struct tag low = a.kind < b.kind ? a : b, high = a.kind < b.kind ? b : a;
+    if (high.kind == KIND_ROOT && (low.kind == KIND_ROOT || (low.kind == KIND_INDEX && low.root == high.root)))
+        high = mixed;
+    high.is_rounded = a.is_rounded | b.is_rounded;
+    return high;
+}
+
+static struct tag negation(struct tag tag)
+{
+    tag.kind = tag.kind == KIND_ROOT || tag.kind == KIND_MIXED ? KIND_DIFFERENCE : tag.kind;
+    return tag;
+}
+
+static struct tag scaled(struct tag tag)
+{
+    if (tag.kind == KIND_ROOT || tag.kind == KIND_MIXED)
+        return integer;
+    tag.kind = tag.kind == KIND_DIFFERENCE ? KIND_INDEX : tag.kind;
+    return tag;
+}
+
+static struct tag divided(struct tag tag)
+{
+    return scaled(tag).kind > KIND_INTEGER ? (struct tag){KIND_DISTANCE, 0, NO_ROOT} : integer;
+}
+
+static struct tag register_tag(const struct tracer *tracer, unsigned reg)
+{
+    if (reg == SASS_RZ || reg >= SASS_URZ)
+        return integer;
+    return tracer->guard && tracer->written_under[reg] == tracer->guard ? tracer->guarded_tags.of[reg]
+                                                                        : tracer->tags.of[reg];
+}
+
+/* `word` is 1 for the high word of a 64-bit operand. */
+static struct tag operand_tag(const struct tracer *tracer, struct sass_operand operand, unsigned word)
+{
+    if (operand.kind == OPERAND_CONSTANT)
+        return constant_tag(tracer->function->source, operand.bank, operand.value + word * sizeof(uint32_t));
+    bool is_number = operand.kind != OPERAND_REGISTER || operand.value == SASS_RZ;
+    return is_number ? integer : register_tag(tracer, operand.value + word);
+}
+
+static struct tag addend(const struct tracer *tracer, struct sass_operand operand, unsigned word)
+{
+    struct tag tag = operand_tag(tracer, operand, word);
+    return operand.is_negated ? negation(tag) : tag;
+}
+
+static bool is_immediate(struct sass_operand operand, uint32_t value)
+{
+    return operand.kind == OPERAND_IMMEDIATE && operand.value == value;
+}
+
+static struct tag multiply_add(const struct tracer *tracer, const struct sass_instruction *instruction)
+{
+    const struct sass_operand *operands = instruction->operands;
+    bool is_wide = instruction->opcode.c == 2;
+    struct tag a = operand_tag(tracer, operands[0], 0);
+    struct tag product = sum(scaled(a), scaled(operand_tag(tracer, operands[1], 0)));
+    if (!is_wide && (is_immediate(operands[1], 1) || is_immediate(operands[1], UINT32_MAX)))
+        product = operands[1].value == 1 ? a : negation(a);
+    return sum(product, addend(tracer, operands[2], is_wide));
+}
+
+static struct tag any_of(const struct tracer *tracer, const struct sass_operand operands[3])
+{
+    struct tag tag = integer;
+    for (size_t i = 0; i < 3; i++)
+        tag = join(tag, operand_tag(tracer, operands[i], 0));
+    return tag;
+}
+
+static struct tag logic(const struct tracer *tracer, const struct sass_instruction *instruction)
+{
+    static const uint8_t complements[] = {0x0f, 0x33, 0x55};
+    const struct sass_operand *operands = instruction->operands;
+    for (size_t i = 0; i < CG_COUNT(complements); i++)
+        if (sass_get(instruction->word, LOGIC_TABLE) == complements[i])
+            return negation(operand_tag(tracer, operands[i], 0));
+    struct tag tag = any_of(tracer, operands);
+    tag.is_rounded = operands[1].kind == OPERAND_IMMEDIATE && (operands[1].value < 4 || operands[1].value >= ~3U);
+    return tag;
+}
+
+static struct tag shift(const struct tracer *tracer, const struct sass_instruction *instruction)
+{
+    const struct sass_operand *operands = instruction->operands;
+    struct tag low = operand_tag(tracer, operands[0], 0), high = operand_tag(tracer, operands[2], 0);
+    if (!sass_get(instruction->word, SHIFTS_RIGHT))
+        return sum(scaled(low), scaled(high));
+    return is_immediate(operands[1], 31) ? integer : sum(divided(low), divided(high));
+}
+
+static struct tag loaded(const struct tracer *tracer, const struct sass_instruction *instruction, unsigned word)
+{
+    const struct sass_source *source = tracer->function->source;
+    struct sass_address address;
+    sass_decode_address(&address, instruction->word, 0, source->family);
+    if (address.space == CG_SPACE_CONSTANT && address.base == SASS_RZ && address.uniform == SASS_URZ)
+        return constant_tag(source, address.bank, (uint32_t)address.offset + word * sizeof(uint32_t));
+    /* A spilled pointer may come back one word at a time. */
+    return word % 2 || address.space == CG_SPACE_LOCAL ? mixed : integer;
+}
+
+/* The tag of this word of the instruction's result. */
+static struct tag result_tag(const struct tracer *tracer, const struct sass_instruction *instruction, unsigned word)
+{
+    const struct sass_operand *operands = instruction->operands;
+    switch (instruction->opcode.role) {
+    case ROLE_MOVE:
+        return operand_tag(tracer, operands[instruction->opcode.b], 0);
+    case ROLE_SELECT:
+        return join(operand_tag(tracer, operands[0], 0), operand_tag(tracer, operands[1], 0));
+    case ROLE_ADD:
+        return sum(sum(addend(tracer, operands[0], 0), addend(tracer, operands[1], 0)), addend(tracer, operands[2], 0));
+    case ROLE_SHIFT_ADD: {
+        struct sass_operand high = sass_get(instruction->word, TAKES_HIGH_WORD) ? operands[2] : operands[0];
+        high.is_negated = operands[0].is_negated;
+        return sum(sum(scaled(addend(tracer, operands[0], 0)), scaled(addend(tracer, high, 0))),
+                   addend(tracer, operands[1], 0));
+    }
+    case ROLE_MULTIPLY_ADD:
+        if (word + 1 == instruction->opcode.d)
+            return multiply_add(tracer, instruction);
+        return (struct tag){KIND_INTEGER, operand_tag(tracer, operands[2], 0).is_rounded, NO_ROOT};
+    case ROLE_LOGIC:
+        return logic(tracer, instruction);
+    case ROLE_SHIFT:
+        return shift(tracer, instruction);
+    case ROLE_ACCESS:
+    case ROLE_LOAD_CONSTANT:
+        return loaded(tracer, instruction, word);
+    default:
+        return any_of(tracer, operands);
+    }
+}
+
+static void set_tag(struct tracer *tracer, unsigned reg, struct tag tag, bool is_guarded)
+{
+    bool completes = tracer->guard && tracer->written_under[reg] == (tracer->guard ^ SASS_NOT);
+    struct tag other = completes ? tracer->guarded_tags.of[reg] : tracer->tags.of[reg];
+    tracer->tags.of[reg] = is_guarded ? join(other, tag) : tag;
+    tracer->guarded_tags.of[reg] = tag;
+    tracer->written_under[reg] = reg < SASS_RZ ? tracer->guard : 0;
+}
+
+static void forget(struct tags *tags, const struct sass_set *registers)
+{
+    SASS_EACH (reg, registers)
+        if (reg < SASS_P0)
+            tags->of[reg] = join(tags->of[reg], mixed);
+}
+
+static void step(struct tracer *tracer, const struct sass_instruction *instruction)
+{
+    struct tag results[4];
+    unsigned count = instruction->opcode.d <= CG_COUNT(results) ? instruction->opcode.d : 0;
+    for (unsigned word = 0; word < count; word++)
+        results[word] = result_tag(tracer, instruction, word);
+    bool is_relocated = tracer->function->source->notes[instruction - tracer->function->instructions].is_relocated;
+    SASS_EACH (reg, &instruction->writes) {
+        bool is_known = reg - instruction->result < count && !is_relocated;
+        if (reg >= SASS_P0)
+            tracer->versions[reg - SASS_P0] = ++tracer->clock;
+        else if (is_known && sass_has(&instruction->sure_writes, reg))
+            set_tag(tracer, reg, results[reg - instruction->result], instruction->guard != SASS_TRUE);
+        else
+            set_tag(tracer, reg, join(tracer->tags.of[reg], mixed), false);
+    }
+    if (instruction->opcode.role == ROLE_EXTERNAL_CALL) {
+        struct sass_set clobbered = {0};
+        sass_add(&clobbered, FIRST_RESULT, RESULT_REGISTERS);
+        forget(&tracer->tags, &clobbered);
+    }
+}
+
+static struct sass_origin origin_of(const struct tracer *tracer, const struct sass_instruction *instruction)
+{
+    struct sass_address address;
+    if (!sass_decode_address(&address, instruction->word, 0, tracer->function->source->family))
+        return (struct sass_origin){0};
+    struct sass_origin origin = {.is_rounded = register_tag(tracer, address.base).is_rounded};
+    struct tag tag =
+        address.has_wide_base && address.base != SASS_RZ ? register_tag(tracer, address.base + 1U) : integer;
+    tag = sum(tag, register_tag(tracer, address.uniform + 1U));
+    origin.has_root = tag.kind == KIND_ROOT && sass_is_wide(&address);
+    if (origin.has_root) {
+        origin.bank = tag.root < ROOTS_IN_BANK ? SASS_PARAMETER_BANK : SASS_ADDRESS_BANK;
+        origin.offset = (uint16_t)(tag.root % ROOTS_IN_BANK * sizeof(uint64_t));
+    }
+    return origin;
+}
+
+static void trace_block(struct tracer *tracer, const struct sass_block *block, struct sass_origin *origins)
+{
+    for (size_t i = 0; i < CG_COUNT(tracer->versions); i++)
+        tracer->versions[i] = ++tracer->clock;
+    for (uint32_t index = block->first; index < block->end; index++) {
+        const struct sass_instruction *instruction = &tracer->function->instructions[index];
+        unsigned predicate = instruction->guard & ~SASS_NOT;
+        tracer->guard = predicate == SASS_TRUE ? 0 : tracer->versions[predicate] << 4 | instruction->guard;
+        if (instruction->opcode.role == ROLE_ACCESS)
+            origins[index] = origin_of(tracer, instruction);
+        step(tracer, instruction);
+    }
+}
+
+static bool pass_on(struct tags *to, const struct tags *from)
+{
+    bool has_changed = false;
+    for (size_t reg = 0; reg < SASS_P0; reg++) {
+        if (memcmp(&to->of[reg], &from->of[reg], sizeof(struct tag)) == 0 || from->of[reg].kind == KIND_UNSET)
+            continue;
+        struct tag joined = join(to->of[reg], from->of[reg]);
+        has_changed |= memcmp(&joined, &to->of[reg], sizeof joined) != 0;
+        to->of[reg] = joined;
+    }
+    return has_changed;
+}
+
+struct start {
+    struct tags tags;
+    bool is_reached, is_stale;
+};
+
+static bool trace_stale_blocks(struct tracer *tracer, struct start *starts, struct sass_origin *origins)
+{
+    const struct sass_function *function = tracer->function;
+    bool has_traced = false;
+    for (size_t i = 0; i < function->blocks.count; i++) {
+        if (!starts[i].is_stale)
+            continue;
+        starts[i].is_stale = false;
+        has_traced = true;
+        tracer->tags = starts[i].tags;
+        trace_block(tracer, &function->blocks.items[i], origins);
+        SASS_EACH_EDGE (edge, function, &function->blocks.items[i]) {
+            struct start *next = &starts[edge->to];
+            /* That edge is its block's last. */
+            if (edge->is_after_call)
+                forget(&tracer->tags, &function->subroutine_writes);
+            next->is_stale |= pass_on(&next->tags, &tracer->tags) || !next->is_reached;
+            next->is_reached = true;
+        }
+    }
+    return has_traced;
+}
+
+struct sass_origin *sass_find_origins(const struct sass_function *function)
+{
+    struct sass_origin *origins = calloc(function->count, sizeof *origins);
+    struct start *starts = calloc(function->blocks.count, sizeof *starts);
+    struct tracer *tracer = calloc(1, sizeof *tracer);
+    if (origins && starts && tracer) {
+        tracer->function = function;
+        for (size_t i = 0; i < function->blocks.count; i++) {
+            starts[i].is_reached = starts[i].is_stale = i == 0 || !function->blocks.items[i].has_predecessor;
+            if (starts[i].is_reached && (i || !function->source->is_kernel))
+                forget(&starts[i].tags, &SASS_EVERY_REGISTER);
+        }
+        while (trace_stale_blocks(tracer, starts, origins))
+            continue;
+    } else {
+        free(origins);
+        origins = NULL;
+    }
+    free(starts);
+    free(tracer);
+    return origins;
+}

@@ -1,0 +1,137 @@
+#include "libguard/sass/stubs.h"
+
+#include "libguard/sass/exact_calls.h"
+#include "libguard/sass/filters.h"
+#include "libguard/sass/liveness.h"
+
+/* The hardware fetches instructions ahead, so ptxas too ends a function with at least this many, up to a multiple. */
+#define PADDING 8U
+
+struct exit {
+    size_t branch, resume;
+};
+
+struct writer {
+    struct sass_code code;
+    struct sass_room room;
+    const struct sass_patcher *patcher;
+    struct sass_copy copy;
+    CG_VECTOR(struct exit) exits; /* for each checkpoint, where it leaves for the exact check and comes back */
+};
+
+static bool sets_stack_pointer_first(const struct sass_patcher *patcher)
+{
+    const struct sass_function *function = &patcher->function;
+    for (uint32_t index = 0; index < function->blocks.items[0].end && index < patcher->plan.checkpoints.items[0].index;
+         index++)
+        if (sass_has(&function->instructions[index].sure_writes, SASS_STACK_POINTER))
+            return true;
+    return false;
+}
+
+enum cg_skip_reason sass_patcher_start(struct sass_patcher *patcher, const struct sass_source *source)
+{
+    *patcher = (struct sass_patcher){0};
+    enum cg_skip_reason reason = sass_function_read(&patcher->function, source);
+    if (reason)
+        return reason;
+    sass_complete_boards(&patcher->function);
+    if ((reason = sass_plan_checks(&patcher->plan, &patcher->function)) || !patcher->plan.checkpoints.count)
+        return reason;
+    if (source->is_kernel && !sets_stack_pointer_first(patcher))
+        return CG_SKIP_NOT_DECODED;
+    patcher->live = sass_find_live(&patcher->function);
+    return patcher->live ? CG_SKIP_NONE : CG_SKIP_NO_MEMORY;
+}
+
+void sass_patcher_free(struct sass_patcher *patcher)
+{
+    sass_function_free(&patcher->function);
+    sass_plan_free(&patcher->plan);
+    free(patcher->live);
+}
+
+static enum cg_skip_reason write_stub(struct writer *writer, const struct sass_checkpoint *checkpoint,
+                                      struct sass_patched *patched)
+{
+    struct sass_code *code = &writer->code;
+    const struct sass_patcher *patcher = writer->patcher;
+    uint32_t index = checkpoint->index;
+    struct sass_filter filter = {code, &writer->copy, &patcher->plan, &writer->room, checkpoint, {0}};
+    sass_word moved = code->words.items[index];
+    code->words.items[index] = sass_start_stub(code, &patcher->function, index, &checkpoint->pending);
+    if (index)
+        code->words.items[index - 1] = sass_put(code->words.items[index - 1], SASS_REUSE, 0);
+
+    bool has_filter = !writer->copy.source->plain;
+    if (has_filter)
+        sass_ask_for_scratch(&filter);
+    if (!sass_take_scratch(&filter.scratch, code, &writer->room, &patcher->live[index], checkpoint))
+        return CG_SKIP_NO_ROOM;
+    struct exit exit = {sass_branch(code, has_filter ? sass_emit_filter(&filter) : SASS_TRUE, 0), code->words.count};
+    sass_return_scratch(&filter.scratch, code);
+    bool is_noted =
+        cg_vector_push(&writer->exits, exit) && cg_vector_push(&patched->moved_to, (uint32_t)code->words.count);
+    sass_emit_moved(code, moved);
+    sass_branch(code, SASS_TRUE, index + 1);
+    return is_noted && !code->failed ? CG_SKIP_NONE : CG_SKIP_NO_MEMORY;
+}
+
+static enum cg_skip_reason write_function(struct writer *writer, struct sass_patched *patched, uint32_t first_site)
+{
+    struct sass_code *code = &writer->code;
+    const struct sass_function *function = &writer->patcher->function;
+    const struct sass_plan *plan = &writer->patcher->plan;
+    if (!sass_find_room(&writer->room, function))
+        return CG_SKIP_NO_ROOM;
+    if (!cg_vector_reserve(&code->words, 2 * function->count))
+        return CG_SKIP_NO_MEMORY;
+    for (uint32_t index = 0; index < function->count; index++)
+        code->words.items[code->words.count++] = function->instructions[index].word;
+    /* So the first stub too follows a branch, whose stall the schedule leaves alone. */
+    sass_start_settled(code);
+    sass_branch(code, SASS_TRUE, code->words.count);
+    CG_VECTOR_EACH (checkpoint, &plan->checkpoints) {
+        enum cg_skip_reason reason = write_stub(writer, checkpoint, patched);
+        if (reason)
+            return reason;
+    }
+
+    /* What seldom runs comes last, so that it takes no room in the instruction cache. */
+    struct sass_routines routines = sass_emit_routines(code, function);
+    for (size_t i = 0; i < writer->exits.count; i++) {
+        sass_aim(code, writer->exits.items[i].branch, code->words.count);
+        sass_emit_exact_calls(code, &writer->copy, &routines, plan, &plan->checkpoints.items[i], first_site);
+        sass_branch(code, SASS_TRUE, writer->exits.items[i].resume);
+    }
+    for (size_t end = cg_round_up(code->words.count + PADDING, PADDING); code->words.count < end && !code->failed;)
+        sass_branch(code, SASS_TRUE, code->words.count);
+    cg_text_append(&patched->code, (const char *)code->words.items, code->words.count * SASS_WORD_BYTES);
+    patched->registers = writer->room.registers;
+    return code->failed || patched->code.failed ? CG_SKIP_NO_MEMORY : CG_SKIP_NONE;
+}
+
+enum cg_skip_reason sass_patch(struct sass_patched *patched, const struct sass_patcher *patcher, uint32_t first_site,
+                               struct cg_twin *twin)
+{
+    *patched = (struct sass_patched){0};
+    struct writer *writer = calloc(1, sizeof *writer);
+    if (!writer)
+        return CG_SKIP_NO_MEMORY;
+    writer->patcher = patcher;
+    writer->copy = (struct sass_copy){patcher->function.source, twin};
+    writer->code.family = patcher->function.source->family;
+    if (twin)
+        sass_list_roots(&writer->copy, &patcher->plan);
+    enum cg_skip_reason reason = write_function(writer, patched, first_site);
+    cg_vector_free(&writer->code.words);
+    cg_vector_free(&writer->exits);
+    free(writer);
+    return reason;
+}
+
+void sass_patched_free(struct sass_patched *patched)
+{
+    cg_text_free(&patched->code);
+    cg_vector_free(&patched->moved_to);
+}
