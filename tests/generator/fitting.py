@@ -118,8 +118,9 @@ def attempt(name: str, random: Random, extra: Extra, *, faulty: bool) -> tuple[K
 
 
 def make_case(seed: int, *, with_setmaxnreg: bool = False) -> Case:
-    """The same seed gives the same kernel. About half of them go out of bounds, and a third have calls."""
-    extra: Extra = "setmaxnreg" if with_setmaxnreg else "calls" if seed % 3 == 0 else "nothing"
+    """The same seed gives the same kernel. About half go out of bounds; a third have calls, a third more nests."""
+    extras: list[Extra] = ["calls", "nothing", "nests"]
+    extra: Extra = "setmaxnreg" if with_setmaxnreg else extras[seed % 3]
     random = Random(seed)
     faulty = random.random() < 0.5
     while True:

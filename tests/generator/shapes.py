@@ -60,6 +60,7 @@ class Scope:
 class Shaper:
     def __init__(self, name: str, random: Random, extra: Extra) -> None:
         self.has_calls = extra == "calls"
+        self.has_nests = extra == "nests"
         self.random = random
         self.numbers = count(1)
         self.next_line = 1
@@ -243,6 +244,20 @@ class Shaper:
             )
         ]
 
+    def nest(self, scope: Scope) -> list[Statement]:
+        """Loops in a loop, with an index that follows both counters, as a matrix's does."""
+
+        def cell(inner: Scope) -> list[Statement]:
+            row = Binary("*", inner.terms[-2], self.scalar(self.random.choice([-5, -1, 1, 2, 3, 8])))
+            index = Binary(self.random.choice("++-"), row, self.index(inner))
+            access = self.access_to(Address(self.random.choice(self.random.choice(self.groups)), index))
+            return [If(self.condition(scope), [access])] if self.chance(0.2) else [access]
+
+        def rows(outer: Scope) -> list[Statement]:
+            return [statement for _ in range(self.random.choice([1, 1, 2])) for statement in self.loop(outer, cell)]
+
+        return self.loop(scope, rows)
+
     def new_pointer(self, scope: Scope, group: list[Array]) -> tuple[Pointer, Point]:
         pointer = Pointer(f"p{next(self.numbers)}", group)
         self.kernel.pointers.append(pointer)
@@ -295,6 +310,7 @@ class Shaper:
             self.early_exit: 1.5,
             self.gather: 1,
             self.loop: looping,
+            self.nest: 30 * (self.has_nests and not scope.depth),
             self.wrapping_loop: looping / 6,
             self.walk: looping / 4,
             self.pointer_loop: looping / 3,

@@ -9,8 +9,8 @@ Space = Literal["global", "shared", "local", "constant"]
 AccessKind = Literal["read", "write", "atomic"]
 # Only `private` arrays are both read and written while order could matter, so that results don't depend on timing.
 Role = Literal["input", "indices", "output", "counter", "private"]
-# What a kernel has beyond loops and accesses.
-Extra = Literal["nothing", "calls", "setmaxnreg"]
+# What a kernel has beyond the usual loops and accesses.
+Extra = Literal["nothing", "calls", "nests", "setmaxnreg"]
 
 WARPGROUP = 128
 CHECKSUM = "sum"

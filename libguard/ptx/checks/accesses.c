@@ -111,10 +111,12 @@ static struct ptx_range offset_range(const struct ptx_checks *checks, const stru
 
 static bool is_proved_inside(const struct ptx_checks *checks, const struct ptx_access *access)
 {
-    struct ptx_range range = offset_range(checks, access);
-    return access->origin.kind == ORIGIN_SYMBOL &&
-           ptx_symbol(checks->function, access->origin.root)->sizing == SIZE_KNOWN && access->size &&
-           range.is_bounded && range.low + access->unused_bytes >= 0 &&
+    if (access->origin.kind != ORIGIN_SYMBOL ||
+        ptx_symbol(checks->function, access->origin.root)->sizing != SIZE_KNOWN || !access->size)
+        return false;
+    uint32_t block = checks->function->instructions.items[access->instruction].block;
+    struct ptx_range range = ptx_range_in_block(&checks->facts, block, access->address, access->origin);
+    return range.is_bounded && range.low + access->unused_bytes >= 0 &&
            (uint64_t)range.high + access->unused_bytes + access->size <= ptx_array_size(&checks->facts, access->origin);
 }
 

@@ -4,6 +4,7 @@
 #include "libguard/ptx/checks/bounds.h"
 #include "libguard/ptx/checks/exact_calls.h"
 #include "libguard/ptx/checks/loop_ranges.h"
+#include "libguard/ptx/checks/nest_filters.h"
 #include "libguard/ptx/checks/passed_bounds.h"
 #include "libguard/ptx/checks/plan.h"
 #include "libguard/ptx/checks/roots.h"
@@ -40,7 +41,9 @@ static void filter_group(struct filter *filter, const struct ptx_group *group, s
     struct ptx_bounds bounds = terms.lookup->bounds;
     struct ptx_term zero = ptx_constant(0, terms.base.bits), guard = terms.guard;
     struct ptx_reach reach = {zero, zero, zero};
-    if (filter->range)
+    if (terms.spread.bits)
+        reach = (struct ptx_reach){zero, terms.spread, terms.grain};
+    else if (filter->range)
         reach = ptx_address_reach(filter->range, &group->leader->base, terms.base.bits);
     if (terms.size.bits)
         guard = ptx_both(code, guard, ptx_compare(code, "ne", 'u', terms.size, ptx_constant(0, 32), ptx_no_term));
@@ -94,13 +97,9 @@ static void filter_fetches(struct filter *filter, struct ptx_group_terms terms)
     filter->failed = ptx_either(code, filter->failed, ptx_both(code, is_dead, terms.guard));
 }
 
-/* Evaluates the groups and starts their lookups. */
-static struct ptx_group_terms *prepare_groups(struct ptx_checks *checks, const ptx_groups *groups,
-                                              struct ptx_point valid_from)
+static void start_lookups(struct ptx_checks *checks, const ptx_groups *groups, struct ptx_group_terms *terms,
+                          struct ptx_point valid_from)
 {
-    struct ptx_group_terms *terms = ptx_new(checks->function->arena, struct ptx_group_terms, groups->count);
-    for (uint32_t i = 0; i < groups->count; i++)
-        terms[i] = ptx_evaluate_group(checks, &groups->items[i]);
     ptx_merge_guarded_groups(checks, groups, terms);
     for (uint32_t i = 0; i < groups->count; i++) {
         const struct ptx_group *group = &groups->items[i];
@@ -112,6 +111,16 @@ static struct ptx_group_terms *prepare_groups(struct ptx_checks *checks, const p
             ptx_has_root(group->leader->origin) ? ptx_no_term : ptx_offset(&checks->code, terms[i].base, group->low);
         terms[i].lookup = ptx_start_bounds(checks, group->leader, first, valid_from);
     }
+}
+
+/* Evaluates the groups and starts their lookups. */
+static struct ptx_group_terms *prepare_groups(struct ptx_checks *checks, const ptx_groups *groups,
+                                              struct ptx_point valid_from)
+{
+    struct ptx_group_terms *terms = ptx_new(checks->function->arena, struct ptx_group_terms, groups->count);
+    for (uint32_t i = 0; i < groups->count; i++)
+        terms[i] = ptx_evaluate_group(checks, &groups->items[i]);
+    start_lookups(checks, groups, terms, valid_from);
     return terms;
 }
 
@@ -130,6 +139,51 @@ static struct ptx_term emit_filter(struct filter filter, const ptx_groups *group
     return filter.range ? ptx_either(code, filter.failed, filter.range->is_unsure) : filter.failed;
 }
 
+static struct ptx_lookup **latest_lookup_for(const struct ptx_checks *checks, const struct ptx_group *group)
+{
+    struct ptx_origin origin = group->leader->origin;
+    return &checks->values[origin.kind == ORIGIN_VALUE || origin.kind == ORIGIN_CARRIED ? origin.root : 0].lookup;
+}
+
+/* These two keep later filters from using the lookups that are made between them. */
+static struct ptx_lookup **save_lookups(const struct ptx_checks *checks, const ptx_groups *groups)
+{
+    struct ptx_lookup **saved = ptx_new(checks->function->arena, struct ptx_lookup *, groups->count);
+    for (uint32_t i = 0; i < groups->count; i++)
+        saved[i] = *latest_lookup_for(checks, &groups->items[i]);
+    return saved;
+}
+
+static void restore_lookups(const struct ptx_checks *checks, const ptx_groups *groups, struct ptx_lookup *const *saved)
+{
+    for (uint32_t i = 0; saved && i < groups->count; i++)
+        *latest_lookup_for(checks, &groups->items[i]) = saved[i];
+}
+
+/* Its bounds aren't kept, since they would fill registers throughout the nest for filters that seldom run. */
+static void emit_nest_filter(struct ptx_checks *checks, const struct ptx_nests *nests, uint32_t loop)
+{
+    struct ptx_nest_filter outer = ptx_start_nest_filter(nests, loop);
+    struct ptx_point header = {checks->function->loops.items[loop].header, 0};
+    struct ptx_loop_range range = {.is_unsure = outer.is_unsure};
+    struct ptx_lookup **saved = save_lookups(checks, &outer.groups);
+    start_lookups(checks, &outer.groups, outer.terms.items, header);
+    *outer.failed = emit_filter((struct filter){.checks = checks, .range = &range}, &outer.groups, outer.terms.items);
+    restore_lookups(checks, &outer.groups, saved);
+}
+
+/* Jumps over a filter to `label` if a nest filter covers it and has passed. The result is for restore_lookups(). */
+static struct ptx_lookup **skip_if_covered(struct ptx_checks *checks, const struct ptx_term *failed,
+                                           const ptx_groups *groups, uint32_t label)
+{
+    if (!failed || !failed->bits)
+        return NULL;
+    ptx_finish_lookups(checks);
+    ptx_branch_if(&checks->code, *failed, false, label);
+    ptx_mark_rare(&checks->code, checks->code.point.block);
+    return save_lookups(checks, groups);
+}
+
 static void emit_checkpoint(struct ptx_checks *checks, const struct ptx_checkpoint *checkpoint)
 {
     struct ptx_code *code = &checks->code;
@@ -140,8 +194,10 @@ static void emit_checkpoint(struct ptx_checks *checks, const struct ptx_checkpoi
     uint32_t passed = ptx_new_label(code);
     bool has_filter = !checks->function->job->settings->plain;
     if (has_filter) {
+        struct ptx_lookup **saved = skip_if_covered(checks, checkpoint->nest_failed, groups, passed);
         const struct ptx_group_terms *terms = prepare_groups(checks, groups, checkpoint->point);
         ptx_branch_if(code, emit_filter((struct filter){.checks = checks}, groups, terms), false, passed);
+        restore_lookups(checks, groups, saved);
         ptx_mark_cold(code);
     }
     ptx_emit_exact_checks(checks, groups, has_filter && groups->count == 1);
@@ -168,7 +224,7 @@ static void emit_dry_run(struct ptx_checks *checks, uint32_t loop)
     ptx_emit(code, ".pragma \"nounroll\";");
     ptx_mark_cold(code);
     struct ptx_term stop = ptx_emit_exact_checks(checks, &plan->groups, false);
-    struct ptx_term goes_on = ptx_evaluate(code, &plan->test.condition, 1);
+    struct ptx_term goes_on = ptx_evaluate(code, &plan->goes_on, 1);
     goes_on = ptx_both(code, goes_on, ptx_compare(code, "eq", 'u', stop, ptx_constant(0, 32), ptx_no_term));
     ptx_advance_counters(checks, loop, counters);
     ptx_branch_if(code, goes_on, true, again);
@@ -184,18 +240,59 @@ static void fill_preheader(struct ptx_checks *checks, uint32_t loop)
                                         function->instructions.items[function->blocks.items[shape->entry].last].scope)
         return;
     for (uint32_t i = 0; i < header->phis.count; i++) {
-        uint32_t initial = ptx_counter_input(checks, loop, header->phis.items[i], true).value;
-        if (initial && ptx_formula(function, ptx_counter_input(checks, loop, header->phis.items[i], false).value))
+        uint32_t initial = ptx_counter_input(function, header->phis.items[i], true).value;
+        if (initial && ptx_formula(function, ptx_counter_input(function, header->phis.items[i], false).value))
             ptx_set_register(&checks->code, initial, ptx_snapshot(&checks->code, initial));
     }
 }
 
-static void emit_ahead_of_loop(struct ptx_checks *checks, uint32_t loop)
+static void start_loop_lookups(struct ptx_checks *checks, uint32_t loop)
+{
+    const struct ptx_loop_plan *plan = &checks->loops[loop];
+    struct ptx_point header = {checks->function->loops.items[loop].header, 0};
+    for (uint32_t i = 0; i < plan->lookups.count; i++)
+        ptx_start_bounds(checks, plan->lookups.items[i], ptx_no_term, header);
+}
+
+/* The code goes on at `passed`, which the caller must place next. */
+static void emit_loop_filter(struct ptx_checks *checks, uint32_t loop, uint32_t passed)
+{
+    const struct ptx_loop_plan *plan = &checks->loops[loop];
+    struct ptx_point header = {checks->function->loops.items[loop].header, 0};
+    struct ptx_lookup **saved = skip_if_covered(checks, plan->nest_failed, &plan->groups, passed);
+    struct ptx_loop_range range = ptx_start_loop_range(checks, loop);
+    const struct ptx_group_terms *terms = prepare_groups(checks, &plan->groups, header);
+    struct ptx_term failed = emit_filter((struct filter){.checks = checks, .range = &range}, &plan->groups, terms);
+    restore_lookups(checks, &plan->groups, saved);
+    ptx_branch_if(&checks->code, failed, false, passed);
+    ptx_mark_cold(&checks->code);
+    emit_dry_run(checks, loop);
+    ptx_forget_computed(&checks->code);
+}
+
+static void emit_branch_to_copy(struct ptx_checks *checks, uint32_t loop, const struct ptx_copy *copy,
+                                struct ptx_term failed)
 {
     struct ptx_code *code = &checks->code;
     const struct ptx_loop_plan *plan = &checks->loops[loop];
-    struct ptx_point header = {checks->function->loops.items[loop].header, 0};
-    if (!plan->groups.count && !plan->lookups.count)
+    if (plan->groups.count) {
+        uint32_t passed = ptx_new_label(code);
+        emit_loop_filter(checks, loop, passed);
+        ptx_place_label(code, passed);
+        ptx_mark_hot(code, plan->point.block);
+    }
+    ptx_enter_copy_unless(code, copy, checks->function->loops.items[loop].header, failed);
+    ptx_mark_rare(code, plan->point.block);
+}
+
+static void emit_ahead_of_loop(struct ptx_checks *checks, const struct ptx_nests *nests, uint32_t loop)
+{
+    struct ptx_code *code = &checks->code;
+    const struct ptx_loop_plan *plan = &checks->loops[loop];
+    bool has_nest_filter = ptx_choose_nest_filter(nests, loop);
+    struct ptx_copy *copy = ptx_new(checks->function->arena, struct ptx_copy, 1);
+    const struct ptx_term *copy_failed = has_nest_filter ? NULL : ptx_choose_copy(checks, loop, copy);
+    if (!plan->groups.count && !plan->lookups.count && !has_nest_filter && !copy_failed)
         return;
     ptx_insert_at(code, plan->point, PHASE_CHECK);
     uint32_t done = ptx_new_label(code);
@@ -203,25 +300,25 @@ static void emit_ahead_of_loop(struct ptx_checks *checks, uint32_t loop)
         ptx_branch_if(code, ptx_evaluate(code, &plan->entered, 1), false, done);
         ptx_mark_hot(code, plan->point.block);
     }
-
-    for (uint32_t i = 0; i < plan->lookups.count; i++)
-        ptx_start_bounds(checks, plan->lookups.items[i], ptx_no_term, header);
-    struct ptx_term failed = ptx_no_term;
-    if (plan->groups.count) {
-        struct ptx_loop_range range = ptx_start_loop_range(checks, loop);
-        const struct ptx_group_terms *terms = prepare_groups(checks, &plan->groups, header);
-        failed = emit_filter((struct filter){.checks = checks, .range = &range}, &plan->groups, terms);
+    if (has_nest_filter) {
+        emit_nest_filter(checks, nests, loop);
+        copy_failed = ptx_choose_copy(checks, loop, copy);
     }
+    if (copy_failed)
+        emit_branch_to_copy(checks, loop, copy, *copy_failed);
+    start_loop_lookups(checks, loop);
+    if (plan->groups.count && !copy_failed)
+        emit_loop_filter(checks, loop, done);
     ptx_finish_lookups(checks);
-    if (failed.bits) {
-        ptx_branch_if(code, failed, false, done);
-        ptx_mark_cold(code);
-        emit_dry_run(checks, loop);
-    }
     ptx_place_label(code, done);
     ptx_mark_hot(code, plan->point.block);
     if (plan->entered.kind != OPERAND_REGISTER)
         fill_preheader(checks, loop);
+    if (copy_failed) {
+        uint32_t last = checks->function->blocks.items[copy->last].last;
+        ptx_insert_at(code, (struct ptx_point){copy->last, 2 * last + 1}, PHASE_COPY);
+        code->insertions.items[code->insertions.count - 1].copy = copy;
+    }
 }
 
 /* The first access among a block's checks whose bounds must be looked up; with `like`, one with the same root. */
@@ -285,11 +382,12 @@ static void number_regions(struct ptx_checks *checks)
 void ptx_emit_checks(struct ptx_checks *checks)
 {
     const struct ptx_function *function = checks->function;
+    struct ptx_nests nests = ptx_find_nests(checks);
     number_regions(checks);
     for (uint32_t i = 0; i < function->tree.count; i++) {
         uint32_t block = function->tree.items[i], loop = function->blocks.items[block].loop;
         if (loop != PTX_NONE && function->loops.items[loop].header == block)
-            emit_ahead_of_loop(checks, loop);
+            emit_ahead_of_loop(checks, &nests, loop);
         for (uint32_t k = 0; k < checks->checkpoints[block].count; k++)
             emit_checkpoint(checks, &checks->checkpoints[block].items[k]);
         if (!function->job->settings->plain)

@@ -24,7 +24,8 @@ typedef PTX_LIST(struct ptx_group) ptx_groups;
 /* The registers and constants that describe a group at the point where its check is being written. */
 struct ptx_group_terms {
     struct ptx_term base, guard, size;
-    struct ptx_term first, last; /* the bytes touched, from the base; without the size, if that varies */
+    struct ptx_term first, last;   /* the bytes touched, from the base; without the size, if that varies */
+    struct ptx_term spread, grain; /* in a nest filter: the rest of the base's envelope; see envelopes.h */
     struct ptx_lookup *lookup;
     struct ptx_term texture_mark; /* what fetches have in place of a lookup */
     bool is_merged;               /* an earlier group's terms cover it */

@@ -6,14 +6,6 @@
 #define INVARIANT 0U
 #define MAX_CHAIN 48U
 
-struct ptx_operand ptx_counter_input(const struct ptx_checks *checks, uint32_t loop, uint32_t phi, bool on_entry)
-{
-    const struct ptx_loop *shape = &checks->function->loops.items[loop];
-    const struct ptx_value *value = &checks->function->values.items[phi];
-    uint32_t first = checks->function->blocks.items[value->defined.block].predecessors.items[0];
-    return ptx_value_operand(value->inputs[first == (on_entry ? shape->entry : shape->latch) ? 0 : 1]);
-}
-
 bool ptx_is_invariant(const struct ptx_checks *checks, uint32_t loop, const struct ptx_operand *operand)
 {
     struct ptx_search search = {checks->function, checks->loops[loop].point, NULL, NULL};
@@ -48,7 +40,7 @@ static bool is_counter(struct ptx_checks *checks, uint32_t loop, uint32_t phi)
     if (function->values.items[phi].defined.block != function->loops.items[loop].header ||
         function->values.items[phi].bits < 32)
         return false;
-    struct ptx_operand next = ptx_counter_input(checks, loop, phi, false);
+    struct ptx_operand next = ptx_counter_input(function, phi, false);
     const struct ptx_operand *link = &next;
     for (unsigned length = 0; link && length < MAX_CHAIN; length++) {
         if (link->kind == OPERAND_REGISTER && link->value == phi) {
@@ -124,29 +116,15 @@ bool ptx_is_affine(struct ptx_checks *checks, uint32_t loop, const struct ptx_op
     return evolution_of(checks, loop, operand, 0) != IRREGULAR;
 }
 
-/* Puts the loop's exit test in the form `counter comparison limit`. False if it has no such form. */
-static bool read_test(struct ptx_checks *checks, uint32_t loop, struct ptx_loop_test *test)
+static bool read_test(struct ptx_checks *checks, uint32_t loop)
 {
-    static const enum ptx_comparison opposites[] = {COMPARE_NONE, COMPARE_NE, COMPARE_EQ, COMPARE_GE,
-                                                    COMPARE_LT,   COMPARE_LE, COMPARE_GT};
-    static const enum ptx_comparison mirrors[] = {COMPARE_NONE, COMPARE_EQ, COMPARE_NE, COMPARE_GT,
-                                                  COMPARE_LE,   COMPARE_LT, COMPARE_GE};
-    const struct ptx_instruction *formula = ptx_integer_formula(checks->function, &test->condition);
-    bool is_negated = test->condition.is_negated;
-    if (formula && formula->opcode->operation == OP_NOT) {
-        is_negated ^= !formula->operands[1].is_negated;
-        formula = ptx_integer_formula(checks->function, &formula->operands[1]);
-    }
-    if (!formula || formula->opcode->operation != OP_SETP || formula->opcode->type.bits < 32)
+    struct ptx_test *test = &checks->loops[loop].test;
+    if (!ptx_read_test(checks->function, &checks->loops[loop].goes_on, test) || test->type.bits < 32)
         return false;
-    bool is_mirrored = ptx_is_invariant(checks, loop, &formula->operands[1]);
-    enum ptx_comparison comparison = is_negated ? opposites[formula->opcode->comparison] : formula->opcode->comparison;
-    test->comparison = is_mirrored ? mirrors[comparison] : comparison;
-    test->counter = formula->operands[is_mirrored ? 2 : 1];
-    test->limit = formula->operands[is_mirrored ? 1 : 2];
-    test->type = formula->opcode->type;
-    return test->comparison > COMPARE_EQ && ptx_is_invariant(checks, loop, &test->limit) &&
-           ptx_is_affine(checks, loop, &test->counter);
+    if (ptx_is_invariant(checks, loop, test->left))
+        *test = ptx_mirrored(*test);
+    return test->comparison != COMPARE_EQ && ptx_is_invariant(checks, loop, test->right) &&
+           ptx_is_affine(checks, loop, test->left);
 }
 
 void ptx_analyse_loop(struct ptx_checks *checks, uint32_t loop)
@@ -164,6 +142,5 @@ void ptx_analyse_loop(struct ptx_checks *checks, uint32_t loop)
         return;
     uint32_t inside =
         exiting->successors.items[ptx_loop_contains(function, loop, exiting->successors.items[0]) ? 0 : 1];
-    plan->is_counted = ptx_edge_condition(function, shape->exiting, inside, &plan->test.condition) &&
-                       read_test(checks, loop, &plan->test);
+    plan->is_counted = ptx_edge_condition(function, shape->exiting, inside, &plan->goes_on) && read_test(checks, loop);
 }

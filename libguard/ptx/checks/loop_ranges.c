@@ -6,7 +6,7 @@ struct ptx_term *ptx_bind_counters(struct ptx_checks *checks, uint32_t loop)
     const ptx_indices *counters = &checks->loops[loop].counters;
     struct ptx_term *registers = ptx_new(checks->function->arena, struct ptx_term, counters->count);
     for (uint32_t i = 0; i < counters->count; i++) {
-        struct ptx_operand initial = ptx_counter_input(checks, loop, counters->items[i], true);
+        struct ptx_operand initial = ptx_counter_input(checks->function, counters->items[i], true);
         unsigned bits = checks->function->values.items[counters->items[i]].bits;
         registers[i] = ptx_bind(&checks->code, counters->items[i], ptx_evaluate(&checks->code, &initial, bits));
     }
@@ -18,7 +18,7 @@ void ptx_advance_counters(struct ptx_checks *checks, uint32_t loop, const struct
     /* The counters can be updated one by one, because none depends on another. */
     const ptx_indices *counters = &checks->loops[loop].counters;
     for (uint32_t i = 0; i < counters->count; i++) {
-        struct ptx_operand next = ptx_counter_input(checks, loop, counters->items[i], false);
+        struct ptx_operand next = ptx_counter_input(checks->function, counters->items[i], false);
         ptx_assign(&checks->code, registers[i], ptx_evaluate(&checks->code, &next, registers[i].bits));
     }
 }
@@ -107,11 +107,23 @@ static struct ptx_term formula_step(struct ptx_loop_range *range, const struct p
     }
 }
 
+/* ptxas folds a wide product into the loop's additions only if nothing else uses it, so ours is computed apart. */
+static struct ptx_term addend(struct ptx_loop_range *range, const struct ptx_instruction *sum, unsigned slot,
+                              unsigned bits)
+{
+    struct ptx_code *code = &range->checks->code;
+    const struct ptx_instruction *product = ptx_integer_formula(code->function, &sum->operands[slot]);
+    if (!product || product->opcode->operation != OP_MUL || !(product->opcode->modifiers & MOD_WIDE))
+        return factor(range, sum, slot, bits);
+    struct ptx_term first = factor(range, product, 1, bits);
+    return ptx_multiply(code, first, factor(range, product, 2, bits));
+}
+
 static struct ptx_term counter_step(struct ptx_loop_range *range, uint32_t phi, unsigned bits)
 {
     struct ptx_code *code = &range->checks->code;
     struct ptx_term step = ptx_constant(0, bits);
-    struct ptx_operand next = ptx_counter_input(range->checks, range->loop, phi, false);
+    struct ptx_operand next = ptx_counter_input(code->function, phi, false);
     for (const struct ptx_operand *link = &next; link->value != phi;) {
         const struct ptx_instruction *formula = ptx_integer_formula(code->function, link);
         link = ptx_incremented_operand(range->checks, range->loop, formula);
@@ -119,7 +131,7 @@ static struct ptx_term counter_step(struct ptx_loop_range *range, uint32_t phi, 
             struct ptx_term first = factor(range, formula, 1, bits);
             step = ptx_add(code, step, ptx_multiply(code, first, factor(range, formula, 2, bits)));
         } else if (formula->opcode->operation != OP_MOV) {
-            struct ptx_term other = factor(range, formula, link == &formula->operands[1] ? 2 : 1, bits);
+            struct ptx_term other = addend(range, formula, link == &formula->operands[1] ? 2 : 1, bits);
             step = formula->opcode->operation == OP_ADD ? ptx_add(code, step, other) : ptx_subtract(code, step, other);
         }
     }
@@ -151,10 +163,10 @@ static struct ptx_term divide(struct ptx_code *code, struct ptx_term gap, struct
     return ptx_binary(code, "div.u", gap, step);
 }
 
-static struct ptx_term estimate_repeats(struct ptx_code *code, const struct ptx_loop_test *test, struct ptx_term first,
-                                        struct ptx_term step, struct ptx_term limit)
+struct ptx_term ptx_estimate_repeats(struct ptx_code *code, const struct ptx_test *test, struct ptx_term first,
+                                     struct ptx_term step)
 {
-    struct ptx_term zero = ptx_constant(0, step.bits);
+    struct ptx_term zero = ptx_constant(0, step.bits), limit = ptx_evaluate(code, test->right, step.bits);
     struct ptx_term gap = ptx_subtract(code, limit, first);
     if (test->comparison == COMPARE_NE && !step.is_constant)
         return ptx_binary(code, "div.s", gap, step);
@@ -174,23 +186,29 @@ static struct ptx_term estimate_repeats(struct ptx_code *code, const struct ptx_
                       repeats, zero);
 }
 
+/* If the loop's test fails in the iteration that was guessed, the loop goes no further, however its counter wraps. */
+struct ptx_term ptx_is_miscounted(struct ptx_code *code, const struct ptx_test *test, struct ptx_term first,
+                                  struct ptx_term step, struct ptx_term repeats, struct ptx_term otherwise)
+{
+    struct ptx_term last = ptx_add(code, first, ptx_multiply(code, repeats, step));
+    struct ptx_term goes_on = ptx_compare(code, comparison_names[test->comparison], test->type.is_signed ? 's' : 'u',
+                                          last, ptx_evaluate(code, test->right, step.bits), otherwise);
+    return ptx_compare(code, "gt", 'u', repeats, ptx_constant(INT32_MAX, step.bits), goes_on);
+}
+
 struct ptx_loop_range ptx_start_loop_range(struct ptx_checks *checks, uint32_t loop)
 {
     struct ptx_code *code = &checks->code;
-    const struct ptx_loop_test *test = &checks->loops[loop].test;
+    const struct ptx_test *test = &checks->loops[loop].test;
     unsigned bits = test->type.bits;
     /* The counter's step is found twice: to estimate the repeats, and then with that estimate, to rule out overflow. */
     struct ptx_loop_range range = {.checks = checks, .loop = loop, .repeats = ptx_constant(0, 32)};
     ptx_bind_counters(checks, loop);
-    struct ptx_term first = ptx_evaluate(code, &test->counter, bits), limit = ptx_evaluate(code, &test->limit, bits);
-    struct ptx_term repeats = estimate_repeats(code, test, first, step_of(&range, &test->counter, bits), limit);
+    struct ptx_term first = ptx_evaluate(code, test->left, bits);
+    struct ptx_term repeats = ptx_estimate_repeats(code, test, first, step_of(&range, test->left, bits));
     range.repeats = ptx_copy(code, ptx_resize(code, repeats, 32, false).text, 32);
-
-    /* The estimate is checked at run time: if the loop's test fails in that iteration, the loop goes no further. */
-    struct ptx_term last = ptx_add(code, first, ptx_multiply(code, repeats, step_of(&range, &test->counter, bits)));
-    range.is_unsure = ptx_compare(code, comparison_names[test->comparison], test->type.is_signed ? 's' : 'u', last,
-                                  limit, range.is_unsure);
-    range.is_unsure = ptx_compare(code, "gt", 'u', repeats, ptx_constant(INT32_MAX, bits), range.is_unsure);
+    struct ptx_term step = step_of(&range, test->left, bits);
+    range.is_unsure = ptx_is_miscounted(code, test, first, step, repeats, range.is_unsure);
     return range;
 }
 

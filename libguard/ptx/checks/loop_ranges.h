@@ -15,6 +15,12 @@ struct ptx_reach {
     struct ptx_term down, up, step;
 };
 
+/* Guesses how often a loop goes round again, if the left side of its test starts as `first` and moves by `step`. */
+struct ptx_term ptx_estimate_repeats(struct ptx_code *code, const struct ptx_test *test, struct ptx_term first,
+                                     struct ptx_term step);
+/* Computes whether the loop may go on for longer than that guess, or the guess is above INT32_MAX, or `otherwise`. */
+struct ptx_term ptx_is_miscounted(struct ptx_code *code, const struct ptx_test *test, struct ptx_term first,
+                                  struct ptx_term step, struct ptx_term repeats, struct ptx_term otherwise);
 /* Counts the iterations. After this, ptx_evaluate() gives each operand's value in the first iteration. */
 struct ptx_loop_range ptx_start_loop_range(struct ptx_checks *checks, uint32_t loop);
 struct ptx_reach ptx_address_reach(struct ptx_loop_range *range, const struct ptx_operand *base, unsigned bits);

@@ -7,6 +7,7 @@
  *   filter       a few inline comparisons that skip the exact check; they pass only if it would find nothing
  *   group        accesses at constant offsets from one base register, which one filter covers
  *   checkpoint   a point in the code at which the filters of several groups share one branch
+ *   nest filter  a filter before a loop that lets threads skip those inside; see nest_filters.h
  *   window       shared, local or constant memory: a small space whose addresses are 32-bit offsets
  *   lookup       getting a root's bounds; for global memory, from the table in kernels/checks_abi.h
  */

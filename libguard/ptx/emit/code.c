@@ -1,9 +1,8 @@
-/* Formats the PTX instructions that we add, and splices them into the function's text. code.h defines the terms. */
+/* Formats the PTX instructions that we add. code.h defines the terms. */
 #include "libguard/ptx/emit/code.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 static const struct {
     const char *type, *prefix;
@@ -23,6 +22,7 @@ void ptx_code_start(struct ptx_code *code, struct ptx_function *function)
 {
     *code = (struct ptx_code){.function = function};
     code->values = ptx_new(function->arena, struct ptx_value_code, function->values.count);
+    code->is_rare = ptx_new(function->arena, bool, function->blocks.count);
 }
 
 void ptx_insert_at(struct ptx_code *code, struct ptx_point point, enum ptx_phase phase)
@@ -31,10 +31,16 @@ void ptx_insert_at(struct ptx_code *code, struct ptx_point point, enum ptx_phase
     struct ptx_insertion insertion = {text.start + point.position % 2 * text.length,
                                       point.position,
                                       phase,
-                                      {(uint32_t)code->function->job->added_code.length, 0}};
+                                      {(uint32_t)code->function->job->added_code.length, 0},
+                                      NULL};
     ptx_push(code->function->arena, &code->insertions, insertion);
     code->point = point;
     ptx_forget_computed(code);
+}
+
+void ptx_discard_insertion(struct ptx_code *code)
+{
+    code->function->job->added_code.length = code->insertions.items[--code->insertions.count].text.start;
 }
 
 struct cg_text *ptx_start_line(struct ptx_code *code)
@@ -197,21 +203,38 @@ void ptx_branch_if(struct ptx_code *code, struct ptx_term condition, bool wanted
     ptx_emit(code, "@%s%s bra $cg_%" PRIu32 ";", wanted ? "" : "!", condition.text, label);
 }
 
-void ptx_mark_hot(struct ptx_code *code, uint32_t block)
+uint32_t ptx_frequency_of(const struct ptx_function *function, uint32_t block)
 {
     enum { OUTSIDE_LOOPS = 256, ITERATIONS = 8, MAX_FREQUENCY = 1 << 24 };
-    const struct ptx_function *function = code->function;
     uint32_t frequency = OUTSIDE_LOOPS, loop = function->blocks.items[block].loop;
     for (; loop != PTX_NONE && frequency < MAX_FREQUENCY; loop = function->loops.items[loop].parent)
         frequency *= ITERATIONS;
+    return frequency;
+}
+
+static void mark(struct ptx_code *code, uint32_t frequency)
+{
     if (code->marks_frequencies)
         ptx_emit(code, ".pragma \"frequency %" PRIu32 "\";", frequency);
 }
 
+void ptx_mark_hot(struct ptx_code *code, uint32_t block)
+{
+    if (code->is_rare[block])
+        ptx_mark_rare(code, block);
+    else
+        mark(code, ptx_frequency_of(code->function, block));
+}
+
+void ptx_mark_rare(struct ptx_code *code, uint32_t block)
+{
+    enum { RARITY = 128 };
+    mark(code, ptx_frequency_of(code->function, block) / RARITY);
+}
+
 void ptx_mark_cold(struct ptx_code *code)
 {
-    if (code->marks_frequencies)
-        ptx_emit(code, ".pragma \"frequency 1\";");
+    mark(code, 1);
 }
 
 struct ptx_term ptx_snapshot(struct ptx_code *code, uint32_t value)
@@ -227,67 +250,12 @@ void ptx_forget_computed(struct ptx_code *code)
     code->generation++;
 }
 
-/* A snapshot costs nothing in machine code, and outlives later writes to the program's register and its scope. */
-static void take_snapshots(struct ptx_code *code)
+void ptx_declare_temporaries(const struct ptx_code *code, struct cg_text *output)
 {
-    const struct ptx_function *function = code->function;
-    for (uint32_t v = 1; v < function->values.count; v++) {
-        if (!code->values[v].snapshot || code->values[v].is_moved)
-            continue;
-        const struct ptx_value *value = &function->values.items[v];
-        struct ptx_span name = function->registers.items[value->reg].name;
-        ptx_insert_at(code, value->defined, PHASE_SNAPSHOT);
-        ptx_emit(code, "mov.%s %s, %.*s;", ptx_bit_type(value->bits), ptx_snapshot(code, v).text, (int)name.length,
-                 function->job->text + name.start);
-    }
-}
-
-static int compare_insertions(const void *left, const void *right)
-{
-    const struct ptx_insertion *a = left, *b = right;
-    if (a->position != b->position)
-        return a->position < b->position ? -1 : 1;
-    if (a->phase != b->phase)
-        return a->phase < b->phase ? -1 : 1;
-    return (a->text.start > b->text.start) - (a->text.start < b->text.start);
-}
-
-static void copy_input(const struct ptx_job *job, struct cg_text *output, uint32_t *copied, uint32_t end)
-{
-    if (end > *copied)
-        cg_text_append(output, job->text + *copied, end - *copied);
-    *copied = (uint32_t)cg_max(*copied, end);
-}
-
-void ptx_splice(struct ptx_code *code, struct cg_text *output)
-{
-    const struct ptx_function *function = code->function;
-    const struct ptx_job *job = function->job;
-    take_snapshots(code);
-    if (code->insertions.count)
-        qsort(code->insertions.items, code->insertions.count, sizeof(struct ptx_insertion), compare_insertions);
-    cg_text_add(output, "{");
     if (code->slot_count)
         cg_text_printf(output, "\n\t.local .align 8 .b64 " PTX_SLOTS "[%" PRIu32 "];", code->slot_count);
     for (size_t i = 0; i < CG_COUNT(register_kinds); i++)
         if (code->register_counts[i])
             cg_text_printf(output, "\n\t.reg .%s %s<%" PRIu32 ">;", register_kinds[i].type, register_kinds[i].prefix,
                            code->register_counts[i]);
-
-    uint32_t copied = function->definition->body + 1, next = 0;
-    for (uint32_t position = 0; position < 2 * function->instructions.count; position++) {
-        const struct ptx_instruction *instruction = &function->instructions.items[position / 2];
-        for (; next < code->insertions.count && code->insertions.items[next].position == position; next++) {
-            const struct ptx_insertion *insertion = &code->insertions.items[next];
-            copy_input(job, output, &copied, insertion->offset);
-            cg_text_append(output, cg_text_string(&job->added_code) + insertion->text.start, insertion->text.length);
-            if (position % 2 == 0 && insertion->text.length && insertion->phase != PHASE_ARGUMENTS)
-                cg_text_add(output, "\n\t");
-        }
-        if (position % 2 == 0 && instruction->is_removed) {
-            copy_input(job, output, &copied, instruction->text.start);
-            copied = instruction->text.start + instruction->text.length;
-        }
-    }
-    copy_input(job, output, &copied, function->definition->end);
 }

@@ -21,13 +21,23 @@ struct ptx_term {
 static const struct ptx_term ptx_no_term = {0};
 
 /* Insertions at the same point appear in this order, whichever pass made them first. */
-enum ptx_phase { PHASE_PRAGMA, PHASE_SNAPSHOT, PHASE_ROOT, PHASE_EDGE, PHASE_CHECK, PHASE_MOVED, PHASE_ARGUMENTS };
+enum ptx_phase {
+    PHASE_PRAGMA,
+    PHASE_SNAPSHOT,
+    PHASE_ROOT,
+    PHASE_EDGE,
+    PHASE_CHECK,
+    PHASE_MOVED,
+    PHASE_ARGUMENTS,
+    PHASE_COPY
+};
 
 struct ptx_insertion {
     uint32_t offset; /* in the input */
     uint32_t position;
     enum ptx_phase phase;
-    struct ptx_span text; /* in the job's added code */
+    struct ptx_span text;        /* in the job's added code */
+    const struct ptx_copy *copy; /* for PHASE_COPY, in place of text; see copies.h */
 };
 
 struct ptx_value_code {
@@ -43,12 +53,16 @@ struct ptx_code {
     struct ptx_point point; /* where code is being added */
     uint32_t generation;    /* raised by ptx_forget_computed() */
     bool marks_frequencies;
+    bool *is_rare; /* for each block: whether it has a copy that runs in its place, for most threads */
     uint32_t register_counts[4], label_count, slot_count;
 };
 
 void ptx_code_start(struct ptx_code *code, struct ptx_function *function);
 /* Sends what is emitted from now on to `point`, and calls ptx_forget_computed(). */
 void ptx_insert_at(struct ptx_code *code, struct ptx_point point, enum ptx_phase phase);
+/* Takes back what has been emitted since ptx_insert_at(), which must be called again before more is. */
+void ptx_discard_insertion(struct ptx_code *code);
+void ptx_declare_temporaries(const struct ptx_code *code, struct cg_text *output);
 /* Appends the function's body, from its opening brace, with everything that was added. */
 void ptx_splice(struct ptx_code *code, struct cg_text *output);
 
@@ -90,6 +104,9 @@ void ptx_place_label(struct ptx_code *code, uint32_t label);
 /* These emit frequency pragmas: a hot block runs as often as the program's `block`, a cold one only after a failure. */
 void ptx_mark_hot(struct ptx_code *code, uint32_t block);
 void ptx_mark_cold(struct ptx_code *code);
+/* A rare block is one that a correct program may run, but seldom does. */
+void ptx_mark_rare(struct ptx_code *code, uint32_t block);
+uint32_t ptx_frequency_of(const struct ptx_function *function, uint32_t block);
 void ptx_branch_if(struct ptx_code *code, struct ptx_term condition, bool wanted, uint32_t label);
 
 /* One of our registers, which holds the program's `value` from where it is computed onwards. */

@@ -1,4 +1,4 @@
-foreach(topic parsing control_flow provenance planning rewriting)
+foreach(topic parsing control_flow provenance planning nests rewriting)
   cudaguard_unit_test(ptx_${topic} SOURCES ${topic}.c fixture.c USES cg_ptx)
 endforeach()
 cudaguard_unit_test(ptx_twins SOURCES twins.c fixture.c USES cg_ptx cg_stack)

@@ -82,6 +82,11 @@ START_TEST(a_local_array_ends_where_the_next_starts)
 }
 END_TEST
 
+#define ONLY_IF(predicate) "@" predicate " bra IN; ret; IN:"
+#define COUNTING(first, step, comparison, limit)                                                                    \
+    "mov.u32 %r5, " first "; L: mov.u32 %r1, %r5; add.s32 %r5, %r5, " step "; setp." comparison " %p0, %r5, " limit \
+    "; @%p0 bra L;"
+
 /* Each computes an index into the 64 words of `tile`. */
 static const struct {
     const char *index;
@@ -104,6 +109,27 @@ static const struct {
     {"mov.u32 %r1, 0; @%q mov.u32 %r1, 63;", true},
     {"mov.u32 %r1, 64; @%q mov.u32 %r1, 63;", false},
     {"mov.u32 %r1, 0; L: add.s32 %r1, %r1, 1; @%q bra L;", false},
+    {"setp.ge.u32 %p0, %n, 64;" ONLY_IF("!%p0") "mov.u32 %r1, %n;", true},
+    {"setp.gt.u32 %p0, %n, 64;" ONLY_IF("!%p0") "mov.u32 %r1, %n;", false},
+    {"setp.ge.s32 %p0, %n, 64;" ONLY_IF("!%p0") "mov.u32 %r1, %n;", false},
+    {"shl.b32 %r1, %t, 1; setp.ge.s32 %p0, %t, 32;" ONLY_IF("!%p0"), true},
+    {"setp.ge.s32 %p0, %t, 64; @%p0 bra JOIN; bar.sync 0; JOIN: mov.u32 %r1, %t;", false},
+    {"setp.lt.u32 %p0, %n, 64; and.pred %p1, %p0, %q;" ONLY_IF("%p1") "mov.u32 %r1, %n;", true},
+    {"setp.lt.u32 %p0, %n, 64; or.pred %p1, %p0, %q;" ONLY_IF("%p1") "mov.u32 %r1, %n;", false},
+    {COUNTING("0", "1", "lt.s32", "64"), true},
+    {COUNTING("0", "1", "le.s32", "64"), false},
+    {COUNTING("0", "4", "ne.s32", "64"), true},
+    {COUNTING("0", "3", "ne.s32", "64"), false},
+    {COUNTING("63", "-1", "ge.s32", "0"), true},
+    {COUNTING("63", "-1", "ge.u32", "0"), false},
+    {COUNTING("0", "1", "lt.s32", "%n"), false},
+    {COUNTING("0", "%n", "lt.s32", "64"), false},
+    {"mov.u32 %r5, 0; mov.u32 %r6, 0; L: mov.u32 %r1, %r6; add.s32 %r6, %r6, 9; add.s32 %r5, %r5, 1;"
+     "setp.ne.s32 %p0, %r5, 8; @%p0 bra L;",
+     true},
+    {"mov.u32 %r5, 0; mov.u32 %r6, 1; L: mov.u32 %r1, %r6; add.s32 %r6, %r6, 9; add.s32 %r5, %r5, 1;"
+     "setp.ne.s32 %p0, %r5, 8; @%p0 bra L;",
+     false},
 };
 
 START_TEST(a_check_is_dropped_only_where_ranges_prove_it)

@@ -338,6 +338,7 @@ static const char *const repeated_pieces[] = {
     "@%q bra END; st.u8 [%a], 0;",
     "add.s64 %a, %a, %b; st.u8 [%a], 0;",
     "{ L: ld.u64 %a, [%a]; @%q bra L; }",
+    "{ mov.u64 %d0, %a; L: st.u8 [%d0], 0; @%q bra END; add.s64 %d0, %d0, 1; setp.ne.s64 %p0, %d0, %b; @%p0 bra L; }",
     "{ @%q bra L; mov.u64 %a, %b; L: ld.u64 %b, [%a]; }",
 };
 
