@@ -13,7 +13,7 @@ from concurrent.futures import ProcessPoolExecutor
 from itertools import cycle
 from pathlib import Path
 
-from generator.batch import FORMS, run_batch
+from generator.batch import FORMS, run_batch, run_machine_code
 from harness import STANDIN_ARCH, Runner, build_folder, gpu_arch, standin_runner
 
 
@@ -27,12 +27,14 @@ def main() -> int:
     )
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--gpu", action="store_true", help="use the real driver")
+    parser.add_argument("--machine-code", action="store_true", help="assemble each module, and run the cubin bare")
     parser.add_argument("--keep", type=Path, help="a folder in which to leave the sources and logs")
     args = parser.parse_args()
     arch = gpu_arch() if args.gpu else STANDIN_ARCH
     if arch is None:
         parser.error("--gpu: nvidia-smi shows no GPU")
 
+    run = run_machine_code if args.machine_code else run_batch
     seeds = range(args.seed, args.seed + args.count)
     with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(args.jobs) as pool:
         batches = []
@@ -40,7 +42,7 @@ def main() -> int:
             folder = (args.keep or Path(scratch)).resolve() / f"{form}{seeds[first]}"
             folder.mkdir(parents=True)
             runner = Runner(build_folder(), folder) if args.gpu else standin_runner(build_folder(), folder)
-            batches.append(pool.submit(run_batch, runner, seeds[first : first + args.per_module], form, arch))
+            batches.append(pool.submit(run, runner, seeds[first : first + args.per_module], form, arch))
         for batch in batches:
             for problem in batch.result().problems:
                 print(problem, flush=True)

@@ -1,5 +1,6 @@
 """Runs one module of generated kernels bare, with the tuned checks and with the plain ones, and lists what differs."""
 
+import subprocess
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from .write_ptx import write_ptx
 # How each form of kernel gets to PTX: nvcc's flags, or None for PTX that we write.
 FORMS = {"ptx": None, "cuda": ["-lineinfo"], "debug": ["-G"], "setmaxnreg": ["-lineinfo", "-arch=sm_90a"]}
 CHECKS = {"tuned": "", "plain": "plain_checks=1"}
+MACHINE_CODE = {"STANDIN_MACHINE_CODE": "1"}
 SHOWN_OUTPUT = 600
 
 
@@ -42,6 +44,13 @@ def write_module(cases: list[Case], form: str, folder: Path, arch: int) -> Path:
     source = folder / ("kernels.ptx" if flags is None else "kernels.cu")
     source.write_text(write_ptx(kernels) if flags is None else write_cuda(kernels))
     return source if flags is None else Nvcc(folder, arch).ptx(source, "-w", *flags)
+
+
+def assemble(module: Path, form: str, arch: int) -> Path:
+    """Into a cubin that holds no PTX, but for the copy that debug information has."""
+    cubin = module.with_suffix(".cubin")
+    subprocess.run(["ptxas", f"-arch=sm_{arch}", *(["-g"] if form == "debug" else []), module, "-o", cubin], check=True)
+    return cubin
 
 
 def describes(finding: Record, touch: Touch) -> bool:
@@ -122,3 +131,12 @@ def run_batch(runner: Runner, seeds: range, form: str, arch: int) -> Tally:
         if tuned != plain:
             problems.append(f"{case.kernel.name}: the tuned checks report lines {tuned}, the plain ones {plain}")
     return Tally(len(cases) - len(correct), [f"{form}: {problem}" for problem in problems])
+
+
+def run_machine_code(runner: Runner, seeds: range, form: str, arch: int) -> Tally:
+    """Runs the correct kernels bare, from a cubin."""
+    cases = make_cases(seeds, form)
+    correct = [case for case in cases if not case.bad_touches]
+    cubin = assemble(write_module(correct, form, runner.folder, arch), form, arch)
+    bare = runner.bare("run_launches", cubin, write_launches(correct, runner.folder / "correct.txt"), env=MACHINE_CODE)
+    return Tally(len(cases) - len(correct), [f"{form}: bare: {problem}" for problem in check_run(bare, correct)])

@@ -1,13 +1,14 @@
 # Like a real driver, the stand-in is never built with sanitizers. So it has its own copy of the support code.
 set(CUDAGUARD_SANITIZE "")
 
-file(GLOB sources CONFIGURE_DEPENDS driver/*.c interpreter/*.c)
+file(GLOB sources CONFIGURE_DEPENDS driver/*.c interpreter/*.c sass/*.c)
 foreach(helper map text vector)
   list(APPEND sources ${cudaguard_SOURCE_DIR}/libguard/support/${helper}.c)
 endforeach()
 add_library(standin_objects OBJECT ${sources})
 cudaguard_configure(standin_objects)
 target_compile_options(standin_objects PRIVATE -Wno-unused-parameter -fno-strict-aliasing -ffp-contract=off)
+set_source_files_properties(sass/floats.c PROPERTIES COMPILE_OPTIONS -frounding-math)
 # Keeps cuda.h from renaming functions to their newest versions.
 target_compile_definitions(standin_objects PRIVATE __CUDA_API_VERSION_INTERNAL)
 target_link_libraries(standin_objects PUBLIC cg_zstd cg_lz4 Threads::Threads m)

@@ -116,7 +116,7 @@ static void cubin_units(const char *image, struct cg_text *units)
     cg_text_free(&empty_kernels);
 }
 
-static CUresult entry_units(const char *at, struct cg_text *units)
+static char *unpack_entry(const char *at)
 {
     struct fatbin_entry entry = READ(struct fatbin_entry, at);
     const char *payload = at + entry.header_size;
@@ -127,6 +127,12 @@ static CUresult entry_units(const char *at, struct cg_text *units)
         LZ4_decompress_safe(payload, plain, (int)entry.compressed_size, (int)entry.plain_size);
     else
         memcpy(plain, payload, entry.size);
+    return plain;
+}
+
+static CUresult entry_units(const char *at, struct cg_text *units)
+{
+    char *plain = unpack_entry(at);
     CUresult result = image_units(plain, units);
     free(plain);
     return result;
@@ -157,12 +163,51 @@ static CUresult wrapper_units(struct wrapper wrapper, struct cg_text *units)
     return CUDA_SUCCESS;
 }
 
+static uint32_t magic_of(const char *bytes)
+{
+    return strnlen(bytes, sizeof(uint32_t)) == sizeof(uint32_t) ? READ(uint32_t, bytes) : 0;
+}
+
+static bool runs_as_machine_code(const char *bytes)
+{
+    return starts_with(bytes, ELFMAG) && READ(uint32_t, bytes + sizeof(Elf64_Ehdr)) != CONTAINER_MAGIC &&
+           is_sm90_cubin(bytes);
+}
+
+void *image_cubin(const void *image, size_t *size)
+{
+    const char *bytes = image;
+    if (!image || !setting("STANDIN_MACHINE_CODE", 0))
+        return NULL;
+    if (magic_of(bytes) == WRAPPER_MAGIC)
+        return image_cubin(READ(struct wrapper, bytes).image, size);
+    if (runs_as_machine_code(bytes)) {
+        *size = cubin_size(bytes);
+        return copy_bytes(bytes, *size);
+    }
+    if (magic_of(bytes) != FATBIN_MAGIC)
+        return NULL;
+    struct fatbin_header header = READ(struct fatbin_header, bytes);
+    for (const char *at = bytes + header.header_size; at < bytes + header.header_size + header.size;) {
+        struct fatbin_entry entry = READ(struct fatbin_entry, at);
+        if (entry.header_size < sizeof entry)
+            return NULL;
+        char *plain = entry.kind == FATBIN_KIND_ELF && entry.arch == COMPUTE_MAJOR * 10 ? unpack_entry(at) : NULL;
+        *size = entry.flags & (FATBIN_ZSTD | FATBIN_LZ4) ? entry.plain_size : entry.size;
+        if (plain && runs_as_machine_code(plain))
+            return plain;
+        free(plain);
+        at += entry.header_size + entry.size;
+    }
+    return NULL;
+}
+
 CUresult image_units(const void *image, struct cg_text *units)
 {
     const char *bytes = image;
     if (!image)
         return CUDA_ERROR_INVALID_VALUE;
-    uint32_t magic = strnlen(bytes, sizeof magic) == sizeof magic ? READ(uint32_t, bytes) : 0;
+    uint32_t magic = magic_of(bytes);
     if (magic == WRAPPER_MAGIC)
         return wrapper_units(READ(struct wrapper, bytes), units);
     if (magic == FATBIN_MAGIC)

@@ -82,7 +82,7 @@ CUresult run_kernel(const struct work *work, unsigned devices)
                         .dynamic_shared_size = launch->shared_size, .devices = devices, .arguments = work->bytes};
     memcpy(grid.blocks, launch->grid, sizeof grid.blocks);
     memcpy(grid.threads, launch->block, sizeof grid.threads);
-    return grid_run(&grid);
+    return grid.kernel->routine ? cubin_run(&grid) : grid_run(&grid);
 }
 
 STREAM_API(cuLaunchKernel, , 4000, _ptsz, (CUfunction)function, (unsigned)grid_x, (unsigned)grid_y, (unsigned)grid_z,

@@ -17,6 +17,10 @@ static bool is_kernel(const struct symbol *symbol)
 static CUresult load_program(struct program **program, const void *image, unsigned count, const CUjit_option *options,
                              void **values)
 {
+    size_t size = 0;
+    void *cubin = image_cubin(image, &size);
+    if (cubin)
+        return cubin_load(program, cubin, size);
     struct cg_text units = {0};
     CUresult result = image_units(image, &units);
     if (result == CUDA_SUCCESS)
@@ -38,6 +42,7 @@ static void free_variables(const struct instance *instance)
         block_free(block_at(instance->globals));
     if (instance->constants)
         block_free(block_at(instance->constants));
+    free(instance->image);
 }
 
 static CUresult module_new(CUmodule *made, const struct program *program, CUcontext context)
@@ -48,7 +53,10 @@ static CUresult module_new(CUmodule *made, const struct program *program, CUcont
         free_variables(&instance);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
-    instance_initialise(&instance);
+    if (program->cubin)
+        cubin_initialise(&instance);
+    else
+        instance_initialise(&instance);
     CUmodule module = *made = handle_new(HANDLE_MODULE, sizeof *module);
     module->context = context;
     module->instance = instance;
@@ -348,15 +356,18 @@ int function_attribute(CUfunction function, CUfunction_attribute attribute)
     case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK:
         return code->most_threads ? (int)code->most_threads : MAX_THREADS_PER_BLOCK;
     case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES:
-        return (int)static_shared_size(program, code);
+        return (int)(code->routine ? code->routine->shared_size : static_shared_size(program, code));
     case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
-        return function->dynamic_shared_limit >= 0 ? function->dynamic_shared_limit
-                                                   : DEFAULT_SHARED_LIMIT - (int)static_shared_size(program, code);
+        return function->dynamic_shared_limit >= 0
+                   ? function->dynamic_shared_limit
+                   : DEFAULT_SHARED_LIMIT - function_attribute(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
     case CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES:
         return (int)program->constant_size;
     case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES:
         return (int)code->frame_size;
     case CU_FUNC_ATTRIBUTE_NUM_REGS:
+        if (code->routine)
+            return (int)code->routine->registers;
         return (int)cg_min(USUAL_REGISTERS, code->most_registers ? code->most_registers : USUAL_REGISTERS);
     case CU_FUNC_ATTRIBUTE_PTX_VERSION:
     case CU_FUNC_ATTRIBUTE_BINARY_VERSION:

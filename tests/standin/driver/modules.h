@@ -3,7 +3,7 @@
 
 #include "libguard/support/text.h"
 #include "tests/standin/driver/streams.h"
-#include "tests/standin/interpreter/program.h"
+#include "tests/standin/sass/cubin.h"
 
 struct CUfunc_st {
     CUmodule module;
@@ -26,6 +26,8 @@ struct CUmod_st {
 
 /* Appends the PTX that stands for the image's code, each unit with its NUL. */
 CUresult image_units(const void *image, struct cg_text *units);
+/* A copy of the image's cubin if it is to run as machine code, or NULL. */
+void *image_cubin(const void *image, size_t *size);
 /* An error goes to the log buffer among the options, if there is one. */
 CUresult units_parse(struct program **program, const struct cg_text *units, unsigned option_count,
                      const CUjit_option *options, void **values);

@@ -89,6 +89,7 @@ struct function {
     CG_VECTOR(struct instruction) code;
     uint32_t register_count, frame_size, argument_size;
     unsigned most_threads, most_registers; /* 0 if not stated */
+    struct routine *routine;               /* NULL unless it is machine code */
 };
 
 struct initial_value {
@@ -104,7 +105,8 @@ struct program {
     CG_VECTOR(struct initial_value) initial_values;
     CG_VECTOR(void *) allocations;
     uint64_t global_size, constant_size, shared_count;
-    char error[160]; /* empty if it parsed */
+    const struct cubin *cubin; /* NULL unless it is machine code */
+    char error[160];           /* empty if it parsed */
 };
 
 /* Links one or more units, each of which ends in NUL. */
@@ -116,6 +118,7 @@ const struct symbol *program_find(const struct program *program, const char *nam
 struct instance {
     const struct program *program;
     uint64_t globals, constants;
+    uint8_t *image; /* the cubin, relocated */
 };
 
 void instance_initialise(const struct instance *instance);
