@@ -7,8 +7,8 @@ enum { SHUFFLE_INDEX, SHUFFLE_UP, SHUFFLE_DOWN, SHUFFLE_BUTTERFLY };
 static void vote(struct lane *lane)
 {
     const struct warp *warp = lane->warp;
-    EACH_LANE(number, warp->executing)
-    lane->d |= (uint32_t)warp->lanes[number].p << number;
+    EACH_LANE (number, warp->executing)
+        lane->d |= (uint32_t)warp->lanes[number].p << number;
     bool all = lane->d == warp->executing, any = lane->d != 0;
     lane->x = FIELD(72, 2) == VOTE_ALL ? all : FIELD(72, 2) == VOTE_ANY ? any : all || !any;
 }
@@ -55,8 +55,8 @@ static void decode_match(struct operation *operation)
 
 static void match(struct lane *lane)
 {
-    EACH_LANE(number, lane->warp->executing)
-    lane->d |= (uint32_t)(lane->warp->lanes[number].a == lane->a) << number;
+    EACH_LANE (number, lane->warp->executing)
+        lane->d |= (uint32_t)(lane->warp->lanes[number].a == lane->a) << number;
     lane->x = lane->d == lane->warp->executing;
     lane->d = FLAG(79) || lane->x ? lane->d : 0;
 }
@@ -64,8 +64,7 @@ static void match(struct lane *lane)
 static void reduce(struct lane *lane)
 {
     int64_t total = FLAG(73) ? (int32_t)lane->a : (int64_t)lane->a;
-    EACH_LANE(number, lane->warp->executing & ~(1U << lane->number))
-    {
+    EACH_LANE (number, lane->warp->executing & ~(1U << lane->number)) {
         int64_t value = FLAG(73) ? (int32_t)lane->warp->lanes[number].a : (int64_t)lane->warp->lanes[number].a;
         int64_t totals[8] = {total & value,
                              total | value,

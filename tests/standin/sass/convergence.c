@@ -1,6 +1,7 @@
 /*
  * Which lanes run together. Groups split where their lanes go different ways, and join only where the code waits. A
- * group runs until it waits or yields, since the compiler lets each use the uniform registers meanwhile.
+ * group, and what splits from it, runs until it waits or yields: the compiler lets two sides of a branch use the same
+ * uniform registers and convergence barriers.
  */
 #include "tests/standin/sass/warp.h"
 
@@ -11,11 +12,15 @@ void regroup(struct warp *warp, uint32_t lanes)
     for (lanes &= warp->alive; lanes;) {
         const struct lane *first = &warp->lanes[__builtin_ctz(lanes)];
         uint32_t group = 0;
-        EACH_LANE(number, lanes)
-        if (warp->lanes[number].next == first->next && warp->lanes[number].state == first->state)
-            group |= 1U << number;
-        EACH_LANE(number, group)
-        warp->lanes[number].group = group;
+        EACH_LANE (number, lanes)
+            if (warp->lanes[number].next == first->next && warp->lanes[number].state == first->state)
+                group |= 1U << number;
+        warp->turns++;
+        EACH_LANE (number, group) {
+            if (warp->lanes[number].group != group)
+                warp->lanes[number].turn = warp->turns;
+            warp->lanes[number].group = group;
+        }
         lanes &= ~group;
     }
 }
@@ -24,19 +29,17 @@ void regroup(struct warp *warp, uint32_t lanes)
 static uint32_t released_with(const struct warp *warp, const struct lane *lane)
 {
     uint32_t wanted = (lane->state == AT_BSYNC ? warp->convergence[lane->awaited] : lane->awaited) & warp->alive;
-    EACH_LANE(number, wanted)
-    if (warp->lanes[number].state != lane->state || warp->lanes[number].awaited != lane->awaited)
-        return 0;
+    EACH_LANE (number, wanted)
+        if (warp->lanes[number].state != lane->state || warp->lanes[number].awaited != lane->awaited)
+            return 0;
     return wanted >> lane->number & 1 ? wanted : 0;
 }
 
 static void resume(struct warp *warp, uint32_t lanes)
 {
-    warp->turns++;
-    EACH_LANE(number, lanes)
-    {
+    EACH_LANE (number, lanes) {
         warp->lanes[number].state = RUNNING;
-        warp->lanes[number].turn = warp->turns;
+        warp->lanes[number].group = 0;
     }
     regroup(warp, lanes);
 }
@@ -44,18 +47,18 @@ static void resume(struct warp *warp, uint32_t lanes)
 static void arrive_at_barrier(struct warp *warp)
 {
     const struct lane *first = NULL;
-    EACH_LANE(number, warp->alive)
-    if (warp->lanes[number].state == AT_BARRIER)
-        first = &warp->lanes[number];
+    EACH_LANE (number, warp->alive)
+        if (warp->lanes[number].state == AT_BARRIER)
+            first = &warp->lanes[number];
     if (!first || warp->has_arrived)
         return;
     warp->address = first->next - INSTRUCTION_SIZE;
     warp->text = code_at(warp->block, warp->address);
     if (warp->alive & ~first->group && !first->only_named)
         undefined(warp, "only lanes 0x%08x of a split warp reach BAR together", first->group);
-    EACH_LANE(number, warp->alive)
-    if (warp->lanes[number].state != AT_BARRIER)
-        return;
+    EACH_LANE (number, warp->alive)
+        if (warp->lanes[number].state != AT_BARRIER)
+            return;
     warp->block->barriers[first->awaited].arrived += LANES;
     warp->has_arrived = true;
 }
@@ -63,8 +66,7 @@ static void arrive_at_barrier(struct warp *warp)
 bool choose_group(struct warp *warp)
 {
     uint32_t together = 0;
-    EACH_LANE(number, warp->alive)
-    {
+    EACH_LANE (number, warp->alive) {
         const struct lane *lane = &warp->lanes[number];
         uint32_t released = lane->state == AT_BSYNC || lane->state == AT_WARPSYNC ? released_with(warp, lane) : 0;
         if (released && lane->state == AT_WARPSYNC && !lane->only_named)
@@ -74,9 +76,9 @@ bool choose_group(struct warp *warp)
     }
     resume(warp, together);
     const struct lane *chosen = NULL;
-    EACH_LANE(number, warp->alive)
-    if (warp->lanes[number].state == RUNNING && (!chosen || warp->lanes[number].turn > chosen->turn))
-        chosen = &warp->lanes[number];
+    EACH_LANE (number, warp->alive)
+        if (warp->lanes[number].state == RUNNING && (!chosen || warp->lanes[number].turn > chosen->turn))
+            chosen = &warp->lanes[number];
     warp->active = chosen ? chosen->group : 0;
     if (!chosen)
         arrive_at_barrier(warp);

@@ -39,8 +39,7 @@ static void start_warp(struct running_block *block, unsigned number, unsigned th
     memset(warp->uniform, JUNK_BYTE, sizeof warp->uniform);
     for (unsigned predicate = P0; predicate < ALL_REGISTERS; predicate++)
         warp->uniform[predicate] = predicate & 1;
-    EACH_LANE(index, warp->alive)
-    {
+    EACH_LANE (index, warp->alive) {
         struct lane *lane = &warp->lanes[index];
         *lane = (struct lane){warp,
                               index,

@@ -221,7 +221,7 @@ const struct opcode_row integer_rows[] = {
     {0x00f, "VIMNMX3", "dabcp 1456", ALU, BIT(72), extreme_of_three, NULL},
     {0x010, "IADD3", "dxyabcpqnu 1456", ALU, BIT(74), add, NULL},
     {0x011, "LEA", "dxabcpnu 12456", ALU, BITS(73, 8), shift_add, NULL},
-    {0x012, "LOP3", "dxabcpu 1456", ALU, BITS(72, 9), logic, NULL},
+    {OPCODE_LOP3, "LOP3", "dxabcpu 1456", ALU, BITS(72, 9), logic, NULL},
     {0x013, "IABS", "db 1456", ALU, 0, absolute, NULL},
     {0x014, "VABSDIFF", "dxabc 1234567", ALU, BIT(73), absolute_difference, NULL},
     {0x016, "PRMT", "dabcu 1234567", ALU, 0, permute, NULL},

@@ -6,6 +6,7 @@
 #define SYMBOL_IS_KERNEL 0x10
 #define FORMAT_WITH_SIZE 4
 #define UNKNOWN_STACK UINT32_MAX
+#define STACK_POINTER 1
 #define DEFAULT_STACK 1024U
 #define REGISTER_FILE 65536U
 
@@ -115,18 +116,22 @@ static bool load_parameters(struct program *program, struct function *kernel, co
     return cubin_holds(end == kernel->argument_size, name, "has parameters that don't end where attribute 0x19 says");
 }
 
-/* No attribute tells. But a cycle of calls needs one through a register, or one back to a function's start. */
-static bool may_recurse(const struct cubin *cubin, const Elf64_Shdr *text)
+/*
+ * No attribute tells of alloca or recursion. But the first rounds the stack pointer, and a cycle of calls needs one
+ * through a register, or one back to a function's start.
+ */
+static bool stack_may_grow(const struct cubin *cubin, const Elf64_Shdr *text)
 {
     for (uint64_t at = 0; at < text->sh_size; at += INSTRUCTION_SIZE) {
-        struct operation call = {.word = word_at(cubin->bytes + text->sh_offset + at)};
-        if (field(&call, 0, 12) == OPCODE_CALL_BY_REGISTER)
+        struct operation operation = {.word = word_at(cubin->bytes + text->sh_offset + at)};
+        if (field(&operation, 0, 12) == OPCODE_CALL_BY_REGISTER ||
+            (field(&operation, 0, 9) == OPCODE_LOP3 && field(&operation, 16, 8) == STACK_POINTER))
             return true;
-        if (field(&call, 0, 12) != OPCODE_CALL || branch_offset(&call) >= 0)
+        if (field(&operation, 0, 12) != OPCODE_CALL || branch_offset(&operation) >= 0)
             continue;
         for (const Elf64_Sym *symbol = cubin->symbols; symbol < cubin->symbols + cubin->symbol_count; symbol++)
             if (&cubin->sections[symbol->st_shndx] == text && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
-                symbol->st_value == at + INSTRUCTION_SIZE + branch_offset(&call))
+                symbol->st_value == at + INSTRUCTION_SIZE + branch_offset(&operation))
                 return true;
     }
     return false;
@@ -147,7 +152,7 @@ static bool load_resources(const struct cubin *cubin, const Elf64_Sym *symbol, s
     EXPECT(routine->stack_size >= kernel->frame_size, name, "has a stack smaller than its frame");
     if (routine->stack_size == UNKNOWN_STACK)
         routine->stack_size = kernel->frame_size + DEFAULT_STACK;
-    else if (may_recurse(cubin, routine->text))
+    else if (stack_may_grow(cubin, routine->text))
         routine->stack_size += DEFAULT_STACK;
 
     const Elf64_Shdr *shared = cubin_section(cubin, ".nv.shared.", name);

@@ -11,6 +11,7 @@ typedef unsigned __int128 uint128;
 #define BIT(number) BITS(number, 1)
 
 #define USES_UNIFORM 91 /* a bit */
+#define OPCODE_LOP3 0x012
 #define OPCODE_CALL 0x944
 #define OPCODE_CALL_BY_REGISTER 0x344
 #define OPCODE_EXIT 0x94d

@@ -106,8 +106,8 @@ static void write_argument(struct lane *lane, enum slot slot, uint128 value)
         if (!is_uniform_register(numbers[i]))
             lane->registers[numbers[i]] = word;
         else if (lane->number == (unsigned)__builtin_ctz(warp->executing))
-            EACH_LANE(other, warp->active)
-        warp->lanes[other].registers[numbers[i]] = warp->uniform[numbers[i]] = word;
+            EACH_LANE (other, warp->active)
+                warp->lanes[other].registers[numbers[i]] = warp->uniform[numbers[i]] = word;
     }
 }
 
@@ -130,16 +130,14 @@ void step(struct warp *warp)
     if (warp->block->fault != CUDA_SUCCESS)
         return;
     warp->executing = 0;
-    EACH_LANE(number, warp->active)
-    {
+    EACH_LANE (number, warp->active) {
         struct lane *lane = &warp->lanes[number];
         lane->operation = &operation;
         lane->next += INSTRUCTION_SIZE;
         warp->executing |= (uint32_t)read_predicate(lane, G) << number;
     }
     check_hazards(warp, &operation);
-    EACH_LANE(number, warp->executing)
-    {
+    EACH_LANE (number, warp->executing) {
         struct lane *lane = &warp->lanes[number];
         lane->a = read_argument(lane, A);
         lane->b = read_argument(lane, B);
@@ -150,11 +148,10 @@ void step(struct warp *warp)
         lane->r = read_predicate(lane, R);
         lane->d = lane->x = lane->y = 0;
     }
-    EACH_LANE(number, warp->executing)
-    if (warp->block->fault == CUDA_SUCCESS)
-        operation.row->execute(&warp->lanes[number]);
-    EACH_LANE(number, warp->executing)
-    {
+    EACH_LANE (number, warp->executing)
+        if (warp->block->fault == CUDA_SUCCESS)
+            operation.row->execute(&warp->lanes[number]);
+    EACH_LANE (number, warp->executing) {
         struct lane *lane = &warp->lanes[number];
         write_argument(lane, D, lane->d);
         write_argument(lane, Y, lane->y);
