@@ -13,6 +13,7 @@ from harness import STANDIN_ARCH, Nvcc, Run, Runner
 
 pytestmark = pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
 
+SELF_CHECKING = INSTRUCTIONS.with_name("machine_code.cu")
 # Leaves room for other code. It has 24 registers or more, 64 bytes of stack and 16 of shared memory.
 HOST = """
 __constant__ int five = 5;
@@ -40,15 +41,18 @@ def test_generated_kernels_give_the_results_of_the_model(standin: Runner, form: 
     assert run_machine_code(standin, seeds, form, STANDIN_ARCH).problems == []
 
 
-@pytest.mark.parametrize("flags", ["-cubin", "-cubin -G", "-fatbin", "-fatbin -Xfatbin=-compress-all"])
+@pytest.mark.parametrize("flags", ["-cubin", "-cubin -G", "-cubin -rdc=true", "-fatbin -Xfatbin=-compress-all"])
 def test_runs_what_nvcc_makes(machine: Runner, nvcc: Nvcc, flags: str) -> None:
-    check_instructions(machine, nvcc(INSTRUCTIONS, *flags.split()))
+    def build(source: Path) -> Path:
+        image, linked = nvcc(source, *flags.split(), suffix=".cubin"), machine.folder / "linked.cubin"
+        if "-rdc" not in flags:
+            return image
+        subprocess.run(["nvlink", f"-arch=sm_{STANDIN_ARCH}", image, "-o", linked], check=True)
+        return linked
 
-
-def test_runs_what_nvlink_makes(machine: Runner, nvcc: Nvcc) -> None:
-    unit, linked = nvcc(INSTRUCTIONS, "-cubin", "-rdc=true", suffix=".cubin"), machine.folder / "linked.cubin"
-    subprocess.run(["nvlink", f"-arch=sm_{STANDIN_ARCH}", unit, "-o", linked], check=True)
-    check_instructions(machine, linked)
+    check_instructions(machine, build(INSTRUCTIONS))
+    run = machine.bare("run_kernel", build(SELF_CHECKING), "check", "1,64", "print:4", "buffer:1024")
+    assert run.stdout.split() == ["0"], run.stderr
 
 
 def section(cubin: bytes, name: str) -> tuple[int, int]:
@@ -122,7 +126,7 @@ def launch(runner: Runner, cubin: bytes) -> Run:
 
 @pytest.fixture
 def cubin(nvcc: Nvcc) -> bytearray:
-    return bytearray(Path(nvcc(HOST, "-cubin", suffix=".cubin")).read_bytes())
+    return bytearray(nvcc(HOST, "-cubin", suffix=".cubin").read_bytes())
 
 
 @pytest.fixture

@@ -77,9 +77,10 @@ static void reduce(struct lane *lane)
     lane->d = total;
 }
 
-static void copy(struct lane *lane)
+static void make_uniform(struct lane *lane)
 {
-    lane->d = lane->a;
+    lane->d = lane->warp->lanes[__builtin_ctz(lane->warp->executing)].a;
+    lane->x = lane->d != lane->a;
 }
 
 static void special_register(struct lane *lane)
@@ -135,7 +136,7 @@ const struct opcode_row collective_rows[] = {
     {0xf89, "SHFL", "dax", SHARED, BITS(58, 2), shuffle, decode_shuffle},
     {0x3a1, "MATCH", "dax", OTHER, BIT(73) | BIT(79), match, decode_match},
     {0x3c4, "REDUX", "a", OTHER, BIT(73) | BITS(78, 3), reduce, decode_uniform_result},
-    {0x2ca, "R2UR", "ax", TO_UNIFORM, 0, copy, decode_uniform_result},
+    {0x2ca, "R2UR", "ax", TO_UNIFORM, 0, make_uniform, decode_uniform_result},
     {0x919, "S2R", "d", SPECIAL, BITS(72, 8), special_register, NULL},
     {0x9c3, "S2UR", "", SPECIAL, BITS(72, 8), special_register, decode_uniform_result},
     {0x805, "CS2R", "d", CLOCK, BITS(72, 8), special_register, decode_clock},

@@ -26,8 +26,13 @@ static void jump_relative(struct lane *lane)
     jump(lane, lane->a + branch_offset(lane->operation), true);
 }
 
+/* BRA.DIV takes all lanes along if any is missing from the mask, or has a false guard. */
 static void decode_branch(struct operation *operation)
 {
+    if (field(operation, 32, 2) == BRANCH_IF_DIVERGED) {
+        operation->arguments[Q] = operation->arguments[G];
+        operation->arguments[G] = (struct argument){REGISTERS, 1, .value = PT};
+    }
     if (take(operation, USES_UNIFORM, 1)) {
         take_registers(operation, U, UR0, 24, 1);
         operation->arguments[U].negated = take(operation, 30, 1);
@@ -39,7 +44,10 @@ static void branch(struct lane *lane)
     const struct argument *mask = &lane->operation->arguments[U];
     if (FIELD(32, 2) == BRANCH_IF_DIVERGED) {
         lane->named = mask->kind == ABSENT ? UINT32_MAX : mask->negated ? ~lane->u : lane->u;
-        lane->p &= (lane->named & lane->warp->alive) != lane->warp->executing;
+        bool diverged = (lane->named & lane->warp->alive) != lane->warp->active;
+        EACH_LANE (number, lane->warp->active)
+            diverged |= !lane->warp->lanes[number].q;
+        lane->p &= diverged;
     } else if (FIELD(32, 2) != BRANCH_ALWAYS) {
         unknown(lane);
     }
@@ -87,7 +95,8 @@ static void trap(struct lane *lane)
 /* The group goes behind all others. */
 static void yield(struct lane *lane)
 {
-    lane->turn = --lane->warp->yields;
+    lane->turn = -++lane->warp->turns;
+    lane->yields++;
 }
 
 static void start_convergence(struct lane *lane)

@@ -5,6 +5,9 @@
  */
 #include "tests/standin/sass/warp.h"
 
+/* BSYNC stops waiting for lanes that have yielded this often, since they may be spinning on a lock. */
+#define PATIENCE 16
+
 enum { REDUCE_COUNT, REDUCE_AND, REDUCE_OR };
 
 void regroup(struct warp *warp, uint32_t lanes)
@@ -29,17 +32,24 @@ void regroup(struct warp *warp, uint32_t lanes)
 static uint32_t released_with(const struct warp *warp, const struct lane *lane)
 {
     uint32_t wanted = (lane->state == AT_BSYNC ? warp->convergence[lane->awaited] : lane->awaited) & warp->alive;
-    EACH_LANE (number, wanted)
-        if (warp->lanes[number].state != lane->state || warp->lanes[number].awaited != lane->awaited)
+    EACH_LANE (number, wanted) {
+        const struct lane *other = &warp->lanes[number];
+        if (lane->state == AT_BSYNC && other->state == RUNNING && other->yields > PATIENCE)
+            wanted &= ~(1U << number);
+        else if (other->state != lane->state || other->awaited != lane->awaited)
             return 0;
+    }
     return wanted >> lane->number & 1 ? wanted : 0;
 }
 
 static void resume(struct warp *warp, uint32_t lanes)
 {
     EACH_LANE (number, lanes) {
-        warp->lanes[number].state = RUNNING;
-        warp->lanes[number].group = 0;
+        struct lane *lane = &warp->lanes[number];
+        if (lane->state == AT_BSYNC)
+            warp->convergence[lane->awaited] &= ~(1U << number);
+        lane->state = RUNNING;
+        lane->group = lane->yields = 0;
     }
     regroup(warp, lanes);
 }

@@ -49,6 +49,7 @@ static const uint8_t register_latencies[FIRST_QUEUE][USERS] = {
     [DOUBLE] =       { 6,  6,  6,  0,  6,  0,  0, 14, 14, 14,  0},
     [UNIFORM] =      { 6,  0,  0,  0,  0,  4,  0,  0,  0, 11,  0},
     [UNIFORM_VOTE] = { 2,  0,  0,  0,  0,  2,  0,  0,  0,  5,  0},
+    [TO_UNIFORM] =   { 6,  6,  6,  0,  6,  0,  0, 13, 13, 13,  0},
 };
 // clang-format on
 

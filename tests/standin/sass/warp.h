@@ -30,7 +30,8 @@ struct lane {
     uint32_t named;   /* the lanes that the code last asked to have with it */
     bool only_named;  /* and no others */
     int64_t turn;     /* the group with the highest runs first */
-    uint8_t *stack;
+    unsigned yields;  /* since it last waited */
+    uint8_t *stack;   /* its top */
     /* With the uniform ones as they would be if no other group wrote to them. */
     uint32_t registers[ALL_REGISTERS];
     /* The instruction under way, and the values of its arguments. */
@@ -65,7 +66,7 @@ struct warp {
     unsigned number;
     uint64_t address; /* of the instruction under way */
     const Elf64_Shdr *text;
-    int64_t turns, yields;
+    int64_t turns;
     uint32_t alive, active, executing; /* executing lanes are the active ones whose guard is true */
     uint32_t convergence[BARRIERS];
     uint32_t uniform[ALL_REGISTERS];
