@@ -1,4 +1,4 @@
-"""The stand-in's interpreter of machine code: right results from a compiler's cubins, complaints about doctored ones."""
+"""The stand-in's interpreter of machine code: right results from nvcc's cubins, complaints about doctored ones."""
 
 import shutil
 import struct
@@ -27,7 +27,16 @@ extern "C" __global__ void k(volatile int *out)
     for (int i = 0; i < 20; i++)
         shared[i % 4] = local[out[i] % 16] = values[i] + five;
 }"""
-RZ, PT = 255, 7
+RZ = 255
+# Each field's first bit and usual value. `sets` and `frees` are the scoreboards for writes and reads.
+CONTROL = {
+    "guard": (12, 7),
+    "stall": (105, 15),
+    "sets": (110, 7),
+    "frees": (113, 7),
+    "waits": (116, 0),
+    "reuse": (122, 0),
+}
 
 
 @pytest.fixture
@@ -64,10 +73,10 @@ def section(cubin: bytes, name: str) -> tuple[int, int]:
     return next((at, start) for at, (label, start) in headers.items() if cubin.startswith(wanted, strings + label))
 
 
-def op(opcode: int, d=0, a=0, b=0, high=0, *, stall=15, guard=PT, sets=7, frees=7, waits=0, reuse=0) -> int:
-    """`sets` and `frees` are the scoreboards for its writes and its reads, and `waits` is a mask."""
-    control = stall | (stall < 12) << 4 | sets << 5 | frees << 8 | waits << 11 | reuse << 17
-    return opcode | guard << 12 | d << 16 | a << 24 | b % 2**32 << 32 | high << 64 | control << 105
+def op(opcode: int, d: int = 0, a: int = 0, b: int = 0, high: int = 0, **control: int) -> int:
+    stall = control.get("stall", 15)
+    word = opcode | d << 16 | a << 24 | b % 2**32 << 32 | high << 64 | (stall < 12) << 109
+    return word | sum(control.get(name, default) << at for name, (at, default) in CONTROL.items())
 
 
 def mov(d: int, value: int, **control: int) -> int:

@@ -30,10 +30,12 @@ struct routine {
 
 /* A failed check makes a complaint, and false. */
 bool cubin_holds(bool condition, const char *name, const char *problem);
-#define EXPECT(condition, name, problem)            \
-    do {                                            \
-        if (!cubin_holds(condition, name, problem)) \
-            return false;                           \
+#define EXPECT(condition, name, problem)       \
+    do {                                       \
+        if (!(condition)) {                    \
+            cubin_holds(false, name, problem); \
+            return false;                      \
+        }                                      \
     } while (0)
 
 bool is_sm90_cubin(const void *image);

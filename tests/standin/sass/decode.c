@@ -52,9 +52,10 @@ unsigned registers_of(const struct argument *argument, uint16_t *numbers)
     if (argument->kind == REGISTERS && !is_constant_register(argument->value))
         for (; count < argument->words; count++)
             numbers[count] = argument->value + count;
-    for (unsigned i = 0; argument->kind == PREDICATE_SET && i < PT - P0; i++)
-        if (argument->value >> i & 1)
-            numbers[count++] = P0 + i;
+    else if (argument->kind == PREDICATE_SET || argument->kind == UNIFORM_PREDICATE_SET)
+        for (unsigned i = 0; i < PT - P0; i++)
+            if (argument->value >> i & 1)
+                numbers[count++] = (argument->kind == PREDICATE_SET ? P0 : UP0) + i;
     return count;
 }
 

@@ -42,8 +42,8 @@ static void start_warp(struct running_block *block, unsigned number, unsigned th
     EACH_LANE (index, warp->alive) {
         struct lane *lane = &warp->lanes[index];
         *lane = (struct lane){warp,
-                              index,
-                              warp->address,
+                              .number = index,
+                              .next = warp->address,
                               .group = warp->alive,
                               .named = UINT32_MAX,
                               .stack = stacks + (number * LANES + index + 1) * stack_size};

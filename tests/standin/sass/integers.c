@@ -191,9 +191,15 @@ static void reverse(struct lane *lane)
         lane->d |= (lane->b >> i & 1) << (31 - i);
 }
 
+static struct argument masked_predicates(const struct operation *operation)
+{
+    return (struct argument){operation->unit == UNIFORM ? UNIFORM_PREDICATE_SET : PREDICATE_SET,
+                             .value = operation->arguments[B].value};
+}
+
 static void decode_to_register(struct operation *operation)
 {
-    operation->arguments[C] = (struct argument){PREDICATE_SET, .value = operation->arguments[B].value};
+    operation->arguments[C] = masked_predicates(operation);
 }
 
 static void predicates_to_register(struct lane *lane)
@@ -204,7 +210,7 @@ static void predicates_to_register(struct lane *lane)
 
 static void decode_to_predicates(struct operation *operation)
 {
-    operation->arguments[D] = (struct argument){PREDICATE_SET, .value = operation->arguments[B].value};
+    operation->arguments[D] = masked_predicates(operation);
 }
 
 static void register_to_predicates(struct lane *lane)
@@ -214,8 +220,8 @@ static void register_to_predicates(struct lane *lane)
 
 const struct opcode_row integer_rows[] = {
     {0x002, "MOV", "dbu 1456", ALU, BITS(72, 4), move, NULL},
-    {0x003, "P2R", "dab 4", ALU, BITS(76, 2), predicates_to_register, decode_to_register},
-    {0x004, "R2P", "ab 4", ALU, BITS(76, 2), register_to_predicates, decode_to_predicates},
+    {0x003, "P2R", "dabu 4", ALU, BITS(76, 2), predicates_to_register, decode_to_register},
+    {0x004, "R2P", "abu 4", ALU, BITS(76, 2), register_to_predicates, decode_to_predicates},
     {0x007, "SEL", "dabpu 1456", ALU, 0, choose, NULL},
     {0x00c, "ISETP", "xyabpru 1456", ALU, BITS(72, 7), compare, NULL},
     {0x00f, "VIMNMX3", "dabcp 1456", ALU, BIT(72), extreme_of_three, NULL},

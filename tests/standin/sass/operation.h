@@ -49,7 +49,7 @@ enum unit {
 /* An instruction's inputs, then its outputs. G is the guard, and U the uniform part of an address. */
 enum slot { A, B, C, U, P, Q, R, G, D, X, Y, SLOTS };
 
-enum argument_kind { ABSENT, REGISTERS, PREDICATE_SET, IMMEDIATE, IN_BANK };
+enum argument_kind { ABSENT, REGISTERS, PREDICATE_SET, UNIFORM_PREDICATE_SET, IMMEDIATE, IN_BANK };
 
 struct argument {
     uint8_t kind, words, bank;

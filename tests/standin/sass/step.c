@@ -86,7 +86,7 @@ static uint128 read_argument(struct lane *lane, enum slot slot)
         uint32_t word = lane->registers[numbers[i]];
         if (is_uniform_register(numbers[i]) && word != lane->warp->uniform[numbers[i]])
             undefined(lane->warp, "another part of a split warp has changed %s", register_name(numbers[i]));
-        value |= (uint128)word << (argument->kind == PREDICATE_SET ? numbers[i] - (unsigned)P0 : 32 * i);
+        value |= (uint128)word << (argument->kind == REGISTERS ? 32 * i : numbers[i] % 8U);
     }
     return value;
 }
@@ -102,7 +102,7 @@ static void write_argument(struct lane *lane, enum slot slot, uint128 value)
     const struct argument *argument = &lane->operation->arguments[slot];
     uint16_t numbers[8];
     for (unsigned i = 0, count = registers_of(argument, numbers); i < count; i++) {
-        uint32_t word = argument->kind == PREDICATE_SET ? value >> (numbers[i] - P0) & 1 : value >> 32 * i;
+        uint32_t word = argument->kind == REGISTERS ? value >> 32 * i : value >> numbers[i] % 8 & 1;
         if (!is_uniform_register(numbers[i]))
             lane->registers[numbers[i]] = word;
         else if (lane->number == (unsigned)__builtin_ctz(warp->executing))

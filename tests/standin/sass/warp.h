@@ -22,23 +22,23 @@ enum lane_state { RUNNING, AT_BSYNC, AT_WARPSYNC, AT_BARRIER, EXITED };
 /* A thread. */
 struct lane {
     struct warp *warp;
+    uint8_t *stack; /* its top */
+    uint64_t next;  /* instruction */
+    int64_t turn;   /* the group with the highest runs first */
     unsigned number;
-    uint64_t next; /* instruction */
     enum lane_state state;
     uint32_t awaited; /* a barrier's number, or the lanes of a WARPSYNC */
     uint32_t group;   /* the lanes that it runs in step with */
+    unsigned yields;  /* since it last waited */
     uint32_t named;   /* the lanes that the code last asked to have with it */
     bool only_named;  /* and no others */
-    int64_t turn;     /* the group with the highest runs first */
-    unsigned yields;  /* since it last waited */
-    uint8_t *stack;   /* its top */
+    /* The values of the arguments of the instruction under way. */
+    bool p, q, r, x, y;
+    uint128 b, d;
+    uint64_t a, c, u;
+    const struct operation *operation;
     /* With the uniform ones as they would be if no other group wrote to them. */
     uint32_t registers[ALL_REGISTERS];
-    /* The instruction under way, and the values of its arguments. */
-    const struct operation *operation;
-    uint64_t a, c, u;
-    uint128 b, d;
-    bool p, q, r, x, y;
 };
 
 /* A write that may not have landed, or a read that may not have happened. */
