@@ -49,7 +49,8 @@ def write_module(cases: list[Case], form: str, folder: Path, arch: int) -> Path:
 def assemble(module: Path, form: str, arch: int) -> Path:
     """Into a cubin that holds no PTX, but for the copy that debug information has."""
     cubin = module.with_suffix(".cubin")
-    subprocess.run(["ptxas", f"-arch=sm_{arch}", *(["-g"] if form == "debug" else []), module, "-o", cubin], check=True)
+    flags = ["-g", "--suppress-stack-size-warning"] if form == "debug" else []
+    subprocess.run(["ptxas", f"-arch=sm_{arch}", *flags, module, "-o", cubin], check=True)
     return cubin
 
 

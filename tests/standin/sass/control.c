@@ -26,6 +26,11 @@ static void jump_relative(struct lane *lane)
     jump(lane, lane->a + branch_offset(lane->operation), true);
 }
 
+static void decode_uniform_target(struct operation *operation)
+{
+    take_registers(operation, A, UR0, 24, 2);
+}
+
 /* BRA.DIV takes all lanes along if any is missing from the mask, or has a false guard. */
 static void decode_branch(struct operation *operation)
 {
@@ -187,6 +192,7 @@ static void nothing(struct lane *lane)
 const struct opcode_row control_rows[] = {
     {0x947, "BRA", "p", BRANCH, BRANCH_OFFSET | BITS(32, 2), branch, decode_branch},
     {0x949, "BRX", "Ap", BRANCH, BRANCH_OFFSET, jump_relative, NULL},
+    {0x958, "BRXU", "p", BRANCH, BRANCH_OFFSET | BIT(USES_UNIFORM), jump_relative, decode_uniform_target},
     {OPCODE_CALL, "CALL.REL", "p", BRANCH, BRANCH_OFFSET | NO_STACK, jump_relative, NULL},
     {OPCODE_CALL_BY_REGISTER, "CALL.REL", "Ap", BRANCH, BRANCH_OFFSET | NO_STACK, jump_relative, NULL},
     {0x943, "CALL.ABS", "p", BRANCH, BRANCH_OFFSET | NO_STACK, call_absolute, NULL},
