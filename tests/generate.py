@@ -27,7 +27,7 @@ def main() -> int:
     )
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--gpu", action="store_true", help="use the real driver")
-    parser.add_argument("--machine-code", action="store_true", help="assemble each module, and run the cubin bare")
+    parser.add_argument("--machine-code", action="store_true", help="assemble each module, and patch its cubin")
     parser.add_argument("--keep", type=Path, help="a folder in which to leave the sources and logs")
     args = parser.parse_args()
     arch = gpu_arch() if args.gpu else STANDIN_ARCH

@@ -7,8 +7,8 @@
 #include <string.h>
 
 #define BANK_SIZE 65536U
-/* The driver gives a recursive kernel its stack limit, which is 1 KiB at least. Our stubs need an eighth of that. */
-#define GROWN_STACK 113U
+/* Frames don't grow, so a stack of unknown depth needs only the room that comes with any percentage. */
+#define SAME_FRAMES 100U
 
 struct job {
     const struct cg_sass_settings *settings;
@@ -76,13 +76,18 @@ static enum cg_skip_reason add_twin(struct job *job, const struct sass_module_fu
     return reason == CG_SKIP_NO_MEMORY ? reason : CG_SKIP_NONE;
 }
 
-static void summarise(const struct job *job, const struct sass_patcher *patcher, struct cg_function *summary)
+static void summarise(struct job *job, const struct sass_patcher *patcher, struct cg_function *summary)
 {
+    unsigned stack_moves = 0;
     for (uint32_t index = 0; index < patcher->function.count; index++) {
-        enum sass_role role = patcher->function.instructions[index].opcode.role;
+        const struct sass_instruction *instruction = &patcher->function.instructions[index];
+        enum sass_role role = instruction->opcode.role;
+        stack_moves += sass_has(&instruction->sure_writes, SASS_STACK_POINTER);
         summary->has_call |= role == ROLE_EXTERNAL_CALL;
         summary->has_trap |= role == ROLE_TRAP || (role == ROLE_EXTERNAL_CALL && job->can_assert);
     }
+    /* A kernel sets its stack pointer and makes its frame. Any more is recursion or alloca. */
+    job->module.has_unknown_stack |= summary->is_kernel && stack_moves > 2;
     summary->checked_accesses = (uint32_t)patcher->plan.accesses.count + patcher->plan.safe_count;
     summary->unchecked_accesses = patcher->plan.unchecked_count;
 }
@@ -129,7 +134,7 @@ static enum cg_skip_reason patch_function(struct job *job, size_t section)
     return reason == CG_SKIP_NO_MEMORY ? reason : CG_SKIP_NONE;
 }
 
-/* An address without a root may be in any global variable, so the table needs them. Those of one byte are tag objects,
+/* An address without a root may be in any variable, so the table needs them. Those of one byte are tag objects,
  * of which a C++ module has dozens, and the compiler's strings are only for printf and assert. */
 static bool list_variables(struct job *job)
 {
@@ -139,10 +144,13 @@ static bool list_variables(struct job *job)
         return false;
     for (size_t i = 0; i < elf->symbol_count; i++) {
         struct cg_symbol symbol = cg_elf_symbol(elf, i);
+        const char *home = cg_elf_section(elf, symbol.entry.st_shndx).name;
         job->can_assert |= strcmp(symbol.name, "__assertfail") == 0;
         if (ELF64_ST_TYPE(symbol.entry.st_info) != STT_OBJECT || symbol.entry.st_size <= 1 ||
             symbol.entry.st_other & CG_SYMBOL_IS_MANAGED || cg_is_compilers_string(symbol.name) ||
-            strncmp(cg_elf_section(elf, symbol.entry.st_shndx).name, ".nv.global", strlen(".nv.global")) != 0)
+            (symbol.entry.st_shndx != job->module.user_bank &&
+             !cg_bytes_start_with(cg_bytes_of_string(home), ".nv.global")) ||
+            symbol.entry.st_shndx == SHN_UNDEF)
             continue;
         if (!(unit->variables[unit->variable_count++] = strdup(symbol.name)))
             return false;
@@ -192,7 +200,7 @@ enum cg_skip_reason cg_sass_patch(struct cg_bytes bytes, const struct cg_sass_se
     enum cg_skip_reason reason = cg_cubin_open(&cubin, bytes) ? patch_module(&job, &cubin) : CG_SKIP_UNREADABLE;
     unit->sites = job.sites.items;
     unit->site_count = job.sites.count;
-    *stack_growth = job.module.has_unknown_stack ? GROWN_STACK : 0;
+    *stack_growth = job.module.has_unknown_stack && unit->site_count ? SAME_FRAMES : 0;
     if (reason)
         cg_unit_free(unit);
     cg_vector_free(&job.names);

@@ -1,5 +1,7 @@
 #include "libguard/sass/plan.h"
 
+#include "libguard/sass/speculation.h"
+
 #define MAX_GROUPS 16U
 #define MAX_GUARDS 4 /* a stub needs the other three predicates */
 #define MAX_OFFSET (1 << 24)
@@ -149,7 +151,8 @@ static enum cg_skip_reason plan_instruction(struct planner *planner, uint32_t in
         /* We keep registers below the stack pointer. */
         if (is_in_frame && address.offset < 0)
             return CG_SKIP_NOT_DECODED;
-        if (is_compilers_own(&address))
+        if (is_compilers_own(&address) ||
+            (address.space == CG_SPACE_CONSTANT && !sass_is_surely_used(planner->function, planner->block, index)))
             continue;
         bool has_uniform_guard = !(instruction->opcode.traits & TRAIT_QUEUED) && address.guard != SASS_TRUE;
         if (is_in_frame)

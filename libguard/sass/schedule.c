@@ -4,12 +4,13 @@
 
 /* The cycles from an instruction to one that uses its result. Each is at least what ptxas leaves. */
 enum {
-    INTEGER_LATENCY = 6,
+    INTEGER_LATENCY = 5,
+    CONSTANT_LATENCY = 2, /* to a uniform register */
     SLOW_LATENCY = 14,
     MMA_LATENCY = 40,
     DOUBLE_MMA_LATENCY = 160,
-    GUARD_EXTRA = 7, /* a predicate takes this much longer to reach a guard, or a queue */
-    BOARD_LATENCY = 2,
+    GUARD_EXTRA = 8, /* a predicate takes this much longer to reach a guard, a vote or a queue */
+    QUEUE_EXTRA = 1, /* and a register to reach a queue or a wide product */
     BRANCH_STALL = 5,
     LONGEST_STALL = 15,
     LONGEST_STALL_IN_TURN = 11,
@@ -64,23 +65,26 @@ static int32_t latency_of(const struct sass_instruction *instruction, unsigned r
 {
     const struct sass_opcode *opcode = &instruction->opcode;
     if (opcode->traits & TRAIT_QUEUED)
-        return BOARD_LATENCY;
+        return SASS_BOARD_LATENCY;
     if (opcode->c >= 4)
         return opcode->d == 8 ? DOUBLE_MMA_LATENCY : MMA_LATENCY;
-    bool is_uniform_result = reg >= SASS_UR0 && reg < SASS_P0 && opcode->role != ROLE_LOAD_CONSTANT;
-    return opcode->traits & TRAIT_SLOW || is_uniform_result ? SLOW_LATENCY : INTEGER_LATENCY;
+    if (reg >= SASS_P0)
+        return INTEGER_LATENCY + (opcode->traits & TRAIT_SLOW && opcode->a);
+    if (reg >= SASS_UR0)
+        return opcode->role == ROLE_LOAD_CONSTANT ? CONSTANT_LATENCY : SLOW_LATENCY;
+    return opcode->traits & TRAIT_SLOW ? SLOW_LATENCY : INTEGER_LATENCY;
 }
 
 static int32_t earliest_start(const struct sass_code *code, const struct sass_instruction *instruction)
 {
-    bool is_queued = instruction->opcode.traits & TRAIT_QUEUED;
-    int32_t start = code->now;
+    bool is_plain = !(instruction->opcode.traits & (TRAIT_QUEUED | TRAIT_SLOW));
+    int32_t start = code->now, extra = is_plain && instruction->opcode.d < 2 ? 0 : QUEUE_EXTRA;
     SASS_EACH (reg, &instruction->reads) {
-        bool is_early = reg == sass_predicate_register(instruction->guard) || (reg >= SASS_UR0 && is_queued);
-        start = later(start, code->ready[reg] + (is_early ? GUARD_EXTRA : 0));
+        bool is_early = reg == sass_predicate_register(instruction->guard) || (reg >= SASS_UR0 && !is_plain);
+        start = later(start, code->ready[reg] + (is_early ? GUARD_EXTRA : extra));
     }
     SASS_EACH (reg, &instruction->writes)
-        start = later(start, code->ready[reg]);
+        start = later(start, code->ready[reg] + extra);
     return start;
 }
 
@@ -92,17 +96,18 @@ static void schedule(struct sass_code *code, struct sass_instruction *instructio
     code->is_board_raised &= !(boards >> code->board & 1);
     if (instruction->opcode.traits & TRAIT_QUEUED) {
         bool has_result = sass_next(&instruction->writes, 0) < SASS_REGISTERS;
-        word = sass_put(with_stall(word, BOARD_LATENCY), has_result ? SASS_WRITE_BOARD : SASS_READ_BOARD, code->board);
+        word = sass_put(with_stall(word, SASS_BOARD_LATENCY), has_result ? SASS_WRITE_BOARD : SASS_READ_BOARD,
+                        code->board);
         code->is_board_raised = true;
     }
     SASS_EACH (reg, &instruction->writes) {
         code->ready[reg] = code->now + latency_of(instruction, reg);
-        code->settled = later(code->settled, code->ready[reg] + (reg >= SASS_P0 ? GUARD_EXTRA : 0));
+        code->settled = later(code->settled, code->ready[reg] + (reg >= SASS_P0 ? GUARD_EXTRA : QUEUE_EXTRA));
     }
     /* The uniform datapath could overwrite a register before an instruction on its way to the lanes has read it. */
     SASS_EACH (reg, &instruction->reads)
         if (reg >= SASS_UR0 && reg < SASS_P0)
-            code->ready[reg] = later(code->ready[reg], code->now + BOARD_LATENCY);
+            code->ready[reg] = later(code->ready[reg], code->now + SASS_BOARD_LATENCY);
     instruction->word = word;
     sass_pending_step(&code->pending, instruction);
     append(code, word);
@@ -149,7 +154,7 @@ static void note_results_in_flight(struct sass_code *code, const struct sass_fun
     while (index-- && started > code->now - DOUBLE_MMA_LATENCY) {
         const struct sass_instruction *instruction = &function->instructions[index];
         started -= later((int32_t)sass_get(instruction->word, SASS_STALL), 1);
-        if (started + latency_of(instruction, SASS_UR0) + SLOW_LATENCY < code->now)
+        if (started + latency_of(instruction, 0) + 2 * SLOW_LATENCY < code->now)
             continue;
         SASS_EACH (reg, &instruction->writes)
             code->ready[reg] = later(code->ready[reg], started + latency_of(instruction, reg));
@@ -164,7 +169,7 @@ sass_word sass_start_stub(struct sass_code *code, const struct sass_function *fu
     /* Where a branch led to this block, its stall and ours have passed since any result that we can't see. */
     code->now = code->settled = 2 * BRANCH_STALL;
     for (size_t reg = 0; reg < SASS_REGISTERS; reg++)
-        code->ready[reg] = reg < SASS_UR0 ? 0 : INTEGER_LATENCY;
+        code->ready[reg] = reg < SASS_UR0 ? 0 : reg < SASS_P0 ? SLOW_LATENCY : INTEGER_LATENCY + 1;
     note_results_in_flight(code, function, index);
     int64_t offset = ((int64_t)code->words.count - index - 1) * SASS_WORD_BYTES;
     return sass_with_branch_offset(code->family, with_control(BRANCH, BRANCH_STALL), offset);
@@ -174,7 +179,7 @@ int32_t sass_longest_latency(const struct sass_function *function)
 {
     int32_t longest = 0;
     for (uint32_t index = 0; index < function->count; index++)
-        longest = later(longest, latency_of(&function->instructions[index], SASS_UR0));
+        longest = later(longest, latency_of(&function->instructions[index], 0));
     return longest;
 }
 

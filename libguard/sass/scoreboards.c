@@ -18,6 +18,14 @@ unsigned sass_counted_boards(const struct sass_function *function)
     return boards & SASS_ALL_BOARDS;
 }
 
+static void add_board(struct sass_function *function, uint32_t index, struct sass_field field, unsigned board)
+{
+    sass_word *word = &function->instructions[index].word;
+    *word = sass_put(*word, field, board);
+    if (index + 1 < function->count && sass_get(function->instructions[index + 1].word, SASS_WAITS) >> board & 1)
+        *word = sass_put(*word, SASS_STALL, cg_max(sass_get(*word, SASS_STALL), SASS_BOARD_LATENCY));
+}
+
 /* Each takes the scoreboard of the next one of its kind, which the program waits for at about the right time. */
 static void complete(struct sass_function *function, struct sass_field field, bool for_results)
 {
@@ -33,7 +41,7 @@ static void complete(struct sass_function *function, struct sass_field field, bo
         if (board < SASS_BOARDS)
             *next = (uint8_t)(board + 1);
         else if (is_queued && (for_results ? has_result : !has_result && has_any(&instruction->reads, SASS_P0)))
-            instruction->word = sass_put(instruction->word, field, *next ? *next - 1U : LAST_BOARD);
+            add_board(function, index, field, *next ? *next - 1U : LAST_BOARD);
     }
 }
 

@@ -48,6 +48,7 @@ struct sass_field {
 
 #define SASS_BOARDS 6U
 #define SASS_NO_BOARD 7U
+#define SASS_BOARD_LATENCY 2 /* the cycles until a raised scoreboard shows */
 #define SASS_ALL_BOARDS 0x3fU
 
 /* An arithmetic instruction has the operands a, b and c. The form says which of b and c is no plain register. That one

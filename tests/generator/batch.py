@@ -134,10 +134,32 @@ def run_batch(runner: Runner, seeds: range, form: str, arch: int) -> Tally:
     return Tally(len(cases) - len(correct), [f"{form}: {problem}" for problem in problems])
 
 
+def against_model_in_machine_code(case: Case, findings: list[Record]) -> Iterator[str]:
+    for finding in findings:
+        if "pc" not in finding or not any(describes(finding, touch) for touch in case.bad_touches):
+            yield f"reported {[finding.get(key) for key in ('kind', 'access', 'space', 'pc', 'offset', 'size')]}"
+    if not findings and case.bad_touches:
+        yield "missed an overrun"
+
+
 def run_machine_code(runner: Runner, seeds: range, form: str, arch: int) -> Tally:
-    """Runs the correct kernels bare, from a cubin."""
-    cases = make_cases(seeds, form)
+    """As run_batch, from a cubin. That has the bounds of no shared, local or constant array, so none is overrun."""
+    cases = [case for case in make_cases(seeds, form) if all(t.array.space == "global" for t in case.bad_touches)]
     correct = [case for case in cases if not case.bad_touches]
-    cubin = assemble(write_module(correct, form, runner.folder, arch), form, arch)
+    cubin = assemble(write_module(cases, form, runner.folder, arch), form, arch)
     bare = runner.bare("run_launches", cubin, write_launches(correct, runner.folder / "correct.txt"), env=MACHINE_CODE)
-    return Tally(len(cases) - len(correct), [f"{form}: bare: {problem}" for problem in check_run(bare, correct)])
+    problems = [f"bare: {problem}" for problem in check_run(bare, correct)]
+
+    launches = write_launches(cases, runner.folder / "all.txt")
+    places = {}
+    for checks, options in {**CHECKS, "table": "launch_bounds=0"}.items():
+        settings = f"print_limit=1:machine_code=force:{options}"
+        run = runner.guarded("run_launches", cubin, launches, options=settings, env=MACHINE_CODE)
+        problems += [f"{checks}: {problem}" for problem in check_run(run, cases)]
+        found = findings_by_kernel(run)
+        places[checks] = {(name, one.get("line"), one.get("site")) for name, all_its in found.items() for one in all_its}
+        for case in cases[: len(run.stdout.splitlines()) + 1]:
+            name = case.kernel.name
+            problems += [f"{checks}: {name}: {problem}" for problem in against_model_in_machine_code(case, found[name])]
+    problems += [f"{one}: differs from plain in {places[one] ^ places['plain']}" for one in places if places[one] != places["plain"]]
+    return Tally(len(cases) - len(correct), [f"{form}: {problem}" for problem in problems])

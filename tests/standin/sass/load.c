@@ -129,9 +129,10 @@ static bool stack_may_grow(const struct cubin *cubin, const Elf64_Shdr *text)
             return true;
         if (field(&operation, 0, 12) != OPCODE_CALL || branch_offset(&operation) >= 0)
             continue;
-        for (const Elf64_Sym *symbol = cubin->symbols; symbol < cubin->symbols + cubin->symbol_count; symbol++)
-            if (&cubin->sections[symbol->st_shndx] == text && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
-                symbol->st_value == at + INSTRUCTION_SIZE + branch_offset(&operation))
+        uint64_t target = at + INSTRUCTION_SIZE + branch_offset(&operation);
+        for (; target < at; target += INSTRUCTION_SIZE)
+            if (field(&(struct operation){.word = word_at(cubin->bytes + text->sh_offset + target)}, 16, 16) ==
+                STACK_POINTER * 0x101)
                 return true;
     }
     return false;
