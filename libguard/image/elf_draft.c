@@ -99,8 +99,8 @@ uint32_t cg_draft_add_symbol(struct cg_elf_draft *draft, const char *name, Elf64
     struct cg_text *symbols = cg_draft_edit(draft, draft->symbol_table);
     uint32_t index = (uint32_t)(symbols->length / sizeof symbol);
     cg_text_append(symbols, (const char *)&symbol, sizeof symbol);
-    /* ptxas mixes local symbols with the others, and says that all are local. */
-    header->sh_info += header->sh_info == index;
+    /* As in the files of ptxas, local symbols may be anywhere. */
+    header->sh_info = index + 1;
     return index;
 }
 

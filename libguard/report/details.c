@@ -153,6 +153,8 @@ uint64_t cg_details_key(const struct cg_details *details)
     key = cg_key_with_string(cg_key_with_string(key, details->api), kernel);
     if (!kernel)
         return key_with_call_site(key, cg_details_blamed_stack(details));
-    return details->line ? cg_key_with(cg_key_with_string(key, details->file), details->line)
-                         : cg_key_with(key, details->site);
+    if (details->line)
+        return cg_key_with(cg_key_with_string(key, details->file), details->line);
+    /* In machine code, one site stands for all of a function's reads or writes, since a compiler unrolls loops. */
+    return cg_key_with(details->has_pc ? key_with_stack(key, details->allocation.stack) : key, details->site);
 }

@@ -248,8 +248,11 @@ static void write_record(const struct writer *writer)
     sass_add3(code, VALUE, VALUE, sass_register(EXACT_SITE), SASS_RZ);
     sass_store(code, POINTER, RECORD(site), sizeof(uint32_t), VALUE);
     sass_and(code, VALUE, FLAGS, sass_number(BYTE << EXACT_SIZE_SHIFT));
-    sass_store(code, POINTER, RECORD(size), sizeof(uint32_t), VALUE);
+    sass_test_bits(sass_when(code, SASS_TRUE), P, FLAGS, sass_number(EXACT_MAY_OVERHANG), SASS_FALSE);
+    set_if(code, P, VALUE, sizeof(uint32_t));
+    sass_store(sass_when(code, WRITES), POINTER, RECORD(size), sizeof(uint32_t), VALUE);
     sass_shift_right(code, VALUE, FLAGS, SASS_RZ, sass_number(EXACT_SPACE_SHIFT));
+    sass_and(code, VALUE, VALUE, sass_number(~EXACT_MAY_OVERHANG >> EXACT_SPACE_SHIFT));
     sass_store(code, POINTER, RECORD(space), sizeof(uint16_t), VALUE);
     for (unsigned axis = 0; axis < 3; axis++) {
         sass_read_special(code, VALUE, SASS_BLOCK_X + axis);

@@ -95,14 +95,16 @@ static struct sass_access describe(const struct planner *planner, uint32_t index
         access.unused_bytes = (uint8_t)__builtin_ctz(used);
         access.size = (uint8_t)(32 - __builtin_clz(used) - access.unused_bytes);
     }
-    /* An atomic on 1 or 2 bytes is done on the enclosing word, which may hang over the buffer's end. */
-    if (address->size == 4 && address->access != CG_ACCESS_WRITE &&
-        (note.is_small_atomic || address->is_compare_and_swap || access.origin.is_rounded))
-        access.size = 1;
+    /* An atomic on 1 or 2 bytes is done on the enclosing word. A caller may have done the rounding. */
+    bool has_caller = !planner->function->source->is_kernel || planner->block->is_in_subroutine;
+    access.may_overhang =
+        address->size == 4 && !used && address->access != CG_ACCESS_WRITE && sass_is_wide(address) &&
+        (note.is_small_atomic || address->is_compare_and_swap || access.origin.is_rounded || has_caller);
+    access.size = access.may_overhang ? 1 : access.size;
     access.site = (uint32_t)planner->plan->accesses.count;
     for (uint32_t earlier = access.site; earlier--;) {
         const struct sass_access *other = &planner->plan->accesses.items[earlier];
-        if (has_same_origin(other, &access) && other->address.access == address->access) {
+        if (other->address.space == address->space && other->address.access == address->access) {
             access.site = other->site;
             break;
         }

@@ -10,11 +10,12 @@
 
 struct sass_access {
     uint32_t index;
-    uint32_t site; /* the first access with the same origin, space and kind; to a user they are one bug */
+    uint32_t site; /* the first access of the same space and kind; without lines, those to one buffer are one bug */
     struct sass_address address;
     struct sass_origin origin;
     uint8_t unused_bytes; /* before the first one that the program wants */
     uint8_t size;         /* from there on */
+    bool may_overhang;    /* only its first byte must be in bounds, so that is its size */
 };
 
 struct sass_group {

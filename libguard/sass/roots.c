@@ -41,7 +41,8 @@ struct tracer {
     uint32_t guard; /* of the current instruction, in the same form */
 };
 
-static const struct tag integer = {KIND_INTEGER, 0, NO_ROOT}, mixed = {KIND_MIXED, 0, NO_ROOT};
+static const struct tag integer = {KIND_INTEGER, 0, NO_ROOT}, mixed = {KIND_MIXED, 0, NO_ROOT},
+                        distance = {KIND_DISTANCE, 0, NO_ROOT};
 
 const struct sass_constant *sass_root_at(const struct sass_source *source, unsigned bank, uint32_t offset)
 {
@@ -64,28 +65,47 @@ static struct tag constant_tag(const struct sass_source *source, unsigned bank, 
     return mixed;
 }
 
-static struct tag join(struct tag a, struct tag b)
+static bool has_subtracted_root(struct tag tag)
 {
-    struct tag low = a.kind < b.kind ? a : b, high = a.kind < b.kind ? b : a;
-    if (high.kind == KIND_ROOT && low.kind != KIND_UNSET && (low.kind != KIND_ROOT || low.root != high.root))
-        high = mixed;
-    if (low.kind == high.kind && low.root != high.root)
-        high.root = NO_ROOT;
+    return (tag.kind == KIND_INDEX || tag.kind == KIND_DIFFERENCE) && tag.root != NO_ROOT;
+}
+
+/* A tag remembers only one root that was subtracted. */
+static struct tag later_of(struct tag a, struct tag b)
+{
+    struct tag high = a.kind < b.kind ? b : a;
+    if (has_subtracted_root(a) && has_subtracted_root(b) && a.root != b.root)
+        high = distance;
+    else if (high.kind != KIND_ROOT && high.root == NO_ROOT && high.kind == cg_min(a.kind, b.kind))
+        high.root = cg_min(a.root, b.root);
     high.is_rounded = a.is_rounded | b.is_rounded;
     return high;
+}
+
+static struct tag without_root(struct tag tag)
+{
+    return (struct tag){KIND_MIXED, tag.is_rounded, NO_ROOT};
+}
+
+static struct tag join(struct tag a, struct tag b)
+{
+    struct tag high = later_of(a, b);
+    bool is_same = a.kind == KIND_UNSET || b.kind == KIND_UNSET || (a.kind == b.kind && a.root == b.root);
+    return high.kind == KIND_ROOT && !is_same ? without_root(high) : high;
 }
 
 static struct tag sum(struct tag a, struct tag b)
 {
-    struct tag low = a.kind < b.kind ? a : b, high = a.kind < b.kind ? b : a;
-    if (high.kind == KIND_ROOT && (low.kind == KIND_ROOT || (low.kind == KIND_INDEX && low.root == high.root)))
-        high = mixed;
-    high.is_rounded = a.is_rounded | b.is_rounded;
-    return high;
+    struct tag high = later_of(a, b), low = a.kind < b.kind ? a : b;
+    bool is_cancelled = low.kind == KIND_ROOT || (low.kind == KIND_INDEX && low.root == high.root);
+    return high.kind == KIND_ROOT && is_cancelled ? without_root(high) : high;
 }
 
+/* Negating a difference subtracts its other end, which we haven't kept. */
 static struct tag negation(struct tag tag)
 {
+    if (has_subtracted_root(tag))
+        return distance;
     tag.kind = tag.kind == KIND_ROOT || tag.kind == KIND_MIXED ? KIND_DIFFERENCE : tag.kind;
     return tag;
 }
@@ -100,7 +120,7 @@ static struct tag scaled(struct tag tag)
 
 static struct tag divided(struct tag tag)
 {
-    return scaled(tag).kind > KIND_INTEGER ? (struct tag){KIND_DISTANCE, 0, NO_ROOT} : integer;
+    return scaled(tag).kind > KIND_INTEGER ? distance : integer;
 }
 
 static struct tag register_tag(const struct tracer *tracer, unsigned reg)

@@ -26,6 +26,7 @@ BUILDS = [
     ("ptx", VARIED, "-ptx -lineinfo"),
     ("ptx", SMALL, "-ptx -G"),
     ("elf", VARIED[:2], "-cubin -lineinfo"),
+    ("elf", VARIED, "-cubin"),
     ("elf", SMALL, "-cubin -G"),
     ("elf", SMALL, "-cubin -rdc=true -lineinfo"),
     ("fatbin", SMALL, "-fatbin -lineinfo"),

@@ -126,6 +126,10 @@ static bool is_stale(const struct failed_check *check)
 {
     const struct cg_device_record *record = check->record;
     const struct cg_block *block = cg_block_at(record->address);
+    const struct cg_block *blamed = cg_block_at(record->bounds.start);
+    /* Variables lie side by side, so the root of one may be the end of another. They don't come and go. */
+    if (block && blamed && block->kind == CG_BLOCK_MODULE && blamed->kind == CG_BLOCK_MODULE)
+        return false;
     if (block && spans_mappings(record, block))
         return true;
     if (block) {

@@ -384,15 +384,31 @@ API(cuFuncGetAttribute, , 2020, NEEDS_INIT, (int *)value, (CUfunction_attribute)
     return CUDA_SUCCESS;
 }
 
-API(cuFuncSetAttribute, , 9000, NEEDS_INIT, (CUfunction)function, (CUfunction_attribute)attribute, (int)value)
+static CUresult set_attribute(CUfunction function, CUfunction_attribute attribute, int value)
 {
-    TRY(handle_check(HANDLE_FUNCTION, function));
     if (attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
         return CUDA_SUCCESS;
     if (value < 0 || value > LARGEST_SHARED_LIMIT - function_attribute(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES))
         return CUDA_ERROR_INVALID_VALUE;
     function->dynamic_shared_limit = value;
     return CUDA_SUCCESS;
+}
+
+API(cuFuncSetAttribute, , 9000, NEEDS_INIT, (CUfunction)function, (CUfunction_attribute)attribute, (int)value)
+{
+    TRY(handle_check(HANDLE_FUNCTION, function));
+    return set_attribute(function, attribute, value);
+}
+
+/* It holds only for the current context. */
+API(cuKernelSetAttribute, , 12000, NEEDS_CONTEXT, (CUfunction_attribute)attribute, (int)value, (CUkernel)kernel,
+    (CUdevice)device)
+{
+    TRY(handle_check(HANDLE_KERNEL, kernel));
+    TRY(device_check(device));
+    CUfunction function = (CUfunction)kernel;
+    TRY(function_resolve(&function, current_context()));
+    return set_attribute(function, attribute, value);
 }
 
 API(cuKernelGetAttribute, , 12000, NEEDS_INIT, (int *)value, (CUfunction_attribute)attribute, (CUkernel)kernel,

@@ -1,0 +1,26 @@
+// A module that is large enough for its kernels to get proxies, for proxies.c.
+__device__ int total;
+
+extern "C" __global__ void add_to_total(const int *values, int index)
+{
+    total += values[index];
+}
+
+extern "C" __global__ void read_total(int *out)
+{
+    *out = total;
+}
+
+extern "C" __global__ void through_shared(int *out, int index)
+{
+    extern __shared__ volatile int row[];
+    row[index] = 7;
+    *out = row[index];
+}
+
+__device__ int ballast[80000] = {1};
+
+extern "C" __global__ void read_ballast(int *out)
+{
+    *out = ballast[*out];
+}

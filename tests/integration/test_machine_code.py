@@ -1,0 +1,225 @@
+"""What patched cubins report, and what they don't."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from generator.batch import MACHINE_CODE
+from harness import STANDIN_ARCH, TESTS, Nvcc, Run, Runner, gpu_arch
+from test_access_checks import CORRECT, OUT, SOURCE
+
+pytestmark = pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
+
+SELF_CHECKING = SOURCE.with_name("machine_code.cu")
+# It has every register and predicate in use at its loads, so stubs must borrow some.
+CROWDED = """
+extern "C" __global__ void __launch_bounds__(1024, 2) crowded(int *const *rows, int count, int *out) {
+    int values[40];
+    for (int i = 0; i < 40; i++) values[i] = out[i];
+    #pragma nounroll
+    for (int k = 0; k < count; k++)
+        for (int i = 0; i < 40; i++)
+            if (values[(i + 1) % 40] > -i) values[i] += out[(values[(i + 7) % 40] & 15) + k];
+    for (int i = 0; i < 40; i++) out[i] = values[i];
+}
+extern "C" __global__ void unrolled(const int *in, int *out, int step) {
+    for (int i = 0; i < 8; i++) out[i] = in[i * step];
+}
+extern "C" __global__ void deep(int index, int *out) {
+    volatile int stack[16];
+    stack[index] = 1;
+    *out = stack[0];
+}
+__constant__ float taps[8];
+extern "C" __global__ void filter(float *samples, int count) {
+    float sum = 0;
+    #pragma nounroll
+    for (int i = 0; i < count; i++) sum += samples[i] * taps[i];
+    *samples = sum;
+}
+"""
+
+# The launch; then the finding's access, space, array size and offset.
+OUT_OF_BOUNDS = [
+    (f"device_variable 1,1 -1 {OUT}", "read", "global", 24, -4),
+    ("swapped_buffers 1,1 buffer:64 buffer:16 2 15", "write", "global", 16, 60),
+    ("mixed_spaces 1,1 0 2 buffer:8", "write", "global", 8, 8),
+    (f"aliased_dynamic_arrays 1,1,24 6 {OUT}", "write", "shared", 24, 27),
+    (f"read_at 1,1 buffer:64+64 0 {OUT}", "read", "global", 64, 64),
+    (f"read_at 1,1 buffer:62 15 {OUT}", "read", "global", 62, 60),
+    (f"rebased 1,1 buffer:128 buffer:64 16 {OUT}", "read", "global", 64, 64),
+    ("library_atomic 1,1 buffer:20 5", "atomic", "global", 20, 20),
+    ("partial_copy 1,1 buffer:20 16 5", "read", "global", 20, 16),
+    (f"scoped_assembly 1,1 buffer:16 4 1 {OUT}", "read", "global", 16, 16),
+    (f"gather 1,1 buffer:44 11 buffer:40 {OUT}", "read", "global", 40, 40),
+]
+
+
+@pytest.fixture(scope="module")
+def compiler(tmp_path_factory: pytest.TempPathFactory) -> Nvcc:
+    return Nvcc(tmp_path_factory.mktemp("kernels"), STANDIN_ARCH)
+
+
+class Kernels:
+    def __init__(self, runner: Runner, cubin: Path, options: str = "") -> None:
+        if not runner.is_standin and gpu_arch() != STANDIN_ARCH:
+            pytest.skip("needs sm_90")
+        runner.env.update(MACHINE_CODE)
+        self.runner, self.cubin, self.options = runner, cubin, f"machine_code=force:{options}"
+
+    def run(self, launch: str, options: str = "") -> Run:
+        return self.runner.guarded("run_kernel", self.cubin, *launch.split(), options=f"{self.options}:{options}")
+
+    def assert_as_bare(self, launch: str) -> None:
+        run = self.run(launch)
+        run.assert_clean()
+        bare = self.runner.bare("run_kernel", self.cubin, *launch.split())
+        assert (run.stdout, run.summary["launches_checked"]) == (bare.stdout, 1)
+
+
+def cubin_of(compiler: Nvcc, source: Path | str, flags: str = "") -> Path:
+    cubin = compiler(source, "-w", "-cubin", *flags.split(), suffix=".cubin")
+    linked = cubin.with_suffix(".linked")
+    if "-rdc" in flags and not linked.exists():
+        subprocess.run(["nvlink", f"-arch=sm_{compiler.arch}", cubin, "-o", linked], check=True)
+    return linked if "-rdc" in flags else cubin
+
+
+@pytest.fixture(params=["/", "/launch_bounds=0", "/plain_checks=1", "-rdc=true/", "-G/"])
+def variants(request: pytest.FixtureRequest, standin: Runner, compiler: Nvcc) -> Kernels:
+    flags, options = request.param.split("/")
+    return Kernels(standin, cubin_of(compiler, SOURCE, flags), options)
+
+
+@pytest.fixture
+def kernels(driver: Runner, compiler: Nvcc) -> Kernels:
+    return Kernels(driver, cubin_of(compiler, SOURCE))
+
+
+@pytest.mark.parametrize("launch", CORRECT)
+def test_a_correct_kernel_is_silent(variants: Kernels, launch: str) -> None:
+    run = variants.run(launch)
+    run.assert_clean()
+    assert run.summary["launches_checked"] == 1
+
+
+@pytest.mark.parametrize("options", ["", "launch_bounds=0"])
+@pytest.mark.parametrize(("launch", "access", "space", "size", "offset"), OUT_OF_BOUNDS)
+def test_an_overrun_is_found_to_the_byte(
+    kernels: Kernels, options: str, launch: str, access: str, space: str, size: int, offset: int
+) -> None:
+    run = kernels.run(launch, options)
+    run.assert_finding(kind="out-of-bounds", detector="access", access=access, space=space, offset=offset, line=None)
+    assert run.finding["allocation"]["size"] == size
+    assert f"at pc 0x{run.finding['pc']:x}, by thread" in run.stderr
+
+
+@pytest.mark.parametrize("launch", [f"read_at 1,1 buffer:62 15 {OUT}", "library_atomic 1,1 buffer:20 5"])
+def test_a_line_table_gives_the_users_line(standin: Runner, compiler: Nvcc, launch: str) -> None:
+    finding = Kernels(standin, cubin_of(compiler, SOURCE, "-lineinfo")).run(launch).finding
+    assert SOURCE.read_text().splitlines()[finding["line"] - 1].endswith("// BAD")
+    assert "pc" in finding
+
+
+@pytest.mark.parametrize(
+    ("launch", "kind", "severity"),
+    [
+        (f"jump 1,1 buffer:64 buffer:64 {OUT} 1", "out-of-bounds", "error"),
+        (f"jump 1,1 buffer:64+8 buffer:64 {OUT} 1", "out-of-bounds", "warning"),
+        (f"read_at 1,1 freed:64 0 {OUT}", "use-after-free", "error"),
+        (f"read_at 1,1 0 3 {OUT}", "wild-access", "error"),
+        (f"read_at 1,1 0x123400000000 3 {OUT}", "wild-access", "error"),
+        ("misaligned 1,1 buffer:64 2", "misaligned", "error"),
+    ],
+)
+def test_the_verdicts_are_those_of_the_ptx_checks(kernels: Kernels, launch: str, kind: str, severity: str) -> None:
+    kernels.run(launch).assert_finding(kind=kind, severity=severity, detector="access")
+
+
+def test_without_provenance_any_live_buffer_will_do(kernels: Kernels) -> None:
+    kernels.run(f"jump 1,1 buffer:64 buffer:64 {OUT} 1", "provenance=0").assert_clean()
+
+
+@pytest.mark.parametrize("options", ["", "launch_bounds=0", "plain_checks=1"])
+@pytest.mark.parametrize("flags", ["", "-rdc=true"])
+def test_warps_calls_and_tiles_work_as_they_do_bare(driver: Runner, compiler: Nvcc, flags: str, options: str) -> None:
+    run = Kernels(driver, cubin_of(compiler, SELF_CHECKING, flags), options).run("check 1,64 print:4 buffer:1024")
+    run.assert_clean()
+    assert (run.stdout.split(), run.summary["launches_checked"]) == (["0"], 1)
+
+
+@pytest.mark.parametrize("options", ["", "launch_bounds=0", "plain_checks=1"])
+def test_a_kernel_with_no_register_to_spare(driver: Runner, compiler: Nvcc, options: str) -> None:
+    crowded = Kernels(driver, cubin_of(compiler, CROWDED), options)
+    crowded.assert_as_bare("crowded 1,1 0 3 print:160")
+    crowded.run("crowded 1,1 0 26 buffer:160").assert_finding(kind="out-of-bounds", access="read")
+
+
+@pytest.mark.parametrize(
+    ("correct", "faulty", "space"),
+    [
+        ("unrolled 1,1 buffer:32 print:32 1", "unrolled 1,1 buffer:32 buffer:32 2", "global"),
+        (f"deep 1,1 15 {OUT}", f"deep 1,1 -1 {OUT}", "local"),
+        ("filter 1,1 print:64 8", "filter 1,1 buffer:64 9", "constant"),
+    ],
+)
+def test_one_bug_is_one_finding(driver: Runner, compiler: Nvcc, correct: str, faulty: str, space: str) -> None:
+    kernels = Kernels(driver, cubin_of(compiler, CROWDED))
+    kernels.assert_as_bare(correct)
+    kernels.run(faulty).assert_finding(kind="out-of-bounds", space=space)
+
+
+@pytest.mark.parametrize("loader", ["module", "library"])
+@pytest.mark.parametrize(
+    "scenario",
+    ["share_variable", "set_attribute_late", "first_launch_in_capture", "build_graph", "load_again", "reset_between_launches"],
+)
+def test_a_large_modules_kernels_get_proxies(driver: Runner, compiler: Nvcc, scenario: str, loader: str) -> None:
+    large = Kernels(driver, cubin_of(compiler, SOURCE.with_name("proxies.cu")))
+    correct, faulty = (
+        driver.guarded("proxies", scenario, large.cubin, loader, index, options="machine_code=all:verbosity=2")
+        for index in (1, 2)
+    )
+    correct.assert_clean()
+    assert correct.summary["launches_checked"] == correct.summary["launches"] > 0
+    assert "has access checks for" not in correct.stderr
+    faulty.assert_finding(kind="out-of-bounds", detector="access")
+
+
+@pytest.mark.parametrize(("options", "checked"), [("machine_code=all", 1), ("machine_code=off", 0), ("access_checks=0", 0)])
+def test_the_options_choose_whether_to_patch(standin: Runner, compiler: Nvcc, options: str, checked: int) -> None:
+    run = Kernels(standin, cubin_of(compiler, SOURCE)).run(f"read_at 1,1 buffer:64 0 {OUT}", options)
+    assert run.summary["launches_checked"] == checked
+
+
+def test_a_cached_cubin_reports_as_a_new_one_does(standin: Runner, compiler: Nvcc) -> None:
+    first, second = (
+        Kernels(standin, cubin_of(compiler, SOURCE)).run(f"read_at 1,1 buffer:62 15 {OUT}", "verbosity=2") for _ in range(2)
+    )
+    assert "from the cache" in second.stderr
+    assert first.finding["pc"] == second.finding["pc"]
+
+
+def test_a_kernel_with_an_unknown_branch_runs_as_it_was(standin: Runner, compiler: Nvcc, tmp_path: Path) -> None:
+    """The instruction that is changed is the endless loop that ptxas puts after each kernel."""
+    loop = bytes.fromhex("4779fc00fcffffffffff830300c00f00")
+    damaged = tmp_path / "damaged.cubin"
+    damaged.write_bytes(cubin_of(compiler, CROWDED).read_bytes().replace(loop, b"\x5f" + loop[1:]))
+    run = Kernels(standin, damaged).run("unrolled 1,1 buffer:32 buffer:32 1")
+    run.assert_clean()
+    assert [row["reason"] for row in run.summary["unchecked"]] == ["code-not-understood"]
+
+
+@pytest.mark.skipif(not shutil.which("nvdisasm"), reason="needs nvdisasm")
+@pytest.mark.parametrize("arch", [75, 80, 86, 89, 90])
+@pytest.mark.parametrize("source", [TESTS / "bench/workloads.cu", TESTS / "cases/clean_what_the_compiler_does.cu"], ids=["workloads", "varied"])
+def test_nvdisasm_reads_patched_code_as_the_decoder_does(
+    standin: Runner, compiler: Nvcc, tmp_path: Path, source: Path, arch: int
+) -> None:
+    tools, patched = standin.build / "tests/tools", tmp_path / "patched.cubin"
+    listing = standin.bare(tools / "patch_cubin", cubin_of(compiler, source, f"-arch=sm_{arch}"), patched).stdout
+    assert {row.split()[1] for row in listing.splitlines()} == {"checked"}
+    run = standin.bare(sys.executable, TESTS / "corpus/decoder.py", "--tool", tools / "decode_sass", patched)
+    assert run.stdout == "0 complaints about 1 cubins\n"
