@@ -15,6 +15,9 @@ static CUfunction counterpart_of(CUfunction function)
                                       : driver->cuFuncGetModule(&module, function);
     if (result == CUDA_SUCCESS && !pairing.library)
         result = driver->cuModuleGetFunction(&found, module, pairing.name);
+    /* A program warms a kernel up so that no later launch has to load it, and a later launch may take either copy. */
+    if (result == CUDA_SUCCESS && pairing.library)
+        driver->cuKernelGetFunction(&(CUfunction){0}, (CUkernel)function);
     if (result == CUDA_SUCCESS)
         cg_handles_pair(function, found, pairing.name);
     free(pairing.name);

@@ -134,6 +134,8 @@ bool sass_take_scratch(struct sass_scratch *scratch, struct sass_code *code, str
         return false;
     room->registers = (unsigned)cg_max(room->registers, highest + 1 + SASS_HIDDEN_REGISTERS);
 
+    for (size_t i = 0; i < CG_COUNT(room->uniform_pairs) && room->uniform_pairs[i]; i++)
+        code->ready[room->uniform_pairs[i]] = code->ready[room->uniform_pairs[i] + 1] = 0;
     code->board = choose_board(&checkpoint->pending, room->counted_boards);
     move_borrowed(scratch, code, true);
     if (scratch->saved_predicates != SASS_RZ)

@@ -112,6 +112,20 @@ def test_numba_read(gpu: Runner) -> None:
     assert place(run.finding) == marked(ARRAYS, "NUMBA_LOAD")
 
 
+@pytest.mark.parametrize(
+    ("script", "scenario"),
+    [
+        pytest.param(TORCH, "overread_of_view", marks=needs("torch")),
+        pytest.param(ARRAYS, "cupy_overread_of_view", marks=needs("cupy")),
+        pytest.param(ARRAYS, "numba_overread_of_view", marks=needs("numba_cuda")),
+    ],
+)
+def test_leaving_a_view_is_a_warning(gpu: Runner, script: Path, scenario: str) -> None:
+    run = gpu.launched(sys.executable, script, scenario)
+    run.assert_finding(kind="out-of-bounds", severity="warning", offset=400)
+    assert (run.status, run.finding["allocation"]["size"]) == (0, 400)
+
+
 @needs("jax")
 class TestJax:
     def test_kernels_are_checked(self, gpu: Runner) -> None:

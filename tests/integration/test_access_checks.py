@@ -52,6 +52,8 @@ CORRECT = [
     "endless_overrun 1,1 buffer:4 0",
     f"indexed_parameter 1,1 0 1 {OUT}",
     f"sized_at_run_time 1,1 9 8 {OUT}",
+    f"variable_through_memory 1,1 2 {OUT}",
+    f"ends_of_variables 1,1 buffer:24 {OUT}",
 ]
 
 # The launch; then the finding's access, space, array size and offset.
@@ -120,6 +122,11 @@ def test_an_access_is_blamed_on_its_own_array(
     run.assert_finding(kind="out-of-bounds", detector="access", access=access, space=space, offset=offset)
     assert run.finding["allocation"]["size"] == size
     assert SOURCE.read_text().splitlines()[run.finding["line"] - 1].endswith("// BAD")
+
+
+def test_a_variable_whose_address_is_stored_is_in_the_table(kernels: Kernels) -> None:
+    """Once the pointer has been loaded again, only the table can give its bounds."""
+    assert kernels.run(f"variable_through_memory 1,1 0x1000000 {OUT}").finding["allocation"]["size"] == 32
 
 
 def test_a_jump_from_the_start_of_a_buffer_is_an_error(kernels: Kernels) -> None:

@@ -20,3 +20,10 @@ def test_other_ways_to_launch_are_safe_and_checked(driver: Runner, scenario: str
 
 def test_a_launch_that_we_do_not_see_is_not_counted(driver: Runner) -> None:
     assert driver.guarded("twins", "launch_past_the_hooks", 1).summary["launches"] == 1
+
+
+@pytest.mark.parametrize("scenario", ["capture_end_pointer", "lay_out_arena_again", "map_again", "edit_node_in_place"])
+def test_bounds_that_a_graph_keeps_raise_no_false_alarm(driver: Runner, scenario: str) -> None:
+    run = driver.guarded("twins", scenario)
+    run.assert_clean()
+    assert run.summary["launches_checked"] == run.summary["launches"] > 0

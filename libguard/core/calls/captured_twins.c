@@ -81,6 +81,19 @@ static struct cg_buffer freed_buffer(const struct cg_passed_root *root)
                                              .size = root->bounds.end - root->bounds.start};
 }
 
+/* An object outlives its piece when its pages are unmapped and mapped again, or when a program's own arena lays out the
+ * same pieces for each step. In a framework's pool, the same bounds say nothing, since any new tensor may get them. */
+static bool has_returned(const struct cg_passed_root *root)
+{
+    const struct cg_block *pool = cg_allocation_at(root->bounds.start), *piece = cg_piece_at(root->bounds.start);
+    if (!pool || pool->died || root->label.kind == CG_PASSED_BUFFER)
+        return false;
+    if (pool->kind == CG_BLOCK_MAPPING)
+        return !freed_buffer(root).freed_stack;
+    return !pool->pool.framework_owned && piece && !piece->died && piece->start == root->bounds.start &&
+           cg_block_end(piece) == root->bounds.end;
+}
+
 static void warn(const struct cg_kernel_args *args, const struct cg_launch *launch, struct cg_buffer buffer)
 {
     cg_submit(&(struct cg_finding){
@@ -107,7 +120,7 @@ void cg_captured_twin_renew(struct cg_captured_twin *twin, const struct cg_kerne
     for (struct cg_passed_root *root = roots; root < roots + kernel->twin->root_count; root++) {
         if (!is_mortal(root->label) || cg_block_by_serial(root->bounds.start, root->label.number))
             continue;
-        if (has_compared_addresses(launch->args.stack)) {
+        if (has_returned(root) || has_compared_addresses(launch->args.stack)) {
             root->label.number = 0;
             continue;
         }

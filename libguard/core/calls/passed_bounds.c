@@ -63,10 +63,18 @@ static bool holds(const struct cg_block *block, uint64_t pointer)
     return block && !block->died && pointer - block->start < block->size;
 }
 
+/* Where pieces lie side by side, a pointer may be meant as the end of the one before. */
+static bool ends_an_object(uint64_t pointer)
+{
+    return holds(cg_piece_at(pointer - 1), pointer - 1) || holds(cg_graph_object_at(pointer - 1), pointer - 1);
+}
+
 /* A graph keeps the bounds of its capture, so their label says how to learn that they no longer hold. */
 static struct cg_passed_label captured_label(struct cg_block *block, uint64_t pointer)
 {
     bool is_object = block->kind == CG_BLOCK_PIECE && holds(block, pointer);
+    if (is_object && pointer == block->start && ends_an_object(pointer))
+        return (struct cg_passed_label){CG_PASSED_BUFFER, 0};
     if (is_object && block->pool.is_temporary)
         return (struct cg_passed_label){CG_PASSED_TEMPORARY, block->stack};
     if (!is_object && (block->died || !cg_kind_is_ours(block->kind)))

@@ -129,7 +129,8 @@ static bool is_stale(const struct failed_check *check)
     const struct cg_block *blamed = cg_block_at(record->bounds.start);
     /* Variables lie side by side, so the root of one may be the end of another. They don't come and go. */
     if (block && blamed && block->kind == CG_BLOCK_MODULE && blamed->kind == CG_BLOCK_MODULE)
-        return false;
+        return record->root == cg_block_end(block) &&
+               cg_range_holds(block->start, block->size, record->address, record->size);
     if (block && spans_mappings(record, block))
         return true;
     if (block) {
@@ -208,9 +209,13 @@ static bool is_beside(const struct cg_device_record *record)
 
 static bool label_applies(const struct cg_device_record *record)
 {
-    if (record->passed.kind == CG_PASSED_FREED || record->type == CG_RECORD_MISALIGNED)
+    if (record->type == CG_RECORD_MISALIGNED)
         return true;
     /* A program can change a node's parameters in ways that we don't see, as from a kernel. */
+    if (record->passed.kind == CG_PASSED_FREED) {
+        struct cg_buffer lost = cg_lost_buffer(record->passed.number);
+        return record->root - lost.address <= lost.size;
+    }
     return record->root - record->bounds.start < record->bounds.end - record->bounds.start &&
            (cg_core.options.provenance || record->passed.kind == CG_PASSED_VIEW || is_beside(record));
 }

@@ -31,6 +31,16 @@ def cupy_overread_without_pool() -> None:
     cupy_overread()
 
 
+def cupy_overread_of_view() -> None:
+    import cupy
+
+    source, target = cupy.ones(300, dtype="f"), cupy.zeros(101, dtype="f")
+    kernel = cupy.RawModule(code=COPY_SOURCE).get_function("copy")
+    assert isinstance(kernel, cupy.RawKernel)
+    kernel((1,), (128,), (source[100:200], target, cupy.int32(101)))
+    cupy.cuda.Device().synchronize()
+
+
 def cupy_correct() -> None:
     import cupy
 
@@ -51,7 +61,7 @@ def cupy_correct() -> None:
     assert pool.total_bytes() == 0
 
 
-def numba_overread() -> None:
+def numba_overread(length: int = 100) -> None:
     import numpy
     from numba import cuda
 
@@ -62,9 +72,13 @@ def numba_overread() -> None:
         index = cuda.grid(1)
         target[index] = source[index + 1]  # NUMBA_LOAD
 
-    source = cuda.to_device(numpy.ones(100, dtype="f"))
-    shift[1, 100](source, cuda.device_array_like(source))
+    source = cuda.to_device(numpy.ones(length, dtype="f"))
+    shift[1, 100](source[:100], cuda.device_array_like(source))
     cuda.synchronize()
+
+
+def numba_overread_of_view() -> None:
+    numba_overread(300)
 
 
 def jax_correct() -> None:

@@ -39,6 +39,11 @@ def overread_first_tensor() -> None:
     torch.cuda.synchronize()
 
 
+def overread_of_view() -> None:
+    checked_copy(torch.empty(300, device="cuda")[100:200], 101)
+    torch.cuda.synchronize()
+
+
 def overread_in_thread() -> None:
     thread = threading.Thread(target=overread_first_tensor)
     thread.start()

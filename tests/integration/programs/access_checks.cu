@@ -320,3 +320,22 @@ KERNEL sized_at_run_time(int count, int index, int *out)
         first[i] = second[i] = i;
     *out = first[index]; // BAD
 }
+
+__device__ __align__(16) int escaping[8];
+
+KERNEL variable_through_memory(int index, int *volatile *slot)
+{
+    *slot = escaping;
+    (*slot)[index] = 0; // BAD
+}
+
+__device__ int three[3], one[1];
+__device__ __align__(16) int eight[8];
+
+KERNEL ends_of_variables(int *volatile *slots, int *out)
+{
+    slots[0] = three + 3;
+    slots[1] = one + 1;
+    slots[2] = eight + 8;
+    *out = slots[0][-1] + slots[1][-1] + slots[2][-1];
+}

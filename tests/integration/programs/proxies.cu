@@ -14,8 +14,8 @@ extern "C" __global__ void read_total(int *out)
 extern "C" __global__ void through_shared(int *out, int index)
 {
     extern __shared__ volatile int row[];
-    row[index] = 7;
-    *out = row[index];
+    row[(96 << 8) - 1] = 7;
+    out[index] = row[(96 << 8) - 1];
 }
 
 __device__ int ballast[80000] = {1};

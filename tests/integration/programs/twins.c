@@ -4,6 +4,8 @@
 #include <dlfcn.h>
 #include <string.h>
 
+#define PIECE_SIZE 512U
+
 static const char *const names[] = {"store_words", "load_words"};
 
 static void require_own_name(const char *name)
@@ -93,9 +95,106 @@ static void launch_past_the_hooks(void)
     REQUIRE(scenario_number(0) > 1 || read_word(words + 4) == 5);
 }
 
+static CUgraphExec capture_store(CUstream stream, CUdeviceptr words, int64_t index)
+{
+    CUfunction store = word_kernel("store_words");
+    CUDA_OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    store_word(store, stream, words, index, 7);
+    return end_capture(stream);
+}
+
+static void replay(CUgraphExec graph, CUstream stream)
+{
+    CUDA_OK(cuGraphLaunch(graph, stream));
+    CUDA_OK(cuCtxSynchronize());
+}
+
+static void add_piece(CUdeviceptr address, size_t padding)
+{
+    int (*add)(const void *, size_t, size_t) = dlsym(RTLD_DEFAULT, "cudaguard_register_piece");
+    REQUIRE(add && add((void *)address, PIECE_SIZE, padding) == 0);
+}
+
+static void release_piece(CUdeviceptr address)
+{
+    int (*release)(const void *) = dlsym(RTLD_DEFAULT, "cudaguard_release_piece");
+    REQUIRE(release && release((void *)address) == 0);
+}
+
+static void capture_end_pointer(void)
+{
+    use_device(0);
+    CUdeviceptr arena = allocate(4096);
+    CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
+    add_piece(arena, 0);
+    add_piece(arena + PIECE_SIZE, 0);
+    replay(capture_store(stream, arena + PIECE_SIZE, -1), stream);
+}
+
+static void lay_out_arena_again(void)
+{
+    use_device(0);
+    CUdeviceptr arena = allocate(4096);
+    CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
+    add_piece(arena, 0);
+    CUgraphExec graph = capture_store(stream, arena, 1);
+    release_piece(arena);
+    add_piece(arena, 0);
+    replay(graph, stream);
+}
+
+static void map_again(void)
+{
+    use_device(0);
+    size_t size = 2U << 20;
+    CUdeviceptr range;
+    CUmemGenericAllocationHandle pages;
+    CUmemAllocationProp kind = {.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
+    CUmemAccessDesc access = {kind.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
+    CUgraphExec graph = NULL;
+    CUDA_OK(cuMemAddressReserve(&range, size, 0, 0, 0));
+    CUDA_OK(cuMemCreate(&pages, size, &kind, 0));
+    for (int round = 0; round < 2; round++) {
+        CUDA_OK(cuMemMap(range, size, 0, pages, 0));
+        CUDA_OK(cuMemSetAccess(range, size, &access, 1));
+        if (!graph) {
+            add_piece(range, 64);
+            graph = capture_store(stream, range, 1);
+        }
+        replay(graph, stream);
+        CUDA_OK(cuMemUnmap(range, size));
+    }
+}
+
+static void edit_node_in_place(void)
+{
+    use_device(0);
+    CUfunction store = word_kernel("store_words");
+    CUdeviceptr arena = allocate(4096);
+    CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
+    CUgraph graph;
+    CUgraphExec executable;
+    CUgraphNode node;
+    CUDA_KERNEL_NODE_PARAMS launch;
+    add_piece(arena, 64);
+    add_piece(arena + 1024, 64);
+    CUDA_OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    store_word(store, stream, arena, 1, 7);
+    CUDA_OK(cuStreamEndCapture(stream, &graph));
+    CUDA_OK(cuGraphGetNodes(graph, &node, &(size_t){1}));
+    CUDA_OK(cuGraphKernelNodeGetParams(node, &launch));
+    *(CUdeviceptr *)launch.kernelParams[0] = arena + 1024;
+    CUDA_OK(cuGraphInstantiate(&executable, graph, 0));
+    release_piece(arena);
+    replay(executable, stream);
+}
+
 int main(int argc, char **argv)
 {
-    static const struct scenario scenarios[] = {SCENARIO(list_kernels), SCENARIO(ask_for_much_shared_memory),
-                                                SCENARIO(launch_with_buffer), SCENARIO(launch_past_the_hooks)};
+    static const struct scenario scenarios[] = {SCENARIO(list_kernels),        SCENARIO(ask_for_much_shared_memory),
+                                                SCENARIO(launch_with_buffer),  SCENARIO(launch_past_the_hooks),
+                                                SCENARIO(capture_end_pointer), SCENARIO(lay_out_arena_again),
+                                                SCENARIO(map_again),           SCENARIO(edit_node_in_place)};
     return RUN_SCENARIO(scenarios, argc, argv);
 }
