@@ -12,6 +12,7 @@
 #define LOP3_AND WORD(0x012, 0x078ec000)
 #define SHF_R_U64 WORD(0x019, 0x00001200)
 #define SHF_R_S32_HI WORD(0x019, 0x00011400)
+#define IMAD WORD(0x024, 0x078e0200)
 #define IMAD_WIDE_U32 WORD(0x025, 0x078e0000)
 #define ULDC WORD(0xab9, 0)
 #define S2R WORD(0x919, 0)
@@ -26,12 +27,9 @@
 #define ERRBAR WORD(0x9ab, 0)
 
 #define NEGATES_B SASS_BIT(63)
-#define ADDS_CARRY SASS_BIT(74)
 #define COMPARES_HIGH_WORDS SASS_BIT(72)
-#define COMPARES_SIGNED SASS_BIT(73)
 #define COMBINES_BY_OR SASS_BIT(74)
 #define COMPARISON SASS_FIELD(76, 3)
-#define SHIFT_COUNT SASS_FIELD(75, 5)
 #define SPECIAL_REGISTER SASS_FIELD(72, 8)
 #define MEMORY_ORDER SASS_FIELD(77, 4)
 #define ATOMIC_OPERATION SASS_FIELD(87, 4)
@@ -86,7 +84,7 @@ void sass_add_wide(struct sass_code *code, unsigned d, unsigned a, struct sass_o
 {
     sass_emit(code, sass_put(arithmetic(IADD3, d, a, b, SASS_RZ), SASS_PREDICATE_OUT, carry));
     sass_word high = arithmetic(IADD3, d + 1, high_register(a), high_word(b), SASS_RZ);
-    sass_emit(code, sass_put(sass_put(high, ADDS_CARRY, 1), SASS_PREDICATE_IN, carry));
+    sass_emit(code, sass_put(sass_put(high, SASS_ADDS_CARRY, 1), SASS_PREDICATE_IN, carry));
 }
 
 void sass_multiply_add(struct sass_code *code, unsigned d, unsigned a, uint32_t scale, unsigned c)
@@ -94,9 +92,19 @@ void sass_multiply_add(struct sass_code *code, unsigned d, unsigned a, uint32_t 
     sass_emit(code, arithmetic(IMAD_WIDE_U32, d, a, sass_number(scale), c));
 }
 
+void sass_multiply_add_signed(struct sass_code *code, unsigned d, unsigned a, uint32_t scale, unsigned c)
+{
+    sass_emit(code, sass_put(arithmetic(IMAD_WIDE_U32, d, a, sass_number(scale), c), SASS_IS_SIGNED, 1));
+}
+
+void sass_multiply_add_word(struct sass_code *code, unsigned d, unsigned a, uint32_t scale, unsigned c)
+{
+    sass_emit(code, arithmetic(IMAD, d, a, sass_number(scale), c));
+}
+
 void sass_shift_add(struct sass_code *code, unsigned d, unsigned a, unsigned count, struct sass_operand b)
 {
-    sass_emit(code, sass_put(arithmetic(LEA, d, a, b, SASS_RZ), SHIFT_COUNT, count));
+    sass_emit(code, sass_put(arithmetic(LEA, d, a, b, SASS_RZ), SASS_SHIFT_COUNT, count));
 }
 
 void sass_and(struct sass_code *code, unsigned d, unsigned a, struct sass_operand b)
@@ -118,7 +126,7 @@ static sass_word comparison_of(unsigned p, unsigned a, unsigned comparison, stru
                                struct sass_combination with)
 {
     sass_word word = sass_put(arithmetic(ISETP, 0, a, b, 0), SASS_THIRD_IN, SASS_TRUE);
-    word = sass_put(sass_put(word, COMPARISON, comparison), COMPARES_SIGNED, !(comparison & SASS_UNSIGNED));
+    word = sass_put(sass_put(word, COMPARISON, comparison), SASS_IS_SIGNED, !(comparison & SASS_UNSIGNED));
     word = sass_put(sass_put(word, COMBINES_BY_OR, with.is_or), SASS_PREDICATE_IN, with.predicate);
     return sass_put(word, SASS_PREDICATE_OUT, p);
 }

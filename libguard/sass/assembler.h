@@ -57,6 +57,9 @@ void sass_compare_wide(struct sass_code *code, unsigned p, unsigned a, unsigned 
                        struct sass_combination with, unsigned carry);
 /* The wide d = a * scale + the wide c. */
 void sass_multiply_add(struct sass_code *code, unsigned d, unsigned a, uint32_t scale, unsigned c);
+void sass_multiply_add_signed(struct sass_code *code, unsigned d, unsigned a, uint32_t scale, unsigned c);
+/* The same on single registers. */
+void sass_multiply_add_word(struct sass_code *code, unsigned d, unsigned a, uint32_t scale, unsigned c);
 /* d = (a << count) + b */
 void sass_shift_add(struct sass_code *code, unsigned d, unsigned a, unsigned count, struct sass_operand b);
 void sass_and(struct sass_code *code, unsigned d, unsigned a, struct sass_operand b);

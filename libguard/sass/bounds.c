@@ -42,6 +42,9 @@ void sass_list_roots(const struct sass_copy *copy, const struct sass_plan *plan)
         if (is_parameter(access->origin) && number_of(copy, access->origin, &place) == twin->root_count &&
             twin->root_count < CG_MAX_PASSED_ROOTS)
             twin->roots[twin->root_count++] = place;
+    CG_VECTOR_EACH (checkpoint, &plan->checkpoints)
+        for (uint32_t i = checkpoint->first_group; checkpoint->is_in_loop && i < checkpoint->end_group; i++)
+            sass_passed_limits_at(copy, &plan->accesses.items[plan->groups.items[i].leader], &plan->groups.items[i]);
 }
 
 uint32_t sass_passed_root_at(const struct sass_copy *copy, const struct sass_access *access)
@@ -52,23 +55,36 @@ uint32_t sass_passed_root_at(const struct sass_copy *copy, const struct sass_acc
     return number < copy->twin->root_count ? sass_roots_at(copy->source) + number * sizeof(struct cg_passed_root) : 0;
 }
 
+bool sass_span_of(const struct sass_access *leader, const struct sass_group *group, struct cg_indexed_span *span)
+{
+    const struct sass_formula *formula = &leader->formula;
+    *span = (struct cg_indexed_span){.scale = (int32_t)cg_max(formula->scale, 1),
+                                     .first = group->first,
+                                     .last = group->end - 1,
+                                     .index_type = formula->index[1] == SASS_SIGN ? CG_INDEX_SIGNED : CG_INDEX_UNSIGNED,
+                                     .alignment = group->alignment};
+    return formula->kind == BASE_ROOT && !sass_has_wide_index(formula) && formula->index[0] <= SASS_RZ &&
+           formula->scale % group->alignment == 0;
+}
+
 uint32_t sass_passed_limits_at(const struct sass_copy *copy, const struct sass_access *leader,
                                const struct sass_group *group)
 {
     struct cg_twin *twin = copy->twin;
-    struct cg_indexed_span span = {.first = group->first,
-                                   .last = group->end - 1,
-                                   .root = (uint8_t)number_of(copy, leader->origin, &(struct cg_root_place){0}),
-                                   .index_type = CG_INDEX_LOWEST_BASE};
-    uint32_t number = 0;
-    while (number < twin->limit_count && memcmp(&twin->limits[number], &span, sizeof span) != 0)
-        number += 2;
-    if (number == CG_MAX_PASSED_LIMITS)
+    struct cg_indexed_span span;
+    if (!sass_passed_root_at(copy, leader))
         return 0;
-    if (number == twin->limit_count) {
+    uint32_t count = sass_span_of(leader, group, &span) ? 1 : 2, number = 0;
+    if (count == 2)
+        span = (struct cg_indexed_span){.first = span.first, .last = span.last, .index_type = CG_INDEX_LOWEST_BASE};
+    span.root = (uint8_t)number_of(copy, leader->origin, &(struct cg_root_place){0});
+    while (number < twin->limit_count && memcmp(&twin->limits[number], &span, sizeof span) != 0)
+        number++;
+    if (number + count > CG_MAX_PASSED_LIMITS)
+        return 0;
+    while (twin->limit_count < number + count) {
         twin->limits[twin->limit_count++] = span;
         span.index_type = CG_INDEX_HIGHEST_BASE;
-        twin->limits[twin->limit_count++] = span;
     }
     return sass_limits_at(copy) + number * sizeof(struct cg_passed_limit);
 }

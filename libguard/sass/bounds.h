@@ -14,11 +14,15 @@ struct sass_copy {
 /* A twin's two parameters start at these offsets in the parameters' bank. */
 uint32_t sass_roots_at(const struct sass_source *source);
 uint32_t sass_limits_at(const struct sass_copy *copy);
-/* Lists the roots in a twin. That must be done before any code is written for it. */
+/* Lists the roots in a twin, and the limits for its loops, which get the first claim on the room for those. That must
+ * be done before any code is written for it. */
 void sass_list_roots(const struct sass_copy *copy, const struct sass_plan *plan);
 /* Where the cg_passed_root of the access is in the parameters' bank, or 0 if it has none. */
 uint32_t sass_passed_root_at(const struct sass_copy *copy, const struct sass_access *access);
-/* Where the lowest and highest good base of the group are, or 0 if there is no room for them. */
+/* Whether the group's index alone can be tested, and the span for that. */
+bool sass_span_of(const struct sass_access *leader, const struct sass_group *group, struct cg_indexed_span *span);
+/* Where the group's limits are, or 0 if it has none: those of its index if that can be tested, and else the lowest and
+ * the highest good value of its formula. */
 uint32_t sass_passed_limits_at(const struct sass_copy *copy, const struct sass_access *leader,
                                const struct sass_group *group);
 

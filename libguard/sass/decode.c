@@ -225,3 +225,15 @@ void sass_decode(struct sass_instruction *instruction, sass_word word, const str
     else if (opcode->d && opcode->d <= 8 && opcode->traits & TRAIT_SLOW)
         sass_add(&instruction->sure_writes, instruction->result, 1);
 }
+
+struct sass_operand sass_moved_operand(const struct sass_instruction *instruction)
+{
+    const struct sass_operand *operands = instruction->operands;
+    const struct sass_opcode *opcode = &instruction->opcode;
+    /* ptxas also moves by adding a product with 0, which runs in another unit. */
+    bool is_product_with_0 = opcode->role == ROLE_MULTIPLY_ADD && opcode->c == 1 && operands[0].value == SASS_RZ &&
+                             !sass_get(instruction->word, SASS_ADDS_CARRY) && !operands[2].is_negated;
+    if (opcode->role == ROLE_MOVE && opcode->b)
+        return operands[1];
+    return is_product_with_0 ? operands[2] : (struct sass_operand){0};
+}

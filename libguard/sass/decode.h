@@ -43,6 +43,8 @@ struct sass_instruction {
 };
 
 void sass_decode(struct sass_instruction *instruction, sass_word word, const struct sass_family *family);
+/* The operand that the instruction only copies to its result, if it is such a one. */
+struct sass_operand sass_moved_operand(const struct sass_instruction *instruction);
 /* False if the instruction has no such address. A copy has two. */
 bool sass_decode_address(struct sass_address *address, sass_word word, unsigned nth, const struct sass_family *family);
 /* Adds the registers and predicates that the address depends on. */

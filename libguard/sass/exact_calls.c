@@ -75,10 +75,27 @@ static void find_active_threads(struct sass_code *code, const struct sass_addres
 static void pass_wide_address(struct sass_code *code, const struct sass_copy *copy, const struct sass_access *access)
 {
     const struct sass_address *address = &access->address;
-    fetch(code, EXACT_ADDRESS, address->base);
-    fetch(code, EXACT_ADDRESS + 1, address->has_wide_base && address->base != SASS_RZ ? address->base + 1U : SASS_RZ);
-    if (address->uniform != SASS_URZ)
-        sass_add_wide(code, EXACT_ADDRESS, EXACT_ADDRESS, sass_register(address->uniform), CARRY);
+    const struct sass_formula *formula = &access->formula;
+    if (access->origin.has_root)
+        sass_load_constant(code, EXACT_ROOT, sizeof(uint64_t), access->origin.bank, SASS_RZ, access->origin.offset);
+    for (unsigned word = 0; word < 2; word++) {
+        if (formula->kind == BASE_ROOT)
+            sass_move(code, EXACT_ADDRESS + word, sass_register(EXACT_ROOT + word));
+        else
+            fetch(code, EXACT_ADDRESS + word, formula->base[word]);
+        if (!access->origin.has_root)
+            sass_move(code, EXACT_ROOT + word,
+                      sass_register(formula->kind == BASE_LOADED ? EXACT_ADDRESS + word : SASS_RZ));
+    }
+    if (formula->scale) {
+        fetch(code, EXACT_TEMPORARY, formula->index[0]);
+        (formula->index[1] == SASS_SIGN ? sass_multiply_add_signed : sass_multiply_add)(
+            code, EXACT_ADDRESS, EXACT_TEMPORARY, formula->scale, EXACT_ADDRESS);
+    }
+    if (sass_has_wide_index(formula)) {
+        fetch(code, EXACT_TEMPORARY, formula->index[1]);
+        sass_multiply_add_word(code, EXACT_ADDRESS + 1, EXACT_TEMPORARY, formula->scale, EXACT_ADDRESS + 1);
+    }
     if (address->offset + access->unused_bytes)
         sass_add_wide(code, EXACT_ADDRESS, EXACT_ADDRESS, sass_number(address->offset + access->unused_bytes), CARRY);
     if (address->has_size_in_address) {
@@ -86,13 +103,12 @@ static void pass_wide_address(struct sass_code *code, const struct sass_copy *co
         sass_add3(code, EXACT_ADDRESS, EXACT_ADDRESS, sass_negated(EXACT_TEMPORARY), SASS_RZ);
         sass_add3(code, EXACT_FLAGS, EXACT_FLAGS, sass_negated(EXACT_TEMPORARY), SASS_RZ);
     }
-    if (access->origin.has_root)
-        sass_load_constant(code, EXACT_ROOT, sizeof(uint64_t), access->origin.bank, SASS_RZ, access->origin.offset);
-    else
-        sass_move_wide(code, EXACT_ROOT, sass_number(0));
     uint32_t variable_size = sass_variable_size(copy->source, access);
     sass_move_wide(code, EXACT_START, variable_size ? sass_register(EXACT_ROOT) : sass_number(0));
     sass_add_wide(code, EXACT_END, EXACT_START, sass_number(variable_size), CARRY);
+    /* The host takes a root for a pointer, which may be the end of the variable before. A name is no such thing. */
+    if (variable_size)
+        sass_move_wide(code, EXACT_ROOT, sass_number(0));
 }
 
 static void pass_window_address(struct sass_code *code, const struct sass_source *source,

@@ -9,62 +9,89 @@ static const struct sass_access *leader_of(const struct sass_filter *filter, con
     return &filter->plan->accesses.items[group->leader];
 }
 
-static bool has_plain_base(const struct sass_address *address)
+static bool is_pair(const uint16_t words[2])
 {
-    return address->has_wide_base && address->uniform == SASS_URZ;
+    return words[0] < SASS_RZ - 1 && words[0] % 2 == 0 && words[1] == words[0] + 1;
 }
 
-static bool needs_own_guard(const struct sass_address *address)
-{
-    return address->space == CG_SPACE_NONE || (address->guard != SASS_TRUE && address->condition != SASS_TRUE);
-}
-
-/* The quickest filter compares the base with limits that the host has worked out, in uniform registers. */
+/* The quickest filters compare with limits that the host has worked out, in uniform registers. */
 static uint32_t limits_of(const struct sass_filter *filter, const struct sass_group *group)
 {
+    return filter->room->uniform_pairs[1] ? sass_passed_limits_at(filter->copy, leader_of(filter, group), group) : 0;
+}
+
+static bool tests_index(const struct sass_filter *filter, const struct sass_group *group)
+{
     const struct sass_access *leader = leader_of(filter, group);
-    bool is_possible = filter->room->uniform_pairs[1] && sass_passed_root_at(filter->copy, leader);
-    return is_possible ? sass_passed_limits_at(filter->copy, leader, group) : 0;
+    return sass_span_of(leader, group, &(struct cg_indexed_span){0}) &&
+           (limits_of(filter, group) || sass_variable_size(filter->copy->source, leader));
+}
+
+/* A root is in global memory, but another generic address needn't be. */
+static bool needs_own_guard(const struct sass_address *address, bool is_root)
+{
+    return (address->space == CG_SPACE_NONE && !is_root) ||
+           (address->guard != SASS_TRUE && address->condition != SASS_TRUE);
+}
+
+static bool has_uniform_index(const struct sass_formula *formula)
+{
+    return formula->index[0] > SASS_RZ || (sass_has_wide_index(formula) && formula->index[1] > SASS_RZ);
 }
 
 void sass_ask_for_scratch(struct sass_filter *filter)
 {
     struct sass_scratch *scratch = &filter->scratch;
-    *scratch = (struct sass_scratch){.predicate_count = CARRY + 1};
+    *scratch = (struct sass_scratch){.predicate_count = FAILED + 1};
     for (uint32_t number = filter->checkpoint->first_group; number < filter->checkpoint->end_group; number++) {
         const struct sass_group *group = &filter->plan->groups.items[number];
-        const struct sass_address *address = &leader_of(filter, group)->address;
-        unsigned count = filter->room->uniform_pairs[0] ? 1 : 2;
-        if (sass_is_wide(address))
-            count = limits_of(filter, group) ? 0 : 4;
+        const struct sass_access *leader = leader_of(filter, group);
+        bool is_index = tests_index(filter, group), is_address = sass_is_wide(&leader->address) && !is_index;
+        unsigned count = is_index || filter->room->uniform_pairs[0] ? 1 : 2;
+        if (is_address)
+            count = limits_of(filter, group) ? has_uniform_index(&leader->formula) : 4;
+        unsigned last_predicate = needs_own_guard(&leader->address, is_index) ? HAPPENS : is_address ? CARRY : FAILED;
         scratch->work_count = (unsigned)cg_max(scratch->work_count, count);
-        scratch->needs_address |= sass_is_wide(address) && !has_plain_base(address);
-        scratch->predicate_count = needs_own_guard(address) ? HAPPENS + 1 : scratch->predicate_count;
+        scratch->needs_address |= is_address && (leader->formula.scale || !is_pair(leader->formula.base));
+        scratch->predicate_count = (unsigned)cg_max(scratch->predicate_count, last_predicate + 1);
     }
 }
 
-static unsigned emit_wide_base(const struct sass_filter *filter, const struct sass_address *address)
+static unsigned in_register(const struct sass_filter *filter, unsigned reg)
 {
-    unsigned pair = filter->scratch.address;
-    if (has_plain_base(address))
-        return address->base;
-    if (!address->has_wide_base) {
-        sass_move(filter->code, pair, sass_register(address->base));
-        sass_move(filter->code, pair + 1, sass_number(0));
-    }
-    sass_add_wide(filter->code, pair, address->has_wide_base ? address->base : pair, sass_register(address->uniform),
-                  filter->scratch.predicates[CARRY]);
+    if (reg > SASS_RZ)
+        sass_move(filter->code, filter->scratch.work, sass_register(reg));
+    return reg > SASS_RZ ? filter->scratch.work : reg;
+}
+
+/* Returns the pair of registers that holds the formula's value. */
+static unsigned emit_formula(const struct sass_filter *filter, const struct sass_access *access)
+{
+    struct sass_code *code = filter->code;
+    const struct sass_formula *formula = &access->formula;
+    unsigned pair = filter->scratch.address, base = is_pair(formula->base) ? formula->base[0] : pair;
+    if (formula->kind == BASE_ROOT)
+        sass_load_constant(code, pair, sizeof(uint64_t), access->origin.bank, SASS_RZ, access->origin.offset);
+    for (unsigned word = 0; formula->kind != BASE_ROOT && !is_pair(formula->base) && word < 2; word++)
+        sass_move(code, pair + word, sass_register(formula->base[word]));
+    if (!formula->scale)
+        return base;
+    (formula->index[1] == SASS_SIGN ? sass_multiply_add_signed : sass_multiply_add)(
+        code, pair, in_register(filter, formula->index[0]), formula->scale, base);
+    if (sass_has_wide_index(formula))
+        sass_multiply_add_word(code, pair + 1, in_register(filter, formula->index[1]), formula->scale, pair + 1);
     return pair;
 }
 
-/* A generic address in shared or local memory has no bounds in the table. */
+/* A generic address in shared or local memory has no bounds in the table. `base` is SASS_RZ if only an index is tested.
+ */
 static unsigned emit_guard(const struct sass_filter *filter, const struct sass_address *address, unsigned base)
 {
     struct sass_code *code = filter->code;
     unsigned happens = filter->scratch.predicates[HAPPENS];
-    if (!needs_own_guard(address))
+    if (!needs_own_guard(address, base == SASS_RZ))
         return address->guard == SASS_TRUE ? address->condition : address->guard;
-    if (address->space == CG_SPACE_NONE)
+    if (address->space == CG_SPACE_NONE && base != SASS_RZ)
         sass_is_global(code, happens, base);
     else
         sass_copy_predicate(code, happens, SASS_TRUE);
@@ -78,21 +105,24 @@ static unsigned emit_guard(const struct sass_filter *filter, const struct sass_a
 
 /* Loads the table's entry for the root or, if there is none, for the base. Before the host has filled in the state, it
  * loads nothing, and the exact check lets the access pass. */
-static void look_up(const struct sass_filter *filter, const struct sass_origin *origin, unsigned base, unsigned guard)
+static void look_up(const struct sass_filter *filter, const struct sass_access *access, unsigned base, unsigned guard)
 {
     struct sass_code *code = filter->code;
+    const struct sass_origin *origin = &access->origin;
     unsigned entry = filter->scratch.work, page = entry + 2, has_entry = filter->scratch.predicates[CARRY];
     sass_load_constant(code, entry, sizeof(uint64_t), SASS_USER_BANK, SASS_RZ,
                        filter->copy->source->state + offsetof(struct cg_module_state, pages));
     if (origin->has_root)
         sass_load_constant(code, page, sizeof(uint64_t), origin->bank, SASS_RZ, origin->offset);
-    unsigned key = origin->has_root ? page : base;
-    sass_shift_right(code, page, key, key == SASS_RZ ? key : key + 1, sass_number(CG_PAGE_SHIFT));
+    unsigned key[2] = {origin->has_root ? page : base, (origin->has_root ? page : base) + 1};
+    for (unsigned word = 0; access->formula.kind == BASE_LOADED && word < 2; word++)
+        key[word] = access->formula.base[word];
+    sass_shift_right(code, page, key[0], key[1], sass_number(CG_PAGE_SHIFT));
     sass_compare_wide(code, has_entry, entry, SASS_UNEQUAL, sass_number(0), SASS_AND(guard), has_entry);
     sass_and(code, page, page, sass_number(CG_PAGE_SLOTS - 1));
     sass_multiply_add(code, entry, page, sizeof(struct cg_bounds), entry);
     sass_load(sass_when(code, has_entry), entry, sizeof(struct cg_bounds), entry, 0, false);
-    sass_follow_leaf(code, entry, has_entry, origin->has_root ? entry + 3 : base, origin->has_root ? origin : NULL,
+    sass_follow_leaf(code, entry, has_entry, origin->has_root ? entry + 3 : key[0], origin->has_root ? origin : NULL,
                      false);
 }
 
@@ -115,7 +145,7 @@ static void emit_limits(const struct sass_filter *filter, const struct sass_grou
     if (limits_at)
         return;
     if (!root_at && !variable_size)
-        look_up(filter, &leader->origin, base, guard);
+        look_up(filter, leader, base, guard);
     unsigned carry = filter->scratch.predicates[CARRY];
     if (group->first)
         sass_add_wide(code, limits[0], limits[0], sass_number(-group->first), carry);
@@ -124,7 +154,7 @@ static void emit_limits(const struct sass_filter *filter, const struct sass_grou
 
 /* Sets the guard for the group's tests, and returns how its first is combined with those of earlier groups. */
 static struct sass_combination start_tests(const struct sass_filter *filter, const struct sass_group *group,
-                                           unsigned guard, unsigned low_word)
+                                           unsigned guard, unsigned low_word /* or SASS_RZ if it is aligned */)
 {
     struct sass_code *code = filter->code;
     unsigned failed = filter->scratch.predicates[FAILED];
@@ -132,19 +162,46 @@ static struct sass_combination start_tests(const struct sass_filter *filter, con
     if (is_first && guard != SASS_TRUE)
         sass_copy_predicate(code, failed, SASS_FALSE);
     sass_when(code, guard);
-    if (group->alignment == 1)
+    if (group->alignment == 1 || low_word == SASS_RZ)
         return is_first ? SASS_ALONE : SASS_OR(failed);
     sass_test_bits(code, failed, low_word, sass_number(group->alignment - 1), is_first ? SASS_FALSE : failed);
     return SASS_OR(failed);
 }
 
+/* A variable's limits are known already. The compiler has aligned it as the program declared. */
+static void filter_index(const struct sass_filter *filter, const struct sass_group *group)
+{
+    struct sass_code *code = filter->code;
+    const struct sass_access *leader = leader_of(filter, group);
+    unsigned pair = filter->room->uniform_pairs[0], distance = filter->scratch.work;
+    struct sass_operand less_first = sass_negated(pair), count = sass_register(pair + 1);
+    uint32_t limits_at = limits_of(filter, group);
+    if (limits_at) {
+        sass_load_constant(code, pair, sizeof(struct cg_passed_limit), SASS_PARAMETER_BANK, SASS_RZ, limits_at);
+    } else {
+        struct cg_indexed_span span;
+        sass_span_of(leader, group, &span);
+        struct cg_passed_limit limit =
+            cg_limit_of(&span, 0, (struct cg_bounds){0, sass_variable_size(filter->copy->source, leader)});
+        less_first = sass_number(-(int64_t)limit.first);
+        count = sass_number(limit.count);
+    }
+    unsigned guard = emit_guard(filter, &leader->address, SASS_RZ);
+    sass_add3(code, distance, leader->formula.index[0], less_first, SASS_RZ);
+    struct sass_combination earlier = start_tests(filter, group, guard, SASS_RZ);
+    sass_compare(code, filter->scratch.predicates[FAILED], distance, SASS_AT_LEAST | SASS_UNSIGNED, count, earlier);
+}
+
 static void filter_wide(const struct sass_filter *filter, const struct sass_group *group)
 {
-    const struct sass_address *address = &leader_of(filter, group)->address;
+    const struct sass_access *leader = leader_of(filter, group);
     unsigned failed = filter->scratch.predicates[FAILED], carry = filter->scratch.predicates[CARRY], limits[2];
-    unsigned base = emit_wide_base(filter, address), guard = emit_guard(filter, address, base);
+    unsigned base = emit_formula(filter, leader), guard = emit_guard(filter, &leader->address, base);
     emit_limits(filter, group, base, guard, limits);
     struct sass_combination earlier = start_tests(filter, group, guard, base);
+    if (group->ends_walk && group->alignment > 1 && sass_has_wide_index(&leader->formula) &&
+        leader->formula.index[0] < SASS_RZ)
+        sass_test_bits(filter->code, failed, leader->formula.index[0], sass_number(group->alignment - 1), failed);
     sass_compare_wide(filter->code, failed, base, SASS_LESS, sass_register(limits[0]), earlier, carry);
     sass_compare_wide(filter->code, failed, base, SASS_GREATER, sass_register(limits[1]), SASS_OR(failed), carry);
 }
@@ -183,7 +240,9 @@ unsigned sass_emit_filter(const struct sass_filter *filter)
 {
     for (uint32_t number = filter->checkpoint->first_group; number < filter->checkpoint->end_group; number++) {
         const struct sass_group *group = &filter->plan->groups.items[number];
-        if (sass_is_wide(&leader_of(filter, group)->address))
+        if (tests_index(filter, group))
+            filter_index(filter, group);
+        else if (sass_is_wide(&leader_of(filter, group)->address))
             filter_wide(filter, group);
         else
             filter_window(filter, group);

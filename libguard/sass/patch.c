@@ -35,7 +35,7 @@ static bool add_sites(struct job *job, const struct sass_module_function *functi
 {
     CG_VECTOR_EACH (access, &plan->accesses) {
         struct cg_site site = {.function = (uint32_t)job->unit->function_count - 1,
-                               .position = plan->accesses.items[access->site].index * SASS_WORD_BYTES,
+                               .position = access->site * SASS_WORD_BYTES,
                                .access = access->address.access,
                                .pc = access->index * SASS_WORD_BYTES};
         sass_place_site(&site, &job->lines, job->unit, function->section);

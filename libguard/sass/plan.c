@@ -2,85 +2,98 @@
 
 #include "libguard/sass/speculation.h"
 
-#define MAX_GROUPS 16U
+#include <string.h>
+
 #define MAX_GUARDS 4 /* a stub needs the other three predicates */
 #define MAX_OFFSET (1 << 24)
+#define MAX_DISTANCE 256U /* from a checkpoint to its accesses */
+#define RECENT 32U        /* and to the access that it is made for */
 #define STARTS_COLLECTIVE SASS_BIT(86)
+
+/* About how many instructions each thing adds. */
+enum {
+    COST_OF_STEP = 2,
+    COST_OF_INDEX = 3,
+    COST_OF_CHECKPOINT = 6,
+    COST_OF_ADDRESS = 7,
+    COST_OF_LOST_ROOT = 100, /* not in instructions: an access that jumps into another buffer would pass */
+};
 
 struct planner {
     struct sass_plan *plan;
     const struct sass_function *function;
     const struct sass_origin *origins;
     const struct sass_block *block;
-    struct sass_pending pending;
-    struct sass_checkpoint *open; /* the block's latest, or NULL */
-    struct sass_set written;      /* since then */
-    bool is_collective;           /* the warp's threads run this part in a special mode, which we don't leave */
+    struct sass_pending pending[RECENT]; /* before the latest instructions, by index */
+    uint32_t earliest;                   /* the first instruction that can be a checkpoint for what follows */
+    bool is_collective;                  /* the warp's threads run this part in a special mode, which we don't leave */
 };
 
-static bool has_same_origin(const struct sass_access *a, const struct sass_access *b)
+/* One way to check an access. */
+struct choice {
+    struct sass_access access;
+    struct sass_set inputs;
+    size_t checkpoint; /* its number, or the one that it would get */
+    bool is_new;
+    unsigned cost;
+};
+
+static bool can_join(const struct planner *planner, const struct sass_checkpoint *checkpoint,
+                     const struct sass_set *inputs)
 {
-    return a->address.space == b->address.space && a->address.bank == b->address.bank &&
-           a->origin.has_root == b->origin.has_root && a->origin.bank == b->origin.bank &&
-           a->origin.offset == b->origin.offset;
+    const struct sass_set none = {0};
+    uint64_t awaited = sass_boards_for(&checkpoint->pending, &checkpoint->inputs, &none) |
+                       sass_get(planner->function->instructions[checkpoint->index].word, SASS_WAITS);
+    return __builtin_popcountll(checkpoint->inputs.words[SASS_P0 / 64] | inputs->words[SASS_P0 / 64]) <= MAX_GUARDS &&
+           !(sass_boards_for(&checkpoint->pending, inputs, &none) & ~awaited);
 }
 
-static bool has_same_base(const struct sass_address *a, const struct sass_address *b)
+static unsigned cost_of(const struct planner *planner, const struct choice *choice)
 {
-    return a->base == b->base && a->uniform == b->uniform && a->shift == b->shift &&
-           a->has_wide_base == b->has_wide_base && a->guard == b->guard && a->condition == b->condition;
+    const struct sass_access *access = &choice->access, *accesses = planner->plan->accesses.items;
+    const struct sass_formula *formula = &access->formula;
+    bool has_small_index = formula->kind == BASE_ROOT && !sass_has_wide_index(formula);
+    unsigned cost = has_small_index ? COST_OF_INDEX
+                                    : COST_OF_ADDRESS + !!formula->scale + 2 * sass_has_wide_index(formula) +
+                                          2 * (formula->kind == BASE_ROOT);
+    for (size_t number = planner->plan->accesses.count;
+         !choice->is_new && number-- && accesses[number].index >= access->checkpoint;)
+        if (accesses[number].checkpoint == access->checkpoint && sass_are_on_one_walk(&accesses[number], access))
+            cost = (unsigned)cg_min(cost, accesses[number].formula.scale == formula->scale ? 0 : COST_OF_STEP);
+    return cost + (choice->is_new ? COST_OF_CHECKPOINT : 0) +
+           (access->origin.may_be_loaded && formula->kind != BASE_LOADED ? COST_OF_LOST_ROOT : 0);
 }
 
-static bool can_join(const struct planner *planner, const struct sass_set *inputs)
+/* Goes back from the access for as long as its address can be worked out, and takes the cheapest place. */
+static struct choice choose(const struct planner *planner, const struct sass_access *access)
 {
-    const struct sass_checkpoint *open = planner->open;
-    if (!open)
-        return false;
-    int guards = __builtin_popcountll(open->inputs.words[SASS_P0 / 64] | inputs->words[SASS_P0 / 64]);
-    return guards <= MAX_GUARDS && open->end_group - open->first_group < MAX_GROUPS &&
-           !sass_overlap(inputs, &planner->written) &&
-           !(sass_boards_for(&open->pending, inputs, &(struct sass_set){0}) &
-             ~sass_boards_for(&open->pending, &open->inputs, &(struct sass_set){0}));
-}
-
-static bool open_checkpoint(struct planner *planner, uint32_t index)
-{
-    struct sass_plan *plan = planner->plan;
-    if (!cg_vector_reserve(&plan->checkpoints, 1))
-        return false;
-    planner->open = &plan->checkpoints.items[plan->checkpoints.count++];
-    *planner->open = (struct sass_checkpoint){.index = index,
-                                              .block_start = planner->block->first,
-                                              .first_access = (uint32_t)plan->accesses.count,
-                                              .first_group = (uint32_t)plan->groups.count,
-                                              .end_group = (uint32_t)plan->groups.count,
-                                              .pending = planner->pending};
-    planner->written = (struct sass_set){0};
-    return true;
-}
-
-static bool add_to_group(struct planner *planner, const struct sass_access *access)
-{
-    struct sass_plan *plan = planner->plan;
-    const struct sass_address *address = &access->address;
-    int32_t first = address->offset + access->unused_bytes, end = first + access->size;
-    uint32_t number = planner->open->first_group;
-    for (; number < plan->groups.count; number++) {
-        const struct sass_access *leader = &plan->accesses.items[plan->groups.items[number].leader];
-        if (has_same_origin(leader, access) && has_same_base(&leader->address, address))
-            break;
+    const struct sass_plan *plan = planner->plan;
+    struct choice best = {.cost = UINT32_MAX};
+    struct sass_rewind rewind;
+    sass_rewind_start(&rewind, &access->address, &access->origin);
+    size_t next = plan->checkpoints.count;
+    bool has_changed = true;
+    for (uint32_t at = access->index;;) {
+        bool exists = next && plan->checkpoints.items[next - 1].index == at;
+        next -= exists;
+        if (sass_rewind_is_whole(&rewind) &&
+            (exists ? at == access->index || can_join(planner, &plan->checkpoints.items[next], &rewind.inputs)
+                    : has_changed && access->index - at < RECENT)) {
+            struct choice choice = {*access, rewind.inputs, next, !exists, 0};
+            choice.access.checkpoint = at;
+            choice.access.formula = rewind.formula;
+            choice.access.address.offset = (int32_t)rewind.offset;
+            choice.cost = cost_of(planner, &choice);
+            best = choice.cost < best.cost ? choice : best;
+        }
+        if (!best.cost || at-- <= planner->earliest || access->index - at > MAX_DISTANCE)
+            return best;
+        const struct sass_instruction *instruction = &planner->function->instructions[at];
+        has_changed = sass_overlap(&instruction->writes, &rewind.inputs);
+        if ((has_changed && planner->function->source->notes[at].is_relocated) ||
+            !sass_rewind_step(&rewind, instruction, &planner->origins[at]))
+            return best;
     }
-    if (number == plan->groups.count &&
-        !cg_vector_push(&plan->groups, (struct sass_group){(uint32_t)plan->accesses.count, first, end, 1}))
-        return false;
-    struct sass_group *group = &plan->groups.items[number];
-    group->first = first < group->first ? first : group->first;
-    group->end = end > group->end ? end : group->end;
-    if (address->offset % address->size == 0 && !address->has_size_in_address && address->space != CG_SPACE_CONSTANT &&
-        address->lanes == 32)
-        group->alignment = (uint8_t)cg_max(group->alignment, address->size);
-    planner->open->end_group = (uint32_t)plan->groups.count;
-    return true;
 }
 
 static struct sass_access describe(const struct planner *planner, uint32_t index, unsigned nth,
@@ -101,8 +114,8 @@ static struct sass_access describe(const struct planner *planner, uint32_t index
         address->size == 4 && !used && address->access != CG_ACCESS_WRITE && sass_is_wide(address) &&
         (note.is_small_atomic || address->is_compare_and_swap || access.origin.is_rounded || has_caller);
     access.size = access.may_overhang ? 1 : access.size;
-    access.site = (uint32_t)planner->plan->accesses.count;
-    for (uint32_t earlier = access.site; earlier--;) {
+    access.site = index;
+    for (size_t earlier = planner->plan->accesses.count; earlier--;) {
         const struct sass_access *other = &planner->plan->accesses.items[earlier];
         if (other->address.space == address->space && other->address.access == address->access) {
             access.site = other->site;
@@ -116,15 +129,16 @@ static bool add_access(struct planner *planner, uint32_t index, unsigned nth, co
 {
     struct sass_plan *plan = planner->plan;
     struct sass_access access = describe(planner, index, nth, address);
-    struct sass_set inputs = {0};
-    sass_add_address(&inputs, address);
-    bool is_here = planner->open && planner->open->index == index;
-    if (!is_here && !can_join(planner, &inputs) && !open_checkpoint(planner, index))
+    struct choice choice = choose(planner, &access);
+    if (!cg_vector_push(&plan->accesses, choice.access) || !cg_vector_reserve(&plan->checkpoints, 1))
         return false;
-    if (!add_to_group(planner, &access) || !cg_vector_push(&plan->accesses, access))
-        return false;
-    sass_unite(&planner->open->inputs, &inputs);
-    planner->open->end_access = (uint32_t)plan->accesses.count;
+    struct sass_checkpoint *checkpoint = &plan->checkpoints.items[choice.checkpoint];
+    if (choice.is_new) {
+        memmove(checkpoint + 1, checkpoint, (plan->checkpoints.count++ - choice.checkpoint) * sizeof *checkpoint);
+        *checkpoint = (struct sass_checkpoint){.index = choice.access.checkpoint,
+                                               .pending = planner->pending[choice.access.checkpoint % RECENT]};
+    }
+    sass_unite(&checkpoint->inputs, &choice.inputs);
     return true;
 }
 
@@ -165,12 +179,26 @@ static enum cg_skip_reason plan_instruction(struct planner *planner, uint32_t in
         else if (!add_access(planner, index, nth, &address))
             return CG_SKIP_NO_MEMORY;
     }
-    sass_unite(&planner->written, &instruction->writes);
-    /* A local address is judged by the stack pointer. */
-    if (sass_has(&instruction->writes, SASS_STACK_POINTER))
-        planner->open = NULL;
-    sass_pending_step(&planner->pending, instruction);
+    /* A local address is judged by the stack pointer, below which a stub also saves registers. */
+    if (sass_has(&instruction->writes, SASS_STACK_POINTER) || planner->is_collective || role == ROLE_COLLECTIVE_END)
+        planner->earliest = index + 1;
+    planner->pending[(index + 1) % RECENT] = planner->pending[index % RECENT];
+    sass_pending_step(&planner->pending[(index + 1) % RECENT], instruction);
     return CG_SKIP_NONE;
+}
+
+/* Marks the checkpoints that a later branch leads back to. */
+static void find_loops(struct sass_plan *plan, const struct sass_function *function)
+{
+    uint32_t target = UINT32_MAX;
+    size_t number = plan->checkpoints.count;
+    for (size_t i = function->blocks.count; i--;) {
+        const struct sass_block *block = &function->blocks.items[i];
+        SASS_EACH_EDGE (edge, function, block)
+            target = (uint32_t)cg_min(target, edge->to);
+        for (; number && plan->checkpoints.items[number - 1].index >= block->first; number--)
+            plan->checkpoints.items[number - 1].is_in_loop = target <= i;
+    }
 }
 
 enum cg_skip_reason sass_plan_checks(struct sass_plan *plan, const struct sass_function *function)
@@ -178,17 +206,23 @@ enum cg_skip_reason sass_plan_checks(struct sass_plan *plan, const struct sass_f
     *plan = (struct sass_plan){0};
     struct sass_origin *origins = sass_find_origins(function);
     struct sass_pending *starts = sass_find_pending(function);
-    struct planner planner = {.plan = plan, .function = function, .origins = origins};
-    enum cg_skip_reason reason = origins && starts ? CG_SKIP_NONE : CG_SKIP_NO_MEMORY;
+    struct planner *planner = malloc(sizeof *planner);
+    enum cg_skip_reason reason = origins && starts && planner ? CG_SKIP_NONE : CG_SKIP_NO_MEMORY;
+    if (!reason)
+        *planner = (struct planner){.plan = plan, .function = function, .origins = origins};
     for (size_t i = 0; !reason && i < function->blocks.count; i++) {
-        planner.block = &function->blocks.items[i];
-        planner.pending = starts[i];
-        planner.open = NULL;
-        for (uint32_t index = planner.block->first; !reason && index < planner.block->end; index++)
-            reason = plan_instruction(&planner, index);
+        planner->block = &function->blocks.items[i];
+        planner->earliest = planner->block->first;
+        planner->pending[planner->earliest % RECENT] = starts[i];
+        for (uint32_t index = planner->block->first; !reason && index < planner->block->end; index++)
+            reason = plan_instruction(planner, index);
     }
+    if (!reason && !sass_form_groups(plan))
+        reason = CG_SKIP_NO_MEMORY;
+    find_loops(plan, function);
     free(origins);
     free(starts);
+    free(planner);
     return reason;
 }
 

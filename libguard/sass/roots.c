@@ -7,8 +7,6 @@
 #define FIRST_RESULT 4U /* a call by the ABI may leave its result from this register on */
 #define RESULT_REGISTERS 12U
 #define LOGIC_TABLE SASS_FIELD(72, 8)
-#define SHIFTS_RIGHT SASS_BIT(76)
-#define TAKES_HIGH_WORD SASS_BIT(80)
 
 /* A join takes the later of two kinds, but a root and anything else make at least KIND_MIXED. */
 enum kind {
@@ -25,6 +23,7 @@ struct tag {
     uint16_t kind : 3;
     uint16_t is_rounded : 1; /* of a low word */
     uint16_t root : 12;      /* its own, or the one subtracted: a number for its place in the two banks */
+    uint16_t copy;
 };
 
 struct tags {
@@ -41,8 +40,16 @@ struct tracer {
     uint32_t guard; /* of the current instruction, in the same form */
 };
 
-static const struct tag integer = {KIND_INTEGER, 0, NO_ROOT}, mixed = {KIND_MIXED, 0, NO_ROOT},
-                        distance = {KIND_DISTANCE, 0, NO_ROOT};
+static const struct tag integer = {KIND_INTEGER, 0, NO_ROOT, 0}, mixed = {KIND_MIXED, 0, NO_ROOT, 0},
+                        distance = {KIND_DISTANCE, 0, NO_ROOT, 0};
+
+uint16_t sass_copy_of(unsigned bank, uint32_t offset)
+{
+    bool is_root_bank = bank == SASS_PARAMETER_BANK || bank == SASS_ADDRESS_BANK;
+    return is_root_bank && offset % sizeof(uint32_t) == 0
+               ? (uint16_t)(0x8000U | (bank == SASS_ADDRESS_BANK) << 14 | offset >> 2)
+               : 0;
+}
 
 const struct sass_constant *sass_root_at(const struct sass_source *source, unsigned bank, uint32_t offset)
 {
@@ -61,7 +68,7 @@ static struct tag constant_tag(const struct sass_source *source, unsigned bank, 
         return integer;
     uint32_t number = offset / sizeof(uint64_t);
     if (number < ROOTS_IN_BANK && sass_root_at(source, bank, offset - sizeof(uint32_t)))
-        return (struct tag){KIND_ROOT, 0, number + (bank == SASS_PARAMETER_BANK ? 0 : ROOTS_IN_BANK)};
+        return (struct tag){KIND_ROOT, 0, number + (bank == SASS_PARAMETER_BANK ? 0 : ROOTS_IN_BANK), 0};
     return mixed;
 }
 
@@ -84,19 +91,23 @@ static struct tag later_of(struct tag a, struct tag b)
 
 static struct tag without_root(struct tag tag)
 {
-    return (struct tag){KIND_MIXED, tag.is_rounded, NO_ROOT};
+    return (struct tag){KIND_MIXED, tag.is_rounded, NO_ROOT, 0};
 }
 
 static struct tag join(struct tag a, struct tag b)
 {
     struct tag high = later_of(a, b);
     bool is_same = a.kind == KIND_UNSET || b.kind == KIND_UNSET || (a.kind == b.kind && a.root == b.root);
+    high.copy = a.kind == KIND_UNSET || b.kind == KIND_UNSET || a.copy == b.copy ? high.copy : 0;
     return high.kind == KIND_ROOT && !is_same ? without_root(high) : high;
 }
 
 static struct tag sum(struct tag a, struct tag b)
 {
     struct tag high = later_of(a, b), low = a.kind < b.kind ? a : b;
+    /* The pointer that was subtracted may be this one. */
+    if (high.kind == KIND_MIXED && low.kind == KIND_INDEX)
+        return (struct tag){KIND_DIFFERENCE, high.is_rounded, NO_ROOT, 0};
     bool is_cancelled = low.kind == KIND_ROOT || (low.kind == KIND_INDEX && low.root == high.root);
     return high.kind == KIND_ROOT && is_cancelled ? without_root(high) : high;
 }
@@ -186,7 +197,7 @@ static struct tag shift(const struct tracer *tracer, const struct sass_instructi
 {
     const struct sass_operand *operands = instruction->operands;
     struct tag low = operand_tag(tracer, operands[0], 0), high = operand_tag(tracer, operands[2], 0);
-    if (!sass_get(instruction->word, SHIFTS_RIGHT))
+    if (!sass_get(instruction->word, SASS_SHIFTS_RIGHT))
         return sum(scaled(low), scaled(high));
     return is_immediate(operands[1], 31) ? integer : sum(divided(low), divided(high));
 }
@@ -214,7 +225,7 @@ static struct tag result_tag(const struct tracer *tracer, const struct sass_inst
     case ROLE_ADD:
         return sum(sum(addend(tracer, operands[0], 0), addend(tracer, operands[1], 0)), addend(tracer, operands[2], 0));
     case ROLE_SHIFT_ADD: {
-        struct sass_operand high = sass_get(instruction->word, TAKES_HIGH_WORD) ? operands[2] : operands[0];
+        struct sass_operand high = sass_get(instruction->word, SASS_TAKES_HIGH_WORD) ? operands[2] : operands[0];
         high.is_negated = operands[0].is_negated;
         return sum(sum(scaled(addend(tracer, operands[0], 0)), scaled(addend(tracer, high, 0))),
                    addend(tracer, operands[1], 0));
@@ -222,7 +233,7 @@ static struct tag result_tag(const struct tracer *tracer, const struct sass_inst
     case ROLE_MULTIPLY_ADD:
         if (word + 1 == instruction->opcode.d)
             return multiply_add(tracer, instruction);
-        return (struct tag){KIND_INTEGER, operand_tag(tracer, operands[2], 0).is_rounded, NO_ROOT};
+        return (struct tag){KIND_INTEGER, operand_tag(tracer, operands[2], 0).is_rounded, NO_ROOT, 0};
     case ROLE_LOGIC:
         return logic(tracer, instruction);
     case ROLE_SHIFT:
@@ -233,6 +244,27 @@ static struct tag result_tag(const struct tracer *tracer, const struct sass_inst
     default:
         return any_of(tracer, operands);
     }
+}
+
+static uint16_t operand_copy(const struct tracer *tracer, struct sass_operand operand, unsigned word)
+{
+    return operand.kind == OPERAND_CONSTANT ? sass_copy_of(operand.bank, operand.value + word * sizeof(uint32_t))
+                                            : operand_tag(tracer, operand, word).copy;
+}
+
+static uint16_t result_copy(const struct tracer *tracer, const struct sass_instruction *instruction, unsigned word)
+{
+    struct sass_operand moved = sass_moved_operand(instruction);
+    struct sass_address address;
+    if (moved.kind != OPERAND_NONE)
+        return operand_copy(tracer, moved, 0);
+    if (!sass_decode_address(&address, instruction->word, 0, tracer->function->source->family))
+        return 0;
+    if (address.space == CG_SPACE_CONSTANT && address.base == SASS_RZ && address.uniform == SASS_URZ)
+        return sass_copy_of(address.bank, (uint32_t)address.offset + word * sizeof(uint32_t));
+    /* The compiler also keeps its own pointers on the stack, and those may be anywhere. */
+    bool is_programs = address.access == CG_ACCESS_READ && address.space != CG_SPACE_LOCAL && address.lanes == 32;
+    return is_programs && address.size >= sizeof(uint64_t) ? SASS_LOADED_LOW + word % 2 : 0;
 }
 
 static void set_tag(struct tracer *tracer, unsigned reg, struct tag tag, bool is_guarded)
@@ -255,8 +287,10 @@ static void step(struct tracer *tracer, const struct sass_instruction *instructi
 {
     struct tag results[4];
     unsigned count = instruction->opcode.d <= CG_COUNT(results) ? instruction->opcode.d : 0;
-    for (unsigned word = 0; word < count; word++)
+    for (unsigned word = 0; word < count; word++) {
         results[word] = result_tag(tracer, instruction, word);
+        results[word].copy = result_copy(tracer, instruction, word);
+    }
     bool is_relocated = tracer->function->source->notes[instruction - tracer->function->instructions].is_relocated;
     SASS_EACH (reg, &instruction->writes) {
         bool is_known = reg - instruction->result < count && !is_relocated;
@@ -277,13 +311,22 @@ static void step(struct tracer *tracer, const struct sass_instruction *instructi
 static struct sass_origin origin_of(const struct tracer *tracer, const struct sass_instruction *instruction)
 {
     struct sass_address address;
-    if (!sass_decode_address(&address, instruction->word, 0, tracer->function->source->family))
-        return (struct sass_origin){0};
-    struct sass_origin origin = {.is_rounded = register_tag(tracer, address.base).is_rounded};
+    struct sass_origin origin = {0};
+    if (instruction->opcode.role != ROLE_ACCESS) {
+        for (unsigned i = 0; i < CG_COUNT(origin.copies); i++)
+            origin.copies[i] = operand_copy(tracer, instruction->operands[cg_min(i, 2)], i == 3);
+        return origin;
+    }
+    sass_decode_address(&address, instruction->word, 0, tracer->function->source->family);
+    origin.is_rounded = register_tag(tracer, address.base).is_rounded;
+    for (unsigned word = 0; word < 2; word++)
+        origin.copies[2 + word] =
+            register_tag(tracer, (address.uniform == SASS_URZ ? address.base : address.uniform) + word).copy;
     struct tag tag =
         address.has_wide_base && address.base != SASS_RZ ? register_tag(tracer, address.base + 1U) : integer;
     tag = sum(tag, register_tag(tracer, address.uniform + 1U));
     origin.has_root = tag.kind == KIND_ROOT && sass_is_wide(&address);
+    origin.may_be_loaded = tag.kind == KIND_MIXED && sass_is_wide(&address);
     if (origin.has_root) {
         origin.bank = tag.root < ROOTS_IN_BANK ? SASS_PARAMETER_BANK : SASS_ADDRESS_BANK;
         origin.offset = (uint16_t)(tag.root % ROOTS_IN_BANK * sizeof(uint64_t));
@@ -299,7 +342,7 @@ static void trace_block(struct tracer *tracer, const struct sass_block *block, s
         const struct sass_instruction *instruction = &tracer->function->instructions[index];
         unsigned predicate = instruction->guard & ~SASS_NOT;
         tracer->guard = predicate == SASS_TRUE ? 0 : tracer->versions[predicate] << 4 | instruction->guard;
-        if (instruction->opcode.role == ROLE_ACCESS)
+        if (instruction->opcode.role >= ROLE_MOVE && instruction->opcode.role <= ROLE_ACCESS)
             origins[index] = origin_of(tracer, instruction);
         step(tracer, instruction);
     }

@@ -11,7 +11,15 @@ struct sass_origin {
     bool is_rounded; /* the address was rounded down to a word, as for an atomic on a smaller value */
     uint8_t bank;    /* SASS_PARAMETER_BANK or SASS_ADDRESS_BANK */
     uint16_t offset;
+    bool may_be_loaded; /* it has no root, but may be a pointer from memory plus a plain integer */
+    /* What the operands a, b and c hold, and the high word of c. An address's base counts as c. */
+    uint16_t copies[4];
 };
+
+/* A register may hold an unchanged copy of a root's word, or of a word of a 64-bit value that was loaded. 0 is neither.
+ */
+enum { SASS_LOADED_LOW = 1, SASS_LOADED_HIGH };
+uint16_t sass_copy_of(unsigned bank, uint32_t offset);
 
 /* The origin of each instruction's first address. NULL when out of memory; the caller frees it. */
 struct sass_origin *sass_find_origins(const struct sass_function *function);
