@@ -7,8 +7,8 @@ static const struct {
                                                   "catch its writes, and fence=end its reads. If it is yours, link "
                                                   "NVIDIA's libraries dynamically, or don't strip the program."},
     [CG_SKIP_NO_CODE] = {"no-code", "It has no code for this GPU: build it with an -arch that the GPU can run."},
-    [CG_SKIP_NO_PTX] = {"no-ptx", "It has no PTX for this GPU: build it with -lineinfo, or with -arch=sm_XX "
-                                  "in place of -arch=native or code=sm_XX alone."},
+    [CG_SKIP_NO_PTX] = {"no-ptx", "It has no PTX for this GPU, and its machine code isn't patched: build it with "
+                                  "-lineinfo, or on sm_75 to sm_89 set machine_code=all."},
     [CG_SKIP_OTHER_PTX] = {"ptx-mismatch", "Its PTX is for another architecture than the machine code that runs, "
                                            "so it may be another program: build it with -lineinfo."},
     [CG_SKIP_LTO] = {"lto", "Link-time optimisation left no PTX of the final code: pass -lineinfo when compiling "

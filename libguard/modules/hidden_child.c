@@ -169,7 +169,7 @@ static void *run_keeper(void *argument)
     return NULL;
 }
 
-void cg_child_run(struct cg_child *child)
+void cg_hidden_child_run(struct cg_child *child)
 {
     void *reply = mmap(NULL, FIRST_REPLY_CAPACITY, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     child->reply.data = reply == MAP_FAILED ? NULL : reply;

@@ -21,5 +21,5 @@ struct cg_child {
 };
 
 /* Returns once the command has closed the socket or timed out, and is dead. */
-void cg_child_run(struct cg_child *child);
+void cg_hidden_child_run(struct cg_child *child);
 void cg_child_free_reply(struct cg_child *child);

@@ -13,7 +13,19 @@ static bool has_vendor_code(const struct cg_cubin *cubin)
     return cg_cubin_defines(cubin, CG_DEVICE_RUNTIME_SYMBOL) || cg_cubin_defines(cubin, "nvshmemi_device_state_d");
 }
 
-bool cg_may_patch(const struct cg_options *options, struct cg_bytes bytes)
+/* NCCL has no PTX, so only here does it matter that a program has linked it statically. */
+static bool is_nccl(struct cg_bytes bytes)
+{
+    static const char *const kernels[] = {"ncclDevKernel_", "ncclKernel_", "ncclSymDevKernel_", "ncclSymkDevKernel_"};
+    struct cg_cubin cubin;
+    struct cg_bytes names = cg_cubin_open(&cubin, bytes) ? cg_elf_find_section(&cubin.elf, ".strtab").bytes : bytes;
+    for (size_t i = 0; names.size && i < CG_COUNT(kernels); i++)
+        if (memmem(names.data, names.size, kernels[i], strlen(kernels[i])))
+            return true;
+    return false;
+}
+
+static bool may_patch(const struct cg_options *options, struct cg_bytes bytes)
 {
     struct cg_cubin cubin;
     if (options->machine_code == CG_MACHINE_CODE_OFF || !cg_cubin_open(&cubin, bytes))
@@ -27,7 +39,9 @@ enum cg_skip_reason cg_recipe_choose_instrumenter(struct cg_recipe *recipe, enum
                                                   const struct cg_options *options)
 {
     bool is_needed = cg_skip_is_for_ptx(reason) || (!reason && options->machine_code == CG_MACHINE_CODE_FORCE);
-    if (!is_needed || !cg_may_patch(options, recipe->machine_code))
+    if (is_needed && is_nccl(recipe->machine_code))
+        return CG_SKIP_VENDOR_LIBRARY;
+    if (!is_needed || !may_patch(options, recipe->machine_code))
         return reason;
     recipe->inputs.count = 0;
     return CG_SKIP_NONE;
@@ -139,7 +153,7 @@ static bool patch_in_place_of_ptx(struct cg_build *build, const struct cg_recipe
     if (!cubin.data && cg_modules_options->machine_code != CG_MACHINE_CODE_OFF &&
         !cg_assemble(recipe, &recipe->inputs, &assembled, &report, &(size_t){0}))
         cubin = cg_bytes_of_text(&assembled);
-    bool is_patched = cg_may_patch(cg_modules_options, cubin) && !add_patched_unit(build, cubin, first_unit);
+    bool is_patched = may_patch(cg_modules_options, cubin) && !add_patched_unit(build, cubin, first_unit);
     cg_text_free(&assembled);
     cg_text_free(&report);
     return is_patched;
@@ -151,9 +165,12 @@ enum cg_skip_reason cg_build_with_checks(struct cg_build *build, const struct cg
     *build = (struct cg_build){0};
     if (!recipe->inputs.count)
         return add_patched_unit(build, recipe->machine_code, first_unit);
+    if (cg_modules_options->machine_code == CG_MACHINE_CODE_FORCE && !recipe->machine_code.data &&
+        cg_sass_knows(recipe->target.arch))
+        return patch_in_place_of_ptx(build, recipe, first_unit) ? CG_SKIP_NONE : CG_SKIP_NOT_ASSEMBLED;
     enum cg_skip_reason reason = cg_build_make(build, recipe, first_unit, log);
     struct cg_bytes built = cg_bytes_of_text(&build->cubin);
-    if (!reason && has_gaps(build, recipe) && cg_may_patch(cg_modules_options, built))
+    if (!reason && has_gaps(build, recipe) && may_patch(cg_modules_options, built))
         add_patched_unit(build, built, first_unit);
     /* The program's own PTX may be what ran into the limit, and assembling that again would double the wait. */
     bool is_worth_trying = recipe->machine_code.data || reason != CG_SKIP_ASSEMBLER_LIMIT;

@@ -3,7 +3,6 @@
 
 #include "libguard/modules/build.h"
 
-bool cg_may_patch(const struct cg_options *options, struct cg_bytes cubin);
 /* Turns a recipe into one for patching its machine code, if `reason` and the options call for that. Returns the reason
  * that then remains. */
 enum cg_skip_reason cg_recipe_choose_instrumenter(struct cg_recipe *recipe, enum cg_skip_reason reason,

@@ -154,7 +154,7 @@ enum cg_skip_reason cg_ptxas_run(const struct cg_input *input, struct cg_target 
         .timeout_seconds = options->assembler_timeout ? options->assembler_timeout + START_UP_SECONDS : 0};
     enum cg_skip_reason reason = CG_SKIP_NO_MEMORY;
     if (!request.failed && !folders.failed) {
-        cg_child_run(&child);
+        cg_hidden_child_run(&child);
         reason = read_reply(&child, cubin, log);
         cg_child_free_reply(&child);
     }

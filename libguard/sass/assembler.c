@@ -23,13 +23,14 @@
 #define STL WORD(0x387, 0x00100000)
 #define MEMBAR_SC_SYS WORD(0x992, 0x00003000)
 #define ATOMG WORD(0x3a8, 0x001e0100)
-#define QSPC_G WORD(0x3aa, 0x00000100)
+#define QSPC WORD(0x3aa, 0x00000100)
 #define ERRBAR WORD(0x9ab, 0)
 
 #define NEGATES_B SASS_BIT(63)
 #define COMPARES_HIGH_WORDS SASS_BIT(72)
 #define COMBINES_BY_OR SASS_BIT(74)
 #define COMPARISON SASS_FIELD(76, 3)
+#define QUERIED_SPACE SASS_FIELD(73, 2)
 #define SPECIAL_REGISTER SASS_FIELD(72, 8)
 #define MEMORY_ORDER SASS_FIELD(77, 4)
 #define ATOMIC_OPERATION SASS_FIELD(87, 4)
@@ -162,9 +163,10 @@ void sass_any(struct sass_code *code, unsigned p, unsigned from)
               sass_put(sass_put(sass_put(VOTE_ANY, SASS_D, SASS_RZ), SASS_PREDICATE_OUT, p), SASS_PREDICATE_IN, from));
 }
 
-void sass_is_global(struct sass_code *code, unsigned p, unsigned address)
+void sass_is_in(struct sass_code *code, unsigned p, unsigned address, unsigned space)
 {
-    sass_emit(code, sass_put(sass_put(sass_put(QSPC_G, SASS_D, SASS_RZ), SASS_A, address), SASS_PREDICATE_OUT, p));
+    sass_word word = sass_put(QSPC, QUERIED_SPACE, space == CG_SPACE_SHARED ? 2 : space == CG_SPACE_LOCAL);
+    sass_emit(code, sass_put(sass_put(sass_put(word, SASS_D, SASS_RZ), SASS_A, address), SASS_PREDICATE_OUT, p));
 }
 
 void sass_save_predicates(struct sass_code *code, unsigned d)

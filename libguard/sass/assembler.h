@@ -74,7 +74,8 @@ void sass_test_bits(struct sass_code *code, unsigned p, unsigned a, struct sass_
 void sass_copy_predicate(struct sass_code *code, unsigned p, unsigned from);
 /* p = whether `from` is true in any thread of the warp that is here */
 void sass_any(struct sass_code *code, unsigned p, unsigned from);
-void sass_is_global(struct sass_code *code, unsigned p, unsigned address);
+/* p = whether the wide, generic address is in global, shared or local memory, as `space` says */
+void sass_is_in(struct sass_code *code, unsigned p, unsigned address, unsigned space);
 void sass_save_predicates(struct sass_code *code, unsigned d);
 void sass_restore_predicates(struct sass_code *code, unsigned a);
 void sass_read_special(struct sass_code *code, unsigned d, unsigned special);

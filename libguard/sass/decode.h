@@ -24,6 +24,7 @@ struct sass_address {
     uint8_t shift;
     uint8_t guard, condition; /* the access happens if both predicates are true */
     bool has_wide_base;       /* the base is a pair of registers */
+    bool is_generic;          /* the planner's: this stands for the threads whose generic address is in `space` */
     bool is_compare_and_swap;
     bool has_size_in_address; /* the low bits of a partial copy's address say how many bytes it leaves out */
     uint16_t base, uniform;   /* SASS_RZ and SASS_URZ if there is none */

@@ -119,6 +119,11 @@ static void pass_window_address(struct sass_code *code, const struct sass_source
     uint32_t reserved = address->space == CG_SPACE_SHARED ? source->family->shared_before : 0;
     unsigned origin = window.is_stack ? SASS_STACK_POINTER : SASS_RZ;
     fetch(code, EXACT_ADDRESS, address->base);
+    if (address->is_generic) {
+        fetch(code, EXACT_ADDRESS + 1, address->base + 1U);
+        sass_is_in(sass_when(code, EXACT_ACTIVE), EXACT_ACTIVE, EXACT_ADDRESS, address->space);
+        sass_when(code, SASS_TRUE);
+    }
     sass_shift_add(code, EXACT_ADDRESS, EXACT_ADDRESS, address->shift, sass_register(address->uniform));
     sass_add3(code, EXACT_ADDRESS, EXACT_ADDRESS, sass_number(address->offset + access->unused_bytes), SASS_RZ);
     if (window.more_at) {

@@ -131,7 +131,7 @@ static void judge_jump(const struct writer *writer)
 static void judge_by_bounds(const struct writer *writer)
 {
     struct sass_code *code = writer->code;
-    sass_is_global(code, IS_GLOBAL, ADDRESS);
+    sass_is_in(code, IS_GLOBAL, ADDRESS, CG_SPACE_GLOBAL);
     compare_wide(code, IS_GLOBAL, END, SASS_EQUAL, sass_number(0), SASS_AND(IS_GLOBAL));
     sass_copy_predicate(sass_when(code, ACTIVE ^ SASS_NOT), IS_GLOBAL, SASS_FALSE);
     sass_when(code, SASS_TRUE);

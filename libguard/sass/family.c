@@ -14,6 +14,7 @@ static const struct sass_family families[] = {
      .atomic_bytes = {4, 4, 8, 4, 4, 8, 8}},
     {.first_arch = 90,
      .last_arch = 90,
+     .is_proven = true,
      .has_descriptors = true,
      .has_split_offsets = true,
      .strong = 7,

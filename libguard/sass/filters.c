@@ -30,7 +30,7 @@ static bool tests_index(const struct sass_filter *filter, const struct sass_grou
 /* A root is in global memory, but another generic address needn't be. */
 static bool needs_own_guard(const struct sass_address *address, bool is_root)
 {
-    return (address->space == CG_SPACE_NONE && !is_root) ||
+    return (address->space == CG_SPACE_NONE && !is_root) || address->is_generic ||
            (address->guard != SASS_TRUE && address->condition != SASS_TRUE);
 }
 
@@ -83,16 +83,15 @@ static unsigned emit_formula(const struct sass_filter *filter, const struct sass
     return pair;
 }
 
-/* A generic address in shared or local memory has no bounds in the table. `base` is SASS_RZ if only an index is tested.
- */
+/* Returns the predicate under which the access happens. `base` is SASS_RZ if only an index is tested. */
 static unsigned emit_guard(const struct sass_filter *filter, const struct sass_address *address, unsigned base)
 {
     struct sass_code *code = filter->code;
     unsigned happens = filter->scratch.predicates[HAPPENS];
     if (!needs_own_guard(address, base == SASS_RZ))
         return address->guard == SASS_TRUE ? address->condition : address->guard;
-    if (address->space == CG_SPACE_NONE && base != SASS_RZ)
-        sass_is_global(code, happens, base);
+    if ((address->space == CG_SPACE_NONE || address->is_generic) && base != SASS_RZ)
+        sass_is_in(code, happens, base, address->space);
     else
         sass_copy_predicate(code, happens, SASS_TRUE);
     const unsigned guards[] = {address->guard, address->condition};
@@ -219,7 +218,7 @@ static void filter_window(const struct sass_filter *filter, const struct sass_gr
         sass_shift_add(code, offset, base, address->shift, sass_register(address->uniform));
         base = offset;
     }
-    struct sass_combination earlier = start_tests(filter, group, address->guard, base);
+    struct sass_combination earlier = start_tests(filter, group, emit_guard(filter, address, address->base), base);
     if (group->first) {
         sass_add3(code, offset, base, sass_number(group->first), SASS_RZ);
         base = offset;

@@ -38,7 +38,7 @@ struct sass_plan {
     CG_VECTOR(struct sass_access) accesses;
     CG_VECTOR(struct sass_group) groups;
     CG_VECTOR(struct sass_checkpoint) checkpoints;
-    uint32_t safe_count;      /* accesses that need no check */
+    uint32_t checked_count;   /* accesses that have a check, or need none */
     uint32_t unchecked_count; /* instructions that touch memory, and get none */
 };
 

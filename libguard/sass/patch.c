@@ -88,7 +88,7 @@ static void summarise(struct job *job, const struct sass_patcher *patcher, struc
     }
     /* A kernel sets its stack pointer and makes its frame. Any more is recursion or alloca. */
     job->module.has_unknown_stack |= summary->is_kernel && stack_moves > 2;
-    summary->checked_accesses = (uint32_t)patcher->plan.accesses.count + patcher->plan.safe_count;
+    summary->checked_accesses = patcher->plan.checked_count;
     summary->unchecked_accesses = patcher->plan.unchecked_count;
 }
 

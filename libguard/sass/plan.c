@@ -101,7 +101,7 @@ static struct sass_access describe(const struct planner *planner, uint32_t index
 {
     struct sass_note note = planner->function->source->notes[index];
     struct sass_access access = {.index = index, .address = *address, .size = address->size};
-    if (nth == 0)
+    if (nth == 0 && !address->is_generic)
         access.origin = planner->origins[index];
     unsigned used = note.used_bytes & ((1U << address->size) - 1);
     if (used) {
@@ -142,6 +142,21 @@ static bool add_access(struct planner *planner, uint32_t index, unsigned nth, co
     return true;
 }
 
+/* The low bits of a generic address in shared or local memory are its address there. */
+static bool add_in_each_space(struct planner *planner, uint32_t index, unsigned nth, struct sass_address address)
+{
+    static const uint8_t windows[] = {CG_SPACE_SHARED, CG_SPACE_LOCAL};
+    bool is_added = add_access(planner, index, nth, &address);
+    planner->plan->checked_count++;
+    address.is_generic = address.space == CG_SPACE_NONE && !planner->origins[index].has_root &&
+                         address.base != SASS_RZ && address.uniform == SASS_URZ;
+    for (size_t i = 0; address.is_generic && i < CG_COUNT(windows); i++) {
+        address.space = windows[i];
+        is_added = is_added && add_access(planner, index, nth, &address);
+    }
+    return is_added;
+}
+
 static bool is_compilers_own(const struct sass_address *address)
 {
     bool is_fixed = address->base == SASS_RZ && address->uniform == SASS_URZ;
@@ -172,11 +187,11 @@ static enum cg_skip_reason plan_instruction(struct planner *planner, uint32_t in
             continue;
         bool has_uniform_guard = !(instruction->opcode.traits & TRAIT_QUEUED) && address.guard != SASS_TRUE;
         if (is_in_frame)
-            planner->plan->safe_count++;
+            planner->plan->checked_count++;
         else if (source->notes[index].is_relocated || planner->is_collective || has_uniform_guard ||
                  address.offset > MAX_OFFSET || address.offset < -MAX_OFFSET)
             planner->plan->unchecked_count++;
-        else if (!add_access(planner, index, nth, &address))
+        else if (!add_in_each_space(planner, index, nth, address))
             return CG_SKIP_NO_MEMORY;
     }
     /* A local address is judged by the stack pointer, below which a stub also saves registers. */

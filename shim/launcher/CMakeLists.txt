@@ -9,7 +9,7 @@ add_library(cg_launcher STATIC ${sources})
 cudaguard_configure(cg_launcher)
 target_compile_definitions(cg_launcher PRIVATE CUDAGUARD_BIN_TO_LIB="${bin_to_lib}"
                                                CUDAGUARD_DESCRIPTION="${cudaguard_DESCRIPTION}")
-target_link_libraries(cg_launcher PUBLIC cg_options cg_modules cg_report cg_image cg_ptx cg_stack cg_xxhash cg_json_c
+target_link_libraries(cg_launcher PUBLIC cg_options cg_modules cg_report cg_image cg_ptx cg_sass cg_stack cg_xxhash cg_json_c
                                          Threads::Threads ${CMAKE_DL_LIBS})
 
 add_executable(cudaguard_launcher main.c)

@@ -1,5 +1,6 @@
 /* `cudaguard doctor`: checks whether cudaguard will work on this machine. */
 #include "libguard/report/status_file.h"
+#include "libguard/sass/patch.h"
 #include "shim/launcher/commands.h"
 #include "shim/launcher/planted_bug.h"
 #include "shim/launcher/run.h"
@@ -15,7 +16,9 @@
 static const char help[] =
     "Usage: cudaguard doctor [--planted-bug | --planted-fix]\n\n"
     "Checks the library, " CG_OPTIONS_VARIABLE ", the driver, the GPUs, the toolkit and nsys, then runs a planted bug\n"
-    "and its fix under cudaguard. Exits 1 if a line says FAIL. A note is about something optional.\n\n"
+    "and its fix on the first GPU, with checks in PTX and then in machine code. Exits 1 if a line says FAIL. A note "
+    "is\n"
+    "about something optional.\n\n"
     "  --planted-bug, --planted-fix   only run that program, as in: cudaguard cudaguard doctor --planted-bug\n";
 
 enum grade { OK, NOTE, FAIL };
@@ -67,7 +70,7 @@ static bool check_driver(void *driver, int *version)
                 too_old ? "; cudaguard needs 12.0 or newer" : "");
 }
 
-static bool check_gpu(void *driver, int ordinal)
+static bool check_gpu(void *driver, int ordinal, unsigned *arch)
 {
     CUdevice device = 0;
     char name[LONGEST_LINE] = "unnamed";
@@ -76,12 +79,13 @@ static bool check_gpu(void *driver, int ordinal)
     CG_CALL_DRIVER(driver, cuDeviceGetName, name, sizeof name, device);
     CG_CALL_DRIVER(driver, cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
     CG_CALL_DRIVER(driver, cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
-    bool too_old = major * 10 + minor < OLDEST_ARCHITECTURE;
+    *arch = (unsigned)(major * 10 + minor);
+    bool too_old = *arch < OLDEST_ARCHITECTURE;
     return tell(too_old ? FAIL : OK, "GPU", "%d: %s, sm_%d%d%s", ordinal, name, major, minor,
                 too_old ? "; cudaguard needs sm_75 or newer" : "");
 }
 
-static bool check_gpus(void *driver)
+static bool check_gpus(void *driver, unsigned *first_arch)
 {
     int count = 0;
     CUresult result = CG_CALL_DRIVER(driver, cuInit, 0);
@@ -92,7 +96,7 @@ static bool check_gpus(void *driver)
                     cg_driver_error_name(driver, result));
     bool usable = true;
     for (int ordinal = 0; ordinal < count; ordinal++)
-        usable &= check_gpu(driver, ordinal);
+        usable &= check_gpu(driver, ordinal, ordinal ? &(unsigned){0} : first_arch);
     return usable;
 }
 
@@ -134,9 +138,10 @@ static void check_nsys(void)
 }
 
 /* Runs the planted bug or its fix under cudaguard, with fixed options in place of the user's. */
-static struct cg_run_result run_planted(char *flag)
+static struct cg_run_result run_planted(char *flag, const char *machine_code)
 {
-    static const char settings[] = "log_file=/dev/null:cache_dir=:require=access";
+    char settings[LONGEST_LINE];
+    snprintf(settings, sizeof settings, "log_file=/dev/null:cache_dir=:require=access:machine_code=%s", machine_code);
     struct cg_run_result outcome = {0};
     struct cg_options options;
     struct cg_text error = {0};
@@ -150,16 +155,36 @@ static struct cg_run_result run_planted(char *flag)
     return outcome;
 }
 
+/* False after telling, with this grade, what went wrong. */
+static bool catches_planted_bug(const char *subject, const char *machine_code, enum grade grade)
+{
+    struct cg_run_result fix = run_planted("--planted-fix", machine_code);
+    bool is_clean = fix.program.status == 0 && fix.reported.used_cuda;
+    if (is_clean && run_planted("--planted-bug", machine_code).reported.program_failed)
+        return true;
+    tell(grade, subject, "%s; to see why: cudaguard --verbosity=3 --machine-code=%s cudaguard doctor --planted-%s",
+         is_clean ? "the bug was missed" : "the fix didn't run clean and checked", machine_code,
+         is_clean ? "bug" : "fix");
+    return false;
+}
+
 static bool check_planted_bug(void)
 {
-    struct cg_run_result fix = run_planted("--planted-fix");
-    if (fix.program.status != 0 || !fix.reported.used_cuda)
-        return tell(FAIL, "planted bug",
-                    "its fix didn't run clean and checked; to see why: "
-                    "cudaguard --verbosity=3 cudaguard doctor --planted-fix");
-    if (!run_planted("--planted-bug").reported.program_failed)
-        return tell(FAIL, "planted bug", "missed; to see why: cudaguard --verbosity=3 cudaguard doctor --planted-bug");
-    return tell(OK, "planted bug", "an out-of-bounds read was caught, and its fix is clean");
+    return catches_planted_bug("planted bug", "off", FAIL) &&
+           tell(OK, "planted bug", "an out-of-bounds read was caught, and its fix is clean");
+}
+
+/* Where patching is off by default, its failure harms nobody. */
+static bool check_patcher(unsigned arch)
+{
+    if (!cg_sass_knows(arch))
+        return tell(NOTE, "patcher", "sm_%u's machine code isn't patched, so kernels need PTX to get access checks",
+                    arch);
+    bool is_default = cg_sass_is_proven(arch);
+    if (!catches_planted_bug("patcher", "force", is_default ? FAIL : NOTE))
+        return !is_default;
+    return tell(OK, "patcher", "the same, in patched machine code%s",
+                is_default ? "" : "; set machine_code=all to check kernels that have no PTX");
 }
 
 static int examine(void)
@@ -167,13 +192,14 @@ static int examine(void)
     bool can_run = check_library();
     bool options_valid = check_options();
     int driver_version = 0;
+    unsigned arch = 0;
     void *driver = dlopen(CG_DRIVER_LIBRARY, RTLD_NOW);
-    can_run &= check_driver(driver, &driver_version) && check_gpus(driver);
+    can_run &= check_driver(driver, &driver_version) && check_gpus(driver, &arch);
     check_toolkit(driver_version);
     check_nsys();
     if (!can_run)
         tell(NOTE, "planted bug", "not run, because of the failure above");
-    return can_run && check_planted_bug() && options_valid ? EXIT_SUCCESS : EXIT_FAILURE;
+    return can_run && check_planted_bug() && check_patcher(arch) && options_valid ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 int cg_doctor_main(int argc, char **argv)

@@ -107,7 +107,7 @@ static void print_row(const struct cg_kernel_row *row, const char *name)
     if (row->skip_reason)
         printf("  %-20s %8s  ", cg_skip_name(row->skip_reason), "-");
     else
-        printf("  %-20s %8" PRIu32 "  ", "checked", row->checked_accesses);
+        printf("  %-20s %8" PRIu32 "  ", row->is_patched ? "checked (patched)" : "checked", row->checked_accesses);
     print_name(name);
     if (row->unchecked_accesses)
         printf("  [%" PRIu32 " more can't be checked]", row->unchecked_accesses);
@@ -126,6 +126,7 @@ static void print_json(const struct listing *listing, const struct cg_kernel_row
     cg_json_string(&json, "kernel", row->mangled ? name : NULL);
     cg_json_string(&json, "mangled", row->mangled);
     cg_json_flag(&json, "checked", !row->skip_reason);
+    cg_json_flag(&json, "patched", row->is_patched && !row->skip_reason);
     cg_json_number(&json, "accesses", row->checked_accesses);
     cg_json_number(&json, "unchecked_accesses", row->unchecked_accesses);
     cg_json_string(&json, "reason", cg_skip_name(row->skip_reason));
@@ -175,7 +176,10 @@ static void show_inspection(struct command *command, struct listing *listing, st
     if (inspection->log.data && command->format != JSON)
         cg_say("%s, module %zu: %.*s", listing->path, listing->module, (int)strcspn(inspection->log.data, "\n"),
                inspection->log.data);
-    for (size_t i = 0; i < inspection->units.count && command->format == PTX; i++)
+    if (inspection->is_patched && inspection->kernels.count && command->format == PTX)
+        cg_say("%s, module %zu: its checks are in machine code, so there is no PTX to show", listing->path,
+               listing->module);
+    for (size_t i = 0; i < inspection->units.count && command->format == PTX && !inspection->is_patched; i++)
         printf("// Module %zu, unit %zu, with cudaguard's checks for sm_%u\n%s\n", listing->module, i + 1,
                listing->arch, cg_text_string(&inspection->units.items[i].text));
 }

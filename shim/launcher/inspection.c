@@ -1,5 +1,8 @@
 #include "shim/launcher/inspection.h"
 
+#include "libguard/modules/machine_code.h"
+#include "libguard/sass/patch.h"
+
 #include <string.h>
 
 /* This is a part of the names of the kernels that libcudadevrt brings for its own use. */
@@ -20,6 +23,7 @@ static bool add_row(struct cg_inspection *inspection, const struct cg_options *o
 {
     struct cg_kernel_row row = {
         .mangled = strdup(name),
+        .is_patched = inspection->is_patched,
         .skip_reason = cg_kernel_skip_reason(inspection->skip_reason, function, cg_kernel_is_wanted(options, name))};
     if (function && !row.skip_reason) {
         row.checked_accesses = function->checked_accesses;
@@ -58,6 +62,27 @@ static bool add_rows(struct cg_inspection *inspection, const struct cg_rewriting
     return added;
 }
 
+static bool wants_function(void *options, const char *name, bool is_kernel)
+{
+    return !is_kernel || cg_kernel_is_wanted(options, name);
+}
+
+/* Patches the machine code, if a run would. */
+static void try_machine_code(struct cg_inspection *inspection, struct cg_recipe *recipe,
+                             const struct cg_options *options)
+{
+    inspection->skip_reason = cg_recipe_choose_instrumenter(recipe, inspection->skip_reason, options);
+    if (inspection->skip_reason || recipe->inputs.count)
+        return;
+    struct cg_sass_settings settings = {.user = (void *)options, .wants_function = wants_function};
+    cg_units_free(&inspection->units);
+    inspection->skip_reason =
+        cg_vector_reserve(&inspection->units, 1)
+            ? cg_sass_patch(recipe->machine_code, &settings, inspection->units.items, &(unsigned){0})
+            : CG_SKIP_NO_MEMORY;
+    inspection->units.count = inspection->is_patched = !inspection->skip_reason;
+}
+
 bool cg_inspect_image(struct cg_inspection *inspection, const struct cg_image *image, unsigned arch,
                       const struct cg_options *options)
 {
@@ -82,6 +107,8 @@ bool cg_inspect_image(struct cg_inspection *inspection, const struct cg_image *i
         enum cg_skip_reason reason = cg_rewrite_recipe(&recipe, &rewriting, &inspection->units, &inspection->log);
         inspection->skip_reason = inspection->skip_reason ? inspection->skip_reason : reason;
     }
+    if (done)
+        try_machine_code(inspection, &recipe, options);
     done = done && add_rows(inspection, &rewriting);
     if (inspection->skip_reason) {
         cg_units_free(&inspection->units);

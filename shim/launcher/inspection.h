@@ -7,6 +7,7 @@ struct cg_kernel_row {
     char *mangled;
     enum cg_skip_reason skip_reason;
     uint32_t checked_accesses, unchecked_accesses;
+    bool is_patched; /* its checks are in machine code */
 };
 
 struct cg_inspection {
@@ -14,6 +15,7 @@ struct cg_inspection {
     CG_VECTOR(struct cg_kernel_row) kernels;
     struct cg_kernel_row device_functions; /* the sum of those that aren't kernels */
     cg_units units;
+    bool is_patched;
     struct cg_text log;
 };
 

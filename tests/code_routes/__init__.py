@@ -35,6 +35,7 @@ SCENARIOS = [
     "module_enumerated",
     "during_capture",
 ]
+PATCHED, UNPATCHED = "machine_code=all", "machine_code=off"
 JIT_INPUT = {"cubin": 0, "ptx": 1, "fatbin": 2}
 
 
@@ -82,13 +83,18 @@ class DriverRoutes:
     def test_every_kind_of_image(self, runner: Runner, nvcc: Nvcc, scenario: str, kind: str, flag: str) -> None:
         assert_caught(runner.guarded("code_routes", scenario, image(nvcc, kind, flag)))
 
-    def test_machine_code_alone_runs_as_it_is(self, runner: Runner, nvcc: Nvcc) -> None:
-        run = runner.guarded("code_routes", "module_data", image(nvcc, "cubin"))
+    @pytest.mark.parametrize("scenario", SCENARIOS[:2] + SCENARIOS[3:])
+    def test_machine_code_alone_is_patched(self, runner: Runner, nvcc: Nvcc, scenario: str) -> None:
+        assert_caught(runner.guarded("code_routes", scenario, image(nvcc, "cubin"), options=PATCHED), line=None)
+
+    def test_machine_code_can_be_left_as_it_is(self, runner: Runner, nvcc: Nvcc) -> None:
+        run = runner.guarded("code_routes", "module_data", image(nvcc, "cubin"), options=UNPATCHED)
         assert_unchecked(run, "no-ptx")
         assert "-lineinfo" in run.stderr
 
     def test_handles_that_come_again_name_the_new_module(self, runner: Runner, nvcc: Nvcc) -> None:
-        run = runner.guarded("code_routes", "alternate", image(nvcc, "fatbin", "-lineinfo"), image(nvcc, "cubin"))
+        images = image(nvcc, "fatbin", "-lineinfo"), image(nvcc, "cubin")
+        run = runner.guarded("code_routes", "alternate", *images, options=UNPATCHED)
         run.assert_finding(detector="access", line=STORE_LINE)
         assert (run.summary["launches"], run.summary["launches_checked"]) == (42, 22)
 
@@ -127,12 +133,13 @@ class DriverRoutes:
         flags = ["-cudart=none", "-lcuda", "-lnvrtc", "-lnvJitLink", f"-Xlinker=--disable-new-dtags,-rpath,{libraries}"]
         compiler = nvcc(HERE / "compile.c", *flags)
         runner.bare(compiler, mode, nvcc.arch, "bare.cubin", *sources).assert_clean()
-        assert_unchecked(runner.guarded("code_routes", "module_file", "bare.cubin"), "no-ptx")
+        assert_unchecked(runner.guarded("code_routes", "module_file", "bare.cubin", options=UNPATCHED), "no-ptx")
+        assert_caught(runner.guarded("code_routes", "module_file", "bare.cubin", options=PATCHED), line=None)
 
         run = runner.guarded(compiler, mode, nvcc.arch, "guarded.cubin", *sources, options="verbosity=2")
         run.assert_clean()
         assert "has access checks" in run.stderr
-        assert_caught(runner.guarded("code_routes", "module_file", "guarded.cubin"), line=None)
+        assert_caught(runner.guarded("code_routes", "module_file", "guarded.cubin", options=UNPATCHED), line=None)
 
 
 def without_times(log: str) -> list[str]:

@@ -158,10 +158,21 @@ def test_the_drivers_switches(gpu: Runner, nvcc: Nvcc, flags: str, setting: str)
 def test_without_its_own_ptx_the_machine_code_runs(gpu: Runner, nvcc: Nvcc, flags: str, reason: str) -> None:
     if nvcc.arch == OLD:
         pytest.skip("needs a newer GPU")
-    run = gpu.guarded(built(nvcc, flags))
+    run = gpu.guarded(built(nvcc, flags), options="machine_code=off")
     run.assert_clean()
     assert_unchecked(run, reason)
     assert run.stdout.startswith(f"arch {nvcc.arch}0,")
+
+
+@pytest.mark.parametrize("flags", ["", "-rdc=true", "-dlto", "-DIN_GRAPH"])
+def test_machine_code_is_patched_by_default(gpu: Runner, nvcc: Nvcc, flags: str) -> None:
+    if nvcc.arch != 90:
+        pytest.skip("needs sm_90")
+    program = built(nvcc, f"-arch=native {flags}")
+    run = gpu.guarded(program, options="require=access")
+    run.assert_clean()
+    assert run.stdout == gpu.bare(program).stdout
+    gpu.guarded(program, "shift").assert_finding(detector="access", access="read", offset=1024)
 
 
 @pytest.mark.parametrize(("flags", "then"), [("", ".run(1)"), ("-DON_LOADING", "")])

@@ -31,8 +31,11 @@ def assert_overrun(run: Run, access: str, size: int) -> None:
 @needs("torch")
 class TestTorch:
     @pytest.mark.parametrize("allocator", ALLOCATORS)
-    def test_write_by_unchecked_kernel(self, gpu: Runner, allocator: str) -> None:
-        run = gpu.guarded(sys.executable, TORCH, "overfill", env=ALLOCATORS[allocator])
+    @pytest.mark.parametrize(("machine_code", "detector"), [("all", "access"), ("off", "canary")])
+    def test_write_by_its_own_kernel(self, gpu: Runner, allocator: str, machine_code: str, detector: str) -> None:
+        options = f"machine_code={machine_code}"
+        run = gpu.guarded(sys.executable, TORCH, "overfill", options=options, env=ALLOCATORS[allocator])
+        run.assert_finding(detector=detector)
         assert_overrun(run, "write", 3960)
         assert marked(TORCH, "SHRINK") in places(run.finding["allocation"]["stack"])
 
@@ -132,7 +135,7 @@ class TestJax:
         run = gpu.launched(sys.executable, ARRAYS, "jax_correct")
         run.assert_clean()
         assert run.summary["launches_checked"] > 0
-        assert all("stream_executor::" in kernel["kernel"] for kernel in run.summary["unchecked"])  # XLA's own
+        assert all("stream_executor::" in kernel["kernel"] for kernel in run.summary.get("unchecked", []))  # XLA's own
         assert not run.summary.get("opaque_pools")
 
     def test_pool_is_named_without_the_launcher(self, gpu: Runner) -> None:

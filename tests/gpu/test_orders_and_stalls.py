@@ -91,7 +91,7 @@ def test_other_modes_of_bugs(gpu: Runner, nvcc: Nvcc, name: str, mode: str, kind
 def test_an_unchecked_conditional_body_fails_require(gpu: Runner, nvcc: Nvcc) -> None:
     arch = gpu_arch()
     program = nvcc(FAULTS / "conditional_body_reads_past_end.cu", f"-gencode=arch=compute_{arch},code=sm_{arch}", "-w")
-    run = gpu.guarded(program, "fixed", options="require=access")
+    run = gpu.guarded(program, "fixed", options="require=access:machine_code=off")
     assert run.status == ERROR_STATUS
     assert [kernel["kernel"].partition("(")[0] for kernel in run.summary["unchecked"]] == ["pick"]
 

@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
-from code_routes import CALLEE, CALLER, JIT_INPUT, KERNEL, STORE_LINE, assert_caught, assert_unchecked, image
+from code_routes import CALLEE, CALLER, JIT_INPUT, KERNEL, STORE_LINE, UNPATCHED, assert_caught, assert_unchecked, image
 from harness import ERROR_STATUS, TIME_LIMIT_S, Nvcc, Run, Runner, preloading, sanitizer_runtimes
 
 LIMITS = "verbosity=2:assembler_timeout=1:assembler_memory=200M"
@@ -66,7 +66,7 @@ def test_an_assembler_that_uses_no_time_is_ended_too(standin: Runner, nvcc: Nvcc
     # An older driver takes no frequency pragmas, which saves the second try without them.
     env = {"LD_LIBRARY_PATH": str(standin.build / "standin/old")}
     run = standin.guarded(
-        "hosting", "plainly", module(nvcc, name), name, options=f"{LIMITS}:kernel_name={name}", env=env
+        "hosting", "plainly", module(nvcc, name), name, options=f"{LIMITS}:kernel_name={name}:{UNPATCHED}", env=env
     )
     assert {kernel["reason"] for kernel in run.summary["unchecked"]} == {"assembler-limit", "excluded"}, run.stderr
 
@@ -150,7 +150,7 @@ def test_a_copy_of_the_library_is_all_that_it_needs(driver: Runner, nvcc: Nvcc) 
 
 
 def test_with_no_child_the_module_runs_as_it_was(driver: Runner, nvcc: Nvcc) -> None:
-    run = driver.guarded("hosting", "in_a_sandbox", module(nvcc), options="verbosity=2")
+    run = driver.guarded("hosting", "in_a_sandbox", module(nvcc), options=f"verbosity=2:{UNPATCHED}")
     assert_unchecked(run, "no-assembler")
     assert "Operation not permitted" in run.stderr
     assert reasons(driver.guarded("hosting", "plainly", module(nvcc))) == {}
@@ -164,9 +164,10 @@ def test_with_no_assembler_the_module_runs_as_it_was(
     if contents:
         (standin.folder / "libnvidia-ptxjitcompiler.so.1").write_text(contents)
     env = {"LD_LIBRARY_PATH": str(standin.folder)}
-    run = standin.guarded("hosting", "plainly", module(nvcc), options="verbosity=2", env=env)
+    run = standin.guarded("hosting", "plainly", module(nvcc), options=f"verbosity=2:{UNPATCHED}", env=env)
     assert_unchecked(run, "no-assembler")
     assert detail in run.stderr
+    assert "pc" in standin.guarded("hosting", "plainly", module(nvcc), env=env).finding
 
 
 def eventually(condition: Callable[[], object]) -> None:
@@ -223,3 +224,13 @@ def test_ctrl_c_is_for_the_program_alone(standin: Runner, nvcc: Nvcc) -> None:
         _, errors = program.communicate(timeout=TIME_LIMIT_S)
         assert program.returncode == ERROR_STATUS, errors
         assert "1 of 1 launches had access checks" in errors
+
+
+@pytest.mark.parametrize("kind", ["fatbin", "ptx"])
+@pytest.mark.parametrize("name", ["refused", "crashes"])
+def test_a_kernel_whose_checks_do_not_assemble_is_patched(standin: Runner, nvcc: Nvcc, kind: str, name: str) -> None:
+    standin.env.update(LD_LIBRARY_PATH=str(standin.build / "standin/ptxas"), STANDIN_MACHINE_CODE="1")
+    two = image(nvcc, kind, source=KERNEL.replace("store_words", name) + KERNEL)
+    for kernel, is_patched in [(name, True), ("store_words", False)]:
+        finding = standin.guarded("run_kernel", two, kernel, "1,1", "buffer:8", "2", "7").finding
+        assert (finding["offset"], "pc" in finding) == (8, is_patched)

@@ -61,9 +61,11 @@ def test_the_table_counts_each_kernels_accesses(runner: Runner, nvcc: Nvcc) -> N
         (["-arch=sm_80", "-rdc=true"], "90", None),
         (["-arch=sm_90", "-lib"], "sm_90", None),
         (["-arch=sm_90", "-dc"], "sm_90", None),
-        ([MACHINE_CODE, "-c"], "sm_90", "no-ptx"),
+        ([MACHINE_CODE, "-c"], "sm_90", None),
+        (["-gencode=arch=compute_80,code=sm_80", "-c"], "sm_80", "no-ptx"),
         ([MACHINE_CODE, "-cubin", "-lineinfo"], "sm_90a", None),
-        ([MACHINE_CODE, "-gencode=arch=compute_80,code=compute_80", "-fatbin"], "sm_90", "ptx-mismatch"),
+        ([MACHINE_CODE, "-gencode=arch=compute_80,code=compute_80", "-fatbin"], "sm_90", None),
+        (["-gencode=arch=compute_80,code=sm_80", "-gencode=arch=compute_75,code=compute_75", "-fatbin"], "sm_80", "ptx-mismatch"),
     ],
 )
 def test_the_answer_follows_the_build_and_the_gpu(
@@ -74,9 +76,22 @@ def test_the_answer_follows_the_build_and_the_gpu(
 
 
 def test_advice_names_the_flag_and_require_fails(runner: Runner, nvcc: Nvcc) -> None:
-    run = inspect(runner, "--require=access", nvcc(SOURCE, MACHINE_CODE, "-c"))
+    run = inspect(runner, "--require=access", "--machine-code=off", nvcc(SOURCE, MACHINE_CODE, "-c"))
     assert run.status == ERROR_STATUS
     assert "-lineinfo" in run.stdout.splitlines()[-1]
+
+
+def test_a_row_says_whether_its_machine_code_is_patched(runner: Runner, nvcc: Nvcc) -> None:
+    older = nvcc(SOURCE, "-gencode=arch=compute_80,code=sm_80", "-c")
+    assert kernels(runner, "--machine-code=all", older)[ADD_NEXT]["patched"]
+    assert "patched" not in kernels(runner, nvcc(SOURCE, "-arch=sm_90"))[ADD_NEXT]
+    run = inspect(runner, "--machine-code=all", "--ptx", older)
+    assert (run.stdout, "no PTX to show" in run.stderr) == ("", True)
+
+
+def test_a_static_copy_of_nccl_is_left_alone(runner: Runner, nvcc: Nvcc) -> None:
+    linked = nvcc("__global__ void ncclDevKernel_Generic(int *out) { *out = 1; }", MACHINE_CODE, "-c")
+    assert [row["reason"] for row in kernels(runner, linked).values()] == ["vendor-library"]
 
 
 def test_filters_apply(runner: Runner, nvcc: Nvcc) -> None:

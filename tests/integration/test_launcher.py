@@ -328,11 +328,19 @@ def test_address_sanitizer_and_cudaguard_each_report_their_bug(standin: Runner, 
 
 
 def test_doctor_catches_its_planted_bug(standin: Runner) -> None:
+    standin.env["LD_LIBRARY_PATH"] = str(standin.build / "standin/ptxas")
     run = cudaguard(standin, "doctor", CUDAGUARD_OPTIONS="access_checks=0")
     assert run.status == 0, run.stdout + run.stderr
-    for subject in ("library", "driver", "GPU", "planted bug"):
+    for subject in ("library", "driver", "GPU", "planted bug", "patcher"):
         assert re.search(f"^ok +{subject} ", run.stdout, re.MULTILINE), run.stdout
     standin.launched(standin.build / "cudaguard", "doctor").assert_clean()
+
+
+def test_doctor_fails_when_machine_code_gets_no_checks(standin: Runner) -> None:
+    """The plain stand-in's assembler makes no machine code."""
+    run = cudaguard(standin, "doctor")
+    assert run.status == 1
+    assert re.search("^ok +planted bug .*\nFAIL +patcher ", run.stdout, re.MULTILINE), run.stdout
 
 
 def test_the_planted_bug_is_a_read_past_five_floats(standin: Runner) -> None:

@@ -32,6 +32,29 @@ extern "C" __global__ void deep(int index, int *out) {
     stack[index] = 1;
     *out = stack[0];
 }
+extern "C" __global__ void column(const int *in, int step, int *out) {
+    int sum = 0;
+    for (int i = 0; i < 8; i++, in += step) sum += *in;
+    *out = sum;
+}
+extern "C" __global__ void far_column(const char *in, long step, int *out) {
+    int sum = 0;
+    for (int i = 0; i < 8; i++, in += step) sum += *(const int *)in;
+    *out = sum;
+}
+extern "C" __global__ void through_slot(int *volatile *slot, int *row, int *other, int jumps) {
+    __shared__ volatile int index;
+    *slot = row;
+    index = jumps ? other - row : 1;
+    (*slot)[index] = 1;
+}
+extern "C" __global__ void anywhere(int where, int index, int *out) {
+    __shared__ int row[4];
+    int stack[4] = {};
+    int *volatile chosen = where == 0 ? out : where == 1 ? row : stack;
+    chosen[index] = 1;
+    *out = stack[0];
+}
 __constant__ float taps[8];
 extern "C" __global__ void filter(float *samples, int count) {
     float sum = 0;
@@ -161,6 +184,12 @@ def test_a_kernel_with_no_register_to_spare(driver: Runner, compiler: Nvcc, opti
     ("correct", "faulty", "space"),
     [
         ("unrolled 1,1 buffer:32 print:32 1", "unrolled 1,1 buffer:32 buffer:32 2", "global"),
+        ("column 1,1 buffer:256 9 print:4", f"column 1,1 buffer:256 10 {OUT}", "global"),
+        ("column 1,1 buffer:256+252 -9 print:4", f"column 1,1 buffer:256+252 -10 {OUT}", "global"),
+        ("far_column 1,1 buffer:256 36 print:4", f"far_column 1,1 buffer:256 40 {OUT}", "global"),
+        (f"through_slot 1,1 {OUT} print:8 {OUT} 0", f"through_slot 1,1 {OUT} buffer:8 {OUT} 1", "global"),
+        ("anywhere 1,1 1 3 print:4", f"anywhere 1,1 1 4 {OUT}", "shared"),
+        ("anywhere 1,1 2 0 print:4", f"anywhere 1,1 2 -8 {OUT}", "local"),
         (f"deep 1,1 15 {OUT}", f"deep 1,1 -1 {OUT}", "local"),
         ("filter 1,1 print:64 8", "filter 1,1 buffer:64 9", "constant"),
     ],
@@ -169,6 +198,12 @@ def test_one_bug_is_one_finding(driver: Runner, compiler: Nvcc, correct: str, fa
     kernels = Kernels(driver, cubin_of(compiler, CROWDED))
     kernels.assert_as_bare(correct)
     kernels.run(faulty).assert_finding(kind="out-of-bounds", space=space)
+
+
+def test_a_misaligned_step_is_found_though_both_ends_are_aligned(standin: Runner, compiler: Nvcc) -> None:
+    source = CROWDED.replace("i < 8; i++, in += step", "i < 5; i++, in += step")
+    run = Kernels(standin, cubin_of(compiler, source)).run(f"far_column 1,1 buffer:256 5 {OUT}")
+    run.assert_finding(kind="misaligned")
 
 
 @pytest.mark.parametrize("loader", ["module", "library"])
@@ -188,7 +223,7 @@ def test_a_large_modules_kernels_get_proxies(driver: Runner, compiler: Nvcc, sce
     faulty.assert_finding(kind="out-of-bounds", detector="access")
 
 
-@pytest.mark.parametrize(("options", "checked"), [("machine_code=all", 1), ("machine_code=off", 0), ("access_checks=0", 0)])
+@pytest.mark.parametrize(("options", "checked"), [("machine_code=auto", 1), ("machine_code=all", 1), ("machine_code=off", 0), ("access_checks=0", 0)])
 def test_the_options_choose_whether_to_patch(standin: Runner, compiler: Nvcc, options: str, checked: int) -> None:
     run = Kernels(standin, cubin_of(compiler, SOURCE)).run(f"read_at 1,1 buffer:64 0 {OUT}", options)
     assert run.summary["launches_checked"] == checked

@@ -81,7 +81,8 @@ def test_a_failed_step_falls_back_to_the_original(standin: Runner, nvcc: Nvcc, c
 
 def test_older_ptx_beside_a_newer_cubin_is_not_swapped_in(standin: Runner, nvcc: Nvcc) -> None:
     targets = ["-gencode=arch=compute_90,code=sm_90", "-gencode=arch=compute_80,code=compute_80"]
-    assert_unchecked(load(standin, image(nvcc, "fatbin", *targets)), "ptx-mismatch")
+    assert_unchecked(load(standin, image(nvcc, "fatbin", *targets), options="machine_code=off"), "ptx-mismatch")
+    assert "pc" in load(standin, image(nvcc, "fatbin", *targets)).finding
     assert_caught(load(standin, image(nvcc, "fatbin", *targets), CUDA_FORCE_PTX_JIT="1"), line=None)
     assert_caught(load(standin, image(nvcc, "fatbin", *targets, "-lineinfo")))
 

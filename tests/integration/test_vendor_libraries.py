@@ -100,6 +100,7 @@ def statuses(runner: Runner, file: str | Path) -> list[str]:
         "libnvjpeg.so.13",
         "libnvinfer.so.10",
         "libnvoptix.so.1",
+        "libnvidia-opticalflow.so.1",
         "libnccl.so.2",
         "libnvshmem_host.so.3",
     ],

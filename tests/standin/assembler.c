@@ -1,6 +1,7 @@
 /*
- * The driver's assembler, for the stand-in, which runs PTX: what it makes is the text that it was given. It misbehaves
- * on a function that has checks and whose name starts with one of the words in `faults`.
+ * The driver's assembler, for the stand-in, which runs PTX: what it makes is the text that it was given, unless it was
+ * built with PTXAS. It misbehaves on a function that has checks and whose name starts with one of the words in
+ * `faults`.
  */
 #include "libguard/support/basics.h"
 
@@ -11,6 +12,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#ifndef PTXAS
+#define PTXAS ""
+#endif
 #define ERRORS "ptxas fatal : refused\n"
 
 CG_EXPORT int nvPTXCompilerGetVersion(unsigned *major, unsigned *minor);
@@ -54,6 +58,20 @@ static enum fault fault_in(const char *ptx)
     return NO_FAULT;
 }
 
+static char cubin[1 << 20];
+static size_t cubin_size;
+
+/* The shell's descriptors 8 and 9 are files in memory. */
+static bool run_ptxas(const char *ptx)
+{
+    int in = dup2(memfd_create("ptx", 0), 8), out = dup2(memfd_create("cubin", 0), 9);
+    if (write(in, ptx, strlen(ptx)) < 0 ||
+        system("'" PTXAS "' -arch=sm_90 /dev/fd/8 -o /dev/fd/9")) /* NOLINT(cert-env33-c) */
+        return false;
+    cubin_size = (size_t)pread(out, cubin, sizeof cubin, 0);
+    return cubin_size < sizeof cubin;
+}
+
 int nvPTXCompilerCompile(const char *compiler, int count, const char *const *arguments)
 {
     puts("the assembler prints");
@@ -75,18 +93,18 @@ int nvPTXCompilerCompile(const char *compiler, int count, const char *const *arg
     while (fault == GROWS &&
            mmap(NULL, 1 << 20, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0) != MAP_FAILED)
         usleep(1000);
-    return fault == REFUSED;
+    return fault == REFUSED || (*PTXAS && !run_ptxas(compiler));
 }
 
 int nvPTXCompilerGetCompiledProgramSize(const char *compiler, size_t *size)
 {
-    *size = strlen(compiler) + 1;
+    *size = cubin_size ? cubin_size : strlen(compiler) + 1;
     return 0;
 }
 
 int nvPTXCompilerGetCompiledProgram(const char *compiler, void *program)
 {
-    memcpy(program, compiler, strlen(compiler) + 1);
+    memcpy(program, cubin_size ? cubin : compiler, cubin_size ? cubin_size : strlen(compiler) + 1);
     return 0;
 }
 

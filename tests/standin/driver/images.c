@@ -177,7 +177,9 @@ static bool runs_as_machine_code(const char *bytes)
 void *image_cubin(const void *image, size_t *size)
 {
     const char *bytes = image;
-    if (!image || !setting("STANDIN_MACHINE_CODE", 0))
+    static const char patched[] = "__cudaguard_state_";
+    if (!image || (!setting("STANDIN_MACHINE_CODE", 0) &&
+                   !(runs_as_machine_code(bytes) && memmem(bytes, cubin_size(bytes), patched, strlen(patched)))))
         return NULL;
     if (magic_of(bytes) == WRAPPER_MAGIC)
         return image_cubin(READ(struct wrapper, bytes).image, size);
