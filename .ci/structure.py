@@ -30,7 +30,7 @@ MAY_INCLUDE = {
     "stack": [],
     "image": ["instrument"],
     "sass": ["instrument", "image"],
-    "report": ["options", "stack", "include"],
+    "report": ["options", "stack", "include", "instrument"],
     "modules": ["options", "driver", "stack", "report", "instrument", "image", "ptx", "sass"],
     **{folder: ["instrument", *PTX[:index]] for index, folder in enumerate(PTX)},
     **{folder: [*BELOW_CORE, *CORE[:index]] for index, folder in enumerate(CORE)},

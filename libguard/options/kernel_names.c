@@ -24,10 +24,15 @@ static const char *without_return_type(const char *demangled)
     return strncmp(demangled, "void ", 5) == 0 ? demangled + 5 : demangled;
 }
 
+size_t cg_kernel_instance_length(const char *name)
+{
+    return without_last_group(name, strlen(name), '(', ')');
+}
+
 const char *cg_kernel_bare_name(const char *demangled, size_t *length)
 {
     const char *name = without_return_type(demangled);
-    *length = without_last_group(name, without_last_group(name, strlen(name), '(', ')'), '<', '>');
+    *length = without_last_group(name, cg_kernel_instance_length(name), '<', '>');
     return name;
 }
 
@@ -41,7 +46,7 @@ bool cg_kernel_matches(const char *glob, size_t glob_length, const char *mangled
     const char *name = cg_kernel_bare_name(demangled, &bare);
     return cg_glob_matches(glob, glob_length, demangled, strlen(demangled)) ||
            cg_glob_matches(glob, glob_length, name, strlen(name)) ||
-           cg_glob_matches(glob, glob_length, name, without_last_group(name, strlen(name), '(', ')')) ||
+           cg_glob_matches(glob, glob_length, name, cg_kernel_instance_length(name)) ||
            cg_glob_matches(glob, glob_length, name, bare);
 }
 

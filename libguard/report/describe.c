@@ -9,7 +9,8 @@ static const char *const access_words[] = {
 static const char *const space_words[] = {[CG_SPACE_GLOBAL] = "global",
                                           [CG_SPACE_SHARED] = "shared",
                                           [CG_SPACE_LOCAL] = "local",
-                                          [CG_SPACE_CONSTANT] = "constant"};
+                                          [CG_SPACE_CONSTANT] = "constant",
+                                          [CG_SPACE_HOST] = "host"};
 
 static const char *copy_demangled(struct cg_details *details, const char *name)
 {
@@ -37,6 +38,7 @@ static struct cg_details_suspect describe_suspect(struct cg_details *details, co
         .mangled = cg_details_copy(details, suspect->mangled),
         .stack = cg_stack_frames(suspect->stack),
         .in_graph = suspect->in_graph,
+        .newest = suspect->newest,
         .arguments = cg_details_own_array(details, suspect->argument_count, sizeof *result.arguments)};
     for (size_t i = 0; result.arguments && i < suspect->argument_count; i++) {
         const struct cg_pointer_argument *argument = &suspect->arguments[i];
@@ -79,6 +81,7 @@ void cg_details_of(struct cg_details *details, const struct cg_finding *finding)
     if (finding->file && finding->line) {
         details->file = cg_details_copy(details, finding->file);
         details->line = finding->line;
+        cg_details_blame_user(details);
     } else if (!finding->mangled && (finding->detector == CG_DETECTOR_API || finding->kind == CG_KIND_LEAK)) {
         details->file = cg_details_blamed_line(details, &details->line);
     }

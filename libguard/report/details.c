@@ -1,13 +1,15 @@
 #include "libguard/report/details.h"
 
+#include "libguard/instrument/library_paths.h"
+
 #include <string.h>
 #include <xxhash.h>
 
 #define MEMBER(name) #name, offsetof(struct cg_details, name)
 
 const struct cg_details_string cg_details_strings[CG_DETAILS_STRING_COUNT] = {
-    {MEMBER(kind)},    {MEMBER(detector)}, {MEMBER(access)}, {MEMBER(space)},  {MEMBER(api)}, {MEMBER(kernel)},
-    {MEMBER(mangled)}, {MEMBER(library)},  {MEMBER(file)},   {MEMBER(source)}, {MEMBER(note)}};
+    {MEMBER(kind)},    {MEMBER(detector)}, {MEMBER(access)}, {MEMBER(space)},  {MEMBER(api)},  {MEMBER(kernel)},
+    {MEMBER(mangled)}, {MEMBER(library)},  {MEMBER(file)},   {MEMBER(source)}, {MEMBER(note)}, {MEMBER(header_file)}};
 
 const char *const cg_kind_words[] = {
     [CG_KIND_OUT_OF_BOUNDS] = "out-of-bounds",
@@ -109,6 +111,25 @@ const char *cg_details_blamed_line(const struct cg_details *details, unsigned *l
     const struct cg_frame *frame = details->file ? NULL : cg_user_frame(cg_details_blamed_stack(details));
     *line = frame ? frame->line : details->line;
     return frame ? frame->file : details->file;
+}
+
+/* The instrumenters have already looked for a line of the user's among the device's frames. */
+void cg_details_blame_user(struct cg_details *details)
+{
+    if (!details->kernel || !details->file || !cg_is_library_path(details->file))
+        return;
+    struct cg_frames stack = details->capture_stack.count ? details->capture_stack : details->stack;
+    for (size_t i = 0; i < stack.count; i++) {
+        const struct cg_frame *frame = &stack.items[i];
+        if (frame->runtime || !frame->file || !frame->line || cg_is_library_path(frame->file))
+            continue;
+        details->header_file = details->file;
+        details->header_line = details->line;
+        details->file = frame->file;
+        details->line = frame->line;
+        details->source = NULL;
+        return;
+    }
 }
 
 uint64_t cg_key_with(uint64_t key, uint64_t number)

@@ -23,7 +23,7 @@ struct cg_details_argument {
 struct cg_details_suspect {
     const char *kernel, *mangled;
     struct cg_frames stack;
-    bool in_graph;
+    bool in_graph, newest;
     struct cg_details_argument *arguments;
     size_t argument_count;
 };
@@ -35,6 +35,9 @@ struct cg_details {
     uint64_t address, size;
     int device; /* -1 if unknown */
     unsigned line, site, pc;
+    /* The access's own place, if that is in a library's header. `file` and `line` are then the user's call. */
+    const char *header_file;
+    unsigned header_line;
     bool has_pc;
     uint32_t block[3], thread[3];
     struct cg_frames stack, capture_stack;
@@ -50,7 +53,7 @@ struct cg_details_string {
     size_t offset;
 };
 
-#define CG_DETAILS_STRING_COUNT 11
+#define CG_DETAILS_STRING_COUNT 12
 extern const struct cg_details_string cg_details_strings[CG_DETAILS_STRING_COUNT];
 
 extern const char *const cg_kind_words[CG_KIND_FAULT + 1];
@@ -81,6 +84,9 @@ const struct cg_frame *cg_user_frame(struct cg_frames stack);
 struct cg_details_suspect cg_details_blamed_kernel(const struct cg_details *details);
 /* Returns the file to blame, or NULL, and stores the line: the finding's own, or else the blamed stack's. */
 const char *cg_details_blamed_line(const struct cg_details *details, unsigned *line);
+
+/* If the access is in a library's header, makes the user's line on the host the finding's own. */
+void cg_details_blame_user(struct cg_details *details);
 
 /* Returns a hash that is equal for repeats of one bug, in any process, since no address goes into it. It is never 0. */
 uint64_t cg_details_key(const struct cg_details *details);

@@ -50,6 +50,7 @@ static void add_suspect(struct cg_text *json, const struct cg_details_suspect *s
     cg_json_string(json, "kernel", suspect->kernel);
     cg_json_string(json, "mangled", suspect->mangled);
     cg_json_flag(json, "in_graph", suspect->in_graph);
+    cg_json_flag(json, "newest", suspect->newest);
     add_stack(json, "stack", suspect->stack);
     cg_json_open(json, "arguments", '[');
     for (size_t i = 0; i < suspect->argument_count; i++) {
@@ -69,6 +70,8 @@ static void add_place(struct cg_text *json, const struct cg_details *details)
         cg_json_number(json, "line", details->line);
     else if (cg_details_is_from(details, CG_DETECTOR_ACCESS))
         cg_json_number(json, "site", details->site);
+    if (details->header_line)
+        cg_json_number(json, "header_line", details->header_line);
     if (details->has_pc)
         cg_json_number(json, "pc", details->pc);
     if (details->size)

@@ -82,6 +82,11 @@ static void add_source(struct cg_text *text, const struct cg_style *style, const
         cg_add_plain(text, details->source);
         cg_text_add(text, "\n");
     }
+    if (details->header_file) {
+        cg_text_add(text, "  the access is in a library's code, at ");
+        cg_add_line(text, style, details->header_file, details->header_line);
+        cg_text_add(text, "\n");
+    }
 }
 
 /* Appends where a pointer lies, such as "8 bytes into a 20-byte buffer". */

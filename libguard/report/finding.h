@@ -41,6 +41,7 @@ struct cg_suspect {
     bool in_graph;
     const struct cg_pointer_argument *arguments;
     size_t argument_count;
+    bool newest; /* it was launched after the other suspects, yet one of those is likelier */
 };
 
 struct cg_finding { /* NOLINT(clang-analyzer-optin.performance.Padding): grouped by meaning */

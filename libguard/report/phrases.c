@@ -1,6 +1,6 @@
 #include "libguard/report/phrases.h"
 
-#include "libguard/options/kernel_names.h"
+#include "libguard/report/short_name.h"
 #include "libguard/support/paths.h"
 #include "libguard/support/utf8.h"
 
@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { LONGEST_NAME = 200, MAX_FRAMES = 6 };
+enum { LONGEST_NAME = 140, MAX_FRAMES = 6 };
 
 bool cg_terminal_takes_color(int descriptor)
 {
@@ -59,13 +59,12 @@ void cg_add_name(struct cg_text *text, const struct cg_style *style, const char 
         cg_add_plain(text, name);
         return;
     }
-    size_t length;
-    const char *bare = cg_kernel_bare_name(name, &length);
-    add_plain_part(text, bare, cg_min(length, LONGEST_NAME));
-    if (length > LONGEST_NAME)
-        cg_text_add(text, "...");
-    else
-        cg_text_add(text, bare[length] == '<' ? "<...>(...)" : "(...)");
+    struct cg_text shortened = {0};
+    cg_add_short_name(&shortened, name, LONGEST_NAME);
+    add_plain_part(text, cg_text_string(&shortened), LONGEST_NAME);
+    cg_text_add(text, shortened.length > LONGEST_NAME ? "..." : "");
+    text->failed |= shortened.failed;
+    cg_text_free(&shortened);
 }
 
 void cg_add_count(struct cg_text *text, uint64_t count, const char *noun)
@@ -130,9 +129,9 @@ void cg_add_buffer(struct cg_text *text, const struct cg_details_buffer *buffer,
 {
     const char *article = starts_with_vowel(buffer->size) ? "an" : "a";
     cg_text_printf(text, "%s %" PRIu64 "-byte ", buffer->freed ? "a freed" : article, buffer->size);
-    bool array = space && strcmp(space, "global") != 0;
-    cg_add_plain(text, array ? space : "");
-    cg_text_add(text, array ? " array" : "buffer");
+    bool is_special = space && strcmp(space, "global") != 0;
+    cg_add_plain(text, is_special ? space : "");
+    cg_text_add(text, !is_special ? "buffer" : strcmp(space, "host") == 0 ? " buffer" : " array");
     if (buffer->name) {
         cg_text_add(text, " '");
         cg_add_plain(text, buffer->name);

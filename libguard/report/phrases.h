@@ -23,7 +23,7 @@ void cg_add_ink(struct cg_text *text, const struct cg_style *style, enum cg_ink 
 void cg_add_prefix(struct cg_text *text, const struct cg_style *style);
 /* Appends text that came from the program, replacing the characters that could steer a terminal or break the line. */
 void cg_add_plain(struct cg_text *text, const char *string);
-/* Appends a function's name. A very long one loses its template arguments and parameters. */
+/* Appends a function's name. A long one loses its parameters, and its deeper template arguments. */
 void cg_add_name(struct cg_text *text, const struct cg_style *style, const char *name);
 /* Appends a number and its noun, such as "1 byte", "2 bytes" or "2 launches". */
 void cg_add_count(struct cg_text *text, uint64_t count, const char *noun);

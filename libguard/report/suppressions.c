@@ -61,7 +61,7 @@ static bool field_matches(enum cg_suppression_field field, const char *glob, con
     case CG_SUPPRESS_API:
         return word_matches(glob, details->api);
     case CG_SUPPRESS_FILE:
-        return path_matches(glob, cg_details_blamed_line(details, &line));
+        return path_matches(glob, cg_details_blamed_line(details, &line)) || path_matches(glob, details->header_file);
     case CG_SUPPRESS_FUNCTION:
         return function_matches(glob, cg_details_blamed_stack(details)) ||
                function_matches(glob, details->allocation.stack);
@@ -71,13 +71,24 @@ static bool field_matches(enum cg_suppression_field field, const char *glob, con
     return false;
 }
 
-bool cg_suppression_matches(const struct cg_suppression *rule, const struct cg_details *details)
+static bool all_fields_match(const struct cg_suppression *rule, const struct cg_details *details)
 {
     for (enum cg_suppression_field field = 0; field < CG_SUPPRESSION_FIELDS; field++) {
         if (rule->globs[field] && !field_matches(field, rule->globs[field], details))
             return false;
     }
     return true;
+}
+
+/* A rule may name the newest suspect as well as the likeliest, since stored rules were made from that one. */
+bool cg_suppression_matches(const struct cg_suppression *rule, const struct cg_details *details)
+{
+    struct cg_details from_newest = *details;
+    while (from_newest.suspect_count && !from_newest.suspects->newest) {
+        from_newest.suspects++;
+        from_newest.suspect_count--;
+    }
+    return all_fields_match(rule, details) || (from_newest.suspect_count && all_fields_match(rule, &from_newest));
 }
 
 bool cg_suppressions_apply(struct cg_suppressions *suppressions, const struct cg_details *details)
@@ -119,6 +130,11 @@ static void add_literal(struct cg_text *text, enum cg_suppression_field field, c
     cg_text_free(&glob);
 }
 
+static void add_kind(struct cg_text *text, const struct cg_details *details)
+{
+    cg_text_printf(text, "kind=%s", cg_kind_of_word(details->kind) < 0 ? "*" : details->kind);
+}
+
 static void add_bare_name(struct cg_text *text, enum cg_suppression_field field, const char *name)
 {
     size_t length;
@@ -131,7 +147,7 @@ static void add_last_part(struct cg_text *text, enum cg_suppression_field field,
     add_literal(text, field, cg_path_last_part(path), strlen(cg_path_last_part(path)));
 }
 
-void cg_suppression_generate(struct cg_text *text, const struct cg_details *details)
+void cg_suppression_outline(struct cg_text *text, const struct cg_details *details)
 {
     const char *kernel = cg_details_blamed_kernel(details).kernel;
     const struct cg_frame *frame = cg_user_frame(cg_details_blamed_stack(details));
@@ -140,7 +156,7 @@ void cg_suppression_generate(struct cg_text *text, const struct cg_details *deta
     bool only_noticed = !kernel && allocator && cg_details_is_from(details, CG_DETECTOR_CANARY);
     const struct cg_frame *named = only_noticed ? allocator : frame;
 
-    cg_text_printf(text, "kind=%s", cg_kind_of_word(details->kind) < 0 ? "*" : details->kind);
+    add_kind(text, details);
     if (kernel)
         add_bare_name(text, CG_SUPPRESS_KERNEL, kernel);
     else if (details->api && cg_details_is_from(details, CG_DETECTOR_API))
@@ -151,6 +167,26 @@ void cg_suppression_generate(struct cg_text *text, const struct cg_details *deta
         add_bare_name(text, CG_SUPPRESS_FUNCTION, named->function);
     else if (!kernel && frame && frame->module)
         add_last_part(text, CG_SUPPRESS_LIBRARY, frame->module);
+}
+
+/* A framework runs all of its operations through a few kernels, such as for_each, whose template arguments say which
+ * operation it is. Those then name types in some scope, unlike the `<float, 4>` of an ordinary kernel. */
+void cg_suppression_generate(struct cg_text *text, const struct cg_details *details)
+{
+    const char *kernel = cg_details_blamed_kernel(details).kernel;
+    size_t bare = 0;
+    const char *name = kernel ? cg_kernel_bare_name(kernel, &bare) : "";
+    size_t length = cg_kernel_instance_length(name);
+    if (!memmem(name + bare, length - bare, "::", 2)) {
+        cg_suppression_outline(text, details);
+        return;
+    }
+    unsigned line;
+    const char *file = cg_details_blamed_line(details, &line);
+    add_kind(text, details);
+    add_literal(text, CG_SUPPRESS_KERNEL, name, length);
+    if (file)
+        add_last_part(text, CG_SUPPRESS_FILE, file);
 }
 
 void cg_suppression_offer(struct cg_text *text, const struct cg_details *details)

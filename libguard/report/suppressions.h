@@ -38,7 +38,9 @@ bool cg_suppressions_apply(struct cg_suppressions *suppressions, const struct cg
 void cg_suppression_text(struct cg_text *text, const struct cg_suppression *rule);
 /* Appends a rule that matches the finding, even after its line has moved or the project is built elsewhere. */
 void cg_suppression_generate(struct cg_text *text, const struct cg_details *details);
-/* Appends that rule, with a sentence on where to put it. */
+/* The same, but it never tells the instances of a kernel template apart. */
+void cg_suppression_outline(struct cg_text *text, const struct cg_details *details);
+/* Appends the generated rule, with a sentence on where to put it. */
 void cg_suppression_offer(struct cg_text *text, const struct cg_details *details);
 /* Appends a line for each rule of the file `path` that matched nothing. */
 void cg_add_unused_suppressions(struct cg_text *text, const struct cg_style *style, const char *path,

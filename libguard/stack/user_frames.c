@@ -25,7 +25,7 @@ static const char *const static_runtime_functions[] = {"cuda[A-Z]*", "cudart::*"
 static const char *const runtime_functions[] = {
     "__cuda*", "* cudaLaunchKernel<*", "* cudaMalloc*<*", "_start", "__libc_*", "__sti____cudaRegisterAll*", NULL};
 
-static const char *const library_functions[] = {"thrust::*", "cub::*", "std::*", "void std::*", "nvshmem*", NULL};
+static const char *const library_functions[] = {"thrust::*", "cub::*", "std::*", "nvshmem*", NULL};
 
 static const char *const runtime_files[] = {"*.cudafe1.stub.c", "*/cuda_runtime.h", "*/include/crt/*", NULL};
 
@@ -85,6 +85,19 @@ static bool is_kernel_wrapper(const struct cg_frame *frame, const struct cg_fram
     return length > 0 && (strstr(callee->function, mangled) || strstr(callee->function, wrapped));
 }
 
+/* A template's demangled name starts with its return type, which may be a library's when the function isn't. */
+static const char *after_return_type(const char *function)
+{
+    const char *name = function;
+    int depth = 0;
+    for (const char *at = function; *at && (depth || *at != '('); at++) {
+        depth += (*at == '<') - (*at == '>');
+        if (*at == ' ' && !depth)
+            name = at + 1;
+    }
+    return name;
+}
+
 static enum relevance python_relevance(const char *file)
 {
     bool standard_library = strstr(file, "/lib/python3.") && !strstr(file, "-packages/");
@@ -103,7 +116,7 @@ static enum relevance relevance_of(struct cg_frames frames, size_t index)
     bool under_python = frames.items[frames.count - 1].python;
     if ((frame->module && matches(basename(frame->module), library_modules)) || matches(frame->file, library_files) ||
         (under_python && (!frame->file || (frame->module && strstr(frame->module, "-packages/")))) ||
-        (!frame->file && matches(frame->function, library_functions)))
+        (!frame->file && frame->function && matches(after_return_type(frame->function), library_functions)))
         return NATIVE_LIBRARY;
     return USER;
 }

@@ -76,6 +76,7 @@ static struct cg_details_suspect read_suspect(struct cg_details *details, const 
                                          .mangled = copy_string(details, object, "mangled"),
                                          .stack = read_stack(details, object, "stack"),
                                          .in_graph = cg_log_flag(object, "in_graph"),
+                                         .newest = cg_log_flag(object, "newest"),
                                          .arguments = cg_details_own_array(details, count, sizeof *suspect.arguments)};
     for (size_t i = 0; suspect.arguments && i < count; i++) {
         const json_object *argument = json_object_array_get_idx(arguments, i);
@@ -105,6 +106,7 @@ void cg_details_from_json(struct cg_details *details, const json_object *finding
         .size = cg_log_number(finding, "size"),
         .device = json_object_object_get(finding, "device") ? (int)cg_log_number(finding, "device") : -1,
         .line = (unsigned)cg_log_number(finding, "line"),
+        .header_line = (unsigned)cg_log_number(finding, "header_line"),
         .has_pc = json_object_object_get(finding, "pc") != NULL,
         .pc = (unsigned)cg_log_number(finding, "pc"),
         .site = (unsigned)cg_log_number(finding, "site")};
@@ -118,6 +120,7 @@ void cg_details_from_json(struct cg_details *details, const json_object *finding
         read_triple(details->block, finding, "block") && read_triple(details->thread, finding, "thread");
     details->stack = read_stack(details, finding, "stack");
     details->capture_stack = read_stack(details, finding, "capture_stack");
+    cg_details_blame_user(details); /* older logs have the header's line as the finding's own */
     details->allocation = read_buffer(details, finding, "allocation");
     details->landed_in = read_buffer(details, finding, "landed_in");
     json_object *suspects;

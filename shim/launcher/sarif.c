@@ -131,7 +131,7 @@ static void add_stack(struct cg_text *json, struct result result, const char *ti
 static void add_fingerprint(struct cg_text *json, const struct cg_logged_finding *finding)
 {
     struct cg_text rule = {0}, fingerprint = {0};
-    cg_suppression_generate(&rule, &finding->details);
+    cg_suppression_outline(&rule, &finding->details);
     uint64_t key = cg_key_with_string(cg_key_with_string(finding->duplicate_index, cg_text_string(&rule)),
                                       finding->details.source);
     cg_text_printf(&fingerprint, "%016" PRIx64, key);

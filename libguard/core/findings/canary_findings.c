@@ -137,6 +137,7 @@ static void report(struct cg_context *context, const struct owner *owner, struct
         finding.allocation.freed = false;
         finding.allocation.freed_stack = 0;
     }
+    cg_suspects_rank_as_writers(list, past->start, past->size);
     cg_suspects_show(list, &finding);
     if (owner->block && owner->block->pool.peers_write)
         finding.note = "The buffer is in a symmetric heap, so the write may have come from another PE.";

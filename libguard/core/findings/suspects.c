@@ -2,6 +2,9 @@
 
 #include "libguard/core/state/history.h"
 #include "libguard/core/state/registry.h"
+#include "libguard/options/kernel_names.h"
+
+#include <string.h>
 
 struct cg_suspect_list *cg_suspects_begin(void)
 {
@@ -51,8 +54,53 @@ void cg_suspects_add(struct cg_suspect_list *list, const struct cg_launch *launc
             arguments[count++] = (struct cg_pointer_argument){args->parameters[index], args->pointers[index], buffer};
     }
     list->kernels[list->count] = args->kernel;
+    list->checked[list->count] = args->checked;
     list->suspects[list->count++] =
-        (struct cg_suspect){args->kernel->mangled, stack, launch->graph != NULL, arguments, count};
+        (struct cg_suspect){args->kernel->mangled, stack, launch->graph != NULL, arguments, count, false};
+}
+
+/* Whether the parameter's type, in a demangled name, ends as `float const*` does. */
+static bool points_to_const(const char *kernel, unsigned parameter)
+{
+    static const char ending[] = " const*";
+    const char *list = kernel + cg_kernel_instance_length(kernel);
+    int depth = 0;
+    for (const char *at = list; *at; at++) {
+        depth += (strchr("(<{", *at) != NULL) - (strchr(")>}", *at) != NULL);
+        if (((*at == ',' && depth == 1) || !at[1]) && parameter-- == 0)
+            return (size_t)(at - list) > strlen(ending) && strncmp(at - strlen(ending), ending, strlen(ending)) == 0;
+    }
+    return false;
+}
+
+static bool was_given_to_write(const struct cg_suspect *suspect, uint64_t start, uint64_t size)
+{
+    char *kernel = cg_demangle(suspect->mangled);
+    bool may_write = false;
+    for (size_t index = 0; index < suspect->argument_count; index++) {
+        const struct cg_pointer_argument *argument = &suspect->arguments[index];
+        may_write |= argument->value - start <= size && !(kernel && points_to_const(kernel, argument->parameter));
+    }
+    free(kernel);
+    return may_write;
+}
+
+void cg_suspects_rank_as_writers(struct cg_suspect_list *list, uint64_t start, uint64_t size)
+{
+    int scores[CG_MAX_SUSPECTS];
+    list->suspects[0].newest = true;
+    for (size_t index = 0; index < list->count; index++) {
+        struct cg_suspect suspect = list->suspects[index];
+        int score = 2 * was_given_to_write(&suspect, start, size) + !list->checked[index];
+        size_t place = index;
+        for (; place && scores[place - 1] < score; place--) {
+            list->suspects[place] = list->suspects[place - 1];
+            scores[place] = scores[place - 1];
+        }
+        list->suspects[place] = suspect;
+        scores[place] = score;
+    }
+    list->suspects[0].newest = false;
 }
 
 void cg_suspects_show(const struct cg_suspect_list *list, struct cg_finding *finding)

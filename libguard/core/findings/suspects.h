@@ -10,6 +10,7 @@ struct cg_suspect_list {
     struct cg_suspect suspects[CG_MAX_SUSPECTS];
     struct cg_pointer_argument arguments[CG_MAX_SUSPECTS][CG_MAX_POINTERS];
     const struct cg_kernel *kernels[CG_MAX_SUSPECTS];
+    bool checked[CG_MAX_SUSPECTS];
     size_t count;
     bool overflowed;
 };
@@ -18,5 +19,8 @@ struct cg_suspect_list {
 struct cg_suspect_list *cg_suspects_begin(void);
 /* Leaves out a repeat of the same kernel from the same place. */
 void cg_suspects_add(struct cg_suspect_list *list, const struct cg_launch *launch, const struct cg_kernel_args *args);
+/* Puts first the launches that were given the buffer through a pointer that isn't to const, and among equals those
+ * without access checks, and then the newest. Nothing may be added afterwards. */
+void cg_suspects_rank_as_writers(struct cg_suspect_list *list, uint64_t start, uint64_t size);
 /* Puts the list into the finding, and names the kernel and its stack where there is no doubt. */
 void cg_suspects_show(const struct cg_suspect_list *list, struct cg_finding *finding);

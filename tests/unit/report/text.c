@@ -1,4 +1,5 @@
 /* What findings and summaries look like, as text and as JSON. */
+#include "libguard/report/short_name.h"
 #include "tests/unit/report/fixture.h"
 
 #include <stdlib.h>
@@ -95,7 +96,8 @@ START_TEST(suspects_show_their_pointers)
     start("");
     struct cg_pointer_argument arguments[] = {{0, 0x1008, {true, true, 0x1000, 20, NULL, ALLOCATION_STACK, COPY_STACK}},
                                               {2, 0, {0}}};
-    struct cg_suspect suspects[] = {{"_Z1kPf", LAUNCH_STACK, true, arguments, 2}, {"sgemm", 0, false, NULL, 0}};
+    struct cg_suspect suspects[] = {{"_Z1kPf", LAUNCH_STACK, true, arguments, 2, false},
+                                    {"sgemm", 0, false, NULL, 0, false}};
     report((struct cg_finding){.kind = CG_KIND_FAULT,
                                .detector = CG_DETECTOR_DEVICE,
                                .device = 1,
@@ -193,8 +195,32 @@ START_TEST(a_clean_quiet_run_prints_nothing)
     assert_holds(contents("json"), "\"options\":{\"require\":\"access\",\"json_file\":\"json\",\"verbosity\":\"0\"}");
 }
 
+static const struct {
+    size_t room;
+    const char *name, *shortened;
+} long_names[] = {
+    {99,
+     "void cub::CUB_300001_SM_900::each<cub::hub<a::b<int> >::policy, long, ns::op<ns::ptr<float> > >(long, ns::op)",
+     "cub::each<policy, long, op<ptr<float>>>(...)"},
+    {20, "void each<ns::op<ns::ptr<float> >, int>(int)", "each<...>(...)"},
+    {24, "void each<ns::op<ns::ptr<float> >, int>(int)", "each<op<...>, int>(...)"},
+    {99, "void (anonymous namespace)::k<f(a::b&)::{lambda(int)#2}, (anonymous namespace)::x const*>()",
+     "(anonymous namespace)::k<{lambda(int)#2}, x const*>()"},
+    {99, "a::b<c::d>::operator()(int) const", "a::b<d>::operator()(...) const"},
+    {99, "k>>)<a<<<<<(", "k>>)<a<<<...>"},
+};
+
+START_TEST(long_names_keep_what_fits)
+{
+    struct cg_text text = {0};
+    cg_add_short_name(&text, long_names[_i].name, long_names[_i].room);
+    ck_assert_str_eq(text.data, long_names[_i].shortened);
+    cg_text_free(&text);
+}
+
 void add_text_tests(TCase *cases)
 {
+    tcase_add_loop_test(cases, long_names_keep_what_fits, 0, CG_COUNT(long_names));
     tcase_add_test(cases, the_whole_report);
     tcase_add_test(cases, a_host_call_takes_its_line_from_the_stack);
     tcase_add_loop_test(cases, where_the_access_fell, 0, CG_COUNT(positions));
