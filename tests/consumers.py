@@ -47,6 +47,14 @@ def compile_c(standin: Runner, *arguments: str | Path, name: str = "program") ->
     return output
 
 
+def compile_with_helpers(standin: Runner, *arguments: str | Path, name: str = "program") -> Path:
+    """Also links the helpers of program.h."""
+    programs = TESTS / "integration/programs"
+    folders = [f"-I{folder}" for folder in (ROOT, programs, standin.build / "tests/integration/programs")]
+    helpers = [programs / "program.c", programs / "words.S"]
+    return compile_c(standin, "-D_GNU_SOURCE", *folders, *arguments, *helpers, name=name)
+
+
 def install_and_move(build: Path, prefix: Path) -> Path:
     """So that nothing can work by remembering where it was installed."""
     first = prefix.with_name("first-home")

@@ -30,7 +30,7 @@ struct cudaguard_finding {
                              "misaligned", "leak" or "fault" */
     const char *detector; /* "api", "canary", "access", "fence" or "device" */
     const char *access;   /* "read", "write" or "atomic" */
-    const char *space;    /* "global", "shared", "local" or "constant" */
+    const char *space;    /* "global", "shared", "local", "constant" or "host" */
     const char *kernel;   /* demangled */
     const char *api;      /* the host call */
     const char *file;

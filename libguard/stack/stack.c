@@ -126,6 +126,17 @@ __attribute__((noinline)) cg_stack_id cg_stack_capture(void)
     return id;
 }
 
+cg_stack_id cg_stack_of(void *const *return_addresses, size_t count)
+{
+    struct cg_trace trace = {0};
+    for (size_t i = 0; i < cg_min(count, CG_MAX_NATIVE_FRAMES); i++) {
+        struct cg_raw_frame *frame = cg_raw_frame_add_native((uintptr_t)return_addresses[i]);
+        if (frame && !frame->ours)
+            trace.frames[trace.count++] = frame;
+    }
+    return intern(&trace);
+}
+
 static struct cg_frames symbolise(const struct stack *stack)
 {
     CG_VECTOR(struct cg_frame) frames = {0};

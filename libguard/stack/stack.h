@@ -13,6 +13,8 @@ typedef uint32_t cg_stack_id;
 /* Called once, at the first use of CUDA, with no lock held. */
 void cg_stack_init(void);
 cg_stack_id cg_stack_capture(void);
+/* Stores a stack that another tool captured, as return addresses, innermost first. */
+cg_stack_id cg_stack_of(void *const *return_addresses, size_t count);
 /* Returns the frames, which last until the process ends. There are none for id 0, and when out of memory. */
 struct cg_frames cg_stack_frames(cg_stack_id id);
 

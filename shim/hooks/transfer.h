@@ -5,8 +5,10 @@
 #include "libguard/core/calls/sync.h"
 #include "shim/hook.h"
 
-#define READS(address, size, on_device) ((struct cg_span){(uintptr_t)(address), size, CG_ACCESS_READ, on_device})
-#define WRITES(address, size, on_device) ((struct cg_span){(uintptr_t)(address), size, CG_ACCESS_WRITE, on_device})
+#define READS(address, size, is_device) \
+    ((struct cg_span){(uintptr_t)(address), size, CG_ACCESS_READ, .on_device = (is_device)})
+#define WRITES(address, size, is_device) \
+    ((struct cg_span){(uintptr_t)(address), size, CG_ACCESS_WRITE, .on_device = (is_device)})
 
 /* Returns the result of `call`, which is made only if the driver wouldn't refuse it bare. */
 #define RETURN_CHECKED(api, spans, count, stream, blocks, call)                          \

@@ -10,6 +10,7 @@ from consumers import (
     ROOT,
     assert_on_the_timeline,
     compile_c,
+    compile_with_helpers,
     need,
     nsys_forms,
     run_to_the_breakpoint,
@@ -39,10 +40,7 @@ def test_the_demo_without_a_gpu(standin: Runner) -> None:
 
 @pytest.fixture
 def iota(standin: Runner) -> Path:
-    programs = TESTS / "integration/programs"
-    sources = [TESTS / "integration/iota_by_driver.c", programs / "program.c", programs / "words.S"]
-    folders = [f"-I{folder}" for folder in (ROOT, programs, standin.build / "tests/integration/programs")]
-    return compile_c(standin, "-shared", "-fPIC", "-D_GNU_SOURCE", *folders, *sources, name="libiota.so")
+    return compile_with_helpers(standin, "-shared", "-fPIC", TESTS / "integration/iota_by_driver.c", name="libiota.so")
 
 
 @pytest.mark.parametrize("fork", ["yes", "no"])

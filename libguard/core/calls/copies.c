@@ -1,5 +1,6 @@
 #include "libguard/core/calls/copies.h"
 
+#include "libguard/core/calls/host_ranges.h"
 #include "libguard/core/findings/early_reuse.h"
 #include "libguard/core/findings/symbol_copies.h"
 #include "libguard/core/mirror/backlog.h"
@@ -24,7 +25,13 @@ struct cg_span cg_span_of_box(uint64_t address, struct cg_box box, enum cg_acces
         return (struct cg_span){0};
     uint64_t first = (box.z * box.layer_height + box.y) * box.pitch + box.x;
     uint64_t last_row = multiply_add(box.depth - 1, box.layer_height, box.height - 1);
-    return (struct cg_span){address + first, multiply_add(last_row, box.pitch, box.width), access, on_device};
+    /* Where rows are skipped between layers, only the first row of each layer is at a regular distance. */
+    bool skips_rows = box.depth > 1 && box.layer_height > box.height;
+    return (struct cg_span){address + first,
+                            multiply_add(last_row, box.pitch, box.width),
+                            access,
+                            on_device,
+                            {box.width, multiply_add(box.pitch, skips_rows ? box.layer_height : 1, 0)}};
 }
 
 static struct cg_span span_of_side(CUmemorytype type, const void *host, CUdeviceptr device, struct cg_box box,
@@ -63,13 +70,13 @@ struct cg_span cg_span_of_memory_operation(const CUstreamBatchMemOpParams *opera
 {
     switch (operation->operation) {
     case CU_STREAM_MEM_OP_WAIT_VALUE_32:
-        return (struct cg_span){operation->waitValue.address, sizeof(uint32_t), CG_ACCESS_READ, true};
+        return (struct cg_span){operation->waitValue.address, sizeof(uint32_t), CG_ACCESS_READ, .on_device = true};
     case CU_STREAM_MEM_OP_WAIT_VALUE_64:
-        return (struct cg_span){operation->waitValue.address, sizeof(uint64_t), CG_ACCESS_READ, true};
+        return (struct cg_span){operation->waitValue.address, sizeof(uint64_t), CG_ACCESS_READ, .on_device = true};
     case CU_STREAM_MEM_OP_WRITE_VALUE_32:
-        return (struct cg_span){operation->writeValue.address, sizeof(uint32_t), CG_ACCESS_WRITE, true};
+        return (struct cg_span){operation->writeValue.address, sizeof(uint32_t), CG_ACCESS_WRITE, .on_device = true};
     case CU_STREAM_MEM_OP_WRITE_VALUE_64:
-        return (struct cg_span){operation->writeValue.address, sizeof(uint64_t), CG_ACCESS_WRITE, true};
+        return (struct cg_span){operation->writeValue.address, sizeof(uint64_t), CG_ACCESS_WRITE, .on_device = true};
     default:
         return (struct cg_span){0};
     }
@@ -134,14 +141,15 @@ static bool is_hidden_from_driver(struct cg_span span)
     return is_misused(block, span) && (cg_kind_is_ours(block->kind) || block->start != block->raw);
 }
 
-static void note_work(const struct cg_transfer *transfer, cg_stack_id stack)
+/* False if there is no work now, as in a capture. */
+static bool note_work(const struct cg_transfer *transfer, cg_stack_id stack)
 {
     bool is_empty = true;
     for (size_t index = 0; index < transfer->span_count; index++)
         is_empty &= !transfer->spans[index].size;
     struct cg_stream *stream = is_empty ? NULL : cg_stream_of(transfer->stream);
     if (!stream || cg_stream_is_capturing(stream))
-        return;
+        return false;
     cg_deferred_send_for_work(stream);
     if (stream->backlog.owes_check)
         cg_backlog_flush(stream);
@@ -153,6 +161,7 @@ static void note_work(const struct cg_transfer *transfer, cg_stack_id stack)
         cg_order_note_use(transfer->spans[index].address, use);
         cg_reuse_note_use(transfer->spans[index].address, use);
     }
+    return true;
 }
 
 /* A graph's allocation counts as freed between launches, so a copy node that uses it is checked at each launch. */
@@ -182,8 +191,10 @@ bool cg_transfer_begin(struct cg_transfer *transfer)
         else
             report(transfer->api, span, cg_block_buffer(block), stack, true);
     }
-    if (goes_ahead && transfer->stream)
-        note_work(transfer, stack);
+    /* The host memory of a graph's copy needn't be usable until the graph is launched. */
+    bool runs_now = goes_ahead && transfer->stream && note_work(transfer, stack);
+    for (size_t index = 0; runs_now && !transfer->reported && index < transfer->span_count; index++)
+        transfer->reported = cg_host_range_check(transfer->api, transfer->spans[index], stack);
     return goes_ahead;
 }
 
@@ -226,7 +237,7 @@ void cg_memory_operations_check(const char *api, const CUstreamBatchMemOpParams 
 
 bool cg_range_check(const char *api, enum cg_access access, uint64_t address, uint64_t size)
 {
-    struct cg_span span = {address, size, access, true};
+    struct cg_span span = {address, size, access, .on_device = true};
     struct cg_transfer transfer = {.api = api, .spans = &span, .span_count = 1};
     cg_transfer_begin(&transfer);
     return !transfer.reported;

@@ -191,7 +191,7 @@ void cg_launch_check_arguments(const struct cg_launch *launch, const struct cg_k
             continue;
         /* A struct may have room for a map that this kernel doesn't use, with an old one left in it. */
         bool is_parameter = args->kernel->parameters[args->parameters[index]].size == sizeof(CUtensorMap);
-        struct cg_span span = {args->pointers[index], args->tensor_sizes[map++], CG_ACCESS_NONE, true};
+        struct cg_span span = {args->pointers[index], args->tensor_sizes[map++], CG_ACCESS_NONE, .on_device = true};
         cg_span_check(launch->graph ? "cuGraphLaunch" : "cuLaunchKernel", span, launch->args.stack,
                       is_parameter && is_sure_to_run);
     }

@@ -30,7 +30,7 @@ void cg_tensor_map_made(const char *api, const CUtensorMap *map, uint64_t addres
     uint64_t hash = hash_of(map);
     struct cg_span *span = cg_map_remove(&spans, hash);
     if (is_sound && (span || (span = malloc(sizeof *span))) && cg_map_put(&spans, hash, span))
-        *span = (struct cg_span){address, size, CG_ACCESS_NONE, true};
+        *span = (struct cg_span){address, size, CG_ACCESS_NONE, .on_device = true};
     else
         free(span);
     has_any = true;
