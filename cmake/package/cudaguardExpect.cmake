@@ -6,13 +6,13 @@ string(RANDOM LENGTH 16 unique)
 set(log "${LOGS}/cudaguard-expect-${unique}.jsonl")
 string(REPLACE "%" "%%" log_pattern "${log}")
 
-# Our flag goes after the test's own, so that it wins.
+# Our flags go after the test's own, so that they win. An expected finding is no defect under ctest -T memcheck.
 set(words "")
 set(separators 0)
 math(EXPR last "${CMAKE_ARGC} - 1")
 foreach(index RANGE ${last})
   if(separators EQUAL 1 AND CMAKE_ARGV${index} STREQUAL "--")
-    string(APPEND words " \"--json-file=\${log_pattern}\"")
+    string(APPEND words " \"--json-file=\${log_pattern}\" --no-ctest-defects")
   endif()
   if(separators GREATER 0)
     string(APPEND words " \"\${CMAKE_ARGV${index}}\"")

@@ -67,6 +67,16 @@ static void log_finding(const struct cg_details *details, uint32_t id)
     cg_output_end_json_line(&json, "finding", essentials);
 }
 
+/* CTest counts each line that starts with eight '=' and a capitalised word, and sorts defects by the rest of the line.
+ * It would also count a report's line that holds such a word after "== ", as source may, so no other line starts so. */
+static void print_ctest_defect(const struct cg_details *details)
+{
+    char line[96];
+    snprintf(line, sizeof line, "======== %c%s%s%s\n", details->kind[0] - 'a' + 'A', details->kind + 1,
+             details->access ? " " : "", details->access ? details->access : "");
+    cg_output_text(line);
+}
+
 static void print_finding(struct cg_messages *messages, const struct cg_details *details)
 {
     struct cg_style style = cg_output_style();
@@ -90,6 +100,8 @@ bool cg_messages_finding(struct cg_messages *messages, const struct cg_details *
         cg_status_tell(CG_STATUS_ERROR);
     }
     log_finding(details, id);
+    if (messages->options->ctest_defects && !details->warning)
+        print_ctest_defect(details);
     uint64_t *printed = details->warning ? &messages->printed_warnings : &messages->printed_errors;
     if (*printed < messages->options->print_limit) {
         ++*printed;

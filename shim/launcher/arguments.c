@@ -124,8 +124,10 @@ static bool read_words(struct cg_arguments *arguments, char **words, struct cg_t
         }
         if (read_page(arguments, *words))
             return true;
-        words = read_flag(flags, words);
-        if (!words)
+        enum cg_translation translation = cg_checker_flag_translate(&arguments->checker_flags, &words, flags);
+        if (translation == CG_NOT_TRANSLATED)
+            words = read_flag(flags, words);
+        if (!words || translation == CG_REFUSED)
             return false;
     }
     if (!settle_options(arguments, flags))
@@ -151,4 +153,5 @@ void cg_arguments_free(struct cg_arguments *arguments)
 {
     cg_text_free(&arguments->settings);
     cg_options_free(&arguments->options);
+    cg_checker_flags_free(&arguments->checker_flags);
 }

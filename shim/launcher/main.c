@@ -32,8 +32,11 @@ int main(int argc, char **argv)
     struct cg_arguments arguments;
     int status = CG_USAGE_EXIT_STATUS;
     if (argc > 0 && cg_arguments_read(&arguments, argv + 1)) {
-        status = arguments.page ? print(arguments.page)
-                                : cg_run(arguments.command, cg_text_string(&arguments.settings), &arguments.options);
+        const char *ctest_log = arguments.checker_flags.ctest_log;
+        if (arguments.page)
+            status = print(arguments.page);
+        else if (!ctest_log || cg_ctest_log_start(ctest_log))
+            status = cg_run(arguments.command, cg_text_string(&arguments.settings), &arguments.options);
         cg_arguments_free(&arguments);
     }
     return status;

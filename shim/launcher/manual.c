@@ -19,6 +19,16 @@ static const struct entry commands[] = {
     {"cudaguard --help[=man|markdown], cudaguard --version", "Describe cudaguard. Each command has a --help too."},
 };
 
+static const struct entry checker_flags[] = {
+    {"--tool memcheck", "The same as --ctest-defects. Any other tool is refused."},
+    {"--leak-check full|no", "The same as --leak-check=1 or 0."},
+    {"--target-processes all|application-only", "The same as --child-errors=1 or 0."},
+    {"--kernel-name kne=NAME|kns=PART",
+     "The kernels with that name, or with that part in their name. Such filters add up, and --kernel-name-exclude "
+     "takes them too."},
+    {"--report-api-errors no, --launch-timeout N", "Accepted, with no effect."},
+};
+
 static const struct entry environment[] = {
     {CG_OPTIONS_VARIABLE,
      "The same options as name=value, separated by colons, as in json_file=run.%p.jsonl:leak_check=1. Quote a value "
@@ -72,6 +82,7 @@ static void print_manual(const struct style *style)
         cg_text_free(&flag);
         cg_text_free(&text);
     }
+    print_section(style, "FLAGS FROM CTEST AND CI SCRIPTS", checker_flags, CG_COUNT(checker_flags));
     print_section(style, "ENVIRONMENT", environment, CG_COUNT(environment));
     print_section(style, "EXIT STATUS", statuses, CG_COUNT(statuses));
 }
