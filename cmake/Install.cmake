@@ -22,7 +22,7 @@ if(NOT CUDAGUARD_INSTALL)
 endif()
 
 install(TARGETS cudaguard cudaguard_launcher EXPORT cudaguardTargets)
-install(FILES ${cudaguard_SOURCE_DIR}/libguard/include/cudaguard.h TYPE INCLUDE)
+install(DIRECTORY ${cudaguard_SOURCE_DIR}/libguard/include/ TYPE INCLUDE FILES_MATCHING PATTERN *.h)
 install(DIRECTORY ${cudaguard_SOURCE_DIR}/shim/python/ DESTINATION ${CMAKE_INSTALL_LIBDIR}/cudaguard-python
         FILES_MATCHING PATTERN *.py PATTERN __pycache__ EXCLUDE)
 install(FILES ${cudaguard_SOURCE_DIR}/README.md ${cudaguard_SOURCE_DIR}/LICENSE

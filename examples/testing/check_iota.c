@@ -1,24 +1,8 @@
-/* With Check. The fixture makes a finding fail the test that caused it: here ragged_count, whose result is right. */
+/* With Check. The fixture makes an error fail the test that caused it: here ragged_count, whose result is right. */
 #include "iota.h"
 
-#include <check.h>
-#include <cudaguard.h>
+#include <cudaguard_check.h>
 #include <stdlib.h>
-
-static size_t findings_before;
-
-static void start_counting(void)
-{
-    findings_before = cudaguard_finding_count();
-}
-
-static void fail_on_findings(void)
-{
-    cudaguard_sweep();
-    const struct cudaguard_finding *finding = cudaguard_get_finding(findings_before);
-    if (finding)
-        ck_abort_msg("cudaguard: %s %s", finding->kind, finding->access ? finding->access : "");
-}
 
 START_TEST(ragged_count)
 {
@@ -44,7 +28,7 @@ int main(void)
 {
     TCase *tests = tcase_create("iota");
     tcase_set_timeout(tests, 60); /* each test starts CUDA afresh */
-    tcase_add_checked_fixture(tests, start_counting, fail_on_findings);
+    cudaguard_check_add_fixture(tests);
     tcase_add_test(tests, ragged_count);
     tcase_add_test(tests, whole_blocks);
     tcase_add_test(tests, known_overrun);

@@ -102,7 +102,9 @@ def test_the_testing_example(gpu: Runner) -> None:
     prefix = install_and_move(gpu.build, gpu.folder / "my tools")
     settings = [f"-DCMAKE_PREFIX_PATH={prefix}", f"-DCMAKE_CUDA_ARCHITECTURES={gpu_arch()}"]
     folder = build_project(EXAMPLES / "testing", gpu.folder / "out", *settings)
-    assert succeed("ctest", "--test-dir", folder, "--output-on-failure").count(" Passed ") == 2
+    assert succeed("ctest", "--test-dir", folder, "--output-on-failure").count(" Passed ") == 5
+    checked = gpu.bare("ctest", "--test-dir", folder, "-T", "memcheck").stdout
+    assert checked.endswith("Memory checking results:\nOut-of-bounds write - 3\n"), checked
     tests = [sys.executable, "-B", "-m", "pytest", "-p", "no:cacheprovider", EXAMPLES / "testing/test_iota.py"]
     output = Runner(gpu.build, folder).launched(*tests).stdout
     assert re.search(r"FAILED \S*::test_ragged_count.*1 failed, 1 passed", output, re.DOTALL), output
