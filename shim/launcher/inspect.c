@@ -2,6 +2,7 @@
 #include "libguard/image/host_file.h"
 #include "libguard/image/vendor_code.h"
 #include "libguard/report/json_writer.h"
+#include "libguard/report/phrases.h"
 #include "libguard/stack/stack.h"
 #include "libguard/support/mapped_file.h"
 #include "shim/launcher/arguments.h"
@@ -95,20 +96,16 @@ static bool take_flags(struct command *command, char **words)
     return true;
 }
 
-/* A name comes from the file, so it may hold control characters that a terminal would obey. */
-static void print_name(const char *name)
+static void print_row(const struct command *command, const struct cg_kernel_row *row, const char *name)
 {
-    for (; *name; name++)
-        putchar((unsigned char)*name < ' ' || *name == '\x7f' ? '?' : *name);
-}
-
-static void print_row(const struct cg_kernel_row *row, const char *name)
-{
+    struct cg_text text = {0};
     if (row->skip_reason)
         printf("  %-20s %8s  ", cg_skip_name(row->skip_reason), "-");
     else
         printf("  %-20s %8" PRIu32 "  ", row->is_patched ? "checked (patched)" : "checked", row->checked_accesses);
-    print_name(name);
+    cg_add_name(&text, &(struct cg_style){.whole = command->options->verbosity >= 2}, name);
+    fputs(cg_text_string(&text), stdout);
+    cg_text_free(&text);
     if (row->unchecked_accesses)
         printf("  [%" PRIu32 " more can't be checked]", row->unchecked_accesses);
     putchar('\n');
@@ -143,7 +140,10 @@ static void show_row(struct command *command, struct listing *listing, const str
 {
     bool is_vendor = row->skip_reason == CG_SKIP_VENDOR_LIBRARY;
     if (command->format == TABLE)
-        print_row(row, name ? name : is_vendor ? "(NVIDIA's own kernels)" : "(a module whose kernels can't be listed)");
+        print_row(command, row,
+                  name        ? name
+                  : is_vendor ? "(NVIDIA's own kernels)"
+                              : "(a module whose kernels can't be listed)");
     else if (command->format == JSON)
         print_json(listing, row, name, log);
     listing->kernels += row->mangled != NULL;

@@ -91,7 +91,7 @@ def test_a_row_says_whether_its_machine_code_is_patched(runner: Runner, nvcc: Nv
 
 def test_a_static_copy_of_nccl_is_left_alone(runner: Runner, nvcc: Nvcc) -> None:
     linked = nvcc("__global__ void ncclDevKernel_Generic(int *out) { *out = 1; }", MACHINE_CODE, "-c")
-    assert [row["reason"] for row in kernels(runner, linked).values()] == ["vendor-library"]
+    assert json.loads(inspect(runner, "--json", linked).stdout)["reason"] == "vendor-library"
 
 
 def test_filters_apply(runner: Runner, nvcc: Nvcc) -> None:
