@@ -23,6 +23,7 @@ struct planner {
     struct sass_plan *plan;
     const struct sass_function *function;
     const struct sass_origin *origins;
+    const struct sass_set *usable;
     const struct sass_block *block;
     struct sass_pending pending[RECENT]; /* before the latest instructions, by index */
     uint32_t earliest;                   /* the first instruction that can be a checkpoint for what follows */
@@ -38,13 +39,25 @@ struct choice {
     unsigned cost;
 };
 
+/* A stub can't borrow the registers that it tests, and may need two aligned runs of four. */
+static bool leaves_room(const struct planner *planner, const struct sass_set *inputs)
+{
+    int runs = 0;
+    for (size_t i = 0; i < SASS_UR0 / 64; i++) {
+        uint64_t left = planner->usable->words[i] & ~inputs->words[i];
+        runs += __builtin_popcountll(left & left >> 1 & left >> 2 & left >> 3 & UINT64_C(0x1111111111111111));
+    }
+    return runs >= 2 && __builtin_popcountll(inputs->words[SASS_P0 / 64]) <= MAX_GUARDS;
+}
+
 static bool can_join(const struct planner *planner, const struct sass_checkpoint *checkpoint,
                      const struct sass_set *inputs)
 {
     const struct sass_set none = {0};
     uint64_t awaited = sass_boards_for(&checkpoint->pending, &checkpoint->inputs, &none) |
                        sass_get(planner->function->instructions[checkpoint->index].word, SASS_WAITS);
-    return __builtin_popcountll(checkpoint->inputs.words[SASS_P0 / 64] | inputs->words[SASS_P0 / 64]) <= MAX_GUARDS &&
+    struct sass_set all = checkpoint->inputs;
+    return (!sass_unite(&all, inputs) || leaves_room(planner, &all)) &&
            !(sass_boards_for(&checkpoint->pending, inputs, &none) & ~awaited);
 }
 
@@ -216,7 +229,8 @@ static void find_loops(struct sass_plan *plan, const struct sass_function *funct
     }
 }
 
-enum cg_skip_reason sass_plan_checks(struct sass_plan *plan, const struct sass_function *function)
+enum cg_skip_reason sass_plan_checks(struct sass_plan *plan, const struct sass_function *function,
+                                     const struct sass_set *usable)
 {
     *plan = (struct sass_plan){0};
     struct sass_origin *origins = sass_find_origins(function);
@@ -224,7 +238,7 @@ enum cg_skip_reason sass_plan_checks(struct sass_plan *plan, const struct sass_f
     struct planner *planner = malloc(sizeof *planner);
     enum cg_skip_reason reason = origins && starts && planner ? CG_SKIP_NONE : CG_SKIP_NO_MEMORY;
     if (!reason)
-        *planner = (struct planner){.plan = plan, .function = function, .origins = origins};
+        *planner = (struct planner){.plan = plan, .function = function, .origins = origins, .usable = usable};
     for (size_t i = 0; !reason && i < function->blocks.count; i++) {
         planner->block = &function->blocks.items[i];
         planner->earliest = planner->block->first;

@@ -3,6 +3,7 @@
 
 #include "libguard/sass/groups.h"
 
-/* The caller frees the plan, whatever the outcome. */
-enum cg_skip_reason sass_plan_checks(struct sass_plan *plan, const struct sass_function *function);
+/* Stubs will take their registers from `usable`. The caller frees the plan, whatever the outcome. */
+enum cg_skip_reason sass_plan_checks(struct sass_plan *plan, const struct sass_function *function,
+                                     const struct sass_set *usable);
 void sass_plan_free(struct sass_plan *plan);

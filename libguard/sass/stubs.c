@@ -36,8 +36,12 @@ enum cg_skip_reason sass_patcher_start(struct sass_patcher *patcher, const struc
     if (reason)
         return reason;
     sass_complete_boards(&patcher->function);
-    if ((reason = sass_plan_checks(&patcher->plan, &patcher->function)) || !patcher->plan.checkpoints.count)
+    bool has_room = sass_find_room(&patcher->room, &patcher->function);
+    if ((reason = sass_plan_checks(&patcher->plan, &patcher->function, &patcher->room.usable)) ||
+        !patcher->plan.checkpoints.count)
         return reason;
+    if (!has_room)
+        return CG_SKIP_NO_ROOM;
     if (source->is_kernel && !sets_stack_pointer_first(patcher))
         return CG_SKIP_NOT_DECODED;
     patcher->live = sass_find_live(&patcher->function);
@@ -82,8 +86,6 @@ static enum cg_skip_reason write_function(struct writer *writer, struct sass_pat
     struct sass_code *code = &writer->code;
     const struct sass_function *function = &writer->patcher->function;
     const struct sass_plan *plan = &writer->patcher->plan;
-    if (!sass_find_room(&writer->room, function))
-        return CG_SKIP_NO_ROOM;
     if (!cg_vector_reserve(&code->words, 2 * function->count))
         return CG_SKIP_NO_MEMORY;
     for (uint32_t index = 0; index < function->count; index++)
@@ -119,6 +121,7 @@ enum cg_skip_reason sass_patch(struct sass_patched *patched, const struct sass_p
     if (!writer)
         return CG_SKIP_NO_MEMORY;
     writer->patcher = patcher;
+    writer->room = patcher->room;
     writer->copy = (struct sass_copy){patcher->function.source, twin};
     writer->code.family = patcher->function.source->family;
     if (twin)

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "libguard/instrument/twin.h"
-#include "libguard/sass/plan.h"
+#include "libguard/sass/scratch.h"
 
 /* A function or its twin, with checks. */
 struct sass_patched {
@@ -17,6 +17,7 @@ struct sass_patched {
 
 struct sass_patcher {
     struct sass_function function;
+    struct sass_room room; /* before any stub */
     struct sass_plan plan;
     struct sass_set *live;
 };
