@@ -7,6 +7,7 @@
 #   make lint       formatters and linters
 #   make install    into PREFIX
 #   make package    a tarball and a .deb that run on glibc 2.28 and newer
+#   make wheel      a wheel for pip that does too
 
 BUILD ?= build
 PREFIX ?= /usr/local
@@ -34,7 +35,7 @@ is_carried = test -x $(BUILD)/cudaguard && ! { cmake/set-up --check build && \
                grep -qsxF "CMAKE_HOME_DIRECTORY:INTERNAL=$(CURDIR)" $(BUILD)/CMakeCache.txt; }
 
 .NOTPARALLEL:
-.PHONY: all demo standin test test-build test-suite test-address test-threads fuzz lint install package clean
+.PHONY: all demo standin test test-build test-suite test-address test-threads fuzz lint install package wheel clean
 .PHONY: build-packages check-packages test-packages
 
 all: build-packages
@@ -85,6 +86,10 @@ package: build-packages
 	cmake/portable-build $(BUILD)/portable -DCUDAGUARD_TESTS=OFF $(CMAKE_FLAGS)
 	$(call compile,$(BUILD)/portable,--target package)
 
+wheel:
+	@cmake/set-up build wheel
+	cmake/build-wheel $(BUILD)/wheel
+
 clean:
 	rm -rf $(BUILD)
 
@@ -93,4 +98,4 @@ build-packages:
 check-packages:
 	@cmake/set-up build check
 test-packages:
-	@cmake/set-up build check tests fuzz
+	@cmake/set-up build check tests wheel fuzz

@@ -59,6 +59,18 @@ size_t cudaguard_end_expectations(void)
     return cg_report_end_expectations();
 }
 
+size_t cudaguard_drop_expectations(void)
+{
+    sweep();
+    return cg_report_drop_expectations();
+}
+
+void cudaguard_name_test(const char *name)
+{
+    sweep();
+    cg_report_name_test(name);
+}
+
 int cudaguard_name_buffer(const void *pointer, const char *name)
 {
     if (!name || !enter())

@@ -73,7 +73,9 @@ def git_url(folder: Path) -> str:
     """A new repository that holds the sources as they are now, committed or not."""
     for part in ("cmake", "kernels", "libguard", "shim"):
         shutil.copytree(ROOT / part, folder / part)
-    shutil.copy(ROOT / "CMakeLists.txt", folder)
+    shutil.copytree(ROOT / "docs", folder / "docs")
+    for file in ("CMakeLists.txt", "pyproject.toml", "README.md", "LICENSE", "THIRD_PARTY_NOTICES.md", ".gitignore"):
+        shutil.copy(ROOT / file, folder)
     git = [need("git"), "-C", str(folder), "-c", "user.name=test", "-c", "user.email=test@localhost"]
     for step in (["init", "--initial-branch=main"], ["add", "."], ["commit", "--no-gpg-sign", "--message=Sources"]):
         succeed(*git, *step)

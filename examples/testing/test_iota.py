@@ -1,4 +1,4 @@
-"""With pytest, from the build folder: cudaguard pytest <this file>. conftest.py fails test_ragged_count."""
+"""With pytest, from the build folder: cudaguard pytest <this file>. The plugin fails test_ragged_count."""
 
 import ctypes
 

@@ -40,7 +40,8 @@ struct cudaguard_finding {
     uint64_t buffer_address, buffer_size;
     int64_t offset; /* of the access, from the buffer's start */
     uint32_t line;
-    uint32_t id; /* as in the JSON log */
+    uint32_t id;      /* as in the JSON log */
+    const char *test; /* see cudaguard_name_test */
 };
 
 /* Such as "0.1.0". */
@@ -73,6 +74,14 @@ CUDAGUARD_API int cudaguard_expect(const char *kind);
  * Each of those also fails the run, as does one that is still unmet at exit.
  */
 CUDAGUARD_API size_t cudaguard_end_expectations(void);
+/* The same, but an unmet one doesn't fail the run: for a test runner that gives the verdict, or skips the test. */
+CUDAGUARD_API size_t cudaguard_drop_expectations(void);
+
+/*
+ * Sweeps, then puts a copy of `name` in later findings, as their `test`. NULL names none. Under the launcher, a process
+ * that calls this leaves its summary to the launcher, which prints one for all of a test run's processes.
+ */
+CUDAGUARD_API void cudaguard_name_test(const char *name);
 
 /* Reports call the live buffer that holds `pointer` by a copy of `name`. Returns 0, or -1 if there is none. */
 CUDAGUARD_API int cudaguard_name_buffer(const void *pointer, const char *name);

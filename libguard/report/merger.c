@@ -103,7 +103,6 @@ size_t cg_merger_end_expectations(struct cg_merger *merger)
     size_t unmet = 0;
     CG_VECTOR_EACH (expectation, &merger->expectations)
         unmet += !cg_expectation_met(expectation);
-    merger->totals.unmet_expectations += unmet;
     cg_vector_free(&merger->expectations);
     return unmet;
 }

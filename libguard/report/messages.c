@@ -3,6 +3,7 @@
 #include "libguard/report/coverage.h"
 #include "libguard/report/details_json.h"
 #include "libguard/report/details_text.h"
+#include "libguard/report/job_log.h"
 #include "libguard/report/json_writer.h"
 #include "libguard/report/output.h"
 #include "libguard/report/status_file.h"
@@ -11,6 +12,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { LONGEST_COMMAND = 1 << 20, MAX_REPEATS_SHOWN = 10 };
 
@@ -19,6 +21,33 @@ static void print(struct cg_text *text, const char *essentials)
 {
     cg_output_text(text->failed ? essentials : cg_text_string(text));
     cg_text_free(text);
+}
+
+/* Starts a record for the JSON log and the job's. False if there is neither. */
+static bool begin_record(struct cg_text *json, const char *type)
+{
+    if (cg_output_begin_json_line(json, type))
+        return true;
+    if (!cg_job_has_log())
+        return false;
+    long rank = cg_output_style().rank;
+    cg_json_open(json, NULL, '{');
+    cg_json_string(json, "type", type);
+    cg_json_signed(json, "pid", getpid());
+    if (rank >= 0)
+        cg_json_signed(json, "rank", rank);
+    return true;
+}
+
+/* Writes and frees the record. `report` is a finding's text, or NULL. */
+static void end_record(const struct cg_messages *messages, struct cg_text *json, const char *type,
+                       const char *essentials, const char *report)
+{
+    cg_job_add_record(json, report);
+    if (messages->options->json_file)
+        cg_output_end_json_line(json, type, essentials);
+    else
+        cg_text_free(json);
 }
 
 static void add_command(struct cg_text *json)
@@ -39,7 +68,7 @@ void cg_messages_start(const struct cg_messages *messages)
     if (cg_options_require_match(messages->options))
         cg_status_tell(CG_STATUS_SEEKS);
     struct cg_text json = {0};
-    if (!cg_output_begin_json_line(&json, "start"))
+    if (!begin_record(&json, "start"))
         return;
     cg_json_number(&json, "version", CG_LOG_VERSION);
     cg_json_string(&json, "cudaguard", CUDAGUARD_VERSION_TEXT);
@@ -51,20 +80,28 @@ void cg_messages_start(const struct cg_messages *messages)
     cg_json_close(&json, '}');
     char essentials[32];
     snprintf(essentials, sizeof essentials, ",\"version\":%d", CG_LOG_VERSION);
-    cg_output_end_json_line(&json, "start", essentials);
+    end_record(messages, &json, "start", essentials, NULL);
 }
 
-static void log_finding(const struct cg_details *details, uint32_t id)
+void cg_messages_join_job(struct cg_messages *messages)
+{
+    if (!messages->is_member && cg_job_has_log())
+        cg_status_tell(CG_STATUS_MEMBER);
+    messages->is_member = cg_job_has_log();
+}
+
+static void log_finding(const struct cg_messages *messages, const struct cg_details *details, uint32_t id,
+                        const char *report)
 {
     struct cg_text json = {0};
-    if (!cg_output_begin_json_line(&json, "finding"))
+    if (!begin_record(&json, "finding"))
         return;
     cg_json_number(&json, "id", id);
     cg_details_json(&json, details);
     char essentials[128];
     snprintf(essentials, sizeof essentials, ",\"id\":%u,\"severity\":\"%s\",\"kind\":\"%s\",\"detector\":\"%s\"", id,
              cg_details_severity(details), details->kind, details->detector);
-    cg_output_end_json_line(&json, "finding", essentials);
+    end_record(messages, &json, "finding", essentials, report);
 }
 
 static void print_finding(struct cg_messages *messages, const struct cg_details *details)
@@ -83,13 +120,14 @@ static void print_finding(struct cg_messages *messages, const struct cg_details 
 }
 
 /* The process may be killed at any point, so the launcher is told first, then the JSON log, and the text comes last. */
-bool cg_messages_finding(struct cg_messages *messages, const struct cg_details *details, uint32_t id)
+bool cg_messages_finding(struct cg_messages *messages, const struct cg_details *details, uint32_t id,
+                         const char *report)
 {
     if (!details->warning && !messages->told_launcher) {
         messages->told_launcher = true;
         cg_status_tell(CG_STATUS_ERROR);
     }
-    log_finding(details, id);
+    log_finding(messages, details, id, report);
     uint64_t *printed = details->warning ? &messages->printed_warnings : &messages->printed_errors;
     if (*printed < messages->options->print_limit) {
         ++*printed;
@@ -158,7 +196,7 @@ static void add_unused_rules_json(struct cg_text *json, const struct cg_suppress
 static void log_summary(const struct cg_messages *messages, const struct cg_summary *summary)
 {
     struct cg_text json = {0};
-    if (!cg_output_begin_json_line(&json, "summary"))
+    if (!begin_record(&json, "summary"))
         return;
     const struct cg_totals *totals = &summary->merger->totals;
     char essentials[256];
@@ -181,7 +219,7 @@ static void log_summary(const struct cg_messages *messages, const struct cg_summ
     snprintf(essentials + length, sizeof essentials - (size_t)length,
              ",\"launches\":%" PRIu64 ",\"launches_checked\":%" PRIu64, summary->coverage->launches,
              summary->coverage->launches_checked);
-    cg_output_end_json_line(&json, "summary", essentials);
+    end_record(messages, &json, "summary", essentials, NULL);
 }
 
 static void add_repeat(struct cg_text *text, struct cg_style style, const struct cg_merged_finding *entry)
@@ -256,10 +294,25 @@ static void print_summary(const struct cg_messages *messages, const struct cg_su
     print(&text, essentials);
 }
 
+/* Tells the launcher whether it must speak for this process. A log_file always gets the process's own summary. */
+static bool leaves_summary_to_launcher(const struct cg_messages *messages, const struct cg_summary *summary)
+{
+    if (!cg_job_log_is_whole())
+        return false;
+    bool is_idle = !summary->coverage->launches && !summary->merger->entries.count &&
+                   !summary->merger->totals.unmet_expectations && !summary->required_but_degraded;
+    bool leaves = !messages->options->log_file && (is_idle || messages->is_member);
+    if (leaves || !is_idle)
+        cg_status_tell(leaves ? CG_STATUS_SILENT : CG_STATUS_PRINTED);
+    return leaves;
+}
+
 void cg_messages_summary(const struct cg_messages *messages, const struct cg_summary *summary)
 {
     const struct cg_totals *totals = &summary->merger->totals;
     log_summary(messages, summary);
+    if (leaves_summary_to_launcher(messages, summary))
+        return;
     if (messages->options->verbosity || totals->errors || totals->unmet_expectations ||
         summary->required_but_unchecked || summary->required_but_degraded || summary->fails_for_no_match)
         print_summary(messages, summary);

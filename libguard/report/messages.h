@@ -12,6 +12,7 @@ struct cg_messages {
     const struct cg_options *options;
     uint64_t printed_errors, printed_warnings, unprinted; /* two limits, so warnings can't crowd errors out */
     bool hinted, told_launcher; /* whether we have suggested -lineinfo, and put an error in the status file */
+    bool is_member;             /* the launcher's summary of the job stands for this process's */
 };
 
 struct cg_summary {
@@ -24,8 +25,12 @@ struct cg_summary {
 };
 
 void cg_messages_start(const struct cg_messages *messages);
-/* Logs a new finding. Returns true if it was printed as text too, which print_limit may prevent. */
-bool cg_messages_finding(struct cg_messages *messages, const struct cg_details *details, uint32_t id);
+/* Makes this process, which has started, a member of the launcher's job, if there is one. */
+void cg_messages_join_job(struct cg_messages *messages);
+/* Logs a new finding. `report` is its plain text for the job's log, or NULL. Returns true if it was printed too, which
+ * print_limit may prevent. */
+bool cg_messages_finding(struct cg_messages *messages, const struct cg_details *details, uint32_t id,
+                         const char *report);
 void cg_messages_notice(const char *format, va_list arguments);
 void cg_messages_summary(const struct cg_messages *messages, const struct cg_summary *summary);
 /* Allocates nothing. */

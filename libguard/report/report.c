@@ -2,6 +2,7 @@
 
 #include "libguard/report/coverage.h"
 #include "libguard/report/details_text.h"
+#include "libguard/report/job_log.h"
 #include "libguard/report/messages.h"
 #include "libguard/report/output.h"
 #include "libguard/report/source_line.h"
@@ -14,6 +15,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#define TEST_VARIABLE "CUDAGUARD_TEST_NAME"
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static CG_THREAD_LOCAL volatile bool wants_lock; /* this thread holds the lock, or waits for it */
 
@@ -23,6 +26,9 @@ static struct {
     void (*_Atomic observer)(const struct cudaguard_finding *);
     struct cg_merger merger, parents_merger;
     struct cg_messages messages;
+    char *test;      /* the running test's name, or NULL */
+    bool runs_tests; /* this process has called cudaguard_name_test */
+    bool is_rank;    /* one that was started below the launcher */
     bool started, finished, forked, failed, matched;
     _Atomic bool wants_stop;
 } report;
@@ -50,12 +56,21 @@ static void leave(struct saved_state saved)
     errno = saved.error;
 }
 
+static void set_test(const char *name)
+{
+    free(report.test);
+    report.test = name && *name ? strdup(name) : NULL;
+}
+
 bool cg_report_configure(const struct cg_options *options, struct cg_text *error)
 {
     struct saved_state saved = enter();
     report.options = report.messages.options = options;
     cg_output_configure(options);
     cg_status_configure();
+    cg_job_configure();
+    if (!report.runs_tests)
+        set_test(secure_getenv(TEST_VARIABLE));
     cg_suppressions_free(&report.suppressions);
     bool good =
         !options->suppressions || cg_suppressions_load_for_run(&report.suppressions, options->suppressions, error);
@@ -68,8 +83,12 @@ void cg_report_start(void)
     struct saved_state saved = enter();
     bool first = !report.started;
     report.started = true;
-    if (first)
+    if (first) {
         cg_messages_start(&report.messages);
+        report.is_rank = cg_job_has_own_rank();
+        if (report.is_rank || report.runs_tests)
+            cg_messages_join_job(&report.messages);
+    }
     leave(saved);
     if (first && cg_timeline_start())
         cg_notice(1, "a profiler is attached: its timings include cudaguard's checks, whose sweeps and findings are in "
@@ -134,7 +153,8 @@ static void publish(struct cg_occurrence *occurrence, uint32_t id)
                                                        .buffer_size = details->allocation.size,
                                                        .offset = cg_details_offset(details),
                                                        .line = details->line,
-                                                       .id = id};
+                                                       .id = id,
+                                                       .test = details->test};
 }
 
 /* Counts occurrences of `entry`, and writes the finding if it is new. `newest` has the details of the last of them,
@@ -159,7 +179,8 @@ static const struct cg_occurrence *count_occurrences(struct cg_merged_finding *e
     cg_merger_list(&report.merger, occurrence ? &occurrence->published : NULL, details->warning);
     if (result == CG_MERGE_RELIST)
         return NULL;
-    entry->printed = cg_messages_finding(&report.messages, details, entry->id);
+    entry->printed =
+        cg_messages_finding(&report.messages, details, entry->id, occurrence ? occurrence->published.text : NULL);
     if (!details->warning && (report.options->halt_on_error || report.options->abort_on_error))
         report.wants_stop = true;
     return occurrence;
@@ -182,6 +203,7 @@ cg_finding_handle cg_report_finding(const struct cg_finding *finding)
     cg_details_of(&details, finding);
 
     struct saved_state saved = enter();
+    details.test = cg_details_copy(&details, report.test);
     /* With no memory for an entry, the finding is reported all the same, and only its repeats aren't merged. */
     struct cg_merged_finding unlisted = {.suppressed = cg_suppressions_apply(&report.suppressions, &details)};
     struct cg_merged_finding *entry =
@@ -282,7 +304,9 @@ static size_t end_expectations(void)
             fail_run();
         }
     }
-    return cg_merger_end_expectations(&report.merger);
+    size_t unmet = cg_merger_end_expectations(&report.merger);
+    report.merger.totals.unmet_expectations += unmet;
+    return unmet;
 }
 
 size_t cg_report_end_expectations(void)
@@ -291,6 +315,24 @@ size_t cg_report_end_expectations(void)
     size_t unmet = end_expectations();
     leave(saved);
     return unmet;
+}
+
+size_t cg_report_drop_expectations(void)
+{
+    struct saved_state saved = enter();
+    size_t unmet = cg_merger_end_expectations(&report.merger);
+    leave(saved);
+    return unmet;
+}
+
+void cg_report_name_test(const char *name)
+{
+    struct saved_state saved = enter();
+    set_test(name);
+    report.runs_tests = true;
+    if (report.started)
+        cg_messages_join_job(&report.messages);
+    leave(saved);
 }
 
 void cg_report_observe(void (*observer)(const struct cudaguard_finding *finding))
@@ -339,7 +381,8 @@ static void sum_up(const struct cg_coverage *coverage)
 static int exit_status(int status)
 {
     int replacement = (int)report.options->error_exitcode;
-    if ((status & 0xFF) != 0)
+    /* torchrun and mpirun end every rank when one fails. So a rank keeps its status, and the launcher fails the run. */
+    if ((status & 0xFF) != 0 || (report.is_rank && !report.wants_stop && cg_job_log_is_whole()))
         return status;
     if (report.failed)
         return replacement ? replacement : EXIT_FAILURE;
@@ -383,7 +426,7 @@ void cg_report_after_fork(bool in_child)
             report.parents_merger = report.merger;
         report.merger = (struct cg_merger){0};
         report.messages = (struct cg_messages){.options = report.options};
-        report.started = report.finished = report.failed = report.matched = false;
+        report.started = report.finished = report.failed = report.matched = report.is_rank = false;
         report.wants_stop = false;
         report.forked = true;
         CG_VECTOR_EACH (rule, &report.suppressions.rules)

@@ -46,6 +46,8 @@ size_t cg_report_finding_count(void);
 const struct cudaguard_finding *cg_report_get_finding(size_t index);
 bool cg_report_expect(const char *kind);
 size_t cg_report_end_expectations(void);
+size_t cg_report_drop_expectations(void);
+void cg_report_name_test(const char *name);
 /* `observer` is called after each new finding is logged, without the report's lock. */
 void cg_report_observe(void (*observer)(const struct cudaguard_finding *finding));
 

@@ -16,6 +16,10 @@
 #define CG_STATUS_SEEKS "seeks" /* at the start, if require=access wants a launch that kernel_name selects */
 #define CG_STATUS_MATCH "match" /* at the first such launch */
 #define CG_STATUS_DONE "done"   /* after the summary */
+/* These say who sums up a process that has a job's log (see job_log.h). */
+#define CG_STATUS_PRINTED "printed" /* it has printed its own summary */
+#define CG_STATUS_SILENT "silent"   /* it printed none, being a member, or having run no kernel and found nothing */
+#define CG_STATUS_MEMBER "member"   /* it is a rank or runs tests, and will leave its summary to the launcher */
 
 /* A process that can't append its line, for want of a descriptor or of disk space, sets one of these bits in the file's
  * mode instead. That needs neither. */

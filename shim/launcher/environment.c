@@ -54,7 +54,19 @@ static bool arrange_address_sanitizer(void)
     return set_and_free("ASAN_OPTIONS", &settings);
 }
 
-/* The folder's sitecustomize adapts each framework as it is imported, then runs the user's own. */
+/* A cubin with line information carries its PTX, whatever architectures a build asks for. Setting the variable to
+ * nothing declines the flag, which conflicts with -G in a build whose warnings are errors. */
+static bool arrange_nvcc(const struct cg_options *options)
+{
+    const char *given = getenv("NVCC_APPEND_FLAGS");
+    if (!options->access_checks || (given && (!*given || strstr(given, "-lineinfo"))))
+        return true;
+    struct cg_text flags = {0};
+    cg_text_printf(&flags, "%s%s-lineinfo", given ? given : "", given ? " " : "");
+    return set_and_free("NVCC_APPEND_FLAGS", &flags);
+}
+
+/* The folder's sitecustomize adapts each framework and pytest as they are imported, then runs the user's own. */
 static void add_python_folder(const char *library_folder)
 {
     const char *others = variable("PYTHONPATH");
@@ -77,8 +89,7 @@ static void arrange_frameworks(const struct cg_options *options, const char *lib
         setenv("XLA_PYTHON_CLIENT_ALLOCATOR", "platform", 0);
         setenv("NUMBA_CUDA_MAX_PENDING_DEALLOCS_COUNT", "0", 0);
     }
-    if (options->framework_pools || options->access_checks)
-        add_python_folder(library_folder);
+    add_python_folder(library_folder);
 }
 
 bool cg_environment_arrange(const char *settings, const struct cg_options *options)
@@ -88,7 +99,7 @@ bool cg_environment_arrange(const char *settings, const struct cg_options *optio
     free(real_folder);
     if (!folder)
         return false;
-    bool arranged = arrange_preload(folder) && arrange_address_sanitizer() &&
+    bool arranged = arrange_preload(folder) && arrange_address_sanitizer() && arrange_nvcc(options) &&
                     (!*settings || setenv(CG_OPTIONS_VARIABLE, settings, 1) == 0);
     if (arranged)
         arrange_frameworks(options, folder);

@@ -17,9 +17,8 @@ static void add_process(struct cg_text *text, const struct cg_logged_process *pr
     cg_text_printf(text, "[%" PRIu64 "]", process->pid);
 }
 
-void cg_add_merged_finding(struct cg_text *text, const struct cg_style *style, const struct cg_logged_finding *finding)
+void cg_add_sightings(struct cg_text *text, const struct cg_style *style, const struct cg_logged_finding *finding)
 {
-    cg_details_text(text, style, &finding->details);
     cg_text_add(text, "  seen ");
     cg_add_count(text, finding->count, "time");
     cg_text_add(text, ", in ");
@@ -30,7 +29,17 @@ void cg_add_merged_finding(struct cg_text *text, const struct cg_style *style, c
     }
     if (named < finding->processes.count)
         cg_text_printf(text, " and %zu more", finding->processes.count - named);
+    if (finding->details.test) {
+        cg_text_add(text, finding->count > 1 ? ", first during " : ", during ");
+        cg_add_plain(text, finding->details.test);
+    }
     cg_text_add(text, "\n");
+}
+
+void cg_add_merged_finding(struct cg_text *text, const struct cg_style *style, const struct cg_logged_finding *finding)
+{
+    cg_details_text(text, style, &finding->details);
+    cg_add_sightings(text, style, finding);
 }
 
 void cg_add_merged_summary(struct cg_text *text, const struct cg_style *style, const struct cg_logs *logs)

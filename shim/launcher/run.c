@@ -5,8 +5,10 @@
 #include "libguard/report/status_file.h"
 #include "shim/launcher/commands.h"
 #include "shim/launcher/environment.h"
+#include "shim/launcher/job.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -86,11 +88,14 @@ int cg_run(char **command, const char *settings, const struct cg_options *option
 {
     if (!files_are_usable(options))
         return CG_USAGE_EXIT_STATUS;
+    struct cg_shared_file job_log = cg_job_open(options);
     struct cg_run_result outcome = cg_run_guarded(command, settings, options);
+    const struct cg_run_status *reported = &outcome.reported;
+    struct cg_text summary = {0};
+    cg_job_close(&job_log, reported, options, &summary);
     if (!outcome.program.started)
         return outcome.program.status;
 
-    const struct cg_run_status *reported = &outcome.reported;
     if (options->verbosity && !outcome.program.status)
         warn_of_sudden_ends(&reported->cut_short);
     bool clean = judge_children(reported, options) && !reported->program_failed;
@@ -99,6 +104,8 @@ int cg_run(char **command, const char *settings, const struct cg_options *option
                             !(options->child_errors && reported->child_missed_requirement);
     if (reported->program_missed_requirement && reported->cut_short.count)
         cg_say("the program missed require=access or an expectation");
+    fputs(cg_text_string(&summary), stderr);
+    cg_text_free(&summary);
     if (outcome.program.signal)
         cg_die_by_signal(outcome.program.signal);
     if (outcome.program.status || (clean && requirements_met))

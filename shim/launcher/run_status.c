@@ -13,7 +13,8 @@
 
 struct tally {
     struct cg_map failed, missed_requirement, unfinished; /* sets of process ids */
-    bool seeks_match, has_match;
+    bool seeks_match, has_match, has_member, has_silent;
+    size_t printed_summaries;
 };
 
 bool cg_status_file_open(struct cg_shared_file *file)
@@ -38,6 +39,9 @@ static bool count_word(const char *word, uint64_t pid, struct tally *tally, stru
 {
     tally->seeks_match |= strcmp(word, CG_STATUS_SEEKS) == 0;
     tally->has_match |= strcmp(word, CG_STATUS_MATCH) == 0;
+    tally->has_member |= strcmp(word, CG_STATUS_MEMBER) == 0;
+    tally->has_silent |= strcmp(word, CG_STATUS_SILENT) == 0;
+    tally->printed_summaries += strcmp(word, CG_STATUS_PRINTED) == 0;
     if (strcmp(word, CG_STATUS_FAIL) == 0 && !cg_map_put(&tally->missed_requirement, pid, tally))
         return false;
     if (strcmp(word, CG_STATUS_ERROR) == 0 || strcmp(word, CG_STATUS_FAIL) == 0)
@@ -76,6 +80,8 @@ static void sum_up(struct tally *tally, pid_t program, mode_t lost, struct cg_ru
     reported->program_missed_requirement =
         cg_map_remove(&tally->missed_requirement, (uint64_t)program) || lost & CG_STATUS_LOST_FAIL;
     reported->child_missed_requirement = tally->missed_requirement.count > 0;
+    reported->owes_summary =
+        tally->has_member || tally->printed_summaries > 1 || (tally->has_silent && !tally->printed_summaries);
     struct cg_map_entry *entry;
     for (size_t cursor = 0; (entry = cg_map_next(&tally->failed, &cursor));)
         add_process(&reported->failed_children, entry->key);

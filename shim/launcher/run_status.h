@@ -18,6 +18,7 @@ struct cg_run_status {
     bool unknown_process_failed;         /* one did, and couldn't write its line */
     bool program_missed_requirement, child_missed_requirement;
     bool lacks_match;              /* require=access wants a launch that kernel_name selects, and there was none */
+    bool owes_summary;             /* no single process's summary covers the run, so the launcher must print one */
     struct cg_processes running;   /* these use CUDA and have yet to write their summaries */
     struct cg_processes cut_short; /* these used CUDA and never will */
 };

@@ -11,7 +11,7 @@ try:
     if sys.version_info >= (3, 10):  # noqa: UP036
         from _cudaguard import imports
 
-        imports.watch()
+        imports.watch(folder)
 finally:
     sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != folder]
 

@@ -140,8 +140,7 @@ def test_address_sanitizer_and_cudaguard_each_report_their_bug(gpu: Runner, nvcc
 
 @pytest.mark.parametrize("starter", ["mpirun", "torchrun"])
 def test_each_rank_names_itself(gpu: Runner, saxpy: Path, starter: str) -> None:
-    # The ranks succeed, or the starter would end the others at the first failure.
-    rank = ["sh", "-c", '"$0"; true', str(saxpy)]
+    rank = [str(saxpy)]
     if starter == "mpirun":
         command = [need("mpirun"), "--allow-run-as-root", "--oversubscribe", "-np", "2", *rank]
     else:
@@ -151,3 +150,4 @@ def test_each_rank_names_itself(gpu: Runner, saxpy: Path, starter: str) -> None:
     run = gpu.launched(*command)
     assert run.status == ERROR_STATUS, run.stderr
     assert sorted((finding["rank"], finding["line"]) for finding in run.findings) == [(0, BUGGY_LINE), (1, BUGGY_LINE)]
+    assert (len(run.of_type("summary")) >= 2, run.stderr.count("launches had access checks")) == (True, 1), run.stderr

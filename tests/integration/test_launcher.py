@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from consumers import ROOT, compile_c
+from consumers import ROOT, compile_c, need
 from harness import ERROR_STATUS, Run, Runner
 
 USAGE_STATUS = 125
@@ -187,6 +187,13 @@ def test_nested_launchers(standin: Runner) -> None:
 def test_the_users_preload_is_kept_and_ours_is_there_once(standin: Runner) -> None:
     run = cudaguard(standin, "printenv", "LD_PRELOAD", LD_PRELOAD=f"libm.so.6 {standin.library}:libdl.so.2")
     assert run.stdout == f"{standin.library}:libm.so.6:libdl.so.2\n"
+
+
+def test_a_build_under_the_launcher_carries_its_ptx(standin: Runner) -> None:
+    build = [need("nvcc"), "-cubin", "-gencode=arch=compute_90a,code=sm_90a", ROOT / "tests/gpu/frameworks/extension.cu"]
+    for prefix, has_ptx in (([], False), ([standin.build / "cudaguard"], True)):
+        assert standin.bare(*prefix, *build).status == 0
+        assert (".entry" in cudaguard(standin, "inspect", "--ptx", "extension.cubin").stdout) == has_ptx
 
 
 def test_relative_paths_hold_for_a_child_that_moves(standin: Runner) -> None:

@@ -140,6 +140,21 @@ class TestStartUp:
         run = run_script(standin, "import os, jaxlib.version; print(os.environ['XLA_FLAGS'])", XLA_FLAGS=given)
         assert run.stdout == f"{expected}\n"
 
+    @pytest.mark.parametrize(
+        ("given", "flags", "expected"),
+        [("-w", [], "-w -lineinfo"), ("-lineinfo", [], "-lineinfo"), ("", [], ""), ("-w", ["--access-checks=0"], "-w")],
+    )
+    def test_extensions(self, standin: Runner, given: str, flags: list[str], expected: str) -> None:
+        module = "COMMON_NVCC_FLAGS = []\ndef _get_build_directory(name, verbose): return name"
+        add_module(standin, "torch/__init__.py", "")
+        add_module(standin, "torch/utils/cpp_extension.py", module)
+        script = """
+            import os, torch.utils.cpp_extension as it
+            print(os.environ["NVCC_APPEND_FLAGS"], it.COMMON_NVCC_FLAGS, it._get_build_directory("mine", False))
+            """
+        rest = "['-lineinfo'] mine-cudaguard" if "-lineinfo" in expected else "[] mine"
+        assert run_script(standin, script, *flags, NVCC_APPEND_FLAGS=given).stdout == f"{expected} {rest}\n"
+
     def test_unknown_version_runs_as_it_is(self, standin: Runner) -> None:
         add_module(standin, "numba/__init__.py", "")
         add_module(standin, "numba/cuda/dispatcher.py", "works = True")

@@ -96,3 +96,23 @@ def adapt_xla(version: Any, library: Library) -> None:
     has_flag = tuple(version.__version_info__) >= FIRST_JAX_WITH_LINE_FLAG
     if library.access_checks and has_flag and XLA_LINE_FLAG not in flags and not names_a_file:
         os.environ["XLA_FLAGS"] = f"{flags} --{XLA_LINE_FLAG}=true".strip()
+
+
+def adapt_torch_extensions(cpp_extension: Any, library: Library) -> None:
+    """The launcher's flag reaches nvcc through the environment, where ninja can't see it, so an extension that was
+    built bare would be taken as up to date. A folder of their own keeps the two builds from replacing each other."""
+    if not library.access_checks or "-lineinfo" not in os.environ.get("NVCC_APPEND_FLAGS", ""):
+        return
+    cpp_extension.COMMON_NVCC_FLAGS.append("-lineinfo")
+    build_directory = cpp_extension._get_build_directory
+
+    @functools.wraps(build_directory)
+    def guarded_build_directory(name: str, *rest: Any, **named: Any) -> Any:
+        return build_directory(f"{name}-cudaguard", *rest, **named)
+
+    cpp_extension._get_build_directory = guarded_build_directory
+
+
+def adapt_pytest(config: Any, _library: Library) -> None:
+    """The name is that of the wheel's entry point, so pytest loads the plugin once even if it finds both."""
+    config.default_plugins = (*config.default_plugins, "pytest_cudaguard")

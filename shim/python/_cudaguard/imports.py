@@ -19,7 +19,11 @@ ADAPTERS = {
     "triton.backends.nvidia.driver": "adapt_triton",
     "numba.cuda.dispatcher": "adapt_numba",
     "jaxlib.version": "adapt_xla",
+    "torch.utils.cpp_extension": "adapt_torch_extensions",
+    "_pytest.config": "adapt_pytest",
 }
+# The packages beside this one that a program may import, whether or not pip has installed them.
+PACKAGES = ("cudaguard", "pytest_cudaguard")
 
 
 def adapt(module: ModuleType) -> None:
@@ -66,5 +70,19 @@ class Finder:
         return spec
 
 
-def watch() -> None:
-    sys.meta_path.insert(0, Finder())
+class OurPackages:
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        if name not in PACKAGES:
+            return None
+        from importlib.machinery import PathFinder
+
+        # A spec with no loader is only a folder of that name, such as a clone of our sources.
+        installed = PathFinder.find_spec(name)
+        return installed if installed and installed.loader else PathFinder.find_spec(name, [self.folder])
+
+
+def watch(folder: str) -> None:
+    sys.meta_path[:0] = [Finder(), OurPackages(folder)]
