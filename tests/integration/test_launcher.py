@@ -190,7 +190,12 @@ def test_the_users_preload_is_kept_and_ours_is_there_once(standin: Runner) -> No
 
 
 def test_a_build_under_the_launcher_carries_its_ptx(standin: Runner) -> None:
-    build = [need("nvcc"), "-cubin", "-gencode=arch=compute_90a,code=sm_90a", ROOT / "tests/gpu/frameworks/extension.cu"]
+    build = [
+        need("nvcc"),
+        "-cubin",
+        "-gencode=arch=compute_90a,code=sm_90a",
+        ROOT / "tests/gpu/frameworks/extension.cu",
+    ]
     for prefix, has_ptx in (([], False), ([standin.build / "cudaguard"], True)):
         assert standin.bare(*prefix, *build).status == 0
         assert (".entry" in cudaguard(standin, "inspect", "--ptx", "extension.cubin").stdout) == has_ptx

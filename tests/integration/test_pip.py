@@ -51,7 +51,9 @@ def test_the_wheel(standin: Runner, wheel: Path, installed: Path) -> None:
 def test_a_git_url(standin: Runner) -> None:
     # Without optimisation the build takes half the time.
     quick = "--config-settings=cmake.build-type=Debug"
-    assert_reports_the_demos_bug(standin, install(standin.folder / "venv", f"git+{git_url(standin.folder / 'git')}", quick))
+    assert_reports_the_demos_bug(
+        standin, install(standin.folder / "venv", f"git+{git_url(standin.folder / 'git')}", quick)
+    )
 
 
 def test_the_command_passes_on_nothing_of_pythons(standin: Runner, installed: Path) -> None:
@@ -80,7 +82,8 @@ def test_the_plugin_is_silent_when_not_asked_for(standin: Runner, installed: Pat
 
 def test_the_module_does_nothing_unguarded(standin: Runner, installed: Path) -> None:
     script = """from cudaguard import *
-with expect("leak"), paused(): print(is_active(), version(), sweep(), findings(), name_buffer(8, "x"), name_test("t"))"""
+with expect("leak"), paused():
+    print(is_active(), version(), sweep(), findings(), name_buffer(8, "x"), name_test("t"))"""
     assert standin.bare(installed / "python", "-c", script).stdout == "False None 0 [] False None\n"
 
 

@@ -20,7 +20,9 @@ def job(standin: Runner, *scenarios: str, flags: tuple[str, ...] = (), variable:
 def test_every_rank_finishes_and_the_launcher_fails_the_run(standin: Runner) -> None:
     run = job(standin, "clean", "overrun", "overrun")
     assert (run.status, run.stdout) == (ERROR_STATUS, "0\n0\n0\n"), run.stderr
-    assert TOTALS.findall(run.stderr) == ["cudaguard: 1 error. 3 of 3 launches had access checks; 3 buffers were guarded."]
+    assert TOTALS.findall(run.stderr) == [
+        "cudaguard: 1 error. 3 of 3 launches had access checks; 3 buffers were guarded."
+    ]
     assert re.search(r"out-of-bounds write .*:3\n +seen 2 times, in rank 1, rank 2\n\Z", run.stderr), run.stderr
     assert sorted(summary.get("rank", -1) for summary in run.of_type("summary")) == [-1, 0, 1, 2]
     assert "text" not in run.findings[0]

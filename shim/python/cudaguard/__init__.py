@@ -134,6 +134,6 @@ def name_buffer(array: Any, name: str) -> bool:
 
 
 def name_test(name: str | None) -> None:
-    """Sweeps, then gives later findings this name as their `test`. It is for test runners; the pytest plugin calls it."""
+    """Sweeps, then gives later findings this name as their `test`. The pytest plugin calls it for each test."""
     if library:
         library.cudaguard_name_test(None if name is None else encoded(name))

@@ -10,10 +10,10 @@ import sys
 from collections.abc import Generator
 from pathlib import Path
 
-import pytest
-
 import cudaguard
+import pytest
 from cudaguard import _launcher
+
 from pytest_cudaguard.guard import MARKER, Guard
 
 

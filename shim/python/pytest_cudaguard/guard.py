@@ -9,9 +9,9 @@ import warnings
 from collections.abc import Generator
 from typing import Any
 
+import cudaguard
 import pytest
 
-import cudaguard
 from pytest_cudaguard.children import Children
 
 MARKER = "cudaguard_expect"
