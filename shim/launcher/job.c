@@ -45,11 +45,26 @@ static void add_findings(struct cg_text *text, struct cg_style style, const stru
         cg_text_printf(text, "  and %zu more (verbosity=2 shows them)\n", count - shown);
 }
 
+/* A test runner captures a finding's report and shows it later, which it can't do if its process ends first. */
+static void add_lost_reports(struct cg_text *text, const struct cg_style *style, const struct cg_logs *logs,
+                             const struct cg_options *options)
+{
+    size_t printed = 0;
+    CG_VECTOR_EACH (each, &logs->findings) {
+        const struct cg_logged_finding *finding = *each;
+        bool ended_early = options->halt_on_error || options->abort_on_error ||
+                           (finding->processes.count && !finding->processes.items[0]->has_summary);
+        if (finding->details.test && ended_early && !options->log_file && printed++ < options->print_limit)
+            cg_details_text(text, style, &finding->details);
+    }
+}
+
 static void add_summary(struct cg_text *text, const struct cg_logs *logs, const struct cg_run_status *reported,
                         const struct cg_options *options)
 {
     struct cg_style style = cg_output_style();
     bool fails = logs->totals.errors;
+    add_lost_reports(text, &style, logs, options);
     CG_VECTOR_EACH (problem, &logs->problems) {
         if (!problem->fails_run)
             continue;

@@ -56,6 +56,14 @@ def test_a_warning_is_a_pytest_warning(standin: Runner, flags: list[str], outcom
     assert "cudaguard: warning: possible out-of-bounds" in run.stdout
 
 
+@pytest.mark.parametrize(("flags", "status"), [([], -9), (["--halt-on-error"], ERROR_STATUS)])
+def test_a_report_outlives_pytest(standin: Runner, flags: list[str], status: int) -> None:
+    test = "import driver, os\ndef test(): driver.fill(driver.allocate(8), 9); os.kill(os.getpid(), 9)"
+    (standin.folder / "test_it.py").write_text(test)
+    run = standin.launched(*PYTEST, flags=flags, env=ENV)
+    assert (run.status, run.stderr.count("1 byte past its end")) == (status, 1), run.stderr
+
+
 def test_the_plugin_can_be_turned_off(standin: Runner) -> None:
     run = run_tests(standin, "def test(): driver.fill(driver.allocate(8), 9)", "-p", "no:cudaguard")
     assert (run.status, "1 passed" in run.stdout) == (ERROR_STATUS, True)

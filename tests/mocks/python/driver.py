@@ -1,6 +1,7 @@
 """The driver through ctypes, which drops the interpreter lock around each call as PyTorch does."""
 
 import ctypes
+import functools
 from pathlib import Path
 
 api = ctypes.CDLL("libcuda.so.1")
@@ -23,14 +24,19 @@ def fill(address: int, size: int) -> None:
     api.cuMemsetD8_v2(ctypes.c_uint64(address), 0, ctypes.c_size_t(size))
 
 
-def store_word(address: int, index: int) -> None:
+@functools.lru_cache
+def store_kernel() -> ctypes.c_void_p:
     module, kernel = ctypes.c_void_p(), ctypes.c_void_p()
     text = (Path(__file__).parents[2] / "integration/programs/words.ptx").read_bytes()
     assert api.cuModuleLoadData(ctypes.byref(module), text) == 0
     assert api.cuModuleGetFunction(ctypes.byref(kernel), module, b"store_words") == 0
+    return kernel
+
+
+def store_word(address: int, index: int) -> None:
     values = (ctypes.c_uint64(address), ctypes.c_int64(index), ctypes.c_uint32(7))
     parameters = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
-    assert api.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, None, parameters, None) == 0
+    assert api.cuLaunchKernel(store_kernel(), 1, 1, 1, 1, 1, 1, 0, None, parameters, None) == 0
     assert api.cuCtxSynchronize() == 0
 
 
