@@ -24,6 +24,7 @@ struct sass_address {
     uint8_t shift;
     uint8_t guard, condition; /* the access happens if both predicates are true */
     bool has_wide_base;       /* the base is a pair of registers */
+    bool is_generic;          /* the planner's: this stands for the threads whose generic address is in `space` */
     bool is_compare_and_swap;
     bool has_size_in_address; /* the low bits of a partial copy's address say how many bytes it leaves out */
     uint16_t base, uniform;   /* SASS_RZ and SASS_URZ if there is none */
@@ -43,6 +44,8 @@ struct sass_instruction {
 };
 
 void sass_decode(struct sass_instruction *instruction, sass_word word, const struct sass_family *family);
+/* The operand that the instruction only copies to its result, if it is such a one. */
+struct sass_operand sass_moved_operand(const struct sass_instruction *instruction);
 /* False if the instruction has no such address. A copy has two. */
 bool sass_decode_address(struct sass_address *address, sass_word word, unsigned nth, const struct sass_family *family);
 /* Adds the registers and predicates that the address depends on. */

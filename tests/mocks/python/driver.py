@@ -33,10 +33,10 @@ def store_kernel() -> ctypes.c_void_p:
     return kernel
 
 
-def store_word(address: int, index: int) -> None:
+def store_word(address: int, index: int, threads: int = 1) -> None:
     values = (ctypes.c_uint64(address), ctypes.c_int64(index), ctypes.c_uint32(7))
     parameters = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
-    assert api.cuLaunchKernel(store_kernel(), 1, 1, 1, 1, 1, 1, 0, None, parameters, None) == 0
+    assert api.cuLaunchKernel(store_kernel(), 1, 1, 1, threads, 1, 1, 0, None, parameters, None) == 0
     assert api.cuCtxSynchronize() == 0
 
 

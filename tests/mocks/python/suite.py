@@ -10,11 +10,11 @@ import pytest
 
 
 def overrun() -> None:
-    driver.store_word(driver.allocate(20), 5)
+    driver.store_word(driver.allocate(20), 5, threads=64)
 
 
 def test_failed_overrun() -> None:
-    driver.store_word(driver.allocate(20), 5)  # FIRST
+    driver.store_word(driver.allocate(20), 0, threads=6)  # FIRST
 
 
 def test_passed_in_bounds() -> None:
