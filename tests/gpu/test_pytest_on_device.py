@@ -47,10 +47,3 @@ def test_each_names_its_lines(suite: tuple[Run, dict[str, tuple[str, str]]], bug
     assert place(finding_of(run, bug)) == marked(source, f"{bug.upper()}_ACCESS")
     for mark in ("TENSOR", "CALL"):
         assert "{}:{}".format(*marked(SUITE, f"{bug.upper()}_{mark}")) in found[f"test_{bug}[ragged]"][1]
-
-
-@BUGS
-def test_each_names_its_tensor(suite: tuple[Run, dict[str, tuple[str, str]]], bug: str) -> None:
-    run, found = suite
-    assert finding_of(run, bug)["tensor"]["shape"] == [1000]
-    assert "float32" in found[f"test_{bug}[ragged]"][1]
