@@ -71,9 +71,11 @@ static void take_found_bounds(struct sass_code *code, unsigned predicate)
 /* p = whether the access leaves the bounds in the four registers from `bounds` on */
 static void test_bounds(struct sass_code *code, unsigned p, unsigned bounds)
 {
+    sass_shift_right(code, TEMPORARY, FLAGS, SASS_RZ, sass_number(__builtin_ctz(EXACT_MAY_OVERHANG)));
+    sass_multiply_add(code, TEMPORARY, TEMPORARY, sizeof(uint32_t) - 1, ADDRESS);
+    compare_wide(code, p, TEMPORARY, SASS_LESS, sass_register(bounds), SASS_ALONE);
     sass_and(code, TEMPORARY, FLAGS, sass_number(BYTE << EXACT_SIZE_SHIFT));
     sass_multiply_add(code, TEMPORARY, TEMPORARY, 1, ADDRESS);
-    compare_wide(code, p, ADDRESS, SASS_LESS, sass_register(bounds), SASS_ALONE);
     compare_wide(code, p, TEMPORARY, SASS_GREATER, sass_register(bounds + 2), SASS_OR(p));
 }
 

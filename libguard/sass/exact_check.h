@@ -26,7 +26,7 @@ enum {
 
 /* The bytes of EXACT_FLAGS. */
 enum { EXACT_SIZE_SHIFT = 0, EXACT_UNUSED_SHIFT = 8, EXACT_ALIGNMENT_MASK_SHIFT = 16, EXACT_SPACE_SHIFT = 24 };
-/* The access has 4 bytes, of which only the first is tested. */
+/* The access has 4 bytes, of which only one must be in bounds. */
 #define EXACT_MAY_OVERHANG (1U << 31)
 
 void sass_emit_exact_check(struct sass_code *code, const struct sass_source *source);

@@ -7,7 +7,8 @@
 
 #include <string.h>
 
-#define RELOCATION_OF_ADDRESS 2 /* all 64 bits of a symbol's */
+#define RELOCATION_OF_ADDRESS 2         /* all 64 bits of a symbol's */
+#define MAX_VARIABLE_BYTES (256U << 10) /* the driver allocates them again for each new cubin, though it uses none */
 
 static bool starts_with(const char *name, const char *prefix)
 {
@@ -16,6 +17,8 @@ static bool starts_with(const char *name, const char *prefix)
 
 static bool is_separable_section(const struct cg_elf *elf, const struct cg_section *section)
 {
+    if (starts_with(section->name, ".nv.global"))
+        return section->header.sh_size <= MAX_VARIABLE_BYTES;
     if (!sass_is_relocations(section))
         return strcmp(section->name, ".nv.prototype") != 0 && strcmp(section->name, ".debug_line") != 0;
     struct cg_section target = cg_elf_section(elf, section->header.sh_info);

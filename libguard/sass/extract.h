@@ -7,7 +7,8 @@
 #include "libguard/instrument/skip_reason.h"
 #include "libguard/support/bytes.h"
 
-/* Whether each kernel would work as it does in the whole: it shares no function, and no constant that can change. */
+/* Whether each kernel would work as it does in the whole: it shares no function, no constant that can change, and no
+ * large variable. */
 bool cg_sass_can_extract(struct cg_bytes cubin);
 enum cg_skip_reason cg_sass_extract(struct cg_bytes cubin, const char *kernel, struct cg_text *out);
 /* Makes the cubin's code use the variables at the addresses that `find` gives, which is 0 if it fails. */

@@ -16,7 +16,7 @@ struct sass_access {
     struct sass_origin origin;
     uint8_t unused_bytes; /* before the first one that the program wants */
     uint8_t size;         /* from there on */
-    bool may_overhang;    /* only its first byte must be in bounds, so that is its size */
+    bool may_overhang;    /* only one of its bytes must be in bounds; filters test the first, so its size is 1 */
 };
 
 struct sass_group {

@@ -116,6 +116,7 @@ static struct sass_access describe(const struct planner *planner, uint32_t index
     struct sass_access access = {.index = index, .address = *address, .size = address->size};
     if (nth == 0 && !address->is_generic)
         access.origin = planner->origins[index];
+    access.origin.is_rounded = planner->origins[index].is_rounded;
     unsigned used = note.used_bytes & ((1U << address->size) - 1);
     if (used) {
         access.unused_bytes = (uint8_t)__builtin_ctz(used);
@@ -124,7 +125,7 @@ static struct sass_access describe(const struct planner *planner, uint32_t index
     /* An atomic on 1 or 2 bytes is done on the enclosing word. A caller may have done the rounding. */
     bool has_caller = !planner->function->source->is_kernel || planner->block->is_in_subroutine;
     access.may_overhang =
-        address->size == 4 && !used && address->access != CG_ACCESS_WRITE && sass_is_wide(address) &&
+        address->size == 4 && !used && address->access != CG_ACCESS_WRITE && address->space != CG_SPACE_CONSTANT &&
         (note.is_small_atomic || address->is_compare_and_swap || access.origin.is_rounded || has_caller);
     access.size = access.may_overhang ? 1 : access.size;
     access.site = index;

@@ -55,6 +55,14 @@ extern "C" __global__ void anywhere(int where, int index, int *out) {
     chosen[index] = 1;
     *out = stack[0];
 }
+__device__ unsigned short first_half, second_half;
+extern "C" __global__ void small_atomics(int index, int *out) {
+    __shared__ unsigned short row[3];
+    unsigned short *volatile anywhere = row;
+    row[index % 3] = 0;
+    *out = atomicCAS(&row[index], 0, 5) + atomicCAS(&anywhere[index], 5, 6) + atomicCAS(&first_half, 0, 1) +
+           atomicCAS(&second_half, 0, 1);
+}
 __constant__ float taps[8];
 extern "C" __global__ void filter(float *samples, int count) {
     float sum = 0;
@@ -198,6 +206,17 @@ def test_one_bug_is_one_finding(driver: Runner, compiler: Nvcc, correct: str, fa
     kernels = Kernels(driver, cubin_of(compiler, CROWDED))
     kernels.assert_as_bare(correct)
     kernels.run(faulty).assert_finding(kind="out-of-bounds", space=space)
+
+
+def test_a_small_atomic_may_work_on_its_whole_word(driver: Runner, compiler: Nvcc) -> None:
+    Kernels(driver, cubin_of(compiler, CROWDED)).assert_as_bare("small_atomics 1,1 2 print:4")
+
+
+def test_a_large_variable_is_not_allocated_for_each_kernel(standin: Runner, compiler: Nvcc) -> None:
+    source = SOURCE.with_name("proxies.cu").read_text() + "__device__ char large[1 << 20];"
+    run = standin.guarded("proxies", "share_variable", cubin_of(compiler, source), "module", 1, options="verbosity=2")
+    run.assert_clean()
+    assert "has access checks for" in run.stderr
 
 
 def test_a_misaligned_step_is_found_though_both_ends_are_aligned(standin: Runner, compiler: Nvcc) -> None:

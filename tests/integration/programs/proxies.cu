@@ -18,7 +18,15 @@ extern "C" __global__ void through_shared(int *out, int index)
     out[index] = row[(96 << 8) - 1];
 }
 
-__device__ int ballast[80000] = {1};
+/* These make the cubin large enough for proxies, with variables that are small enough. */
+__device__ int ballast[60000] = {1};
+
+extern "C" __global__ void long_sum(volatile int *values)
+{
+#pragma unroll
+    for (int i = 0; i < 1000; i++)
+        values[0] += values[1];
+}
 
 extern "C" __global__ void read_ballast(int *out)
 {
