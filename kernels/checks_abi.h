@@ -83,6 +83,7 @@ enum cg_record_type {
     CG_RECORD_CANARY,     /* these two come from our own kernels: see own_kernels_abi.h */
     CG_RECORD_COUNT,
     CG_RECORD_DEAD_TEXTURE, /* `address` is a texture object whose buffer may be freed; counted in `errors` */
+    CG_RECORD_CONTENTS,     /* from our own kernels too */
 };
 
 struct cg_device_record {

@@ -53,7 +53,7 @@ CG_DEVICE void cg_store_pair(uint64_t address, uint64_t low, uint64_t high)
 #define cg_leads_block() (threadIdx.x == 0)
 #define cg_block_barrier() (__threadfence(), __syncthreads())
 #define cg_atomic_add(word, value) atomicAdd(word, value)
-#define cg_atomic_take(word) atomicExch(word, 0U)
+#define cg_atomic_swap(word, value) atomicExch(word, value)
 #define cg_atomic_replace(pair, expected, value) \
     (atomicCAS((unsigned long long *)(pair), expected, value) == (expected))
 #define cg_publish_to_host(word, value) (__threadfence_system(), *(volatile uint32_t *)(word) = (value))
@@ -90,7 +90,7 @@ CG_DEVICE void cg_store_pair(uint64_t address, uint64_t low, uint64_t high)
 }
 
 #define cg_atomic_add(word, value) __atomic_fetch_add(word, value, __ATOMIC_SEQ_CST)
-#define cg_atomic_take(word) __atomic_exchange_n(word, 0U, __ATOMIC_RELAXED)
+#define cg_atomic_swap(word, value) __atomic_exchange_n(word, value, __ATOMIC_RELAXED)
 #define cg_atomic_replace(pair, expected, value) __sync_bool_compare_and_swap((uint64_t *)(pair), expected, value)
 #define cg_publish_to_host(word, value) __atomic_store_n(word, value, __ATOMIC_RELEASE)
 

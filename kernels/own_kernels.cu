@@ -26,3 +26,8 @@ extern "C" __global__ void cudaguard_update_large(const __grid_constant__ cg_lar
 {
     update(batch.header, batch.ops);
 }
+
+extern "C" __global__ void cudaguard_contents(const __grid_constant__ cg_contents_scan scan)
+{
+    cg_run_scan(&scan, blockIdx.x * CG_CONTENTS_THREADS + threadIdx.x, gridDim.x * CG_CONTENTS_THREADS);
+}

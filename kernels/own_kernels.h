@@ -3,6 +3,7 @@
  *
  *   cudaguard_sweep:   cg_run_sweep(sweep, 0, 1)
  *   cudaguard_update and cudaguard_update_large:   cg_run_phase(&batch->header, batch->ops, phase, 0, 1) for each phase
+ *   cudaguard_contents:   cg_run_scan(scan, 0, 1)
  */
 #pragma once
 
@@ -166,8 +167,8 @@ CG_DEVICE void cg_read_counters(struct cg_mailbox mailbox, const struct cg_op *o
     if (cg_lane() != 0)
         return;
     struct cg_site_counters *counters = (struct cg_site_counters *)op->target;
-    uint32_t errors = cg_atomic_take(&counters->errors);
-    uint32_t warnings = cg_atomic_take(&counters->warnings);
+    uint32_t errors = cg_atomic_swap(&counters->errors, 0U);
+    uint32_t warnings = cg_atomic_swap(&counters->warnings, 0U);
     cg_post(mailbox, CG_RECORD_COUNT, op->tag, errors, 0, warnings);
 }
 
@@ -233,5 +234,28 @@ CG_DEVICE void cg_run_phase(const struct cg_batch_header *header, const struct c
             cg_set_cells(op, header->version);
         else
             cg_set_pages(op, header->version);
+    }
+}
+
+/* Memory that the table doesn't know passes. A colliding page's entry only makes a record that the host drops. */
+CG_DEVICE bool cg_table_holds(uint64_t pages, uint64_t address, uint64_t size)
+{
+    struct cg_pair entry = cg_load_pair(pages + (address >> CG_PAGE_SHIFT) % CG_PAGE_SLOTS * sizeof entry);
+    if (entry.high & CG_LEAF_FLAG)
+        entry = cg_load_pair(entry.low + (address % CG_PAGE_SIZE >> (uint32_t)entry.high) * sizeof entry);
+    return !entry.high || (address >= entry.low && address <= entry.high && size <= entry.high - address);
+}
+
+CG_DEVICE void cg_run_scan(const struct cg_contents_scan *scan, uint64_t thread, uint64_t threads)
+{
+    for (uint64_t index = thread; index < scan->count; index += threads) {
+        int64_t value = scan->width == sizeof(int32_t) ? ((const int32_t *)scan->elements)[index]
+                                                       : ((const int64_t *)scan->elements)[index];
+        if (scan->pages ? cg_table_holds(scan->pages, (uint64_t)value, scan->target_size)
+                        : value >= scan->lowest && value <= scan->highest)
+            continue;
+        if (cg_atomic_swap((uint32_t *)scan->mailbox.tickets + CG_LAST_SCAN, scan->number) != scan->number)
+            cg_post(scan->mailbox, CG_RECORD_CONTENTS, scan->number, (uint64_t)value, 0, index);
+        return;
     }
 }

@@ -43,6 +43,8 @@ struct cg_op {
 #define CG_CANARY_TICKETS 2
 /* And this one the blocks of sweeps that are running now. */
 #define CG_SWEEPING_BLOCKS 3
+/* And this one holds the number of the scan that last wrote a record. */
+#define CG_LAST_SCAN 4
 
 /*
  * A CG_RECORD_CANARY spans the damaged bytes in `address` and `size`, and has the serial in `site` and the sweep's
@@ -93,6 +95,19 @@ struct cg_sweep {
     uint32_t record_limit; /* for the count of canary records: damage beyond it waits for the next sweep */
     uint32_t range_count, unused;
     struct cg_poisoned_range ranges[CG_SWEEP_RANGES];
+};
+
+#define CG_CONTENTS_THREADS 256U
+
+/* Reads the indices or pointers that a library call is given. For one that is wrong, a CG_RECORD_CONTENTS has `number`
+ * in `site`, the value in `address` and its position in `root`. */
+struct cg_contents_scan {
+    struct cg_mailbox mailbox;
+    uint64_t elements, count;
+    int64_t lowest, highest; /* for indices */
+    uint64_t pages;          /* the bounds table, if they are pointers; else 0 */
+    uint64_t target_size;    /* the bytes that each pointer must have */
+    uint32_t width, number;
 };
 
 static_assert(sizeof(struct cg_zone) == 16, "an entry is one vector load");

@@ -1,5 +1,5 @@
 # libcudaguard.so: the hooks in this folder, linked with libguard.
-file(GLOB sources CONFIGURE_DEPENDS *.c *.S hooks/*.c libraries/*.c pools/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c *.S hooks/*.c libraries/*.c extents/*.c pools/*.c)
 
 # This is an object library, because the linker would drop the hooks from an archive: nothing refers to them.
 add_library(cg_shim OBJECT ${sources})

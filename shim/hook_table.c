@@ -12,6 +12,8 @@ extern struct cg_hook *const first_hook[] SECTION_EDGE("__start_cg_hooks");
 extern struct cg_hook *const end_of_hooks[] SECTION_EDGE("__stop_cg_hooks");
 extern struct cg_library_hook *const first_library_hook[] SECTION_EDGE("__start_cg_library_hooks");
 extern struct cg_library_hook *const end_of_library_hooks[] SECTION_EDGE("__stop_cg_library_hooks");
+extern struct cg_library_function *const first_function[] SECTION_EDGE("__start_cg_library_functions");
+extern struct cg_library_function *const end_of_functions[] SECTION_EDGE("__stop_cg_library_functions");
 
 struct cg_hook *cg_hook_for_symbol(const char *symbol)
 {
@@ -24,6 +26,14 @@ struct cg_hook *cg_hook_for_symbol(const char *symbol)
 struct cg_library_hook *cg_library_hook_for_symbol(const char *symbol)
 {
     for (struct cg_library_hook *const *row = first_library_hook; row != end_of_library_hooks; row++)
+        if (!strcmp((*row)->symbol, symbol))
+            return *row;
+    return NULL;
+}
+
+struct cg_library_function *cg_function_for_symbol(const char *symbol)
+{
+    for (struct cg_library_function *const *row = first_function; row != end_of_functions; row++)
         if (!strcmp((*row)->symbol, symbol))
             return *row;
     return NULL;

@@ -1,9 +1,13 @@
 /* The dlsym route. Every CUDA runtime takes it once, to find cuGetProcAddress. */
 #include "shim/lookup.h"
 
+#include "libguard/core/calls/runtime.h"
+#include "libguard/modules/loaded_file.h"
 #include "libguard/support/vector.h"
 #include "shim/driver_library.h"
 #include "shim/hook_table.h"
+#include "shim/libraries/imports.h"
+#include "shim/libraries/routes.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -56,6 +60,23 @@ bool cg_dlsym_is_ours(void)
     return cg_real_dlsym(RTLD_DEFAULT, "dlsym") == (void *)dlsym;
 }
 
+void *cg_versioned_symbol(void *handle, const char *symbol, const char *version)
+{
+    /* A plain lookup never finds our versioned exports, and the library's own has the version as its default. */
+    void *found = cg_real_dlsym(handle, symbol);
+    void *library = found ? cg_open_file_at(found) : NULL;
+    found = library ? dlvsym(library, symbol, version) : NULL;
+    if (library)
+        dlclose(library);
+    return found;
+}
+
+void *cg_open_file_at(const void *address)
+{
+    struct cg_loaded_file file = cg_loaded_file_at(address);
+    return file.path && !file.is_program ? dlopen(file.path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+}
+
 typedef CG_VECTOR(char *) library_names;
 
 static int list_library(struct dl_phdr_info *library, size_t size, void *names)
@@ -67,16 +88,17 @@ static int list_library(struct dl_phdr_info *library, size_t size, void *names)
     return 0;
 }
 
-static void *find_other_than(const char *symbol, const void *ours)
+/* `version` may be NULL. */
+static void *find_other_than(const char *symbol, const char *version, const void *ours)
 {
-    void *found = cg_real_dlsym(ours ? RTLD_NEXT : RTLD_DEFAULT, symbol);
+    void *found = version ? NULL : cg_real_dlsym(ours ? RTLD_NEXT : RTLD_DEFAULT, symbol);
     library_names names = {0};
     if (!found)
         dl_iterate_phdr(list_library, &names);
     CG_VECTOR_EACH (name, &names) {
         void *handle = found ? NULL : dlopen(*name, RTLD_LAZY | RTLD_NOLOAD);
         if (handle) {
-            found = cg_real_dlsym(handle, symbol);
+            found = version ? cg_versioned_symbol(handle, symbol, version) : cg_real_dlsym(handle, symbol);
             found = found == ours ? NULL : found;
             /* The library that has it stays open, as we keep the pointer. */
             if (!found)
@@ -91,13 +113,18 @@ static void *find_other_than(const char *symbol, const void *ours)
 
 void *cg_find_loaded_symbol(const char *symbol)
 {
-    return find_other_than(symbol, NULL);
+    return find_other_than(symbol, NULL, NULL);
+}
+
+void *cg_find_versioned_symbol(const char *symbol, const char *version)
+{
+    return find_other_than(symbol, version, NULL);
 }
 
 void *cg_library_hook_real(struct cg_library_hook *hook)
 {
     if (!hook->real)
-        hook->real = find_other_than(hook->symbol, hook->ours);
+        hook->real = find_other_than(hook->symbol, NULL, hook->ours);
     return hook->real;
 }
 
@@ -134,9 +161,29 @@ static void *answer_for_library(struct cg_library_hook *hook, void *handle)
     return found;
 }
 
+/* NULL unless we stand in for what the program would find. The lookups of NVIDIA's own libraries are left alone. */
+static void *answer_for_function(struct cg_library_function *function, void *handle, const void *caller)
+{
+    if (cg_is_vendor_code(caller) || cg_is_tool_code(caller) || !cg_runtime_options()->library_checks)
+        return NULL;
+    return cg_entry_in_place_of(function, next_dlsym()(handle, function->symbol));
+}
+
+static bool is_nccl(const void *caller)
+{
+    const char *path = cg_loaded_file_at(caller).path;
+    return path && strstr(path, "libnccl");
+}
+
 static struct cg_interception intercept(void *handle, const char *symbol, const void *caller)
 {
     struct cg_hook *hook = cg_hook_for_symbol(symbol);
+    struct cg_library_function *function = hook ? NULL : cg_function_for_symbol(symbol);
+    void *entry = function ? answer_for_function(function, handle, caller) : NULL;
+    if (entry)
+        return (struct cg_interception){.answer = entry};
+    if (hook && !strcmp(hook->name, "cuGetProcAddress") && is_nccl(caller) && cg_runtime_options()->library_checks)
+        cg_imports_redirect();
     struct cg_library_hook *library_hook = hook ? NULL : cg_library_hook_for_symbol(symbol);
     if ((!hook && !library_hook) || cg_is_tool_code(caller))
         return (struct cg_interception){.next = next_dlsym()};
@@ -148,7 +195,7 @@ BEFORE_SANITIZERS static bool may_be_hooked(const char *symbol)
 {
     if (symbol[0] == '_' && symbol[1] == '_')
         symbol += 2;
-    return (symbol[0] == 'c' && symbol[1] == 'u') || (symbol[0] == 'n' && symbol[1] == 'v');
+    return (symbol[0] == 'c' && symbol[1] == 'u') || (symbol[0] == 'n' && (symbol[1] == 'v' || symbol[1] == 'c'));
 }
 
 /* Called by dlsym.S. Whoever asks for RTLD_NEXT wants what lies beyond itself, and is never given a hook. */

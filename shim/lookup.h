@@ -6,6 +6,11 @@
 /* glibc's dlsym, past our hook. RTLD_NEXT counts from this library. */
 void *cg_real_dlsym(void *handle, const char *symbol);
 
+/* As dlvsym, but it never finds our own exports. */
+void *cg_versioned_symbol(void *handle, const char *symbol, const char *version);
+/* A handle, to be closed, of the library that holds `address`. NULL if that is the program, or no file. */
+void *cg_open_file_at(const void *address);
+
 /* Whether the program's calls of dlsym reach us first. */
 bool cg_dlsym_is_ours(void);
 
@@ -27,3 +32,4 @@ struct cg_library_hook {
 void *cg_library_hook_real(struct cg_library_hook *hook);
 /* The same search, for a symbol that we don't stand in for. Takes the loader's lock. */
 void *cg_find_loaded_symbol(const char *symbol);
+void *cg_find_versioned_symbol(const char *symbol, const char *version);

@@ -41,6 +41,7 @@ struct cudaguard_finding {
     int64_t offset; /* of the access, from the buffer's start */
     uint32_t line;
     uint32_t id; /* as in the JSON log */
+    const char *argument; /* the parameter of a library call */
 };
 
 /* Such as "0.1.0". */

@@ -24,8 +24,12 @@ void cg_add_totals(struct cg_text *text, const struct cg_style *style, const str
         cg_text_add(text, ", ");
         cg_add_count(text, totals->unmet_expectations, "unmet expectation");
     }
-    cg_text_printf(text, ". %" PRIu64 " of %" PRIu64 " launches had access checks; ", coverage->launches_checked,
+    cg_text_printf(text, ". %" PRIu64 " of %" PRIu64 " launches had access checks", coverage->launches_checked,
                    coverage->launches);
+    if (coverage->launches_in_checked_calls)
+        cg_text_printf(text, ", and %" PRIu64 " %s in library calls whose arguments were checked",
+                       coverage->launches_in_checked_calls, coverage->launches_in_checked_calls == 1 ? "was" : "were");
+    cg_text_add(text, "; ");
     cg_add_count(text, coverage->buffers_guarded, "buffer");
     cg_text_add(text, coverage->buffers_guarded == 1 ? " was guarded" : " were guarded");
     if (coverage->buffers_unguarded)
@@ -38,9 +42,17 @@ static int compare_strings(const char *a, const char *b)
     return strcmp(a ? a : "", b ? b : "");
 }
 
+static bool is_vendors(const struct cg_unchecked_kernel *kernel)
+{
+    return compare_strings(kernel->reason, "vendor-library") == 0;
+}
+
+/* The user can do something about their own kernels, so those come first. */
 static int compare_causes(const struct cg_unchecked_kernel *a, const struct cg_unchecked_kernel *b)
 {
-    int order = compare_strings(a->reason, b->reason);
+    int order = is_vendors(a) - is_vendors(b);
+    if (!order)
+        order = compare_strings(a->reason, b->reason);
     return order ? order : compare_strings(a->advice, b->advice);
 }
 
@@ -72,7 +84,7 @@ static void add_cause(struct cg_text *text, const struct cg_style *style, const 
         launches += kernels[i].launches;
     cg_text_add(text, "  ");
     cg_add_count(text, launches, "launch");
-    cg_text_add(text, " had no access checks (");
+    cg_text_add(text, is_vendors(kernels) ? " had neither access checks nor checked arguments (" : " had no access checks (");
     cg_add_plain(text, kernels->reason ? kernels->reason : "unknown");
     cg_text_add(text, kernels->advice ? "): " : ")");
     cg_add_plain(text, kernels->advice ? kernels->advice : "");
@@ -86,11 +98,16 @@ static void add_cause(struct cg_text *text, const struct cg_style *style, const 
 
 static void add_unchecked(struct cg_text *text, const struct cg_style *style, const struct cg_coverage *coverage)
 {
-    size_t count = coverage->unchecked_count, first = 0;
-    struct cg_unchecked_kernel *kernels = count ? calloc(count, sizeof *kernels) : NULL;
+    size_t count = 0, first = 0;
+    struct cg_unchecked_kernel *kernels =
+        coverage->unchecked_count ? calloc(coverage->unchecked_count, sizeof *kernels) : NULL;
     if (!kernels)
         return;
-    memcpy(kernels, coverage->unchecked, count * sizeof *kernels);
+    for (size_t i = 0; i < coverage->unchecked_count; i++) {
+        kernels[count] = coverage->unchecked[i];
+        kernels[count].launches -= cg_min(kernels[count].launches_in_checked_calls, kernels[count].launches);
+        count += kernels[count].launches > 0;
+    }
     qsort(kernels, count, sizeof *kernels, by_cause_then_launches);
     for (size_t causes = 0; first < count && (style->whole || causes < MAX_CAUSES); causes++) {
         size_t end = first + 1;
@@ -140,6 +157,8 @@ static void add_kernel_json(struct cg_text *json, const struct cg_unchecked_kern
     cg_json_string(json, "reason", kernel->reason);
     cg_json_string(json, "advice", kernel->advice);
     cg_json_number(json, "launches", kernel->launches);
+    if (kernel->launches_in_checked_calls)
+        cg_json_number(json, "launches_in_checked_calls", kernel->launches_in_checked_calls);
     cg_json_flag(json, "excluded", kernel->excluded);
     cg_json_close(json, '}');
     free(demangled);
@@ -149,6 +168,7 @@ void cg_coverage_json(struct cg_text *json, const struct cg_coverage *coverage)
 {
     cg_json_number(json, "launches", coverage->launches);
     cg_json_number(json, "launches_checked", coverage->launches_checked);
+    cg_json_number(json, "launches_in_checked_calls", coverage->launches_in_checked_calls);
     cg_json_number(json, "launches_with_segment", coverage->launches_with_segment);
     cg_json_open(json, "unchecked", '[');
     for (size_t i = 0; i < coverage->unchecked_count; i++)
@@ -176,5 +196,5 @@ uint64_t cg_coverage_selected(const struct cg_coverage *coverage)
 uint64_t cg_coverage_shortfall(const struct cg_coverage *coverage)
 {
     uint64_t selected = cg_coverage_selected(coverage);
-    return selected - cg_min(coverage->launches_checked, selected);
+    return selected - cg_min(coverage->launches_checked + coverage->launches_in_checked_calls, selected);
 }

@@ -66,6 +66,7 @@ void cg_details_of(struct cg_details *details, const struct cg_finding *finding)
     memcpy(details->block, finding->block, sizeof details->block);
     memcpy(details->thread, finding->thread, sizeof details->thread);
     details->api = cg_details_copy(details, finding->api);
+    details->argument = cg_details_copy(details, finding->argument);
     details->kernel = copy_demangled(details, finding->mangled);
     details->mangled = cg_details_copy(details, finding->mangled);
     details->library = cg_details_copy(details, finding->library);

@@ -6,7 +6,7 @@
 #define MEMBER(name) #name, offsetof(struct cg_details, name)
 
 const struct cg_details_string cg_details_strings[CG_DETAILS_STRING_COUNT] = {
-    {MEMBER(kind)},    {MEMBER(detector)}, {MEMBER(access)}, {MEMBER(space)},  {MEMBER(api)}, {MEMBER(kernel)},
+    {MEMBER(kind)},    {MEMBER(detector)}, {MEMBER(access)}, {MEMBER(space)},  {MEMBER(api)}, {MEMBER(argument)}, {MEMBER(kernel)},
     {MEMBER(mangled)}, {MEMBER(library)},  {MEMBER(file)},   {MEMBER(source)}, {MEMBER(note)}};
 
 const char *const cg_kind_words[] = {
@@ -151,6 +151,8 @@ uint64_t cg_details_key(const struct cg_details *details)
         return key_with_call_site(cg_key_with(key, cg_details_offset(details) < 0), details->allocation.stack);
     const char *kernel = details->mangled ? details->mangled : details->kernel;
     key = cg_key_with_string(cg_key_with_string(key, details->api), kernel);
+    if (details->argument)
+        key = cg_key_with_string(key, details->argument);
     if (!kernel)
         return key_with_call_site(key, cg_details_blamed_stack(details));
     if (details->line)

@@ -30,7 +30,7 @@ struct cg_details_suspect {
 
 /* NULL or 0 means that a member doesn't apply. `kind` is never NULL. */
 struct cg_details {
-    const char *kind, *detector, *access, *space, *api, *kernel, *mangled, *library, *file, *source, *note;
+    const char *kind, *detector, *access, *space, *api, *argument, *kernel, *mangled, *library, *file, *source, *note;
     bool warning, has_address, has_thread;
     uint64_t address, size;
     int device; /* -1 if unknown */
@@ -50,7 +50,7 @@ struct cg_details_string {
     size_t offset;
 };
 
-#define CG_DETAILS_STRING_COUNT 11
+#define CG_DETAILS_STRING_COUNT 12
 extern const struct cg_details_string cg_details_strings[CG_DETAILS_STRING_COUNT];
 
 extern const char *const cg_kind_words[CG_KIND_FAULT + 1];

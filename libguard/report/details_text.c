@@ -37,6 +37,10 @@ static void add_culprit(struct cg_text *text, const struct cg_style *style, cons
     } else if (details->api && !cg_details_is(details, CG_KIND_LEAK)) {
         cg_text_add(text, cg_details_is_from(details, CG_DETECTOR_API) ? " in " : ", noticed by ");
         cg_add_plain(text, details->api);
+        if (details->argument) {
+            cg_text_add(text, ", argument ");
+            cg_add_plain(text, details->argument);
+        }
     }
     if (details->device > 0)
         cg_text_printf(text, ", on device %d", details->device);

@@ -53,6 +53,7 @@ struct cg_finding { /* NOLINT(clang-analyzer-optin.performance.Padding): grouped
     uint64_t address, size; /* of the access; for a canary, from the first damaged byte to the last */
     int device;             /* -1 if unknown */
     const char *api;        /* the host call, such as "cuMemcpyDtoH" */
+    const char *argument;   /* the parameter of a library call, such as "A" */
     const char *mangled;    /* the kernel */
     const char *library;    /* the file that the kernel was loaded from */
     const char *file;       /* with `line`, a kernel's source; for a host call the report takes both from `stack` */

@@ -134,7 +134,8 @@ static void publish(struct cg_occurrence *occurrence, uint32_t id)
                                                        .buffer_size = details->allocation.size,
                                                        .offset = cg_details_offset(details),
                                                        .line = details->line,
-                                                       .id = id};
+                                                       .id = id,
+.argument = details->argument};
 }
 
 /* Counts occurrences of `entry`, and writes the finding if it is new. `newest` has the details of the last of them,

@@ -14,6 +14,7 @@ struct cg_unchecked_kernel {
     const char *advice; /* why, and the flag that would fix it; may be NULL */
     uint64_t launches;
     bool excluded; /* by the user's own options, so that require=access doesn't count it */
+    uint64_t launches_in_checked_calls; /* those of `launches` */
 };
 
 struct cg_coverage {
@@ -27,4 +28,5 @@ struct cg_coverage {
     size_t unchecked_count;
     const char *const *opaque_pools; /* memory pools whose objects we can't see, each with advice */
     size_t opaque_pool_count;
+    uint64_t launches_in_checked_calls; /* made by a library, in a call whose extents were all checked */
 };

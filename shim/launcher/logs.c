@@ -161,12 +161,15 @@ static void add_unchecked(struct cg_logs *logs, const json_object *kernel)
             return;
     }
     logs->unchecked.items[number_at(logs, key) - 1].launches += cg_log_number(kernel, "launches");
+    logs->unchecked.items[number_at(logs, key) - 1].launches_in_checked_calls +=
+        cg_log_number(kernel, "launches_in_checked_calls");
 }
 
 static void add_coverage(struct cg_logs *logs, const json_object *summary)
 {
     logs->coverage.launches += cg_log_number(summary, "launches");
     logs->coverage.launches_checked += cg_log_number(summary, "launches_checked");
+    logs->coverage.launches_in_checked_calls += cg_log_number(summary, "launches_in_checked_calls");
     logs->coverage.launches_with_segment += cg_log_number(summary, "launches_with_segment");
     logs->coverage.buffers_guarded += cg_log_number(summary, "buffers_guarded");
     logs->coverage.buffers_unguarded += cg_log_number(summary, "buffers_unguarded");

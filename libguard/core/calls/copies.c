@@ -1,5 +1,6 @@
 #include "libguard/core/calls/copies.h"
 
+#include "libguard/core/calls/library_calls.h"
 #include "libguard/core/findings/early_reuse.h"
 #include "libguard/core/findings/symbol_copies.h"
 #include "libguard/core/mirror/backlog.h"
@@ -169,6 +170,7 @@ bool cg_transfer_begin(struct cg_transfer *transfer)
     cg_stack_id stack = cg_stack_capture();
     bool goes_ahead = true;
     CG_LOCK_BLOCK();
+    bool is_known = cg_library_call_note_work().is_reported;
     cg_symbol_lookups_end(transfer->spans, transfer->span_count);
     for (size_t index = 0; index < transfer->span_count; index++) {
         struct cg_span span = transfer->spans[index];
@@ -177,6 +179,8 @@ bool cg_transfer_begin(struct cg_transfer *transfer)
             continue;
         transfer->reported = true;
         goes_ahead &= !is_hidden_from_driver(span);
+        if (is_known)
+            continue;
         if (goes_ahead)
             cg_span_check(transfer->api, span, stack, true);
         else

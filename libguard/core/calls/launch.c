@@ -1,6 +1,7 @@
 #include "libguard/core/calls/launch.h"
 
 #include "libguard/core/calls/copies.h"
+#include "libguard/core/calls/library_calls.h"
 #include "libguard/core/calls/tensor_maps.h"
 #include "libguard/core/findings/early_reuse.h"
 #include "libguard/core/findings/ended_streams.h"
@@ -33,6 +34,8 @@
 
 /* From a hash of a captured launch's arguments to its stack, with its progress marker in the upper half. */
 static struct cg_map captures;
+/* By the same hash: the verdict on the library call that made the launch, with `is_reported` in the second bit. */
+static struct cg_map captured_calls;
 
 static const char *argument_buffer(void **extra)
 {
@@ -89,6 +92,7 @@ void cg_kernel_args_read(struct cg_kernel_args *args, CUfunction function, void 
         cg_stack_limit_raise(kernel->stack_growth);
     args->stack = args->marker = 0;
     args->checked = args->has_segment = false;
+    args->call = (struct cg_call_verdict){0};
     args->pointer_count = 0;
     args->whole_parameters = args->sure_pointers = args->tensor_maps = 0;
     const char *buffer = parameters ? NULL : argument_buffer(extra);
@@ -115,16 +119,21 @@ static uint64_t hash_of(const struct cg_kernel_args *args)
 
 void cg_kernel_args_recall_capture(struct cg_kernel_args *args)
 {
-    uint64_t noted = (uintptr_t)cg_map_get(&captures, hash_of(args));
+    uint64_t hash = hash_of(args), noted = (uintptr_t)cg_map_get(&captures, hash);
+    uintptr_t verdict = (uintptr_t)cg_map_get(&captured_calls, hash);
+    args->call = (struct cg_call_verdict){verdict & 1U, verdict & 2U};
     args->stack = (cg_stack_id)noted;
     args->marker = (uint32_t)(noted >> 32);
 }
 
 static void note_capture(const struct cg_stream *stream, const struct cg_kernel_args *args)
 {
-    if (captures.count >= MAX_REMEMBERED_CAPTURES)
+    if (captures.count >= MAX_REMEMBERED_CAPTURES) {
         cg_map_free(&captures);
+        cg_map_free(&captured_calls);
+    }
     uint64_t hash = hash_of(args);
+    cg_map_put(&captured_calls, hash, (void *)(uintptr_t)(args->call.is_checked | args->call.is_reported << 1));
     uint32_t marker = 0;
     if (cg_core.options.verify == CG_VERIFY_LAUNCH && cg_context_works(stream->context) && stream != stream->legacy) {
         marker = (uint32_t)(hash >> 32) | 1U;
@@ -185,6 +194,8 @@ static void warn_of_freed_pointers(const struct cg_launch *launch, const struct 
 
 void cg_launch_check_arguments(const struct cg_launch *launch, const struct cg_kernel_args *args, bool is_sure_to_run)
 {
+    if (args->call.is_reported)
+        return;
     warn_of_freed_pointers(launch, args);
     for (size_t index = 0, map = 0; args->tensor_maps >> index; index++) {
         if (!(args->tensor_maps >> index & 1U))
@@ -235,6 +246,7 @@ struct cg_launch *cg_launch_begin(CUfunction own, CUstream handle, void **parame
     struct cg_twin_launch *twin = substitute && substitute->allows_twin ? &substitute->twin : NULL;
     CUfunction twin_function = twin ? find_twin(function, args.kernel, parameters, extra, twin) : NULL;
     CG_LOCK_BLOCK();
+    args.call = cg_library_call_note_work();
     struct cg_stream *stream = cg_stream_of(handle);
     bool is_captured = stream && cg_stream_is_capturing(stream), uses_twin = false;
     args.checked = stream && cg_kernel_bind(stream->context, args.kernel);

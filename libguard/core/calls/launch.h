@@ -34,5 +34,5 @@ struct cg_launch *cg_launch_open(struct cg_stream *stream, struct cg_graph_kerne
 struct cg_use cg_launch_use(const struct cg_launch *launch, const struct cg_kernel_args *args, size_t pointer);
 /* Reports pointers and tensor maps whose buffer has gone. */
 void cg_launch_check_arguments(const struct cg_launch *launch, const struct cg_kernel_args *args, bool is_sure_to_run);
-/* Adds the stack and the marker that were noted when this kernel was captured with these arguments, if it was. */
+/* Adds the stack, marker and verdict that were noted when this kernel was captured with these arguments, if it was. */
 void cg_kernel_args_recall_capture(struct cg_kernel_args *args);

@@ -100,6 +100,8 @@ static bool list_suspects(const struct cg_context *context, const struct owner *
                 continue;
             bool is_reported = has_reported_writes(cursor, after_free);
             bool was_given = cg_kernel_was_given(args, owner->past.start, owner->past.size);
+            if (args->call.is_reported && was_given)
+                return false;
             /* A kernel that overran one buffer may use others correctly, but hardly others of the same size. */
             const struct cg_kernel_history *history = args->kernel->history;
             if (is_reported && was_given && (pass > 0 || history->last_victim_size == owner->past.size))

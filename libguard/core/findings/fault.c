@@ -70,6 +70,15 @@ static bool list_suspects(struct cg_context *context, CUresult result, struct cg
     return false;
 }
 
+/* Call this after list_suspects. */
+static bool ran_reported_call(const struct cg_context *context)
+{
+    for (struct cg_launch_cursor cursor = {.context = context}; cg_launch_log_next(&cursor);)
+        if (cursor.args->call.is_reported && was_running(&cursor))
+            return true;
+    return false;
+}
+
 /* Blames the fence, and its buffer where the suspects had just one, or one that was freed. */
 static void blame_fence(const struct cg_suspect_list *list, struct cg_finding *finding)
 {
@@ -120,7 +129,8 @@ static void report(struct cg_context *context, CUresult result)
         return;
     struct cg_suspect_list *list = cg_suspects_begin();
     bool is_unchecked = list_suspects(context, result, list);
-    if (result == CUDA_ERROR_ILLEGAL_ADDRESS && cg_access_report_suspect(context, is_unchecked))
+    if (result == CUDA_ERROR_ILLEGAL_ADDRESS &&
+        (ran_reported_call(context) || cg_access_report_suspect(context, is_unchecked)))
         return;
 
     struct cg_finding finding = {.kind = CG_KIND_FAULT, .detector = CG_DETECTOR_DEVICE, .device = context->device};

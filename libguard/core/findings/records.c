@@ -2,6 +2,7 @@
 
 #include "libguard/core/findings/access_findings.h"
 #include "libguard/core/findings/canary_findings.h"
+#include "libguard/core/findings/operand_findings.h"
 #include "libguard/core/mirror/sites.h"
 
 static void take(struct cg_context *context, const struct cg_device_record *record)
@@ -11,6 +12,8 @@ static void take(struct cg_context *context, const struct cg_device_record *reco
         cg_damage_note(context, record);
     } else if (record->type == CG_RECORD_COUNT) {
         cg_site_note_count(context, record);
+    } else if (record->type == CG_RECORD_CONTENTS) {
+        cg_contents_report(context, record);
     } else {
         cg_access_report(context, record);
     }

@@ -15,6 +15,7 @@ static const struct {
     [CG_SWEEP_KERNEL] = {"cudaguard_sweep", CG_SWEEP_THREADS},
     [CG_UPDATE_KERNEL] = {"cudaguard_update", CG_UPDATE_THREADS},
     [CG_LARGE_UPDATE_KERNEL] = {"cudaguard_update_large", CG_UPDATE_THREADS},
+    [CG_CONTENTS_KERNEL] = {"cudaguard_contents", CG_CONTENTS_THREADS},
 };
 
 CUresult cg_own_kernels_load(struct cg_context *context)

@@ -8,7 +8,7 @@
 static CG_VECTOR(struct cg_kernel_history *) histories;
 static CG_VECTOR(struct cg_unchecked_kernel) unchecked;
 static CG_VECTOR(const char *) opaque_pools;
-static uint64_t launches, launches_checked, launches_with_segment;
+static uint64_t launches, launches_checked, launches_with_segment, launches_in_checked_calls;
 
 struct cg_kernel_history *cg_kernel_history_of(struct cg_kernel *kernel)
 {
@@ -25,15 +25,21 @@ struct cg_kernel_history *cg_kernel_history_of(struct cg_kernel *kernel)
 void cg_coverage_count_launch(const struct cg_kernel_args *args)
 {
     struct cg_kernel_history *history = args->kernel ? cg_kernel_history_of(args->kernel) : NULL;
-    bool is_news = !history || !(args->checked ? history->launches : history->unchecked_launches);
-    if (is_news && !(args->kernel && args->kernel->excluded))
-        cg_report_selected_launch(args->checked);
+    bool is_excluded = args->kernel && args->kernel->excluded;
+    bool is_in_checked_call = !args->checked && !is_excluded && args->call.is_checked;
+    bool is_covered = args->checked || is_in_checked_call;
+    bool is_news = !history || (is_covered ? !history->launches
+                                           : history->unchecked_launches == history->launches_in_checked_calls);
+    if (is_news && !is_excluded)
+        cg_report_selected_launch(is_covered);
+    launches_in_checked_calls += is_in_checked_call;
     launches++;
     launches_checked += args->checked;
     launches_with_segment += args->checked && args->has_segment;
     if (history) {
         history->launches++;
         history->unchecked_launches += !args->checked;
+        history->launches_in_checked_calls += is_in_checked_call;
     }
 }
 
@@ -48,11 +54,12 @@ void cg_coverage_note_opaque_pool(const char *description)
 static struct cg_unchecked_kernel describe(const struct cg_kernel_history *history)
 {
     const struct cg_kernel *kernel = history->kernel;
-    if (!kernel->checked)
-        return (struct cg_unchecked_kernel){kernel->mangled, kernel->reason, kernel->advice,
-                                            history->unchecked_launches, kernel->excluded};
-    return (struct cg_unchecked_kernel){kernel->mangled, cg_skip_name(CG_SKIP_NO_TABLE),
-                                        cg_skip_advice(CG_SKIP_NO_TABLE), history->unchecked_launches, false};
+    return (struct cg_unchecked_kernel){.mangled = kernel->mangled,
+                                        .reason = kernel->checked ? cg_skip_name(CG_SKIP_NO_TABLE) : kernel->reason,
+                                        .advice = kernel->checked ? cg_skip_advice(CG_SKIP_NO_TABLE) : kernel->advice,
+                                        .launches = history->unchecked_launches,
+                                        .excluded = !kernel->checked && kernel->excluded,
+                                        .launches_in_checked_calls = history->launches_in_checked_calls};
 }
 
 static int by_name_and_reason(const void *left, const void *right)
@@ -70,10 +77,12 @@ static void merge_duplicates(void)
     qsort(unchecked.items, unchecked.count, sizeof *unchecked.items, by_name_and_reason);
     size_t last = 0;
     for (size_t index = 1; index < unchecked.count; index++) {
-        if (by_name_and_reason(&unchecked.items[last], &unchecked.items[index]) == 0)
+        if (by_name_and_reason(&unchecked.items[last], &unchecked.items[index]) == 0) {
             unchecked.items[last].launches += unchecked.items[index].launches;
-        else
+            unchecked.items[last].launches_in_checked_calls += unchecked.items[index].launches_in_checked_calls;
+        } else {
             unchecked.items[++last] = unchecked.items[index];
+        }
     }
     unchecked.count = last + 1;
 }
@@ -83,6 +92,7 @@ struct cg_coverage cg_coverage_so_far(void)
     struct cg_coverage coverage = {.launches = launches,
                                    .launches_checked = launches_checked,
                                    .launches_with_segment = launches_with_segment,
+                                   .launches_in_checked_calls = launches_in_checked_calls,
                                    .buffers_guarded = cg_core.buffers_guarded,
                                    .buffers_unguarded = cg_core.buffers_unguarded,
                                    .degraded_contexts = cg_core.degraded_contexts,

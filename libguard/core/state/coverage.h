@@ -7,6 +7,7 @@
 struct cg_kernel_history {
     const struct cg_kernel *kernel;
     uint64_t launches, unchecked_launches;
+    uint64_t launches_in_checked_calls; /* among the unchecked ones */
     cg_tick last_overrun,
         last_late_write;       /* when we last read a record of its writing out of bounds, or after a free */
     uint64_t last_victim_size; /* of the buffer in that record */

@@ -8,6 +8,12 @@
 #define CG_MAX_POINTERS 16U
 #define CG_MAX_TENSOR_MAPS 4U
 
+/* What is known of the call into one of NVIDIA's libraries that made a launch. */
+struct cg_call_verdict {
+    bool is_checked;  /* all of its extents were */
+    bool is_reported; /* one was wrong, so what the kernel does wrong is no news */
+};
+
 /* One kernel, and those words of its arguments that may be pointers. */
 struct cg_kernel_args {
     struct cg_kernel *kernel;
@@ -15,6 +21,7 @@ struct cg_kernel_args {
     uint32_t marker; /* the progress marker that a graph writes just before this kernel, or 0 */
     bool checked;
     bool has_segment; /* it is checked, but one of its pointers only against a pool's whole segment */
+    struct cg_call_verdict call;
     uint8_t pointer_count;
     uint16_t whole_parameters;                 /* a bit for each pointer that is a parameter by itself */
     uint16_t sure_pointers;                    /* the same, or in a parameter that holds nothing but pointers */

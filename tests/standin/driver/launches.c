@@ -65,6 +65,10 @@ static bool run_natively(const char *name, const void *arguments)
         cg_run_sweep(arguments, 0, 1);
         return true;
     }
+    if (strcmp(name, "cudaguard_contents") == 0) {
+        cg_run_scan(arguments, 0, 1);
+        return true;
+    }
     if (strcmp(name, "cudaguard_update") != 0 && strcmp(name, "cudaguard_update_large") != 0)
         return false;
     const void *ops = (const char *)arguments + offsetof(struct cg_small_batch, ops);
