@@ -144,18 +144,34 @@ ROW(workspace, (ptr handle, ptr workspace, wide workspaceSizeInBytes))
 }
 FUNCTION(workspace, cublasSetWorkspace_v2)
 
-ROW(copy_vector, (dim n, dim elemSize, ptr x, dim incx, ptr y, dim incy))
-{
-    READ_AS(x, 1, cg_times(elemSize, vector(n, incx)));
-    WRITE_AS(y, 1, cg_times(elemSize, vector(n, incy)));
-}
-UNTYPED(copy_vector, SetVector) UNTYPED(copy_vector, GetVector)
+/* The host's side of a copy is checked too, if it is pinned. */
+#define COPY_VECTOR(from, to)                                  \
+    READ_AS(from, 1, cg_times(elemSize, vector(n, incx))); \
+    WRITE_AS(to, 1, cg_times(elemSize, vector(n, incy)))
 
-ROW(copy_vector_async, (dim n, dim elemSize, ptr x, dim incx, ptr y, dim incy, ptr stream))
+ROW(set_vector, (dim n, dim elemSize, ptr x, dim incx, ptr devicePtr, dim incy))
 {
-    body_copy_vector(call, n, elemSize, x, incx, y, incy);
+    COPY_VECTOR(x, devicePtr);
 }
-UNTYPED(copy_vector_async, SetVectorAsync) UNTYPED(copy_vector_async, GetVectorAsync)
+UNTYPED(set_vector, SetVector)
+
+ROW(get_vector, (dim n, dim elemSize, ptr x, dim incx, ptr y, dim incy))
+{
+    COPY_VECTOR(x, y);
+}
+UNTYPED(get_vector, GetVector)
+
+ROW(set_vector_async, (dim n, dim elemSize, ptr hostPtr, dim incx, ptr devicePtr, dim incy, ptr stream))
+{
+    COPY_VECTOR(hostPtr, devicePtr);
+}
+UNTYPED(set_vector_async, SetVectorAsync)
+
+ROW(get_vector_async, (dim n, dim elemSize, ptr devicePtr, dim incx, ptr hostPtr, dim incy, ptr stream))
+{
+    COPY_VECTOR(devicePtr, hostPtr);
+}
+UNTYPED(get_vector_async, GetVectorAsync)
 
 ROW(copy_matrix, (dim rows, dim cols, dim elemSize, ptr A, dim lda, ptr B, dim ldb))
 {

@@ -89,7 +89,7 @@ static void add_tensor(struct descriptor *to, const struct graph_tensor *tensor)
     struct graph_tensor *known = tensor_with_id(to, tensor->id);
     if (!known)
         to->is_in_doubt |= !cg_vector_push(&to->tensors, *tensor);
-    else if (tensor_bytes(&known->shape) != tensor_bytes(&tensor->shape) || known->is_on_host != tensor->is_on_host)
+    else if (tensor_bytes(&known->shape) != tensor_bytes(&tensor->shape))
         to->is_in_doubt = true;
     else if (tensor->access == CG_ACCESS_WRITE)
         *known = *tensor;
@@ -108,12 +108,14 @@ static void attach(struct descriptor *to, int attribute, const struct descriptor
         inherit(to, from);
         return;
     }
+    if (from->own.is_virtual || from->own.is_on_host)
+        return;
     const struct role *role = roles;
     while (role < roles + CG_COUNT(roles) && role->attribute != attribute)
         role++;
     bool is_known = role < roles + CG_COUNT(roles);
-    to->is_in_doubt |= from->is_in_doubt || (!is_known && !from->own.is_virtual);
-    if (!is_known || from->own.is_virtual)
+    to->is_in_doubt |= from->is_in_doubt || !is_known;
+    if (!is_known)
         return;
     struct graph_tensor tensor = from->own;
     tensor.role = role->name;
@@ -231,11 +233,14 @@ NOTE_AFTER(get, (ptr descriptor, int attributeName, int attributeType, wide requ
 }
 FUNCTION(get, cudnnBackendGetAttribute)
 
-static void touch(struct cg_call *call, const struct graph_tensor *tensor, ptr pointer)
+static void touch(struct cg_call *call, const struct graph_tensor *tensor, const struct descriptor *pack)
 {
-    ONLY_IF(tensor);
-    struct cg_operand operand = OPERAND(tensor->role, pointer, tensor->access);
-    struct cg_text *sizes = cg_call_judge(call, operand, tensor->is_on_host ? 0 : tensor_bytes(&tensor->shape));
+    size_t index = 0;
+    while (index < pack->ids.count && pack->ids.items[index] != tensor->id)
+        index++;
+    ONLY_IF(index < pack->ids.count);
+    struct cg_operand operand = OPERAND(tensor->role, (ptr)pack->pointers.items[index], tensor->access);
+    struct cg_text *sizes = cg_call_judge(call, operand, tensor_bytes(&tensor->shape));
     if (sizes)
         cg_text_printf(sizes, "the tensor with uid %" PRId64 ": ", tensor->id);
     describe_tensor(sizes, &tensor->shape);
@@ -245,16 +250,10 @@ ROW(execute, (ptr handle, ptr executionPlan, ptr variantPack))
 {
     LOCK_BLOCK();
     const struct descriptor *plan = find(executionPlan), *pack = find(variantPack);
-    ONLY_IF(plan && pack && !plan->is_in_doubt && !pack->is_in_doubt && pack->ids.count &&
+    ONLY_IF(plan && pack && !plan->is_in_doubt && !pack->is_in_doubt && plan->tensors.count &&
             pack->ids.count == pack->pointers.count);
-    /* A pack may serve several plans, and then has tensors that this one doesn't use. */
-    CG_VECTOR_EACH (tensor, &plan->tensors) {
-        size_t index = 0;
-        while (index < pack->ids.count && pack->ids.items[index] != tensor->id)
-            index++;
-        touch(call, index < pack->ids.count ? tensor : NULL, index < pack->ids.count ? (ptr)pack->pointers.items[index] : 0);
-    }
-    ONLY_IF(plan->tensors.count);
+    CG_VECTOR_EACH (tensor, &plan->tensors)
+        touch(call, tensor, pack);
     if (pack->workspace)
         DESCRIBED(OPERAND("workspace", pack->workspace, CG_ACCESS_WRITE), plan->workspace_size,
                   "the plan: workspace size=%" PRId64, plan->workspace_size);

@@ -44,10 +44,11 @@ static void touch_filter(struct cg_call *call, struct cg_operand operand, ptr de
 /* The vectors in a batch of sequences. Packed ones have no padding. */
 static int64_t sequence_bytes(struct cg_call *call, ptr descriptor)
 {
-    int type, layout, longest, batch, width, first_length;
+    int type, layout, longest, batch, width;
+    double padding; /* the getter insists on a place for it */
 #define GET_SEQUENCES(room, lengths) \
-    CG_ASK(call, cudnnGetRNNDataDescriptor, descriptor, &type, &layout, &longest, &batch, &width, room, lengths, NULL)
-    if (!GET_SEQUENCES(0, &first_length) || batch <= 0)
+    CG_ASK(call, cudnnGetRNNDataDescriptor, descriptor, &type, &layout, &longest, &batch, &width, room, lengths, &padding)
+    if (!GET_SEQUENCES(0, NULL) || batch <= 0)
         return CG_DOUBT;
     int64_t steps = cg_times(longest, batch);
     if (layout == CUDNN_RNN_DATA_LAYOUT_SEQ_MAJOR_PACKED) {

@@ -15,6 +15,8 @@ def output_of(*command: str | Path) -> str:
 
 def test_exported_symbols_match_the_list(build: Path) -> None:
     exported = set(output_of("nm", "-D", "--defined-only", "--format=just-symbols", build / "libcudaguard.so").split())
+    # test_library_tables.py checks those that have the versions of NVIDIA's libraries. nm lists each version too.
+    exported = {name for name in exported if not re.search(r"(^|@)libcu|^cudaguard$", name)}
     listed = set(LISTED.read_text().split())
     assert sorted(exported - listed) == []
     missing = {name for name in listed - exported if NEWEST_HOOK in exported or not re.match("cu[A-Z]", name)}

@@ -166,11 +166,11 @@ START_TEST(colour_and_rank)
 START_TEST(the_summary_says_what_was_not_checked)
 {
     start("require=access");
-    struct cg_unchecked_kernel unchecked[] = {{"_Z1av", "no-ptx", "add -lineinfo", 1, false},
-                                              {"mine", "excluded", NULL, 4, true},
-                                              {"sgemm", "no-ptx", "add -lineinfo", 2, false}};
+    struct cg_unchecked_kernel unchecked[] = {{"_Z1av", "no-ptx", "add -lineinfo", 1, false, 0},
+                                              {"mine", "excluded", NULL, 4, true, 0},
+                                              {"sgemm", "no-ptx", "add -lineinfo", 2, false, 0}};
     const char *pools[] = {"RMM"};
-    ck_assert_int_eq(cg_report_finish(&(struct cg_coverage){8, 1, 0, 1, 2, 5, 0, false, unchecked, 3, pools, 1}, 0),
+    ck_assert_int_eq(cg_report_finish(&(struct cg_coverage){8, 1, 0, 1, 2, 5, 0, false, unchecked, 3, pools, 1, 0}, 0),
                      86);
     ck_assert_str_eq(contents("stderr"),
                      "cudaguard: 0 errors. 1 of 8 launches had access checks; 1 buffer was guarded, and 2 not.\n"
