@@ -44,7 +44,13 @@ MOCK_ALIASES = {
     "mock_get_stream": r"\w+GetStream(_v2)?",
     "mock_get_mode": r"\w+GetPointerMode(_v2)?",
 }
-GETTERS = ["cublasGetStream_v2", "cublasGetPointerMode_v2", "cusparseGetStream", "cusparseGetPointerMode", "cusolverDnGetStream"]
+GETTERS = [
+    "cublasGetStream_v2",
+    "cublasGetPointerMode_v2",
+    "cusparseGetStream",
+    "cusparseGetPointerMode",
+    "cusolverDnGetStream",
+]
 
 
 @dataclass
@@ -52,7 +58,6 @@ class Function:
     symbol: str
     row: str
     parameters: list[tuple[str, str]]  # each one's kind and name
-    element: int
     is_wide: bool
     checks: bool  # or it only keeps track of plans and descriptors
 
@@ -71,10 +76,10 @@ def functions() -> list[Function]:
     for source in sorted((ROOT / "shim/extents").glob("*.c")):
         text = output_of("cc", "-E", "-P", f"-I{ROOT}", f"-I{TOOLKIT}/include", source)
         rows = {row: rest for row, *rest in re.findall(r'row_(\w+) = \{"\((.*?)\)", [^,]+, (\w+)\}', text)}
-        for symbol, row, element, wide in re.findall(r'"(\w+)", &library, &row_(\w+), \w+, (\d+), \d+, (\w+)', text):
+        for symbol, row, wide in re.findall(r'"(\w+)", &library, &row_(\w+), \w+, \d+, \d+, (\w+)', text):
             parameters = re.findall(r"(\w+) (\w+)", rows[row][0])
             checks = rows[row][1] == "CG_CHECKS"
-            found.append(Function(symbol, f"{source.stem}/{row}", parameters, int(element), wide in ("1", "true"), checks))
+            found.append(Function(symbol, f"{source.stem}/{row}", parameters, wide in ("1", "true"), checks))
     return found
 
 
@@ -84,10 +89,14 @@ def coverage_list() -> str:
     symbols = {function.symbol for function in functions()}
     for prefix, library in sorted(LIBRARIES.items(), key=lambda item: item[1].lower()):
         own = [each.symbol for each in functions() if each.prefix == prefix and each.checks]
-        names = [name.removeprefix(prefix) + "*" * (f"{name}_64" in symbols) for name in own if not name.endswith("_64")]
+        names = [
+            name.removeprefix(prefix) + "*" * (f"{name}_64" in symbols) for name in own if not name.endswith("_64")
+        ]
         families: dict[str, str] = {}
         for name in names:
-            is_typed = name[0] in "SDCZ" and any(other[1:] == name[1:] and other != name for other in names)
+            is_typed = name[0] in "SDCZ" and any(
+                other[1:] == name[1:] and other[0] in "SDCZ" and other != name for other in names
+            )
             key = name[1:] if is_typed else name
             families[key] = families.get(key, "") + (name[0] if is_typed else "")
         listed = ", ".join(f"`[{types}]{name}`" if types else f"`{name}`" for name, types in families.items())
@@ -97,16 +106,39 @@ def coverage_list() -> str:
 
 def has_library(proof: str) -> bool:
     header, libraries = PROOF_NEEDS[proof]
-    return (TOOLKIT / "include" / header).exists() and all((TOOLKIT / f"lib64/lib{name}.so").exists() for name in libraries)
+    return (TOOLKIT / "include" / header).exists() and all(
+        (TOOLKIT / f"lib64/lib{name}.so").exists() for name in libraries
+    )
 
 
 def build_proof(proof: str, build: Path, folder: Path) -> Path:
     """The program finds its libraries by the library path."""
-    flags = ["-std=gnu++17", "-fmax-errors=3", "-Wall", "-Wno-deprecated-declarations", f"-I{ROOT}/libguard/include", "-isystem", f"{TOOLKIT}/include"]
+    flags = [
+        "-std=gnu++17",
+        "-fmax-errors=3",
+        "-Wall",
+        "-Wno-deprecated-declarations",
+        f"-I{ROOT}/libguard/include",
+        "-isystem",
+        f"{TOOLKIT}/include",
+    ]
     if not (folder / "proof.o").exists():
         output_of("c++", *flags, "-O1", "-fPIC", "-c", PROOFS / "proof.cpp", "-o", folder / "proof.o")
-    libraries = [f"-L{TOOLKIT}/lib64", f"-Wl,-rpath-link,{TOOLKIT}/lib64", *(f"-l{name}" for name in PROOF_NEEDS[proof][1])]
-    output_of("c++", *flags, PROOFS / f"{proof}.cpp", folder / "proof.o", *libraries, build / "standin/libcuda.so.1", "-o", folder / proof)
+    libraries = [
+        f"-L{TOOLKIT}/lib64",
+        f"-Wl,-rpath-link,{TOOLKIT}/lib64",
+        *(f"-l{name}" for name in PROOF_NEEDS[proof][1]),
+    ]
+    output_of(
+        "c++",
+        *flags,
+        PROOFS / f"{proof}.cpp",
+        folder / "proof.o",
+        *libraries,
+        build / "standin/libcuda.so.1",
+        "-o",
+        folder / proof,
+    )
     return folder / proof
 
 
@@ -122,8 +154,27 @@ def build_mock(path: Path, build: Path, names: Iterable[str], *, version: str = 
     path.parent.mkdir(parents=True, exist_ok=True)
     script = path.with_suffix(".map")
     script.write_text(f"{version} {{ global: mock; {'; '.join(exported)}; local: *; }};")
-    link = [f"-Wl,-soname,{path.name},--version-script={script},-Bsymbolic-functions", str(build / "standin/libcuda.so.1"), *flags]
-    output_of("cc", "-shared", "-fPIC", "-O1", f"-I{ROOT}", f"-I{TOOLKIT}/include", "-xc", "-", "-xnone", *link, "-ldl", "-o", path, text=text)
+    link = [
+        f"-Wl,-soname,{path.name},--version-script={script},-Bsymbolic-functions",
+        str(build / "standin/libcuda.so.1"),
+        *flags,
+    ]
+    output_of(
+        "cc",
+        "-shared",
+        "-fPIC",
+        "-O1",
+        f"-I{ROOT}",
+        f"-I{TOOLKIT}/include",
+        "-xc",
+        "-",
+        "-xnone",
+        *link,
+        "-ldl",
+        "-o",
+        path,
+        text=text,
+    )
     return path
 
 

@@ -40,7 +40,7 @@ struct cudaguard_finding {
     uint64_t buffer_address, buffer_size;
     int64_t offset; /* of the access, from the buffer's start */
     uint32_t line;
-    uint32_t id; /* as in the JSON log */
+    uint32_t id;          /* as in the JSON log */
     const char *argument; /* the parameter of a library call */
 };
 

@@ -84,7 +84,8 @@ static void add_cause(struct cg_text *text, const struct cg_style *style, const 
         launches += kernels[i].launches;
     cg_text_add(text, "  ");
     cg_add_count(text, launches, "launch");
-    cg_text_add(text, is_vendors(kernels) ? " had neither access checks nor checked arguments (" : " had no access checks (");
+    cg_text_add(text,
+                is_vendors(kernels) ? " had neither access checks nor checked arguments (" : " had no access checks (");
     cg_add_plain(text, kernels->reason ? kernels->reason : "unknown");
     cg_text_add(text, kernels->advice ? "): " : ")");
     cg_add_plain(text, kernels->advice ? kernels->advice : "");

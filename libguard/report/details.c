@@ -6,8 +6,8 @@
 #define MEMBER(name) #name, offsetof(struct cg_details, name)
 
 const struct cg_details_string cg_details_strings[CG_DETAILS_STRING_COUNT] = {
-    {MEMBER(kind)},    {MEMBER(detector)}, {MEMBER(access)}, {MEMBER(space)},  {MEMBER(api)}, {MEMBER(argument)}, {MEMBER(kernel)},
-    {MEMBER(mangled)}, {MEMBER(library)},  {MEMBER(file)},   {MEMBER(source)}, {MEMBER(note)}};
+    {MEMBER(kind)},   {MEMBER(detector)}, {MEMBER(access)},  {MEMBER(space)}, {MEMBER(api)},    {MEMBER(argument)},
+    {MEMBER(kernel)}, {MEMBER(mangled)},  {MEMBER(library)}, {MEMBER(file)},  {MEMBER(source)}, {MEMBER(note)}};
 
 const char *const cg_kind_words[] = {
     [CG_KIND_OUT_OF_BOUNDS] = "out-of-bounds",

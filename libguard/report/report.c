@@ -135,7 +135,7 @@ static void publish(struct cg_occurrence *occurrence, uint32_t id)
                                                        .offset = cg_details_offset(details),
                                                        .line = details->line,
                                                        .id = id,
-.argument = details->argument};
+                                                       .argument = details->argument};
 }
 
 /* Counts occurrences of `entry`, and writes the finding if it is new. `newest` has the details of the last of them,

@@ -13,7 +13,7 @@ struct cg_unchecked_kernel {
     const char *reason; /* a word for JSON, such as "no-ptx" */
     const char *advice; /* why, and the flag that would fix it; may be NULL */
     uint64_t launches;
-    bool excluded; /* by the user's own options, so that require=access doesn't count it */
+    bool excluded;                      /* by the user's own options, so that require=access doesn't count it */
     uint64_t launches_in_checked_calls; /* those of `launches` */
 };
 

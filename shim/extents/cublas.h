@@ -9,11 +9,17 @@ static struct cg_library library = {{NULL, "libcublas.so.12", "libcublas.so.13"}
 
 #define NARROW(row, name, element, other) CG_FUNCTION(row, cublas##name, element, other, false)
 #define TYPED(row, name, element, other) \
-    NARROW(row, name, element, other) CG_FUNCTION(row, cublas##name##_64, element, other, true)
+    NARROW(row, name, element, other);   \
+    CG_FUNCTION(row, cublas##name##_64, element, other, true)
 #define UNTYPED(row, name) TYPED(row, name, 0, 0)
 /* For the families that have no _64 forms. */
-#define NARROW_SD(row, name) NARROW(row, S##name, 4, 4) NARROW(row, D##name, 8, 8)
-#define NARROW_SDCZ(row, name) NARROW_SD(row, name) NARROW(row, C##name, 8, 4) NARROW(row, Z##name, 16, 8)
+#define NARROW_SD(row, name)    \
+    NARROW(row, S##name, 4, 4); \
+    NARROW(row, D##name, 8, 8)
+#define NARROW_SDCZ(row, name)  \
+    NARROW_SD(row, name);       \
+    NARROW(row, C##name, 8, 4); \
+    NARROW(row, Z##name, 16, 8)
 
 static inline int64_t pointer_mode(struct cg_call *call)
 {

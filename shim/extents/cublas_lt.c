@@ -64,7 +64,8 @@ static void check_epilogue(struct cg_call *call, ptr matmul, const struct layout
             OF_MATMUL(CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, type) &&
             (result->batch == 1 || OF_MATMUL(CUBLASLT_MATMUL_DESC_BIAS_BATCH_STRIDE, stride)));
     /* The bias has the result's type by default, with exceptions where the types are mixed. */
-    int64_t size = cg_size_of(type < 0 && input->type == result->type && cg_size_of(input->type) > 1 ? result->type : type);
+    int64_t size =
+        cg_size_of(type < 0 && input->type == result->type && cg_size_of(input->type) > 1 ? result->type : type);
     DESCRIBED(OPERAND("bias", bias, CG_ACCESS_READ), cg_times(size, strided(result->rows, stride, result->batch)),
               "the rows of D=%" PRId64 ", batch count=%d, batch stride=%" PRId64, result->rows, result->batch, stride);
 }
@@ -81,11 +82,11 @@ static void check_scale(struct cg_call *call, ptr matmul, const char *name, int 
     int64_t floats = mode == CUBLASLT_MATMUL_MATRIX_SCALE_SCALAR_32F      ? 1
                      : mode == CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F ? length
                                                                           : CG_DOUBT;
-    DESCRIBED(OPERAND(name, scale, CG_ACCESS_READ), cg_times(floats, sizeof(float)),
-              "scale mode=%d, length=%" PRId64, mode, floats);
+    DESCRIBED(OPERAND(name, scale, CG_ACCESS_READ), cg_times(floats, sizeof(float)), "scale mode=%d, length=%" PRId64,
+              mode, floats);
 }
 
-#define SCALE(matrix, length)                                                                 \
+#define SCALE(matrix, length)                                                                  \
     check_scale(call, matmul, #matrix "_scale", CUBLASLT_MATMUL_DESC_##matrix##_SCALE_POINTER, \
                 CUBLASLT_MATMUL_DESC_##matrix##_SCALE_MODE, length)
 
@@ -106,7 +107,8 @@ static void check_scales(struct cg_call *call, ptr matmul, const struct layout *
     ONLY_IF(!block_scales);
 }
 
-ROW(matmul, (ptr lightHandle, ptr computeDesc, ptr alpha, ptr A, ptr Adesc, ptr B, ptr Bdesc, ptr beta, ptr C, ptr Cdesc, ptr D, ptr Ddesc, ptr algo, ptr workspace, wide workspaceSizeInBytes, ptr stream))
+ROW(matmul, (ptr lightHandle, ptr computeDesc, ptr alpha, ptr A, ptr Adesc, ptr B, ptr Bdesc, ptr beta, ptr C,
+             ptr Cdesc, ptr D, ptr Ddesc, ptr algo, ptr workspace, wide workspaceSizeInBytes, ptr stream))
 {
     ptr matmul = computeDesc;
     int32_t mode, scale_type;
@@ -127,4 +129,4 @@ ROW(matmul, (ptr lightHandle, ptr computeDesc, ptr alpha, ptr A, ptr Adesc, ptr 
         check_scales(call, matmul, adds ? &addend : NULL, &result);
     OPTIONAL(WRITE_AS, workspace, 1, workspaceSizeInBytes);
 }
-FUNCTION(matmul, cublasLtMatmul)
+FUNCTION(matmul, cublasLtMatmul);

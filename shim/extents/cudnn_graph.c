@@ -28,25 +28,63 @@ struct descriptor {
     CG_VECTOR(int64_t) ids, pointers;
 };
 
-#define READS(attribute) {CUDNN_ATTR_OPERATION_##attribute, CG_ACCESS_READ, #attribute}
-#define WRITES(attribute) {CUDNN_ATTR_OPERATION_##attribute, CG_ACCESS_WRITE, #attribute}
+#define READS(attribute)                                             \
+    {                                                                \
+        CUDNN_ATTR_OPERATION_##attribute, CG_ACCESS_READ, #attribute \
+    }
+#define WRITES(attribute)                                             \
+    {                                                                 \
+        CUDNN_ATTR_OPERATION_##attribute, CG_ACCESS_WRITE, #attribute \
+    }
 
-/* The attributes by which an operation uses all of a tensor. Others, such as sequence lengths, put the graph in doubt. */
+/* The attributes by which an operation uses all of a tensor. Others, such as sequence lengths, put the graph in doubt.
+ */
 static const struct role {
     int attribute;
     enum cg_access access;
     const char *name;
 } roles[] = {
-    READS(CONVOLUTION_FORWARD_X), READS(CONVOLUTION_FORWARD_W), WRITES(CONVOLUTION_FORWARD_Y),
-    READS(CONVOLUTION_BWD_DATA_DY), READS(CONVOLUTION_BWD_DATA_W), WRITES(CONVOLUTION_BWD_DATA_DX),
-    READS(CONVOLUTION_BWD_FILTER_X), READS(CONVOLUTION_BWD_FILTER_DY), WRITES(CONVOLUTION_BWD_FILTER_DW),
-    READS(POINTWISE_XDESC), READS(POINTWISE_BDESC), READS(POINTWISE_TDESC), WRITES(POINTWISE_YDESC),
-    READS(POINTWISE_DYDESC), WRITES(POINTWISE_DXDESC),
-    READS(MATMUL_ADESC), READS(MATMUL_BDESC), WRITES(MATMUL_CDESC),
-    READS(REDUCTION_XDESC), WRITES(REDUCTION_YDESC), READS(RESHAPE_XDESC), WRITES(RESHAPE_YDESC),
-    READS(RNG_SEED), READS(RNG_OFFSET_DESC), WRITES(RNG_YDESC),
-    READS(SDPA_FWD_QDESC), READS(SDPA_FWD_KDESC), READS(SDPA_FWD_VDESC), READS(SDPA_FWD_SCALEDESC),
-    WRITES(SDPA_FWD_ODESC), WRITES(SDPA_FWD_STATSDESC),
+    READS(CONVOLUTION_FORWARD_X),
+    READS(CONVOLUTION_FORWARD_W),
+    WRITES(CONVOLUTION_FORWARD_Y),
+    READS(CONVOLUTION_BWD_DATA_DY),
+    READS(CONVOLUTION_BWD_DATA_W),
+    WRITES(CONVOLUTION_BWD_DATA_DX),
+    READS(CONVOLUTION_BWD_FILTER_X),
+    READS(CONVOLUTION_BWD_FILTER_DY),
+    WRITES(CONVOLUTION_BWD_FILTER_DW),
+    READS(POINTWISE_XDESC),
+    READS(POINTWISE_BDESC),
+    READS(POINTWISE_TDESC),
+    WRITES(POINTWISE_YDESC),
+    READS(POINTWISE_DYDESC),
+    WRITES(POINTWISE_DXDESC),
+    READS(MATMUL_ADESC),
+    READS(MATMUL_BDESC),
+    WRITES(MATMUL_CDESC),
+    READS(REDUCTION_XDESC),
+    WRITES(REDUCTION_YDESC),
+    READS(RESHAPE_XDESC),
+    WRITES(RESHAPE_YDESC),
+    READS(RNG_SEED),
+    READS(RNG_OFFSET_DESC),
+    WRITES(RNG_YDESC),
+    READS(SDPA_FWD_QDESC),
+    READS(SDPA_FWD_KDESC),
+    READS(SDPA_FWD_VDESC),
+    READS(SDPA_FWD_SCALEDESC),
+    WRITES(SDPA_FWD_ODESC),
+    WRITES(SDPA_FWD_STATSDESC),
+    READS(SDPA_BWD_QDESC),
+    READS(SDPA_BWD_KDESC),
+    READS(SDPA_BWD_VDESC),
+    READS(SDPA_BWD_ODESC),
+    READS(SDPA_BWD_STATSDESC),
+    READS(SDPA_BWD_SCALEDESC),
+    WRITES(SDPA_BWD_DQDESC),
+    WRITES(SDPA_BWD_DKDESC),
+    WRITES(SDPA_BWD_DVDESC),
+    READS(SDPA_BWD_DODDESC),
 };
 
 /* Only the core's lock is taken under this one. */
@@ -183,14 +221,15 @@ NOTE_AFTER(create, (int descriptorType, ptr descriptor))
     else
         free(made);
 }
-FUNCTION(create, cudnnBackendCreateDescriptor)
+FUNCTION(create, cudnnBackendCreateDescriptor);
 
 NOTE_BEFORE(destroy, (ptr descriptor))
 {
     LOCK_BLOCK();
     forget(descriptor);
 }
-FUNCTION(destroy, cudnnBackendDestroyDescriptor) FUNCTION(destroy, cudnnBackendInitialize)
+FUNCTION(destroy, cudnnBackendDestroyDescriptor);
+FUNCTION(destroy, cudnnBackendInitialize);
 
 NOTE_AFTER(set, (ptr descriptor, int attributeName, int attributeType, wide elementCount, ptr arrayOfElements))
 {
@@ -210,10 +249,11 @@ NOTE_AFTER(set, (ptr descriptor, int attributeName, int attributeType, wide elem
         for (int64_t index = 0; attributeType == CUDNN_TYPE_BACKEND_DESCRIPTOR && index < elementCount; index++)
             attach(known, attributeName, find(((const ptr *)arrayOfElements)[index]));
 }
-FUNCTION(set, cudnnBackendSetAttribute)
+FUNCTION(set, cudnnBackendSetAttribute);
 
 /* A descriptor that is asked for is one of the program's, which the library overwrites. */
-NOTE_AFTER(get, (ptr descriptor, int attributeName, int attributeType, wide requestedElementCount, ptr elementCount, ptr arrayOfElements))
+NOTE_AFTER(get, (ptr descriptor, int attributeName, int attributeType, wide requestedElementCount, ptr elementCount,
+                 ptr arrayOfElements))
 {
     if (requestedElementCount <= 0 || !arrayOfElements)
         return;
@@ -231,7 +271,7 @@ NOTE_AFTER(get, (ptr descriptor, int attributeName, int attributeType, wide requ
         }
     }
 }
-FUNCTION(get, cudnnBackendGetAttribute)
+FUNCTION(get, cudnnBackendGetAttribute);
 
 static void touch(struct cg_call *call, const struct graph_tensor *tensor, const struct descriptor *pack)
 {
@@ -258,4 +298,4 @@ ROW(execute, (ptr handle, ptr executionPlan, ptr variantPack))
         DESCRIBED(OPERAND("workspace", pack->workspace, CG_ACCESS_WRITE), plan->workspace_size,
                   "the plan: workspace size=%" PRId64, plan->workspace_size);
 }
-FUNCTION(execute, cudnnBackendExecute)
+FUNCTION(execute, cudnnBackendExecute);

@@ -69,7 +69,8 @@ static int64_t item(const struct cg_call *call, ptr array, int index)
 
 static struct side side_of_type(int data_type, int64_t stride, int64_t distance)
 {
-    bool is_real = data_type == CUDA_R_16F || data_type == CUDA_R_16BF || data_type == CUDA_R_32F || data_type == CUDA_R_64F;
+    bool is_real =
+        data_type == CUDA_R_16F || data_type == CUDA_R_16BF || data_type == CUDA_R_32F || data_type == CUDA_R_64F;
     return (struct side){.element = cg_size_of(data_type), .is_real = is_real, .stride = stride, .distance = distance};
 }
 
@@ -111,27 +112,29 @@ NOTE_AFTER(create, (ptr handle))
 {
     create(call, handle);
 }
-FUNCTION(create, cufftCreate)
+FUNCTION(create, cufftCreate);
 
 NOTE_AFTER(make_1d, (int plan, int nx, int type, int batch, ptr workSize))
 {
     make(call, plan, basic_plan(type, batch, 1, nx, 0, 0), workSize);
 }
-FUNCTION(make_1d, cufftMakePlan1d)
+FUNCTION(make_1d, cufftMakePlan1d);
 
 NOTE_AFTER(make_2d, (int plan, int nx, int ny, int type, ptr workSize))
 {
     make(call, plan, basic_plan(type, 1, 2, nx, ny, 0), workSize);
 }
-FUNCTION(make_2d, cufftMakePlan2d)
+FUNCTION(make_2d, cufftMakePlan2d);
 
 NOTE_AFTER(make_3d, (int plan, int nx, int ny, int nz, int type, ptr workSize))
 {
     make(call, plan, basic_plan(type, 1, 3, nx, ny, nz), workSize);
 }
-FUNCTION(make_3d, cufftMakePlan3d)
+FUNCTION(make_3d, cufftMakePlan3d);
 
-NOTE_AFTER(make_typed, (int plan, int rank, ptr n, ptr inembed, integer istride, integer idist, int inputtype, ptr onembed, integer ostride, integer odist, int outputtype, integer batch, ptr workSize, int executiontype))
+NOTE_AFTER(make_typed,
+           (int plan, int rank, ptr n, ptr inembed, integer istride, integer idist, int inputtype, ptr onembed,
+            integer ostride, integer odist, int outputtype, integer batch, ptr workSize, int executiontype))
 {
     struct plan made = {.is_opaque = !inembed != !onembed || !n || rank < 1 || rank > MAX_RANK,
                         .is_advanced = inembed,
@@ -146,38 +149,41 @@ NOTE_AFTER(make_typed, (int plan, int rank, ptr n, ptr inembed, integer istride,
     }
     make(call, plan, made, workSize);
 }
-CG_FUNCTION(make_typed, cufftXtMakePlanMany, 0, 0, true)
+CG_FUNCTION(make_typed, cufftXtMakePlanMany, 0, 0, true);
 
-NOTE_AFTER(make_many, (int plan, int rank, ptr n, ptr inembed, integer istride, integer idist, ptr onembed, integer ostride, integer odist, int type, integer batch, ptr workSize))
+NOTE_AFTER(make_many, (int plan, int rank, ptr n, ptr inembed, integer istride, integer idist, ptr onembed,
+                       integer ostride, integer odist, int type, integer batch, ptr workSize))
 {
     body_make_typed(call, plan, rank, n, inembed, istride, idist, INPUT_TYPE(type), onembed, ostride, odist,
                     OUTPUT_TYPE(type), batch, workSize, 0);
 }
-FUNCTION(make_many, cufftMakePlanMany) CG_FUNCTION(make_many, cufftMakePlanMany64, 0, 0, true)
+FUNCTION(make_many, cufftMakePlanMany);
+CG_FUNCTION(make_many, cufftMakePlanMany64, 0, 0, true);
 
 NOTE_AFTER(plan_1d, (ptr plan, int nx, int type, int batch))
 {
     body_make_1d(call, create(call, plan), nx, type, batch, 0);
 }
-FUNCTION(plan_1d, cufftPlan1d)
+FUNCTION(plan_1d, cufftPlan1d);
 
 NOTE_AFTER(plan_2d, (ptr plan, int nx, int ny, int type))
 {
     body_make_2d(call, create(call, plan), nx, ny, type, 0);
 }
-FUNCTION(plan_2d, cufftPlan2d)
+FUNCTION(plan_2d, cufftPlan2d);
 
 NOTE_AFTER(plan_3d, (ptr plan, int nx, int ny, int nz, int type))
 {
     body_make_3d(call, create(call, plan), nx, ny, nz, type, 0);
 }
-FUNCTION(plan_3d, cufftPlan3d)
+FUNCTION(plan_3d, cufftPlan3d);
 
-NOTE_AFTER(plan_many, (ptr plan, int rank, ptr n, ptr inembed, int istride, int idist, ptr onembed, int ostride, int odist, int type, int batch))
+NOTE_AFTER(plan_many, (ptr plan, int rank, ptr n, ptr inembed, int istride, int idist, ptr onembed, int ostride,
+                       int odist, int type, int batch))
 {
     body_make_many(call, create(call, plan), rank, n, inembed, istride, idist, onembed, ostride, odist, type, batch, 0);
 }
-FUNCTION(plan_many, cufftPlanMany)
+FUNCTION(plan_many, cufftPlanMany);
 
 NOTE_AFTER(work_area, (int plan, ptr workArea))
 {
@@ -185,7 +191,7 @@ NOTE_AFTER(work_area, (int plan, ptr workArea))
     known.work_area = workArea;
     remember(call, plan, known);
 }
-FUNCTION(work_area, cufftSetWorkArea)
+FUNCTION(work_area, cufftSetWorkArea);
 
 /* The program may size its work area by either answer, so the smaller one counts. */
 NOTE_AFTER(work_size, (int handle, ptr workSize))
@@ -194,38 +200,40 @@ NOTE_AFTER(work_size, (int handle, ptr workSize))
     known.work_size = least(known.work_size, workSize ? *(const int64_t *)workSize : CG_DOUBT);
     remember(call, handle, known);
 }
-FUNCTION(work_size, cufftGetSize)
+FUNCTION(work_size, cufftGetSize);
 
 NOTE_BEFORE(destroy, (int plan))
 {
     remember(call, plan, (struct plan){.is_opaque = true});
 }
-FUNCTION(destroy, cufftDestroy)
+FUNCTION(destroy, cufftDestroy);
 
 NOTE_BEFORE(gpus, (int handle, int nGPUs, ptr whichGPUs))
 {
     body_destroy(call, handle);
 }
-FUNCTION(gpus, cufftXtSetGPUs)
+FUNCTION(gpus, cufftXtSetGPUs);
 
 NOTE_BEFORE(policy, (int plan, int policy, ptr workSize))
 {
     body_destroy(call, plan);
 }
-FUNCTION(policy, cufftXtSetWorkAreaPolicy)
+FUNCTION(policy, cufftXtSetWorkAreaPolicy);
 
 NOTE_BEFORE(callback, (int plan, ptr callback_routine, int cbType, ptr caller_info))
 {
     body_destroy(call, plan);
 }
-FUNCTION(callback, cufftXtSetCallback)
+FUNCTION(callback, cufftXtSetCallback);
 
 /* CUDA 12's header turns this function's name into the second symbol. */
-NOTE_BEFORE(jit_callback, (int plan, ptr lto_callback_symbol_name, ptr lto_callback_fatbin, wide lto_callback_fatbin_size, int type, ptr caller_info))
+NOTE_BEFORE(jit_callback, (int plan, ptr lto_callback_symbol_name, ptr lto_callback_fatbin,
+                           wide lto_callback_fatbin_size, int type, ptr caller_info))
 {
     body_destroy(call, plan);
 }
-FUNCTION(jit_callback, cufftXtSetJITCallback) FUNCTION(jit_callback, __cufftXtSetJITCallback_12_7)
+FUNCTION(jit_callback, cufftXtSetJITCallback);
+FUNCTION(jit_callback, __cufftXtSetJITCallback_12_7);
 
 /* Opposite a real side, the last axis has only the first half of the spectrum. */
 static int64_t bytes_of(const struct plan *plan, const struct side *side)
@@ -239,8 +247,9 @@ static int64_t bytes_of(const struct plan *plan, const struct side *side)
         last = cg_plus(cg_times(last, axis && plan->is_advanced ? side->embed[axis] : size), size - 1);
         whole = cg_times(whole, size);
     }
-    int64_t elements = plan->is_advanced ? strided(cg_plus(cg_times(last, side->stride), 1), side->distance, plan->batch)
-                                         : cg_times(whole, plan->batch);
+    int64_t elements = plan->is_advanced
+                           ? strided(cg_plus(cg_times(last, side->stride), 1), side->distance, plan->batch)
+                           : cg_times(whole, plan->batch);
     return cg_times(elements, side->element);
 }
 
@@ -282,16 +291,20 @@ ROW(complex, (int plan, ptr idata, ptr odata, int direction))
 {
     EXECUTE(idata, odata);
 }
-CG_FUNCTION(complex, cufftExecC2C, 8, 8, false) CG_FUNCTION(complex, cufftExecZ2Z, 16, 16, false)
+CG_FUNCTION(complex, cufftExecC2C, 8, 8, false);
+CG_FUNCTION(complex, cufftExecZ2Z, 16, 16, false);
 
 ROW(real, (int plan, ptr idata, ptr odata))
 {
     EXECUTE(idata, odata);
 }
-CG_FUNCTION(real, cufftExecR2C, 4, 8, false) CG_FUNCTION(real, cufftExecC2R, 8, 4, false) CG_FUNCTION(real, cufftExecD2Z, 8, 16, false) CG_FUNCTION(real, cufftExecZ2D, 16, 8, false)
+CG_FUNCTION(real, cufftExecR2C, 4, 8, false);
+CG_FUNCTION(real, cufftExecC2R, 8, 4, false);
+CG_FUNCTION(real, cufftExecD2Z, 8, 16, false);
+CG_FUNCTION(real, cufftExecZ2D, 16, 8, false);
 
 ROW(any, (int plan, ptr input, ptr output, int direction))
 {
     EXECUTE(input, output);
 }
-FUNCTION(any, cufftXtExec)
+FUNCTION(any, cufftXtExec);

@@ -8,9 +8,12 @@ static struct cg_library library = {{NULL, "libcusparse.so.12"}, "cusparseGetStr
 
 /* A finding names an array as the parameter and its part. */
 enum part { VALUES, ROW_OFFSETS, COLUMN_OFFSETS, ROW_INDICES, COLUMN_INDICES, PART_COUNT };
-#define PARTS(parameter)                                                                              \
-    (const char *const[PART_COUNT]){#parameter ".values", #parameter ".rowOffsets", #parameter ".colOffsets", \
-                                    #parameter ".rowInd", #parameter ".colInd"}
+#define PARTS(parameter)                                                                                \
+    (const char *const[PART_COUNT])                                                                     \
+    {                                                                                                   \
+#parameter ".values", #parameter ".rowOffsets", #parameter ".colOffsets", #parameter ".rowInd", \
+            #parameter ".colInd"                                                                        \
+    }
 
 struct sparse {
     int64_t rows, columns, nonzeros;
@@ -18,7 +21,9 @@ struct sparse {
     int major_type, minor_type, base, value_type;
 };
 
-#define SIZES_OF(sparse) "rows=%" PRId64 ", cols=%" PRId64 ", nnz=%" PRId64 ", base=%d", (sparse).rows, (sparse).columns, (sparse).nonzeros, (sparse).base
+#define SIZES_OF(sparse)                                                                             \
+    "rows=%" PRId64 ", cols=%" PRId64 ", nnz=%" PRId64 ", base=%d", (sparse).rows, (sparse).columns, \
+        (sparse).nonzeros, (sparse).base
 
 static int64_t index_size(int type)
 {
@@ -43,7 +48,7 @@ static bool read_sparse(struct cg_call *call, ptr descriptor, int format, struct
         to->minor_type = to->major_type;
         return is_read;
     }
-#define COMPRESSED(getter)                                                                                         \
+#define COMPRESSED(getter)                                                                                        \
     CG_ASK(call, getter, descriptor, &to->rows, &to->columns, &to->nonzeros, &to->major, &to->minor, &to->values, \
            &to->major_type, &to->minor_type, &to->base, &to->value_type)
     return format == CUSPARSE_FORMAT_CSR ? COMPRESSED(cusparseConstCsrGet)
@@ -69,8 +74,8 @@ static bool sparse_matrix(struct cg_call *call, ptr descriptor, const char *cons
                 sparse.major_type, cg_plus(by_column ? sparse.columns : sparse.rows, 1), cg_plus(sparse.nonzeros, 1));
     indices(call, &sparse, OPERAND(names[by_column ? ROW_INDICES : COLUMN_INDICES], sparse.minor, of_indices),
             sparse.minor_type, sparse.nonzeros, by_column ? sparse.rows : sparse.columns);
-    DESCRIBED(OPERAND(names[VALUES], sparse.values, of_values), cg_times(cg_size_of(sparse.value_type), sparse.nonzeros),
-              SIZES_OF(sparse));
+    DESCRIBED(OPERAND(names[VALUES], sparse.values, of_values),
+              cg_times(cg_size_of(sparse.value_type), sparse.nonzeros), SIZES_OF(sparse));
     return true;
 }
 
@@ -84,8 +89,8 @@ static bool sparse_vector(struct cg_call *call, ptr descriptor, enum cg_access o
         return false;
     indices(call, &sparse, OPERAND("vecX.indices", sparse.major, CG_ACCESS_READ), sparse.major_type, sparse.nonzeros,
             sparse.rows);
-    DESCRIBED(OPERAND("vecX.values", sparse.values, of_values), cg_times(cg_size_of(sparse.value_type), sparse.nonzeros),
-              SIZES_OF(sparse));
+    DESCRIBED(OPERAND("vecX.values", sparse.values, of_values),
+              cg_times(cg_size_of(sparse.value_type), sparse.nonzeros), SIZES_OF(sparse));
     return true;
 }
 
@@ -123,72 +128,86 @@ static bool is_nonzero(struct cg_call *call, ptr alpha, int type)
 #define VECTOR(parameter, access) dense_vector(call, parameter, #parameter, CG_ACCESS_##access)
 #define MATRIX(parameter, access) dense_matrix(call, parameter, #parameter, CG_ACCESS_##access)
 
-ROW(spmv, (ptr handle, int opA, ptr alpha, ptr matA, ptr vecX, ptr beta, ptr vecY, int computeType, int alg, ptr externalBuffer))
+ROW(spmv, (ptr handle, int opA, ptr alpha, ptr matA, ptr vecX, ptr beta, ptr vecY, int computeType, int alg,
+           ptr externalBuffer))
 {
     ONLY_IF(is_nonzero(call, alpha, computeType));
     SPARSE(matA, READ, READ);
     VECTOR(vecX, READ);
     VECTOR(vecY, WRITE);
 }
-FUNCTION(spmv, cusparseSpMV)
+FUNCTION(spmv, cusparseSpMV);
 
 ROW(spsv, (ptr handle, int opA, ptr alpha, ptr matA, ptr vecX, ptr vecY, int computeType, int alg, ptr spsvDescr))
 {
     body_spmv(call, handle, opA, alpha, matA, vecX, 0, vecY, computeType, alg, 0);
 }
-FUNCTION(spsv, cusparseSpSV_solve)
+FUNCTION(spsv, cusparseSpSV_solve);
 
-ROW(spmm, (ptr handle, int opA, int opB, ptr alpha, ptr matA, ptr matB, ptr beta, ptr matC, int computeType, int alg, ptr externalBuffer))
+ROW(spmm, (ptr handle, int opA, int opB, ptr alpha, ptr matA, ptr matB, ptr beta, ptr matC, int computeType, int alg,
+           ptr externalBuffer))
 {
     ONLY_IF(is_nonzero(call, alpha, computeType));
     SPARSE(matA, READ, READ);
     MATRIX(matB, READ);
     MATRIX(matC, WRITE);
 }
-FUNCTION(spmm, cusparseSpMM)
+FUNCTION(spmm, cusparseSpMM);
 
-ROW(spsm, (ptr handle, int opA, int opB, ptr alpha, ptr matA, ptr matB, ptr matC, int computeType, int alg, ptr spsmDescr))
+ROW(spsm,
+    (ptr handle, int opA, int opB, ptr alpha, ptr matA, ptr matB, ptr matC, int computeType, int alg, ptr spsmDescr))
 {
     body_spmm(call, handle, opA, opB, alpha, matA, matB, 0, matC, computeType, alg, 0);
 }
-FUNCTION(spsm, cusparseSpSM_solve)
+FUNCTION(spsm, cusparseSpSM_solve);
 
-ROW(sddmm, (ptr handle, int opA, int opB, ptr alpha, ptr matA, ptr matB, ptr beta, ptr matC, int computeType, int alg, ptr externalBuffer))
+ROW(sddmm, (ptr handle, int opA, int opB, ptr alpha, ptr matA, ptr matB, ptr beta, ptr matC, int computeType, int alg,
+            ptr externalBuffer))
 {
     ONLY_IF(is_nonzero(call, alpha, computeType));
     SPARSE(matC, READ, WRITE);
     MATRIX(matA, READ);
     MATRIX(matB, READ);
 }
-FUNCTION(sddmm, cusparseSDDMM)
+FUNCTION(sddmm, cusparseSDDMM);
+
+/* Without its buffer, this is a query for that buffer's size. */
+ROW(spgemm, (ptr handle, int opA, int opB, ptr alpha, ptr matA, ptr matB, ptr beta, ptr matC, int computeType, int alg,
+             ptr spgemmDescr, ptr bufferSize2, ptr externalBuffer2))
+{
+    ONLY_IF(externalBuffer2 && is_nonzero(call, alpha, computeType));
+    SPARSE(matA, READ, READ);
+    SPARSE(matB, READ, READ);
+}
+FUNCTION(spgemm, cusparseSpGEMM_compute);
 
 ROW(to_dense, (ptr handle, ptr matA, ptr matB, int alg, ptr externalBuffer))
 {
     SPARSE(matA, READ, READ);
     MATRIX(matB, WRITE);
 }
-FUNCTION(to_dense, cusparseSparseToDense)
+FUNCTION(to_dense, cusparseSparseToDense);
 
 ROW(to_sparse, (ptr handle, ptr matA, ptr matB, int alg, ptr externalBuffer))
 {
     SPARSE(matB, WRITE, WRITE);
     MATRIX(matA, READ);
 }
-FUNCTION(to_sparse, cusparseDenseToSparse_convert)
+FUNCTION(to_sparse, cusparseDenseToSparse_convert);
 
 ROW(gather, (ptr handle, ptr vecY, ptr vecX))
 {
     ONLY_IF(sparse_vector(call, vecX, CG_ACCESS_WRITE));
     VECTOR(vecY, READ);
 }
-FUNCTION(gather, cusparseGather)
+FUNCTION(gather, cusparseGather);
 
 ROW(scatter, (ptr handle, ptr vecX, ptr vecY))
 {
     ONLY_IF(sparse_vector(call, vecX, CG_ACCESS_READ));
     VECTOR(vecY, WRITE);
 }
-FUNCTION(scatter, cusparseScatter)
+FUNCTION(scatter, cusparseScatter);
 
 /* The result may be on the host or on the device. */
 ROW(spvv, (ptr handle, int opX, ptr vecX, ptr vecY, ptr result, int computeType, ptr externalBuffer))
@@ -199,4 +218,4 @@ ROW(spvv, (ptr handle, int opX, ptr vecX, ptr vecY, ptr result, int computeType,
     ONLY_IF(CG_ASK(call, cusparseGetPointerMode, handle, &mode));
     WRITE_AS(result, cg_size_of(computeType), mode != CUSPARSE_POINTER_MODE_HOST);
 }
-FUNCTION(spvv, cusparseSpVV)
+FUNCTION(spvv, cusparseSpVV);

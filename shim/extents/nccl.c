@@ -53,74 +53,74 @@ ROW(all_reduce, (ptr sendbuff, ptr recvbuff, wide count, int datatype, int op, p
     SENDS(1, count);
     RECEIVES(1, count);
 }
-FUNCTION(all_reduce, ncclAllReduce)
+FUNCTION(all_reduce, ncclAllReduce);
 
 ROW(reduce, (ptr sendbuff, ptr recvbuff, wide count, int datatype, int op, int root, ptr comm, ptr stream))
 {
     SENDS(1, count);
     RECEIVES(AT_ROOT(1), count);
 }
-FUNCTION(reduce, ncclReduce)
+FUNCTION(reduce, ncclReduce);
 
 ROW(broadcast, (ptr sendbuff, ptr recvbuff, wide count, int datatype, int root, ptr comm, ptr stream))
 {
     SENDS(AT_ROOT(1), count);
     RECEIVES(1, count);
 }
-FUNCTION(broadcast, ncclBroadcast)
+FUNCTION(broadcast, ncclBroadcast);
 
 ROW(bcast, (ptr buff, wide count, int datatype, int root, ptr comm, ptr stream))
 {
     touch(call, OPERAND("buff", buff, AT_ROOT(1) ? CG_ACCESS_READ : CG_ACCESS_WRITE), 1, count, datatype);
 }
-FUNCTION(bcast, ncclBcast)
+FUNCTION(bcast, ncclBcast);
 
 ROW(reduce_scatter, (ptr sendbuff, ptr recvbuff, wide recvcount, int datatype, int op, ptr comm, ptr stream))
 {
     SENDS(RANKS, recvcount);
     RECEIVES(1, recvcount);
 }
-FUNCTION(reduce_scatter, ncclReduceScatter)
+FUNCTION(reduce_scatter, ncclReduceScatter);
 
 ROW(all_gather, (ptr sendbuff, ptr recvbuff, wide sendcount, int datatype, ptr comm, ptr stream))
 {
     SENDS(1, sendcount);
     RECEIVES(RANKS, sendcount);
 }
-FUNCTION(all_gather, ncclAllGather)
+FUNCTION(all_gather, ncclAllGather);
 
 ROW(all_to_all, (ptr sendbuff, ptr recvbuff, wide count, int datatype, ptr comm, ptr stream))
 {
     SENDS(RANKS, count);
     RECEIVES(RANKS, count);
 }
-FUNCTION(all_to_all, ncclAlltoAll)
+FUNCTION(all_to_all, ncclAlltoAll);
 
 ROW(gather, (ptr sendbuff, ptr recvbuff, wide count, int datatype, int root, ptr comm, ptr stream))
 {
     SENDS(1, count);
     RECEIVES(AT_ROOT(RANKS), count);
 }
-FUNCTION(gather, ncclGather)
+FUNCTION(gather, ncclGather);
 
 ROW(scatter, (ptr sendbuff, ptr recvbuff, wide count, int datatype, int root, ptr comm, ptr stream))
 {
     SENDS(AT_ROOT(RANKS), count);
     RECEIVES(1, count);
 }
-FUNCTION(scatter, ncclScatter)
+FUNCTION(scatter, ncclScatter);
 
 ROW(send, (ptr sendbuff, wide count, int datatype, int peer, ptr comm, ptr stream))
 {
     SENDS(1, count);
 }
-FUNCTION(send, ncclSend)
+FUNCTION(send, ncclSend);
 
 ROW(receive, (ptr recvbuff, wide count, int datatype, int peer, ptr comm, ptr stream))
 {
     RECEIVES(1, count);
 }
-FUNCTION(receive, ncclRecv)
+FUNCTION(receive, ncclRecv);
 
 ROW(group_start, ())
 {
@@ -128,7 +128,7 @@ ROW(group_start, ())
         group = (struct group){0};
     group.depth++;
 }
-FUNCTION(group_start, ncclGroupStart)
+FUNCTION(group_start, ncclGroupStart);
 
 ROW(group_end, ())
 {
@@ -136,4 +136,4 @@ ROW(group_end, ())
     call->core.is_faulty = group.depth && group.is_faulty;
     group.depth -= group.depth > 0;
 }
-FUNCTION(group_end, ncclGroupEnd)
+FUNCTION(group_end, ncclGroupEnd);

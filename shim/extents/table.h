@@ -6,7 +6,7 @@
  *     {
  *         WRITE(x, vector(n, incx));
  *     }
- *     SDCZ(scal, scal_v2)
+ *     SDCZ(scal, scal_v2);
  *
  * An extent counts elements up to the last one touched. A finding shows the parameters that its expression names.
  */
@@ -15,11 +15,11 @@
 #include "shim/extents/constants.h"
 #include "shim/libraries/call.h"
 
-typedef uint64_t ptr;  /* a pointer or a handle */
-typedef int64_t dim;   /* 32 bits, or 64 in a wide function; unless it is positive, the call isn't checked */
+typedef uint64_t ptr;    /* a pointer or a handle */
+typedef int64_t dim;     /* 32 bits, or 64 in a wide function; unless it is positive, the call isn't checked */
 typedef int64_t integer; /* the same, but it may have any value */
-typedef int64_t wide;  /* always 64 bits */
-typedef double real;   /* a float or a double, of which a function may have two; a row can't read it */
+typedef int64_t wide;    /* always 64 bits */
+typedef double real;     /* a float or a double, of which a function may have two; a row can't read it */
 
 /* A row has all of its function's parameters, and uses few. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
@@ -36,18 +36,24 @@ typedef double real;   /* a float or a double, of which a function may have two;
 /* A function whose row doesn't depend on its name. */
 #define FUNCTION(row, symbol) CG_FUNCTION(row, symbol, 0, 0, false)
 /* The table's file defines TYPED(row, name, element, other) for these. */
-#define SD(row, name) TYPED(row, S##name, 4, 4) TYPED(row, D##name, 8, 8)
-#define CZ(row, name) TYPED(row, C##name, 8, 4) TYPED(row, Z##name, 16, 8)
-#define SDCZ(row, name) SD(row, name) CZ(row, name)
+#define SD(row, name)          \
+    TYPED(row, S##name, 4, 4); \
+    TYPED(row, D##name, 8, 8)
+#define CZ(row, name)          \
+    TYPED(row, C##name, 8, 4); \
+    TYPED(row, Z##name, 16, 8)
+#define SDCZ(row, name) \
+    SD(row, name);      \
+    CZ(row, name)
 
 #define ELEMENT (call->function->element)
 #define OTHER (call->function->other)
 
 /* Leaves the rest of the call unchecked unless the condition holds. */
-#define ONLY_IF(condition)                   \
-    if (!(condition)) {                      \
-        call->core.is_in_doubt = true;       \
-        return;                              \
+#define ONLY_IF(condition)             \
+    if (!(condition)) {                \
+        call->core.is_in_doubt = true; \
+        return;                        \
     }
 
 #define OPERAND(name_text, pointer, access, ...) \
@@ -63,22 +69,21 @@ typedef double real;   /* a float or a double, of which a function may have two;
 #define OPTIONAL(touch, pointer, ...) ((pointer) ? touch(pointer, __VA_ARGS__) : (void)0)
 
 /* An array of `batch` pointers on the device, each to so many elements. */
-#define EACH(access, array, batch, size, elements)                                                              \
+#define EACH(access, array, batch, size, elements)                                                          \
     cg_call_describe(call, cg_judge_pointers(call, #array, array, batch, access, cg_times(size, elements)), \
                      #batch " " #elements)
 #define READ_EACH(...) EACH(CG_ACCESS_READ, __VA_ARGS__)
 #define WRITE_EACH(...) EACH(CG_ACCESS_WRITE, __VA_ARGS__)
-#define INDICES(name_text, pointer, size, first, last)                                                      \
-    OPERAND(name_text, pointer, CG_ACCESS_READ, .contents = CG_INDICES, .width = size, .lowest = first, \
-            .highest = last)
+#define INDICES(name_text, pointer, size, first, last) \
+    OPERAND(name_text, pointer, CG_ACCESS_READ, .contents = CG_INDICES, .width = size, .lowest = first, .highest = last)
 #define READ_PIVOTS(pointer, size, elements, rows) TOUCH(INDICES(#pointer, pointer, size, 1, rows), size, elements)
 
 /* For an operand whose sizes come from a descriptor. The last arguments are as for printf. */
-#define DESCRIBED(operand, bytes, ...)                                \
-    do {                                                              \
+#define DESCRIBED(operand, bytes, ...)                               \
+    do {                                                             \
         struct cg_text *sizes = cg_call_judge(call, operand, bytes); \
-        if (sizes)                                                    \
-            cg_text_printf(sizes, __VA_ARGS__);                       \
+        if (sizes)                                                   \
+            cg_text_printf(sizes, __VA_ARGS__);                      \
     } while (0)
 
 struct cg_text *cg_judge_pointers(struct cg_call *call, const char *name, ptr array, int64_t batch,

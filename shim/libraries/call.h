@@ -27,9 +27,9 @@ void cg_call_describe(const struct cg_call *call, struct cg_text *sizes, const c
 typedef int cg_getter_function(uint64_t object, ...);
 
 /* Calls one of the library's getters, and returns whether it succeeded. */
-#define CG_ASK(call, name, object, ...)                                                                \
-    ({                                                                                                 \
-        static struct cg_getter *_Atomic known;                                                        \
+#define CG_ASK(call, name, object, ...)                                                               \
+    ({                                                                                                \
+        static struct cg_getter *_Atomic known;                                                       \
         cg_getter_function *getter = (cg_getter_function *)cg_getter_of(&known, (call)->copy, #name); \
-        (object) && getter && getter(object, __VA_ARGS__) == 0;                                        \
+        (object) && getter &&getter(object, __VA_ARGS__) == 0;                                        \
     })

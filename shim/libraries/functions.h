@@ -64,20 +64,20 @@ struct cg_library_function {
 #define CG_JUMP(which) "endbr64\n lea " which "(%rip), %r11\n movq %r11, %xmm2\n jmp "
 #endif
 
-#define CG_ENTRY_POINT(symbol, route)                                                                       \
-    __asm__(".pushsection .text\n .balign 4\n .globl cg_to_" #symbol "_" #route "\n .type cg_to_" #symbol  \
-            "_" #route ", %function\n cg_to_" #symbol "_" #route                                            \
+#define CG_ENTRY_POINT(symbol, route)                                                                                \
+    __asm__(".pushsection .text\n .balign 4\n .globl cg_to_" #symbol "_" #route "\n .type cg_to_" #symbol "_" #route \
+            ", %function\n cg_to_" #symbol "_" #route                                                                \
             ":\n" CG_JUMP("cg_function_" #symbol "+" #route) "cg_library_entry\n .popsection");
 
 #define CG_VERSIONED_ENTRY_POINT(symbol, route, version) \
     CG_ENTRY_POINT(symbol, route) __asm__(".symver cg_to_" #symbol "_" #route ", " #symbol "@" version);
 
 /* The table's file defines `library`, and EXPORTS(symbol) as a CG_VERSIONED_ENTRY_POINT for each of its versions. */
-#define CG_FUNCTION(row, symbol, element, other, is_wide)                                                        \
-    CG_ENTRY_POINT(symbol, 0)                                                                                    \
-    EXPORTS(symbol)                                                                                              \
-    __attribute__((visibility("hidden"))) void cg_to_##symbol##_0(void);                                         \
-    struct cg_library_function cg_function_##symbol = {                                                                  \
-        #symbol, &library, &row_##row, cg_to_##symbol##_0, element, other, is_wide, NULL, NULL, {0}, false};                 \
+#define CG_FUNCTION(row, symbol, element, other, is_wide)                                                             \
+    CG_ENTRY_POINT(symbol, 0)                                                                                         \
+    EXPORTS(symbol)                                                                                                   \
+    __attribute__((visibility("hidden"))) void cg_to_##symbol##_0(void);                                              \
+    struct cg_library_function cg_function_##symbol = {                                                               \
+        #symbol, &library, &row_##row, cg_to_##symbol##_0, element, other, is_wide, NULL, NULL, {0}, false};          \
     static struct cg_library_function *const listed_##symbol __attribute__((used, section("cg_library_functions"))) = \
-        &cg_function_##symbol;
+        &cg_function_##symbol

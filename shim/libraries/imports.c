@@ -29,24 +29,6 @@ struct file {
 
 typedef CG_VECTOR(struct file) files;
 
-static int list_file(struct dl_phdr_info *loaded, size_t size, void *list)
-{
-    (void)size;
-    struct file file = {.name = strdup(loaded->dlpi_name), .bias = loaded->dlpi_addr};
-    for (const ElfW(Phdr) *segment = loaded->dlpi_phdr; segment < loaded->dlpi_phdr + loaded->dlpi_phnum; segment++) {
-        uintptr_t start = file.bias + segment->p_vaddr;
-        if (segment->p_type == PT_DYNAMIC)
-            file.dynamic = (const ElfW(Dyn) *)start;
-        if (segment->p_type == PT_GNU_RELRO) {
-            file.sealed_start = cg_round_down(start, (uint64_t)getpagesize());
-            file.sealed_end = cg_round_down(start + segment->p_memsz, (uint64_t)getpagesize());
-        }
-    }
-    if (!file.name || !file.dynamic || !cg_vector_push((files *)list, file))
-        free(file.name);
-    return 0;
-}
-
 static uintptr_t dynamic_value(const struct file *file, int64_t tag)
 {
     for (const ElfW(Dyn) *entry = file->dynamic; entry->d_tag != DT_NULL; entry++)
@@ -69,6 +51,25 @@ static bool needs_nccl(const struct file *file)
         if (entry->d_tag == DT_NEEDED && !strncmp(strings + entry->d_un.d_val, "libnccl", strlen("libnccl")))
             return true;
     return false;
+}
+
+static int list_user(struct dl_phdr_info *loaded, size_t size, void *list)
+{
+    (void)size;
+    struct file file = {.bias = loaded->dlpi_addr};
+    for (const ElfW(Phdr) *segment = loaded->dlpi_phdr; segment < loaded->dlpi_phdr + loaded->dlpi_phnum; segment++) {
+        uintptr_t start = file.bias + segment->p_vaddr;
+        if (segment->p_type == PT_DYNAMIC)
+            file.dynamic = (const ElfW(Dyn) *)start;
+        if (segment->p_type == PT_GNU_RELRO) {
+            file.sealed_start = cg_round_down(start, (uint64_t)getpagesize());
+            file.sealed_end = cg_round_down(start + segment->p_memsz, (uint64_t)getpagesize());
+        }
+    }
+    file.name = file.dynamic && needs_nccl(&file) ? strdup(loaded->dlpi_name) : NULL;
+    if (file.name && !cg_vector_push((files *)list, file))
+        free(file.name);
+    return 0;
 }
 
 static void redirect(const struct file *file, void **slot, struct cg_library_function *function)
@@ -112,13 +113,12 @@ void cg_imports_redirect(void)
     if (atomic_flag_test_and_set(&is_busy))
         return;
     files list = {0};
-    dl_iterate_phdr(list_file, &list);
+    dl_iterate_phdr(list_user, &list);
     CG_VECTOR_EACH (file, &list) {
         /* Opening it waits for a load that is under way, and keeps the file in place while we read it. */
         file->handle = dlopen(file->name[0] ? file->name : NULL, RTLD_LAZY | RTLD_NOLOAD);
         struct link_map *map = NULL;
-        if (file->handle && dlinfo(file->handle, RTLD_DI_LINKMAP, &map) == 0 && map->l_ld == file->dynamic &&
-            needs_nccl(file)) {
+        if (file->handle && dlinfo(file->handle, RTLD_DI_LINKMAP, &map) == 0 && map->l_ld == file->dynamic) {
             redirect_table(file, DT_JMPREL, DT_PLTRELSZ);
             redirect_table(file, DT_RELA, DT_RELASZ);
         }

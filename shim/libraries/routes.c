@@ -51,12 +51,12 @@ struct cg_call_site cg_call_site_of(struct cg_library_function *function, enum c
     for (const struct cg_call_site *site = function->sites; site; site = site->next)
         if (site->route == route && (uintptr_t)caller - site->start < site->size)
             return *site;
-    struct cg_call_site site = {.start = (uintptr_t)caller,
-                           .size = 1,
-                           .route = route,
-                           .is_vendors = cg_is_vendor_code(caller),
-                           .real = route == CG_BY_POINTER
-                                       ? function->pointed
+    struct cg_call_site site = {
+        .start = (uintptr_t)caller,
+        .size = 1,
+        .route = route,
+        .is_vendors = cg_is_vendor_code(caller),
+        .real = route == CG_BY_POINTER ? function->pointed
                                        : linked_function(function->symbol, function->library->versions[route], caller)};
     dl_iterate_phdr(widen, &site);
     /* The handle is never closed, so that the program's dlclose can't leave us with dead pointers. */

@@ -18,7 +18,8 @@ template <class Call> static void measure(const char *name, Call call)
         auto start = std::chrono::steady_clock::now();
         for (int index = 0; index < calls; index++)
             call();
-        best = std::min(best, std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count());
+        best =
+            std::min(best, std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count());
     }
     printf("%s %.0f\n", name, best / calls);
 }
@@ -43,7 +44,8 @@ int main()
 
     cublasHandle_t blas;
     cublasCreate(&blas);
-    measure("cublasSgemm", [&] { cublasSgemm(blas, CUBLAS_OP_N, CUBLAS_OP_T, 64, 64, 64, &one, a, 64, b, 64, &zero, c, 64); });
+    measure("cublasSgemm",
+            [&] { cublasSgemm(blas, CUBLAS_OP_N, CUBLAS_OP_T, 64, 64, 64, &one, a, 64, b, 64, &zero, c, 64); });
 
     cublasLtMatmulDesc_t matmul;
     cublasLtMatrixLayout_t layouts[3];
@@ -53,14 +55,20 @@ int main()
     cublasLtMatmulDescSetAttribute(matmul, CUBLASLT_MATMUL_DESC_BIAS_POINTER, &d, sizeof d);
     for (auto &layout : layouts)
         cublasLtMatrixLayoutCreate(&layout, CUDA_R_16BF, 64, 64, 64);
-    measure("cublasLtMatmul", [&] { cublasLtMatmul(nullptr, matmul, &one, a, layouts[0], b, layouts[1], &zero, c, layouts[2], c, layouts[2], nullptr, work, 1 << 16, nullptr); });
+    measure("cublasLtMatmul", [&] {
+        cublasLtMatmul(nullptr, matmul, &one, a, layouts[0], b, layouts[1], &zero, c, layouts[2], c, layouts[2],
+                       nullptr, work, 1 << 16, nullptr);
+    });
 
     cudnnTensorDescriptor_t images, channels;
     cudnnCreateTensorDescriptor(&images);
     cudnnCreateTensorDescriptor(&channels);
     cudnnSetTensor4dDescriptor(images, CUDNN_TENSOR_NCHW, CUDNN_DATA_FLOAT, 2, 4, 8, 8);
     cudnnSetTensor4dDescriptor(channels, CUDNN_TENSOR_NCHW, CUDNN_DATA_FLOAT, 1, 4, 1, 1);
-    measure("cudnnBatchNormalizationForwardInference", [&] { cudnnBatchNormalizationForwardInference(nullptr, CUDNN_BATCHNORM_SPATIAL, &one, &zero, images, a, images, b, channels, c, d, work, work, 1e-3); });
+    measure("cudnnBatchNormalizationForwardInference", [&] {
+        cudnnBatchNormalizationForwardInference(nullptr, CUDNN_BATCHNORM_SPATIAL, &one, &zero, images, a, images, b,
+                                                channels, c, d, work, work, 1e-3);
+    });
 
     cufftHandle plan;
     cufftPlan2d(&plan, 16, 16, CUFFT_R2C);

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Prints the time that cudaguard adds to a call into one of NVIDIA's libraries. It needs the libraries, but no GPU.
 
-The calls themselves go to a mock that does nothing, on the stand-in driver. The descriptors and their getters, which
-are most of the cost, are the real libraries'.
+The calls themselves go to a mock that does nothing, on the stand-in driver. The descriptors and their getters are the
+real libraries'.
 """
 
 import sys
@@ -27,7 +27,19 @@ def main(folder: Path) -> None:
     names = [*(function.symbol for function in functions()), *GETTERS, "cublasCreate_v2"]
     mock = build_mock(folder / "libtool.so", runner.build, names, flags=libraries)
     source, program = ROOT / "tests/bench/library_calls.cpp", folder / "calls"
-    output_of("c++", "-O2", "-w", f"-I{ROOT}", f"-I{TOOLKIT}/include", source, *libraries, runner.build / "standin/libcuda.so.1", "-ldl", "-o", program)
+    output_of(
+        "c++",
+        "-O2",
+        "-w",
+        f"-I{ROOT}",
+        f"-I{TOOLKIT}/include",
+        source,
+        *libraries,
+        runner.build / "standin/libcuda.so.1",
+        "-ldl",
+        "-o",
+        program,
+    )
     bare = times(runner.bare(program, env={"LD_PRELOAD": str(mock)}))
     guarded = times(runner.guarded(program, env=preloading(runner.library, mock)))
     for name, time in guarded.items():

@@ -13,12 +13,14 @@
 #define HANDLE ((void *)1)
 
 typedef CUdeviceptr on_device;
-typedef int gemm_function(void *, int, int, int, int, int, const float *, on_device, int, on_device, int, const float *, on_device, int);
+typedef int gemm_function(void *, int, int, int, int, int, const float *, on_device, int, on_device, int, const float *,
+                          on_device, int);
 
 /* Each test's mock has only one library's functions. */
 #define IMPORT __attribute__((weak))
 IMPORT gemm_function cublasSgemm_v2;
-IMPORT int cublasSgemmBatched(void *, int, int, int, int, int, const float *, on_device, int, on_device, int, const float *, on_device, int, int);
+IMPORT int cublasSgemmBatched(void *, int, int, int, int, int, const float *, on_device, int, on_device, int,
+                              const float *, on_device, int, int);
 IMPORT int cublasSaxpy_v2(void *, int, const float *, on_device, int, on_device, int);
 IMPORT int cublasScopy_v2_64(void *, int64_t, on_device, int64_t, on_device, int64_t);
 IMPORT int cublasSetPointerMode_v2(void *, int), cublasSrotg_v2(void);
@@ -27,7 +29,8 @@ IMPORT int curandGenerateNormal(void *, on_device, size_t, float, float);
 IMPORT int cufftPlan1d(int *, int, int, int), cufftExecC2C(int, on_device, on_device, int), cufftDestroy(int);
 IMPORT int cufftXtSetCallback(int, void *, int, void *);
 IMPORT int cudnnBatchNormalizationBackwardEx(long, ...), cudnnBackendCreateDescriptor(int, void **);
-IMPORT int cudnnBackendSetAttribute(void *, int, int, int64_t, const void *), cudnnBackendExecute(void *, void *, void *);
+IMPORT int cudnnBackendSetAttribute(void *, int, int, int64_t, const void *),
+    cudnnBackendExecute(void *, void *, void *);
 IMPORT int ncclCommInitAll(void **), ncclGroupStart(void), ncclGroupEnd(void);
 IMPORT int ncclAllGather(on_device, on_device, size_t, int, void *, CUstream);
 IMPORT int ncclReduce(on_device, on_device, size_t, int, int, int, void *, CUstream);
@@ -66,7 +69,8 @@ static void product(void)
 {
     gemm_function *gemm = cublasSgemm_v2;
     if (getenv("LOOK_UP_IN"))
-        gemm = (gemm_function *)dlsym(*getenv("LOOK_UP_IN") ? dlopen(getenv("LOOK_UP_IN"), RTLD_NOW) : RTLD_DEFAULT, "cublasSgemm_v2");
+        gemm = (gemm_function *)dlsym(*getenv("LOOK_UP_IN") ? dlopen(getenv("LOOK_UP_IN"), RTLD_NOW) : RTLD_DEFAULT,
+                                      "cublasSgemm_v2");
     on_device a = floats(is("short") ? 36 : 37), c = floats(is("overwrite") || is("fault") ? 34 : 35);
     mock.target = is("overwrite") ? c + 34 * sizeof(float) : is("fault") ? 1ULL << 45 : is("freed") ? c : 0;
     if (is("freed"))
@@ -91,7 +95,8 @@ static void doubt(void)
     else if (is("unlisted"))
         OK(cublasSrotg_v2());
     else
-        REQUIRE(multiply(cublasSgemm_v2, alpha, is("empty") ? 0 : 3, is("host") ? (uintptr_t)on_host : tiny, c) == mock.status);
+        REQUIRE(multiply(cublasSgemm_v2, alpha, is("empty") ? 0 : 3, is("host") ? (uintptr_t)on_host : tiny, c) ==
+                mock.status);
 }
 
 static void huge(void)
@@ -103,7 +108,8 @@ static void batch(void)
 {
     on_device a = floats(37), b = floats(21), c = floats(35), last = floats(is("short") ? 34 : 35);
     on_device lefts[] = {a, a}, rights[] = {b, b}, results[] = {c, last};
-    on_device arrays[] = {holding(lefts, sizeof lefts), holding(rights, sizeof rights), holding(results, sizeof results)};
+    on_device arrays[] = {holding(lefts, sizeof lefts), holding(rights, sizeof rights),
+                          holding(results, sizeof results)};
     mock.target = is("freed") ? 0 : last + 34 * sizeof(float);
     if (is("freed"))
         OK(cuMemFree(last));
@@ -219,11 +225,19 @@ static void collective(void)
 
 int main(int argc, char **argv)
 {
-#define SCENARIO(function) {#function, function}
+#define SCENARIO(function)  \
+    {                       \
+#function, function \
+    }
     static const struct {
         const char *name;
         void (*run)(void);
-    } scenarios[] = {SCENARIO(product), SCENARIO(doubt), SCENARIO(huge), SCENARIO(batch), SCENARIO(pivots), SCENARIO(capture), SCENARIO(own_kernel), SCENARIO(forwarding), SCENARIO(transform), SCENARIO(graph_of_tensors), SCENARIO(collective)};
+    } scenarios[] = {SCENARIO(product),    SCENARIO(doubt),
+                     SCENARIO(huge),       SCENARIO(batch),
+                     SCENARIO(pivots),     SCENARIO(capture),
+                     SCENARIO(own_kernel), SCENARIO(forwarding),
+                     SCENARIO(transform),  SCENARIO(graph_of_tensors),
+                     SCENARIO(collective)};
     CUcontext context;
     variant = argc > 2 ? argv[2] : "";
     OK(cuInit(0) || cuDevicePrimaryCtxRetain(&context, 0) || cuCtxSetCurrent(context));

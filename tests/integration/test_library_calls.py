@@ -42,7 +42,19 @@ def linked(build: Path, tmp_path_factory: pytest.TempPathFactory) -> Linker:
         names = [each for each in [*(function.symbol for function in functions()), *EXTRAS] if each.startswith(prefix)]
         mock = build_mock(folder / library, build, names, version="" if library == NCCL else version or library)
         libraries = ["-Wl,--no-as-needed", mock, f"-Wl,-rpath,{folder}", build / "standin/libcuda.so.1", "-ldl"]
-        output_of("cc", "-g", "-fPIC", "-D_GNU_SOURCE", f"-I{ROOT}", f"-I{TOOLKIT}/include", SOURCE, *flags, *libraries, "-o", folder / name)
+        output_of(
+            "cc",
+            "-g",
+            "-fPIC",
+            "-D_GNU_SOURCE",
+            f"-I{ROOT}",
+            f"-I{TOOLKIT}/include",
+            SOURCE,
+            *flags,
+            *libraries,
+            "-o",
+            folder / name,
+        )
         return folder / name
 
     return link
@@ -56,7 +68,9 @@ def counts(run: Run) -> tuple[int, int]:
 def test_a_finding_names_the_call_the_argument_and_its_sizes(standin: Runner, linked: Linker, library: str) -> None:
     run = standin.guarded(linked(library), "product", "short")
     line = next(number for number, text in enumerate(SOURCE.read_text().splitlines(), 1) if "/* the call */" in text)
-    run.assert_finding(kind="out-of-bounds", detector="api", api="cublasSgemm_v2", argument="A", access="read", size=148, line=line)
+    run.assert_finding(
+        kind="out-of-bounds", detector="api", api="cublasSgemm_v2", argument="A", access="read", size=148, line=line
+    )
     assert (run.status, run.finding["allocation"]["size"], run.summary["counts"][0]["count"]) == (ERROR_STATUS, 144, 2)
     assert "out-of-bounds read of 148 bytes in cublasSgemm_v2, argument A\n" in run.stderr
     assert "The extent of A follows from transa=0, m=5, k=3, lda=16.\n" in run.stderr
@@ -67,7 +81,9 @@ def test_launches_in_checked_calls_meet_the_requirement(standin: Runner, linked:
     assert (run.status, run.stderr.count("\n")) == (0, 1), run.stderr
     assert "0 of 2 launches had access checks, and 2 were in library calls whose arguments were checked;" in run.stderr
     summary = standin.guarded(linked(BLAS), "product").summary
-    assert [(each["reason"], each["launches"], each["launches_in_checked_calls"]) for each in summary["unchecked"]] == [("vendor-library", 2, 2)]
+    assert [(each["reason"], each["launches"], each["launches_in_checked_calls"]) for each in summary["unchecked"]] == [
+        ("vendor-library", 2, 2)
+    ]
 
 
 def test_the_summary_puts_the_users_kernels_first(standin: Runner, linked: Linker) -> None:
@@ -80,9 +96,16 @@ def test_the_summary_puts_the_users_kernels_first(standin: Runner, linked: Linke
 
 @pytest.mark.parametrize(
     ("variant", "kind", "argument"),
-    [("overwrite", "out-of-bounds", "C"), ("fault", "out-of-bounds", "C"), ("freed", "use-after-free", "C"), ("piece", "out-of-bounds", "A")],
+    [
+        ("overwrite", "out-of-bounds", "C"),
+        ("fault", "out-of-bounds", "C"),
+        ("freed", "use-after-free", "C"),
+        ("piece", "out-of-bounds", "A"),
+    ],
 )
-def test_what_follows_is_not_reported_again(standin: Runner, linked: Linker, variant: str, kind: str, argument: str) -> None:
+def test_what_follows_is_not_reported_again(
+    standin: Runner, linked: Linker, variant: str, kind: str, argument: str
+) -> None:
     standin.guarded(linked(BLAS), "product", variant).assert_finding(kind=kind, detector="api", argument=argument)
 
 
@@ -92,7 +115,9 @@ def test_the_checks_can_be_turned_off(standin: Runner, linked: Linker) -> None:
     assert counts(run) == (0, 2)
 
 
-@pytest.mark.parametrize("variant", ["zero", "minus_zero", "device_alpha", "empty", "backwards", "host", "unlisted", "rejected"])
+@pytest.mark.parametrize(
+    "variant", ["zero", "minus_zero", "device_alpha", "empty", "backwards", "host", "unlisted", "rejected"]
+)
 def test_a_call_in_doubt_is_neither_reported_nor_counted(standin: Runner, linked: Linker, variant: str) -> None:
     run = standin.guarded(linked(BLAS), "doubt", variant)
     run.assert_clean()
@@ -139,7 +164,9 @@ def test_every_argument_reaches_the_library(standin: Runner, linked: Linker, lib
 
 def test_a_plan_is_remembered_until_it_changes(standin: Runner, linked: Linker) -> None:
     program = linked("libcufft.so.11")
-    standin.guarded(program, "transform").assert_finding(argument="idata", note="The extent of idata follows from the plan: n=16, batch=2.")
+    standin.guarded(program, "transform").assert_finding(
+        argument="idata", note="The extent of idata follows from the plan: n=16, batch=2."
+    )
     for variant, checked in ("remade", 1), ("callback", 0):
         run = standin.guarded(program, "transform", variant)
         run.assert_clean()
@@ -207,8 +234,22 @@ def test_a_call_from_another_of_the_libraries_is_left_alone(standin: Runner, lin
     assert counts(run) == (0, 4)
 
 
-@pytest.mark.parametrize("name", ["cublasSgemm_v2", "cublasLtMatmul", "cudnnBackendExecute", "cufftPlan1d", "ncclAllReduce"])
+@pytest.mark.parametrize(
+    "name", ["cublasSgemm_v2", "cublasLtMatmul", "cudnnBackendExecute", "cufftPlan1d", "ncclAllReduce"]
+)
 def test_a_program_without_the_library_finds_nothing(standin: Runner, name: str) -> None:
     probe = standin.folder / "probe"
-    output_of("cc", "-D_GNU_SOURCE", f"-DNAME={name}", f'-DQUOTED="{name}"', "-fPIC", "-xc", "-", "-ldl", "-o", probe, text=PROBE)
+    output_of(
+        "cc",
+        "-D_GNU_SOURCE",
+        f"-DNAME={name}",
+        f'-DQUOTED="{name}"',
+        "-fPIC",
+        "-xc",
+        "-",
+        "-ldl",
+        "-o",
+        probe,
+        text=PROBE,
+    )
     assert standin.guarded(probe).stdout == standin.bare(probe).stdout == "0 0 1 0 0"

@@ -6,9 +6,25 @@ from pathlib import Path
 
 import pytest
 from harness import Runner, preloading
-from library_calls import (GETTERS, PROOF_NEEDS, PROOF_OPTIONS, ROOT, TOOLKIT, Function, build_mock, build_proof, coverage_list, functions, has_library, output_of)
+from library_calls import (
+    GETTERS,
+    PROOF_NEEDS,
+    PROOF_OPTIONS,
+    ROOT,
+    TOOLKIT,
+    Function,
+    build_mock,
+    build_proof,
+    coverage_list,
+    functions,
+    has_library,
+    output_of,
+)
 
-needs_libraries = pytest.mark.skipif(not all(map(has_library, PROOF_NEEDS)), reason="needs all the libraries and headers")
+needs_libraries = pytest.mark.skipif(
+    not all(map(has_library, PROOF_NEEDS)) or not (TOOLKIT / "lib64/libcublas.so.13").exists(),
+    reason="needs all the libraries and headers, for CUDA 13",
+)
 INCLUDES = "".join(f"#include <{header}>\n" for header, _ in PROOF_NEEDS.values())
 # Each of these is missing from one of CUDA 12 and 13.
 NOT_IN_ALL_RELEASES = {"__cufftXtSetJITCallback_12_7", "cufftXtSetJITCallback"}
@@ -62,7 +78,9 @@ def test_parameters_have_the_headers_names() -> None:
     """The functions of a family may spell one differently, so it is enough that one has the table's name."""
     spellings: dict[tuple[str, int, str], set[str]] = {}
     for function in (each for each in functions() if each.symbol not in NOT_IN_ALL_RELEASES):
-        for index, ((_, name), parameter) in enumerate(zip(function.parameters, declared_parameters(function), strict=True)):
+        for index, ((_, name), parameter) in enumerate(
+            zip(function.parameters, declared_parameters(function), strict=True)
+        ):
             spellings.setdefault((function.row, index, name), set()).add(re.findall(r"\w+", parameter)[-1])
     assert {key: names for key, names in spellings.items() if key[2] not in names} == {}
 
@@ -82,7 +100,9 @@ def exports(library: Path) -> set[str]:
 @needs_libraries
 def test_the_libraries_have_our_symbols_and_versions(build: Path) -> None:
     ours = exports(build / "libcudaguard.so")
-    theirs = set().union(*(exports(TOOLKIT / f"lib64/lib{name}.so") for _, names in PROOF_NEEDS.values() for name in names))
+    theirs = set().union(
+        *(exports(TOOLKIT / f"lib64/lib{name}.so") for _, names in PROOF_NEEDS.values() for name in names)
+    )
     versions = {name: version for name, _, version in (symbol.partition("@@") for symbol in theirs)}
     for symbol in {function.symbol for function in functions()} - NOT_IN_ALL_RELEASES:
         assert not versions[symbol] or f"{symbol}@{versions[symbol]}" in ours
@@ -113,7 +133,7 @@ def proofs(build: Path, tmp_path_factory: pytest.TempPathFactory) -> dict[str, P
 
 def imports(program: Path) -> set[str]:
     listing = output_of("nm", "-D", "--undefined-only", "--format=just-symbols", program)
-    return set(re.findall(r"^(?:cu[a-z]{3}|nccl)\w+(?<!cudaguard)", listing, re.MULTILINE)) - set(re.findall(r"cudaguard\w+", listing))
+    return set(re.findall(r"^(?!cudaguard)(?:cu[a-z]{3}|nccl)\w+", listing, re.MULTILINE))
 
 
 @needs_libraries
@@ -124,7 +144,9 @@ def test_every_checked_function_has_a_proof(proofs: dict[str, Path]) -> None:
 
 @needs_libraries
 @pytest.mark.parametrize("proof", PROOF_NEEDS)
-def test_the_proofs_pass_with_mock_kernels(standin: Runner, proofs: dict[str, Path], tmp_path: Path, proof: str) -> None:
+def test_the_proofs_pass_with_mock_kernels(
+    standin: Runner, proofs: dict[str, Path], tmp_path: Path, proof: str
+) -> None:
     """The mock comes between us and the real library, as another tool would. NCCL's takes the library's place."""
     names = [name for name in imports(proofs[proof]) if not re.fullmatch(DESCRIPTOR_CALLS, name)]
     env = {"LD_LIBRARY_PATH": f"{tmp_path}:{standin.env['LD_LIBRARY_PATH']}:{TOOLKIT}/lib64", "STANDIN_DELAY_US": "0"}
@@ -132,7 +154,9 @@ def test_the_proofs_pass_with_mock_kernels(standin: Runner, proofs: dict[str, Pa
         build_mock(tmp_path / "libnccl.so.2", standin.build, [*names, "ncclCommCount", "ncclCommUserRank"])
     else:
         flags = ["-Wl,--no-as-needed", f"-L{TOOLKIT}/lib64", *(f"-l{name}" for name in PROOF_NEEDS[proof][1])]
-        env |= preloading(standin.library, build_mock(tmp_path / "libtool.so", standin.build, names + GETTERS, flags=flags))
+        env |= preloading(
+            standin.library, build_mock(tmp_path / "libtool.so", standin.build, names + GETTERS, flags=flags)
+        )
     run = standin.guarded(proofs[proof], options=PROOF_OPTIONS, env=env)
     assert re.findall("FAIL.*", run.stdout) == []
     assert run.status == 0, run.stderr

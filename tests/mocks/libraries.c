@@ -1,6 +1,6 @@
 /*
- * Stands in for any of NVIDIA's libraries. tests/library_calls.py compiles it under their names, and makes the functions
- * that aren't defined here aliases of mock_work or mock_nothing.
+ * Stands in for any of NVIDIA's libraries. tests/library_calls.py compiles it under their names, and makes the
+ * functions that aren't defined here aliases of mock_work or mock_nothing.
  */
 #include "tests/mocks/libraries.h"
 
@@ -81,8 +81,9 @@ int cudnnBackendCreateDescriptor(int type, uintptr_t *descriptor)
 }
 
 /* This has the most arguments of all, and a floating-point one among them. */
-#define SEVEN(name) \
-    uint64_t name##0, uint64_t name##1, uint64_t name##2, uint64_t name##3, uint64_t name##4, uint64_t name##5, uint64_t name##6
+#define SEVEN(name)                                                                                             \
+    uint64_t name##0, uint64_t name##1, uint64_t name##2, uint64_t name##3, uint64_t name##4, uint64_t name##5, \
+        uint64_t name##6
 int cudnnBatchNormalizationBackwardEx(SEVEN(a), SEVEN(b), SEVEN(c), double epsilon, SEVEN(d), uint64_t last)
 {
     mock.reals[0] = epsilon;

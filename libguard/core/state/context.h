@@ -11,7 +11,13 @@
 #define CG_LEAF_SIZES 3
 #define CG_ZONE_SEGMENTS 12U
 
-enum cg_own_kernel { CG_SWEEP_KERNEL, CG_UPDATE_KERNEL, CG_LARGE_UPDATE_KERNEL, CG_CONTENTS_KERNEL, CG_OWN_KERNEL_COUNT };
+enum cg_own_kernel {
+    CG_SWEEP_KERNEL,
+    CG_UPDATE_KERNEL,
+    CG_LARGE_UPDATE_KERNEL,
+    CG_CONTENTS_KERNEL,
+    CG_OWN_KERNEL_COUNT
+};
 
 /* Host memory that the device writes to. Unlike device memory, it can still be read after the context has faulted. */
 struct cg_host_mailbox {

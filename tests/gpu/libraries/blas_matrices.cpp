@@ -22,15 +22,24 @@ static void products()
 #define GEMM N, T, m, n, k, one, A(m, k), lda, B(n, k), ldb, one, C(m, n), ldc
     SDCZ(BOTH, gemm_v2, GEMM), CZ(BOTH, gemm3m, GEMM), BOTH(Hgemm, GEMM);
     NARROW(Sgemm_v2, T, N, m, n, k, one, A(k, m), lda, B(k, n), ldb, one, C(m, n), ldc);
-#define GEMM_EX(size, type, result_size, result_type) N, N, m, n, k, one, A(m, k, size), type, lda, B(k, n, size), type, ldb, one, C(m, n, result_size), result_type, ldc
-    BOTH(SgemmEx, GEMM_EX(2, F16, 4, F32)), BOTH(CgemmEx, GEMM_EX(8, C32, 8, C32)), BOTH(Cgemm3mEx, GEMM_EX(8, C32, 8, C32));
+#define GEMM_EX(size, type, result_size, result_type) \
+    N, N, m, n, k, one, A(m, k, size), type, lda, B(k, n, size), type, ldb, one, C(m, n, result_size), result_type, ldc
+    BOTH(SgemmEx, GEMM_EX(2, F16, 4, F32)), BOTH(CgemmEx, GEMM_EX(8, C32, 8, C32)),
+        BOTH(Cgemm3mEx, GEMM_EX(8, C32, 8, C32));
     BOTH(GemmEx, GEMM_EX(2, F16, 4, F32), CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
-#define STRIDES N, N, m, n, k, one, data("A", 200 + mat(m, k, lda)), lda, 100, B(k, n), ldb, 0, one, data("C", 160 + mat(m, n, ldc)), ldc, 80, batch
+#define STRIDES                                                                          \
+    N, N, m, n, k, one, data("A", 200 + mat(m, k, lda)), lda, 100, B(k, n), ldb, 0, one, \
+        data("C", 160 + mat(m, n, ldc)), ldc, 80, batch
     SDCZ(BOTH, gemmStridedBatched, STRIDES), BOTH(Cgemm3mStridedBatched, STRIDES), BOTH(HgemmStridedBatched, STRIDES);
-    BOTH(GemmStridedBatchedEx, N, N, m, n, k, one, A(m, k, 2), F16, lda, 0, data("B", 200 + mat(k, n, ldb), 2), F16, ldb, 100, one, data("C", 160 + mat(m, n, ldc), 4), F32, ldc, 80, batch, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
-#define ARRAYS N, N, m, n, k, one, ARRAY("Aarray", m, k, lda), lda, ARRAY("Barray", k, n, ldb), ldb, one, ARRAY("Carray", m, n, ldc), ldc, batch
+    BOTH(GemmStridedBatchedEx, N, N, m, n, k, one, A(m, k, 2), F16, lda, 0, data("B", 200 + mat(k, n, ldb), 2), F16,
+         ldb, 100, one, data("C", 160 + mat(m, n, ldc), 4), F32, ldc, 80, batch, CUBLAS_COMPUTE_32F,
+         CUBLAS_GEMM_DEFAULT);
+#define ARRAYS                                                                                 \
+    N, N, m, n, k, one, ARRAY("Aarray", m, k, lda), lda, ARRAY("Barray", k, n, ldb), ldb, one, \
+        ARRAY("Carray", m, n, ldc), ldc, batch
     SDCZ(BOTH, gemmBatched, ARRAYS), BOTH(Cgemm3mBatched, ARRAYS), BOTH(HgemmBatched, ARRAYS);
-    BOTH(GemmBatchedEx, N, N, m, n, k, one, ARRAY("Aarray", m, k, lda, 2), F16, lda, ARRAY("Barray", k, n, ldb, 2), F16, ldb, one, ARRAY("Carray", m, n, ldc, 4), F32, ldc, batch, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
+    BOTH(GemmBatchedEx, N, N, m, n, k, one, ARRAY("Aarray", m, k, lda, 2), F16, lda, ARRAY("Barray", k, n, ldb, 2), F16,
+         ldb, one, ARRAY("Carray", m, n, ldc, 4), F32, ldc, batch, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
 }
 
 static void structured_products()
@@ -44,7 +53,8 @@ static void structured_products()
     SDCZ(BOTH, symm_v2, LEFT, UPPER, m, n, one, A(m, m), lda, B(m, n), ldb, one, C(m, n), ldc);
     CZ(BOTH, hemm_v2, RIGHT, LOWER, m, n, one, A(n, n), lda, B(m, n), ldb, one, C(m, n), ldc);
     SDCZ(BOTH, trsm_v2, RIGHT, UPPER, N, PLAIN, m, n, one, A(n, n), lda, B(m, n), ldb);
-    SDCZ(BOTH, trsmBatched, LEFT, LOWER, N, PLAIN, m, n, one, ARRAY("A", m, m, lda), lda, ARRAY("B", m, n, ldb), ldb, batch);
+    SDCZ(BOTH, trsmBatched, LEFT, LOWER, N, PLAIN, m, n, one, ARRAY("A", m, m, lda), lda, ARRAY("B", m, n, ldb), ldb,
+         batch);
     SDCZ(BOTH, trmm_v2, LEFT, UPPER, N, PLAIN, m, n, one, A(m, m), lda, B(m, n), ldb, C(m, n), ldc);
     SDCZ(BOTH, geam, N, T, m, n, one, A(m, n), lda, one, B(n, m), ldb, C(m, n), ldc);
     SDCZ(BOTH, dgmm, RIGHT, m, n, A(m, n), lda, data("x", vec(n, incx)), incx, C(m, n), ldc);
@@ -58,11 +68,14 @@ static void factorisations()
     for (int index = 0; index < n * batch; index++)
         pivots.push_back(index % n + 1);
     SDCZ(NARROW, getrfBatched, n, SQUARES("A"), lda, data("P", n * batch), data("info", batch), batch);
-    SDCZ(NARROW, getriBatched, n, SQUARES("A"), lda, indices("P", pivots), ARRAY("C", n, n, ldc), ldc, data("info", batch), batch);
-    SDCZ(NARROW, getrsBatched, N, n, k, SQUARES("Aarray"), lda, indices("devIpiv", pivots), ARRAY("Barray", n, k, ldb), ldb, result, batch);
+    SDCZ(NARROW, getriBatched, n, SQUARES("A"), lda, indices("P", pivots), ARRAY("C", n, n, ldc), ldc,
+         data("info", batch), batch);
+    SDCZ(NARROW, getrsBatched, N, n, k, SQUARES("Aarray"), lda, indices("devIpiv", pivots), ARRAY("Barray", n, k, ldb),
+         ldb, result, batch);
     SDCZ(NARROW, matinvBatched, n, SQUARES("A"), lda, ARRAY("Ainv", n, n, ldc), ldc, data("info", batch), batch);
     SDCZ(NARROW, geqrfBatched, n, m, ARRAY("Aarray", n, m, lda), lda, each(data("TauArray", m), batch), result, batch);
-    SDCZ(NARROW, gelsBatched, N, n, m, k, ARRAY("Aarray", n, m, lda), lda, ARRAY("Carray", n, k, ldc), ldc, result, data("devInfoArray", batch), batch);
+    SDCZ(NARROW, gelsBatched, N, n, m, k, ARRAY("Aarray", n, m, lda), lda, ARRAY("Carray", n, k, ldc), ldc, result,
+         data("devInfoArray", batch), batch);
 }
 
 template <class Value> static void set(cublasLtMatmulDesc_t matmul, cublasLtMatmulDescAttributes_t name, Value value)
@@ -95,10 +108,11 @@ static int light_product(cudaDataType type, size_t size, int count)
     }
     size_t rest = (count - 1) * stride, result_size = size == 1 ? 4 : size;
     auto output = layout(size == 1 ? F32 : type, 32, 48, 64, count, stride);
-    return cublasLtMatmul(light, matmul, one, data("A", rest + mat(16, 32, 48), size), layout(type, 16, 32, 48, count, stride),
-                          data("B", rest + mat(16, 48, 32), size), layout(type, 16, 48, 32, count, stride), one,
-                          data("C", rest + mat(32, 48, 64), result_size), output, data("D", rest + mat(32, 48, 64), result_size), output,
-                          nullptr, scratch("workspace", room, 1), room, nullptr);
+    return cublasLtMatmul(light, matmul, one, data("A", rest + mat(16, 32, 48), size),
+                          layout(type, 16, 32, 48, count, stride), data("B", rest + mat(16, 48, 32), size),
+                          layout(type, 16, 48, 32, count, stride), one, data("C", rest + mat(32, 48, 64), result_size),
+                          output, data("D", rest + mat(32, 48, 64), result_size), output, nullptr,
+                          scratch("workspace", room, 1), room, nullptr);
 }
 
 void cases()

@@ -6,7 +6,9 @@
 #define A(rows, columns) data("A", mat(rows, columns, lda))
 #define PACKED data("AP", n *(n + 1) / 2)
 #define COPY(name, ...) PROVE(cublas##name, __VA_ARGS__), PROVE(cublas##name##_64, __VA_ARGS__)
-#define HALVES(name, ...) BOTH(HSH##name, __VA_ARGS__), BOTH(HSS##name, __VA_ARGS__), BOTH(TST##name, __VA_ARGS__), BOTH(TSS##name, __VA_ARGS__)
+#define HALVES(name, ...)                                                                     \
+    BOTH(HSH##name, __VA_ARGS__), BOTH(HSS##name, __VA_ARGS__), BOTH(TST##name, __VA_ARGS__), \
+        BOTH(TSS##name, __VA_ARGS__)
 
 int set_up()
 {
@@ -17,8 +19,10 @@ static void with_scalars_on_the_device()
 {
 #define RESULT(...) data("result", 1, ##__VA_ARGS__)
 #define REDUCE(name) BOTH(name##_v2, n, X(n), incx, RESULT())
-    REDUCE(Snrm2), REDUCE(Dnrm2), REDUCE(Scnrm2), REDUCE(Dznrm2), REDUCE(Sasum), REDUCE(Dasum), REDUCE(Scasum), REDUCE(Dzasum);
-    REDUCE(Isamax), REDUCE(Idamax), REDUCE(Icamax), REDUCE(Izamax), REDUCE(Isamin), REDUCE(Idamin), REDUCE(Icamin), REDUCE(Izamin);
+    REDUCE(Snrm2), REDUCE(Dnrm2), REDUCE(Scnrm2), REDUCE(Dznrm2), REDUCE(Sasum), REDUCE(Dasum), REDUCE(Scasum),
+        REDUCE(Dzasum);
+    REDUCE(Isamax), REDUCE(Idamax), REDUCE(Icamax), REDUCE(Izamax), REDUCE(Isamin), REDUCE(Idamin), REDUCE(Icamin),
+        REDUCE(Izamin);
     BOTH(Nrm2Ex, n, X(n, 2), F16, incx, RESULT(2), F16, F32);
     BOTH(AsumEx, n, X(n, 4), F32, incx, RESULT(4), F32, F32);
     BOTH(IamaxEx, n, X(n, 4), F32, incx, RESULT());
@@ -64,9 +68,13 @@ static void level_2()
 {
     SDCZ(BOTH, gemv_v2, N, m, n, one, A(m, n), lda, X(n), incx, one, Y(m), incy);
     NARROW(Sgemv_v2, T, m, n, one, A(m, n), lda, X(m), incx, one, Y(n), incy);
-#define ARRAYS N, m, n, one, each(data("Aarray", mat(m, n, lda)), batch), lda, each(data("xarray", vec(n, incx)), batch), incx, one, each(data("yarray", vec(m, incy)), batch), incy, batch
+#define ARRAYS                                                                                                       \
+    N, m, n, one, each(data("Aarray", mat(m, n, lda)), batch), lda, each(data("xarray", vec(n, incx)), batch), incx, \
+        one, each(data("yarray", vec(m, incy)), batch), incy, batch
     SDCZ(BOTH, gemvBatched, ARRAYS), HALVES(gemvBatched, ARRAYS);
-#define STRIDES N, m, n, one, data("A", 200 + mat(m, n, lda)), lda, 100, data("x", 60 + vec(n, incx)), incx, 30, one, data("y", 80 + vec(m, incy)), incy, 40, batch
+#define STRIDES                                                                                           \
+    N, m, n, one, data("A", 200 + mat(m, n, lda)), lda, 100, data("x", 60 + vec(n, incx)), incx, 30, one, \
+        data("y", 80 + vec(m, incy)), incy, 40, batch
     SDCZ(BOTH, gemvStridedBatched, STRIDES), HALVES(gemvStridedBatched, STRIDES);
     // Element (i, j) of a band is at ku + i - j in column j. The last ones are (4, 6), (4, 5) and (5, 4).
     SDCZ(BOTH, gbmv_v2, N, m, n, 1, 2, one, data("A", 6 * lda + 1), lda, X(n), incx, one, Y(m), incy);

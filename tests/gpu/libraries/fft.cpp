@@ -46,9 +46,13 @@ void cases()
     WITH(cufftMakePlan3d(created(), 2, 4, 6, CUFFT_Z2Z, &work_size), cufftExecZ2Z, SIDES(48, 48), CUFFT_INVERSE);
     WITH(cufftPlanMany(&plan, 2, sizes, nullptr, 9, 9, nullptr, 9, 9, CUFFT_R2C, 3), cufftExecR2C, SIDES(72, 48));
     // Element (x, y) of signal b is at b * dist + (x * embed[1] + y) * stride.
-    WITH(cufftMakePlanMany(created(), 2, sizes, in, 2, 120, out, 3, 90, CUFFT_C2C, 3, &work_size), cufftExecC2C, SIDES(240 + 35 * 2 + 1, 180 + 26 * 3 + 1), CUFFT_FORWARD);
-    WITH(cufftMakePlanMany64(created(), 2, long_sizes, long_in, 1, 60, long_out, 1, 30, CUFFT_R2C, 3, &work_size), cufftExecR2C, SIDES(120 + 35 + 1, 60 + 24 + 1));
-    WITH(cufftXtMakePlanMany(created(), 2, long_sizes, long_in, 1, 60, CUDA_C_64F, long_out, 1, 30, CUDA_C_64F, 2, &work_size, CUDA_C_64F), cufftXtExec, data("input", 60 + 35 + 1, 16), data("output", 30 + 26 + 1, 16), CUFFT_FORWARD);
+    WITH(cufftMakePlanMany(created(), 2, sizes, in, 2, 120, out, 3, 90, CUFFT_C2C, 3, &work_size), cufftExecC2C,
+         SIDES(240 + 35 * 2 + 1, 180 + 26 * 3 + 1), CUFFT_FORWARD);
+    WITH(cufftMakePlanMany64(created(), 2, long_sizes, long_in, 1, 60, long_out, 1, 30, CUFFT_R2C, 3, &work_size),
+         cufftExecR2C, SIDES(120 + 35 + 1, 60 + 24 + 1));
+    WITH(cufftXtMakePlanMany(created(), 2, long_sizes, long_in, 1, 60, CUDA_C_64F, long_out, 1, 30, CUDA_C_64F, 2,
+                             &work_size, CUDA_C_64F),
+         cufftXtExec, data("input", 60 + 35 + 1, 16), data("output", 30 + 26 + 1, 16), CUFFT_FORWARD);
     cufftPlan1d(&plan, 16, CUFFT_R2C, 3);
     prove("cufftExecR2C in place", in_place);
     cufftDestroy(plan);

@@ -72,7 +72,8 @@ void *place(const Buffer &buffer, size_t element, bool is_varied, bool is_padded
         return bytes ? spare_memory() : nullptr;
     size_t unit = buffer.is_scratch ? 256 : std::max(alignment, element);
     CUdeviceptr address = slots[number] + (change == Change::fence ? (SLOT - bytes) / unit * unit : 0);
-    Bytes before = buffer.is_scratch ? Bytes() : contents(buffer, element, change == Change::last_element && changed == number);
+    Bytes before =
+        buffer.is_scratch ? Bytes() : contents(buffer, element, change == Change::last_element && changed == number);
     if (!before.empty())
         cuMemcpyHtoD(address, before.data(), bytes);
     size_t size = change != Change::shorten || changed != number ? bytes : bytes - (buffer.count > 1 ? element : 1);
@@ -157,7 +158,8 @@ bool uses_last_element(const char *name, const std::function<int()> &call, const
     Outcome other = run(name, call, Change::last_element, which);
     for (size_t number = 0; number < std::min(other.buffers.size(), exact.buffers.size()); number++) {
         const Made &now = other.buffers[number];
-        if (number == which ? !ends_alike(now.before, now.after, now.element) : now.after != exact.buffers[number].after)
+        if (number == which ? !ends_alike(now.before, now.after, now.element)
+                            : now.after != exact.buffers[number].after)
             return true;
     }
     return false;

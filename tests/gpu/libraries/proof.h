@@ -4,7 +4,8 @@
 //   - with buffers of exactly those sizes, and there must be no finding;
 //   - with each buffer in turn an element short, and there must be one that names it. The memory is still there, as the
 //     buffers are pieces of larger ones, so the context survives;
-//   - with a buffer's last element changed. If that changes nothing, the extent may be too long, and is listed as loose;
+//   - with a buffer's last element changed. If that changes nothing, the extent may be too long, and is listed as
+//   loose;
 //   - with each buffer ending at an unmapped page, and there must be no fault.
 #pragma once
 
@@ -74,7 +75,7 @@ extern size_t alignment;
 void prove(const char *name, const std::function<int()> &call);
 #define PROVE(function, ...) prove(#function, [&] { return (int)function(__VA_ARGS__); })
 // For the calls that set a case up. A failure becomes the case's status.
-#define TRY(call) \
+#define TRY(call)                 \
     if (int status = (int)(call)) \
     return status
 

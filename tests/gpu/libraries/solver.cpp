@@ -20,7 +20,8 @@ constexpr auto F64 = CUDA_R_64F;
 #define A(rows, columns, ...) MATRIX("A", rows, columns, ##__VA_ARGS__)
 #define OTHER(name, rows, columns, ...) data(name, mat(rows, columns, ldb), ##__VA_ARGS__)
 #define WORK(name) scratch(name, room), room
-#define WORKSPACES scratch("bufferOnDevice", 16 * room, 1), 16 * room, host.data(), host.size(), data("info", 1)
+#define WORKSPACES(count) \
+    scratch("bufferOnDevice", 16 * room, 1), 16 * room, host.data(), host.size(), data("info", count)
 
 int set_up()
 {
@@ -36,26 +37,41 @@ void cases()
     SDCZ(potri, LOWER, n, A(n, n), lda, WORK("work"), data("devInfo", 1));
     SDCZ(potrs, LOWER, n, k, A(n, n), lda, OTHER("B", n, k), ldb, data("devInfo", 1));
     SDCZ(potrfBatched, LOWER, n, each(MATRIX("Aarray", n, n), batch), lda, data("infoArray", batch), batch);
-    SDCZ(potrsBatched, LOWER, n, 1, each(A(n, n), batch), lda, each(OTHER("B", n, 1), batch), ldb, data("d_info", 1), batch);
+    SDCZ(potrsBatched, LOWER, n, 1, each(A(n, n), batch), lda, each(OTHER("B", n, 1), batch), ldb, data("d_info", 1),
+         batch);
     SDCZ(getrf, m, n, A(m, n), lda, Host{spare_memory()}, data("devIpiv", n), data("devInfo", 1));
-    SDCZ(getrs, CUBLAS_OP_N, n, k, A(n, n), lda, indices("devIpiv", pivots, n + 1), OTHER("B", n, k), ldb, data("devInfo", 1));
+    SDCZ(getrs, CUBLAS_OP_N, n, k, A(n, n), lda, indices("devIpiv", pivots, n + 1), OTHER("B", n, k), ldb,
+         data("devInfo", 1));
     SDCZ(geqrf, m, n, A(m, n), lda, data("TAU", n), WORK("Workspace"), data("devInfo", 1));
 #define GENERATE m, n, k, A(m, n), lda, data("tau", k), WORK("work"), data("info", 1)
     SD(orgqr, GENERATE), CZ(ungqr, GENERATE);
-    SD(ormqr, CUBLAS_SIDE_LEFT, CUBLAS_OP_N, m, n, k, A(m, k), lda, data("tau", k), OTHER("C", m, n), ldb, WORK("work"), data("devInfo", 1));
-    CZ(unmqr, CUBLAS_SIDE_RIGHT, CUBLAS_OP_N, m, n, k, A(n, k), lda, data("tau", k), OTHER("C", m, n), ldb, WORK("work"), data("devInfo", 1));
+    SD(ormqr, CUBLAS_SIDE_LEFT, CUBLAS_OP_N, m, n, k, A(m, k), lda, data("tau", k), OTHER("C", m, n), ldb, WORK("work"),
+       data("devInfo", 1));
+    CZ(unmqr, CUBLAS_SIDE_RIGHT, CUBLAS_OP_N, m, n, k, A(n, k), lda, data("tau", k), OTHER("C", m, n), ldb,
+       WORK("work"), data("devInfo", 1));
     SDCZ(sytrf, LOWER, n, A(n, n), lda, data("ipiv", n), WORK("work"), data("info", 1));
-    ONE(Xpotrf, params, LOWER, n, F64, A(n, n, 8), lda, F64, WORKSPACES);
+    ONE(Xpotrf, params, LOWER, n, F64, A(n, n, 8), lda, F64, WORKSPACES(1));
     ONE(Xpotrs, params, LOWER, n, k, F64, A(n, n, 8), lda, F64, OTHER("B", n, k, 8), ldb, data("info", 1));
-    ONE(Xgetrf, params, m, n, F64, A(m, n, 8), lda, data("ipiv", n), F64, WORKSPACES);
-    ONE(Xgetrs, params, CUBLAS_OP_N, n, k, F64, A(n, n, 8), lda, indices("ipiv", pivots), F64, OTHER("B", n, k, 8), ldb, data("info", 1));
-    ONE(Xgeqrf, params, m, n, F64, A(m, n, 8), lda, F64, data("tau", n, 8), F64, WORKSPACES);
-    ONE(Xsyevd, params, VECTORS, LOWER, n, F64, A(n, n, 8), lda, F64, data("W", n, 8), F64, WORKSPACES);
-#define EIGEN(count) VECTORS, LOWER, n, A(n, n * count), lda, data("W", n * count), WORK("work"), data("info", count)
+    ONE(Xgetrf, params, m, n, F64, A(m, n, 8), lda, data("ipiv", n), F64, WORKSPACES(1));
+    ONE(Xgetrs, params, CUBLAS_OP_N, n, k, F64, A(n, n, 8), lda, indices("ipiv", pivots), F64, OTHER("B", n, k, 8), ldb,
+        data("info", 1));
+    ONE(Xgeqrf, params, m, n, F64, A(m, n, 8), lda, F64, data("tau", n, 8), F64, WORKSPACES(1));
+    ONE(Xsyevd, params, VECTORS, LOWER, n, F64, A(n, n, 8), lda, F64, data("W", n, 8), F64, WORKSPACES(1));
+    ONE(Xsytrs, LOWER, n, k, F64, A(n, n, 8), lda, indices("ipiv", pivots), F64, OTHER("B", n, k, 8), ldb,
+        WORKSPACES(1));
+    ONE(Xgesvd, params, 'A', 'S', m, n, F64, A(m, n, 8), lda, F64, data("S", n, 8), F64, OTHER("U", m, m, 8), ldb, F64,
+        OTHER("VT", n, n, 8), ldb, F64, WORKSPACES(1));
+    ONE(XsyevBatched, params, VECTORS, LOWER, n, F64, A(n, n * batch, 8), lda, F64, data("W", n * batch, 8), F64,
+        WORKSPACES(batch), batch);
+#define EIGEN(count) VECTORS, LOWER, n, A(n, n *count), lda, data("W", n *count), WORK("work"), data("info", count)
     SD(syevd, EIGEN(1)), CZ(heevd, EIGEN(1)), SD(syevj, EIGEN(1), eigen), CZ(heevj, EIGEN(1), eigen);
     SD(syevjBatched, EIGEN(batch), eigen, batch), CZ(heevjBatched, EIGEN(batch), eigen, batch);
-    SDCZ(gesvd, 'S', 'A', m, n, A(m, n), lda, data("S", n), OTHER("U", m, n), ldb, OTHER("VT", n, n), ldb, WORK("work"), nullptr, data("info", 1));
-    SDCZ(gesvdj, VECTORS, 0, m, n, A(m, n), lda, data("S", n), OTHER("U", m, m), ldb, OTHER("V", n, n), ldb, WORK("work"), data("info", 1), singular);
-    ONE(Sgesvdj, VECTORS, 1, m, n, A(m, n), lda, data("S", n), OTHER("U", m, n), ldb, OTHER("V", n, n), ldb, WORK("work"), data("info", 1), singular);
-    SDCZ(gesvdjBatched, VECTORS, m, n, A(m, n * batch), lda, data("S", n * batch), OTHER("U", m, m * batch), ldb, OTHER("V", n, n * batch), ldb, WORK("work"), data("info", batch), singular, batch);
+    SDCZ(gesvd, 'S', 'A', m, n, A(m, n), lda, data("S", n), OTHER("U", m, n), ldb, OTHER("VT", n, n), ldb, WORK("work"),
+         nullptr, data("info", 1));
+    SDCZ(gesvdj, VECTORS, 0, m, n, A(m, n), lda, data("S", n), OTHER("U", m, m), ldb, OTHER("V", n, n), ldb,
+         WORK("work"), data("info", 1), singular);
+    ONE(Sgesvdj, VECTORS, 1, m, n, A(m, n), lda, data("S", n), OTHER("U", m, n), ldb, OTHER("V", n, n), ldb,
+        WORK("work"), data("info", 1), singular);
+    SDCZ(gesvdjBatched, VECTORS, m, n, A(m, n * batch), lda, data("S", n * batch), OTHER("U", m, m * batch), ldb,
+         OTHER("V", n, n * batch), ldb, WORK("work"), data("info", batch), singular, batch);
 }
