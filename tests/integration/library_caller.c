@@ -68,9 +68,9 @@ static int multiply(gemm_function *gemm, const float *alpha, int k, on_device a,
 static void product(void)
 {
     gemm_function *gemm = cublasSgemm_v2;
-    if (getenv("LOOK_UP_IN"))
-        gemm = (gemm_function *)dlsym(*getenv("LOOK_UP_IN") ? dlopen(getenv("LOOK_UP_IN"), RTLD_NOW) : RTLD_DEFAULT,
-                                      "cublasSgemm_v2");
+    const char *library = getenv("LOOK_UP_IN");
+    if (library)
+        gemm = (gemm_function *)dlsym(*library ? dlopen(library, RTLD_NOW) : RTLD_DEFAULT, "cublasSgemm_v2");
     on_device a = floats(is("short") ? 36 : 37), c = floats(is("overwrite") || is("fault") ? 34 : 35);
     mock.target = is("overwrite") ? c + 34 * sizeof(float) : is("fault") ? 1ULL << 45 : is("freed") ? c : 0;
     if (is("freed"))

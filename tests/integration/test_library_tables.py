@@ -29,7 +29,10 @@ INCLUDES = "".join(f"#include <{header}>\n" for header, _ in PROOF_NEEDS.values(
 # Each of these is missing from one of CUDA 12 and 13.
 NOT_IN_ALL_RELEASES = {"__cufftXtSetJITCallback_12_7", "cufftXtSetJITCallback"}
 # These work without a GPU, so the proofs use the real ones beside the mock.
-DESCRIPTOR_CALLS = r"cublasLt(MatmulDesc|MatrixLayout)\w+|cusparseCreate\w+|cudnn(Create|Set)(?!Dropout)\w+Descriptor\w*|cudnnCreateDropout\w+"
+DESCRIPTOR_CALLS = (
+    r"cublasLt(MatmulDesc|MatrixLayout)\w+|cusparseCreate\w+|"
+    r"cudnn(Create|Set)(?!Dropout)\w+Descriptor\w*|cudnnCreateDropout\w+"
+)
 
 
 def compile_text(*flags: str, text: str) -> str:

@@ -6,7 +6,9 @@
 
 #include <dlfcn.h>
 
+/* The functions have the real ones' parameters, and use few. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
+// NOLINTBEGIN(misc-unused-parameters)
 
 #define INVALID_VALUE 7
 
@@ -128,3 +130,4 @@ int ncclGroupEnd(void)
     group_depth--;
     return mock_work();
 }
+// NOLINTEND(misc-unused-parameters)

@@ -91,8 +91,8 @@ static bool check_contents(const struct cg_library_call *call, struct cg_operand
     cg_backlog_flush_all(context);
     cg_stream_catch_up(stream);
     cg_order_note_work(stream);
-    struct cg_contents_check check = {call->api, *operand,     buffer, {stream, stream->progress.last_work},
-                                      stack,     call->output, 0};
+    struct cg_contents_check check = {call->api,    *operand, buffer, {stream, stream->progress.last_work},
+                                      call->output, stack,    0};
     struct cg_contents_scan scan = {.mailbox = context->mailbox.device,
                                     .elements = operand->span.address,
                                     .count = operand->span.size / operand->width,

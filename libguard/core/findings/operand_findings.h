@@ -15,8 +15,8 @@ struct cg_contents_check {
     struct cg_operand operand;
     struct cg_buffer buffer; /* that holds the operand */
     struct cg_mark queued;
-    cg_stack_id stack;
     uint64_t output; /* an address in the buffer that a bad index may make the call overrun, or 0 */
+    cg_stack_id stack;
     uint32_t number;
 };
 
