@@ -47,6 +47,14 @@ def compile_c(standin: Runner, *arguments: str | Path, name: str = "program") ->
     return output
 
 
+def compile_with_helpers(standin: Runner, *arguments: str | Path, name: str = "program") -> Path:
+    """Also links the helpers of program.h."""
+    programs = TESTS / "integration/programs"
+    folders = [f"-I{folder}" for folder in (ROOT, programs, standin.build / "tests/integration/programs")]
+    helpers = [programs / "program.c", programs / "words.S"]
+    return compile_c(standin, "-D_GNU_SOURCE", *folders, *arguments, *helpers, name=name)
+
+
 def install_and_move(build: Path, prefix: Path) -> Path:
     """So that nothing can work by remembering where it was installed."""
     first = prefix.with_name("first-home")
@@ -73,7 +81,9 @@ def git_url(folder: Path) -> str:
     """A new repository that holds the sources as they are now, committed or not."""
     for part in ("cmake", "kernels", "libguard", "shim"):
         shutil.copytree(ROOT / part, folder / part)
-    shutil.copy(ROOT / "CMakeLists.txt", folder)
+    shutil.copytree(ROOT / "docs", folder / "docs")
+    for file in ("CMakeLists.txt", "pyproject.toml", "README.md", "LICENSE", "THIRD_PARTY_NOTICES.md", ".gitignore"):
+        shutil.copy(ROOT / file, folder)
     git = [need("git"), "-C", str(folder), "-c", "user.name=test", "-c", "user.email=test@localhost"]
     for step in (["init", "--initial-branch=main"], ["add", "."], ["commit", "--no-gpg-sign", "--message=Sources"]):
         succeed(*git, *step)

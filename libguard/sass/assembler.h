@@ -57,6 +57,9 @@ void sass_compare_wide(struct sass_code *code, unsigned p, unsigned a, unsigned 
                        struct sass_combination with, unsigned carry);
 /* The wide d = a * scale + the wide c. */
 void sass_multiply_add(struct sass_code *code, unsigned d, unsigned a, uint32_t scale, unsigned c);
+void sass_multiply_add_signed(struct sass_code *code, unsigned d, unsigned a, uint32_t scale, unsigned c);
+/* The same on single registers. */
+void sass_multiply_add_word(struct sass_code *code, unsigned d, unsigned a, uint32_t scale, unsigned c);
 /* d = (a << count) + b */
 void sass_shift_add(struct sass_code *code, unsigned d, unsigned a, unsigned count, struct sass_operand b);
 void sass_and(struct sass_code *code, unsigned d, unsigned a, struct sass_operand b);
@@ -71,7 +74,8 @@ void sass_test_bits(struct sass_code *code, unsigned p, unsigned a, struct sass_
 void sass_copy_predicate(struct sass_code *code, unsigned p, unsigned from);
 /* p = whether `from` is true in any thread of the warp that is here */
 void sass_any(struct sass_code *code, unsigned p, unsigned from);
-void sass_is_global(struct sass_code *code, unsigned p, unsigned address);
+/* p = whether the wide, generic address is in global, shared or local memory, as `space` says */
+void sass_is_in(struct sass_code *code, unsigned p, unsigned address, unsigned space);
 void sass_save_predicates(struct sass_code *code, unsigned d);
 void sass_restore_predicates(struct sass_code *code, unsigned a);
 void sass_read_special(struct sass_code *code, unsigned d, unsigned special);

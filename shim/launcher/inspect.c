@@ -2,6 +2,7 @@
 #include "libguard/image/host_file.h"
 #include "libguard/image/vendor_code.h"
 #include "libguard/report/json_writer.h"
+#include "libguard/report/phrases.h"
 #include "libguard/stack/stack.h"
 #include "libguard/support/mapped_file.h"
 #include "shim/launcher/arguments.h"
@@ -95,20 +96,16 @@ static bool take_flags(struct command *command, char **words)
     return true;
 }
 
-/* A name comes from the file, so it may hold control characters that a terminal would obey. */
-static void print_name(const char *name)
+static void print_row(const struct command *command, const struct cg_kernel_row *row, const char *name)
 {
-    for (; *name; name++)
-        putchar((unsigned char)*name < ' ' || *name == '\x7f' ? '?' : *name);
-}
-
-static void print_row(const struct cg_kernel_row *row, const char *name)
-{
+    struct cg_text text = {0};
     if (row->skip_reason)
         printf("  %-20s %8s  ", cg_skip_name(row->skip_reason), "-");
     else
-        printf("  %-20s %8" PRIu32 "  ", "checked", row->checked_accesses);
-    print_name(name);
+        printf("  %-20s %8" PRIu32 "  ", row->is_patched ? "checked (patched)" : "checked", row->checked_accesses);
+    cg_add_name(&text, &(struct cg_style){.whole = command->options->verbosity >= 2}, name);
+    fputs(cg_text_string(&text), stdout);
+    cg_text_free(&text);
     if (row->unchecked_accesses)
         printf("  [%" PRIu32 " more can't be checked]", row->unchecked_accesses);
     putchar('\n');
@@ -126,6 +123,7 @@ static void print_json(const struct listing *listing, const struct cg_kernel_row
     cg_json_string(&json, "kernel", row->mangled ? name : NULL);
     cg_json_string(&json, "mangled", row->mangled);
     cg_json_flag(&json, "checked", !row->skip_reason);
+    cg_json_flag(&json, "patched", row->is_patched && !row->skip_reason);
     cg_json_number(&json, "accesses", row->checked_accesses);
     cg_json_number(&json, "unchecked_accesses", row->unchecked_accesses);
     cg_json_string(&json, "reason", cg_skip_name(row->skip_reason));
@@ -142,7 +140,10 @@ static void show_row(struct command *command, struct listing *listing, const str
 {
     bool is_vendor = row->skip_reason == CG_SKIP_VENDOR_LIBRARY;
     if (command->format == TABLE)
-        print_row(row, name ? name : is_vendor ? "(NVIDIA's own kernels)" : "(a module whose kernels can't be listed)");
+        print_row(command, row,
+                  name        ? name
+                  : is_vendor ? "(NVIDIA's own kernels)"
+                              : "(a module whose kernels can't be listed)");
     else if (command->format == JSON)
         print_json(listing, row, name, log);
     listing->kernels += row->mangled != NULL;
@@ -175,7 +176,10 @@ static void show_inspection(struct command *command, struct listing *listing, st
     if (inspection->log.data && command->format != JSON)
         cg_say("%s, module %zu: %.*s", listing->path, listing->module, (int)strcspn(inspection->log.data, "\n"),
                inspection->log.data);
-    for (size_t i = 0; i < inspection->units.count && command->format == PTX; i++)
+    if (inspection->is_patched && inspection->kernels.count && command->format == PTX)
+        cg_say("%s, module %zu: its checks are in machine code, so there is no PTX to show", listing->path,
+               listing->module);
+    for (size_t i = 0; i < inspection->units.count && command->format == PTX && !inspection->is_patched; i++)
         printf("// Module %zu, unit %zu, with cudaguard's checks for sm_%u\n%s\n", listing->module, i + 1,
                listing->arch, cg_text_string(&inspection->units.items[i].text));
 }

@@ -102,7 +102,9 @@ def test_the_testing_example(gpu: Runner) -> None:
     prefix = install_and_move(gpu.build, gpu.folder / "my tools")
     settings = [f"-DCMAKE_PREFIX_PATH={prefix}", f"-DCMAKE_CUDA_ARCHITECTURES={gpu_arch()}"]
     folder = build_project(EXAMPLES / "testing", gpu.folder / "out", *settings)
-    assert succeed("ctest", "--test-dir", folder, "--output-on-failure").count(" Passed ") == 2
+    assert succeed("ctest", "--test-dir", folder, "--output-on-failure").count(" Passed ") == 5
+    checked = gpu.bare("ctest", "--test-dir", folder, "-T", "memcheck").stdout
+    assert checked.endswith("Memory checking results:\nOut-of-bounds write - 3\n"), checked
     tests = [sys.executable, "-B", "-m", "pytest", "-p", "no:cacheprovider", EXAMPLES / "testing/test_iota.py"]
     output = Runner(gpu.build, folder).launched(*tests).stdout
     assert re.search(r"FAILED \S*::test_ragged_count.*1 failed, 1 passed", output, re.DOTALL), output
@@ -140,8 +142,7 @@ def test_address_sanitizer_and_cudaguard_each_report_their_bug(gpu: Runner, nvcc
 
 @pytest.mark.parametrize("starter", ["mpirun", "torchrun"])
 def test_each_rank_names_itself(gpu: Runner, saxpy: Path, starter: str) -> None:
-    # The ranks succeed, or the starter would end the others at the first failure.
-    rank = ["sh", "-c", '"$0"; true', str(saxpy)]
+    rank = [str(saxpy)]
     if starter == "mpirun":
         command = [need("mpirun"), "--allow-run-as-root", "--oversubscribe", "-np", "2", *rank]
     else:
@@ -151,3 +152,4 @@ def test_each_rank_names_itself(gpu: Runner, saxpy: Path, starter: str) -> None:
     run = gpu.launched(*command)
     assert run.status == ERROR_STATUS, run.stderr
     assert sorted((finding["rank"], finding["line"]) for finding in run.findings) == [(0, BUGGY_LINE), (1, BUGGY_LINE)]
+    assert (len(run.of_type("summary")) >= 2, run.stderr.count("launches had access checks")) == (True, 1), run.stderr

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from consumers import ROOT, compile_c
+from consumers import ROOT, compile_c, need
 from harness import ERROR_STATUS, Run, Runner
 
 USAGE_STATUS = 125
@@ -189,6 +189,18 @@ def test_the_users_preload_is_kept_and_ours_is_there_once(standin: Runner) -> No
     assert run.stdout == f"{standin.library}:libm.so.6:libdl.so.2\n"
 
 
+def test_a_build_under_the_launcher_carries_its_ptx(standin: Runner) -> None:
+    build = [
+        need("nvcc"),
+        "-cubin",
+        "-gencode=arch=compute_90a,code=sm_90a",
+        ROOT / "tests/gpu/frameworks/extension.cu",
+    ]
+    for prefix, has_ptx in (([], False), ([standin.build / "cudaguard"], True)):
+        assert standin.bare(*prefix, *build).status == 0
+        assert (".entry" in cudaguard(standin, "inspect", "--ptx", "extension.cubin").stdout) == has_ptx
+
+
 def test_relative_paths_hold_for_a_child_that_moves(standin: Runner) -> None:
     start = standin.folder / "100% it's: here"
     start.mkdir()
@@ -328,11 +340,19 @@ def test_address_sanitizer_and_cudaguard_each_report_their_bug(standin: Runner, 
 
 
 def test_doctor_catches_its_planted_bug(standin: Runner) -> None:
+    standin.env["LD_LIBRARY_PATH"] = str(standin.build / "standin/ptxas")
     run = cudaguard(standin, "doctor", CUDAGUARD_OPTIONS="access_checks=0")
     assert run.status == 0, run.stdout + run.stderr
-    for subject in ("library", "driver", "GPU", "planted bug"):
+    for subject in ("library", "driver", "GPU", "planted bug", "patcher"):
         assert re.search(f"^ok +{subject} ", run.stdout, re.MULTILINE), run.stdout
     standin.launched(standin.build / "cudaguard", "doctor").assert_clean()
+
+
+def test_doctor_fails_when_machine_code_gets_no_checks(standin: Runner) -> None:
+    """The plain stand-in's assembler makes no machine code."""
+    run = cudaguard(standin, "doctor")
+    assert run.status == 1
+    assert re.search("^ok +planted bug .*\nFAIL +patcher ", run.stdout, re.MULTILINE), run.stdout
 
 
 def test_the_planted_bug_is_a_read_past_five_floats(standin: Runner) -> None:
