@@ -56,8 +56,8 @@ typedef double real;     /* a float or a double, of which a function may have tw
         return;                        \
     }
 
-#define OPERAND(name_text, pointer, access, ...) \
-    ((struct cg_operand){.name = name_text, .span = {pointer, 0, access, true}, __VA_ARGS__})
+#define OPERAND(name_text, pointer, how, ...) \
+    ((struct cg_operand){.name = name_text, .span = {.address = pointer, .access = how}, __VA_ARGS__})
 #define TOUCH(operand, size, elements) \
     cg_call_describe(call, cg_call_judge(call, operand, cg_times(size, elements)), #elements)
 

@@ -100,7 +100,8 @@ void cg_contents_report(struct cg_context *context, const struct cg_device_recor
     struct cg_span span = {.access = CG_ACCESS_READ};
     if (operand->contents == CG_POINTERS) {
         /* The device's table may have been older or newer than the call, so the registry has the last word. */
-        span = (struct cg_span){record->address, operand->target_size, operand->target_access, true};
+        span = (struct cg_span){
+            .address = record->address, .size = operand->target_size, .access = operand->target_access};
         buffer = buffer_when_called(span.address, check->queued.tick);
         if (!buffer.known || (!buffer.freed && cg_range_holds(buffer.address, buffer.size, span.address, span.size)))
             return;
@@ -109,7 +110,7 @@ void cg_contents_report(struct cg_context *context, const struct cg_device_recor
     } else {
         cg_text_printf(&note, "%s[%" PRIu64 "] is %" PRId64 ", but must be from %" PRId64 " to %" PRId64 ".",
                        operand->name, record->root, (int64_t)record->address, operand->lowest, operand->highest);
-        explain_damage((struct cg_span){check->output, 1, CG_ACCESS_WRITE, true});
+        explain_damage((struct cg_span){.address = check->output, .size = 1, .access = CG_ACCESS_WRITE});
     }
     context->records.last_bad_access = check->queued;
     submit(check->api, operand, finding_for(span, buffer, context->device, check->stack), &note);
