@@ -133,7 +133,8 @@ void cg_add_coverage_gaps(struct cg_text *text, const struct cg_style *style, co
     if (coverage->launches_with_segment) {
         cg_text_add(text, "  In ");
         cg_add_count(text, coverage->launches_with_segment, "launch");
-        cg_text_add(text, ", a pointer into a memory pool was checked only against its whole segment.\n");
+        cg_text_add(text,
+                    ", a pointer into a memory pool was checked only against its whole segment, or a part of it.\n");
     }
     if (coverage->degraded_contexts) {
         cg_text_add(text, "  cudaguard's own work failed in ");

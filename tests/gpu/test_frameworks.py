@@ -35,8 +35,9 @@ class TestTorch:
     def test_write_by_its_own_kernel(self, gpu: Runner, allocator: str, machine_code: str, detector: str) -> None:
         options = f"machine_code={machine_code}"
         run = gpu.guarded(sys.executable, TORCH, "overfill", options=options, env=ALLOCATORS[allocator])
-        run.assert_finding(detector=detector)
-        assert_overrun(run, "write", 3960)
+        run.assert_finding(kind="out-of-bounds", detector=detector, access="write")
+        assert (run.status, run.finding["allocation"]["size"]) == (ERROR_STATUS, 3960), run.stderr
+        assert 3960 <= run.finding["offset"] < 4000  # any of the ten threads may write the record
         assert marked(TORCH, "SHRINK") in places(run.finding["allocation"]["stack"])
 
     @pytest.mark.parametrize("scenario", ["overread_first_tensor", "overread_in_thread"])

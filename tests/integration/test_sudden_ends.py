@@ -1,6 +1,7 @@
 """However a process ends, its bug fails the run, or the run says that one may have been missed."""
 
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -36,7 +37,8 @@ def test_a_bug_that_was_never_waited_for_is_found(driver: Runner, end: str, kern
 def test_a_correct_program_passes_with_a_whole_summary(driver: Runner, end: str) -> None:
     run = driver.launched("sudden_ends", end, LAST_WORD, "open", flags=["--require=both"])
     assert run.status == 0
-    assert run.stderr == "cudaguard: 0 errors. 1 of 1 launches had access checks; 1 buffer was guarded.\n"
+    # On a GPU, some of the ends hold the stream with a second kernel.
+    assert re.fullmatch(r"cudaguard: 0 errors. ([12]) of \1 launches had access checks; 1 buffer was guarded.\n", run.stderr)
 
 
 def test_a_fault_that_was_never_waited_for_is_found(driver: Runner) -> None:

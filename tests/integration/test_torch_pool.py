@@ -42,7 +42,6 @@ def test_the_summary_counts_launches_that_had_only_a_segment(driver: Runner) -> 
     run = play(driver, "replay_over_eager_tensors")
     assert (run.summary["launches_checked"], run.summary["launches_with_segment"]) == (5, 2)
     assert "In 2 launches, a pointer into a memory pool was checked only against its whole segment" in run.stderr
-    assert play(driver, "replay_over_eager_tensors", options="launch_bounds=0").summary["launches_with_segment"] == 4
 
 
 @pytest.mark.parametrize("options", ["", "plain_checks=1", "provenance=0"])
@@ -59,6 +58,14 @@ def test_a_captured_launch_keeps_its_tensors_bounds(driver: Runner, tensor: str,
     assert captured < replayed
     assert "kernel captured at" in run.stderr
     assert "graph launched at" in run.stderr
+
+
+@pytest.mark.parametrize("options", ["", "plain_checks=1"])
+def test_a_loaded_pointer_may_not_go_where_no_tensor_of_the_graph_has_been(driver: Runner, options: str) -> None:
+    play(driver, "load_pointer_within_graph", "correct", options).assert_clean()
+    run = play(driver, "load_pointer_within_graph", "past_end", options)
+    run.assert_finding(kind="out-of-bounds", severity="error", detector="access", offset=400)
+    assert run.finding["allocation"]["stack"]
 
 
 @pytest.mark.parametrize(

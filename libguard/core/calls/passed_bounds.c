@@ -140,6 +140,8 @@ bool cg_has_segment(const struct cg_kernel_args *args, void *const *parameters)
     for (size_t index = 0; index < args->pointer_count; index++) {
         uint64_t pointer = args->pointers[index];
         const struct cg_block *block = args->sure_pointers >> index & 1U ? cg_block_at(pointer) : NULL;
+        const struct cg_block *outline = block && block->pool.replayed ? cg_outline_at(pointer) : NULL;
+        block = outline ? outline : block;
         if (holds(block, pointer) && (block->pool.has_had_pieces || block->pool.replayed) &&
             !has_own_bounds(args->kernel, parameters, pointer))
             return true;

@@ -133,12 +133,16 @@ static bool is_stale(const struct failed_check *check)
                cg_range_holds(block->start, block->size, record->address, record->size);
     if (block && spans_mappings(record, block))
         return true;
+    /* The device saw an outline before it had grown. */
+    const struct cg_block *outline = cg_outline_at(record->bounds.start);
+    if (outline && cg_range_holds(outline->start, outline->size, record->address, record->size))
+        return true;
     if (block) {
         struct cg_past_block now = cg_block_as_past(block);
         bool is_ordered = block->stream && !cg_stream_is_own(block->stream);
         /* A running kernel can be handed a new buffer through memory, and still use bounds that it read earlier. */
         bool is_current = !block->died && !is_ordered && block->kind != CG_BLOCK_PIECE && !block->pool.has_had_pieces;
-        bool is_pool = block->pool.has_had_pieces && record->bounds.start != block->start;
+        bool is_pool = (block->pool.has_had_pieces || block->pool.replayed) && record->bounds.start != block->start;
         if (allows(&now, record) && !is_pool && (is_current || was_alive_for_a_launch(check, &now)))
             return true;
     }
@@ -154,7 +158,8 @@ static bool is_stale(const struct failed_check *check)
 static struct cg_buffer blamed_buffer(struct cg_bounds bounds, cg_tick launched, bool is_write)
 {
     struct cg_buffer buffer = {.known = true, .address = bounds.start, .size = bounds.end - bounds.start};
-    const struct cg_block *layers[] = {cg_piece_at(bounds.start), cg_allocation_at(bounds.start)};
+    const struct cg_block *layers[] = {cg_piece_at(bounds.start), cg_outline_at(bounds.start),
+                                       cg_allocation_at(bounds.start)};
     bool is_found = false;
     for (size_t index = 0; !is_found && index < CG_COUNT(layers); index++) {
         struct cg_past_block now = layers[index] ? cg_block_as_past(layers[index]) : (struct cg_past_block){0};
@@ -192,7 +197,7 @@ static void place_in_global_memory(const struct cg_device_record *record, cg_tic
         finding->allocation = cg_past_buffer(cg_history_holding(record->address));
     }
     if (hit && hit->start != finding->allocation.address && record->address - hit->start < hit->size &&
-        !hit->pool.has_had_pieces)
+        !hit->pool.has_had_pieces && !hit->pool.replayed)
         finding->landed_in = cg_block_buffer(hit);
     if (!finding->allocation.known)
         finding->kind = CG_KIND_WILD_ACCESS;

@@ -17,6 +17,9 @@
 /* A kernel that fills the device and waits for the host would block our sweep for ever, so we wait only briefly. */
 #define TIMEOUT_WHEN_BUSY_MS 2U
 #define TIMEOUT_WHEN_IDLE_MS 10000U
+/* A sweep costs about as much as a launch, which a program that waits after each tiny kernel would feel. */
+#define ROUTINE_INTERVAL_NS 200000U
+#define ROUTINE_BURST 64U
 
 static uint64_t now_ns(void)
 {
@@ -85,6 +88,15 @@ bool cg_stream_is_idle_now(const struct cg_stream *stream)
     return cg_core.driver->cuStreamQuery(stream->handle) == CUDA_SUCCESS;
 }
 
+static bool takes_routine_turn(struct cg_context *context)
+{
+    uint64_t now = now_ns(), *next = &context->waits.next_routine_ns;
+    if (now < *next)
+        return false;
+    *next = cg_max(*next, now - cg_min(now, ROUTINE_BURST * ROUTINE_INTERVAL_NS)) + ROUTINE_INTERVAL_NS;
+    return true;
+}
+
 /* After an unchecked kernel the sweep is the only detector, so the program's call waits for it. Checked kernels have
  * reported their own bad writes, so after those the sweep runs beside whatever the program does next. */
 void cg_sweep_if_due(struct cg_context *context, bool is_device_idle)
@@ -104,7 +116,8 @@ void cg_sweep_if_due(struct cg_context *context, bool is_device_idle)
         return;
     if (is_urgent) {
         sweep_and_wait(context);
-    } else if (!context->waits.sweep_is_under_way || cg_stream_is_idle_now(context->own)) {
+    } else if (takes_routine_turn(context) &&
+               (!context->waits.sweep_is_under_way || cg_stream_is_idle_now(context->own))) {
         cg_sweep_routinely(context);
         note_own_sweep(context);
         context->waits.sweep_is_under_way = true;

@@ -2,6 +2,7 @@
 
 #include "libguard/core/heap/layout.h"
 #include "libguard/core/heap/memory_pools.h"
+#include "libguard/core/heap/outlines.h"
 #include "libguard/core/mirror/backlog.h"
 #include "libguard/core/mirror/batch.h"
 #include "libguard/core/mirror/canaries.h"
@@ -60,6 +61,8 @@ void cg_block_retire(struct cg_block *block)
 {
     if (block->kind != CG_BLOCK_PIECE)
         cg_pieces_retire(block->low, block->high);
+    if (block->pool.replayed)
+        cg_outlines_forget(block->low, block->high);
     remove_block(block);
 }
 

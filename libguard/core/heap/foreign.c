@@ -85,6 +85,7 @@ static void absorb(struct cg_block *block, struct cg_block *neighbour)
         return;
     block->pool.has_had_pieces |= neighbour->pool.has_had_pieces;
     block->pool.replayed |= neighbour->pool.replayed;
+    block->pool.has_lost_object |= neighbour->pool.has_lost_object;
     block->stack = neighbour->stack;
     cg_registry_remove(neighbour);
     resize(block, cg_min(block->low, neighbour->low), cg_max(block->high, neighbour->high));
@@ -119,8 +120,7 @@ static void cut(enum cg_block_kind kind, uint64_t start, uint64_t end, cg_stack_
         resize(block, low < start ? low : end, low < start ? start : high);
         struct cg_block *upper = low < start && high > end ? new_block(kind, end, high - end, block->stack) : NULL;
         if (upper) {
-            upper->pool.has_had_pieces = block->pool.has_had_pieces;
-            upper->pool.replayed = block->pool.replayed;
+            upper->pool = block->pool;
             cg_block_add(upper);
         }
     }

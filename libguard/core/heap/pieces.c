@@ -4,6 +4,7 @@
 #include "libguard/core/heap/blocks.h"
 #include "libguard/core/heap/fence.h"
 #include "libguard/core/heap/layout.h"
+#include "libguard/core/heap/outlines.h"
 #include "libguard/core/mirror/backlog.h"
 #include "libguard/core/mirror/batch.h"
 #include "libguard/core/mirror/setup.h"
@@ -45,6 +46,7 @@ static void give_to_graphs(struct cg_block *segment)
     if (segment->pool.replayed)
         return;
     segment->pool.replayed = true;
+    cg_outlines_forget(segment->low, segment->high);
     CG_VECTOR(struct cg_block *) objects = {0};
     for (struct cg_block *piece = cg_piece_from(segment->low); piece && piece->low < segment->high;
          piece = cg_piece_from(piece->high)) {
@@ -52,6 +54,8 @@ static void give_to_graphs(struct cg_block *segment)
         struct cg_mark written = piece->canaries.written_by;
         if (written.stream && !cg_stream_is_own(written.stream) && written.stream->progress.done < written.tick)
             cg_block_explain_damage(piece);
+        if (!piece->died)
+            cg_outline_add(segment, cg_block_placement(piece), piece->stack);
         struct cg_block *object = !piece->died && cg_vector_reserve(&objects, 1) ? cg_block_copy(piece) : NULL;
         if (object) {
             object->pool.is_temporary = piece->pool.is_temporary;
@@ -85,6 +89,8 @@ static bool add(const struct cg_piece *piece, cg_stack_id stack)
     placement.after = has_canaries ? (uint32_t)piece->room_after : 0;
     struct cg_block *block =
         stream ? cg_block_new(CG_BLOCK_PIECE, placement, segment->pool.replayed ? NULL : stream->context, stack) : NULL;
+    if (segment->pool.replayed)
+        cg_outline_add(segment, placement, stack);
     if (!block || segment->pool.replayed)
         cg_pieces_retire(low, low + span);
     if (!block)
@@ -161,6 +167,8 @@ void cg_piece_forget(uint64_t address, uint64_t size, CUstream handle)
         if (stream && stream != stream->legacy && cg_stream_is_capturing(stream))
             give_to_graphs(segment);
     }
+    if (segment && segment->pool.replayed && size)
+        cg_outline_add(segment, cg_placement_exact(address, size), 0);
     cg_pieces_retire(address, address + size);
 }
 

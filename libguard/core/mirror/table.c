@@ -205,7 +205,8 @@ static unsigned leaf_size_for(const struct cg_table *table, uint64_t start, uint
         const struct cg_block *block = cg_registry_span(at, &next);
         if ((at | cg_min(next, end)) % (1U << cell_shifts[0]))
             size = USUAL_LEAF;
-        bool is_object = block && (block->kind == CG_BLOCK_PIECE || block->kind == CG_BLOCK_MODULE);
+        bool is_object = block && (block->kind == CG_BLOCK_PIECE || block->kind == CG_BLOCK_OUTLINE ||
+                                   block->kind == CG_BLOCK_MODULE);
         if (is_object && (block->low % CG_GRANULE || block->high - block->low < CG_GRANULE) &&
             table->finest_leaves < MAX_FINEST_LEAVES)
             return FINEST_LEAF;

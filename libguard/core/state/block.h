@@ -22,6 +22,7 @@ enum cg_block_kind {
     CG_BLOCK_MODULE,     /* a __device__ variable */
     CG_BLOCK_GRAPH,      /* a graph's allocation node */
     CG_BLOCK_PIECE,      /* an object that a pool, such as PyTorch's, carved out of another block */
+    CG_BLOCK_OUTLINE,    /* all the objects that have lain at one place in a graph's pool; see heap/outlines.h */
 };
 
 enum cg_canaries { CG_NO_CANARIES, CG_IN_GUARDS, CG_THROUGHOUT /* the whole freed buffer */ };
@@ -94,8 +95,9 @@ struct cg_block {
         bool is_not_held;  /* it goes straight back to its pool when it is freed */
         bool freeing;      /* a free of it is waiting for the device */
     } held;
-    struct { /* heap/ */
-        bool has_had_pieces;
+    struct {                  /* heap/ */
+        bool has_had_pieces;  /* for an outline: its objects have differed, so it is wider than some */
+        bool has_lost_object; /* memory ran out as one was noted, so it gets no outlines */
         bool replayed;        /* graph replays reuse its memory without calling the pool, so it gets no pieces */
         bool framework_owned; /* frameworks keep memory until the process ends, so it is never a leak */
         bool is_temporary;    /* graphs may go on using its memory after its free, as the pool sets that aside */

@@ -105,6 +105,7 @@ struct cg_context {
     struct {                        /* findings/ */
         bool own_stream_is_blocked; /* we gave up waiting for it, and haven't seen it idle since */
         bool sweep_is_under_way;    /* on our own stream, and nothing waits for it */
+        uint64_t next_routine_ns;   /* no routine sweep starts before this time */
         size_t unfinished_streams;  /* destroyed ones that were left when we last queried them */
     } waits;
     struct { /* findings/ */

@@ -1,6 +1,7 @@
 /*
  * A pool's objects in memory that graphs replay. A replay reuses that memory without calling the pool, so the bounds
- * table can't show them, and they have no guard zones. But a launch that is being captured takes its bounds from here.
+ * table can show only their outlines, and they have no guard zones. But a launch that is being captured takes its
+ * bounds from here.
  */
 #pragma once
 

@@ -5,12 +5,12 @@
 
 #include <stdatomic.h>
 
-static struct cg_tree allocations, pieces;
+static struct cg_tree allocations, pieces, outlines;
 static _Atomic uint64_t lowest = UINT64_MAX, highest;
 
 static struct cg_tree *layer_of(const struct cg_block *block)
 {
-    return block->kind == CG_BLOCK_PIECE ? &pieces : &allocations;
+    return block->kind == CG_BLOCK_PIECE ? &pieces : block->kind == CG_BLOCK_OUTLINE ? &outlines : &allocations;
 }
 
 void cg_registry_insert(struct cg_block *block)
@@ -39,6 +39,11 @@ struct cg_block *cg_piece_from(uint64_t address)
     return cg_tree_from(&pieces, address);
 }
 
+struct cg_block *cg_outline_from(uint64_t address)
+{
+    return cg_tree_from(&outlines, address);
+}
+
 static struct cg_block *if_holding(struct cg_block *block, uint64_t address)
 {
     return block && block->low <= address ? block : NULL;
@@ -54,6 +59,17 @@ struct cg_block *cg_piece_at(uint64_t address)
     return if_holding(cg_piece_from(address), address);
 }
 
+static bool is_replayed(uint64_t address)
+{
+    const struct cg_block *segment = outlines.root ? cg_allocation_at(address) : NULL;
+    return segment && segment->pool.replayed && !segment->died;
+}
+
+struct cg_block *cg_outline_at(uint64_t address)
+{
+    return is_replayed(address) ? if_holding(cg_outline_from(address), address) : NULL;
+}
+
 struct cg_block *cg_block_at(uint64_t address)
 {
     struct cg_block *piece = cg_piece_at(address);
@@ -62,8 +78,9 @@ struct cg_block *cg_block_at(uint64_t address)
 
 struct cg_block *cg_registry_span(uint64_t address, uint64_t *end)
 {
-    struct cg_block *layers[] = {cg_piece_from(address), cg_allocation_from(address)};
-    *end = UINT64_MAX;
+    struct cg_block *layers[] = {cg_piece_from(address), is_replayed(address) ? cg_outline_from(address) : NULL,
+                                 cg_allocation_from(address)};
+    *end = is_replayed(address) ? cg_allocation_at(address)->high : UINT64_MAX;
     for (size_t index = 0; index < CG_COUNT(layers); index++) {
         struct cg_block *block = layers[index];
         if (if_holding(block, address)) {

@@ -1,4 +1,5 @@
-/* Every block in the process, by address, in two layers: allocations, and the pieces that pools carve out of them. */
+/* Every block in the process, by address, in layers: allocations, the pieces that pools carve out of them, and
+ * outlines, which count only in a segment that graphs replay. */
 #pragma once
 
 #include "libguard/core/state/block.h"
@@ -11,11 +12,13 @@ void cg_registry_remove(struct cg_block *block);
 /* The block that has `address` between its `low` and `high`, or NULL. */
 struct cg_block *cg_allocation_at(uint64_t address);
 struct cg_block *cg_piece_at(uint64_t address);
+struct cg_block *cg_outline_at(uint64_t address);
 struct cg_block *cg_block_at(uint64_t address); /* the piece if there is one */
 /* The block that has `address`, or else the next one above it. */
 struct cg_block *cg_allocation_from(uint64_t address);
 struct cg_block *cg_piece_from(uint64_t address);
-/* As cg_block_at; `*end` is where the answer next changes. */
+struct cg_block *cg_outline_from(uint64_t address);
+/* What the table must show: as cg_block_at, or else an outline. `*end` is where the answer next changes. */
 struct cg_block *cg_registry_span(uint64_t address, uint64_t *end);
 
 /* A range that holds every block there has been. Needs no lock. */

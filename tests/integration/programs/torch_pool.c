@@ -197,6 +197,29 @@ static void reuse_within_graph(void)
     REQUIRE(read_word(small + BYTES - 4) == 7);
 }
 
+/* The kernel finds its tensor through memory, so no bounds come with its launch. */
+static void load_pointer_within_graph(void)
+{
+    static const char ptx[] = ".version 7.8\n.target sm_75\n.address_size 64\n"
+                              ".visible .entry store_through(.param .u64 slot, .param .u32 index)\n"
+                              "{\n.reg .b64 %d<4>;\n.reg .b32 %r;\n"
+                              "ld.param.u64 %d0, [slot];\nld.param.u32 %r, [index];\nld.global.u64 %d1, [%d0];\n"
+                              "mul.wide.u32 %d2, %r, 4;\nadd.s64 %d3, %d1, %d2;\nst.global.u32 [%d3], %r;\nret;\n}\n";
+    CUstream stream = start_on_own_stream();
+    CUfunction store_through = load_kernel(ptx, "store_through");
+    CUdeviceptr slot = allocate(sizeof slot);
+    CUDA_OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    CUdeviceptr tensor = torch->tensor(BYTES);
+    LAUNCH(store_through, 1, 1, stream, &slot, &(uint32_t){WORDS - 1 + is_asked("past_end")});
+    torch->drop(tensor);
+    REQUIRE(torch->tensor(40) == tensor);
+    fill(tensor, 10, stream);
+    CUgraphExec replay = end_capture(stream);
+    CUDA_OK(cuMemcpyHtoDAsync(slot, &tensor, sizeof tensor, stream));
+    CUDA_OK(cuGraphLaunch(replay, stream));
+    CUDA_OK(cuCtxSynchronize());
+}
+
 static CUgraph inside_parent(CUgraph child)
 {
     CUgraph parent;
@@ -328,6 +351,7 @@ int main(int argc, char **argv)
         SCENARIO(raw_block_after_exception),
         SCENARIO(replay_over_eager_tensors),
         SCENARIO(reuse_within_graph),
+        SCENARIO(load_pointer_within_graph),
         SCENARIO(replay_after_drop),
         SCENARIO(change_captured_node),
         SCENARIO(reuse_beside_side_stream),
