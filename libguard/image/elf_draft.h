@@ -23,9 +23,9 @@ bool cg_draft_open(struct cg_elf_draft *draft, const struct cg_elf *original);
 void cg_draft_free(struct cg_elf_draft *draft);
 
 /* The section's contents, to be changed. The pointer holds until a section is added. */
-struct cg_text *cg_draft_edit(struct cg_elf_draft *draft, size_t section);
+struct cg_text *cg_draft_edit(struct cg_elf_draft *draft, size_t index);
 /* The same, but emptied. */
-struct cg_text *cg_draft_replace(struct cg_elf_draft *draft, size_t section);
+struct cg_text *cg_draft_replace(struct cg_elf_draft *draft, size_t index);
 /* Returns where the string, which is the two parts, starts in that table. */
 uint32_t cg_draft_add_string(struct cg_elf_draft *draft, size_t table, struct cg_bytes prefix, const char *rest);
 /* Adds a copy of the section `model`, which will follow it in the file. Its name is the two parts. 0 if out of memory.

@@ -7,10 +7,10 @@
 
 /* A name is followed by a dot, or by the hash that auditwheel adds, as in libcublas-1a2b3c4d.so.12. Each name is
  * spelled out, because a user's libcublas_helpers.so must keep its checks. */
-#define FILE_NAMES                                                                                           \
-    "lib@(cublas?(Lt|Mp)|nvblas|cudnn?(_@(adv|cnn|engines|ext|graph|heuristic|ops)*)|cufft?(w|Mp)|curand|"   \
-    "cusolver?(Mg|Mp|_lapack)|cusparse?(Lt)|cutensor?(Mg|Mp)|npp@(c|s|i@(al|cc|dei|f|g|m|st|su|tc))|"        \
-    "nvjpeg?(2k)|nvinfer?(_@(builder_resource*|dispatch|lean|plugin|vc_plugin))|nvoptix|nvidia-*|nccl|" \
+#define FILE_NAMES                                                                                                \
+    "lib@(cublas?(Lt|Mp)|nvblas|cudnn?(_@(adv|cnn|engines|ext|graph|heuristic|ops)*)|cufft?(w|Mp)|curand|"        \
+    "cusolver?(Mg|Mp|_lapack)|cusparse?(Lt)|cutensor?(Mg|Mp)|npp@(c|s|i@(al|cc|dei|f|g|m|st|su|tc))|"             \
+    "nvjpeg?(2k)|nvinfer?(_@(builder_resource*|dispatch|lean|plugin|vc_plugin))|nvoptix|nvidia-*|nccl|"           \
     "tensorrt_rtx|nvtiff|cue_ops|cupauliprop|custabilizer|nvperf_@(host|target)|ToolsInjection64|cuda-injection|" \
     "nvshmem_host|cudss|custatevec|cutensornet|cudensitymat|nvcomp|cupti|cufile|nvcuvid|nvimgcodec)?(_static*)[.-]*"
 

@@ -23,6 +23,6 @@ void sass_replace_function(struct sass_editor *editor, const struct sass_module_
 /* Whether the kernel has room for a twin's parameters, and all that belongs to it can be copied. */
 bool sass_may_have_twin(const struct sass_module *module, const struct sass_module_function *kernel);
 void sass_add_twin(struct sass_editor *editor, const struct sass_module_function *kernel, const struct sass_plan *plan,
-                   struct sass_patched *patched, const char *name, const struct cg_twin *twin);
+                   struct sass_patched *patched, const char *name, const struct cg_twin *layout);
 /* Adds the variable for the cg_module_state, and writes the cubin. False when out of memory. */
 bool sass_finish_edits(struct sass_editor *editor, const char *state_name, struct cg_text *out);

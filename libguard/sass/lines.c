@@ -45,6 +45,11 @@ void sass_lines_free(struct sass_lines *lines)
     free(lines->places);
 }
 
+static bool is_users_line(const struct cg_line_row *row, const struct cg_unit *unit)
+{
+    return row->line && row->file != CG_NO_FILE && !cg_is_library_path(unit->files[row->file]);
+}
+
 void sass_place_site(struct cg_site *site, const struct sass_lines *lines, const struct cg_unit *unit, size_t section)
 {
     uint64_t address = (uint64_t)section << 32 | site->pc;
@@ -59,8 +64,10 @@ void sass_place_site(struct cg_site *site, const struct sass_lines *lines, const
     if (!after || lines->places[after - 1].address >> 32 != section)
         return;
     const struct cg_line_row *rows = lines->table.rows.items, *own = &rows[lines->places[after - 1].row], *row = own;
-    while (row && (!row->line || row->file == CG_NO_FILE || cg_is_library_path(unit->files[row->file])))
-        row = row->caller ? &rows[row->caller - 1] : NULL;
-    site->file = (row ? row : own)->file;
-    site->line = (row ? row : own)->line;
+    while (!is_users_line(row, unit) && row->caller)
+        row = &rows[row->caller - 1];
+    if (!is_users_line(row, unit))
+        row = own;
+    site->file = row->file;
+    site->line = row->line;
 }

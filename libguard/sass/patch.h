@@ -20,5 +20,5 @@ bool cg_sass_is_proven(unsigned arch);
 
 /* The unit's text becomes the new cubin, and `stack_growth` the percentage by which to scale the stack limit, or 0. A
  * function that can't be patched stays as it is, and the unit says why. After a failure the unit is empty. */
-enum cg_skip_reason cg_sass_patch(struct cg_bytes cubin, const struct cg_sass_settings *settings, struct cg_unit *unit,
+enum cg_skip_reason cg_sass_patch(struct cg_bytes bytes, const struct cg_sass_settings *settings, struct cg_unit *unit,
                                   unsigned *stack_growth);

@@ -86,10 +86,9 @@ static enum cg_skip_reason write_function(struct writer *writer, struct sass_pat
     struct sass_code *code = &writer->code;
     const struct sass_function *function = &writer->patcher->function;
     const struct sass_plan *plan = &writer->patcher->plan;
-    if (!cg_vector_reserve(&code->words, 2 * function->count))
-        return CG_SKIP_NO_MEMORY;
     for (uint32_t index = 0; index < function->count; index++)
-        code->words.items[code->words.count++] = function->instructions[index].word;
+        if (!cg_vector_push(&code->words, function->instructions[index].word))
+            return CG_SKIP_NO_MEMORY;
     /* So the first stub too follows a branch, whose stall the schedule leaves alone. */
     sass_start_settled(code);
     sass_branch(code, SASS_TRUE, code->words.count);

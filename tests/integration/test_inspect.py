@@ -65,7 +65,11 @@ def test_the_table_counts_each_kernels_accesses(runner: Runner, nvcc: Nvcc) -> N
         (["-gencode=arch=compute_80,code=sm_80", "-c"], "sm_80", "no-ptx"),
         ([MACHINE_CODE, "-cubin", "-lineinfo"], "sm_90a", None),
         ([MACHINE_CODE, "-gencode=arch=compute_80,code=compute_80", "-fatbin"], "sm_90", None),
-        (["-gencode=arch=compute_80,code=sm_80", "-gencode=arch=compute_75,code=compute_75", "-fatbin"], "sm_80", "ptx-mismatch"),
+        (
+            ["-gencode=arch=compute_80,code=sm_80", "-gencode=arch=compute_75,code=compute_75", "-fatbin"],
+            "sm_80",
+            "ptx-mismatch",
+        ),
     ],
 )
 def test_the_answer_follows_the_build_and_the_gpu(

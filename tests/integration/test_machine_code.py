@@ -228,7 +228,14 @@ def test_a_misaligned_step_is_found_though_both_ends_are_aligned(standin: Runner
 @pytest.mark.parametrize("loader", ["module", "library"])
 @pytest.mark.parametrize(
     "scenario",
-    ["share_variable", "set_attribute_late", "first_launch_in_capture", "build_graph", "load_again", "reset_between_launches"],
+    [
+        "share_variable",
+        "set_attribute_late",
+        "first_launch_in_capture",
+        "build_graph",
+        "load_again",
+        "reset_between_launches",
+    ],
 )
 def test_a_large_modules_kernels_get_proxies(driver: Runner, compiler: Nvcc, scenario: str, loader: str) -> None:
     large = Kernels(driver, cubin_of(compiler, SOURCE.with_name("proxies.cu")))
@@ -242,7 +249,10 @@ def test_a_large_modules_kernels_get_proxies(driver: Runner, compiler: Nvcc, sce
     faulty.assert_finding(kind="out-of-bounds", detector="access")
 
 
-@pytest.mark.parametrize(("options", "checked"), [("machine_code=auto", 1), ("machine_code=all", 1), ("machine_code=off", 0), ("access_checks=0", 0)])
+@pytest.mark.parametrize(
+    ("options", "checked"),
+    [("machine_code=auto", 1), ("machine_code=all", 1), ("machine_code=off", 0), ("access_checks=0", 0)],
+)
 def test_the_options_choose_whether_to_patch(standin: Runner, compiler: Nvcc, options: str, checked: int) -> None:
     run = Kernels(standin, cubin_of(compiler, SOURCE)).run(f"read_at 1,1 buffer:64 0 {OUT}", options)
     assert run.summary["launches_checked"] == checked
@@ -250,7 +260,8 @@ def test_the_options_choose_whether_to_patch(standin: Runner, compiler: Nvcc, op
 
 def test_a_cached_cubin_reports_as_a_new_one_does(standin: Runner, compiler: Nvcc) -> None:
     first, second = (
-        Kernels(standin, cubin_of(compiler, SOURCE)).run(f"read_at 1,1 buffer:62 15 {OUT}", "verbosity=2") for _ in range(2)
+        Kernels(standin, cubin_of(compiler, SOURCE)).run(f"read_at 1,1 buffer:62 15 {OUT}", "verbosity=2")
+        for _ in range(2)
     )
     assert "from the cache" in second.stderr
     assert first.finding["pc"] == second.finding["pc"]
@@ -268,7 +279,11 @@ def test_a_kernel_with_an_unknown_branch_runs_as_it_was(standin: Runner, compile
 
 @pytest.mark.skipif(not shutil.which("nvdisasm"), reason="needs nvdisasm")
 @pytest.mark.parametrize("arch", [75, 80, 86, 89, 90])
-@pytest.mark.parametrize("source", [TESTS / "bench/workloads.cu", TESTS / "cases/clean_what_the_compiler_does.cu"], ids=["workloads", "varied"])
+@pytest.mark.parametrize(
+    "source",
+    [TESTS / "bench/workloads.cu", TESTS / "cases/clean_what_the_compiler_does.cu"],
+    ids=["workloads", "varied"],
+)
 def test_nvdisasm_reads_patched_code_as_the_decoder_does(
     standin: Runner, compiler: Nvcc, tmp_path: Path, source: Path, arch: int
 ) -> None:

@@ -38,7 +38,9 @@ def test_a_correct_program_passes_with_a_whole_summary(driver: Runner, end: str)
     run = driver.launched("sudden_ends", end, LAST_WORD, "open", flags=["--require=both"])
     assert run.status == 0
     # On a GPU, some of the ends hold the stream with a second kernel.
-    assert re.fullmatch(r"cudaguard: 0 errors. ([12]) of \1 launches had access checks; 1 buffer was guarded.\n", run.stderr)
+    assert re.fullmatch(
+        r"cudaguard: 0 errors. ([12]) of \1 launches had access checks; 1 buffer was guarded.\n", run.stderr
+    )
 
 
 def test_a_fault_that_was_never_waited_for_is_found(driver: Runner) -> None:

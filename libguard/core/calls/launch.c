@@ -212,7 +212,7 @@ bool cg_kernel_bind(struct cg_context *context, const struct cg_kernel *kernel)
 {
     size_t modules_before = context->sites.bound_modules.count;
     bool is_bound = cg_sites_bind(context, kernel);
-    if (context->sites.bound_modules.count > modules_before)
+    if (kernel && context->sites.bound_modules.count > modules_before)
         cg_foreign_add_variables(context, kernel->module);
     return is_bound;
 }

@@ -19,7 +19,7 @@ struct cg_substitute {
 
 /* These take the lock themselves, and go on either side of the driver's call. The end returns `result`. `substitute` is
  * NULL if the call allows none. */
-struct cg_launch *cg_launch_begin(CUfunction function, CUstream handle, void **parameters, void **extra,
+struct cg_launch *cg_launch_begin(CUfunction own, CUstream handle, void **parameters, void **extra,
                                   struct cg_substitute *substitute);
 CUresult cg_launch_end(struct cg_launch *launch, CUresult result);
 /* Whether to launch the program's own kernel now, given the substitute's result. If the driver has refused that, the

@@ -18,7 +18,7 @@ struct cg_view_span {
 };
 
 /* These views hold for the calling thread's launches until its next call. The caller keeps the array. Takes no lock. */
-void cg_views_set(const struct cg_view_span *views, size_t count);
+void cg_views_set(const struct cg_view_span *items, size_t count);
 
 /* Lists the program's parameters in the twin's, and then ours. False if the driver should judge them. Takes no lock. */
 bool cg_twin_take_parameters(struct cg_twin_launch *twin, const struct cg_kernel *kernel, void *const *parameters,

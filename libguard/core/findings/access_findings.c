@@ -308,7 +308,7 @@ static cg_finding_handle report(const struct failed_check *check)
         .block = {record->block[0], record->block[1], record->block[2]},
         .thread = {record->thread[0], record->thread[1], record->thread[2]},
         .stack = source.launch ? source.launch->args.stack : 0,
-        .capture_stack = source.launch && source.launch->graph ? source.args->stack : 0,
+        .capture_stack = source.args && source.launch && source.launch->graph ? source.args->stack : 0,
     };
     if (record->type == CG_RECORD_DEAD_TEXTURE)
         place_in_texture(check, &finding);

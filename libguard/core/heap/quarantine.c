@@ -148,7 +148,7 @@ static bool may_queue_on(struct cg_stream *stream, const struct cg_stream *freei
 static struct cg_stream *release_stream(const struct cg_block *block, const struct cg_stream *freeing)
 {
     struct cg_stream *stream = block->stream, *own = block->context->own;
-    if (cg_block_awaits_foreign_free(block))
+    if (!stream || cg_block_awaits_foreign_free(block))
         return NULL;
     bool is_reached = stream == own || stream->context != block->context ||
                       (cg_block_free_is_reached(block) && !block->canaries.queued);

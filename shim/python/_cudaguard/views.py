@@ -14,7 +14,7 @@ def span_of(pointer: int, shape: Sequence[int], strides: Iterable[int], item_siz
     """The strides are in bytes. An empty array has no bounds to go by, so its span is all of memory."""
     if 0 in shape:
         return pointer, 0, 2**64 - 1
-    reaches = [(length - 1) * stride for length, stride in zip(shape, strides)]
+    reaches = [(length - 1) * stride for length, stride in zip(shape, strides)]  # noqa: B905 (Python 3.8)
     first = pointer + sum(reach for reach in reaches if reach < 0)
     return pointer, first, first + sum(map(abs, reaches)) + item_size
 
