@@ -48,4 +48,5 @@ cudaguard_static_dependency(lz4 lz4.h liblz4.a LZ4_decompress_safe liblz4-dev)
 cudaguard_static_dependency(xxhash xxhash.h libxxhash.a XXH3_128bits libxxhash-dev)
 cudaguard_static_dependency(backtrace backtrace.h libbacktrace.a backtrace_pcinfo gcc)
 cudaguard_static_dependency(iberty demangle.h libiberty.a cplus_demangle_v3_callback libiberty-dev)
-cudaguard_static_dependency(json_c json_tokener.h libjson-c.a "" libjson-c-dev json_object.h)
+cudaguard_static_dependency(json_c json_tokener.h libjson-c.a "" libjson-c-dev json_object.h
+  json_object_iterator.h)

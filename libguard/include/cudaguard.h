@@ -42,7 +42,8 @@ struct cudaguard_finding {
     uint32_t line;
     uint32_t id;          /* as in the JSON log */
     const char *test;     /* see cudaguard_name_test */
-    const char *argument; /* the parameter of a library call */
+    const char *argument; /* the parameter of a library call or a kernel */
+    const char *json;     /* an object with the finding's keys in the JSON log, such as "tensor" and "grid" */
 };
 
 /* Such as "0.1.0". */

@@ -1,5 +1,9 @@
 /* Turns a detector's finding into its details, by demangling its names and symbolising its stacks. */
+#include "libguard/report/annotated.h"
+#include "libguard/report/argument_name.h"
 #include "libguard/report/details.h"
+#include "libguard/report/original_source.h"
+#include "libguard/report/source_line.h"
 
 #include <string.h>
 
@@ -48,6 +52,17 @@ static struct cg_details_suspect describe_suspect(struct cg_details *details, co
     return result;
 }
 
+static void name_argument_from_source(struct cg_details *details, const struct cg_finding *finding)
+{
+    if (details->argument || !details->kernel || !finding->launch.has_parameter)
+        return;
+    struct cg_text source = cg_source_text(NULL, finding->file);
+    details->argument =
+        cg_details_own(details, cg_argument_name(cg_text_string(&source), details->kernel, finding->launch.parameter,
+                                                 finding->launch.parameter_count));
+    cg_text_free(&source);
+}
+
 void cg_details_of(struct cg_details *details, const struct cg_finding *finding)
 {
     *details = (struct cg_details){.kind = cg_kind_words[finding->kind],
@@ -63,6 +78,7 @@ void cg_details_of(struct cg_details *details, const struct cg_finding *finding)
                                    .site = finding->site,
                                    .has_pc = finding->has_pc,
                                    .pc = finding->pc,
+                                   .shape = finding->launch.shape,
                                    .stack = cg_stack_frames(finding->stack),
                                    .capture_stack = cg_stack_frames(finding->capture_stack)};
     memcpy(details->block, finding->block, sizeof details->block);
@@ -78,10 +94,13 @@ void cg_details_of(struct cg_details *details, const struct cg_finding *finding)
     details->suspects = cg_details_own_array(details, finding->suspect_count, sizeof *details->suspects);
     for (size_t i = 0; details->suspects && i < finding->suspect_count; i++)
         details->suspects[details->suspect_count++] = describe_suspect(details, &finding->suspects[i]);
+    cg_details_add_annotations(details, finding);
+    name_argument_from_source(details, finding);
 
     if (finding->file && finding->line) {
         details->file = cg_details_copy(details, finding->file);
         details->line = finding->line;
+        cg_details_find_original(details);
         cg_details_blame_user(details);
     } else if (!finding->mangled && (finding->detector == CG_DETECTOR_API || finding->kind == CG_KIND_LEAK)) {
         details->file = cg_details_blamed_line(details, &details->line);

@@ -8,9 +8,23 @@
 #define MEMBER(name) #name, offsetof(struct cg_details, name)
 
 const struct cg_details_string cg_details_strings[CG_DETAILS_STRING_COUNT] = {
-    {MEMBER(kind)},     {MEMBER(detector)}, {MEMBER(access)},      {MEMBER(space)},   {MEMBER(api)},
-    {MEMBER(argument)}, {MEMBER(kernel)},   {MEMBER(mangled)},     {MEMBER(library)}, {MEMBER(file)},
-    {MEMBER(source)},   {MEMBER(note)},     {MEMBER(header_file)}, {MEMBER(test)}};
+    {MEMBER(kind)},
+    {MEMBER(detector)},
+    {MEMBER(access)},
+    {MEMBER(space)},
+    {MEMBER(api)},
+    {MEMBER(argument)},
+    {MEMBER(kernel)},
+    {MEMBER(mangled)},
+    {MEMBER(library)},
+    {MEMBER(file)},
+    {MEMBER(source)},
+    {MEMBER(note)},
+    {MEMBER(header_file)},
+    {MEMBER(test)},
+    {MEMBER(generated_file)},
+    {MEMBER(inner_operator)},
+    {"operator", offsetof(struct cg_details, operator_name)}};
 
 const char *const cg_kind_words[] = {
     [CG_KIND_OUT_OF_BOUNDS] = "out-of-bounds",
@@ -173,7 +187,7 @@ uint64_t cg_details_key(const struct cg_details *details)
         return key_with_call_site(cg_key_with(key, cg_details_offset(details) < 0), details->allocation.stack);
     const char *kernel = details->mangled ? details->mangled : details->kernel;
     key = cg_key_with_string(cg_key_with_string(key, details->api), kernel);
-    if (details->argument)
+    if (details->argument && !kernel)
         key = cg_key_with_string(key, details->argument);
     if (!kernel)
         return key_with_call_site(key, cg_details_blamed_stack(details));
@@ -181,4 +195,41 @@ uint64_t cg_details_key(const struct cg_details *details)
         return cg_key_with(cg_key_with_string(key, details->file), details->line);
     /* In machine code, one site stands for all of a function's reads or writes, since a compiler unrolls loops. */
     return cg_key_with(details->has_pc ? key_with_stack(key, details->allocation.stack) : key, details->site);
+}
+
+/* A framework reaches one launch by several routes, as when it tunes a kernel, so only the user's frames count. */
+static uint64_t key_with_user_frames(uint64_t key, struct cg_frames stack)
+{
+    for (size_t i = 0; i < stack.count; i++)
+        key = stack.items[i].runtime ? key : key_with_frame(key, &stack.items[i]);
+    return key;
+}
+
+static void drop_common_callers(struct cg_frames *a, struct cg_frames *b)
+{
+    while (a->count && b->count) {
+        const struct cg_frame *outer_a = &a->items[a->count - 1], *outer_b = &b->items[b->count - 1];
+        if (outer_a->runtime || outer_b->runtime) {
+            a->count -= outer_a->runtime;
+            b->count -= outer_b->runtime;
+        } else if (key_with_frame(0, outer_a) == key_with_frame(0, outer_b)) {
+            a->count--;
+            b->count--;
+        } else {
+            break;
+        }
+    }
+}
+
+size_t cg_details_call_keys(const struct cg_details *details, uint64_t key, uint64_t keys[CG_CALL_KEY_COUNT])
+{
+    struct cg_frames launch = details->capture_stack.count ? details->capture_stack : details->stack;
+    struct cg_frames allocation = details->allocation.stack;
+    if (!cg_details_is_from(details, CG_DETECTOR_ACCESS) || !launch.count || !allocation.count)
+        return 0;
+    keys[0] = key_with_user_frames(cg_key_with_string(key, "launch"), launch);
+    keys[1] = key_with_user_frames(cg_key_with_string(key, "allocation"), allocation);
+    drop_common_callers(&launch, &allocation);
+    keys[2] = key_with_user_frames(cg_key_with_string(key_with_user_frames(key, launch), "both"), allocation);
+    return CG_CALL_KEY_COUNT;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "libguard/report/finding.h"
+#include "libguard/stack/annotations.h"
 #include "libguard/support/vector.h"
 
 #define CG_LOG_VERSION 1
@@ -28,6 +29,24 @@ struct cg_details_suspect {
     size_t argument_count;
 };
 
+struct cg_details_tensor {
+    const char *dtype; /* NULL if there is no tensor */
+    uint64_t element_size;
+    uint64_t offset; /* of its pointer in the buffer, in bytes */
+    size_t rank;
+    int64_t shape[CG_MAX_RANK], strides[CG_MAX_RANK];
+    bool as_allocated; /* the kernel may have been given a view of it */
+};
+
+struct cg_details_setting {
+    const char *name, *value;
+};
+
+struct cg_details_settings {
+    struct cg_details_setting *items;
+    size_t count;
+};
+
 /* NULL or 0 means that a member doesn't apply. `kind` is never NULL. */
 struct cg_details {
     const char *kind, *detector, *access, *space, *api, *argument, *kernel, *mangled, *library, *file, *source, *note;
@@ -39,9 +58,18 @@ struct cg_details {
     /* The access's own place, if that is in a library's header. `file` and `line` are then the user's call. */
     const char *header_file;
     unsigned header_line;
+    /* The copy that torch.compile compiled, if `file` and `line` are the user's original. */
+    const char *generated_file;
+    unsigned generated_line;
     bool has_pc;
     uint32_t block[3], thread[3];
-    struct cg_frames stack, capture_stack;
+    struct cg_launch_shape shape;
+    struct cg_details_tensor tensor;
+    struct cg_details_settings constants, config;
+    /* In a backward pass, the first is the node, and the second the operator that the node called. */
+    const char *operator_name, *inner_operator;
+    bool backward;
+    struct cg_frames stack, capture_stack, forward_stack;
     struct cg_details_buffer allocation, landed_in;
     struct cg_details_suspect *suspects;
     size_t suspect_count;
@@ -54,7 +82,7 @@ struct cg_details_string {
     size_t offset;
 };
 
-#define CG_DETAILS_STRING_COUNT 14
+#define CG_DETAILS_STRING_COUNT 17
 extern const struct cg_details_string cg_details_strings[CG_DETAILS_STRING_COUNT];
 
 extern const char *const cg_kind_words[CG_KIND_FAULT + 1];
@@ -91,6 +119,10 @@ void cg_details_blame_user(struct cg_details *details);
 
 /* Returns a hash that is equal for repeats of one bug, in any process, since no address goes into it. It is never 0. */
 uint64_t cg_details_key(const struct cg_details *details);
+/* Among a process's kernel accesses with one key, those that share any of these are one bug: the launch's stack, the
+ * buffer's, or both as seen from their common caller. Returns how many it stored, which is 0 for other findings. */
+#define CG_CALL_KEY_COUNT 3
+size_t cg_details_call_keys(const struct cg_details *details, uint64_t key, uint64_t keys[CG_CALL_KEY_COUNT]);
 /* These hash one more value into a key for a cg_map. The result is never 0. */
 uint64_t cg_key_with(uint64_t key, uint64_t number);
 uint64_t cg_key_with_string(uint64_t key, const char *string);

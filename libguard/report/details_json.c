@@ -64,6 +64,52 @@ static void add_suspect(struct cg_text *json, const struct cg_details_suspect *s
     cg_json_close(json, '}');
 }
 
+static void add_numbers(struct cg_text *json, const char *key, const int64_t *numbers, size_t count)
+{
+    cg_json_open(json, key, '[');
+    for (size_t i = 0; i < count; i++)
+        cg_json_signed(json, NULL, numbers[i]);
+    cg_json_close(json, ']');
+}
+
+static void add_tensor(struct cg_text *json, const struct cg_details_tensor *tensor)
+{
+    if (!tensor->dtype)
+        return;
+    cg_json_open(json, "tensor", '{');
+    add_numbers(json, "shape", tensor->shape, tensor->rank);
+    cg_json_string(json, "dtype", tensor->dtype);
+    add_numbers(json, "strides", tensor->strides, tensor->rank);
+    cg_json_number(json, "element_size", tensor->element_size);
+    if (tensor->offset)
+        cg_json_number(json, "offset", tensor->offset);
+    cg_json_flag(json, "as_allocated", tensor->as_allocated);
+    cg_json_close(json, '}');
+}
+
+static void add_settings(struct cg_text *json, const char *key, struct cg_details_settings settings)
+{
+    if (!settings.count)
+        return;
+    cg_json_open(json, key, '{');
+    for (size_t i = 0; i < settings.count; i++)
+        cg_json_string(json, settings.items[i].name, settings.items[i].value);
+    cg_json_close(json, '}');
+}
+
+static void add_launch(struct cg_text *json, const struct cg_details *details)
+{
+    if (details->shape.grid[0]) {
+        add_triple(json, "grid", details->shape.grid);
+        add_triple(json, "block_size", details->shape.block);
+    }
+    add_settings(json, "constants", details->constants);
+    add_settings(json, "config", details->config);
+    cg_json_flag(json, "backward", details->backward);
+    if (details->forward_stack.count)
+        add_stack(json, "forward_stack", details->forward_stack);
+}
+
 static void add_place(struct cg_text *json, const struct cg_details *details)
 {
     if (details->line)
@@ -72,6 +118,8 @@ static void add_place(struct cg_text *json, const struct cg_details *details)
         cg_json_number(json, "site", details->site);
     if (details->header_line)
         cg_json_number(json, "header_line", details->header_line);
+    if (details->generated_line)
+        cg_json_number(json, "generated_line", details->generated_line);
     if (details->has_pc)
         cg_json_number(json, "pc", details->pc);
     if (details->size)
@@ -96,6 +144,8 @@ void cg_details_json(struct cg_text *json, const struct cg_details *details)
         cg_json_string(json, member->key, *(const char *const *)((const char *)details + member->offset));
     }
     add_place(json, details);
+    add_tensor(json, &details->tensor);
+    add_launch(json, details);
     add_stack(json, "stack", details->stack);
     if (details->capture_stack.count)
         add_stack(json, "capture_stack", details->capture_stack);

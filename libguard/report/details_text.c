@@ -130,6 +130,70 @@ static void add_address(struct cg_text *text, const struct cg_style *style, cons
     cg_text_add(text, "\n");
 }
 
+static void add_tuple(struct cg_text *text, const int64_t *numbers, size_t count)
+{
+    cg_text_add(text, "(");
+    for (size_t i = 0; i < count; i++)
+        cg_text_printf(text, "%s%" PRId64, i ? ", " : "", numbers[i]);
+    cg_text_add(text, count == 1 ? ",)" : ")");
+}
+
+static void add_tensor(struct cg_text *text, const struct cg_details *details)
+{
+    const struct cg_details_tensor *tensor = &details->tensor;
+    /* A library call's argument is in the headline. */
+    if (details->kernel && details->argument) {
+        cg_text_add(text, "  the pointer is the kernel's argument '");
+        cg_add_plain(text, details->argument);
+        cg_text_add(text, "'\n");
+    }
+    if (!tensor->dtype)
+        return;
+    cg_text_add(text, tensor->as_allocated ? "  tensor, as allocated: " : "  tensor: ");
+    cg_add_plain(text, tensor->dtype);
+    cg_text_add(text, ", shape ");
+    add_tuple(text, tensor->shape, tensor->rank);
+    cg_text_add(text, ", strides ");
+    add_tuple(text, tensor->strides, tensor->rank);
+    if (tensor->offset) {
+        cg_text_add(text, ", starting ");
+        cg_add_count(text, tensor->offset, "byte");
+        cg_text_add(text, " into the buffer");
+    }
+    cg_text_add(text, "\n");
+}
+
+static void add_settings(struct cg_text *text, const char *label, struct cg_details_settings settings)
+{
+    for (size_t i = 0; i < settings.count; i++) {
+        cg_text_add(text, i ? ", " : label);
+        cg_add_plain(text, settings.items[i].name);
+        cg_text_add(text, "=");
+        cg_add_plain(text, settings.items[i].value);
+    }
+    cg_text_add(text, settings.count ? "\n" : "");
+}
+
+static void add_launch(struct cg_text *text, const struct cg_style *style, const struct cg_details *details)
+{
+    const uint32_t *grid = details->shape.grid, *block = details->shape.block;
+    if (grid[0])
+        cg_text_printf(text, "  grid: (%u,%u,%u) blocks of (%u,%u,%u) threads\n", grid[0], grid[1], grid[2], block[0],
+                       block[1], block[2]);
+    add_settings(text, "  constants: ", details->constants);
+    add_settings(text, "  configuration: ", details->config);
+    if (!details->operator_name)
+        return;
+    cg_text_add(text, details->backward ? "  backward node: " : "  operator: ");
+    cg_add_plain(text, details->operator_name);
+    cg_text_add(text, details->inner_operator ? ", in " : "");
+    cg_add_plain(text, details->inner_operator ? details->inner_operator : "");
+    cg_text_add(text, details->backward && !details->forward_stack.count
+                          ? " (torch.autograd.set_detect_anomaly(True) keeps the forward line)\n"
+                          : "\n");
+    cg_add_stack(text, style, 2, "forward call at", details->forward_stack);
+}
+
 static void add_buffers(struct cg_text *text, const struct cg_style *style, const struct cg_details *details)
 {
     if (details->allocation.known && !details->has_address && !cg_details_is(details, CG_KIND_LEAK)) {
@@ -196,6 +260,13 @@ static void add_suspects(struct cg_text *text, const struct cg_style *style, con
         cg_text_printf(text, "  (verbosity=2 shows all %zu suspects)\n", details->suspect_count);
 }
 
+/* PyTorch's backward pass runs on a thread with no frame of the user's. The operator says more than its own frames. */
+static bool is_only_pytorch(const struct cg_details *details)
+{
+    const struct cg_frame *frame = details->operator_name ? cg_user_frame(details->stack) : NULL;
+    return frame && frame->module && strncmp(cg_path_last_part(frame->module), "libtorch", strlen("libtorch")) == 0;
+}
+
 static const char *stack_label(const struct cg_details *details)
 {
     if (details->capture_stack.count)
@@ -214,10 +285,12 @@ void cg_details_text(struct cg_text *text, const struct cg_style *style, const s
     cg_text_add(text, "\n");
     add_source(text, style, details);
     add_address(text, style, details);
+    add_tensor(text, details);
     add_buffers(text, style, details);
     cg_add_stack(text, style, 2, "kernel captured at", details->capture_stack);
-    if (!cg_details_is(details, CG_KIND_LEAK))
+    if (!cg_details_is(details, CG_KIND_LEAK) && (style->whole || !is_only_pytorch(details)))
         cg_add_stack(text, style, 2, stack_label(details), details->stack);
+    add_launch(text, style, details);
     if (details->library && !details->file) {
         cg_text_add(text, "  kernel loaded from ");
         cg_add_plain(text, cg_path_below(style->folder, details->library));
@@ -239,7 +312,8 @@ static bool lacks_lines(struct cg_frames stack)
 bool cg_details_hint(struct cg_text *text, const struct cg_style *style, const struct cg_details *details)
 {
     bool kernel = cg_details_is_from(details, CG_DETECTOR_ACCESS) && !details->file;
-    if (!kernel && !lacks_lines(details->stack) && !lacks_lines(details->allocation.stack))
+    if (!kernel && (!lacks_lines(details->stack) || is_only_pytorch(details)) &&
+        !lacks_lines(details->allocation.stack))
         return false;
     cg_add_ink(text, style, CG_INK_FAINT);
     cg_text_printf(text, "  Building with -g -lineinfo would add the missing %s lines.", kernel ? "source" : "host");

@@ -28,6 +28,20 @@ struct cg_buffer {
     cg_stack_id stack, freed_stack;
 };
 
+/* All zeros if unknown. */
+struct cg_launch_shape {
+    uint32_t grid[3], block[3];
+};
+
+/* What holds for every launch that a kernel's access may have come from. */
+struct cg_launch_facts {
+    struct cg_launch_shape shape;
+    bool has_parameter;
+    unsigned parameter, parameter_count; /* which one held the pointer, from 0, and how many the kernel has */
+    uint64_t pointer;
+    bool has_same_tensors; /* their annotations agree, and so do their pointers */
+};
+
 struct cg_pointer_argument {
     unsigned parameter; /* counted from 0 */
     uint64_t value;
@@ -65,6 +79,7 @@ struct cg_finding { /* NOLINT(clang-analyzer-optin.performance.Padding): grouped
     uint32_t block[3], thread[3];
     cg_stack_id stack;         /* of the launch or host call; without either, of the call that noticed */
     cg_stack_id capture_stack; /* if the launch is a graph's: where this kernel went into the graph */
+    struct cg_launch_facts launch;
     struct cg_buffer allocation;
     struct cg_buffer landed_in;        /* the other buffer that the access fell in */
     const struct cg_suspect *suspects; /* most likely first */

@@ -17,6 +17,27 @@ struct cg_merged_finding *cg_merger_entry(struct cg_merger *merger, uint64_t key
     return entry;
 }
 
+struct cg_merged_finding *cg_merger_entry_for(struct cg_merger *merger, uint64_t key, bool suppressed,
+                                              const struct cg_details *details)
+{
+    uint64_t keys[CG_CALL_KEY_COUNT];
+    size_t count = cg_details_call_keys(details, key, keys);
+    struct cg_merged_finding *entry = NULL;
+    for (size_t i = 0; !entry && i < count; i++)
+        entry = cg_map_get(&merger->by_key, keys[i]);
+    if (!entry) {
+        /* The first takes `key` itself, since an occurrence that lacks a stack can't be told from it. */
+        const struct cg_merged_finding *first = cg_map_get(&merger->by_key, key);
+        entry = cg_merger_entry(merger, count && first && first->has_call_keys ? keys[0] : key, suppressed);
+    }
+    for (size_t i = 0; entry && i < count; i++) {
+        entry->has_call_keys = true;
+        if (!cg_map_get(&merger->by_key, keys[i]))
+            cg_map_put(&merger->by_key, keys[i], entry);
+    }
+    return entry;
+}
+
 struct cg_merged_finding *cg_merger_entry_of(const struct cg_merger *merger, uint32_t handle)
 {
     return handle && handle <= merger->entries.count ? merger->entries.items[handle - 1] : NULL;

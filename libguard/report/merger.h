@@ -20,6 +20,7 @@ struct cg_merged_finding {
     uint32_t handle;
     uint32_t id; /* 0 until it is counted */
     bool suppressed, printed;
+    bool has_call_keys;
     uint64_t count, leaked_bytes;
     uint64_t listed_at, expected_at; /* values of the merger's `clock`; 0 for never */
 };
@@ -50,6 +51,9 @@ enum cg_merge_result {
 
 /* Finds or adds the entry for `key`. Returns NULL when out of memory. A new entry needs cg_merger_keep next. */
 struct cg_merged_finding *cg_merger_entry(struct cg_merger *merger, uint64_t key, bool suppressed);
+/* The same for a finding that `key` alone may not tell from another; see cg_details_call_keys. */
+struct cg_merged_finding *cg_merger_entry_for(struct cg_merger *merger, uint64_t key, bool suppressed,
+                                              const struct cg_details *details);
 struct cg_merged_finding *cg_merger_entry_of(const struct cg_merger *merger, uint32_t handle);
 /* Moves `details` into the entry, as its latest occurrence. Returns false when out of memory. */
 bool cg_merger_keep(struct cg_merged_finding *entry, struct cg_details *details);

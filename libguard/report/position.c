@@ -28,16 +28,21 @@ static struct position position_of(const struct cg_details *details)
     return position;
 }
 
-/* Appends the array index. Only a kernel's checked access has one, since only its size is that of an element. */
-static void add_index(struct cg_text *text, const struct cg_details *details)
+/* Appends the array index. Without a tensor, only a kernel's checked access has one, whose size is taken for that of an
+ * element. */
+static void add_index(struct cg_text *text, const struct cg_details *details, struct position position)
 {
-    int64_t size = (int64_t)details->size, offset = cg_details_offset(details);
-    if (!cg_details_is_from(details, CG_DETECTOR_ACCESS) || size <= 0 || offset % size ||
-        details->allocation.size % details->size || !details->allocation.size)
+    uint64_t unit = details->tensor.dtype                             ? details->tensor.element_size
+                    : cg_details_is_from(details, CG_DETECTOR_ACCESS) ? details->size
+                                                                      : 0;
+    int64_t size = (int64_t)unit, offset = cg_details_offset(details);
+    if (size <= 0 || offset % size || details->allocation.size % unit || !details->allocation.size)
         return;
     cg_text_printf(text, " (index %" PRId64, offset / size);
-    if (offset >= 0 && (uint64_t)offset >= details->allocation.size)
-        cg_text_printf(text, "; the last valid one is %" PRIu64, details->allocation.size / details->size - 1);
+    if (position.inside && position.after)
+        cg_text_printf(text, " to %" PRIu64, ((uint64_t)offset + details->size - 1) / unit);
+    if (position.after)
+        cg_text_printf(text, "; the last valid one is %" PRIu64, details->allocation.size / unit - 1);
     cg_text_add(text, ")");
 }
 
@@ -63,7 +68,7 @@ static void add_sentence(struct cg_text *text, const struct cg_details *details,
         cg_add_count(text, position.after, "byte");
         cg_text_add(text, " past its end");
     }
-    add_index(text, details);
+    add_index(text, details, position);
     cg_text_add(text, "\n");
 }
 

@@ -1,8 +1,10 @@
 #include "libguard/report/report.h"
 
 #include "libguard/report/coverage.h"
+#include "libguard/report/details_json.h"
 #include "libguard/report/details_text.h"
 #include "libguard/report/job_log.h"
+#include "libguard/report/json_writer.h"
 #include "libguard/report/messages.h"
 #include "libguard/report/output.h"
 #include "libguard/report/source_line.h"
@@ -137,6 +139,11 @@ static void publish(struct cg_occurrence *occurrence, uint32_t id)
     details->source = cg_details_own(details, cg_source_line(style.folder, details->file, details->line));
     cg_details_text(&text, &style, details);
     const char *kept_text = cg_details_own(details, text.data);
+    struct cg_text json = {0};
+    cg_json_open(&json, NULL, '{');
+    cg_details_json(&json, details);
+    cg_json_close(&json, '}');
+    const char *kept_json = cg_details_own(details, json.data);
     occurrence->published = (struct cudaguard_finding){.severity = cg_details_severity(details),
                                                        .kind = details->kind,
                                                        .detector = details->detector,
@@ -155,7 +162,8 @@ static void publish(struct cg_occurrence *occurrence, uint32_t id)
                                                        .line = details->line,
                                                        .id = id,
                                                        .test = details->test,
-                                                       .argument = details->argument};
+                                                       .argument = details->argument,
+                                                       .json = kept_json && !json.failed ? kept_json : "{}"};
 }
 
 /* Counts occurrences of `entry`, and writes the finding if it is new. `newest` has the details of the last of them,
@@ -207,8 +215,8 @@ cg_finding_handle cg_report_finding(const struct cg_finding *finding)
     details.test = cg_details_copy(&details, report.test);
     /* With no memory for an entry, the finding is reported all the same, and only its repeats aren't merged. */
     struct cg_merged_finding unlisted = {.suppressed = cg_suppressions_apply(&report.suppressions, &details)};
-    struct cg_merged_finding *entry =
-        cg_merger_entry(&report.merger, key_in_process(&details, unlisted.suppressed), unlisted.suppressed);
+    struct cg_merged_finding *entry = cg_merger_entry_for(&report.merger, key_in_process(&details, unlisted.suppressed),
+                                                          unlisted.suppressed, &details);
     const struct cg_occurrence *reported = count_occurrences(entry ? entry : &unlisted, &details, 1);
     leave(saved);
 

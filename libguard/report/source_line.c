@@ -19,18 +19,26 @@ static char *copy_line(const char *text, unsigned line)
     return kept ? strndup(text, kept) : NULL;
 }
 
-char *cg_source_line(const char *folder, const char *path, unsigned line)
+struct cg_text cg_source_text(const char *folder, const char *path)
 {
-    if (!path || !line)
-        return NULL;
     struct cg_text whole_path = {0}, content = {0};
+    if (!path)
+        return content;
     cg_path_join(&whole_path, folder, path);
     /* The path comes from debug information, and opening a device or a FIFO could have side effects, or block. */
     struct stat status;
     bool is_usable = !whole_path.failed && stat(whole_path.data, &status) == 0 && S_ISREG(status.st_mode) &&
                      status.st_size <= LARGEST_FILE && cg_read_file(whole_path.data, LARGEST_FILE, &content) == 0;
-    char *text = is_usable ? copy_line(cg_text_string(&content), line) : NULL;
     cg_text_free(&whole_path);
+    if (!is_usable)
+        cg_text_free(&content);
+    return content;
+}
+
+char *cg_source_line(const char *folder, const char *path, unsigned line)
+{
+    struct cg_text content = cg_source_text(folder, line ? path : NULL);
+    char *text = copy_line(cg_text_string(&content), line);
     cg_text_free(&content);
     return text;
 }

@@ -61,7 +61,8 @@ static bool field_matches(enum cg_suppression_field field, const char *glob, con
     case CG_SUPPRESS_API:
         return word_matches(glob, details->api);
     case CG_SUPPRESS_FILE:
-        return path_matches(glob, cg_details_blamed_line(details, &line)) || path_matches(glob, details->header_file);
+        return path_matches(glob, cg_details_blamed_line(details, &line)) || path_matches(glob, details->header_file) ||
+               path_matches(glob, details->generated_file);
     case CG_SUPPRESS_FUNCTION:
         return function_matches(glob, cg_details_blamed_stack(details)) ||
                function_matches(glob, details->allocation.stack);

@@ -3,6 +3,9 @@
 
 #include "libguard/support/basics.h"
 
+/* Equal stacks with equal annotations have equal ids, for the life of the process. 0 is no stack. */
+typedef uint32_t cg_stack_id;
+
 struct cg_frame {
     const char *function, *file, *module; /* each NULL if unknown; `module` is a path */
     uint64_t offset;                      /* in the module */

@@ -1,5 +1,6 @@
 #include "libguard/stack/stack.h"
 
+#include "libguard/stack/annotations.h"
 #include "libguard/stack/python.h"
 #include "libguard/stack/symbols.h"
 #include "libguard/stack/unwind.h"
@@ -123,7 +124,7 @@ __attribute__((noinline)) cg_stack_id cg_stack_capture(void)
         id = intern(&trace);
     }
     errno = saved_errno;
-    return id;
+    return cg_stack_annotated(id);
 }
 
 cg_stack_id cg_stack_of(void *const *return_addresses, size_t count)
@@ -158,6 +159,7 @@ static struct cg_frames symbolise(const struct stack *stack)
 
 static struct stack *stack_with(cg_stack_id id)
 {
+    id = cg_stack_plain(id);
     pthread_mutex_lock(&cg_stack_store_lock);
     struct stack *stack = id && id <= stacks.count ? stacks.items[id - 1] : NULL;
     pthread_mutex_unlock(&cg_stack_store_lock);

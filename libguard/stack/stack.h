@@ -7,9 +7,6 @@
 #include "libguard/stack/demangle.h"
 #include "libguard/stack/frame.h"
 
-/* Equal stacks have equal ids, for the life of the process. 0 is no stack. */
-typedef uint32_t cg_stack_id;
-
 /* Called once, at the first use of CUDA, with no lock held. */
 void cg_stack_init(void);
 cg_stack_id cg_stack_capture(void);

@@ -43,9 +43,20 @@ static const char *const library_files[] = {"/usr/include/*",
                                             "*torch/include/*",
                                             NULL};
 
-static const char *const python_library_files[] = {
-    "*-packages/torch/*", "*-packages/triton/*", "*-packages/cupy*/*",   "*-packages/jax*/*", "*-packages/numba*/*",
-    "*-packages/cuda/*",  "*/torchinductor_*/*", "*/cudaguard-python/*", "<frozen *",         NULL};
+static const char *const python_library_files[] = {"*-packages/torch/*",
+                                                   "*-packages/triton/*",
+                                                   "*-packages/cupy*/*",
+                                                   "*-packages/jax*/*",
+                                                   "*-packages/numba*/*",
+                                                   "*-packages/cuda/*",
+                                                   "*/torchinductor_*/*",
+                                                   "*/cudaguard-python/*",
+                                                   "<frozen *",
+                                                   "<eval_with_key>*",
+                                                   NULL};
+
+static const char *const test_runner_files[] = {"*/_pytest/*", "*-packages/pluggy/*", "*-packages/xdist/*",
+                                                "*/pytest_cudaguard/*", NULL};
 
 static bool matches(const char *text, const char *const *patterns)
 {
@@ -58,6 +69,15 @@ static bool matches(const char *text, const char *const *patterns)
 bool cg_is_runtime_module(const char *path)
 {
     return path && matches(basename(path), runtime_modules);
+}
+
+/* Its cache may be anywhere, but a module there is named after a hash, in a folder that has two letters of that. */
+bool cg_is_inductor_file(const char *path)
+{
+    enum { HASH_LETTERS = 52 };
+    const char *name = basename(path);
+    return name - path >= 3 && name[0] == 'c' && strspn(name, "abcdefghijklmnopqrstuvwxyz234567") == HASH_LETTERS &&
+           strcmp(name + HASH_LETTERS, ".py") == 0 && strncmp(name - 3, name + 1, 2) == 0;
 }
 
 static bool is_device_stub(const struct cg_frame *frame)
@@ -98,17 +118,32 @@ static const char *after_return_type(const char *function)
     return name;
 }
 
-static enum relevance python_relevance(const char *file)
+/* What has called the test runner, such as its script or a worker's bootstrap, is no more the user's than it is. */
+static bool is_test_runner(struct cg_frames frames, size_t index)
 {
+    for (size_t i = frames.count; i--;)
+        if (frames.items[i].python && matches(frames.items[i].file, test_runner_files))
+            return i <= index || matches(frames.items[index].file, test_runner_files);
+    return false;
+}
+
+static enum relevance python_relevance(struct cg_frames frames, size_t index)
+{
+    const struct cg_frame *frame = &frames.items[index];
+    const char *file = frame->file;
+    bool is_inductors =
+        cg_is_inductor_file(file) || (!strcmp(file, "<string>") && !strcmp(frame->function, "launcher"));
     bool standard_library = strstr(file, "/lib/python3.") && !strstr(file, "-packages/");
-    return standard_library || matches(file, python_library_files) ? PYTHON_LIBRARY : USER;
+    return standard_library || is_inductors || matches(file, python_library_files) || is_test_runner(frames, index)
+               ? PYTHON_LIBRARY
+               : USER;
 }
 
 static enum relevance relevance_of(struct cg_frames frames, size_t index)
 {
     const struct cg_frame *frame = &frames.items[index];
     if (frame->python)
-        return python_relevance(frame->file);
+        return python_relevance(frames, index);
     if (cg_is_runtime_module(frame->module) || matches(frame->function, runtime_functions) ||
         matches(frame->file, runtime_files) || (!frame->file && matches(frame->function, static_runtime_functions)) ||
         is_device_stub(frame) || (index > 0 && is_kernel_wrapper(frame, frame - 1)))

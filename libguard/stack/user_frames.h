@@ -7,3 +7,5 @@
 bool cg_is_runtime_module(const char *path);
 /* Sets `runtime` in each frame of a whole stack. */
 void cg_mark_runtime_frames(struct cg_frames frames);
+/* Whether torch.compile generated the Python module. */
+bool cg_is_inductor_file(const char *path);

@@ -16,6 +16,7 @@ CG_STREAM_HOOK(cuLaunchKernel, , 4000, _ptsz,
 {
     struct cg_substitute other;
     other.allows_twin = true;
+    other.shape = (struct cg_launch_shape){{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}};
     struct cg_launch *launch = cg_launch_begin(function, CG_STREAM(stream), parameters, extra, &other);
     CUresult result =
         other.function ? real(other.function, SHAPE, stream, other.parameters, other.extra) : CUDA_SUCCESS;
@@ -30,6 +31,7 @@ CG_STREAM_HOOK(cuLaunchCooperativeKernel, , 9000, _ptsz,
 {
     struct cg_substitute other;
     other.allows_twin = true;
+    other.shape = (struct cg_launch_shape){{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}};
     struct cg_launch *launch = cg_launch_begin(function, CG_STREAM(stream), parameters, NULL, &other);
     CUresult result = other.function ? real(other.function, SHAPE, stream, other.parameters) : CUDA_SUCCESS;
     if (cg_launch_falls_back(launch, function, &other, result))
@@ -68,6 +70,8 @@ CG_STREAM_HOOK(cuLaunchKernelEx, , 11060, _ptsz,
         return real(config, function, parameters, extra);
     struct cg_substitute other;
     other.allows_twin = !is_updatable(config);
+    other.shape = (struct cg_launch_shape){{config->gridDimX, config->gridDimY, config->gridDimZ},
+                                           {config->blockDimX, config->blockDimY, config->blockDimZ}};
     struct cg_launch *launch = cg_launch_begin(function, CG_STREAM(config->hStream), parameters, extra, &other);
     CUresult result = other.function ? real(config, other.function, other.parameters, other.extra) : CUDA_SUCCESS;
     if (cg_launch_falls_back(launch, function, &other, result))

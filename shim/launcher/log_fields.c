@@ -1,5 +1,6 @@
 #include "shim/launcher/log_fields.h"
 
+#include <json_object_iterator.h>
 #include <string.h>
 
 const char *cg_log_string(const json_object *object, const char *key)
@@ -96,6 +97,51 @@ static bool read_triple(uint32_t triple[3], const json_object *object, const cha
     return count == 3;
 }
 
+static struct cg_details_tensor read_tensor(struct cg_details *details, const json_object *object)
+{
+    json_object *shape, *strides;
+    struct cg_details_tensor tensor = {.dtype = copy_string(details, object, "dtype"),
+                                       .element_size = cg_log_number(object, "element_size"),
+                                       .offset = cg_log_number(object, "offset"),
+                                       .rank = cg_log_array(object, "shape", &shape),
+                                       .as_allocated = cg_log_flag(object, "as_allocated")};
+    if (!tensor.dtype || !tensor.element_size || tensor.rank > CG_MAX_RANK ||
+        cg_log_array(object, "strides", &strides) != tensor.rank)
+        return (struct cg_details_tensor){0};
+    for (size_t i = 0; i < tensor.rank; i++) {
+        tensor.shape[i] = (int64_t)number_of(json_object_array_get_idx(shape, i));
+        tensor.strides[i] = (int64_t)number_of(json_object_array_get_idx(strides, i));
+    }
+    return tensor;
+}
+
+static struct cg_details_settings read_settings(struct cg_details *details, const json_object *finding, const char *key)
+{
+    json_object *object = json_object_object_get(finding, key);
+    size_t count = json_object_is_type(object, json_type_object) ? (size_t)json_object_object_length(object) : 0;
+    struct cg_details_settings settings = {cg_details_own_array(details, count, sizeof *settings.items), 0};
+    if (!settings.items)
+        return settings;
+    struct json_object_iterator at = json_object_iter_begin(object);
+    for (size_t i = 0; i < count; i++, json_object_iter_next(&at)) {
+        const char *name = cg_details_copy(details, json_object_iter_peek_name(&at));
+        const char *value = name ? copy_string(details, object, name) : NULL;
+        if (name)
+            settings.items[settings.count++] = (struct cg_details_setting){name, value ? value : ""};
+    }
+    return settings;
+}
+
+static void read_launch(struct cg_details *details, const json_object *finding)
+{
+    if (!read_triple(details->shape.grid, finding, "grid") || !read_triple(details->shape.block, finding, "block_size"))
+        details->shape = (struct cg_launch_shape){0};
+    details->constants = read_settings(details, finding, "constants");
+    details->config = read_settings(details, finding, "config");
+    details->backward = cg_log_flag(finding, "backward");
+    details->forward_stack = read_stack(details, finding, "forward_stack");
+}
+
 void cg_details_from_json(struct cg_details *details, const json_object *finding)
 {
     const char *severity = cg_log_string(finding, "severity");
@@ -107,6 +153,7 @@ void cg_details_from_json(struct cg_details *details, const json_object *finding
         .device = json_object_object_get(finding, "device") ? (int)cg_log_number(finding, "device") : -1,
         .line = (unsigned)cg_log_number(finding, "line"),
         .header_line = (unsigned)cg_log_number(finding, "header_line"),
+        .generated_line = (unsigned)cg_log_number(finding, "generated_line"),
         .has_pc = json_object_object_get(finding, "pc") != NULL,
         .pc = (unsigned)cg_log_number(finding, "pc"),
         .site = (unsigned)cg_log_number(finding, "site")};
@@ -118,6 +165,8 @@ void cg_details_from_json(struct cg_details *details, const json_object *finding
         details->kind = "unknown";
     details->has_thread =
         read_triple(details->block, finding, "block") && read_triple(details->thread, finding, "thread");
+    details->tensor = read_tensor(details, json_object_object_get(finding, "tensor"));
+    read_launch(details, finding);
     details->stack = read_stack(details, finding, "stack");
     details->capture_stack = read_stack(details, finding, "capture_stack");
     cg_details_blame_user(details); /* older logs have the header's line as the finding's own */

@@ -27,7 +27,12 @@ struct file {
     void *handle;
 };
 
-typedef CG_VECTOR(struct file) files;
+/* Which imports to redirect, by how the names of their library and their symbols start. */
+struct search {
+    const char *needed, *symbol;
+    void *real, *ours; /* NULL for the functions in shim/extents */
+    CG_VECTOR(struct file) files;
+};
 
 static uintptr_t dynamic_value(const struct file *file, int64_t tag)
 {
@@ -44,18 +49,19 @@ static const void *dynamic_table(const struct file *file, int64_t tag)
     return (const void *)(address && address < file->bias ? address + file->bias : address);
 }
 
-static bool needs_nccl(const struct file *file)
+static bool needs(const struct file *file, const char *library)
 {
     const char *strings = dynamic_table(file, DT_STRTAB);
     for (const ElfW(Dyn) *entry = file->dynamic; strings && entry->d_tag != DT_NULL; entry++)
-        if (entry->d_tag == DT_NEEDED && !strncmp(strings + entry->d_un.d_val, "libnccl", strlen("libnccl")))
+        if (entry->d_tag == DT_NEEDED && !strncmp(strings + entry->d_un.d_val, library, strlen(library)))
             return true;
     return false;
 }
 
-static int list_user(struct dl_phdr_info *loaded, size_t size, void *list)
+static int list_user(struct dl_phdr_info *loaded, size_t size, void *data)
 {
     (void)size;
+    struct search *search = data;
     struct file file = {.bias = loaded->dlpi_addr};
     for (const ElfW(Phdr) *segment = loaded->dlpi_phdr; segment < loaded->dlpi_phdr + loaded->dlpi_phnum; segment++) {
         uintptr_t start = file.bias + segment->p_vaddr;
@@ -66,19 +72,24 @@ static int list_user(struct dl_phdr_info *loaded, size_t size, void *list)
             file.sealed_end = cg_round_down(start + segment->p_memsz, (uint64_t)getpagesize());
         }
     }
-    file.name = file.dynamic && needs_nccl(&file) ? strdup(loaded->dlpi_name) : NULL;
-    if (file.name && !cg_vector_push((files *)list, file))
+    file.name = file.dynamic && needs(&file, search->needed) ? strdup(loaded->dlpi_name) : NULL;
+    if (file.name && !cg_vector_push(&search->files, file))
         free(file.name);
     return 0;
 }
 
-static void redirect(const struct file *file, void **slot, struct cg_library_function *function)
+static void redirect(const struct file *file, void **slot, const char *symbol, const struct search *search)
 {
+    struct cg_library_function *function = search->ours ? NULL : cg_function_for_symbol(symbol);
+    if (!function && !search->ours)
+        return;
     /* A slot that hasn't been bound yet will get the first global definition, or else the file's own dependency's. */
-    void *found = cg_real_dlsym(RTLD_DEFAULT, function->symbol);
-    found = found ? found : cg_real_dlsym(file->handle, function->symbol);
+    void *found = cg_real_dlsym(RTLD_DEFAULT, symbol);
+    found = found ? found : cg_real_dlsym(file->handle, symbol);
     bool is_unbound = *slot && !cg_is_vendor_code(*slot) && cg_loaded_file_at(*slot).bias == file->bias;
-    void *entry = *slot == found || is_unbound ? cg_entry_in_place_of(function, found) : NULL;
+    if (*slot != found && !is_unbound)
+        return;
+    void *entry = function ? cg_entry_in_place_of(function, found) : found == search->real ? search->ours : NULL;
     bool is_sealed = (uintptr_t)slot >= file->sealed_start && (uintptr_t)slot < file->sealed_end;
     void *page = (void *)cg_round_down((uintptr_t)slot, (uint64_t)getpagesize());
     if (!entry || (is_sealed && mprotect(page, 1, PROT_READ | PROT_WRITE) != 0))
@@ -88,7 +99,7 @@ static void redirect(const struct file *file, void **slot, struct cg_library_fun
         mprotect(page, 1, PROT_READ);
 }
 
-static void redirect_table(const struct file *file, int64_t table_tag, int64_t size_tag)
+static void redirect_table(const struct file *file, int64_t table_tag, int64_t size_tag, const struct search *search)
 {
     const ElfW(Rela) *relocations = dynamic_table(file, table_tag);
     const ElfW(Sym) *symbols = dynamic_table(file, DT_SYMTAB);
@@ -97,36 +108,43 @@ static void redirect_table(const struct file *file, int64_t table_tag, int64_t s
     for (size_t index = 0; index < count; index++) {
         const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(relocations[index].r_info)];
         const char *name = strings + symbol->st_name;
-        if (!IS_IMPORT(ELF64_R_TYPE(relocations[index].r_info)) || symbol->st_shndx != SHN_UNDEF ||
-            strncmp(name, "nccl", strlen("nccl")) != 0)
-            continue;
-        struct cg_library_function *function = cg_function_for_symbol(name);
-        if (function)
-            redirect(file, (void **)(file->bias + relocations[index].r_offset), function);
+        if (IS_IMPORT(ELF64_R_TYPE(relocations[index].r_info)) && symbol->st_shndx == SHN_UNDEF &&
+            strncmp(name, search->symbol, strlen(search->symbol)) == 0)
+            redirect(file, (void **)(file->bias + relocations[index].r_offset), name, search);
     }
 }
 
-void cg_imports_redirect(void)
+static void redirect_all(struct search search)
 {
     /* A thread that waited here could hold the loader's lock, which the other one needs. */
     static atomic_flag is_busy = ATOMIC_FLAG_INIT;
     if (atomic_flag_test_and_set(&is_busy))
         return;
-    files list = {0};
-    dl_iterate_phdr(list_user, &list);
-    CG_VECTOR_EACH (file, &list) {
+    dl_iterate_phdr(list_user, &search);
+    CG_VECTOR_EACH (file, &search.files) {
         /* Opening it waits for a load that is under way, and keeps the file in place while we read it. */
         file->handle = dlopen(file->name[0] ? file->name : NULL, RTLD_LAZY | RTLD_NOLOAD);
         struct link_map *map = NULL;
         if (file->handle && dlinfo(file->handle, RTLD_DI_LINKMAP, &map) == 0 && map->l_ld == file->dynamic) {
-            redirect_table(file, DT_JMPREL, DT_PLTRELSZ);
-            redirect_table(file, DT_RELA, DT_RELASZ);
+            redirect_table(file, DT_JMPREL, DT_PLTRELSZ, &search);
+            redirect_table(file, DT_RELA, DT_RELASZ, &search);
         }
         if (file->handle)
             dlclose(file->handle);
         free(file->name);
     }
-    cg_vector_free(&list);
+    cg_vector_free(&search.files);
     (void)dlerror();
     atomic_flag_clear(&is_busy);
+}
+
+void cg_imports_redirect(void)
+{
+    redirect_all((struct search){.needed = "libnccl", .symbol = "nccl"});
+}
+
+void cg_imports_replace(const char *needed, const char *symbol, void *real, void *ours)
+{
+    if (real)
+        redirect_all((struct search){.needed = needed, .symbol = symbol, .real = real, .ours = ours});
 }

@@ -6,3 +6,6 @@
 
 /* Call this when NCCL looks the driver up, which it must do before any collective can run. Takes the loader's lock. */
 void cg_imports_redirect(void);
+/* The same for one function, in the files that need a library whose name starts with `needed`. A slot that leads to
+ * any other definition than `real` is left alone. Does nothing if that is NULL. */
+void cg_imports_replace(const char *needed, const char *symbol, void *real, void *ours);

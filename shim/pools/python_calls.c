@@ -1,7 +1,8 @@
-/* Offers pools.h and views to the adapters in shim/python, whose library.py repeats this struct. It is not a public
- * interface. */
+/* Offers pools.h, views and annotations to the adapters in shim/python, whose library.py repeats this struct. It is not
+ * a public interface. */
 #include "libguard/core/calls/passed_bounds.h"
 #include "libguard/core/calls/runtime.h"
+#include "libguard/stack/annotations.h"
 #include "shim/pools/pools.h"
 
 struct python_calls {
@@ -14,6 +15,10 @@ struct python_calls {
     uint64_t (*fenced_alloc)(uint64_t size, CUstream stream);
     void (*fenced_free)(uint64_t address);
     void (*set_views)(const struct cg_view_span *views, size_t count);
+    uint32_t (*keep_annotation)(const char *text);
+    uint32_t (*annotate_launch)(uint32_t annotation);
+    uint32_t (*annotate_node)(uint32_t annotation);
+    void (*end_nodes)(void);
 };
 
 CG_EXPORT void cudaguard_python_calls(struct python_calls *calls);
@@ -33,5 +38,9 @@ void cudaguard_python_calls(struct python_calls *calls)
         .fenced_alloc = cg_pool_fenced_alloc,
         .fenced_free = cg_pool_fenced_free,
         .set_views = cg_views_set,
+        .keep_annotation = cg_annotation_keep,
+        .annotate_launch = cg_annotate_launch,
+        .annotate_node = cg_annotate_node,
+        .end_nodes = cg_annotations_end_nodes,
     };
 }

@@ -6,9 +6,11 @@
 #include "libguard/core/calls/controls.h"
 #include "libguard/core/calls/runtime.h"
 #include "libguard/report/report.h"
+#include "libguard/stack/annotations.h"
 #include "libguard/support/loader.h"
 #include "shim/lookup.h"
 #include "shim/pools/pools.h"
+#include "shim/pools/torch_shapes.h"
 
 #include <link.h>
 #include <stdatomic.h>
@@ -60,6 +62,7 @@ static atomic_bool sees_private_pools;
 /* One call of the real `allocate`, and what was reported during it. */
 struct request {
     struct request *outer;
+    const struct cg_tensor_form *tensor;
     void *block;
     uint64_t block_size;
     bool reached_driver;
@@ -97,6 +100,7 @@ void report_memory(void *block, int64_t size, size_t allocated, size_t reserved,
 static void end_request(struct request *request)
 {
     current_request = request->outer;
+    cg_annotate_allocation(request->tensor);
     cg_pool_set_growing(false);
 }
 
@@ -112,6 +116,10 @@ static struct data_pointer request_block(void *allocator, size_t size, bool padd
 {
     struct request request __attribute__((cleanup(end_request))) = {.outer = current_request};
     current_request = &request;
+    /* What the pool takes from the driver is a segment, and not the tensor, unless caching is off. */
+    request.tensor = cg_annotate_allocation(NULL);
+    if (!padded)
+        cg_annotate_allocation(request.tensor);
     cg_pool_set_growing(padded);
     struct data_pointer result = torch.allocate(allocator, padded ? cg_pool_padded_size(size) : size);
     *block_size = result.data == request.block ? request.block_size : 0;
@@ -259,11 +267,12 @@ static void examine(void **table)
 {
     const char *const *type_info = table[-1];
     const char *type = type_info ? type_info[1] : "";
-    if (strstr(type, "CudaMallocAsyncAllocator"))
-        return; /* each tensor is an allocation from the driver */
-    if (!strstr(type, "NativeCachingAllocator"))
+    bool is_async = strstr(type, "CudaMallocAsyncAllocator"); /* each tensor is an allocation from the driver */
+    if (!is_async && !strstr(type, "NativeCachingAllocator"))
         cg_runtime_note_opaque_pool("PyTorch's pluggable allocator, if it keeps a pool");
-    else if (!attached && !attach_to_stock(table))
+    else if (is_async || attached || attach_to_stock(table))
+        cg_torch_watch_shapes();
+    else
         cg_notice(1, "this version of PyTorch's allocator is unknown, so tensors are checked only as whole segments");
 }
 

@@ -1,5 +1,6 @@
 """The pytest plugin on a PyTorch suite with a buggy extension, a buggy Triton kernel and a buggy backward."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -47,3 +48,23 @@ def test_each_names_its_lines(suite: tuple[Run, dict[str, tuple[str, str]]], bug
     assert place(finding_of(run, bug)) == marked(source, f"{bug.upper()}_ACCESS")
     for mark in ("TENSOR", "CALL"):
         assert "{}:{}".format(*marked(SUITE, f"{bug.upper()}_{mark}")) in found[f"test_{bug}[ragged]"][1]
+
+
+@BUGS
+def test_each_names_its_tensor(suite: tuple[Run, dict[str, tuple[str, str]]], bug: str) -> None:
+    run, found = suite
+    finding, text = finding_of(run, bug), found[f"test_{bug}[ragged]"][1]
+    shape, strides = ((8, 125), (125, 1)) if bug == "triton" else ((1000,), (1,))
+    assert [finding["tensor"][key] for key in ("dtype", "shape", "strides")] == ["float32", [*shape], [*strides]]
+    assert (finding["argument"], finding["grid"]) == ("source", [4, 1, 1])
+    assert f"float32, shape {shape}, strides {strides}" in text
+    assert f"(index {finding['offset'] // 4}; the last valid one is 999)" in text
+    assert finding.get("constants") == (None if bug == "extension" else {"BLOCK": "256"})
+    assert "site-packages" not in text
+
+
+def test_the_backward_names_its_node_and_forward_line(suite: tuple[Run, dict[str, tuple[str, str]]]) -> None:
+    run, found = suite
+    assert finding_of(run, "backward")["operator"] == "DoubleBackward"
+    line = "{}:{}".format(*marked(SUITE, "BACKWARD_FORWARD"))
+    assert re.search(rf"forward call at test_backward \(\S*{line}\)", found["test_backward[ragged]"][1])

@@ -23,6 +23,8 @@ void cg_kernel_node_read(const CUDA_KERNEL_NODE_PARAMS *kernel, struct cg_kernel
 {
     cg_kernel_args_read(args, kernel->func ? kernel->func : (CUfunction)kernel->kern, kernel->kernelParams,
                         kernel->extra);
+    args->shape = (struct cg_launch_shape){{kernel->gridDimX, kernel->gridDimY, kernel->gridDimZ},
+                                           {kernel->blockDimX, kernel->blockDimY, kernel->blockDimZ}};
 }
 
 static bool read_kernel(struct cg_graph_nodes *graph, struct cg_node *node)

@@ -23,6 +23,7 @@
 #include "libguard/modules/proxies.h"
 #include "libguard/modules/stack_limit.h"
 #include "libguard/modules/twins.h"
+#include "libguard/stack/annotations.h"
 
 #include <string.h>
 
@@ -139,7 +140,11 @@ static void note_capture(const struct cg_stream *stream, const struct cg_kernel_
         marker = (uint32_t)(hash >> 32) | 1U;
         cg_marker_write(stream, CG_GRAPH_MARKER, marker);
     }
-    cg_map_put(&captures, hash, (void *)(uintptr_t)(args->stack | (uint64_t)marker << 32));
+    /* A graph's pool may give the same addresses to other tensors, and then the hash can't tell whose they are. */
+    cg_stack_id earlier = (cg_stack_id)(uintptr_t)cg_map_get(&captures, hash);
+    cg_stack_id stack =
+        !earlier || cg_annotations_agree(earlier, args->stack) ? args->stack : cg_stack_plain(args->stack);
+    cg_map_put(&captures, hash, (void *)(uintptr_t)(stack | (uint64_t)marker << 32));
 }
 
 struct cg_launch *cg_launch_open(struct cg_stream *stream, struct cg_graph_kernels *graph)
@@ -243,6 +248,7 @@ struct cg_launch *cg_launch_begin(CUfunction own, CUstream handle, void **parame
     struct cg_kernel_args args;
     cg_kernel_args_read(&args, function, parameters, extra);
     args.stack = cg_stack_capture();
+    args.shape = substitute ? substitute->shape : (struct cg_launch_shape){0};
     struct cg_twin_launch *twin = substitute && substitute->allows_twin ? &substitute->twin : NULL;
     CUfunction twin_function = twin ? find_twin(function, args.kernel, parameters, extra, twin) : NULL;
     CG_LOCK_BLOCK();

@@ -11,7 +11,8 @@ void cg_kernel_args_read(struct cg_kernel_args *args, CUfunction function, void 
 
 /* What to launch in the program's kernel's place: its twin, its proxy, or the proxy's twin. */
 struct cg_substitute {
-    bool allows_twin;    /* the caller sets this */
+    bool allows_twin; /* the caller sets these two */
+    struct cg_launch_shape shape;
     CUfunction function; /* NULL if there is nothing */
     void **parameters, **extra;
     struct cg_twin_launch twin;

@@ -1,5 +1,6 @@
 #include "libguard/core/findings/access_findings.h"
 
+#include "libguard/core/findings/launch_facts.h"
 #include "libguard/core/mirror/sites.h"
 #include "libguard/core/mirror/textures.h"
 #include "libguard/core/state/core.h"
@@ -321,6 +322,7 @@ static cg_finding_handle report(const struct failed_check *check)
             .known = true, .address = record->bounds.start, .size = record->bounds.end - record->bounds.start};
     if (record->type == CG_RECORD_MISALIGNED)
         finding.kind = CG_KIND_MISALIGNED;
+    cg_add_launch_facts(&finding, record, source, check->function->is_kernel);
     note_consequences(check, source, &finding);
     return cg_submit(&finding);
 }

@@ -2,6 +2,7 @@
 
 #include "libguard/core/mirror/table.h"
 #include "libguard/core/state/registry.h"
+#include "libguard/stack/annotations.h"
 
 void cg_outlines_forget(uint64_t start, uint64_t end)
 {
@@ -38,7 +39,7 @@ void cg_outline_add(struct cg_block *segment, struct cg_placement object, cg_sta
         whole = around_both(whole, old);
         has_merged = true;
     }
-    struct cg_block *outline = cg_block_new(CG_BLOCK_OUTLINE, whole, NULL, has_merged ? 0 : stack);
+    struct cg_block *outline = cg_block_new(CG_BLOCK_OUTLINE, whole, NULL, has_merged ? 0 : cg_stack_plain(stack));
     if (!outline) {
         segment->pool.has_lost_object = true;
         cg_outlines_forget(segment->low, segment->high);

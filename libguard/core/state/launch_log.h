@@ -3,6 +3,7 @@
 
 #include "libguard/core/state/context.h"
 #include "libguard/modules/modules.h"
+#include "libguard/report/finding.h"
 #include "libguard/stack/stack.h"
 
 #define CG_MAX_POINTERS 16U
@@ -22,6 +23,7 @@ struct cg_kernel_args {
     bool checked;
     bool has_segment; /* it is checked, but one of its pointers only against a pool's whole segment */
     struct cg_call_verdict call;
+    struct cg_launch_shape shape;
     uint8_t pointer_count;
     uint16_t whole_parameters;                 /* a bit for each pointer that is a parameter by itself */
     uint16_t sure_pointers;                    /* the same, or in a parameter that holds nothing but pointers */

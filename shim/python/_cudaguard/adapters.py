@@ -7,9 +7,11 @@ import os
 from types import ModuleType
 from typing import Any
 
+from _cudaguard.autograd import annotate_graphs, annotate_python_nodes
 from _cudaguard.cupy_kernels import adapt_raw_kernels
 from _cudaguard.cupy_pool import guarded_pool_class
 from _cudaguard.library import Library, find
+from _cudaguard.triton_launches import annotate_launches
 from _cudaguard.views import array_spans, tensor_spans, with_views
 
 XLA_LINE_FLAG = "xla_gpu_generate_line_info"
@@ -69,6 +71,22 @@ def adapt_cupy_jit(interface: Any, library: Library) -> None:
 def adapt_triton(driver: Any, library: Library) -> None:
     if library.views:
         driver.CudaLauncher.__call__ = with_views(driver.CudaLauncher.__call__, library, tensor_spans)
+    annotate_launches(driver.CudaLauncher, library)
+
+
+def adapt_autograd_functions(function: Any, library: Library) -> None:
+    annotate_python_nodes(function.BackwardCFunction, library)
+
+
+def adapt_autograd_graphs(graph: Any, library: Library) -> None:
+    if hasattr(graph, "_engine_run_backward"):  # from PyTorch 2.3 on
+        annotate_graphs(graph, library)
+
+
+def adapt_dynamo(trace_rules: Any, _library: Library) -> None:
+    """torch.compile would take our wrappers for the user's code, and compile them."""
+    trace_rules.SKIP_DIRS.append(os.path.dirname(__file__) + "/")
+    trace_rules._recompile_re()
 
 
 def adapt_numba(module: Any, library: Library) -> None:

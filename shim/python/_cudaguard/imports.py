@@ -19,6 +19,9 @@ ADAPTERS = {
     "triton.backends.nvidia.driver": "adapt_triton",
     "numba.cuda.dispatcher": "adapt_numba",
     "jaxlib.version": "adapt_xla",
+    "torch._dynamo.trace_rules": "adapt_dynamo",
+    "torch.autograd.function": "adapt_autograd_functions",
+    "torch.autograd.graph": "adapt_autograd_graphs",
     "torch.utils.cpp_extension": "adapt_torch_extensions",
     "_pytest.config": "adapt_pytest",
 }

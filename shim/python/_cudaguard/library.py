@@ -1,7 +1,7 @@
 """The calls into libcudaguard.so. The fields must match `struct python_calls` in shim/pools/python_calls.c."""
 
 import ctypes
-from ctypes import PYFUNCTYPE, c_bool, c_uint64, c_void_p
+from ctypes import PYFUNCTYPE, c_bool, c_char_p, c_uint32, c_uint64, c_void_p
 
 
 class Library(ctypes.Structure):
@@ -17,6 +17,10 @@ class Library(ctypes.Structure):
         ("fenced_alloc", ctypes.CFUNCTYPE(c_uint64, c_uint64, c_void_p)),
         ("fenced_free", ctypes.CFUNCTYPE(None, c_uint64)),
         ("set_views", PYFUNCTYPE(None, c_void_p, ctypes.c_size_t)),
+        ("keep_annotation", PYFUNCTYPE(c_uint32, c_char_p)),
+        ("annotate_launch", PYFUNCTYPE(c_uint32, c_uint32)),
+        ("annotate_node", PYFUNCTYPE(c_uint32, c_uint32)),
+        ("end_nodes", PYFUNCTYPE(None)),
     )
 
 

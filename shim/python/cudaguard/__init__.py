@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import json
 import operator
 from collections.abc import Iterator
 from typing import Any
@@ -20,6 +21,7 @@ __all__ = [
     "Finding",
     "FindingWarning",
     "MissingFinding",
+    "Tensor",
     "expect",
     "findings",
     "is_active",
@@ -32,8 +34,20 @@ __all__ = [
 
 
 @dataclasses.dataclass(frozen=True)
+class Tensor:
+    """The tensor that a finding is about. `offset` is that of its pointer in the buffer, in bytes."""
+
+    shape: tuple[int, ...]
+    dtype: str
+    strides: tuple[int, ...]
+    element_size: int
+    offset: int = 0
+    as_allocated: bool = False  # the kernel may have been given a view of it
+
+
+@dataclasses.dataclass(frozen=True)
 class Finding:
-    """A finding, in the words of the JSON log. A string that doesn't apply is None, and a number 0."""
+    """A finding, in the words of the JSON log. What doesn't apply is None, or 0 if it is a number."""
 
     severity: str
     kind: str
@@ -53,9 +67,35 @@ class Finding:
     line: int
     id: int
     test: str | None
+    argument: str | None = None
+    tensor: Tensor | None = None
+    operator: str | None = None
+    inner_operator: str | None = None
+    backward: bool = False
+    forward_file: str | None = None
+    forward_line: int = 0
+    grid: tuple[int, int, int] | None = None
+    block_size: tuple[int, int, int] | None = None
+    constants: dict[str, str] | None = dataclasses.field(default=None, hash=False)
+    config: dict[str, str] | None = dataclasses.field(default=None, hash=False)
 
     def __str__(self) -> str:
         return self.text
+
+
+def _with_tuples(record: dict[str, Any]) -> dict[str, Any]:
+    return {key: tuple(value) if isinstance(value, list) else value for key, value in record.items()}
+
+
+def _finding(members: dict[str, Any]) -> Finding:
+    record = json.loads(members.pop("json"), object_hook=_with_tuples)
+    keys = ("operator", "inner_operator", "backward", "grid", "block_size", "constants", "config")
+    members.update((key, record[key]) for key in keys if key in record)
+    if "tensor" in record:
+        known = (field.name for field in dataclasses.fields(Tensor))
+        members["tensor"] = Tensor(**{key: record["tensor"][key] for key in known if key in record["tensor"]})
+    forward = next((frame for frame in record.get("forward_stack", ()) if not frame.get("runtime")), {})
+    return Finding(**members, forward_file=forward.get("file"), forward_line=forward.get("line", 0))
 
 
 class FindingWarning(UserWarning):
@@ -88,7 +128,7 @@ def findings(start: int = 0) -> list[Finding]:
         return []
     library.cudaguard_sweep()
     found = (library.cudaguard_get_finding(index) for index in range(library.cudaguard_finding_count())[start:])
-    return [Finding(**finding.contents.members()) for finding in found if finding]
+    return [_finding(finding.contents.members()) for finding in found if finding]
 
 
 @contextlib.contextmanager

@@ -16,7 +16,7 @@ class Finding(ctypes.Structure):
         ("offset", c_int64),
         ("line", c_uint32),
         ("id", c_uint32),
-        ("test", c_char_p),
+        *((name, c_char_p) for name in ("test", "argument", "json")),
     )
 
     def members(self) -> dict[str, Any]:

@@ -56,7 +56,7 @@ def test_extension(extension: Any, size: int) -> None:
 
 @SIZES
 def test_triton(size: int) -> None:
-    values = torch.ones(size, device="cuda")  # TRITON_TENSOR
+    values = torch.ones(size, device="cuda").view(8, -1)  # TRITON_TENSOR
     result = torch.empty_like(values)
     double_kernel[(triton.cdiv(size, BLOCK),)](values, result, size, BLOCK)  # TRITON_CALL
     assert result.sum().item() == 2 * size
@@ -66,5 +66,7 @@ def test_triton(size: int) -> None:
 def test_backward(size: int) -> None:
     values = torch.ones(size, device="cuda", requires_grad=True)
     gradient = torch.ones(size, device="cuda")  # BACKWARD_TENSOR
-    Double.apply(values).backward(gradient)
+    with torch.autograd.set_detect_anomaly(True, check_nan=False):
+        result = Double.apply(values)  # BACKWARD_FORWARD
+        result.backward(gradient)
     assert values.grad.sum().item() == 2 * size

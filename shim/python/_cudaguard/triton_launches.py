@@ -1,0 +1,96 @@
+"""Annotates each launch of a Triton kernel with its arguments' names and tensors, its constants and its options."""
+
+import contextlib
+import functools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from _cudaguard.annotations import keep
+from _cudaguard.library import Library
+
+OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg")
+REMEMBERED_FORMS = 1024
+LONGEST_CONSTANT = 80
+
+
+def leaves(name: str, kind: Any, path: tuple[int, ...]) -> Iterator[tuple[str, str, tuple[int, ...]]]:
+    """Each member of a tuple is a parameter of its own."""
+    if isinstance(kind, tuple):
+        for index, member in enumerate(kind):
+            yield from leaves(f"{name}[{index}]", member, (*path, index))
+    else:
+        yield name, kind, path
+
+
+def listed(numbers: Sequence[int]) -> str:
+    return "".join(f"{number}," for number in numbers)
+
+
+class Kernel:
+    """One compiled kernel. A launch costs a look at each tensor's form, and a text is made only for new forms."""
+
+    def __init__(self, library: Library, source: Any, metadata: Any) -> None:
+        self.library = library
+        self.lines: list[tuple[object, ...]] = [("kernel", metadata.name)]
+        for path, value in source.constants.items():
+            name = source.fn.arg_names[path[0]] + "".join(f"[{index}]" for index in path[1:])
+            self.lines.append(("constant", name, str(value)[:LONGEST_CONSTANT]))
+        self.lines += [("config", name, value) for name in OPTIONS if (value := getattr(metadata, name, None))]
+        # The pointers: each one's place among the parameters, its name, and the indices that lead to it.
+        self.pointers: list[tuple[int, str, tuple[int, ...]]] = []
+        # The kernel's arguments are the launcher's last, so they are counted from the end.
+        signature = enumerate(source.signature.items(), -len(source.signature))
+        every = (leaf for index, (name, kind) in signature for leaf in leaves(name, kind, (index,)))
+        constant_names = {line[1] for line in self.lines if line[0] == "constant"}
+        passed = (leaf for leaf in every if leaf[1] != "constexpr" and leaf[0] not in constant_names)
+        for parameter, (name, kind, path) in enumerate(passed):
+            if kind.startswith("tensordesc"):  # which becomes several parameters
+                break
+            if kind.startswith("*"):
+                self.pointers.append((parameter, name, path))
+        self.indices = [path[0] for _, _, path in self.pointers if len(path) == 1]
+        self.annotations: dict[tuple[Any, ...], int] = {}
+        self.without_tensors = self.describe({})
+
+    def describe(self, tensors: dict[int, Any]) -> int:
+        lines = list(self.lines)
+        for parameter, name, path in self.pointers:
+            form: tuple[object, ...] = ()
+            if len(path) == 1 and (tensor := tensors.get(path[0])) is not None:
+                dtype = str(tensor.dtype).removeprefix("torch.")
+                form = (dtype, tensor.element_size(), listed(tensor.shape), listed(tensor.stride()))
+            lines.append(("argument", parameter, name, *form))
+        return keep(self.library, lines)
+
+    def annotation(self, arguments: Sequence[Any]) -> int:
+        try:
+            forms = tuple([((each := arguments[index]).dtype, each.shape, each.stride()) for index in self.indices])
+            if (known := self.annotations.get(forms)) is None:
+                if len(self.annotations) == REMEMBERED_FORMS:
+                    self.annotations.clear()
+                known = self.annotations[forms] = self.describe({index: arguments[index] for index in self.indices})
+        except Exception:  # a pointer may be given as anything that has a data_ptr(), or as a number
+            return self.without_tensors
+        return known
+
+
+def annotate_launches(launcher: Any, library: Library) -> None:
+    initialise, launch, annotate = launcher.__init__, launcher.__call__, library.annotate_launch
+
+    @functools.wraps(initialise)
+    def initialise_with_kernel(self: Any, *arguments: Any, **named: Any) -> None:
+        initialise(self, *arguments, **named)
+        with contextlib.suppress(Exception):  # a version that we don't know has no annotations
+            self._cudaguard_kernel = Kernel(library, *arguments)
+
+    @functools.wraps(launch)
+    def launch_annotated(self: Any, *arguments: Any, **named: Any) -> Any:
+        kernel = self._cudaguard_kernel
+        outer = annotate(kernel.annotation(arguments) if kernel else 0)
+        try:
+            return launch(self, *arguments, **named)
+        finally:
+            annotate(outer)
+
+    launcher._cudaguard_kernel = None
+    launcher.__init__, launcher.__call__ = initialise_with_kernel, launch_annotated
