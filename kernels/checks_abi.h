@@ -100,6 +100,12 @@ struct cg_device_record {
     uint32_t unused;
 };
 
+/*
+ * What init_check fills new memory with. Like a canary, it is a NaN in every format and wild as an index. Its halves
+ * differ, so that no fill of the program's with bytes or 16-bit values makes it.
+ */
+#define CG_UNWRITTEN 0x7FF4FFB7U
+
 #define CG_RECORD_SLOTS 8192U
 #define CG_SUSPECT_SLOTS 64U
 #define CG_TEXTURE_SLOTS 65536U

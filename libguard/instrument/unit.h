@@ -15,6 +15,7 @@ struct cg_site {
     uint32_t position; /* where the instruction is in the original code; for PTX, its line */
     enum cg_access access;
     uint32_t pc; /* in machine code, its offset in the function; `position` is then that of the first one like it */
+    bool is_for_unwritten; /* its records are of unwritten memory that was used, and not of bounds */
 };
 
 struct cg_function {
@@ -25,6 +26,7 @@ struct cg_function {
     enum cg_skip_reason skip_reason; /* why the instrumenter itself gave up on this kernel, if it did */
     uint32_t checked_accesses;       /* with a check, or proved to need none */
     uint32_t unchecked_accesses;     /* instructions that touch memory in a way that we don't know */
+    bool checks_values;              /* it has the checks of init_check */
     bool has_twin;
     struct cg_twin *twin; /* NULL if it has none, or that must not be launched */
 };

@@ -107,6 +107,7 @@ static void set_check_status(struct cg_kernel *kernel, struct cg_module *module,
     /* An old driver doesn't describe parameters, and any may fail part of the way. */
     if (function->twin && function->twin->own_parameters == kernel->parameter_count)
         kernel->twin = function->twin;
+    kernel->checks_values = function->checks_values;
     kernel->may_trap = function->has_trap || (function->has_call && has_trap_in_device_function(module));
     /* We don't know which kernels call a device function, so they are all counted with the first one launched. */
     kernel->unchecked_instructions =

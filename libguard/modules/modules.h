@@ -21,6 +21,7 @@ struct cg_kernel {
     struct cg_module *module; /* the rewritten module that holds it, or NULL */
     bool checked;
     bool may_trap;               /* it is checked, and may reach a trap, a breakpoint or an assertion */
+    bool checks_values;          /* it has the checks of init_check */
     bool excluded;               /* unchecked because of kernel_name or kernel_name_exclude */
     const char *reason, *advice; /* if unchecked: a word such as "no-ptx", and a sentence with the fix */
     uint32_t unchecked_instructions;

@@ -90,6 +90,7 @@ static enum cg_skip_reason rewrite_input(const struct job *job, const struct cg_
         .plain = rewriting->options->plain_checks,
         .provenance = rewriting->options->provenance,
         .twins = rewriting->options->launch_bounds && !rewriting->avoids_twins,
+        .init_check = rewriting->options->init_check,
         .relocatable = job->recipe->linked,
         .state_in_global_memory = rewriting->state_in_global_memory,
         .unit = rewriting->first_unit + (unsigned)job->units->count,

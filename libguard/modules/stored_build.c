@@ -23,11 +23,11 @@ bool cg_build_key(const struct cg_recipe *recipe, unsigned first_unit, struct cg
     cg_modules_driver->cuDriverGetVersion(&driver_version);
 
     struct cg_text parts = {0};
-    cg_text_printf(&parts, CUDAGUARD_VERSION_TEXT " %llx %d %s %d %u %d %d %d %d %u %llu ",
+    cg_text_printf(&parts, CUDAGUARD_VERSION_TEXT " %llx %d %s %d %u %d %d %d %d %d %u %llu ",
                    (unsigned long long)cg_loaded_file_at(&cg_modules_options).fingerprint, driver_version,
                    cg_target_name(recipe->target).text, recipe->linked, first_unit, options->plain_checks,
-                   options->provenance, options->launch_bounds, options->machine_code, options->assembler_timeout,
-                   (unsigned long long)options->assembler_memory);
+                   options->provenance, options->launch_bounds, options->init_check, options->machine_code,
+                   options->assembler_timeout, (unsigned long long)options->assembler_memory);
     cg_write_string(&parts, cg_ptxas_path());
     cg_write_string(&parts, options->kernel_name ? options->kernel_name : "*");
     cg_write_string(&parts, options->kernel_name_exclude ? options->kernel_name_exclude : "");

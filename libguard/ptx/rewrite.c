@@ -9,10 +9,12 @@
 #include "libguard/ptx/checks/caller_lines.h"
 #include "libguard/ptx/checks/filters.h"
 #include "libguard/ptx/checks/fusion.h"
+#include "libguard/ptx/checks/marks.h"
 #include "libguard/ptx/checks/passed_bounds.h"
 #include "libguard/ptx/checks/plan.h"
 #include "libguard/ptx/checks/root_arguments.h"
 #include "libguard/ptx/checks/roots.h"
+#include "libguard/ptx/checks/unwritten.h"
 #include "libguard/ptx/ir/declarations.h"
 #include "libguard/ptx/ir/parse_function.h"
 #include "libguard/ptx/ir/parse_module.h"
@@ -110,6 +112,7 @@ static void rewrite_body(struct rewriter *rewriter, const struct ptx_definition 
         ptx_plan_checks(&checks);
         checks.code.marks_frequencies = ptx_wants_frequencies(&checks);
         ptx_emit_checks(&checks);
+        summary->checks_values = rewriter->job.settings->init_check && ptx_emit_marks(&checks);
     }
     ptx_pass_roots(&checks);
     ptx_carry_roots(&checks);
@@ -264,6 +267,7 @@ static void add_header_and_exact_check(struct rewriter *rewriter)
     cg_text_add(output, raises ? "9.0" : "");
     cg_text_append(output, rewriter->job.text + version_end, module->header_end - version_end);
     ptx_declare_exact_check(&rewriter->exact_check, output);
+    ptx_define_unwritten(&rewriter->exact_check, output);
     cg_text_append(output, cg_text_string(&functions), functions.length);
     cg_text_free(&functions);
     ptx_define_exact_check(&rewriter->exact_check, output);

@@ -117,6 +117,17 @@ void cg_add_coverage_gaps(struct cg_text *text, const struct cg_style *style, co
         cg_add_count(text, coverage->launches_with_segment, "launch");
         cg_text_add(text, ", a pointer into a memory pool was checked only against its whole segment.\n");
     }
+    if (coverage->launches_without_init_check) {
+        cg_text_add(text, "  init_check left out ");
+        cg_add_count(text, coverage->launches_without_init_check, "launch");
+        cg_text_add(text,
+                    ": it skips kernels that are patched as machine code, use setmaxnreg or have no access checks.\n");
+    }
+    if (coverage->buffers_not_filled) {
+        cg_text_add(text, "  init_check left out ");
+        cg_add_count(text, coverage->buffers_not_filled, "buffer");
+        cg_text_add(text, " that it could not fill safely.\n");
+    }
     if (coverage->degraded_contexts) {
         cg_text_add(text, "  cudaguard's own work failed in ");
         cg_add_count(text, coverage->degraded_contexts, "context");
@@ -157,6 +168,8 @@ void cg_coverage_json(struct cg_text *json, const struct cg_coverage *coverage)
     cg_json_number(json, "unchecked_instructions", coverage->unchecked_instructions);
     cg_json_number(json, "buffers_guarded", coverage->buffers_guarded);
     cg_json_number(json, "buffers_unguarded", coverage->buffers_unguarded);
+    cg_json_number(json, "launches_without_init_check", coverage->launches_without_init_check);
+    cg_json_number(json, "buffers_not_filled", coverage->buffers_not_filled);
     cg_json_number(json, "degraded_contexts", coverage->degraded_contexts);
     cg_json_flag(json, "last_checks_skipped", coverage->last_checks_skipped);
     cg_json_open(json, "opaque_pools", '[');

@@ -19,6 +19,7 @@ struct cg_unchecked_kernel {
 struct cg_coverage {
     uint64_t launches, launches_checked;
     uint64_t launches_with_segment; /* checked ones in which a pointer had only the bounds of a pool's segment */
+    uint64_t launches_without_init_check, buffers_not_filled; /* both 0 unless init_check is on */
     uint64_t buffers_guarded, buffers_unguarded;
     uint64_t unchecked_instructions; /* in kernels that ran rewritten code */
     uint64_t degraded_contexts;      /* where a call of ours failed, so that findings from kernels may be lost */

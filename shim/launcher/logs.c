@@ -168,6 +168,8 @@ static void add_coverage(struct cg_logs *logs, const json_object *summary)
     logs->coverage.launches += cg_log_number(summary, "launches");
     logs->coverage.launches_checked += cg_log_number(summary, "launches_checked");
     logs->coverage.launches_with_segment += cg_log_number(summary, "launches_with_segment");
+    logs->coverage.launches_without_init_check += cg_log_number(summary, "launches_without_init_check");
+    logs->coverage.buffers_not_filled += cg_log_number(summary, "buffers_not_filled");
     logs->coverage.buffers_guarded += cg_log_number(summary, "buffers_guarded");
     logs->coverage.buffers_unguarded += cg_log_number(summary, "buffers_unguarded");
     logs->coverage.degraded_contexts += cg_log_number(summary, "degraded_contexts");

@@ -30,6 +30,7 @@ static struct cg_library_hook peer_count = {.symbol = "nvshmem_n_pes"}, peer_poi
 
 struct block {
     uint64_t before, size, after;
+    bool is_zeroed;
     size_t copy_count;
     uint64_t copies[]; /* where the buffer is: here, then in each peer's heap that is mapped here */
 };
@@ -105,6 +106,7 @@ static void add_pieces(const struct block *block)
                                         .room_after = block->after,
                                         .order = CG_PIECE_AT_ONCE,
                                         .no_canaries = i > 0,
+                                        .is_unwritten = !block->is_zeroed,
                                         .peers_write = count_peers() > 1});
     cg_piece_wait_for_canaries();
     cg_leave();
@@ -142,7 +144,7 @@ void *nvshmem_calloc(size_t count, size_t size)
 {
     if (!REAL(nvshmem_calloc))
         return NULL;
-    struct block block = {0};
+    struct block block = {.is_zeroed = true};
     size_t bytes;
     bool planned = !__builtin_mul_overflow(count, size, &bytes) && plan(&block, bytes, 1);
     char *base = planned ? REAL(nvshmem_calloc)(1, total_of(&block)) : NULL;

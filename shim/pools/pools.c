@@ -46,6 +46,7 @@ void cg_pool_hand_out(uint64_t address, uint64_t size, uint64_t block_size, CUst
                              .room_after = used - size,
                              .order = CG_PIECE_IN_STREAM,
                              .stream = stream_or_legacy(stream),
+                             .is_unwritten = true,
                              .is_temporary = cg_pool_may_be_private()};
     if (used <= size || !cg_piece_add(&piece))
         cg_piece_forget(address, block_size, piece.stream);

@@ -9,7 +9,7 @@
 
 static const char usage[] =
     "usage: rewrite_ptx [--plain] [--no-twins] [--no-provenance] [--relocatable] [--global-state] [--unit N]\n"
-    "                   [--arch N] [--isa N] [--registers KERNEL=N,...] [--sites] FILE\n"
+    "                   [--arch N] [--isa N] [--registers KERNEL=N,...] [--init-check] [--sites] FILE\n"
     "Prints the rewritten PTX or, with --sites, its functions and their sites.\n";
 
 static unsigned number(const char *text)
@@ -50,9 +50,11 @@ static bool parse_flags(int argc, char **argv, struct cg_ptx_settings *settings,
                                           {"isa", 1, NULL, 'i'},
                                           {"sites", 0, NULL, 's'},
                                           {"no-twins", 0, NULL, 't'},
+                                          {"init-check", 0, NULL, 'w'},
                                           {0}};
     for (int flag; (flag = getopt_long(argc, argv, "", flags, NULL)) != -1;) {
         settings->plain |= flag == 'p';
+        settings->init_check |= flag == 'w';
         settings->twins &= flag != 't';
         settings->provenance &= flag != 'n';
         settings->relocatable |= flag == 'c';

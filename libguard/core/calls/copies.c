@@ -6,6 +6,7 @@
 #include "libguard/core/mirror/backlog.h"
 #include "libguard/core/mirror/deferred.h"
 #include "libguard/core/mirror/setup.h"
+#include "libguard/core/mirror/unwritten.h"
 #include "libguard/core/state/core.h"
 #include "libguard/core/state/history.h"
 #include "libguard/core/state/order.h"
@@ -151,6 +152,7 @@ static bool note_work(const struct cg_transfer *transfer, cg_stack_id stack)
     if (!stream || cg_stream_is_capturing(stream))
         return false;
     cg_deferred_send_for_work(stream);
+    cg_unwritten_before_work(stream);
     if (stream->backlog.owes_check)
         cg_backlog_flush(stream);
     cg_order_note_work(stream);

@@ -14,6 +14,7 @@
 #include "libguard/core/mirror/setup.h"
 #include "libguard/core/mirror/sites.h"
 #include "libguard/core/mirror/sweep.h"
+#include "libguard/core/mirror/unwritten.h"
 #include "libguard/core/state/core.h"
 #include "libguard/core/state/coverage.h"
 #include "libguard/core/state/order.h"
@@ -144,6 +145,7 @@ struct cg_launch *cg_launch_open(struct cg_stream *stream, struct cg_graph_kerne
     cg_deferred_send_for_launch(stream);
     cg_backlog_flush_all(stream->context);
     cg_stream_catch_up(stream);
+    cg_unwritten_before_work(stream);
     cg_marker_before_launch(stream);
     cg_order_note_work(stream);
     return cg_launch_log_add(stream, graph);

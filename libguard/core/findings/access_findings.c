@@ -257,6 +257,18 @@ static void place_in_texture(const struct failed_check *check, struct cg_finding
     finding->note = "The read is a fetch from a texture object, which was made for this buffer.";
 }
 
+static void describe_as_unwritten(struct cg_finding *finding)
+{
+    finding->kind = CG_KIND_UNINITIALIZED;
+    finding->allocation.known &= finding->allocation.size != 0;
+    finding->allocation.freed = false;
+    finding->allocation.freed_stack = 0;
+    finding->note =
+        finding->severity == CG_SEVERITY_WARNING
+            ? "These bytes were never written. A result of them went to shared memory, and may have been dropped there."
+            : "These bytes were never written, or were copied from some that weren't, and the kernel used their value.";
+}
+
 static void note_consequences(const struct failed_check *check, struct cg_launch_cursor source,
                               const struct cg_finding *finding)
 {
@@ -316,7 +328,10 @@ static cg_finding_handle report(const struct failed_check *check)
             .known = true, .address = record->bounds.start, .size = record->bounds.end - record->bounds.start};
     if (record->type == CG_RECORD_MISALIGNED)
         finding.kind = CG_KIND_MISALIGNED;
-    note_consequences(check, source, &finding);
+    if (site->is_for_unwritten)
+        describe_as_unwritten(&finding);
+    else
+        note_consequences(check, source, &finding);
     return cg_submit(&finding);
 }
 
@@ -341,7 +356,9 @@ void cg_access_report(struct cg_context *context, const struct cg_device_record 
     if (!identify(context, record, &check))
         return;
     bool is_dropped = false;
-    if (record->type == CG_RECORD_DEAD_TEXTURE)
+    if (check.site->is_for_unwritten)
+        is_dropped = false; /* it goes by a value, so an old table doesn't matter */
+    else if (record->type == CG_RECORD_DEAD_TEXTURE)
         is_dropped = !cg_texture_freed_buffer(context, record->address);
     else if (record->passed.kind)
         is_dropped = !label_applies(record);

@@ -71,7 +71,7 @@ static void hand_out(struct cg_block *block, struct cg_memory_pool pool)
     else if (!block->pool.framework_owned)
         cg_backlog_send_to_running_kernels(block->context);
     if (!block->pool.framework_owned)
-        cg_block_hand_out(block);
+        cg_block_hand_out(block, true);
 }
 
 CUresult cg_heap_allocate(struct cg_alloc_request *request, CUdeviceptr *address)

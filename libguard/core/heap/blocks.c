@@ -7,6 +7,7 @@
 #include "libguard/core/mirror/canaries.h"
 #include "libguard/core/mirror/table.h"
 #include "libguard/core/mirror/textures.h"
+#include "libguard/core/mirror/unwritten.h"
 #include "libguard/core/state/core.h"
 #include "libguard/core/state/graph_objects.h"
 #include "libguard/core/state/registry.h"
@@ -107,10 +108,21 @@ void cg_block_add(struct cg_block *block)
         cg_block_set_canaries(block, CG_IN_GUARDS);
 }
 
-void cg_block_hand_out(const struct cg_block *block)
+static bool mark_unwritten(const struct cg_block *block)
+{
+    if (!cg_core.options.init_check)
+        return false;
+    bool is_filled = cg_unwritten_fill(block);
+    cg_core.buffers_not_filled += !is_filled;
+    return is_filled;
+}
+
+void cg_block_hand_out(const struct cg_block *block, bool is_unwritten)
 {
     bool is_guarded = block->before || block->after || block->kind == CG_BLOCK_FENCE;
     ++*(is_guarded ? &cg_core.buffers_guarded : &cg_core.buffers_unguarded);
+    if (is_unwritten && mark_unwritten(block))
+        return;
     if (!cg_core.options.poison || block->held.is_elsewhere || !cg_context_works(block->context))
         return;
     cg_backlog_flush(block->stream);

@@ -5,8 +5,9 @@
 
 /* Registers the block, in place of whatever it overlaps, and queues the writing of its guard zones. */
 void cg_block_add(struct cg_block *block);
-/* Counts a new buffer, and poisons it under `poison=1`. May unlock and relock, so don't use the block afterwards. */
-void cg_block_hand_out(const struct cg_block *block);
+/* Counts a new buffer, and fills it under `poison=1`, or under `init_check=1` if it is unwritten. May unlock and
+ * relock, so don't use the block afterwards. */
+void cg_block_hand_out(const struct cg_block *block, bool is_unwritten);
 /* The program has freed it, in the order of `block->stream`. It stays registered, so that a later use is reported. */
 void cg_block_mark_freed(struct cg_block *block, cg_stack_id stack, enum cg_canaries wanted);
 /* Takes the block and its pieces out of the registry, and queues a last check of its guard zones. Don't use it again.

@@ -91,6 +91,7 @@ static bool add(const struct cg_piece *piece, cg_stack_id stack)
         return false;
     block->pool.is_temporary = piece->is_temporary || is_capturing;
     if (segment->pool.replayed) {
+        cg_core.buffers_not_filled += cg_core.options.init_check && piece->is_unwritten;
         cg_graph_object_add(block);
         return true;
     }
@@ -100,7 +101,7 @@ static bool add(const struct cg_piece *piece, cg_stack_id stack)
     cg_block_add(block);
     cg_reuse_note_piece(block);
     if (has_canaries)
-        cg_block_hand_out(block);
+        cg_block_hand_out(block, piece->is_unwritten);
     return true;
 }
 
@@ -180,7 +181,7 @@ uint64_t cg_piece_fenced_alloc(uint64_t size, CUstream handle)
     uint64_t address = block ? block->start : 0;
     if (block) {
         stream->has_pieces = block->pool.framework_owned = true;
-        cg_block_hand_out(block);
+        cg_block_hand_out(block, true);
     }
     return address;
 }

@@ -19,6 +19,7 @@ struct cg_piece {
     CUstream stream;
     bool no_canaries;  /* the zones are in the table but never written, as in a peer's copy of a symmetric heap */
     bool peers_write;  /* other processes write to it, so damage may have no culprit here */
+    bool is_unwritten; /* the program can't count on what it holds, so init_check may fill it */
     bool is_temporary; /* its pool may be set aside for graphs, which go on using its memory after its free */
 };
 

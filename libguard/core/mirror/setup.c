@@ -4,6 +4,7 @@
 #include "libguard/core/mirror/own_kernels.h"
 #include "libguard/core/mirror/sites.h"
 #include "libguard/core/mirror/table.h"
+#include "libguard/core/mirror/unwritten.h"
 #include "libguard/core/mirror/zone_list.h"
 #include "libguard/core/state/contexts.h"
 #include "libguard/core/state/core.h"
@@ -166,6 +167,7 @@ void cg_context_close(struct cg_context *context)
 {
     cg_context_unlist(context);
     context->mailbox.host = NULL;
+    cg_unwritten_close(context);
     close_streams(context);
     cg_table_close(&context->table);
     cg_zone_list_close(&context->zones);

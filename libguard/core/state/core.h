@@ -16,7 +16,7 @@ struct cg_core {
     cg_tick
         last_free; /* of a buffer that we allocated or a graph has; lets repeated checks for freed memory be skipped */
     unsigned pauses; /* findings are dropped while this isn't 0 */
-    uint64_t buffers_guarded, buffers_unguarded, degraded_contexts;
+    uint64_t buffers_guarded, buffers_unguarded, buffers_not_filled, degraded_contexts;
     /* These change under the lock, and are also read without it. */
     _Atomic unsigned open_captures;
     _Atomic bool has_had_context, has_captured_twin, stop_is_due;

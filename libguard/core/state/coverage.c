@@ -88,13 +88,18 @@ struct cg_coverage cg_coverage_so_far(void)
                                    .degraded_contexts = cg_core.degraded_contexts,
                                    .opaque_pools = opaque_pools.items,
                                    .opaque_pool_count = opaque_pools.count};
+    uint64_t with_init_check = 0;
     unchecked.count = 0;
     CG_VECTOR_EACH (history, &histories) {
         if ((*history)->unchecked_launches)
             (void)cg_vector_push(&unchecked, describe(*history));
+        if ((*history)->kernel->checks_values)
+            with_init_check += (*history)->launches - (*history)->unchecked_launches;
         if ((*history)->launches > (*history)->unchecked_launches)
             coverage.unchecked_instructions += (*history)->kernel->unchecked_instructions;
     }
+    coverage.launches_without_init_check = cg_core.options.init_check ? launches - with_init_check : 0;
+    coverage.buffers_not_filled = cg_core.buffers_not_filled;
     merge_duplicates();
     coverage.unchecked = unchecked.items;
     coverage.unchecked_count = unchecked.count;

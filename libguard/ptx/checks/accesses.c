@@ -131,12 +131,11 @@ static void add_access(struct ptx_checks *checks, struct ptx_access access)
     } else if (is_parameter(checks, &access)) {
         checks->unchecked_count += !is_proved_inside(checks, &access);
     } else {
-        struct cg_site site = {exact_check->function,
-                               instruction->source.file,
-                               instruction->source.line,
-                               instruction->line,
-                               access.kind,
-                               0};
+        struct cg_site site = {.function = exact_check->function,
+                               .file = instruction->source.file,
+                               .line = instruction->source.line,
+                               .position = instruction->line,
+                               .access = access.kind};
         access.site = ptx_push(&exact_check->job->module_arena, &exact_check->sites, site);
         ptx_pass_root(checks, &access);
         ptx_push(checks->function->arena, &checks->accesses, access);

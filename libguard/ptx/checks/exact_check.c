@@ -83,6 +83,13 @@ static const struct {
     NUMBER(MEMBER_IS_FETCH),
     NUMBER(MEMBER_IS_PASSED),
     NUMBER(MEMBER_BYTES),
+    NUMBER(CG_UNWRITTEN),
+    NUMBER(UNWRITTEN_SITE_SHIFT),
+    NUMBER(UNWRITTEN_SIZE_MASK),
+    NUMBER(UNWRITTEN_LINE),
+    NUMBER(UNWRITTEN_RING),
+    NUMBER(UNWRITTEN_ENTRY_BYTES),
+    NUMBER(UNWRITTEN_RING_BYTES),
 };
 
 void ptx_exact_check_start(struct ptx_exact_check *exact_check, struct ptx_job *job, struct cg_unit *unit)
@@ -118,8 +125,8 @@ static void expand_name(const struct ptx_exact_check *exact_check, const char *n
             cg_text_printf(output, "%" PRId64, numbers[i].value + strtol(name + stem, NULL, 10));
 }
 
-/* Copies the source up to `end`, without its comments and with a value for each `name`. */
-static void expand(const struct ptx_exact_check *exact_check, const char *text, const char *end, struct cg_text *output)
+void ptx_expand_source(const struct ptx_exact_check *exact_check, const char *text, const char *end,
+                       struct cg_text *output)
 {
     while (text < end) {
         size_t length = cg_min(strcspn(text, "`/"), (size_t)(end - text));
@@ -141,7 +148,7 @@ static const char *body_source(void)
 
 static void add_body(const struct ptx_exact_check *exact_check, struct cg_text *output)
 {
-    expand(exact_check, body_source(), strchr(ptx_exact_check_source, '\0'), output);
+    ptx_expand_source(exact_check, body_source(), strchr(ptx_exact_check_source, '\0'), output);
 }
 
 void ptx_call_exact_check(struct ptx_exact_check *exact_check, enum ptx_calling calling, const char *stop,
@@ -179,7 +186,7 @@ static void define_members(const struct ptx_exact_check *exact_check, struct cg_
 
 void ptx_declare_exact_check(const struct ptx_exact_check *exact_check, struct cg_text *output)
 {
-    expand(exact_check, ptx_exact_check_source, body_source(), output);
+    ptx_expand_source(exact_check, ptx_exact_check_source, body_source(), output);
     define_members(exact_check, output);
     for (enum ptx_calling calling = 0; calling < CALLING_INLINE; calling++) {
         if (exact_check->copies[calling].is_called) {

@@ -18,6 +18,16 @@
 /* More than any GPU reserves of a block's shared memory for the system. */
 #define PTX_RESERVED_SHARED 2048
 
+/* The numbers that unwritten.ptx shares with its callers. */
+enum {
+    UNWRITTEN_SITE_SHIFT = 4,
+    UNWRITTEN_SIZE_MASK = (1 << UNWRITTEN_SITE_SHIFT) - 1,
+    UNWRITTEN_LINE = 128, /* the aligned bytes in which a second word must match */
+    UNWRITTEN_RING = 2048,
+    UNWRITTEN_ENTRY_BYTES = 48,
+    UNWRITTEN_RING_BYTES = UNWRITTEN_RING * UNWRITTEN_ENTRY_BYTES,
+};
+
 /* Which of the caller's 8-byte slots holds each run-time value. Slots count from 1, and 0 means none. */
 struct ptx_slots {
     uint8_t base, root, extent;
@@ -70,6 +80,7 @@ struct ptx_exact_check {
     struct {
         char name[48];
         bool is_called;
+        bool tests_values; /* the functions of unwritten.h are called in this way */
     } copies[CALLING_INLINE];
     const char *state_space;
 };
@@ -81,6 +92,9 @@ void ptx_exact_check_start(struct ptx_exact_check *exact_check, struct ptx_job *
  */
 void ptx_call_exact_check(struct ptx_exact_check *exact_check, enum ptx_calling calling, const char *stop,
                           const char *slots, uint32_t member, struct cg_text *output);
+/* Copies one of our PTX sources up to `end`, without its comments and with a value for each name in backquotes. */
+void ptx_expand_source(const struct ptx_exact_check *exact_check, const char *text, const char *end,
+                       struct cg_text *output);
 /* These write the text that must precede the module's functions, and the text that follows them. */
 void ptx_declare_exact_check(const struct ptx_exact_check *exact_check, struct cg_text *output);
 void ptx_define_exact_check(const struct ptx_exact_check *exact_check, struct cg_text *output);

@@ -23,10 +23,12 @@ static const struct ptx_term ptx_no_term = {0};
 /* Insertions at the same point appear in this order, whichever pass made them first. */
 enum ptx_phase {
     PHASE_PRAGMA,
+    PHASE_FILL,
     PHASE_SNAPSHOT,
     PHASE_ROOT,
     PHASE_EDGE,
     PHASE_CHECK,
+    PHASE_MARKS,
     PHASE_MOVED,
     PHASE_ARGUMENTS,
     PHASE_COPY

@@ -63,6 +63,9 @@ bool ptx_can_copy_loop(const struct ptx_function *function, uint32_t loop, struc
     /* A debugger should find each line in one place. */
     if (function->module->is_debug || function->module->isa < FIRST_ISA_WITH_ACTIVEMASK)
         return false;
+    /* A copy would lose the tests of its loaded values along with its filters. */
+    if (function->job->settings->init_check)
+        return false;
     *copy = (struct ptx_copy){.first = shape->header, .last = shape->header};
     while (is_copied(function, loop, copy->first - 1) && shape->header - copy->first < MAX_INSTRUCTIONS)
         copy->first--;

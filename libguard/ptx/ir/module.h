@@ -101,6 +101,7 @@ struct ptx_module {
     unsigned isa; /* that version, such as 83 */
     bool is_debug;
     bool has_texture_references;
+    bool is_searched_for_writers, has_other_writers; /* of shared memory; see checks/fills.c */
     bool rounds_to_words;   /* under -G: some function masks a value as an emulated small atomic does */
     bool takes_frequencies; /* the output may have frequency pragmas, which tell ptxas how often a block runs */
 };

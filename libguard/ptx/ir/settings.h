@@ -7,6 +7,7 @@ struct cg_ptx_settings {
     bool plain;                  /* call the exact check at every access, with no filters; tests compare with this */
     bool provenance;             /* if false, an address in any live buffer is accepted */
     bool twins;                  /* give kernels a second copy that takes bounds with its launch */
+    bool init_check;             /* also report the use of memory that was never written */
     bool relocatable;            /* other units are linked to this one, and may call its functions */
     bool state_in_global_memory; /* for a unit that has no constant memory to spare */
     unsigned unit;               /* keeps the names that we add apart from those in the other units of a link */

@@ -14,6 +14,7 @@ static const char usage[] = "usage: run_kernel IMAGE KERNEL BLOCKS,THREADS[,SHAR
                             "  1.5f, 1.5d        a float, a double\n"
                             "  buffer:SIZE[+N]   a buffer whose words count up from 0, or N bytes past its start\n"
                             "  freed:SIZE[+N]    the same, freed before the launch\n"
+                            "  part:SIZE/BYTES   the same, with only its first BYTES written\n"
                             "  print:SIZE[+N]    the same, whose words are printed after the launch\n";
 
 struct argument {
@@ -21,14 +22,14 @@ struct argument {
     CUdeviceptr buffer;
 };
 
-static CUdeviceptr counting_buffer(size_t size)
+static CUdeviceptr counting_buffer(size_t size, size_t written)
 {
     uint32_t *words = malloc(size + sizeof *words);
     REQUIRE(words);
     for (uint32_t i = 0; i <= size / sizeof *words; i++)
         words[i] = i;
     CUdeviceptr buffer = allocate(size);
-    CUDA_OK(cuMemcpyHtoD(buffer, words, size));
+    CUDA_OK(cuMemcpyHtoD(buffer, words, written));
     free(words);
     return buffer;
 }
@@ -39,7 +40,7 @@ static struct argument parse_argument(const char *text)
     char *end = NULL;
     if (strchr(text, ':')) {
         argument.size = strtoull(strchr(text, ':') + 1, &end, 0);
-        argument.buffer = counting_buffer(argument.size);
+        argument.buffer = counting_buffer(argument.size, *end == '/' ? strtoull(end + 1, &end, 0) : argument.size);
         argument.value = argument.buffer + strtoull(end, NULL, 0);
     } else if (strchr(text, '.')) {
         double wide = strtod(text, &end);
