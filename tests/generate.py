@@ -14,6 +14,7 @@ from itertools import cycle
 from pathlib import Path
 
 from generator.batch import FORMS, run_batch, run_machine_code
+from generator.unwritten import run_unwritten
 from harness import STANDIN_ARCH, Runner, build_folder, gpu_arch, standin_runner
 
 
@@ -28,13 +29,14 @@ def main() -> int:
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--gpu", action="store_true", help="use the real driver")
     parser.add_argument("--machine-code", action="store_true", help="assemble each module, and patch its cubin")
+    parser.add_argument("--init-check", action="store_true", help="run the correct ones on inputs with unwritten parts")
     parser.add_argument("--keep", type=Path, help="a folder in which to leave the sources and logs")
     args = parser.parse_args()
     arch = gpu_arch() if args.gpu else STANDIN_ARCH
     if arch is None:
         parser.error("--gpu: nvidia-smi shows no GPU")
 
-    run = run_machine_code if args.machine_code else run_batch
+    run = run_unwritten if args.init_check else run_machine_code if args.machine_code else run_batch
     seeds = range(args.seed, args.seed + args.count)
     with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(args.jobs) as pool:
         batches = []
@@ -48,7 +50,9 @@ def main() -> int:
                 print(problem, flush=True)
     faulty = sum(batch.result().faulty for batch in batches)
     problems = sum(len(batch.result().problems) for batch in batches)
-    print(f"{args.count} kernels, {faulty} of them out of bounds: {problems} disagreements")
+    missed = sum(batch.result().missed for batch in batches)
+    fault = f"read unwritten memory, of which {missed} were missed" if args.init_check else "of them out of bounds"
+    print(f"{args.count} kernels, {faulty} {fault}: {problems} disagreements")
     return 1 if problems else 0
 
 

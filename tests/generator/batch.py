@@ -24,6 +24,7 @@ SHOWN_OUTPUT = 600
 class Tally:
     faulty: int
     problems: list[str]
+    missed: int = 0  # faulty kernels with no finding, where that is allowed
 
 
 def write_launches(cases: list[Case], path: Path) -> Path:

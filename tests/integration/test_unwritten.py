@@ -3,7 +3,8 @@
 from pathlib import Path
 
 import pytest
-from harness import STANDIN_ARCH, Nvcc, Run, Runner
+from generator.unwritten import run_unwritten
+from harness import STANDIN_ARCH, Nvcc, Run, Runner, gpu_arch
 
 SOURCE = Path(__file__).parent / "programs" / "unwritten.cu"
 PATTERN = 0x7FF4FFB7
@@ -121,3 +122,11 @@ def test_a_fill_never_makes_a_stream_wait_for_a_held_one(driver: Runner) -> None
     library = driver.build / "tests/mocks/libc10_cuda.so"
     for scenario in ("first_use_on_another_stream", "reuse_behind_a_long_kernel", "free_while_another_stream_works"):
         driver.guarded("torch_pool", scenario, library, options="init_check=1").assert_clean()
+
+
+@pytest.mark.usefixtures("nvcc")
+@pytest.mark.parametrize(("form", "seeds"), [("ptx", range(200)), ("cuda", range(300, 380))])
+def test_generated_kernels_agree_with_the_model(driver: Runner, form: str, seeds: range) -> None:
+    tally = run_unwritten(driver, seeds, form, gpu_arch() or STANDIN_ARCH)
+    assert tally.problems == []
+    assert tally.missed < tally.faulty / 2
