@@ -34,6 +34,7 @@ struct marker {
     struct ptx_uses uses;
     struct value_marks *values;
     const struct ptx_access **accesses; /* for each instruction: its first one, or NULL */
+    uint8_t *slots;                     /* for each load: 1 + the slot that has its address, or 0 */
     ptx_indices run;                    /* the instructions in the open run that have wanted marks */
     uint32_t run_number, run_loads;
     unsigned tested_spaces; /* a bit for each enum ptx_space */
@@ -122,8 +123,14 @@ static struct ptx_term confirm(struct marker *marker, uint32_t index, uint32_t e
     site.is_for_unwritten = true;
     uint32_t number = ptx_push(&exact_check->job->module_arena, &exact_check->sites, site);
     uint32_t size = instruction->opcode->type.bits / 8U;
-    struct ptx_term address = ptx_offset(code, generic_address(code, access), (int64_t)element * size);
-    struct ptx_root root = ptx_emit_root(marker->checks, access->origin, SPACE_GENERIC, address);
+    struct ptx_term address = marker->slots[index] ? ptx_temporary(code, 64) : generic_address(code, access);
+    if (marker->slots[index])
+        ptx_emit(code, "ld.local.b64 %s, [" PTX_SLOTS "+%u];", address.text, 8U * (marker->slots[index] - 1U));
+    address = ptx_offset(code, address, (int64_t)element * size);
+    /* A buffer is found by the address alone, which spares the registers of its root. */
+    struct ptx_root root = {ptx_constant(0, 64), ptx_constant(PTX_EXTENT_NO_ROOT, 32)};
+    if (access->space != SPACE_GLOBAL && access->origin.kind != ORIGIN_VALUE)
+        root = ptx_emit_root(marker->checks, access->origin, SPACE_GENERIC, address);
     struct ptx_term load = ptx_constant(number << UNWRITTEN_SITE_SHIFT | size, 32);
     if (instruction->guard)
         load = ptx_select(code, guard_of(code, instruction), load, ptx_constant(0, 32));
@@ -289,6 +296,35 @@ static void report_use(struct marker *marker, uint32_t index)
     report_stored(marker, index, only_if(code, guard, stored));
 }
 
+/*
+ * In a loop, a run goes on past a load whose address may be marked, so that the loads of a gather still overlap. If
+ * such an address is wild, the bounds check reports it.
+ */
+static bool is_reported_late(const struct marker *marker, uint32_t index)
+{
+    const struct ptx_function *function = marker->function;
+    return marker->uses.flows[index] == FLOW_LOAD && has_use(marker, index) &&
+           function->blocks.items[function->instructions.items[index].block].loop != PTX_NONE;
+}
+
+/* Addresses that wait in registers across the calls make ptxas spill in the program's own loops. */
+static void store_addresses(struct marker *marker)
+{
+    struct ptx_code *code = marker->code;
+    uint8_t count = 0;
+    /* Other functions may be recursive, and the device's stack is small. */
+    for (uint32_t i = 0; marker->function->definition->is_kernel && marker->run_loads > 1 && i < marker->run.count;
+         i++) {
+        uint32_t index = marker->run.items[i];
+        if (marker->uses.flows[index] != FLOW_LOAD || !marker->accesses[index])
+            continue;
+        struct ptx_term address = generic_address(code, marker->accesses[index]);
+        ptx_emit(code, "st.local.b64 [" PTX_SLOTS "+%u], %s;", 8U * count++, address.text);
+        marker->slots[index] = count;
+    }
+    code->slot_count = (uint32_t)cg_max(code->slot_count, count);
+}
+
 /* fusion.c must know of each branch that is added, and learns of them as checkpoints. */
 static void note_branch(struct marker *marker, struct ptx_point point)
 {
@@ -311,16 +347,23 @@ static void end_run(struct marker *marker, struct ptx_point point, uint32_t user
     uint32_t done = ptx_new_label(code);
     if (branches) {
         struct ptx_term any = ptx_no_term;
-        for (uint32_t i = 0; i < marker->run.count; i++)
+        for (uint32_t i = 0; i < marker->run.count; i++) {
+            if (is_reported_late(marker, marker->run.items[i]))
+                test_use(marker, marker->run.items[i], &any);
             test_instruction(marker, marker->run.items[i], &any);
+        }
         if (user != PTX_NONE)
             test_use(marker, user, &any);
         ptx_branch_if(code, any.bits ? any : is_set(code, ptx_constant(0, 32), any), false, done);
         ptx_mark_cold(code);
         note_branch(marker, point);
+        store_addresses(marker);
     }
-    for (uint32_t i = 0; i < marker->run.count; i++)
+    for (uint32_t i = 0; i < marker->run.count; i++) {
+        if (is_reported_late(marker, marker->run.items[i]))
+            report_use(marker, marker->run.items[i]);
         compute_marks(marker, marker->run.items[i]);
+    }
     if (user != PTX_NONE)
         report_use(marker, user);
     if (branches) {
@@ -359,13 +402,13 @@ static void mark_block(struct marker *marker, uint32_t b)
         const struct ptx_instruction *instruction = &function->instructions.items[i];
         enum ptx_operation operation = instruction->opcode->operation;
         enum ptx_flow flow = marker->uses.flows[i];
-        bool is_wanted = false;
+        bool is_wanted = is_reported_late(marker, i);
         EACH_OPERAND (result, instruction)
             is_wanted |= is_wanted_result(marker, result, MARK_ANY) || is_wanted_result(marker, result, MARK_COMPUTED);
         /* A load is confirmed from memory, so that must come before anything that lets memory change. */
         bool lets_memory_change =
             operation >= OP_CALL || operation == OP_NO_EFFECT || (instruction->opcode->modifiers & MOD_ORDERED);
-        if (has_use(marker, i))
+        if (has_use(marker, i) && !is_reported_late(marker, i))
             end_run(marker, ptx_before(function, i), i);
         else if ((lets_memory_change && marker->run_loads) || (is_wanted && flow == FLOW_SHUFFLE) ||
                  (is_wanted && flow == FLOW_LOAD && marker->run_loads == MAX_LOADS_IN_RUN) ||
@@ -406,6 +449,7 @@ bool ptx_emit_marks(struct ptx_checks *checks)
     struct marker marker = {.checks = checks, .code = &checks->code, .function = function};
     marker.values = ptx_new(function->arena, struct value_marks, function->values.count);
     marker.accesses = ptx_new(function->arena, const struct ptx_access *, function->instructions.count);
+    marker.slots = ptx_new(function->arena, uint8_t, function->instructions.count);
     for (uint32_t i = checks->accesses.count; i--;)
         marker.accesses[checks->accesses.items[i].instruction] = &checks->accesses.items[i];
     /* Frequencies are given for all of a function's blocks or for none. */
