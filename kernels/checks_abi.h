@@ -83,6 +83,7 @@ enum cg_record_type {
     CG_RECORD_CANARY,     /* these two come from our own kernels: see own_kernels_abi.h */
     CG_RECORD_COUNT,
     CG_RECORD_DEAD_TEXTURE, /* `address` is a texture object whose buffer may be freed; counted in `errors` */
+    CG_RECORD_UNWRITTEN,    /* from machine code, where init_check has no sites of its own; counted in `warnings` */
 };
 
 struct cg_device_record {

@@ -10,6 +10,7 @@ import os
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 
@@ -36,7 +37,8 @@ def main() -> int:
     if arch is None:
         parser.error("--gpu: nvidia-smi shows no GPU")
 
-    run = run_unwritten if args.init_check else run_machine_code if args.machine_code else run_batch
+    bounds = run_machine_code if args.machine_code else run_batch
+    run = partial(run_unwritten, machine_code=args.machine_code) if args.init_check else bounds
     seeds = range(args.seed, args.seed + args.count)
     with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(args.jobs) as pool:
         batches = []

@@ -109,7 +109,8 @@ static void *patch(void *argument)
                                         options->launch_bounds,
                                         job->first_unit + (unsigned)build->units.count,
                                         job,
-                                        wants_function};
+                                        wants_function,
+                                        options->init_check};
     struct cg_unit unit;
     unsigned stack_growth;
     job->reason = list_covered(job) && cg_vector_reserve(&build->units, 1)

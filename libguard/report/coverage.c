@@ -120,8 +120,7 @@ void cg_add_coverage_gaps(struct cg_text *text, const struct cg_style *style, co
     if (coverage->launches_without_init_check) {
         cg_text_add(text, "  init_check left out ");
         cg_add_count(text, coverage->launches_without_init_check, "launch");
-        cg_text_add(text,
-                    ": it skips kernels that are patched as machine code, use setmaxnreg or have no access checks.\n");
+        cg_text_add(text, ": it skips kernels that have no access checks, and PTX with setmaxnreg.\n");
     }
     if (coverage->buffers_not_filled) {
         cg_text_add(text, "  init_check left out ");

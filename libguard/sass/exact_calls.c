@@ -155,7 +155,7 @@ static uint32_t flags_of(const struct sass_access *access)
     uint32_t alignment_mask = space == CG_SPACE_CONSTANT ? 0 : address->size - 1U;
     return (uint32_t)access->size << EXACT_SIZE_SHIFT | (uint32_t)access->unused_bytes << EXACT_UNUSED_SHIFT |
            alignment_mask << EXACT_ALIGNMENT_MASK_SHIFT | space << EXACT_SPACE_SHIFT |
-           (access->may_overhang ? EXACT_MAY_OVERHANG : 0);
+           (uint32_t)access->used_word << EXACT_WORD_SHIFT | (access->may_overhang ? EXACT_MAY_OVERHANG : 0);
 }
 
 void sass_emit_exact_calls(struct sass_code *code, const struct sass_copy *copy, const struct sass_routines *routines,

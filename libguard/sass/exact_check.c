@@ -188,6 +188,40 @@ static void judge_alignment(struct sass_code *code)
     set_if(code, P, TYPE, CG_RECORD_MISALIGNED);
 }
 
+/*
+ * Tests the used word of an access that is inside its buffer. One word in 2^32 matches by chance, so a neighbour must
+ * match too, unless the buffer has just that word. It is counted as a warning, so that it hides no error at its site.
+ */
+static void judge_value(struct sass_code *code)
+{
+    static const int distances[] = {-16, -8, -4, 4, 8, 16};
+    enum { MATCHES = P, IS_CONFIRMED = Q, EXISTS = HAS_BUFFER, LAST_WORD = FOUND_END };
+    sass_test_bits(code, MATCHES, FLAGS, sass_number(EXACT_WORD_MASK), SASS_FALSE);
+    sass_compare(code, MATCHES, TYPE, SASS_EQUAL, sass_number(0), SASS_AND(MATCHES));
+    compare_wide(code, MATCHES, END, SASS_UNEQUAL, sass_number(0), SASS_AND(MATCHES));
+    sass_copy_predicate(sass_when(code, IS_GLOBAL ^ SASS_NOT), MATCHES, SASS_FALSE);
+    sass_copy_predicate(sass_when(code, IS_OUTSIDE), MATCHES, SASS_FALSE);
+    sass_and(sass_when(code, MATCHES), TEMPORARY, FLAGS, sass_number(EXACT_WORD_MASK));
+    sass_shift_right(code, TEMPORARY, TEMPORARY, SASS_RZ, sass_number(EXACT_WORD_SHIFT));
+    sass_add3(code, TEMPORARY, TEMPORARY, sass_number(-1), SASS_RZ);
+    sass_multiply_add(code, ADDRESS, TEMPORARY, sizeof(uint32_t), ADDRESS);
+    sass_load(code, FOUND, sizeof(uint32_t), ADDRESS, 0, true);
+    sass_compare(code, MATCHES, FOUND, SASS_EQUAL, sass_number(CG_UNWRITTEN), SASS_ALONE);
+    sass_add_wide(sass_when(code, SASS_TRUE), LAST_WORD, END, sass_number(-4), CARRY);
+    compare_wide(code, IS_CONFIRMED, LAST_WORD, SASS_EQUAL, sass_register(START), SASS_AND(MATCHES));
+    for (size_t i = 0; i < CG_COUNT(distances); i++) {
+        sass_add_wide(code, TEMPORARY, ADDRESS, sass_number(distances[i]), CARRY);
+        compare_wide(code, EXISTS, TEMPORARY, distances[i] < 0 ? SASS_AT_LEAST : SASS_AT_MOST,
+                     sass_register(distances[i] < 0 ? START : LAST_WORD), SASS_AND(MATCHES));
+        sass_load(sass_when(code, EXISTS), FOUND, sizeof(uint32_t), TEMPORARY, 0, true);
+        sass_compare(code, IS_CONFIRMED, FOUND, SASS_EQUAL, sass_number(CG_UNWRITTEN), SASS_OR(IS_CONFIRMED));
+        sass_when(code, SASS_TRUE);
+    }
+    sass_and(sass_when(code, IS_CONFIRMED), FLAGS, FLAGS, sass_number(~(BYTE << EXACT_SIZE_SHIFT)));
+    sass_add3(code, FLAGS, FLAGS, sass_number(EXACT_IS_UNWRITTEN | sizeof(uint32_t) << EXACT_SIZE_SHIFT), SASS_RZ);
+    set_if(code, IS_CONFIRMED, TYPE, CG_RECORD_WARNING);
+}
+
 /* Only the thread that raises a count from 0, or that meets a new suspect page, gets WRITES. */
 static void count(const struct writer *writer)
 {
@@ -240,6 +274,12 @@ static void write_record(const struct writer *writer)
     struct sass_code *code = writer->code;
     take_ticket(writer);
     sass_store(code, POINTER, RECORD(type), sizeof(uint32_t), TYPE);
+    if (writer->source->init_check) {
+        sass_test_bits(sass_when(code, SASS_TRUE), P, FLAGS, sass_number(EXACT_IS_UNWRITTEN), SASS_FALSE);
+        sass_move(code, VALUE, sass_register(TYPE));
+        set_if(code, P, VALUE, CG_RECORD_UNWRITTEN);
+        sass_store(sass_when(code, WRITES), POINTER, RECORD(type), sizeof(uint32_t), VALUE);
+    }
     sass_store(code, POINTER, RECORD(address), sizeof(uint64_t), ADDRESS);
     sass_store(code, POINTER, RECORD(root), sizeof(uint64_t), ROOT);
     sass_store(code, POINTER, RECORD(bounds.start), sizeof(uint64_t), START);
@@ -312,6 +352,8 @@ void sass_emit_exact_check(struct sass_code *code, const struct sass_source *sou
     judge_by_bounds(&writer);
     judge_by_passed_bounds(code);
     judge_alignment(code);
+    if (source->init_check)
+        judge_value(code);
     sass_compare(code, ACTIVE, TYPE, SASS_UNEQUAL, sass_number(0), SASS_AND(ACTIVE));
     sass_any(code, P, ACTIVE);
     sass_return(code, EXACT_LINK, P ^ SASS_NOT);

@@ -28,5 +28,9 @@ enum {
 enum { EXACT_SIZE_SHIFT = 0, EXACT_UNUSED_SHIFT = 8, EXACT_ALIGNMENT_MASK_SHIFT = 16, EXACT_SPACE_SHIFT = 24 };
 /* The access has 4 bytes, of which only the first is tested. */
 #define EXACT_MAY_OVERHANG (1U << 31)
+/* These bits, above the unused bytes, hold sass_access.used_word. The exact check sets the last if it is unwritten. */
+#define EXACT_WORD_SHIFT 12
+#define EXACT_WORD_MASK (7U << EXACT_WORD_SHIFT)
+#define EXACT_IS_UNWRITTEN (1U << 15)
 
 void sass_emit_exact_check(struct sass_code *code, const struct sass_source *source);

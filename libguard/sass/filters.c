@@ -2,6 +2,8 @@
 
 #include <stddef.h>
 
+#define MAX_LOAD_OFFSET (1 << 22)
+
 enum { FAILED, CARRY, HAPPENS }; /* what the scratch predicates are for */
 
 static const struct sass_access *leader_of(const struct sass_filter *filter, const struct sass_group *group)
@@ -55,6 +57,9 @@ void sass_ask_for_scratch(struct sass_filter *filter)
         scratch->needs_address |= is_address && (leader->formula.scale || !is_pair(leader->formula.base));
         scratch->predicate_count = (unsigned)cg_max(scratch->predicate_count, last_predicate + 1);
     }
+    for (uint32_t number = filter->checkpoint->first_access; number < filter->checkpoint->end_access; number++)
+        if (filter->plan->accesses.items[number].used_word)
+            *scratch = (struct sass_scratch){.work_count = 4, .needs_address = true, .predicate_count = HAPPENS + 1};
 }
 
 static unsigned in_register(const struct sass_filter *filter, unsigned reg)
@@ -235,6 +240,49 @@ static void filter_window(const struct sass_filter *filter, const struct sass_gr
     sass_compare(code, filter->scratch.predicates[FAILED], offset, comparison, sass_number(highest), earlier);
 }
 
+/* Loads the word that init_check tests into the pair at `pair`, if the access happens and is in bounds. */
+static void load_used_word(const struct sass_filter *filter, const struct sass_access *access, unsigned pair,
+                           unsigned happens)
+{
+    struct sass_code *code = filter->code;
+    struct sass_filter in_pair = *filter;
+    in_pair.scratch.work = filter->scratch.address;
+    in_pair.scratch.address = pair;
+    unsigned base = emit_formula(&in_pair, access);
+    int32_t offset = access->address.offset + 4 * (access->used_word - 1);
+    if (abs(offset) > MAX_LOAD_OFFSET) {
+        sass_add_wide(code, pair, base, sass_number(offset), happens);
+        base = pair;
+        offset = 0;
+    }
+    sass_copy_predicate(code, happens, filter->scratch.predicates[FAILED] ^ SASS_NOT);
+    if (access->address.guard != SASS_TRUE)
+        sass_copy_predicate(sass_when(code, access->address.guard ^ SASS_NOT), happens, SASS_FALSE);
+    sass_load(sass_when(code, happens), pair, sizeof(uint32_t), base, (size_t)offset,
+              access->address.access == CG_ACCESS_ATOMIC);
+    sass_when(code, SASS_TRUE);
+}
+
+/* There are registers for two loads at a time. The program's own then find their data in the cache. */
+static void filter_values(const struct sass_filter *filter)
+{
+    const struct sass_scratch *scratch = &filter->scratch;
+    unsigned failed = scratch->predicates[FAILED];
+    for (uint32_t number = filter->checkpoint->first_access; number < filter->checkpoint->end_access;) {
+        unsigned count = 0;
+        for (; count < 2 && number < filter->checkpoint->end_access; number++) {
+            const struct sass_access *access = &filter->plan->accesses.items[number];
+            if (access->used_word)
+                load_used_word(filter, access, scratch->work + 2 * count, scratch->predicates[CARRY + count]);
+            count += access->used_word != 0;
+        }
+        for (unsigned i = 0; i < count; i++)
+            sass_compare(sass_when(filter->code, scratch->predicates[CARRY + i]), failed, scratch->work + 2 * i,
+                         SASS_EQUAL, sass_number(CG_UNWRITTEN), SASS_OR(failed));
+        sass_when(filter->code, SASS_TRUE);
+    }
+}
+
 unsigned sass_emit_filter(const struct sass_filter *filter)
 {
     for (uint32_t number = filter->checkpoint->first_group; number < filter->checkpoint->end_group; number++) {
@@ -247,6 +295,8 @@ unsigned sass_emit_filter(const struct sass_filter *filter)
             filter_window(filter, group);
         sass_when(filter->code, SASS_TRUE);
     }
+    if (filter->copy->source->init_check)
+        filter_values(filter);
     /* The code that follows may count on the warp's threads being together, so they all take the branch, or none. */
     unsigned failed = filter->scratch.predicates[FAILED];
     sass_any(filter->code, failed, failed);

@@ -17,6 +17,7 @@ struct sass_access {
     uint8_t unused_bytes; /* before the first one that the program wants */
     uint8_t size;         /* from there on */
     bool may_overhang;    /* only its first byte must be in bounds, so that is its size */
+    uint8_t used_word;    /* 1 + the number of the word that init_check tests, or 0 */
 };
 
 struct sass_group {

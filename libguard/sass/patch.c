@@ -88,6 +88,7 @@ static void summarise(struct job *job, const struct sass_patcher *patcher, struc
     }
     /* A kernel sets its stack pointer and makes its frame. Any more is recursion or alloca. */
     job->module.has_unknown_stack |= summary->is_kernel && stack_moves > 2;
+    summary->checks_values = job->settings->init_check;
     summary->checked_accesses = patcher->plan.checked_count;
     summary->unchecked_accesses = patcher->plan.unchecked_count;
 }
@@ -171,6 +172,7 @@ static enum cg_skip_reason patch_module(struct job *job, const struct cg_cubin *
         return CG_SKIP_NO_ROOM;
     job->module.shared.provenance = job->settings->provenance;
     job->module.shared.plain = job->settings->plain;
+    job->module.shared.init_check = job->settings->init_check;
     job->editor.module = &job->module;
     job->editor.functions = calloc(elf->symbol_count + 1, sizeof *job->editor.functions);
     unit->functions = calloc(elf->section_count, sizeof *unit->functions);

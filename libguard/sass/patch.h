@@ -12,6 +12,7 @@ struct cg_sass_settings {
     void *user;
     /* Chooses the functions that get checks. If it is NULL, all do. The others are `excluded`, with no reason. */
     bool (*wants_function)(void *user, const char *name, bool is_kernel);
+    bool init_check; /* also report the use of global memory that was never written */
 };
 
 /* Whether we know this architecture's machine code, and whether patched code has run on such a GPU. */

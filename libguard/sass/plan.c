@@ -1,6 +1,7 @@
 #include "libguard/sass/plan.h"
 
 #include "libguard/sass/speculation.h"
+#include "libguard/sass/uses.h"
 
 #include <string.h>
 
@@ -27,6 +28,7 @@ struct planner {
     const struct sass_block *block;
     struct sass_pending pending[RECENT]; /* before the latest instructions, by index */
     uint32_t earliest;                   /* the first instruction that can be a checkpoint for what follows */
+    uint32_t memory_is_same_from;        /* the same, for an access whose memory is tested */
     bool is_collective;                  /* the warp's threads run this part in a special mode, which we don't leave */
 };
 
@@ -99,7 +101,8 @@ static struct choice choose(const struct planner *planner, const struct sass_acc
             choice.cost = cost_of(planner, &choice);
             best = choice.cost < best.cost ? choice : best;
         }
-        if (!best.cost || at-- <= planner->earliest || access->index - at > MAX_DISTANCE)
+        if (!best.cost || (access->used_word && at <= planner->memory_is_same_from) || at-- <= planner->earliest ||
+            access->index - at > MAX_DISTANCE)
             return best;
         const struct sass_instruction *instruction = &planner->function->instructions[at];
         has_changed = sass_overlap(&instruction->writes, &rewind.inputs);
@@ -127,6 +130,8 @@ static struct sass_access describe(const struct planner *planner, uint32_t index
         address->size == 4 && !used && address->access != CG_ACCESS_WRITE && sass_is_wide(address) &&
         (note.is_small_atomic || address->is_compare_and_swap || access.origin.is_rounded || has_caller);
     access.size = access.may_overhang ? 1 : access.size;
+    if (planner->function->source->init_check && nth == 0 && !access.unused_bytes)
+        access.used_word = (uint8_t)sass_used_word(planner->function, planner->block, index, access.size);
     access.site = index;
     for (size_t earlier = planner->plan->accesses.count; earlier--;) {
         const struct sass_access *other = &planner->plan->accesses.items[earlier];
@@ -210,6 +215,8 @@ static enum cg_skip_reason plan_instruction(struct planner *planner, uint32_t in
     /* A local address is judged by the stack pointer, below which a stub also saves registers. */
     if (sass_has(&instruction->writes, SASS_STACK_POINTER) || planner->is_collective || role == ROLE_COLLECTIVE_END)
         planner->earliest = index + 1;
+    if (source->init_check && sass_lets_memory_change(instruction))
+        planner->memory_is_same_from = index + 1;
     planner->pending[(index + 1) % RECENT] = planner->pending[index % RECENT];
     sass_pending_step(&planner->pending[(index + 1) % RECENT], instruction);
     return CG_SKIP_NONE;

@@ -38,4 +38,5 @@ struct sass_source {
     uint32_t state;       /* the offset of our cg_module_state in the user's bank */
     bool provenance;      /* if false, an address in any live buffer is accepted */
     bool plain;           /* call the exact check at every access, with no filters */
+    bool init_check;
 };

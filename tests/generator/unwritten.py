@@ -5,7 +5,7 @@ from random import Random
 
 from harness import Record, Runner
 
-from .batch import Tally, check_run, findings_by_kernel, make_cases, write_launches, write_module
+from .batch import MACHINE_CODE, Tally, assemble, check_run, findings_by_kernel, make_cases, write_launches, write_module
 from .fitting import Case
 from .model import Touch, run_model
 
@@ -36,17 +36,19 @@ def against_model(reads: list[Touch], findings: list[Record], form: str) -> Iter
             (finding["kind"], finding["space"], finding["allocation"]["size"])
             == ("uninitialized", "global", read.array.size)
             and 0 <= finding["offset"] - read.offset < read.array.width
-            and (form != "ptx" or finding["line"] == read.line)
+            and (form != "ptx" or "pc" in finding or finding["line"] == read.line)
             for read in reads
         ):
             yield f"reported {[finding.get(key) for key in ('kind', 'space', 'line', 'offset', 'size')]}"
 
 
-def run_unwritten(runner: Runner, seeds: range, form: str, arch: int) -> Tally:
+def run_unwritten(runner: Runner, seeds: range, form: str, arch: int, *, machine_code: bool = False) -> Tally:
     cases = [case for case in make_cases(seeds, form) if not case.bad_touches]
     reads = {case.kernel.name: spoil(case) for case in cases}
     module, launches = write_module(cases, form, runner.folder, arch), write_launches(cases, runner.folder / "all.txt")
-    run = runner.guarded("run_launches", module, launches, options="print_limit=1:init_check=1")
+    options = f"print_limit=1:init_check=1:machine_code={'force' if machine_code else 'off'}"
+    image = assemble(module, form, arch) if machine_code else module
+    run = runner.guarded("run_launches", image, launches, options=options, env=MACHINE_CODE if machine_code else None)
     found = findings_by_kernel(run)
     problems = list(check_run(run, cases))
     for name, findings in found.items():

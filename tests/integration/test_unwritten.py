@@ -50,6 +50,17 @@ BUGS = [
     (f"chance_match 1,8 buffer:32 {PATTERN} 2 {OUT}", "read", "global", 32, [12, 20]),
 ]
 
+# The bugs that machine code shows too.
+SURE_USES = [
+    ("fold_windows 2,32 buffer:400 50 part:200/160", "read", range(160, 200)),
+    ("scaled_vectors 1,2 part:32/24 buffer:32", "read", [28]),
+    ("total 1,1 part:160/120 38 buffer:4", "read", range(120, 152)),
+    ("add_one 1,1 part:4/0", "read", [0]),
+    ("float_atomic 1,8 part:32/16", "atomic", range(16, 32)),
+    (f"as_index 1,1 part:32/0 {PATTERN} buffer:16 {OUT}", "read", [0]),
+    (f"chance_match 1,8 buffer:32 {PATTERN} 2 {OUT}", "read", [12, 20]),
+]
+
 
 @pytest.fixture(params=["-lineinfo", "-G"])
 def image(request: pytest.FixtureRequest, nvcc: Nvcc) -> Path:
@@ -84,6 +95,31 @@ def test_a_use_names_its_load(
     assert SOURCE.read_text().splitlines()[run.finding["line"] - 1].endswith("// BAD")
 
 
+def launch_cubin(driver: Runner, nvcc: Nvcc, words: str, options: str) -> Run:
+    cubin = nvcc(SOURCE, "-w", "-cubin", "-lineinfo", suffix=".cubin")
+    return launch(driver, cubin, words, f"init_check=1:machine_code=force:{options}")
+
+
+@pytest.mark.parametrize("words", CORRECT)
+def test_correct_machine_code_is_silent(driver: Runner, nvcc: Nvcc, words: str) -> None:
+    run = launch_cubin(driver, nvcc, words, "")
+    run.assert_clean()
+    assert run.summary["launches_without_init_check"] == 0
+    assert run.stdout == launch_cubin(driver, nvcc, words, "init_check=0").stdout
+
+
+@pytest.mark.parametrize("options", ["", "launch_bounds=0", "plain_checks=1"])
+@pytest.mark.parametrize(("words", "access", "offsets"), SURE_USES)
+def test_machine_code_reports_a_sure_use(
+    driver: Runner, nvcc: Nvcc, words: str, access: str, offsets: range, options: str
+) -> None:
+    run = launch_cubin(driver, nvcc, words, options)
+    run.assert_finding(kind="uninitialized", severity="error", access=access, space="global", size=4)
+    assert "pc" in run.finding
+    assert run.finding["offset"] in offsets
+    assert SOURCE.read_text().splitlines()[run.finding["line"] - 1].endswith("// BAD")
+
+
 def test_a_result_that_goes_to_shared_memory_is_a_warning(driver: Runner, image: Path) -> None:
     run = launch(driver, image, f"through_shared 1,8 part:32/16 {OUT}")
     run.assert_finding(kind="uninitialized", severity="warning", space="global")
@@ -110,10 +146,9 @@ def test_each_allocator_fills_its_memory_and_keeps_what_is_written(driver: Runne
 
 
 def test_the_summary_counts_what_was_left_out(standin: Runner, nvcc: Nvcc) -> None:
-    cubin = nvcc(SOURCE, "-w", "-cubin", f"-arch=sm_{STANDIN_ARCH}", suffix=".cubin")
-    run = launch(standin, cubin, "add_one 1,8 part:32/0")
+    run = launch(standin, nvcc.ptx(SOURCE, "-w", "-lineinfo"), "add_one 1,8 part:32/0", "init_check=1:access_checks=0")
     run.assert_clean()
-    assert (run.summary["launches_checked"], run.summary["launches_without_init_check"]) == (1, 1)
+    assert run.summary["launches_without_init_check"] == 1
     assert "init_check left out 1 launch" in run.stderr
     assert play(standin, nvcc, "tensor_made_during_capture").summary["buffers_not_filled"] == 1
 
@@ -125,8 +160,11 @@ def test_a_fill_never_makes_a_stream_wait_for_a_held_one(driver: Runner) -> None
 
 
 @pytest.mark.usefixtures("nvcc")
-@pytest.mark.parametrize(("form", "seeds"), [("ptx", range(200)), ("cuda", range(300, 380))])
-def test_generated_kernels_agree_with_the_model(driver: Runner, form: str, seeds: range) -> None:
-    tally = run_unwritten(driver, seeds, form, gpu_arch() or STANDIN_ARCH)
+@pytest.mark.parametrize(
+    ("form", "seeds", "machine_code"),
+    [("ptx", range(200), False), ("cuda", range(300, 380), False), ("cuda", range(300, 400), True)],
+)
+def test_generated_kernels_agree_with_the_model(driver: Runner, form: str, seeds: range, machine_code: bool) -> None:
+    tally = run_unwritten(driver, seeds, form, gpu_arch() or STANDIN_ARCH, machine_code=machine_code)
     assert tally.problems == []
-    assert tally.missed < tally.faulty / 2
+    assert tally.missed < tally.faulty * (1 if machine_code else 0.5)

@@ -12,11 +12,12 @@
 int main(int count, char **arguments)
 {
     bool is_plain = count == 4 && strcmp(arguments[3], "--plain") == 0;
-    if (count != 3 + is_plain) {
-        fputs("usage: patch_cubin INPUT OUTPUT [--plain]\n", stderr);
+    bool init_check = count == 4 && strcmp(arguments[3], "--init-check") == 0;
+    if (count != 3 + is_plain + init_check) {
+        fputs("usage: patch_cubin INPUT OUTPUT [--plain | --init-check]\n", stderr);
         return 2;
     }
-    struct cg_sass_settings settings = {.plain = is_plain, .provenance = true, .twins = true};
+    struct cg_sass_settings settings = {.plain = is_plain, .provenance = true, .twins = true, .init_check = init_check};
     struct cg_unit unit;
     enum cg_skip_reason reason = cg_sass_patch(cg_map_file(arguments[1]), &settings, &unit, &(unsigned){0});
     FILE *output = reason ? NULL : fopen(arguments[2], "wb");

@@ -257,6 +257,11 @@ static void place_in_texture(const struct failed_check *check, struct cg_finding
     finding->note = "The read is a fetch from a texture object, which was made for this buffer.";
 }
 
+static bool is_of_unwritten(const struct failed_check *check)
+{
+    return check->site->is_for_unwritten || check->record->type == CG_RECORD_UNWRITTEN;
+}
+
 static void describe_as_unwritten(struct cg_finding *finding)
 {
     finding->kind = CG_KIND_UNINITIALIZED;
@@ -328,7 +333,7 @@ static cg_finding_handle report(const struct failed_check *check)
             .known = true, .address = record->bounds.start, .size = record->bounds.end - record->bounds.start};
     if (record->type == CG_RECORD_MISALIGNED)
         finding.kind = CG_KIND_MISALIGNED;
-    if (site->is_for_unwritten)
+    if (is_of_unwritten(check))
         describe_as_unwritten(&finding);
     else
         note_consequences(check, source, &finding);
@@ -356,7 +361,7 @@ void cg_access_report(struct cg_context *context, const struct cg_device_record 
     if (!identify(context, record, &check))
         return;
     bool is_dropped = false;
-    if (check.site->is_for_unwritten)
+    if (is_of_unwritten(&check))
         is_dropped = false; /* it goes by a value, so an old table doesn't matter */
     else if (record->type == CG_RECORD_DEAD_TEXTURE)
         is_dropped = !cg_texture_freed_buffer(context, record->address);

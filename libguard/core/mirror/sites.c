@@ -72,7 +72,8 @@ void cg_site_note_record(struct cg_context *context, const struct cg_device_reco
         findings = NULL;
     }
     if (findings)
-        *(record->type == CG_RECORD_WARNING ? &findings->warning : &findings->error) = finding;
+        *(record->type == CG_RECORD_WARNING || record->type == CG_RECORD_UNWRITTEN ? &findings->warning
+                                                                                   : &findings->error) = finding;
     (void)cg_vector_push(&context->sites.to_read, record->site);
     context->updates.has_backlog = true;
 }

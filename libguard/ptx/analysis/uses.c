@@ -8,8 +8,6 @@
 #define MAX_REGION_BLOCKS 64U
 /* Each mark that goes round a loop takes a register, and a loop with many sums has none to spare. */
 #define MAX_MARKS_IN_LOOP 16U
-/* A longer shift to the left is likely to pack a value beside others, or to drop part of it. */
-#define LONGEST_SCALING_SHIFT 15
 
 enum { MAY_BE_COPY = 1, MAY_BE_RESULT = 2 };
 
@@ -79,7 +77,7 @@ static enum ptx_flow flow_of_arithmetic(const struct ptx_function *function, con
         return type.is_float ? FLOW_COMPUTE : FLOW_EXTREME;
     case OP_SHL:
         return instruction->operand_count == 3 && ptx_constant_of(function, &instruction->operands[2], &shift) &&
-                       shift <= LONGEST_SCALING_SHIFT
+                       shift <= CG_LONGEST_SCALING_SHIFT
                    ? FLOW_COMPUTE
                    : FLOW_NONE;
     case OP_AND:
@@ -180,7 +178,7 @@ bool ptx_is_counting_atomic(const struct ptx_instruction *instruction)
     return false;
 }
 
-enum ptx_mark ptx_possible_mark(const struct ptx_uses *uses, uint32_t value, enum ptx_mark mark)
+enum cg_value_mark ptx_possible_mark(const struct ptx_uses *uses, uint32_t value, enum cg_value_mark mark)
 {
     unsigned sources = uses->sources[value];
     if (mark == MARK_NONE || !sources || (mark == MARK_COMPUTED && sources == MAY_BE_COPY))
@@ -193,8 +191,8 @@ static bool is_computed_with(enum ptx_flow flow, const struct ptx_operand *opera
     return flow >= FLOW_COMPUTE || (flow == FLOW_SELECT && operand->slot == 3);
 }
 
-enum ptx_mark ptx_source_mark(const struct ptx_uses *uses, uint32_t instruction, const struct ptx_operand *operand,
-                              enum ptx_mark mark)
+enum cg_value_mark ptx_source_mark(const struct ptx_uses *uses, uint32_t instruction, const struct ptx_operand *operand,
+                                   enum cg_value_mark mark)
 {
     enum ptx_flow flow = uses->flows[instruction];
     if (flow <= FLOW_LOAD || operand->kind != OPERAND_REGISTER || operand->is_result ||
@@ -203,23 +201,25 @@ enum ptx_mark ptx_source_mark(const struct ptx_uses *uses, uint32_t instruction,
     return ptx_possible_mark(uses, operand->value, is_computed_with(flow, operand) ? MARK_ANY : mark);
 }
 
-enum ptx_mark ptx_used_mark(const struct ptx_uses *uses, uint32_t instruction, const struct ptx_operand *operand)
+enum cg_value_mark ptx_used_mark(const struct ptx_uses *uses, uint32_t instruction, const struct ptx_operand *operand)
 {
     const struct ptx_instruction *user = &uses->function->instructions.items[instruction];
     const struct ptx_opcode *opcode = user->opcode;
-    enum ptx_mark mark = MARK_NONE;
+    enum cg_effect effect = CG_EFFECT_NONE;
     if (!operand || operand->kind != OPERAND_REGISTER || operand->is_result || user->in_call_sequence)
         return MARK_NONE;
     if (operand == user->guard)
-        mark = uses->decides[instruction] ? MARK_ANY : MARK_NONE;
+        effect = uses->decides[instruction] ? CG_EFFECT_DECISION : CG_EFFECT_NONE;
     else if (operand->is_address)
-        mark = opcode->addresses[0].measure == MEASURE_TYPE ? MARK_ANY : MARK_NONE;
-    else if (opcode->operation == OP_INDEXED_BRANCH || ptx_is_counting_atomic(user))
-        mark = MARK_ANY;
+        effect = opcode->addresses[0].measure == MEASURE_TYPE ? CG_EFFECT_ADDRESS : CG_EFFECT_NONE;
+    else if (opcode->operation == OP_INDEXED_BRANCH)
+        effect = CG_EFFECT_DECISION;
+    else if (ptx_is_counting_atomic(user))
+        effect = CG_EFFECT_ATOMIC;
     else if (starts_with(opcode, "st.") && writes_memory(user) && opcode->addresses[0].measure == MEASURE_TYPE &&
              operand->slot == 1 && bits_of(uses->function, operand) <= opcode->type.bits)
-        mark = MARK_COMPUTED;
-    return ptx_possible_mark(uses, operand->value, mark);
+        effect = CG_EFFECT_STORE;
+    return ptx_possible_mark(uses, operand->value, cg_reported_mark(effect));
 }
 
 static unsigned sources_of(const struct ptx_uses *uses, const struct ptx_value *value)
@@ -261,7 +261,7 @@ static void find_sources(struct ptx_uses *uses, const bool *crowded)
         memset(uses->sources, 0, function->values.count);
 }
 
-static void want(struct ptx_uses *uses, ptx_indices *pending, uint32_t value, enum ptx_mark mark)
+static void want(struct ptx_uses *uses, ptx_indices *pending, uint32_t value, enum cg_value_mark mark)
 {
     mark = ptx_possible_mark(uses, value, mark);
     if (mark == MARK_NONE || ptx_is_wanted(uses, value, mark))
@@ -286,7 +286,7 @@ static void find_wanted(struct ptx_uses *uses)
         uint32_t next = pending.items[--pending.count];
         const struct ptx_value *value = &function->values.items[next / MARK_NONE];
         const struct ptx_instruction *writer = &function->instructions.items[value->instruction];
-        enum ptx_mark mark = next % MARK_NONE;
+        enum cg_value_mark mark = next % MARK_NONE;
         want(uses, &pending, value->previous, mark);
         for (uint32_t i = 0; value->kind == VALUE_PHI && i < ptx_input_count(function, value); i++)
             want(uses, &pending, value->inputs[i], mark);

@@ -1,19 +1,11 @@
 /*
- * Decides what counts as a use of unwritten memory, for the option init_check.
- *
- * A loaded value that was never written is "marked". Marks follow values from register to register at run time, and are
- * reported where a value takes effect. Losing a mark only hides a bug, so an instruction that might make the unwritten
- * bits harmless, such as a mask, passes none on. A value has up to two marks, since storing a copy is no use of it.
+ * Finds how marks (see instrument/uses.h) go from register to register in one function, and which can reach a use. The
+ * marks themselves are computed at run time.
  */
 #pragma once
 
+#include "libguard/instrument/uses.h"
 #include "libguard/ptx/ir/function.h"
-
-enum ptx_mark {
-    MARK_ANY,      /* the value was copied or computed from unwritten memory */
-    MARK_COMPUTED, /* it was computed from it */
-    MARK_NONE,
-};
 
 /* How an instruction's results get their marks. The operands of the flows from FLOW_COMPUTE on are computed with. */
 enum ptx_flow {
@@ -41,16 +33,16 @@ struct ptx_uses {
 
 void ptx_find_uses(struct ptx_uses *uses, const struct ptx_function *function);
 /* The mark that stands for `mark` in this value. It is MARK_NONE if that can never be set. */
-enum ptx_mark ptx_possible_mark(const struct ptx_uses *uses, uint32_t value, enum ptx_mark mark);
+enum cg_value_mark ptx_possible_mark(const struct ptx_uses *uses, uint32_t value, enum cg_value_mark mark);
 /* Which mark of an operand goes into `mark` of its instruction's results. */
-enum ptx_mark ptx_source_mark(const struct ptx_uses *uses, uint32_t instruction, const struct ptx_operand *operand,
-                              enum ptx_mark mark);
+enum cg_value_mark ptx_source_mark(const struct ptx_uses *uses, uint32_t instruction, const struct ptx_operand *operand,
+                                   enum cg_value_mark mark);
 /* Which mark of an operand, or of the guard, is reported when the instruction runs. */
-enum ptx_mark ptx_used_mark(const struct ptx_uses *uses, uint32_t instruction, const struct ptx_operand *operand);
+enum cg_value_mark ptx_used_mark(const struct ptx_uses *uses, uint32_t instruction, const struct ptx_operand *operand);
 /* Whether it is an atomic that computes with what memory holds, which is a use of that. */
 bool ptx_is_counting_atomic(const struct ptx_instruction *instruction);
 
-static inline bool ptx_is_wanted(const struct ptx_uses *uses, uint32_t value, enum ptx_mark mark)
+static inline bool ptx_is_wanted(const struct ptx_uses *uses, uint32_t value, enum cg_value_mark mark)
 {
     return uses->wanted[value] >> mark & 1U;
 }

@@ -44,7 +44,7 @@ struct marker {
     for (const struct ptx_operand *operand = (instruction)->operands; \
          (operand) < (instruction)->operands + (instruction)->operand_count; (operand)++)
 
-static struct ptx_term mark_of(struct marker *marker, uint32_t value, enum ptx_mark mark)
+static struct ptx_term mark_of(struct marker *marker, uint32_t value, enum cg_value_mark mark)
 {
     mark = ptx_possible_mark(&marker->uses, value, mark);
     if (mark == MARK_NONE)
@@ -55,7 +55,7 @@ static struct ptx_term mark_of(struct marker *marker, uint32_t value, enum ptx_m
     return ptx_numbered_register(32, *number - 1);
 }
 
-static bool is_wanted_result(const struct marker *marker, const struct ptx_operand *operand, enum ptx_mark mark)
+static bool is_wanted_result(const struct marker *marker, const struct ptx_operand *operand, enum cg_value_mark mark)
 {
     return operand->is_result && operand->kind == OPERAND_REGISTER &&
            ptx_is_wanted(&marker->uses, operand->value, mark);
@@ -162,7 +162,7 @@ static struct ptx_term condition_for(struct marker *marker, uint32_t index, cons
     return flow == FLOW_SELECT ? condition : is_set(code, mark_of(marker, other->value, MARK_ANY), condition);
 }
 
-static struct ptx_term mark_from_operands(struct marker *marker, uint32_t index, enum ptx_mark mark)
+static struct ptx_term mark_from_operands(struct marker *marker, uint32_t index, enum cg_value_mark mark)
 {
     enum ptx_flow flow = marker->uses.flows[index];
     bool needs_all = flow == FLOW_PACK || flow == FLOW_CONVERT_PAIR;
@@ -185,7 +185,7 @@ static void compute_marks(struct marker *marker, uint32_t index)
     struct ptx_code *code = marker->code;
     const struct ptx_instruction *instruction = &marker->function->instructions.items[index];
     EACH_OPERAND (result, instruction) {
-        for (enum ptx_mark mark = 0; mark < MARK_NONE; mark++) {
+        for (enum cg_value_mark mark = 0; mark < MARK_NONE; mark++) {
             if (!is_wanted_result(marker, result, mark))
                 continue;
             struct ptx_term value = marker->uses.flows[index] == FLOW_LOAD && mark == MARK_ANY
@@ -200,7 +200,7 @@ static void compute_marks(struct marker *marker, uint32_t index)
 }
 
 /* Adds to `*any` whether a mark from before this run is set. */
-static void test_mark(struct marker *marker, uint32_t value, enum ptx_mark mark, struct ptx_term *any)
+static void test_mark(struct marker *marker, uint32_t value, enum cg_value_mark mark, struct ptx_term *any)
 {
     mark = ptx_possible_mark(&marker->uses, value, mark);
     if (mark == MARK_NONE || marker->values[value].known_in[mark] == marker->run_number)
@@ -214,7 +214,7 @@ static void test_instruction(struct marker *marker, uint32_t index, struct ptx_t
 {
     const struct ptx_instruction *instruction = &marker->function->instructions.items[index];
     EACH_OPERAND (result, instruction) {
-        for (enum ptx_mark mark = 0; mark < MARK_NONE; mark++) {
+        for (enum cg_value_mark mark = 0; mark < MARK_NONE; mark++) {
             if (!is_wanted_result(marker, result, mark))
                 continue;
             if (marker->uses.flows[index] == FLOW_LOAD && mark == MARK_ANY)
@@ -379,7 +379,7 @@ static void shuffle_marks(struct marker *marker, uint32_t index)
     struct ptx_code *code = marker->code;
     const struct ptx_instruction *shuffle = &marker->function->instructions.items[index];
     ptx_insert_at(code, ptx_before(marker->function, index), PHASE_MARKS);
-    for (enum ptx_mark mark = 0; mark < MARK_NONE; mark++) {
+    for (enum cg_value_mark mark = 0; mark < MARK_NONE; mark++) {
         if (!is_wanted_result(marker, shuffle->operands, mark))
             continue;
         struct ptx_term source = ptx_copy(code, mark_from_operands(marker, index, mark).text, 32);
@@ -426,7 +426,7 @@ static void mark_block(struct marker *marker, uint32_t b)
 }
 
 /* Each edge writes a second register, so that phis which feed each other all read the marks from before. */
-static void carry_through_phi(struct marker *marker, uint32_t value, enum ptx_mark mark)
+static void carry_through_phi(struct marker *marker, uint32_t value, enum cg_value_mark mark)
 {
     const struct ptx_function *function = marker->function;
     const struct ptx_value *phi = &function->values.items[value];
@@ -458,7 +458,7 @@ bool ptx_emit_marks(struct ptx_checks *checks)
     for (uint32_t i = 0; i < function->order.count; i++)
         mark_block(&marker, function->order.items[i]);
     for (uint32_t value = 0; value < function->values.count; value++)
-        for (enum ptx_mark mark = 0; mark < MARK_NONE; mark++)
+        for (enum cg_value_mark mark = 0; mark < MARK_NONE; mark++)
             if (function->values.items[value].kind == VALUE_PHI && ptx_is_wanted(&marker.uses, value, mark))
                 carry_through_phi(&marker, value, mark);
     ptx_fill_arrays(checks, marker.tested_spaces);

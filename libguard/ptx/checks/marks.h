@@ -1,4 +1,4 @@
-/* Adds the checks of the option init_check to a function. analysis/uses.h defines marks and uses. */
+/* Adds the checks of the option init_check to a function. instrument/uses.h defines marks and uses. */
 #pragma once
 
 #include "libguard/ptx/checks/state.h"

@@ -165,7 +165,7 @@ KERNEL masked_integers(const int *in, const int *table, int count, int *out)
     int valid;
     asm("set.lt.s32.s32 %0, %1, %2;" : "=r"(valid) : "r"(threadIdx.x), "r"(count));
     int clamped;
-    asm("{min.s32 %0, %1, 7; max.s32 %0, %0, 0;}" : "=r"(clamped) : "r"(x));
+    asm("{min.s32 %0, %1, 7; max.s32 %0, %0, 1;}" : "=r"(clamped) : "r"(x));
     out[threadIdx.x] = (x & valid) + x * -valid + (table[clamped] & valid);
     if ((x > 2) & (threadIdx.x < count))
         out[threadIdx.x] = 0;
@@ -207,4 +207,23 @@ KERNEL written_after_reading(int *values, int *out)
 KERNEL add_one(unsigned *words)
 {
     words[threadIdx.x] += 1; // BAD
+}
+
+KERNEL scaled_vectors(const float4 *__restrict__ in, float4 *out)
+{
+    const float4 v = in[threadIdx.x]; // BAD
+    out[threadIdx.x] = {2 * v.x, 2 * v.y, 2 * v.z, 2 * v.w};
+}
+
+KERNEL total(const float *in, int count, float *out)
+{
+    float sum = 0;
+    for (int i = 0; i < count; i++)
+        sum += in[i]; // BAD
+    *out = sum;
+}
+
+KERNEL float_atomic(float *bins)
+{
+    asm volatile("red.global.add.f32 [%0], 1.0;" : : "l"(bins + threadIdx.x) : "memory"); // BAD
 }
