@@ -40,8 +40,9 @@ struct cudaguard_finding {
     uint64_t buffer_address, buffer_size;
     int64_t offset; /* of the access, from the buffer's start */
     uint32_t line;
-    uint32_t id;      /* as in the JSON log */
-    const char *test; /* see cudaguard_name_test */
+    uint32_t id;          /* as in the JSON log */
+    const char *test;     /* see cudaguard_name_test */
+    const char *argument; /* the parameter of a library call */
 };
 
 /* Such as "0.1.0". */

@@ -11,7 +11,13 @@
 #define CG_LEAF_SIZES 3
 #define CG_ZONE_SEGMENTS 12U
 
-enum cg_own_kernel { CG_SWEEP_KERNEL, CG_UPDATE_KERNEL, CG_LARGE_UPDATE_KERNEL, CG_OWN_KERNEL_COUNT };
+enum cg_own_kernel {
+    CG_SWEEP_KERNEL,
+    CG_UPDATE_KERNEL,
+    CG_LARGE_UPDATE_KERNEL,
+    CG_CONTENTS_KERNEL,
+    CG_OWN_KERNEL_COUNT
+};
 
 /* Host memory that the device writes to. Unlike device memory, it can still be read after the context has faulted. */
 struct cg_host_mailbox {
@@ -99,6 +105,7 @@ struct cg_context {
     struct {                        /* findings/ */
         bool own_stream_is_blocked; /* we gave up waiting for it, and haven't seen it idle since */
         bool sweep_is_under_way;    /* on our own stream, and nothing waits for it */
+        uint64_t next_routine_ns;   /* no routine sweep starts before this time */
         size_t unfinished_streams;  /* destroyed ones that were left when we last queried them */
     } waits;
     struct { /* findings/ */
