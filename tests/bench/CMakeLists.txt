@@ -1,3 +1,6 @@
+add_executable(chance_matches EXCLUDE_FROM_ALL chance_matches.c)
+cudaguard_configure(chance_matches)
+
 # The timer for outside.py. It is left out where the toolkit has no CUPTI.
 find_path(CUPTI_HEADERS cupti.h HINTS ${CUDAToolkit_INCLUDE_DIRS} ${CUDAToolkit_BIN_DIR}/../extras/CUPTI/include)
 if(NOT CUPTI_HEADERS OR NOT TARGET CUDA::cupti)

@@ -191,7 +191,7 @@ def test_no_kernel_loses_occupancy(rewrite: Rewriter, compiler: Nvcc) -> None:
 
 
 @needs_disassembler
-@pytest.mark.parametrize("flags", [[], ["--plain"]])
+@pytest.mark.parametrize("flags", [[], ["--plain"], ["--init-check"]])
 @pytest.mark.parametrize("source", [FUSIONS, TESTS / "cases/clean_same_bits.cu"], ids=["dependent", "independent"])
 def test_the_same_products_are_fused(rewrite: Rewriter, compiler: Nvcc, source: Path | str, flags: list[str]) -> None:
     original, rewritten = rewrite(compiler.ptx(source, "-w"), 90, *flags)
@@ -199,14 +199,17 @@ def test_the_same_products_are_fused(rewrite: Rewriter, compiler: Nvcc, source: 
     before, after = original.instructions(), rewritten.instructions()
     # HMUL2 is left out, since ptxas may do two half products with one.
     arithmetic = ["FFMA", "FMUL", "FADD", "DFMA", "DMUL", "DADD", "HFMA2", "HADD2"]
+    # With init_check ptxas is short of registers, and computes some unfused products twice.
+    arithmetic = [name for name in arithmetic if "--init-check" not in flags or not name.endswith("MUL")]
     assert before["FFMA"] > 0
     assert {name: after[name] for name in arithmetic} == {name: 2 * before[name] for name in arithmetic}
 
 
 @needs_disassembler
-def test_warps_are_sure_to_reconverge_after_a_check(rewrite: Rewriter, compiler: Nvcc) -> None:
+@pytest.mark.parametrize("flags", [[], ["--init-check"]])
+def test_warps_are_sure_to_reconverge_after_a_check(rewrite: Rewriter, compiler: Nvcc, flags: list[str]) -> None:
     """Where a warp may yield, ptxas gives up uniform registers for the rest of the kernel."""
-    before, after = rewrite(compiler.ptx(FUSIONS, "-w"), 90)
+    before, after = rewrite(compiler.ptx(FUSIONS, "-w"), 90, *flags)
     assert after.instructions()["YIELD"] == 2 * before.instructions()["YIELD"]
 
 
@@ -221,3 +224,11 @@ def test_kernels_with_few_registers_call_the_exact_check_by_the_abi(rewrite: Rew
     small = {name for name, count in before.registers.items() if count <= 40}
     assert small
     assert kernels_in(with_second_frame) == kernels_in(small)
+
+
+@pytest.mark.parametrize("arch", [75, 90])
+def test_init_check_assembles_and_keeps_shared_memory(rewrite: Rewriter, compiler: Nvcc, arch: int) -> None:
+    ptx = compiler.ptx(TESTS / "integration/programs/unwritten.cu", "-w", f"-arch=sm_{arch}")
+    before, after = rewrite(ptx, arch, "--init-check")
+    assert kernels_in(after.registers) == kernels_in(before.registers)
+    assert set(re.findall(r"(\d+) bytes smem", after.report)) == set(re.findall(r"(\d+) bytes smem", before.report))
