@@ -158,9 +158,15 @@ def run_machine_code(runner: Runner, seeds: range, form: str, arch: int) -> Tall
         run = runner.guarded("run_launches", cubin, launches, options=settings, env=MACHINE_CODE)
         problems += [f"{checks}: {problem}" for problem in check_run(run, cases)]
         found = findings_by_kernel(run)
-        places[checks] = {(name, one.get("line"), one.get("site")) for name, all_its in found.items() for one in all_its}
+        places[checks] = {
+            (name, one.get("line"), one.get("site")) for name, all_its in found.items() for one in all_its
+        }
         for case in cases[: len(run.stdout.splitlines()) + 1]:
             name = case.kernel.name
             problems += [f"{checks}: {name}: {problem}" for problem in against_model_in_machine_code(case, found[name])]
-    problems += [f"{one}: differs from plain in {places[one] ^ places['plain']}" for one in places if places[one] != places["plain"]]
+    problems += [
+        f"{one}: differs from plain in {places[one] ^ places['plain']}"
+        for one in places
+        if places[one] != places["plain"]
+    ]
     return Tally(len(cases) - len(correct), [f"{form}: {problem}" for problem in problems])

@@ -5,7 +5,16 @@ from random import Random
 
 from harness import Record, Runner
 
-from .batch import MACHINE_CODE, Tally, assemble, check_run, findings_by_kernel, make_cases, write_launches, write_module
+from .batch import (
+    MACHINE_CODE,
+    Tally,
+    assemble,
+    check_run,
+    findings_by_kernel,
+    make_cases,
+    write_launches,
+    write_module,
+)
 from .fitting import Case
 from .model import Touch, run_model
 

@@ -40,18 +40,11 @@ static void print_sites(const struct cg_unit *unit)
 
 static bool parse_flags(int argc, char **argv, struct cg_ptx_settings *settings, bool *wants_sites)
 {
-    static const struct option flags[] = {{"plain", 0, NULL, 'p'},
-                                          {"no-provenance", 0, NULL, 'n'},
-                                          {"relocatable", 0, NULL, 'c'},
-                                          {"global-state", 0, NULL, 'g'},
-                                          {"unit", 1, NULL, 'u'},
-                                          {"arch", 1, NULL, 'a'},
-                                          {"registers", 1, NULL, 'r'},
-                                          {"isa", 1, NULL, 'i'},
-                                          {"sites", 0, NULL, 's'},
-                                          {"no-twins", 0, NULL, 't'},
-                                          {"init-check", 0, NULL, 'w'},
-                                          {0}};
+    static const struct option flags[] = {
+        {"plain", 0, NULL, 'p'},        {"no-provenance", 0, NULL, 'n'}, {"relocatable", 0, NULL, 'c'},
+        {"global-state", 0, NULL, 'g'}, {"unit", 1, NULL, 'u'},          {"arch", 1, NULL, 'a'},
+        {"registers", 1, NULL, 'r'},    {"isa", 1, NULL, 'i'},           {"sites", 0, NULL, 's'},
+        {"no-twins", 0, NULL, 't'},     {"init-check", 0, NULL, 'w'},    {0}};
     for (int flag; (flag = getopt_long(argc, argv, "", flags, NULL)) != -1;) {
         settings->plain |= flag == 'p';
         settings->init_check |= flag == 'w';

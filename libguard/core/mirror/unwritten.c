@@ -58,8 +58,9 @@ static struct pool_fills *fills_of(struct cg_stream *stream)
 static bool fill_in_stream(const struct cg_block *block)
 {
     struct cg_stream *stream = block->stream;
-    /* The guard zones of the memory's last owner are checked first. */
-    cg_backlog_flush(stream);
+    /* The guard zones of the memory's last owner are checked first. The driver gets no memory back before that. */
+    if (block->kind != CG_BLOCK_DEVICE && block->kind != CG_BLOCK_MANAGED)
+        cg_backlog_flush(stream);
     cg_stream_catch_up(stream);
     CUresult result =
         cg_core.driver->cuMemsetD32Async(block->start, CG_UNWRITTEN, block->size / sizeof(uint32_t), stream->handle);
@@ -92,6 +93,15 @@ static bool fill_pool_object(const struct cg_block *block)
     if (!pool->is_pending)
         cg_core.driver->cuStreamSynchronize(stream->handle);
     return true;
+}
+
+/* Such a kernel may hold every multiprocessor until the stream's next copy arrives, and our fill needs one. */
+static bool others_may_run_kernels(const struct cg_stream *stream)
+{
+    CG_VECTOR_EACH (other, &stream->context->streams)
+        if (*other != stream && (*other)->progress.last_kernel > (*other)->progress.done)
+            return true;
+    return false;
 }
 
 /* A running kernel may hold every multiprocessor until the host goes on. Copies from the host need none. */
@@ -133,7 +143,8 @@ bool cg_unwritten_fill(const struct cg_block *block)
     CG_ON_STREAM(stream);
     if (!cg_stream_is_own(stream)) {
         bool is_pool_object = block->kind == CG_BLOCK_PIECE || block->pool.framework_owned;
-        return cg_stream_takes_work(stream) && (is_pool_object ? fill_pool_object(block) : fill_in_stream(block));
+        return cg_stream_takes_work(stream) && !others_may_run_kernels(stream) &&
+               (is_pool_object ? fill_pool_object(block) : fill_in_stream(block));
     }
     /* A piece's owner waits for our stream anyway. */
     if (block->kind != CG_BLOCK_PIECE && cg_context_may_run_kernels(context))
