@@ -172,8 +172,16 @@ START_TEST(the_summary_says_what_was_not_checked)
                                               {"mine", "excluded", NULL, 4, true, 0},
                                               {"sgemm", "no-ptx", "add -lineinfo", 2, false, 0}};
     const char *pools[] = {"RMM"};
-    ck_assert_int_eq(cg_report_finish(&(struct cg_coverage){8, 1, 0, 1, 2, 5, 0, false, unchecked, 3, pools, 1, 0}, 0),
-                     86);
+    struct cg_coverage coverage = {.launches = 8,
+                                   .launches_checked = 1,
+                                   .buffers_guarded = 1,
+                                   .buffers_unguarded = 2,
+                                   .unchecked_instructions = 5,
+                                   .unchecked = unchecked,
+                                   .unchecked_count = 3,
+                                   .opaque_pools = pools,
+                                   .opaque_pool_count = 1};
+    ck_assert_int_eq(cg_report_finish(&coverage, 0), 86);
     ck_assert_str_eq(contents("stderr"),
                      "cudaguard: 0 errors. 1 of 8 launches had access checks; 1 buffer was guarded, and 2 not.\n"
                      "  4 launches had no access checks (excluded)\n"
