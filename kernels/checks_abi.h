@@ -84,6 +84,7 @@ enum cg_record_type {
     CG_RECORD_COUNT,
     CG_RECORD_DEAD_TEXTURE, /* `address` is a texture object whose buffer may be freed; counted in `errors` */
     CG_RECORD_CONTENTS,     /* from our own kernels too */
+    CG_RECORD_UNWRITTEN,    /* from machine code, where init_check has no sites of its own; counted in `warnings` */
 };
 
 struct cg_device_record {
@@ -100,6 +101,12 @@ struct cg_device_record {
     struct cg_passed_label passed; /* if its kind isn't 0, `bounds` are those that the launch was given */
     uint32_t unused;
 };
+
+/*
+ * What init_check fills new memory with. Like a canary, it is a NaN in every format and wild as an index. Its halves
+ * differ, so that no fill of the program's with bytes or 16-bit values makes it.
+ */
+#define CG_UNWRITTEN 0x7FF4FFB7U
 
 #define CG_RECORD_SLOTS 8192U
 #define CG_SUSPECT_SLOTS 64U
