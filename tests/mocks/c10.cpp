@@ -1,6 +1,7 @@
 // The parts of libc10_cuda.so that cudaguard relies on, with the same symbols, layouts and order of virtual methods.
 // The pool is one segment, handed out first-fit in steps of 512 bytes.
 #include "tests/mocks/c10.h"
+#include "tests/mocks/aten.h"
 
 #include <cstdint>
 #include <map>
@@ -169,3 +170,27 @@ extern "C" const struct mock_torch mock_torch = {
 } // namespace CUDACachingAllocator
 } // namespace cuda
 } // namespace c10
+
+static at::TensorBase tensor_of(size_t elements, c10::ScalarType type)
+{
+    return at::TensorBase(
+        c10::cuda::CUDACachingAllocator::new_tensor(elements * (type == c10::ScalarType::Float ? 4 : 2)));
+}
+
+at::TensorBase at::detail::empty_generic(c10::ArrayRef<long> shape, c10::Allocator *, c10::DispatchKeySet,
+                                         c10::ScalarType type, std::optional<c10::MemoryFormat>)
+{
+    size_t elements = 1;
+    for (size_t i = 0; i < shape.length; i++)
+        elements *= shape.data[i];
+    return tensor_of(elements, type);
+}
+
+at::TensorBase at::detail::empty_strided_generic(c10::ArrayRef<long> shape, c10::ArrayRef<long> strides,
+                                                 c10::Allocator *, c10::DispatchKeySet, c10::ScalarType type)
+{
+    size_t elements = 1;
+    for (size_t i = 0; i < shape.length; i++)
+        elements += (shape.data[i] - 1) * strides.data[i];
+    return tensor_of(elements, type);
+}

@@ -273,6 +273,7 @@ struct cg_launch *cg_launch_begin(CUfunction own, CUstream handle, void **parame
     if (!stream || is_captured)
         return NULL;
     args.has_segment = args.checked && cg_has_segment(&args, uses_twin ? twin->parameters : NULL);
+    cg_sites_rearm(stream, args.kernel, args.stack);
     struct cg_launch *launch = cg_launch_open(stream, NULL);
     memcpy(&launch->args, &args,
            offsetof(struct cg_kernel_args, pointers) + args.pointer_count * sizeof *args.pointers);

@@ -9,6 +9,7 @@
 
 struct site_findings {
     cg_finding_handle error, warning;
+    bool is_reported;
 };
 
 static bool bind_unit(struct cg_context *context, const struct cg_module *module, size_t index)
@@ -63,6 +64,12 @@ const struct cg_binding *cg_binding_of_site(const struct cg_context *context, ui
     return NULL;
 }
 
+static struct cg_op op_to_read(const struct cg_binding *binding, uint32_t site)
+{
+    uint64_t counters = binding->counters + (site - binding->first_site) * sizeof(struct cg_site_counters);
+    return (struct cg_op){.type = CG_OP_READ_COUNTERS, .tag = site, .target = counters};
+}
+
 void cg_site_note_record(struct cg_context *context, const struct cg_device_record *record, cg_finding_handle finding)
 {
     uint64_t key = record->site + 1ULL;
@@ -74,19 +81,36 @@ void cg_site_note_record(struct cg_context *context, const struct cg_device_reco
     if (findings)
         *(record->type == CG_RECORD_WARNING || record->type == CG_RECORD_UNWRITTEN ? &findings->warning
                                                                                    : &findings->error) = finding;
+    if (findings && finding && !findings->is_reported) {
+        const struct cg_binding *binding = cg_binding_of_site(context, record->site);
+        struct cg_reported_site site = {binding->module, op_to_read(binding, record->site)};
+        findings->is_reported = cg_vector_push(&context->sites.reported, site);
+        cg_map_free(&context->sites.rearmed);
+    }
     (void)cg_vector_push(&context->sites.to_read, record->site);
     context->updates.has_backlog = true;
 }
 
 void cg_sites_read_counters(struct cg_context *context)
 {
-    CG_VECTOR_EACH (to_read, &context->sites.to_read) {
-        uint32_t site = *to_read;
-        const struct cg_binding *binding = cg_binding_of_site(context, site);
-        uint64_t counters = binding->counters + (site - binding->first_site) * sizeof(struct cg_site_counters);
-        cg_batch_add(context->own, (struct cg_op){.type = CG_OP_READ_COUNTERS, .tag = site, .target = counters});
-    }
+    CG_VECTOR_EACH (site, &context->sites.to_read)
+        cg_batch_add(context->own, op_to_read(cg_binding_of_site(context, *site), *site));
     context->sites.to_read.count = 0;
+}
+
+void cg_sites_rearm(struct cg_stream *stream, const struct cg_kernel *kernel, cg_stack_id stack)
+{
+    struct cg_context *context = stream->context;
+    if (!context->sites.reported.count || !kernel || !cg_context_works(context))
+        return;
+    uint64_t key = (cg_mix((uintptr_t)kernel) ^ (uint64_t)stack << 1) | 1U;
+    if (cg_map_get(&context->sites.rearmed, key) || !cg_map_put(&context->sites.rearmed, key, context))
+        return;
+    CG_ON_STREAM(stream);
+    CG_VECTOR_EACH (site, &context->sites.reported)
+        if (site->module == kernel->module)
+            cg_batch_add(stream, site->read);
+    cg_batch_end(stream);
 }
 
 void cg_site_note_count(struct cg_context *context, const struct cg_device_record *count)
@@ -105,4 +129,6 @@ void cg_sites_close(struct cg_context *context)
     cg_map_free(&context->sites.bound_modules);
     cg_vector_free(&context->sites.bindings);
     cg_vector_free(&context->sites.to_read);
+    cg_vector_free(&context->sites.reported);
+    cg_map_free(&context->sites.rearmed);
 }

@@ -14,6 +14,11 @@ struct cg_binding {
     uint64_t counters;
 };
 
+struct cg_reported_site {
+    const struct cg_module *module;
+    struct cg_op read;
+};
+
 /* Binds the kernel's module, the first time. Returns whether the kernel's checks will work. */
 bool cg_sites_bind(struct cg_context *context, const struct cg_kernel *kernel);
 /* NULL for a number that we never gave out. */
@@ -23,5 +28,8 @@ const struct cg_binding *cg_binding_of_site(const struct cg_context *context, ui
 void cg_site_note_record(struct cg_context *context, const struct cg_device_record *record, cg_finding_handle finding);
 /* Adds ops that read and reset those sites' counters to the batch of the context's own stream. */
 void cg_sites_read_counters(struct cg_context *context);
+/* Call this before a launch. A kernel's first bad launch would hide all that are queued behind it. So once its module
+ * has a finding, this resets those sites in the stream before the first launch from each stack. */
+void cg_sites_rearm(struct cg_stream *stream, const struct cg_kernel *kernel, cg_stack_id stack);
 void cg_site_note_count(struct cg_context *context, const struct cg_device_record *count);
 void cg_sites_close(struct cg_context *context);

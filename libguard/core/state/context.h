@@ -91,6 +91,8 @@ struct cg_context {
         uint32_t count;
         struct cg_map findings;      /* by site + 1 */
         CG_VECTOR(uint32_t) to_read; /* those whose counters are to be read and reset */
+        CG_VECTOR(struct cg_reported_site) reported;
+        struct cg_map rearmed; /* the launch stacks that cg_sites_rearm has served */
     } sites;
     struct {                   /* mirror/ */
         uint64_t marks;        /* as in cg_module_state.dead_textures */

@@ -13,6 +13,7 @@ storage = driver.allocate(STORAGE_BYTES)
 def tensor(offset: int, shape: tuple[int, ...], strides: tuple[int, ...]) -> Any:
     return SimpleNamespace(
         shape=shape,
+        dtype="torch.int32",
         nbytes=4 * math.prod(shape),
         data_ptr=lambda: storage + 4 * offset,
         stride=lambda: strides,

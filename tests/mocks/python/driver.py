@@ -4,6 +4,8 @@ import ctypes
 import functools
 from pathlib import Path
 
+PTX = Path(__file__).parents[2] / "integration/programs/words.ptx"
+
 api = ctypes.CDLL("libcuda.so.1")
 context = ctypes.c_void_p()
 assert api.cuInit(0) == 0
@@ -27,17 +29,17 @@ def fill(address: int, size: int) -> None:
 @functools.lru_cache
 def store_kernel() -> ctypes.c_void_p:
     module, kernel = ctypes.c_void_p(), ctypes.c_void_p()
-    text = (Path(__file__).parents[2] / "integration/programs/words.ptx").read_bytes()
+    text = Path(PTX).read_bytes()
     assert api.cuModuleLoadData(ctypes.byref(module), text) == 0
     assert api.cuModuleGetFunction(ctypes.byref(kernel), module, b"store_words") == 0
     return kernel
 
 
-def store_word(address: int, index: int, threads: int = 1) -> None:
+def store_word(address: int, index: int, threads: int = 1, waits: bool = True) -> None:
     values = (ctypes.c_uint64(address), ctypes.c_int64(index), ctypes.c_uint32(7))
     parameters = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
     assert api.cuLaunchKernel(store_kernel(), 1, 1, 1, threads, 1, 1, 0, None, parameters, None) == 0
-    assert api.cuCtxSynchronize() == 0
+    assert not waits or api.cuCtxSynchronize() == 0
 
 
 enter()
