@@ -48,6 +48,19 @@ class TestTorch:
         assert marked(TORCH, "TRITON_LAUNCH") in places(run.finding["stack"])
         assert "{}:{}".format(*marked(TORCH, "FIRST_TENSOR")) in run.stderr
 
+    @pytest.mark.parametrize("allocator", ALLOCATORS)
+    def test_tensor_as_allocated(self, gpu: Runner, allocator: str) -> None:
+        run = gpu.guarded(sys.executable, TORCH, "overread_first_tensor", env=ALLOCATORS[allocator])
+        assert "  tensor, as allocated: float32, shape (1000,), strides (1,)\n" in run.stderr
+
+    def test_operator(self, gpu: Runner) -> None:
+        gpu.guarded(sys.executable, TORCH, "overfill").assert_finding(operator="aten::fill_", tensor=None)
+
+    def test_compiled_kernel_has_the_users_line(self, gpu: Runner) -> None:
+        run = gpu.launched(sys.executable, TORCH, "overread_when_compiled")
+        assert (place(run.finding), run.finding["argument"]) == (marked(TORCH, "TRITON_LOAD"), "source")
+        assert run.finding["generated_file"] != run.finding["file"]
+
     def test_tensor_over_several_mappings(self, gpu: Runner) -> None:
         run = gpu.guarded(sys.executable, TORCH, "overread_large_tensor", env=ALLOCATORS["expandable"])
         assert_overrun(run, "read", 120 << 20)

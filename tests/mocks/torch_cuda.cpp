@@ -1,6 +1,7 @@
 // Imports the functions that make tensors, as libtorch_cuda.so does, and has an operator and a backward node with
 // PyTorch's names. python/tensors.py drives it.
 #include "tests/mocks/aten.h"
+#include "tests/mocks/c10.h"
 
 #include <cuda.h>
 #include <vector>
@@ -59,4 +60,13 @@ extern "C" uint64_t mock_empty(const long *shape, const long *strides, size_t ra
             .address;
     auto memory_format = format < 0 ? std::nullopt : std::optional(c10::MemoryFormat(format));
     return at::detail::empty_generic({shape, rank}, nullptr, {}, c10::ScalarType(type), memory_format).address;
+}
+
+// For bench/annotation_cost.py: makes and drops tensors, through the imported function or straight from the allocator.
+extern "C" void mock_churn(const mock_torch *torch, long count, int shapes, bool has_shape)
+{
+    for (long i = 0; i < count; i++) {
+        long shape[] = {2, 1 + i % shapes, 4};
+        torch->drop(has_shape ? mock_empty(shape, nullptr, 3, 6, -1) : torch->tensor(32 * shape[1]));
+    }
 }

@@ -3,6 +3,7 @@
 #include "libguard/core/state/history.h"
 #include "libguard/core/state/registry.h"
 #include "libguard/options/kernel_names.h"
+#include "libguard/stack/annotations.h"
 
 #include <string.h>
 
@@ -41,7 +42,8 @@ void cg_suspects_add(struct cg_suspect_list *list, const struct cg_launch *launc
 {
     cg_stack_id stack = args->stack ? args->stack : launch->args.stack;
     for (size_t index = 0; index < list->count; index++)
-        if (list->kernels[index] == args->kernel && list->suspects[index].stack == stack)
+        if (list->kernels[index] == args->kernel &&
+            cg_stack_plain(list->suspects[index].stack) == cg_stack_plain(stack))
             return;
     list->overflowed = list->count == CG_MAX_SUSPECTS;
     if (list->overflowed)

@@ -39,6 +39,11 @@ def overread_first_tensor() -> None:
     torch.cuda.synchronize()
 
 
+def overread_when_compiled() -> None:
+    torch.compile(checked_copy)(torch.empty(1000, device="cuda"), 1001)
+    torch.cuda.synchronize()
+
+
 def overread_of_view() -> None:
     checked_copy(torch.empty(300, device="cuda")[100:200], 101)
     torch.cuda.synchronize()
