@@ -3,6 +3,7 @@
 
 #include "libguard/options/kernel_names.h"
 #include "libguard/options/quoting.h"
+#include "libguard/stack/user_frames.h"
 #include "libguard/support/glob.h"
 #include "libguard/support/paths.h"
 
@@ -49,6 +50,18 @@ static bool library_matches(const char *glob, struct cg_frames stack)
     return false;
 }
 
+/* Stored rules may name generated Python code, which was once taken for the user's. */
+static bool generated_caller_matches(const char *glob, const struct cg_details *details)
+{
+    struct cg_frames stack = cg_details_blamed_stack(details);
+    for (size_t i = 0; (!details->file || !details->kernel) && i < stack.count && stack.items[i].runtime; i++) {
+        const char *file = stack.items[i].python ? stack.items[i].file : NULL;
+        if (file && (file[0] == '<' || cg_is_inductor_file(file)))
+            return path_matches(glob, file);
+    }
+    return false;
+}
+
 static bool field_matches(enum cg_suppression_field field, const char *glob, const struct cg_details *details)
 {
     struct cg_details_suspect kernel = cg_details_blamed_kernel(details);
@@ -62,7 +75,7 @@ static bool field_matches(enum cg_suppression_field field, const char *glob, con
         return word_matches(glob, details->api);
     case CG_SUPPRESS_FILE:
         return path_matches(glob, cg_details_blamed_line(details, &line)) || path_matches(glob, details->header_file) ||
-               path_matches(glob, details->generated_file);
+               path_matches(glob, details->generated_file) || generated_caller_matches(glob, details);
     case CG_SUPPRESS_FUNCTION:
         return function_matches(glob, cg_details_blamed_stack(details)) ||
                function_matches(glob, details->allocation.stack);

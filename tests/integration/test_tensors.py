@@ -238,6 +238,10 @@ class TestTriton:
             """
         assert self.play(standin, script).stdout == "out (100,) int32 (1, 1, 1) 256 None\n"
 
+    def test_a_copy_of_the_launcher(self, standin: Runner) -> None:
+        script = "import copy; launcher = copy.deepcopy(launcher); launch(tensor(0, (100,), (1,)), 100)"
+        self.play(standin, script).assert_finding(argument="out")
+
     def test_a_view_that_is_left(self, standin: Runner) -> None:
         run = self.play(standin, "launch(tensor(10, (20,), (1,)), 20)")
         assert (run.finding["severity"], form(run.finding)) == ("warning", ("int32", (20,), (1,)))
@@ -296,6 +300,14 @@ class TestCompiledTriton:
         (standin.folder / "rules").write_text(f"kind=out-of-bounds file={file}\n")
         run = self.play(standin, self.KERNEL, "--suppressions=rules")
         assert (run.findings, run.summary["suppressed"]) == ([], 1)
+
+    def test_a_rule_may_name_the_module_that_made_a_call(self, standin: Runner) -> None:
+        call = "api.cuMemsetD8_v2(ctypes.c_uint64(allocate(40)), 0, ctypes.c_size_t(41))"
+        add_module(standin, self.MODULE, f"from driver import *; {call}")
+        script = f"import runpy; runpy.run_path('site/{self.MODULE}')"
+        assert place(run_script(standin, script).finding) == ("script.py", 1)
+        (standin.folder / "rules").write_text(f"file={Path(self.MODULE).name}\n")
+        assert run_script(standin, script, "--suppressions=rules").summary["suppressed"] == 1
 
 
 @pytest.mark.parametrize(

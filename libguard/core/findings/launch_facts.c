@@ -51,9 +51,10 @@ void cg_add_launch_facts(struct cg_finding *finding, const struct cg_device_reco
     cg_tick first = UINT64_MAX, last = 0;
     for (struct cg_launch_cursor cursor = {.context = likeliest.context}; named && cg_launch_log_next(&cursor);) {
         const struct cg_kernel_args *args = cursor.args;
+        if (!cg_launch_may_be_running(cursor.launch) || args->kernel->module != named->kernel->module)
+            continue;
         bool is_same_kernel = strcmp(args->kernel->mangled, finding->mangled) == 0;
-        if (!cg_launch_may_be_running(cursor.launch) || args->kernel->module != named->kernel->module ||
-            (is_in_kernel && !is_same_kernel) || !has_block(args->shape, record->block) ||
+        if ((is_in_kernel && !is_same_kernel) || !has_block(args->shape, record->block) ||
             cg_kernel_was_given(named, start, size) != cg_kernel_was_given(args, start, size))
             continue;
         struct cg_launch_facts own = facts_of(args, record);
@@ -66,8 +67,11 @@ void cg_add_launch_facts(struct cg_finding *finding, const struct cg_device_reco
         first = cg_min(first, cursor.launch->tick);
         last = cg_max(last, cursor.launch->tick);
     }
+    cg_stack_id plain = cg_stack_plain(finding->allocation.stack);
+    if (plain == finding->allocation.stack)
+        return;
     /* The other bounds that come with a launch say whose they are. */
     if (record->passed.kind == CG_PASSED_VIEW ||
         (record->passed.kind == CG_PASSED_BUFFER && (!last || had_another_tensor(&finding->allocation, first, last))))
-        finding->allocation.stack = cg_stack_plain(finding->allocation.stack);
+        finding->allocation.stack = plain;
 }

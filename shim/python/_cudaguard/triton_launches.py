@@ -52,6 +52,10 @@ class Kernel:
         self.annotations: dict[tuple[Any, ...], int] = {}
         self.without_tensors = self.describe({})
 
+    def __deepcopy__(self, _copies: object) -> "Kernel":
+        """A launcher can be copied, and the library's functions can't."""
+        return self
+
     def describe(self, tensors: dict[int, Any]) -> int:
         lines = list(self.lines)
         for parameter, name, path in self.pointers:
