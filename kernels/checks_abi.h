@@ -24,6 +24,7 @@
 #define CG_LEAF_FLAG (1ULL << 63)
 #define CG_NULL_PAGE_END 4096U
 #define CG_OPEN_END (1ULL << 62)
+#define CG_ROOT_SLACK 16U /* a root may lie this far before the buffer that it is for */
 
 /*
  *   {0, 0}                           unknown memory
@@ -37,10 +38,11 @@ struct cg_bounds {
     uint64_t start, end;
 };
 
-/* Whose bounds a launch was given. All but the first are ones that the table doesn't have. */
+/* Whose bounds a launch was given. All but the first are ones that the table may not have. */
 enum cg_passed_kind {
     CG_PASSED_BUFFER, /* only a filter trusts them; the exact check goes by the table */
     CG_PASSED_VIEW,   /* leaving them is a warning, unless the table shows worse */
+    CG_PASSED_PIECE,  /* a pool's live object; they alone give the verdict, as the table may be out of date */
     /* The rest are a pool's object as it was when the launch was captured. Leaving them is an error. */
     CG_PASSED_TEMPORARY, /* the graph may use its memory, whatever becomes of it */
     CG_PASSED_OBJECT,    /* it must outlive the graph's launches */
@@ -49,7 +51,7 @@ enum cg_passed_kind {
 
 struct cg_passed_label {
     uint32_t kind;
-    uint32_t number; /* tells the host which object it is */
+    uint32_t number; /* tells the host which object it is, or for CG_PASSED_PIECE which launch */
 };
 
 /* The bounds of one pointer among a launch's parameters. The exact check copies the label to its record. */

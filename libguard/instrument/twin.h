@@ -38,6 +38,7 @@ struct cg_indexed_span {
 struct cg_twin {
     uint32_t own_parameters; /* how many come before those */
     uint32_t root_count, limit_count;
+    uint32_t lookup_count; /* its accesses that still take their bounds from the table */
     struct cg_root_place roots[CG_MAX_PASSED_ROOTS];
     struct cg_indexed_span limits[CG_MAX_PASSED_LIMITS];
 };

@@ -71,22 +71,18 @@ bool cg_module_has_twins(struct cg_module *module)
     return index_functions(module) && module->twins.count;
 }
 
-static uint32_t unchecked_in_device_functions(struct cg_module *module)
+/* We don't know which of them a kernel calls, so this sums up them all. */
+static struct cg_function device_functions_of(const struct cg_module *module)
 {
-    uint32_t count = 0;
-    CG_VECTOR_EACH (unit, &module->units)
-        for (size_t i = 0; i < unit->function_count; i++)
-            count += unit->functions[i].is_kernel ? 0 : unit->functions[i].unchecked_accesses;
-    return count;
-}
-
-static bool has_trap_in_device_function(const struct cg_module *module)
-{
-    CG_VECTOR_EACH (unit, &module->units)
-        for (size_t i = 0; i < unit->function_count; i++)
-            if (!unit->functions[i].is_kernel && unit->functions[i].has_trap)
-                return true;
-    return false;
+    struct cg_function all = {0};
+    CG_VECTOR_EACH (unit, &module->units) {
+        for (const struct cg_function *one = unit->functions; one < unit->functions + unit->function_count; one++) {
+            all.has_trap |= !one->is_kernel && one->has_trap;
+            all.checked_accesses += one->is_kernel ? 0 : one->checked_accesses;
+            all.unchecked_accesses += one->is_kernel ? 0 : one->unchecked_accesses;
+        }
+    }
+    return all;
 }
 
 static void set_check_status(struct cg_kernel *kernel, struct cg_module *module, bool wanted)
@@ -108,10 +104,14 @@ static void set_check_status(struct cg_kernel *kernel, struct cg_module *module,
     if (function->twin && function->twin->own_parameters == kernel->parameter_count)
         kernel->twin = function->twin;
     kernel->checks_values = function->checks_values;
-    kernel->may_trap = function->has_trap || (function->has_call && has_trap_in_device_function(module));
-    /* We don't know which kernels call a device function, so they are all counted with the first one launched. */
-    kernel->unchecked_instructions =
-        function->unchecked_accesses + (module->kernels.count == 1 ? unchecked_in_device_functions(module) : 0);
+    bool is_first = module->kernels.count == 1;
+    struct cg_function called = function->has_call || is_first ? device_functions_of(module) : (struct cg_function){0};
+    kernel->may_trap = function->has_trap || (function->has_call && called.has_trap);
+    kernel->has_unchecked_access = function->unchecked_accesses || (function->has_call && called.unchecked_accesses);
+    kernel->twin_uses_table =
+        kernel->twin && (kernel->twin->lookup_count || (function->has_call && called.checked_accesses));
+    /* Those of device functions are counted once, with the first kernel that is launched. */
+    kernel->unchecked_instructions = function->unchecked_accesses + (is_first ? called.unchecked_accesses : 0);
 }
 
 struct cg_kernel *cg_module_kernel(struct cg_module *module, const char *name, bool wanted, cg_parameters *parameters)

@@ -21,6 +21,8 @@ struct cg_kernel {
     struct cg_module *module; /* the rewritten module that holds it, or NULL */
     bool checked;
     bool may_trap;               /* it is checked, and may reach a trap, a breakpoint or an assertion */
+    bool has_unchecked_access;   /* it is checked, but it or a function that it may call has an access that isn't */
+    bool twin_uses_table;        /* the bounds that come with a launch don't serve all its accesses */
     bool checks_values;          /* it has the checks of init_check */
     bool excluded;               /* unchecked because of kernel_name or kernel_name_exclude */
     const char *reason, *advice; /* if unchecked: a word such as "no-ptx", and a sentence with the fix */

@@ -42,6 +42,9 @@ void sass_list_roots(const struct sass_copy *copy, const struct sass_plan *plan)
         if (is_parameter(access->origin) && number_of(copy, access->origin, &place) == twin->root_count &&
             twin->root_count < CG_MAX_PASSED_ROOTS)
             twin->roots[twin->root_count++] = place;
+    CG_VECTOR_EACH (access, &plan->accesses)
+        twin->lookup_count += (access->address.space == CG_SPACE_GLOBAL || access->address.space == CG_SPACE_NONE) &&
+                              !sass_passed_root_at(copy, access) && !sass_variable_size(copy->source, access);
     CG_VECTOR_EACH (checkpoint, &plan->checkpoints)
         for (uint32_t i = checkpoint->first_group; checkpoint->is_in_loop && i < checkpoint->end_group; i++)
             sass_passed_limits_at(copy, &plan->accesses.items[plan->groups.items[i].leader], &plan->groups.items[i]);

@@ -7,7 +7,6 @@
 
 #define BYTE 0xff
 #define MAX_PAGE_BITS 31
-#define ROOT_SLACK 16 /* a root may lie this far before the buffer that it is for */
 #define MAX_SUSPECTS 1024
 #define MAX_POLLS 4000
 
@@ -124,7 +123,7 @@ static void judge_jump(const struct writer *writer)
     compare_wide(code, P, ROOT, SASS_EQUAL, sass_register(START), SASS_AND(Q));
     set_if(code, P, TYPE, CG_RECORD_ERROR);
     sass_add_wide(code, TEMPORARY, FOUND, sass_negated(ROOT), CARRY);
-    compare_wide(code, Q, TEMPORARY, SASS_GREATER | SASS_UNSIGNED, sass_number(ROOT_SLACK), SASS_AND(Q));
+    compare_wide(code, Q, TEMPORARY, SASS_GREATER | SASS_UNSIGNED, sass_number(CG_ROOT_SLACK), SASS_AND(Q));
     compare_wide(code, Q, ROOT, SASS_GREATER, sass_register(START), SASS_AND(Q));
     compare_wide(code, Q, ROOT, SASS_LESS, sass_register(END), SASS_AND(Q));
     set_if(code, Q, TYPE, CG_RECORD_WARNING);
@@ -169,6 +168,9 @@ static void judge_by_passed_bounds(struct sass_code *code)
     test_bounds(code, P, FOUND);
     sass_load_constant(code, TEMPORARY, sizeof(uint32_t), SASS_PARAMETER_BANK, PASSED,
                        offsetof(struct cg_passed_root, label.kind));
+    sass_compare(code, Q, PASSED, SASS_UNEQUAL, sass_number(0), SASS_ALONE);
+    sass_compare(code, Q, TEMPORARY, SASS_EQUAL, sass_number(CG_PASSED_PIECE), SASS_AND(Q));
+    set_if(code, Q, TYPE, 0);
     sass_compare(code, P, PASSED, SASS_UNEQUAL, sass_number(0), SASS_AND(P));
     sass_compare(code, P, TEMPORARY, SASS_UNEQUAL, sass_number(CG_PASSED_BUFFER), SASS_AND(P));
     sass_compare(code, Q, TEMPORARY, SASS_EQUAL, sass_number(CG_PASSED_VIEW), SASS_AND(P));

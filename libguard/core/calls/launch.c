@@ -143,21 +143,32 @@ static void note_capture(const struct cg_stream *stream, const struct cg_kernel_
     cg_map_put(&captures, hash, (void *)(uintptr_t)(args->stack | (uint64_t)marker << 32));
 }
 
-struct cg_launch *cg_launch_open(struct cg_stream *stream, struct cg_graph_kernels *graph)
+struct cg_launch *cg_launch_open(struct cg_stream *stream, struct cg_graph_kernels *graph, enum cg_launch_needs needs)
 {
+    struct cg_context *context = stream->context;
     cg_symbol_lookups_end(NULL, 0);
     /* The new launch pushes an old one out of the log, whose records must be read while it is there. */
-    cg_records_read(stream->context);
+    cg_records_read(context);
     /* A stream that the program never waits for would otherwise seem to be running its old launches for ever. */
     if (cg_launch_log_wants_query())
-        cg_streams_query(stream->context);
-    cg_deferred_send_for_launch(stream);
-    cg_backlog_flush_all(stream->context);
+        cg_streams_query(context);
+    if (needs == CG_NEEDS_GUARDS) {
+        cg_backlog_add_put_off_guards(context);
+        cg_marker_owe_skipped(stream);
+    }
+    bool has_old_table =
+        needs == CG_NEEDS_NOTHING && context->updates.has_backlog && cg_backlog_has_only_bounds_of_pools(context);
+    if (!has_old_table) {
+        cg_deferred_send_for_launch(stream);
+        cg_backlog_flush_all(context);
+    }
     cg_stream_catch_up(stream);
     cg_unwritten_before_work(stream);
     cg_marker_before_launch(stream);
     cg_order_note_work(stream);
-    return cg_launch_log_add(stream, graph);
+    struct cg_launch *launch = cg_launch_log_add(stream, graph);
+    launch->has_old_table = has_old_table;
+    return launch;
 }
 
 struct cg_use cg_launch_use(const struct cg_launch *launch, const struct cg_kernel_args *args, size_t pointer)
@@ -238,6 +249,22 @@ static void note_uses(const struct cg_launch *launch, const struct cg_kernel_arg
     }
 }
 
+/* Whether the kernel is a library's, and its call's arguments have shown that it stays in bounds. */
+static bool is_cleared_by_call(const struct cg_kernel_args *args)
+{
+    return !args->checked && args->call.is_checked && !args->call.is_reported &&
+           cg_core.options.fence == CG_FENCE_OFF && cg_core.options.verify != CG_VERIFY_LAUNCH;
+}
+
+static enum cg_launch_needs needs_of(const struct cg_kernel_args *args, const struct cg_twin_launch *twin)
+{
+    if (is_cleared_by_call(args))
+        return CG_NEEDS_NOTHING;
+    if (cg_may_access_unchecked(args) || cg_core.options.verify == CG_VERIFY_LAUNCH)
+        return CG_NEEDS_GUARDS;
+    return twin && !twin->needs_table ? CG_NEEDS_NOTHING : CG_NEEDS_TABLE;
+}
+
 struct cg_launch *cg_launch_begin(CUfunction own, CUstream handle, void **parameters, void **extra,
                                   struct cg_substitute *substitute)
 {
@@ -267,9 +294,11 @@ struct cg_launch *cg_launch_begin(CUfunction own, CUstream handle, void **parame
     if (!stream || is_captured)
         return NULL;
     args.has_segment = args.checked && cg_has_segment(&args, uses_twin ? twin->parameters : NULL);
-    struct cg_launch *launch = cg_launch_open(stream, NULL);
+    struct cg_launch *launch = cg_launch_open(stream, NULL, needs_of(&args, uses_twin ? twin : NULL));
     memcpy(&launch->args, &args,
            offsetof(struct cg_kernel_args, pointers) + args.pointer_count * sizeof *args.pointers);
+    if (uses_twin)
+        cg_twin_name_launch(twin, launch);
     note_uses(launch, &args);
     cg_launch_check_arguments(launch, &args, true);
     return launch;
@@ -309,8 +338,10 @@ static void follow_up(struct cg_launch *launch)
         cg_stream_note_unchecked_kernel(stream);
     if (!cg_context_works(stream->context))
         return;
-    /* On a framework's stream, an update precedes most launches anyway, and can write the marker at no extra cost. */
-    if (risks.has_unchecked_kernel || risks.may_trap || verifies_each)
+    /* A framework makes many library calls, and an update that precedes its next launch can write a marker for free. */
+    if (stream->has_pieces && !launch->graph && is_cleared_by_call(&launch->args))
+        cg_marker_skip(stream, launch->tick);
+    else if (risks.has_unchecked_kernel || risks.may_trap || verifies_each)
         launch->leaves_marker = cg_marker_after_launch(stream, launch->tick, stream->has_pieces && !verifies_each);
     if (verifies_each) {
         cg_sweep(stream, launch->tick);

@@ -101,9 +101,25 @@ static void narrow_to_view(struct cg_passed_root *root, uint64_t pointer)
         (struct cg_passed_label){CG_PASSED_VIEW, root->label.kind == CG_PASSED_TEMPORARY ? 0 : root->label.number};
 }
 
+/* Only the table can tell that a root is meant for an object close by, or that a small atomic's word starts outside. */
+static bool may_judge_alone(const struct cg_block *piece, uint64_t pointer)
+{
+    return cg_core.options.provenance && !cg_core.options.init_check && holds(piece, pointer) &&
+           piece->after > CG_ROOT_SLACK && piece->start % sizeof(uint32_t) == 0 &&
+           (pointer != piece->low || !ends_an_object(pointer));
+}
+
+/* Whether the table has this root's bounds, whatever the streams of pools have yet to send. */
+static bool is_current_in_table(const struct cg_block *block, uint64_t pointer)
+{
+    return !pointer || (holds(block, pointer) && block->kind != CG_BLOCK_PIECE && !block->pool.has_had_pieces &&
+                        !block->pool.replayed && (!block->stream || cg_stream_is_own(block->stream)));
+}
+
 bool cg_twin_fill(struct cg_twin_launch *twin, const struct cg_kernel *kernel)
 {
     bool knows_more_than_table = false;
+    twin->needs_table = kernel->twin_uses_table;
     for (size_t index = 0; index < kernel->twin->root_count; index++) {
         struct cg_passed_root *root = &twin->roots[index];
         uint64_t pointer = cg_root_pointer(kernel, twin->parameters, index);
@@ -118,12 +134,22 @@ bool cg_twin_fill(struct cg_twin_launch *twin, const struct cg_kernel *kernel)
             root->bounds = (struct cg_bounds){block->start, cg_block_end(block)};
         if (block && twin->is_captured)
             root->label = captured_label(block, pointer);
+        else if (block && block->kind == CG_BLOCK_PIECE && may_judge_alone(block, pointer))
+            root->label.kind = CG_PASSED_PIECE;
         if (views.count && cg_core.options.view_bounds != CG_VIEWS_OFF)
             narrow_to_view(root, pointer);
+        twin->needs_table |= root->label.kind != CG_PASSED_PIECE && !is_current_in_table(block, pointer);
         knows_more_than_table |= root->label.kind != CG_PASSED_BUFFER;
     }
     cg_fill_limits(kernel, twin->parameters);
     return knows_more_than_table || !twin->is_captured;
+}
+
+void cg_twin_name_launch(struct cg_twin_launch *twin, const struct cg_launch *launch)
+{
+    for (size_t index = 0; index < launch->args.kernel->twin->root_count; index++)
+        if (twin->roots[index].label.kind == CG_PASSED_PIECE)
+            twin->roots[index].label.number = (uint32_t)launch->first_tick;
 }
 
 static bool has_own_bounds(const struct cg_kernel *kernel, void *const *parameters, uint64_t pointer)

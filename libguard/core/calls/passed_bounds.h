@@ -6,6 +6,7 @@
 /* A twin's parameters. */
 struct cg_twin_launch {
     bool is_captured;
+    bool needs_table; /* to have the latest bounds of pools' objects */
     void *parameters[CG_MAX_TWIN_PARAMETERS];
     struct cg_passed_root roots[CG_MAX_PASSED_ROOTS];
     struct cg_passed_limit limits[CG_MAX_PASSED_LIMITS];
@@ -25,6 +26,8 @@ bool cg_twin_take_parameters(struct cg_twin_launch *twin, const struct cg_kernel
                              const char *buffer, size_t buffer_size);
 /* Fills in the bounds. False if the table serves this launch better. */
 bool cg_twin_fill(struct cg_twin_launch *twin, const struct cg_kernel *kernel);
+/* A pool gives one address to many objects in turn, so a record about one of them carries its launch's tick. */
+void cg_twin_name_launch(struct cg_twin_launch *twin, const struct cg_launch *launch);
 
 /* These take the parameters of a twin, with ours. */
 uint64_t cg_root_pointer(const struct cg_kernel *kernel, void *const *parameters, size_t root);

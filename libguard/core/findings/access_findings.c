@@ -17,6 +17,7 @@ struct failed_check {
     const struct cg_site *site;
     const struct cg_function *function;
     cg_tick oldest_running; /* the tick of the first launch that it may have come from */
+    bool may_have_old_table;
 };
 
 static bool could_have_run(const struct failed_check *check, const struct cg_kernel_args *args, bool by_name)
@@ -25,15 +26,19 @@ static bool could_have_run(const struct failed_check *check, const struct cg_ker
            (!by_name || !strcmp(args->kernel->mangled, check->function->name));
 }
 
-/* The likeliest launch: still running, of the very kernel, given the buffer, and then the newest. */
+/* The launch that the record names, or else the likeliest: still running, of the very kernel, given the buffer, and
+ * then the newest. */
 static struct cg_launch_cursor find_launch(const struct failed_check *check)
 {
     struct cg_bounds bounds = check->record->bounds;
+    struct cg_passed_label label = check->record->passed;
     struct cg_launch_cursor best = {0};
     int best_score = -1;
     for (struct cg_launch_cursor cursor = {.context = check->context}; cg_launch_log_next(&cursor);) {
         if (!could_have_run(check, cursor.args, false))
             continue;
+        if (label.kind == CG_PASSED_PIECE && label.number == (uint32_t)cursor.launch->first_tick)
+            return cursor;
         int score = 4 * cg_launch_may_be_running(cursor.launch) +
                     2 * (!check->function->is_kernel || could_have_run(check, cursor.args, true)) +
                     cg_kernel_was_given(cursor.args, bounds.start, bounds.end - bounds.start);
@@ -41,7 +46,7 @@ static struct cg_launch_cursor find_launch(const struct failed_check *check)
             best = cursor;
             best_score = score;
         }
-        if (score == 7)
+        if (score == 7 && label.kind != CG_PASSED_PIECE)
             break;
     }
     return best;
@@ -59,9 +64,15 @@ static bool has_bounds(const struct cg_past_block *block, struct cg_bounds bound
            (block->size == bounds.end - bounds.start || (bounds.end == bounds.start && block->died));
 }
 
-/* A launch on the block's own stream sees the table change exactly when the block does, unless another stream has
- * rewritten that page. Any other launch may see an older or newer table, so a block that was alive at such a launch may
- * hold the access. The table never shows a free early, though. */
+/* A launch that brings its pieces' bounds looks a piece up only for an address that it derives from a null pointer. */
+static bool may_have_used_old_table(const struct failed_check *check, struct cg_launch_cursor cursor)
+{
+    return cursor.launch->has_old_table && !check->record->root && could_have_run(check, cursor.args, true);
+}
+
+/* A launch on the block's own stream sees the table change exactly when the block does, unless it went without the
+ * update or another stream has rewritten that page. Any other launch may see an older or newer table, so a block that
+ * was alive at such a launch may hold the access. The table never shows a free early, though. */
 static bool was_alive_for_a_launch(const struct failed_check *check, const struct cg_past_block *block)
 {
     const struct cg_context *context = check->context;
@@ -73,9 +84,9 @@ static bool was_alive_for_a_launch(const struct failed_check *check, const struc
         return false;
     for (struct cg_launch_cursor cursor = {.context = context}; cg_launch_log_next(&cursor);) {
         const struct cg_launch *launch = cursor.launch;
-        bool is_exact =
-            launch->stream == block->stream && (saw_its_free || (!context->updates.several_ordered_streams &&
-                                                                 launch->tick > context->table.leaf_rewritten_at));
+        bool is_exact = !may_have_used_old_table(check, cursor) && launch->stream == block->stream &&
+                        (saw_its_free || (!context->updates.several_ordered_streams &&
+                                          launch->tick > context->table.leaf_rewritten_at));
         if (!is_exact && cg_launch_may_be_running(launch) && could_have_run(check, cursor.args, false) &&
             block->born < launch->tick && (!block->died || launch->tick < block->died))
             return true;
@@ -83,13 +94,14 @@ static bool was_alive_for_a_launch(const struct failed_check *check, const struc
     return false;
 }
 
-static cg_tick oldest_running_launch(const struct cg_context *context, const struct cg_module *module)
+static void sum_up_running_launches(struct failed_check *check)
 {
-    cg_tick oldest = UINT64_MAX;
-    for (struct cg_launch_cursor cursor = {.context = context}; cg_launch_log_next(&cursor);)
-        if (cursor.args->kernel->module == module && cg_launch_may_be_running(cursor.launch))
-            oldest = cg_min(oldest, cursor.launch->tick);
-    return oldest;
+    for (struct cg_launch_cursor cursor = {.context = check->context}; cg_launch_log_next(&cursor);) {
+        if (could_have_run(check, cursor.args, false) && cg_launch_may_be_running(cursor.launch)) {
+            check->oldest_running = cg_min(check->oldest_running, cursor.launch->tick);
+            check->may_have_old_table |= may_have_used_old_table(check, cursor);
+        }
+    }
 }
 
 /* A range of reserved addresses may be mapped sparsely, and indexed as one array. */
@@ -114,12 +126,22 @@ static bool may_be_in_forgotten_block(const struct failed_check *check)
         predates(cg_block_at(check->record->address), check->oldest_running) ||
         predates(cg_block_at(check->record->root), check->oldest_running))
         return false;
-    bool is_inexact = check->context->updates.several_ordered_streams ||
+    bool is_inexact = check->may_have_old_table || check->context->updates.several_ordered_streams ||
                       check->context->table.leaf_rewritten_at > check->oldest_running;
     if (is_inexact && !has_warned)
         cg_notice(0, "a stream lags so many frees behind the host that a failed check in it can't be judged");
     has_warned |= is_inexact;
     return is_inexact;
+}
+
+static bool belong_to_a_piece(struct cg_bounds bounds)
+{
+    const struct cg_block *piece = cg_piece_at(bounds.start);
+    struct cg_past_block now = piece ? cg_block_as_past(piece) : (struct cg_past_block){0};
+    const struct cg_past_block *past = &now;
+    for (size_t age = 0; past && !(past->kind == CG_BLOCK_PIECE && has_bounds(past, bounds)); age++)
+        past = cg_history_at(age);
+    return past && bounds.end != bounds.start;
 }
 
 static bool is_stale(const struct failed_check *check)
@@ -142,7 +164,8 @@ static bool is_stale(const struct failed_check *check)
         bool is_ordered = block->stream && !cg_stream_is_own(block->stream);
         /* A running kernel can be handed a new buffer through memory, and still use bounds that it read earlier. */
         bool is_current = !block->died && !is_ordered && block->kind != CG_BLOCK_PIECE && !block->pool.has_had_pieces;
-        bool is_pool = (block->pool.has_had_pieces || block->pool.replayed) && record->bounds.start != block->start;
+        bool is_pool = (block->pool.has_had_pieces || block->pool.replayed) &&
+                       (record->bounds.start != block->start || belong_to_a_piece(record->bounds));
         if (allows(&now, record) && !is_pool && (is_current || was_alive_for_a_launch(check, &now)))
             return true;
     }
@@ -223,6 +246,36 @@ static bool label_applies(const struct cg_device_record *record)
     }
     return record->root - record->bounds.start < record->bounds.end - record->bounds.start &&
            (cg_core.options.provenance || record->passed.kind == CG_PASSED_VIEW || is_beside(record));
+}
+
+static bool covers(const struct cg_past_block *piece, uint64_t address, cg_tick tick)
+{
+    return piece->kind == CG_BLOCK_PIECE && address - piece->start < piece->size + piece->after && piece->born < tick &&
+           (!piece->died || piece->died > tick);
+}
+
+/* The piece that had this address at that launch, in its bytes or in the guard zone behind them. Its size is 0 if none
+ * did. */
+static struct cg_past_block piece_at_launch(uint64_t address, cg_tick launched)
+{
+    const struct cg_block *block = cg_piece_at(address);
+    struct cg_past_block now = block ? cg_block_as_past(block) : (struct cg_past_block){0};
+    const struct cg_past_block *piece = &now;
+    for (size_t age = 0; piece && !covers(piece, address, launched); age++)
+        piece = cg_history_at(age);
+    return piece ? *piece : (struct cg_past_block){0};
+}
+
+/* As the exact check does with the table, this takes a jump from inside one object into another for a warning. */
+static enum cg_severity severity_of_leaving_piece(const struct cg_device_record *record, cg_tick launched)
+{
+    if (record->type == CG_RECORD_MISALIGNED || record->root == record->bounds.start || is_beside(record))
+        return CG_SEVERITY_ERROR;
+    struct cg_past_block hit = piece_at_launch(record->address, launched);
+    const struct cg_block *allocation = cg_allocation_at(record->address);
+    if (!hit.size && allocation && (!allocation->died || allocation->died > launched))
+        hit = cg_block_as_past(allocation);
+    return cg_range_holds(hit.start, hit.size, record->address, record->size) ? CG_SEVERITY_WARNING : CG_SEVERITY_ERROR;
 }
 
 /* The record has the bounds that came with the launch. */
@@ -327,12 +380,15 @@ static cg_finding_handle report(const struct failed_check *check)
         .stack = source.launch ? source.launch->args.stack : 0,
         .capture_stack = source.args && source.launch && source.launch->graph ? source.args->stack : 0,
     };
+    cg_tick launched = source.launch ? source.launch->tick : UINT64_MAX;
+    if (record->passed.kind == CG_PASSED_PIECE)
+        finding.severity = severity_of_leaving_piece(record, launched);
     if (record->type == CG_RECORD_DEAD_TEXTURE)
         place_in_texture(check, &finding);
-    else if (record->passed.kind)
+    else if (record->passed.kind && record->passed.kind != CG_PASSED_PIECE)
         place_by_label(record, &finding);
     else if (record->space == CG_SPACE_GLOBAL)
-        place_in_global_memory(record, source.launch ? source.launch->tick : UINT64_MAX, &finding);
+        place_in_global_memory(record, launched, &finding);
     else if (record->type != CG_RECORD_MISALIGNED || record->bounds.end)
         finding.allocation = (struct cg_buffer){
             .known = true, .address = record->bounds.start, .size = record->bounds.end - record->bounds.start};
@@ -351,12 +407,9 @@ static bool identify(struct cg_context *context, const struct cg_device_record *
     if (!binding)
         return false;
     const struct cg_site *site = &binding->unit->sites[record->site - binding->first_site];
-    *check = (struct failed_check){context,
-                                   record,
-                                   binding,
-                                   site,
-                                   &binding->unit->functions[site->function],
-                                   oldest_running_launch(context, binding->module)};
+    *check = (struct failed_check){context,    record, binding, site, &binding->unit->functions[site->function],
+                                   UINT64_MAX, false};
+    sum_up_running_launches(check);
     return true;
 }
 

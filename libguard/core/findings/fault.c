@@ -51,7 +51,10 @@ static bool may_fail_silently(const struct cg_kernel_args *args, CUresult result
 {
     bool is_memory_fault = result == CUDA_ERROR_ILLEGAL_ADDRESS || result == CUDA_ERROR_MISALIGNED_ADDRESS ||
                            result == CUDA_ERROR_INVALID_ADDRESS_SPACE;
-    return cg_may_access_unchecked(args) || (!is_memory_fault && cg_may_trap(args));
+    if (is_memory_fault)
+        return cg_may_access_unchecked(args);
+    /* A library's kernel in a checked call may have no marker to clear it, and is the less likely to have trapped. */
+    return cg_may_trap(args) || (cg_may_access_unchecked(args) && !args->call.is_checked);
 }
 
 /* Returns whether the suspects are kernels that may fail silently. Others are listed only if there is none. */

@@ -21,6 +21,9 @@ static struct cg_block *queued_block(struct cg_link *link)
 
 static void dequeue(struct cg_block *block)
 {
+    if (block->canaries.is_put_off)
+        cg_list_remove(&block->context->updates.unguarded, &block->canaries.link);
+    block->canaries.is_put_off = false;
     if (!block->canaries.queued)
         return;
     cg_list_remove(&block->stream->backlog.blocks, &block->canaries.link);
@@ -46,10 +49,23 @@ void cg_block_set_canaries(struct cg_block *block, enum cg_canaries wanted)
     block->stream->backlog.owed_guards += wanted == CG_IN_GUARDS;
 }
 
+void cg_block_put_off_guards(struct cg_block *piece)
+{
+    piece->canaries.wanted = CG_IN_GUARDS;
+    piece->canaries.is_put_off = true;
+    cg_list_append(&piece->context->updates.unguarded, &piece->canaries.link);
+}
+
+void cg_backlog_add_put_off_guards(struct cg_context *context)
+{
+    while (context->updates.unguarded.first)
+        cg_block_set_canaries(queued_block(context->updates.unguarded.first), CG_IN_GUARDS);
+}
+
 void cg_block_set_stream(struct cg_block *block, struct cg_stream *stream)
 {
     struct cg_context *context = stream->context;
-    bool was_queued = block->canaries.queued;
+    bool was_queued = block->canaries.queued || block->canaries.is_put_off;
     dequeue(block);
     block->stream = stream;
     block->canaries.stream_set_at = cg_next_tick();
@@ -174,6 +190,15 @@ bool cg_backlog_can_wait_for_launch(const struct cg_context *context)
             (*stream != context->own && cg_stream_has_backlog(*stream)))
             return false;
     return true;
+}
+
+bool cg_backlog_has_only_bounds_of_pools(const struct cg_context *context)
+{
+    CG_VECTOR_EACH (stream, &context->streams)
+        if (cg_stream_has_backlog(*stream) && (!(*stream)->has_pieces || *stream == context->own ||
+                                               (*stream)->backlog.blocks.first || (*stream)->backlog.deferred_at))
+            return false;
+    return !context->sites.to_read.count;
 }
 
 void cg_backlog_flush_all(struct cg_context *context)

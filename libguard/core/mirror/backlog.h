@@ -7,6 +7,10 @@
 
 /* Queues whatever it takes to give the block these canaries. Guard zones that it loses are checked a last time. */
 void cg_block_set_canaries(struct cg_block *block, enum cg_canaries wanted);
+/* Only a kernel without checks can overrun a new piece unseen, so its guard zones aren't queued until the next call. */
+void cg_block_put_off_guards(struct cg_block *piece);
+/* Call this before such a launch, and before other streams can come to wait for a piece's. */
+void cg_backlog_add_put_off_guards(struct cg_context *context);
 /* From here on, the block's changes reach the device in the order of `stream`. */
 void cg_block_set_stream(struct cg_block *block, struct cg_stream *stream);
 /* Whether the stream's next work is ordered after every update of ours that touches the block. */
@@ -19,6 +23,8 @@ void cg_block_orphan(struct cg_block *block);
 void cg_backlog_flush(struct cg_stream *stream);
 /* Flushes every stream of the context that takes work, but for those that deferred.h is in charge of. */
 void cg_backlog_flush_all(struct cg_context *context);
+/* Whether all that is queued is bounds in the streams of pools, which a launch may bring with it instead. */
+bool cg_backlog_has_only_bounds_of_pools(const struct cg_context *context);
 bool cg_stream_has_backlog(const struct cg_stream *stream);
 /* `to` must be ordered after the changes, and must take work. */
 void cg_backlog_move(struct cg_stream *from, struct cg_stream *to);

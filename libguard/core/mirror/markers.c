@@ -65,6 +65,17 @@ bool cg_marker_after_launch(struct cg_stream *stream, cg_tick launch, bool may_w
     return may_wait || write_owed_marker(stream);
 }
 
+void cg_marker_skip(struct cg_stream *stream, cg_tick launch)
+{
+    stream->marker.skipped = launch;
+}
+
+void cg_marker_owe_skipped(struct cg_stream *stream)
+{
+    if (stream->marker.skipped > cg_max(stream->marker.last_queued, stream->progress.done))
+        cg_marker_after_launch(stream, stream->marker.skipped, true);
+}
+
 void cg_marker_before_launch(struct cg_stream *stream)
 {
     if (stream->marker.owed > stream->progress.done && cg_context_works(stream->context))

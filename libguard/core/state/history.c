@@ -17,6 +17,7 @@ struct cg_past_block cg_block_as_past(const struct cg_block *block)
                                   .died = block->died,
                                   .stream = block->stream,
                                   .serial = block->serial,
+                                  .after = block->after,
                                   .stack = block->stack,
                                   .freed_stack = block->freed_stack,
                                   .kind = block->kind,

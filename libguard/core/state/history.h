@@ -7,7 +7,7 @@ struct cg_past_block {
     uint64_t start, size;
     cg_tick born, died;
     struct cg_stream *stream;
-    uint32_t serial;
+    uint32_t serial, after;
     cg_stack_id stack, freed_stack;
     enum cg_block_kind kind;
     bool is_reported; /* damage to its canaries was reported, or a reported write explains it */

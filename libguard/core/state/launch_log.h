@@ -46,6 +46,7 @@ struct cg_launch {
     struct cg_stream *stream;
     struct cg_graph_kernels *graph; /* or NULL, and then `args` applies */
     bool leaves_marker;
+    bool has_old_table;         /* it brought its pieces' bounds, so their changes weren't sent before it */
     bool is_open;               /* its thread is in the driver, and will come back to it */
     struct cg_kernel_args args; /* of a graph, only the stack */
 };
@@ -77,7 +78,7 @@ static inline bool cg_launch_may_be_running(const struct cg_launch *launch)
 /* Whether the kernel can touch memory without a check. */
 static inline bool cg_may_access_unchecked(const struct cg_kernel_args *args)
 {
-    return !args->checked || args->kernel->unchecked_instructions;
+    return !args->checked || args->kernel->has_unchecked_access;
 }
 
 static inline bool cg_may_trap(const struct cg_kernel_args *args)

@@ -52,7 +52,7 @@ struct cg_stream {
     struct {          /* mirror/ */
         int slot;     /* among the context's progress markers, or -1 */
         cg_tick owed; /* to write there before its next launch, or 0 */
-        cg_tick last_queued;
+        cg_tick last_queued, skipped;
         unsigned backed_up; /* launches since the host last saw every queued marker written */
     } marker;
     struct {           /* findings/ended_streams.c */

@@ -138,6 +138,8 @@ static void add_access(struct ptx_checks *checks, struct ptx_access access)
                                .access = access.kind};
         access.site = ptx_push(&exact_check->job->module_arena, &exact_check->sites, site);
         ptx_pass_root(checks, &access);
+        if (checks->twin)
+            checks->twin->lookup_count += ptx_needs_lookup(checks, &access);
         ptx_push(checks->function->arena, &checks->accesses, access);
         /* An access with no bounds is kept for the sake of its alignment, but that doesn't make it checked. */
         checks->checked_count += ptx_has_bounds(checks, &access);

@@ -1,0 +1,205 @@
+/*
+ * Makes and drops tensors around each launch, as a framework's step does. The arguments are the paths of the mock of
+ * PyTorch's allocator, of a mock of cuBLAS, and of the code of tensor_steps.cu.
+ */
+#include "tests/integration/programs/program.h"
+#include "tests/mocks/c10.h"
+#include "tests/mocks/libraries.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#pragma weak standin_calls
+
+enum { THREADS = 32, LIVE = 6, STEPS = 60 };
+
+struct tensor {
+    CUdeviceptr address;
+    int words;
+};
+
+static const struct mock_torch *torch;
+static struct mock *blas;
+static int (*copy)(void *handle, int count, CUdeviceptr from, int from_step, CUdeviceptr to, int to_step);
+static CUfunction fill, fill_loaded, fill_or_trap, unchecked;
+static unsigned seed;
+
+static void start(void)
+{
+    void *allocator = dlopen(scenario_argument(0), RTLD_NOW), *library = dlopen(scenario_argument(1), RTLD_NOW);
+    REQUIRE(allocator && library);
+    torch = dlsym(allocator, "mock_torch");
+    blas = dlsym(library, "mock");
+    *(void **)&copy = dlsym(library, "cublasScopy_v2");
+    torch->choose(MOCK_STOCK);
+    use_device(0);
+    CUmodule module;
+    CUDA_OK(cuModuleLoad(&module, scenario_argument(2)));
+    CUDA_OK(cuModuleGetFunction(&fill, module, "fill"));
+    CUDA_OK(cuModuleGetFunction(&fill_loaded, module, "fill_loaded"));
+    CUDA_OK(cuModuleGetFunction(&fill_or_trap, module, "fill_or_trap"));
+    unchecked = unchecked_word_kernel("store_words");
+}
+
+static int below(int limit)
+{
+    return rand_r(&seed) % limit;
+}
+
+static struct tensor new_tensor(void)
+{
+    int words = THREADS + below(600);
+    return (struct tensor){torch->tensor(words * sizeof(int)), words};
+}
+
+static void launch(CUfunction kernel, CUstream stream, CUdeviceptr to, int64_t first, int count)
+{
+    LAUNCH(kernel, 1, THREADS, stream, &to, &first, &count);
+}
+
+static void copy_by_library(struct tensor to, CUdeviceptr written)
+{
+    blas->target = written;
+    REQUIRE(copy((void *)1, to.words, to.address, 1, to.address, 1) == 0);
+}
+
+/* Prints how much work cudaguard adds to a hundred pairs of a kernel and a library call. */
+static void added_work(void)
+{
+    start();
+    uint64_t before = 0;
+    for (int step = -1; step < 100; step++) {
+        if (step == 0)
+            before = standin_calls("cuLaunchKernel") + standin_calls("cuStreamWriteValue32");
+        struct tensor first = new_tensor(), second = new_tensor();
+        launch(fill, NULL, first.address, first.words - THREADS, THREADS);
+        copy_by_library(second, second.address);
+        torch->drop(first.address);
+        torch->drop(second.address);
+    }
+    printf("%d\n", (int)(standin_calls("cuLaunchKernel") + standin_calls("cuStreamWriteValue32") - before) - 200);
+}
+
+/* The stream takes its turn after the default one, by an event or by the host. */
+static void order(CUstream earlier, CUstream later)
+{
+    CUevent event;
+    CUDA_OK(cuEventCreate(&event, 0));
+    if (below(2)) {
+        CUDA_OK(cuEventRecord(event, earlier));
+        CUDA_OK(cuStreamWaitEvent(later, event, 0));
+    } else {
+        CUDA_OK(cuStreamSynchronize(earlier));
+    }
+    CUDA_OK(cuEventDestroy(event));
+}
+
+/* Writes the tensor's last words, and `excess` more, with one of the kinds of kernel. */
+static void write_end(struct tensor to, int kind, int excess, CUstream stream)
+{
+    int first = to.words - THREADS + excess;
+    if (kind == 0) {
+        CUdeviceptr pointers = torch->tensor(sizeof(CUdeviceptr));
+        CUDA_OK(cuMemsetD32Async(pointers, (unsigned)to.address, 1, stream));
+        CUDA_OK(cuMemsetD32Async(pointers + 4, (unsigned)(to.address >> 32), 1, stream));
+        launch(fill_loaded, stream, pointers, first, THREADS);
+        if (stream)
+            order(stream, NULL);
+        torch->drop(pointers);
+    } else if (kind == 1) {
+        store_word(unchecked, stream, to.address, first + THREADS - 1, 7);
+    } else {
+        launch(kind == 2 ? fill_or_trap : fill, stream, to.address, first, THREADS);
+    }
+}
+
+/* The further arguments are a seed, and the step that overruns its tensor, whose size is then printed. */
+static void random_steps(void)
+{
+    start();
+    seed = (unsigned)scenario_number(3);
+    CUstream side = seed % 2 ? new_stream(CU_STREAM_NON_BLOCKING) : NULL;
+    struct tensor live[LIVE] = {0};
+    for (unsigned step = 0; step < STEPS; step++) {
+        struct tensor *tensor = &live[below(LIVE)];
+        if (tensor->address)
+            torch->drop(tensor->address);
+        *tensor = new_tensor();
+        bool is_bug = step == scenario_number(4);
+        if (below(3))
+            launch(fill, NULL, tensor->address, 0, THREADS);
+        else
+            copy_by_library(*tensor, tensor->address + (tensor->words - 1) * sizeof(int));
+        CUstream stream = below(4) ? NULL : side;
+        if (stream)
+            order(NULL, stream);
+        write_end(*tensor, below(is_bug ? 4 : 12), is_bug, stream);
+        if (stream)
+            order(stream, NULL);
+        if (is_bug)
+            printf("%zu\n", tensor->words * sizeof(int));
+        if (!below(20))
+            CUDA_OK(cuCtxSynchronize());
+    }
+}
+
+/* A pointer to a tensor's start or middle, by the first further argument, is used for the address that the second
+ * names. */
+static void jump(void)
+{
+    start();
+    torch->drop(torch->tensor(5000));
+    CUdeviceptr own = torch->tensor(400), other = torch->tensor(400), root = own + scenario_number(3);
+    const char *place = scenario_argument(4);
+    CUdeviceptr target = !strcmp(place, "neighbour")   ? other + 40
+                         : !strcmp(place, "its_guard") ? other + 440
+                         : !strcmp(place, "own_guard") ? own + 800
+                                                       : other + 100000;
+    launch(fill, NULL, root, (int64_t)(target - root) / 4, 1);
+    torch->drop(own);
+    torch->drop(other);
+    launch(fill, NULL, torch->tensor(3000), 0, 1);
+}
+
+/* The kernel gets a null pointer and the tensor's address as an index, where the table last showed a smaller tensor. */
+static void address_as_index(void)
+{
+    start();
+    CUdeviceptr tensor = torch->tensor(4);
+    launch(fill, NULL, tensor, 0, 1);
+    CUDA_OK(cuCtxSynchronize());
+    torch->drop(tensor);
+    launch(fill, NULL, torch->tensor(4), 0, 1);
+    torch->drop(tensor);
+    REQUIRE(torch->tensor(400) == tensor);
+    launch(fill, NULL, 0, (int64_t)(tensor / 4), THREADS);
+    torch->drop(tensor);
+}
+
+/* One launch among library calls kills the context, in the way that the further argument names. */
+static void fault_among_library_calls(void)
+{
+    start();
+    struct tensor tensor = new_tensor();
+    for (int step = 0; step < 6; step++) {
+        bool is_bug = step == 3, traps = !strcmp(scenario_argument(3), "trap");
+        if (step == 1)
+            hold_stream(NULL);
+        copy_by_library(tensor, 0);
+        if (traps)
+            launch(fill_or_trap, NULL, tensor.address, 0, is_bug ? -1 : 1);
+        else
+            store_word(unchecked, NULL, is_bug ? 1ULL << 45 : tensor.address, 0, 7);
+    }
+    release_stream(NULL);
+    REQUIRE(cuCtxSynchronize() != CUDA_SUCCESS);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct scenario scenarios[] = {SCENARIO(added_work), SCENARIO(random_steps), SCENARIO(jump),
+                                                SCENARIO(address_as_index), SCENARIO(fault_among_library_calls)};
+    return RUN_SCENARIO(scenarios, argc, argv);
+}

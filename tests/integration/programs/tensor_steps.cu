@@ -1,0 +1,20 @@
+// The kernels of tensor_steps.c. Each writes `count` words, from the index `first` on.
+extern "C" __global__ void fill(int *to, long long first, int count)
+{
+    if (threadIdx.x < count)
+        to[first + threadIdx.x] = 7;
+}
+
+extern "C" __global__ void fill_loaded(int *const *to, long long first, int count)
+{
+    if (threadIdx.x < count)
+        (*to)[first + threadIdx.x] = 7;
+}
+
+extern "C" __global__ void fill_or_trap(int *to, long long first, int count)
+{
+    if (count < 0)
+        __trap();
+    if (threadIdx.x < count)
+        to[first + threadIdx.x] = 7;
+}

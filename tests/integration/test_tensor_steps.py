@@ -1,0 +1,93 @@
+"""A launch that brings its tensors' bounds needs no work of ours beside it, and loses no finding by that."""
+
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+import pytest
+from generator.batch import MACHINE_CODE
+from harness import STANDIN_ARCH, Nvcc, Run, Runner, gpu_arch
+from library_calls import GETTERS, build_mock
+
+pytestmark = pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
+
+SOURCE = Path(__file__).parent / "programs/tensor_steps.cu"
+STEPS = 60
+Player = Callable[..., Run]
+
+
+@pytest.fixture(scope="module")
+def compiler(tmp_path_factory: pytest.TempPathFactory) -> Nvcc:
+    return Nvcc(tmp_path_factory.mktemp("kernels"), STANDIN_ARCH)
+
+
+@pytest.fixture(scope="module")
+def blas(build: Path, tmp_path_factory: pytest.TempPathFactory) -> Path:
+    names = ["cublasScopy_v2", *(name for name in GETTERS if name.startswith("cublasGet"))]
+    return build_mock(tmp_path_factory.mktemp("blas") / "libcublas.so.13", build, names, version="libcublas.so.13")
+
+
+@pytest.fixture(params=["ptx", "cubin"])
+def play(request: pytest.FixtureRequest, compiler: Nvcc, blas: Path) -> Player:
+    code = compiler(SOURCE, f"-{request.param}", suffix=f".{request.param}")
+
+    def run(runner: Runner, scenario: str, *arguments: object, options: str = "") -> Run:
+        if not runner.is_standin and gpu_arch() != STANDIN_ARCH:
+            pytest.skip("needs sm_90")
+        allocator = runner.build / "tests/mocks/libc10_cuda.so"
+        return runner.guarded(
+            "tensor_steps", scenario, allocator, blas, code, *arguments, options=options, env=MACHINE_CODE
+        )
+
+    return run
+
+
+def test_checked_launches_and_calls_get_no_kernel_and_no_marker(standin: Runner, play: Player) -> None:
+    run = play(standin, "added_work")
+    run.assert_clean()
+    assert (run.summary["launches_checked"], run.summary["launches_in_checked_calls"]) == (101, 101)
+    assert int(run.stdout) == 0
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_correct_steps_are_clean(driver: Runner, play: Player, seed: int) -> None:
+    play(driver, "random_steps", seed, STEPS).assert_clean()
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_an_overrun_in_any_step_names_its_tensor(driver: Runner, play: Player, seed: int) -> None:
+    run = play(driver, "random_steps", seed, seed * 7 % STEPS)
+    run.assert_finding(kind="out-of-bounds", severity="error", access="write", offset=int(run.stdout))
+    assert run.finding["allocation"]["size"] == int(run.stdout)
+    assert run.finding["allocation"]["stack"]
+
+
+@pytest.mark.parametrize("options", ["", "launch_bounds=0"])
+@pytest.mark.parametrize(
+    ("root", "place", "severity"),
+    [
+        (0, "neighbour", "error"),
+        (40, "neighbour", "warning"),
+        (40, "its_guard", "error"),
+        (40, "own_guard", "error"),
+        (0, "unused", "error"),
+        (40, "unused", "warning"),
+    ],
+)
+def test_the_host_judges_a_jump_as_the_table_does(
+    driver: Runner, play: Player, root: int, place: str, severity: str, options: str
+) -> None:
+    run = play(driver, "jump", root, place, options=options)
+    run.assert_finding(kind="out-of-bounds", severity=severity, detector="access")
+    assert run.finding["allocation"]["size"] == 400
+
+
+def test_an_old_table_raises_no_alarm(driver: Runner, play: Player) -> None:
+    play(driver, "address_as_index").assert_clean()
+
+
+@pytest.mark.parametrize(("way", "kernel"), [("trap", "fill_or_trap"), ("wild", "store_words")])
+def test_a_fault_among_library_calls_names_its_launch(driver: Runner, play: Player, way: str, kernel: str) -> None:
+    run = play(driver, "fault_among_library_calls", way)
+    run.assert_finding(kind="fault", kernel=kernel)
+    assert len(run.finding["suspects"]) == 1
