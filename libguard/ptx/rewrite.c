@@ -122,6 +122,8 @@ static void rewrite_body(struct rewriter *rewriter, const struct ptx_definition 
     rewriter->wants_twin = checks.has_parameter_root && ptx_may_have_twin(&function);
 
     if (twin) {
+        /* A call out of the unit may launch kernels, which have only the table. */
+        twin->lookup_count += definition->has_call && rewriter->job.settings->relocatable;
         copy_up_to(rewriter, definition->parameters_end);
         ptx_declare_passed_bounds(twin, &rewriter->unit->text);
     }

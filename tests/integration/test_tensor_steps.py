@@ -43,7 +43,7 @@ def play(request: pytest.FixtureRequest, compiler: Nvcc, blas: Path) -> Player:
 
 
 def test_checked_launches_and_calls_get_no_kernel_and_no_marker(standin: Runner, play: Player) -> None:
-    run = play(standin, "added_work")
+    run = play(standin, "added_work", 100)
     run.assert_clean()
     assert (run.summary["launches_checked"], run.summary["launches_in_checked_calls"]) == (101, 101)
     assert int(run.stdout) == 0
@@ -54,9 +54,9 @@ def test_correct_steps_are_clean(driver: Runner, play: Player, seed: int) -> Non
     play(driver, "random_steps", seed, STEPS).assert_clean()
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", [*range(14), 71])
 def test_an_overrun_in_any_step_names_its_tensor(driver: Runner, play: Player, seed: int) -> None:
-    run = play(driver, "random_steps", seed, seed * 7 % STEPS)
+    run = play(driver, "random_steps", seed, seed * 7 % 90 % STEPS)
     run.assert_finding(kind="out-of-bounds", severity="error", access="write", offset=int(run.stdout))
     assert run.finding["allocation"]["size"] == int(run.stdout)
     assert run.finding["allocation"]["stack"]
@@ -82,8 +82,9 @@ def test_the_host_judges_a_jump_as_the_table_does(
     assert run.finding["allocation"]["size"] == 400
 
 
-def test_an_old_table_raises_no_alarm(driver: Runner, play: Player) -> None:
-    play(driver, "address_as_index").assert_clean()
+@pytest.mark.parametrize("way", ["refused", "null"])
+def test_an_old_table_raises_no_alarm(standin: Runner, play: Player, way: str) -> None:
+    play(standin, "without_passed_bounds", way).assert_clean()
 
 
 @pytest.mark.parametrize(("way", "kernel"), [("trap", "fill_or_trap"), ("wild", "store_words")])

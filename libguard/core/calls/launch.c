@@ -143,31 +143,36 @@ static void note_capture(const struct cg_stream *stream, const struct cg_kernel_
     cg_map_put(&captures, hash, (void *)(uintptr_t)(args->stack | (uint64_t)marker << 32));
 }
 
-struct cg_launch *cg_launch_open(struct cg_stream *stream, struct cg_graph_kernels *graph, enum cg_launch_needs needs)
+static void send_changes(struct cg_stream *stream, enum cg_launch_needs needs)
 {
     struct cg_context *context = stream->context;
-    cg_symbol_lookups_end(NULL, 0);
-    /* The new launch pushes an old one out of the log, whose records must be read while it is there. */
-    cg_records_read(context);
-    /* A stream that the program never waits for would otherwise seem to be running its old launches for ever. */
-    if (cg_launch_log_wants_query())
-        cg_streams_query(context);
     if (needs == CG_NEEDS_GUARDS) {
         cg_backlog_add_put_off_guards(context);
         cg_marker_owe_skipped(stream);
     }
-    bool has_old_table =
-        needs == CG_NEEDS_NOTHING && context->updates.has_backlog && cg_backlog_has_only_bounds_of_pools(context);
-    if (!has_old_table) {
+    /* A kernel that is already running may be handed a new piece by this one. */
+    if (context->updates.has_backlog && (needs != CG_NEEDS_NOTHING || !cg_backlog_has_only_bounds_of_pools(context) ||
+                                         cg_others_may_read_table(stream))) {
         cg_deferred_send_for_launch(stream);
         cg_backlog_flush_all(context);
     }
     cg_stream_catch_up(stream);
+}
+
+struct cg_launch *cg_launch_open(struct cg_stream *stream, struct cg_graph_kernels *graph, enum cg_launch_needs needs)
+{
+    cg_symbol_lookups_end(NULL, 0);
+    /* The new launch pushes an old one out of the log, whose records must be read while it is there. */
+    cg_records_read(stream->context);
+    /* A stream that the program never waits for would otherwise seem to be running its old launches for ever. */
+    if (cg_launch_log_wants_query())
+        cg_streams_query(stream->context);
+    send_changes(stream, needs);
     cg_unwritten_before_work(stream);
     cg_marker_before_launch(stream);
     cg_order_note_work(stream);
     struct cg_launch *launch = cg_launch_log_add(stream, graph);
-    launch->has_old_table = has_old_table;
+    launch->brings_bounds = needs == CG_NEEDS_NOTHING;
     return launch;
 }
 
@@ -334,6 +339,8 @@ static void follow_up(struct cg_launch *launch)
     if (stream->progress.done >= launch->tick)
         launch->tick = cg_stream_note_work(stream, CG_KERNEL_WORK);
     struct risks risks = count_kernels(launch);
+    if (!launch->brings_bounds && (launch->graph || launch->args.checked))
+        cg_stream_note_table_kernel(stream);
     if (risks.has_unchecked_kernel)
         cg_stream_note_unchecked_kernel(stream);
     if (!cg_context_works(stream->context))
@@ -361,6 +368,10 @@ bool cg_launch_falls_back(struct cg_launch *launch, CUfunction function, const s
     if (launch && kernel && !kernel->checked) {
         launch->args.kernel = kernel;
         launch->args.checked = false;
+    }
+    if (launch && !launch->stream->context->closed) {
+        send_changes(launch->stream, needs_of(&launch->args, NULL));
+        launch->brings_bounds = false;
     }
     return true;
 }

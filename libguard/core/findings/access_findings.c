@@ -26,12 +26,35 @@ static bool could_have_run(const struct failed_check *check, const struct cg_ker
            (!by_name || !strcmp(args->kernel->mangled, check->function->name));
 }
 
+static bool has_bounds(const struct cg_past_block *block, struct cg_bounds bounds)
+{
+    return block->start == bounds.start &&
+           (block->size == bounds.end - bounds.start || (bounds.end == bounds.start && block->died));
+}
+
+/* Its `born` is 0 if no piece has had these bounds while it lived. */
+static struct cg_past_block latest_piece_with(struct cg_bounds bounds)
+{
+    const struct cg_block *block = cg_piece_at(bounds.start);
+    struct cg_past_block now = block ? cg_block_as_past(block) : (struct cg_past_block){0};
+    const struct cg_past_block *piece = bounds.end != bounds.start ? &now : NULL;
+    for (size_t age = 0; piece && !(piece->kind == CG_BLOCK_PIECE && has_bounds(piece, bounds)); age++)
+        piece = cg_history_at(age);
+    return piece ? *piece : (struct cg_past_block){0};
+}
+
+static bool was_alive_at(const struct cg_past_block *block, cg_tick tick)
+{
+    return block->born < tick && (!block->died || tick < block->died);
+}
+
 /* The launch that the record names, or else the likeliest: still running, of the very kernel, given the buffer, and
  * then the newest. */
 static struct cg_launch_cursor find_launch(const struct failed_check *check)
 {
     struct cg_bounds bounds = check->record->bounds;
     struct cg_passed_label label = check->record->passed;
+    struct cg_past_block piece = latest_piece_with(bounds);
     struct cg_launch_cursor best = {0};
     int best_score = -1;
     for (struct cg_launch_cursor cursor = {.context = check->context}; cg_launch_log_next(&cursor);) {
@@ -39,14 +62,15 @@ static struct cg_launch_cursor find_launch(const struct failed_check *check)
             continue;
         if (label.kind == CG_PASSED_PIECE && label.number == (uint32_t)cursor.launch->first_tick)
             return cursor;
-        int score = 4 * cg_launch_may_be_running(cursor.launch) +
-                    2 * (!check->function->is_kernel || could_have_run(check, cursor.args, true)) +
+        int score = 8 * cg_launch_may_be_running(cursor.launch) +
+                    4 * (!check->function->is_kernel || could_have_run(check, cursor.args, true)) +
+                    2 * was_alive_at(&piece, cursor.launch->tick) +
                     cg_kernel_was_given(cursor.args, bounds.start, bounds.end - bounds.start);
         if (score > best_score) {
             best = cursor;
             best_score = score;
         }
-        if (score == 7 && label.kind != CG_PASSED_PIECE)
+        if (score == 15 && label.kind != CG_PASSED_PIECE)
             break;
     }
     return best;
@@ -58,37 +82,39 @@ static bool allows(const struct cg_past_block *block, const struct cg_device_rec
            (!record->root || record->root - block->start <= block->size);
 }
 
-static bool has_bounds(const struct cg_past_block *block, struct cg_bounds bounds)
-{
-    return block->start == bounds.start &&
-           (block->size == bounds.end - bounds.start || (bounds.end == bounds.start && block->died));
-}
-
 /* A launch that brings its pieces' bounds looks a piece up only for an address that it derives from a null pointer. */
 static bool may_have_used_old_table(const struct failed_check *check, struct cg_launch_cursor cursor)
 {
-    return cursor.launch->has_old_table && !check->record->root && could_have_run(check, cursor.args, true);
+    return cursor.launch->brings_bounds && !check->record->root && could_have_run(check, cursor.args, true);
 }
 
-/* A launch on the block's own stream sees the table change exactly when the block does, unless it went without the
- * update or another stream has rewritten that page. Any other launch may see an older or newer table, so a block that
- * was alive at such a launch may hold the access. The table never shows a free early, though. */
-static bool was_alive_for_a_launch(const struct failed_check *check, const struct cg_past_block *block)
+/* Whether the launch can't have seen a table in which the block was missing. A launch on the block's own stream sees
+ * the table change exactly when the block does, unless another stream has rewritten that page. */
+static bool knew_block(const struct failed_check *check, struct cg_launch_cursor cursor,
+                       const struct cg_past_block *block, bool saw_its_free)
 {
     const struct cg_context *context = check->context;
+    const struct cg_launch *launch = cursor.launch;
+    if (launch->brings_bounds && (block->kind == CG_BLOCK_PIECE || !check->record->root))
+        return !may_have_used_old_table(check, cursor);
+    return launch->stream == block->stream && (saw_its_free || (!context->updates.several_ordered_streams &&
+                                                                launch->tick > context->table.leaf_rewritten_at));
+}
+
+/* Any other launch may see an older or newer table, so a block that was alive at such a launch may hold the access. The
+ * table never shows a free early, though. */
+static bool was_alive_for_a_launch(const struct failed_check *check, const struct cg_past_block *block)
+{
     struct cg_bounds seen = check->record->bounds;
     bool saw_its_free = seen.end == seen.start && has_bounds(block, seen);
     if (block->died && block->died < check->oldest_running)
         return false;
     if (saw_its_free && cg_kind_is_quarantined(block->kind) && !block->is_reported)
         return false;
-    for (struct cg_launch_cursor cursor = {.context = context}; cg_launch_log_next(&cursor);) {
+    for (struct cg_launch_cursor cursor = {.context = check->context}; cg_launch_log_next(&cursor);) {
         const struct cg_launch *launch = cursor.launch;
-        bool is_exact = !may_have_used_old_table(check, cursor) && launch->stream == block->stream &&
-                        (saw_its_free || (!context->updates.several_ordered_streams &&
-                                          launch->tick > context->table.leaf_rewritten_at));
-        if (!is_exact && cg_launch_may_be_running(launch) && could_have_run(check, cursor.args, false) &&
-            block->born < launch->tick && (!block->died || launch->tick < block->died))
+        if (!knew_block(check, cursor, block, saw_its_free) && cg_launch_may_be_running(launch) &&
+            could_have_run(check, cursor.args, false) && was_alive_at(block, launch->tick))
             return true;
     }
     return false;
@@ -134,16 +160,6 @@ static bool may_be_in_forgotten_block(const struct failed_check *check)
     return is_inexact;
 }
 
-static bool belong_to_a_piece(struct cg_bounds bounds)
-{
-    const struct cg_block *piece = cg_piece_at(bounds.start);
-    struct cg_past_block now = piece ? cg_block_as_past(piece) : (struct cg_past_block){0};
-    const struct cg_past_block *past = &now;
-    for (size_t age = 0; past && !(past->kind == CG_BLOCK_PIECE && has_bounds(past, bounds)); age++)
-        past = cg_history_at(age);
-    return past && bounds.end != bounds.start;
-}
-
 static bool is_stale(const struct failed_check *check)
 {
     const struct cg_device_record *record = check->record;
@@ -165,7 +181,7 @@ static bool is_stale(const struct failed_check *check)
         /* A running kernel can be handed a new buffer through memory, and still use bounds that it read earlier. */
         bool is_current = !block->died && !is_ordered && block->kind != CG_BLOCK_PIECE && !block->pool.has_had_pieces;
         bool is_pool = (block->pool.has_had_pieces || block->pool.replayed) &&
-                       (record->bounds.start != block->start || belong_to_a_piece(record->bounds));
+                       (record->bounds.start != block->start || latest_piece_with(record->bounds).born);
         if (allows(&now, record) && !is_pool && (is_current || was_alive_for_a_launch(check, &now)))
             return true;
     }
@@ -250,8 +266,8 @@ static bool label_applies(const struct cg_device_record *record)
 
 static bool covers(const struct cg_past_block *piece, uint64_t address, cg_tick tick)
 {
-    return piece->kind == CG_BLOCK_PIECE && address - piece->start < piece->size + piece->after && piece->born < tick &&
-           (!piece->died || piece->died > tick);
+    return piece->kind == CG_BLOCK_PIECE && address - piece->start < piece->size + piece->after &&
+           was_alive_at(piece, tick);
 }
 
 /* The piece that had this address at that launch, in its bytes or in the guard zone behind them. Its size is 0 if none

@@ -93,7 +93,7 @@ struct cg_launch *cg_launch_log_add(struct cg_stream *stream, struct cg_graph_ke
     launch->number = stream->progress.kernel_count;
     launch->stream = stream;
     launch->graph = graph;
-    launch->leaves_marker = launch->has_old_table = false;
+    launch->leaves_marker = launch->brings_bounds = false;
     launch->is_open = true;
     /* The log is larger than the CPU's cache, and the next entry is read before it is written. */
     __builtin_prefetch(&launches[added % LOG_LENGTH].is_open, 1);

@@ -46,7 +46,7 @@ struct cg_launch {
     struct cg_stream *stream;
     struct cg_graph_kernels *graph; /* or NULL, and then `args` applies */
     bool leaves_marker;
-    bool has_old_table;         /* it brought its pieces' bounds, so their changes weren't sent before it */
+    bool brings_bounds;         /* of all its pieces, so the table that it saw may have lacked their latest changes */
     bool is_open;               /* its thread is in the driver, and will come back to it */
     struct cg_kernel_args args; /* of a graph, only the stack */
 };

@@ -24,6 +24,7 @@ struct cg_stream {
         cg_tick last_work;             /* of any kind, the program's or ours */
         cg_tick last_kernel;           /* the program's */
         cg_tick last_unchecked_kernel; /* one that can write without a check */
+        cg_tick last_table_kernel;     /* one that may look pieces up in the table */
         cg_tick last_update;           /* ours */
         cg_tick done;                  /* the host has seen this much finish */
         cg_tick sweep_queued_through;  /* a sweep that runs after this much has been queued */

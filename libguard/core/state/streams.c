@@ -124,6 +124,19 @@ void cg_stream_note_unchecked_kernel(struct cg_stream *stream)
     stream->progress.last_unchecked_kernel = stream->progress.last_kernel;
 }
 
+void cg_stream_note_table_kernel(struct cg_stream *stream)
+{
+    stream->progress.last_table_kernel = stream->progress.last_kernel;
+}
+
+bool cg_others_may_read_table(const struct cg_stream *stream)
+{
+    CG_VECTOR_EACH (other, &stream->context->streams)
+        if (*other != stream && (*other)->progress.last_table_kernel > (*other)->progress.done)
+            return true;
+    return false;
+}
+
 void cg_stream_note_done(struct cg_stream *stream, cg_tick tick)
 {
     CG_ASSERT(tick >= stream->progress.done && tick <= cg_core.tick);

@@ -35,6 +35,10 @@ enum cg_work { CG_OTHER_WORK, CG_OWN_WORK, CG_KERNEL_WORK };
 cg_tick cg_stream_note_work(struct cg_stream *stream, enum cg_work work);
 /* The kernel that was noted last can write without a check. */
 void cg_stream_note_unchecked_kernel(struct cg_stream *stream);
+/* The kernel that was noted last may look pieces up in the table. */
+void cg_stream_note_table_kernel(struct cg_stream *stream);
+/* Whether such a kernel may be running in another stream of the context. */
+bool cg_others_may_read_table(const struct cg_stream *stream);
 /* Only for findings/progress.c, which reads the device's records first. */
 void cg_stream_note_done(struct cg_stream *stream, cg_tick tick);
 void cg_stream_note_sweep_queued(struct cg_stream *stream, cg_tick through);

@@ -12,6 +12,7 @@
 #include <string.h>
 
 #pragma weak standin_calls
+#pragma weak standin_fail
 
 enum { THREADS = 32, LIVE = 6, STEPS = 60 };
 
@@ -65,12 +66,13 @@ static void copy_by_library(struct tensor to, CUdeviceptr written)
     REQUIRE(copy((void *)1, to.words, to.address, 1, to.address, 1) == 0);
 }
 
-/* Prints how much work cudaguard adds to a hundred pairs of a kernel and a library call. */
+/* Prints how much work cudaguard adds to pairs of a kernel and a library call. The further argument counts them. */
 static void added_work(void)
 {
     start();
     uint64_t before = 0;
-    for (int step = -1; step < 100; step++) {
+    int pairs = (int)scenario_number(3);
+    for (int step = -1; step < pairs; step++) {
         if (step == 0)
             before = standin_calls("cuLaunchKernel") + standin_calls("cuStreamWriteValue32");
         struct tensor first = new_tensor(), second = new_tensor();
@@ -79,7 +81,7 @@ static void added_work(void)
         torch->drop(first.address);
         torch->drop(second.address);
     }
-    printf("%d\n", (int)(standin_calls("cuLaunchKernel") + standin_calls("cuStreamWriteValue32") - before) - 200);
+    printf("%d\n", (int)(standin_calls("cuLaunchKernel") + standin_calls("cuStreamWriteValue32") - before) - 2 * pairs);
 }
 
 /* The stream takes its turn after the default one, by an event or by the host. */
@@ -163,8 +165,9 @@ static void jump(void)
     launch(fill, NULL, torch->tensor(3000), 0, 1);
 }
 
-/* The kernel gets a null pointer and the tensor's address as an index, where the table last showed a smaller tensor. */
-static void address_as_index(void)
+/* A kernel uses a tensor where the table last showed a smaller one, without the bounds that would come with a launch:
+ * its twin is refused, or it gets a null pointer and the tensor's address as an index. */
+static void without_passed_bounds(void)
 {
     start();
     CUdeviceptr tensor = torch->tensor(4);
@@ -174,7 +177,12 @@ static void address_as_index(void)
     launch(fill, NULL, torch->tensor(4), 0, 1);
     torch->drop(tensor);
     REQUIRE(torch->tensor(400) == tensor);
-    launch(fill, NULL, 0, (int64_t)(tensor / 4), THREADS);
+    if (!strcmp(scenario_argument(3), "refused")) {
+        standin_fail("cuLaunchKernel", 1, CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);
+        launch(fill, NULL, tensor, 0, THREADS);
+    } else {
+        launch(fill, NULL, 0, (int64_t)(tensor / 4), THREADS);
+    }
     torch->drop(tensor);
 }
 
@@ -200,6 +208,6 @@ static void fault_among_library_calls(void)
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {SCENARIO(added_work), SCENARIO(random_steps), SCENARIO(jump),
-                                                SCENARIO(address_as_index), SCENARIO(fault_among_library_calls)};
+                                                SCENARIO(without_passed_bounds), SCENARIO(fault_among_library_calls)};
     return RUN_SCENARIO(scenarios, argc, argv);
 }
