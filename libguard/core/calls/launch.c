@@ -148,7 +148,23 @@ static void note_capture(const struct cg_stream *stream, const struct cg_kernel_
     cg_map_put(&captures, hash, (void *)(uintptr_t)(stack | (uint64_t)marker << 32));
 }
 
-struct cg_launch *cg_launch_open(struct cg_stream *stream, struct cg_graph_kernels *graph)
+static void send_changes(struct cg_stream *stream, enum cg_launch_needs needs)
+{
+    struct cg_context *context = stream->context;
+    if (needs == CG_NEEDS_GUARDS) {
+        cg_backlog_add_put_off_guards(context);
+        cg_marker_owe_skipped(stream);
+    }
+    /* A kernel that is already running may be handed a new piece by this one. */
+    if (context->updates.has_backlog && (needs != CG_NEEDS_NOTHING || !cg_backlog_has_only_bounds_of_pools(context) ||
+                                         cg_others_may_read_table(stream))) {
+        cg_deferred_send_for_launch(stream);
+        cg_backlog_flush_all(context);
+    }
+    cg_stream_catch_up(stream);
+}
+
+struct cg_launch *cg_launch_open(struct cg_stream *stream, struct cg_graph_kernels *graph, enum cg_launch_needs needs)
 {
     cg_symbol_lookups_end(NULL, 0);
     /* The new launch pushes an old one out of the log, whose records must be read while it is there. */
@@ -156,13 +172,13 @@ struct cg_launch *cg_launch_open(struct cg_stream *stream, struct cg_graph_kerne
     /* A stream that the program never waits for would otherwise seem to be running its old launches for ever. */
     if (cg_launch_log_wants_query())
         cg_streams_query(stream->context);
-    cg_deferred_send_for_launch(stream);
-    cg_backlog_flush_all(stream->context);
-    cg_stream_catch_up(stream);
+    send_changes(stream, needs);
     cg_unwritten_before_work(stream);
     cg_marker_before_launch(stream);
     cg_order_note_work(stream);
-    return cg_launch_log_add(stream, graph);
+    struct cg_launch *launch = cg_launch_log_add(stream, graph);
+    launch->brings_bounds = needs == CG_NEEDS_NOTHING;
+    return launch;
 }
 
 struct cg_use cg_launch_use(const struct cg_launch *launch, const struct cg_kernel_args *args, size_t pointer)
@@ -243,6 +259,22 @@ static void note_uses(const struct cg_launch *launch, const struct cg_kernel_arg
     }
 }
 
+/* Whether the kernel is a library's, and its call's arguments have shown that it stays in bounds. */
+static bool is_cleared_by_call(const struct cg_kernel_args *args)
+{
+    return !args->checked && args->call.is_checked && !args->call.is_reported &&
+           cg_core.options.fence == CG_FENCE_OFF && cg_core.options.verify != CG_VERIFY_LAUNCH;
+}
+
+static enum cg_launch_needs needs_of(const struct cg_kernel_args *args, const struct cg_twin_launch *twin)
+{
+    if (is_cleared_by_call(args))
+        return CG_NEEDS_NOTHING;
+    if (cg_may_access_unchecked(args) || cg_core.options.verify == CG_VERIFY_LAUNCH)
+        return CG_NEEDS_GUARDS;
+    return twin && !twin->needs_table ? CG_NEEDS_NOTHING : CG_NEEDS_TABLE;
+}
+
 struct cg_launch *cg_launch_begin(CUfunction own, CUstream handle, void **parameters, void **extra,
                                   struct cg_substitute *substitute)
 {
@@ -274,9 +306,11 @@ struct cg_launch *cg_launch_begin(CUfunction own, CUstream handle, void **parame
         return NULL;
     args.has_segment = args.checked && cg_has_segment(&args, uses_twin ? twin->parameters : NULL);
     cg_sites_rearm(stream, args.kernel, args.stack);
-    struct cg_launch *launch = cg_launch_open(stream, NULL);
+    struct cg_launch *launch = cg_launch_open(stream, NULL, needs_of(&args, uses_twin ? twin : NULL));
     memcpy(&launch->args, &args,
            offsetof(struct cg_kernel_args, pointers) + args.pointer_count * sizeof *args.pointers);
+    if (uses_twin)
+        cg_twin_name_launch(twin, launch);
     note_uses(launch, &args);
     cg_launch_check_arguments(launch, &args, true);
     return launch;
@@ -312,12 +346,16 @@ static void follow_up(struct cg_launch *launch)
     if (stream->progress.done >= launch->tick)
         launch->tick = cg_stream_note_work(stream, CG_KERNEL_WORK);
     struct risks risks = count_kernels(launch);
+    if (!launch->brings_bounds && (launch->graph || launch->args.checked))
+        cg_stream_note_table_kernel(stream);
     if (risks.has_unchecked_kernel)
         cg_stream_note_unchecked_kernel(stream);
     if (!cg_context_works(stream->context))
         return;
-    /* On a framework's stream, an update precedes most launches anyway, and can write the marker at no extra cost. */
-    if (risks.has_unchecked_kernel || risks.may_trap || verifies_each)
+    /* A framework makes many library calls, and an update that precedes its next launch can write a marker for free. */
+    if (stream->has_pieces && !launch->graph && is_cleared_by_call(&launch->args))
+        cg_marker_skip(stream, launch->tick);
+    else if (risks.has_unchecked_kernel || risks.may_trap || verifies_each)
         launch->leaves_marker = cg_marker_after_launch(stream, launch->tick, stream->has_pieces && !verifies_each);
     if (verifies_each) {
         cg_sweep(stream, launch->tick);
@@ -337,6 +375,10 @@ bool cg_launch_falls_back(struct cg_launch *launch, CUfunction function, const s
     if (launch && kernel && !kernel->checked) {
         launch->args.kernel = kernel;
         launch->args.checked = false;
+    }
+    if (launch && !launch->stream->context->closed) {
+        send_changes(launch->stream, needs_of(&launch->args, NULL));
+        launch->brings_bounds = false;
     }
     return true;
 }
