@@ -87,8 +87,13 @@ class TestAllocations:
         run = run_script(torch, "from tensors import *; drop(empty(10)); driver.store_word(untyped(40), 10)")
         assert form(run.finding) is None
 
-    @pytest.mark.parametrize(("second", "expected"), [("5, 2", ("float32", (5, 2), (2, 1))), ("2, 5", None)])
-    def test_tensors_that_shared_their_bounds(self, torch: Runner, second: str, expected: object) -> None:
+    @pytest.mark.parametrize(
+        ("second", "launch_bounds", "is_known"), [("2, 5", 1, True), ("5, 2", 0, True), ("2, 5", 0, False)]
+    )
+    def test_tensors_that_shared_their_bounds(
+        self, torch: Runner, second: str, launch_bounds: int, is_known: bool
+    ) -> None:
+        """A record names its launch only if the bounds came with that."""
         script = f"""
             from tensors import *
             x = empty(5, 2)
@@ -97,7 +102,8 @@ class TestAllocations:
             assert empty({second}) == x
             driver.store_word(x, 0)
             """
-        assert form(run_script(torch, script, **LAGGING).finding) == expected
+        run = run_script(torch, script, f"--launch-bounds={launch_bounds}", **LAGGING)
+        assert form(run.finding) == (("float32", (5, 2), (2, 1)) if is_known else None)
 
 
 class TestOperators:

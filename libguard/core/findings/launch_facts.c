@@ -51,7 +51,8 @@ void cg_add_launch_facts(struct cg_finding *finding, const struct cg_device_reco
     cg_tick first = UINT64_MAX, last = 0;
     for (struct cg_launch_cursor cursor = {.context = likeliest.context}; named && cg_launch_log_next(&cursor);) {
         const struct cg_kernel_args *args = cursor.args;
-        if (!cg_launch_may_be_running(cursor.launch) || args->kernel->module != named->kernel->module)
+        if (!cg_launch_may_be_running(cursor.launch) || args->kernel->module != named->kernel->module ||
+            (record->passed.kind == CG_PASSED_PIECE && record->passed.number != (uint32_t)cursor.launch->first_tick))
             continue;
         bool is_same_kernel = strcmp(args->kernel->mangled, finding->mangled) == 0;
         if ((is_in_kernel && !is_same_kernel) || !has_block(args->shape, record->block) ||
@@ -70,8 +71,9 @@ void cg_add_launch_facts(struct cg_finding *finding, const struct cg_device_reco
     cg_stack_id plain = cg_stack_plain(finding->allocation.stack);
     if (plain == finding->allocation.stack)
         return;
-    /* The other bounds that come with a launch say whose they are. */
+    /* The labels of a graph's bounds say whose they are. */
+    bool is_by_bounds = record->passed.kind == CG_PASSED_BUFFER || record->passed.kind == CG_PASSED_PIECE;
     if (record->passed.kind == CG_PASSED_VIEW ||
-        (record->passed.kind == CG_PASSED_BUFFER && (!last || had_another_tensor(&finding->allocation, first, last))))
+        (is_by_bounds && (!last || had_another_tensor(&finding->allocation, first, last))))
         finding->allocation.stack = plain;
 }

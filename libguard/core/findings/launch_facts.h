@@ -1,4 +1,4 @@
-/* A record doesn't name its launch, so a finding states only what holds for all that it may have come from. */
+/* Not every record names its launch, so a finding states only what holds for all that it may have come from. */
 #pragma once
 
 #include "kernels/checks_abi.h"
