@@ -63,7 +63,7 @@ def time_triton() -> None:
         return lambda: [launcher(*arguments) for _ in range(CALLS)]
 
     made = (launches(each(source, SimpleNamespace(name="add"))) for each in (plain, annotated))
-    compare("the wrapper of a Triton launch with three tensors", *made)
+    compare("our wrapper of a Triton launch with three tensors, against one for views alone", *made)
 
 
 def main() -> None:

@@ -20,8 +20,6 @@ HEADER = """
       static constexpr const char* name = "aten::add_";
     };
     """
-# Work that is launched after this starts only when the program waits for it.
-LAGGING = {"STANDIN_DELAY_US": "60000000"}
 
 
 @pytest.fixture
@@ -102,7 +100,7 @@ class TestAllocations:
             assert empty({second}) == x
             driver.store_word(x, 0)
             """
-        run = run_script(torch, script, f"--launch-bounds={launch_bounds}", **LAGGING)
+        run = run_script(torch, script, f"--launch-bounds={launch_bounds}")
         assert form(run.finding) == (("float32", (5, 2), (2, 1)) if is_known else None)
 
 
@@ -216,8 +214,8 @@ class TestTriton:
         def launch(out, index): launcher(1, 1, 1, 0, 0, None, "mode", out, index, 256)
         """
 
-    def play(self, standin: Runner, script: str, **env: str) -> Run:
-        return run_script(standin, dedent(self.START) + dedent(script), **env)
+    def play(self, standin: Runner, script: str) -> Run:
+        return run_script(standin, dedent(self.START) + dedent(script))
 
     def test_the_whole_launch(self, standin: Runner) -> None:
         run = self.play(standin, "launch(tensor(10, (9, 10), (1, 9)), 90)")
@@ -249,7 +247,13 @@ class TestTriton:
         self.play(standin, script).assert_finding(argument="out")
 
     def test_a_view_that_is_left(self, standin: Runner) -> None:
-        run = self.play(standin, "launch(tensor(10, (20,), (1,)), 20)")
+        script = """
+            whole = tensor(10, (20,), (1,))
+            whole.untyped_storage = lambda: Object(nbytes=lambda: 80)
+            launch(whole, 0)
+            launch(tensor(10, (20,), (1,)), 20)
+            """
+        run = self.play(standin, script)
         assert (run.finding["severity"], form(run.finding)) == ("warning", ("int32", (20,), (1,)))
 
     def test_launches_that_cannot_be_told_apart(self, standin: Runner) -> None:
@@ -259,7 +263,7 @@ class TestTriton:
             launcher.waits = True
             launch(tensor(0, (10, 10), (10, 1)), 0)
             """
-        self.play(standin, script, **LAGGING).assert_finding(argument="out", tensor=None)
+        self.play(standin, script).assert_finding(argument="out", tensor=None)
 
     def test_a_pointer_that_is_no_tensor(self, standin: Runner) -> None:
         run = self.play(standin, "launch(Object(data_ptr=lambda: driver.allocate(40)), 10)")
@@ -342,8 +346,8 @@ def test_an_arguments_name_comes_from_the_source(standin: Runner, source: str, n
 
 def test_a_grid_is_given_only_if_it_is_known(standin: Runner) -> None:
     script = "import driver; x = driver.allocate(40); driver.store_word(x, 8, 3, waits=False)\n"
-    run_script(standin, script).assert_finding(grid=[1, 1, 1], block_size=[3, 1, 1])
-    run_script(standin, script + "driver.store_word(x, 0, 4)", **LAGGING).assert_finding(grid=None, block_size=None)
+    run_script(standin, script + "driver.store_word(x, 0, 3)").assert_finding(grid=[1, 1, 1], block_size=[3, 1, 1])
+    run_script(standin, script + "driver.store_word(x, 0, 4)").assert_finding(grid=None, block_size=None)
 
 
 class TestCallSites:
@@ -367,7 +371,7 @@ class TestCallSites:
 
     def test_a_call_that_is_queued_behind_the_first(self, standin: Runner) -> None:
         script = "for _ in range(3):\n    store_word(a, 20, waits=False)\n    store_word(b, 20)"
-        run = run_script(standin, self.START + script, **LAGGING)
+        run = run_script(standin, self.START + script)
         assert [finding["allocation"]["size"] for finding in run.findings] == [40, 80]
         assert sum(each["count"] for each in run.summary["counts"]) == 6
 

@@ -11,8 +11,8 @@ from _cudaguard.autograd import annotate_graphs, annotate_python_nodes
 from _cudaguard.cupy_kernels import adapt_raw_kernels
 from _cudaguard.cupy_pool import guarded_pool_class
 from _cudaguard.library import Library, find
-from _cudaguard.triton_launches import annotate_launches
-from _cudaguard.views import array_spans, tensor_spans, with_views
+from _cudaguard.triton_launches import adapt_launcher
+from _cudaguard.views import array_spans, with_views
 
 XLA_LINE_FLAG = "xla_gpu_generate_line_info"
 # XLA aborts on a flag that it doesn't know, so older versions must not get this one.
@@ -69,9 +69,7 @@ def adapt_cupy_jit(interface: Any, library: Library) -> None:
 
 
 def adapt_triton(driver: Any, library: Library) -> None:
-    if library.views:
-        driver.CudaLauncher.__call__ = with_views(driver.CudaLauncher.__call__, library, tensor_spans)
-    annotate_launches(driver.CudaLauncher, library)
+    adapt_launcher(driver.CudaLauncher, library)
 
 
 def adapt_autograd_functions(function: Any, library: Library) -> None:

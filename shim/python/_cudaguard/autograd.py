@@ -48,7 +48,8 @@ def hook_graph(library: Library, outputs: Iterable[Any], undo: contextlib.ExitSt
         library.annotate_node(number)
 
     undo.callback(library.end_nodes)
-    waiting, seen = [getattr(output, "grad_fn", None) or getattr(output, "node", None) for output in outputs], {None}
+    waiting: list[Any] = [getattr(output, "grad_fn", None) or getattr(output, "node", None) for output in outputs]
+    seen = {None}
     while waiting:
         if (node := waiting.pop()) in seen:
             continue

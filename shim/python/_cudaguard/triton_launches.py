@@ -1,4 +1,5 @@
-"""Annotates each launch of a Triton kernel with its arguments' names and tensors, its constants and its options."""
+"""Annotates each launch of a Triton kernel with its arguments' names and tensors, its constants and its options,
+and passes its views on."""
 
 import contextlib
 import functools
@@ -7,6 +8,7 @@ from typing import Any
 
 from _cudaguard.annotations import keep
 from _cudaguard.library import Library
+from _cudaguard.views import tensor_spans, with_views
 
 OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg")
 REMEMBERED_FORMS = 1024
@@ -43,13 +45,15 @@ class Kernel:
         every = (leaf for index, (name, kind) in signature for leaf in leaves(name, kind, (index,)))
         constant_names = {line[1] for line in self.lines if line[0] == "constant"}
         passed = (leaf for leaf in every if leaf[1] != "constexpr" and leaf[0] not in constant_names)
+        self.has_other_tensors = False
         for parameter, (name, kind, path) in enumerate(passed):
+            self.has_other_tensors |= len(path) > 1 or kind.startswith("tensordesc")
             if kind.startswith("tensordesc"):  # which becomes several parameters
                 break
             if kind.startswith("*"):
                 self.pointers.append((parameter, name, path))
         self.indices = [path[0] for _, _, path in self.pointers if len(path) == 1]
-        self.annotations: dict[tuple[Any, ...], int] = {}
+        self.known: dict[tuple[Any, ...], tuple[int, bool]] = {}
         self.without_tensors = self.describe({})
 
     def __deepcopy__(self, _copies: object) -> "Kernel":
@@ -66,20 +70,26 @@ class Kernel:
             lines.append(("argument", parameter, name, *form))
         return keep(self.library, lines)
 
-    def annotation(self, arguments: Sequence[Any]) -> int:
+    def examine(self, arguments: Sequence[Any]) -> tuple[int, bool]:
+        """Returns the launch's annotation, and whether it may have a view."""
         try:
-            forms = tuple([((each := arguments[index]).dtype, each.shape, each.stride()) for index in self.indices])
-            if (known := self.annotations.get(forms)) is None:
-                if len(self.annotations) == REMEMBERED_FORMS:
-                    self.annotations.clear()
-                known = self.annotations[forms] = self.describe({index: arguments[index] for index in self.indices})
+            tensors = [arguments[index] for index in self.indices]
+            forms = tuple(
+                [(each.dtype, each.shape, each.stride(), each.untyped_storage().nbytes()) for each in tensors]
+            )
+            if (known := self.known.get(forms)) is None:
+                if len(self.known) == REMEMBERED_FORMS:
+                    self.known.clear()
+                annotation = self.describe({index: arguments[index] for index in self.indices})
+                known = self.known[forms] = annotation, self.has_other_tensors or bool(tensor_spans(tensors))
         except Exception:  # a pointer may be given as anything that has a data_ptr(), or as a number
-            return self.without_tensors
+            return self.without_tensors, True
         return known
 
 
-def annotate_launches(launcher: Any, library: Library) -> None:
+def adapt_launcher(launcher: Any, library: Library) -> None:
     initialise, launch, annotate = launcher.__init__, launcher.__call__, library.annotate_launch
+    launch_with_views = with_views(launch, library, tensor_spans) if library.views else launch
 
     @functools.wraps(initialise)
     def initialise_with_kernel(self: Any, *arguments: Any, **named: Any) -> None:
@@ -90,9 +100,10 @@ def annotate_launches(launcher: Any, library: Library) -> None:
     @functools.wraps(launch)
     def launch_annotated(self: Any, *arguments: Any, **named: Any) -> Any:
         kernel = self._cudaguard_kernel
-        outer = annotate(kernel.annotation(arguments) if kernel else 0)
+        annotation, may_have_view = kernel.examine(arguments) if kernel and not named else (0, True)
+        outer = annotate(annotation)
         try:
-            return launch(self, *arguments, **named)
+            return (launch_with_views if may_have_view else launch)(self, *arguments, **named)
         finally:
             annotate(outer)
 

@@ -94,7 +94,7 @@ def _finding(members: dict[str, Any]) -> Finding:
     if "tensor" in record:
         known = (field.name for field in dataclasses.fields(Tensor))
         members["tensor"] = Tensor(**{key: record["tensor"][key] for key in known if key in record["tensor"]})
-    forward = next((frame for frame in record.get("forward_stack", ()) if not frame.get("runtime")), {})
+    forward: dict[str, Any] = next((each for each in record.get("forward_stack", ()) if not each.get("runtime")), {})
     return Finding(**members, forward_file=forward.get("file"), forward_line=forward.get("line", 0))
 
 

@@ -36,10 +36,16 @@ def store_kernel() -> ctypes.c_void_p:
 
 
 def store_word(address: int, index: int, threads: int = 1, waits: bool = True) -> None:
+    """Without `waits`, the kernel starts only after the launch of the next one that has it."""
     values = (ctypes.c_uint64(address), ctypes.c_int64(index), ctypes.c_uint32(7))
     parameters = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
-    assert api.cuLaunchKernel(store_kernel(), 1, 1, 1, threads, 1, 1, 0, None, parameters, None) == 0
-    assert not waits or api.cuCtxSynchronize() == 0
+    kernel = store_kernel()
+    if not waits:
+        api.standin_hold(None)
+    assert api.cuLaunchKernel(kernel, 1, 1, 1, threads, 1, 1, 0, None, parameters, None) == 0
+    if waits:
+        api.standin_release(None)
+        assert api.cuCtxSynchronize() == 0
 
 
 enter()
