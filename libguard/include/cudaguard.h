@@ -27,7 +27,7 @@ extern "C" {
 struct cudaguard_finding {
     const char *severity; /* "error" or "warning" */
     const char *kind;     /* "out-of-bounds", "use-after-free", "double-free", "invalid-free", "wild-access",
-                             "misaligned", "leak" or "fault" */
+                             "misaligned", "rejected-launch", "leak" or "fault" */
     const char *detector; /* "api", "canary", "access", "fence" or "device" */
     const char *access;   /* "read", "write" or "atomic" */
     const char *space;    /* "global", "shared", "local", "constant" or "host" */

@@ -25,6 +25,8 @@ struct cg_function {
     enum cg_skip_reason skip_reason; /* why the instrumenter itself gave up on this kernel, if it did */
     uint32_t checked_accesses;       /* with a check, or proved to need none */
     uint32_t unchecked_accesses;     /* instructions that touch memory in a way that we don't know */
+    uint32_t parameter_count;
+    bool has_parameter_count;
     bool has_twin;
     struct cg_twin *twin; /* NULL if it has none, or that must not be launched */
 };

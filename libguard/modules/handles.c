@@ -2,11 +2,11 @@
 
 #include "libguard/modules/environment.h"
 #include "libguard/modules/module.h"
+#include "libguard/modules/parameters.h"
 #include "libguard/modules/stack_limit.h"
 
 #include <string.h>
 
-#define PARAMETER_LIMIT 32768
 #define UNKNOWN_NAME "(unnamed)"
 
 enum kind { LIBRARY, MODULE, KERNEL, FUNCTION };
@@ -246,23 +246,6 @@ void cg_handles_identify(CUfunction function)
         ask_driver_about(function);
 }
 
-/* Empty if the driver is too old to tell, or memory is short. */
-static cg_parameters read_parameters(CUfunction function, enum kind kind)
-{
-    const struct cg_driver *driver = cg_modules_driver;
-    cg_parameters parameters = {0};
-    for (size_t index = 0, offset, size; index < PARAMETER_LIMIT; index++) {
-        if ((kind == KERNEL ? driver->cuKernelGetParamInfo((CUkernel)function, index, &offset, &size)
-                            : driver->cuFuncGetParamInfo(function, index, &offset, &size)) != CUDA_SUCCESS)
-            break;
-        if (!cg_vector_push(&parameters, (struct cg_parameter){(uint32_t)offset, (uint32_t)size})) {
-            cg_vector_free(&parameters);
-            break;
-        }
-    }
-    return parameters;
-}
-
 static struct cg_kernel *resolve_kernel(CUfunction function)
 {
     cg_handles_identify(function);
@@ -271,10 +254,12 @@ static struct cg_kernel *resolve_kernel(CUfunction function)
     struct handle *handle = find(function);
     enum kind kind = handle ? handle->kind : LIBRARY;
     char *name = kind == KERNEL || kind == FUNCTION ? strdup(handle->name) : NULL;
+    /* Another handle of the same kernel, as in another context, has had its parameters read already. */
+    size_t count = name && cg_module_lacks_kernel(handle->module, name) ? cg_parameters_count(handle->module, name) : 0;
     cg_modules_unlock();
     if (!name)
         return NULL;
-    cg_parameters parameters = read_parameters(function, kind);
+    cg_parameters parameters = cg_parameters_read(function, kind == KERNEL, count);
     bool wanted = cg_kernel_is_wanted(cg_modules_options, name);
 
     struct cg_kernel *kernel = NULL;

@@ -115,8 +115,13 @@ static enum cg_skip_reason replace_image(struct cg_load *load, struct cg_image *
     struct cg_text sources = {0};
     enum cg_skip_reason reason = CG_SKIP_NO_MEMORY;
     if (!cg_sources_find(image->code, &sources) || cg_image_add_units(image, cg_bytes_of_text(&sources))) {
-        struct cg_load_request request = {
-            image, &jit, load->library, file_size, cg_text_string(&load->what), &load->loaded->cubin};
+        struct cg_load_request request = {image,
+                                          &jit,
+                                          load->library,
+                                          file_size,
+                                          cg_text_string(&load->what),
+                                          &load->loaded->cubin,
+                                          &load->loaded->parameter_counts};
         struct cg_replacement replacement;
         reason = cg_replacement_make(&replacement, &request, &load->log);
         if (!reason)

@@ -17,6 +17,7 @@ void cg_module_retire(struct cg_module *module)
     module->handle = NULL;
     cg_map_free(&module->functions);
     cg_map_free(&module->twins);
+    cg_map_free(&module->parameter_counts);
     cg_vector_free(&module->handles);
     cg_text_free(&module->cubin);
     CG_VECTOR_EACH (proxy, &module->proxies)
@@ -111,6 +112,13 @@ static void set_check_status(struct cg_kernel *kernel, struct cg_module *module,
     /* We don't know which kernels call a device function, so they are all counted with the first one launched. */
     kernel->unchecked_instructions =
         function->unchecked_accesses + (module->kernels.count == 1 ? unchecked_in_device_functions(module) : 0);
+}
+
+bool cg_module_lacks_kernel(struct cg_module *module, const char *name)
+{
+    const struct cg_function *function = cg_module_function(module, name);
+    bool is_twin = function && strcmp(function->name, name) != 0;
+    return !is_twin && !cg_map_get(&module->kernels, cg_name_hash(name));
 }
 
 struct cg_kernel *cg_module_kernel(struct cg_module *module, const char *name, bool wanted, cg_parameters *parameters)

@@ -23,6 +23,7 @@ struct cg_module {
     enum cg_skip_reason skip_reason; /* CG_SKIP_NONE if it was rewritten */
     cg_units units;
     unsigned stack_growth;
+    struct cg_map parameter_counts;   /* see parameters.h */
     struct cg_text cubin;             /* kept if its kernels get proxies */
     const struct cg_module *original; /* in a proxy's module: the one whose variables it uses, and its kernel there */
     CUfunction stands_for;
@@ -48,6 +49,8 @@ void cg_module_retire(struct cg_module *module);
 /* The entry of the kernel that has this name, or whose twin has. NULL if there is none. Hold the modules' lock. */
 const struct cg_function *cg_module_function(struct cg_module *module, const char *name);
 bool cg_module_has_twins(struct cg_module *module);
+/* Whether cg_module_kernel would have to make the kernel. Hold the modules' lock. */
+bool cg_module_lacks_kernel(struct cg_module *module, const char *name);
 /* Returns the kernel of this name, or whose twin has it. The first call makes it, and takes `parameters`. Hold the
  * modules' lock. */
 struct cg_kernel *cg_module_kernel(struct cg_module *module, const char *name, bool wanted, cg_parameters *parameters);

@@ -4,6 +4,7 @@
 #include "libguard/modules/handles.h"
 #include "libguard/modules/machine_code.h"
 #include "libguard/modules/module.h"
+#include "libguard/modules/parameters.h"
 #include "libguard/modules/twins.h"
 #include "libguard/report/report.h"
 #include "libguard/sass/extract.h"
@@ -60,6 +61,7 @@ static enum cg_skip_reason load_proxy(struct cg_proxy *proxy, struct cg_build *b
     if (module && driver->cuModuleLoadDataEx(&handle, build->cubin.data, 0, NULL, NULL) == CUDA_SUCCESS &&
         driver->cuModuleGetFunction(&function, handle, name) == CUDA_SUCCESS) {
         module->original = original;
+        cg_parameters_count_in_cubin(&module->parameter_counts, cg_bytes_of_text(&build->cubin));
         module->stands_for = proxy->own;
         module->stack_growth = build->stack_growth;
         module->units = build->units;

@@ -3,6 +3,7 @@
 #include "libguard/modules/environment.h"
 #include "libguard/modules/handles.h"
 #include "libguard/modules/machine_code.h"
+#include "libguard/modules/parameters.h"
 #include "libguard/modules/slow_notice.h"
 #include "libguard/modules/stored_build.h"
 #include "libguard/report/report.h"
@@ -75,6 +76,7 @@ static enum cg_skip_reason make_recipes(struct plan *plan, const struct cg_load_
         struct cg_recipe *recipe = &plan->recipes[plan->count];
         gpu.arch = plan->archs[i];
         enum cg_skip_reason reason = cg_recipe_make(recipe, request->image, &gpu);
+        cg_parameters_count_in_cubin(request->parameter_counts, recipe->machine_code);
         reason = cg_recipe_choose_instrumenter(recipe, reason, cg_modules_options);
         if (reason && reason != CG_SKIP_NO_CODE)
             failure = reason;

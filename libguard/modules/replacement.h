@@ -7,10 +7,11 @@
 struct cg_load_request {
     const struct cg_image *image;
     const struct cg_jit_list *jit;
-    bool for_every_device;       /* true for a CUlibrary; a CUmodule needs only the current context's device */
-    uint64_t file_size;          /* of the shared library or executable that holds the image; 0 if none does */
-    const char *what;            /* for messages */
-    struct cg_text *for_proxies; /* gets the cubin if its kernels are to be patched one by one; see proxies.h */
+    bool for_every_device;           /* true for a CUlibrary; a CUmodule needs only the current context's device */
+    uint64_t file_size;              /* of the shared library or executable that holds the image; 0 if none does */
+    const char *what;                /* for messages */
+    struct cg_text *for_proxies;     /* gets the cubin if its kernels are to be patched one by one; see proxies.h */
+    struct cg_map *parameter_counts; /* gets those of the original cubin's kernels, whatever the outcome */
 };
 
 struct cg_replacement {

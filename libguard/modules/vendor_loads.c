@@ -49,6 +49,12 @@ static const struct cg_vendor_code *vendor_code_in(const struct cg_loaded_file *
     return kept ? kept : &all;
 }
 
+bool cg_has_vendor_code_at(const void *address)
+{
+    struct cg_loaded_file file = cg_loaded_file_at(address);
+    return file.path && vendor_code_in(&file)->share != CG_VENDOR_NONE;
+}
+
 struct caller_search {
     uintptr_t own_bias; /* of cudaguard itself, whose frames come first */
     bool is_vendor;

@@ -8,5 +8,8 @@
 
 /* Whether such a library made the call that this thread is in, as opposed to the user's code, even in a callback. */
 bool cg_is_vendor_call(void);
-/* The same for an image that this thread is loading. It reads only the image's addresses, not its bytes. */
+/* Whether the file that holds `address` has any code of such a library. */
+bool cg_has_vendor_code_at(const void *address);
+/* The same as cg_is_vendor_call, for an image that this thread is loading. It reads only the image's addresses, not its
+ * bytes. */
 bool cg_is_vendor_load(const struct cg_image *image);

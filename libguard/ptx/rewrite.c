@@ -80,6 +80,8 @@ static void add_summary(struct rewriter *rewriter, const struct ptx_definition *
     struct cg_function *summary = &rewriter->unit->functions[rewriter->exact_check.function];
     summary->name = copy_string(rewriter, rewriter->module.names.items[definition->name].text);
     summary->is_kernel = definition->is_kernel;
+    summary->parameter_count = definition->parameter_count;
+    summary->has_parameter_count = true;
     summary->has_trap = definition->has_trap;
     summary->has_call = definition->has_call;
     summary->excluded = definition->is_kernel && (definition->is_excluded || definition->has_failed);

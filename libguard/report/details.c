@@ -19,6 +19,7 @@ const char *const cg_kind_words[] = {
     [CG_KIND_INVALID_FREE] = "invalid-free",
     [CG_KIND_WILD_ACCESS] = "wild-access",
     [CG_KIND_MISALIGNED] = "misaligned",
+    [CG_KIND_REJECTED_LAUNCH] = "rejected-launch",
     [CG_KIND_LEAK] = "leak",
     [CG_KIND_FAULT] = "fault",
 };

@@ -49,7 +49,8 @@ static void add_culprit(struct cg_text *text, const struct cg_style *style, cons
 void cg_details_headline(struct cg_text *text, const struct cg_style *style, const struct cg_details *details)
 {
     cg_add_ink(text, style, details->warning ? CG_INK_WARNING : CG_INK_ERROR);
-    cg_text_add(text, details->warning ? "warning: possible " : "");
+    if (details->warning)
+        cg_text_add(text, cg_details_is(details, CG_KIND_REJECTED_LAUNCH) ? "warning: " : "warning: possible ");
     add_what_happened(text, details);
     cg_add_ink(text, style, CG_INK_PLAIN);
     add_culprit(text, style, details);

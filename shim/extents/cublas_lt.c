@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <library_types.h>
+#include <limits.h>
 
 static struct cg_library library = {{NULL, "libcublasLt.so.12", "libcublasLt.so.13"}, NULL, NULL};
 #define EXPORTS(symbol) \
@@ -49,25 +50,69 @@ static void touch(struct cg_call *call, struct cg_operand operand, const struct 
               layout->rows, layout->columns, layout->leading, layout->batch, layout->stride);
 }
 
+/* Epilogues are sets of bits. The header names these two only as parts of others. */
+enum {
+    WITH_AUXILIARY = CUBLASLT_EPILOGUE_RELU_AUX & ~CUBLASLT_EPILOGUE_RELU,
+    WITH_BIAS_GRADIENT = CUBLASLT_EPILOGUE_DRELU_BGRAD & ~CUBLASLT_EPILOGUE_DRELU,
+    WRITES_BIAS = WITH_BIAS_GRADIENT | CUBLASLT_EPILOGUE_BGRADA | CUBLASLT_EPILOGUE_BGRADB,
+    KNOWN_EPILOGUES = CUBLASLT_EPILOGUE_DEFAULT | CUBLASLT_EPILOGUE_RELU | CUBLASLT_EPILOGUE_BIAS |
+                      CUBLASLT_EPILOGUE_GELU | CUBLASLT_EPILOGUE_DRELU | CUBLASLT_EPILOGUE_DGELU | WRITES_BIAS,
+};
+
+/* An epilogue's buffer has the result's type by default, with exceptions where the types are mixed. */
+static int64_t element_size(int32_t type, const struct layout *input, const struct layout *result)
+{
+    return cg_size_of(type < 0 && input->type == result->type && cg_size_of(input->type) > 1 ? result->type : type);
+}
+
+static void check_bias(struct cg_call *call, ptr matmul, uint32_t epilogue, const struct layout *input,
+                       const struct layout *result)
+{
+    ptr bias;
+    int32_t type;
+    int64_t stride = 0, length = epilogue == CUBLASLT_EPILOGUE_BGRADB ? result->columns : result->rows;
+    ONLY_IF(OF_MATMUL(CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias) &&
+            OF_MATMUL(CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, type) &&
+            (result->batch == 1 || OF_MATMUL(CUBLASLT_MATMUL_DESC_BIAS_BATCH_STRIDE, stride)));
+    DESCRIBED(OPERAND("bias", bias, epilogue & WRITES_BIAS ? CG_ACCESS_WRITE : CG_ACCESS_READ),
+              cg_times(element_size(type, input, result), strided(length, stride, result->batch)),
+              "the %s of D=%" PRId64 ", batch count=%d, batch stride=%" PRId64,
+              epilogue == CUBLASLT_EPILOGUE_BGRADB ? "columns" : "rows", length, result->batch, stride);
+}
+
+/* It has the result's shape, and for ReLU one bit for each element. The forward pass writes it. */
+static void check_auxiliary(struct cg_call *call, ptr matmul, uint32_t epilogue, const struct layout *input,
+                            const struct layout *result)
+{
+    ptr buffer;
+    int32_t type;
+    int64_t leading, stride = 0;
+    /* With inputs of 8 bits, it has a scale and a maximum of its own. */
+    ONLY_IF(cg_size_of(input->type) > 1 && OF_MATMUL(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER, buffer) &&
+            OF_MATMUL(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD, leading) &&
+            OF_MATMUL(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_DATA_TYPE, type) &&
+            (result->batch == 1 || OF_MATMUL(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_BATCH_STRIDE, stride)));
+    bool is_forward = epilogue & (CUBLASLT_EPILOGUE_RELU | CUBLASLT_EPILOGUE_GELU);
+    bool is_mask = epilogue & (CUBLASLT_EPILOGUE_RELU | CUBLASLT_EPILOGUE_DRELU) & ~(uint32_t)WITH_AUXILIARY;
+    int64_t elements = strided(matrix(result->rows, result->columns, leading), stride, result->batch);
+    ONLY_IF(elements > 0);
+    DESCRIBED(OPERAND("epilogue_aux", buffer, is_forward ? CG_ACCESS_WRITE : CG_ACCESS_READ),
+              is_mask ? (elements - 1) / CHAR_BIT + 1 : cg_times(element_size(type, input, result), elements),
+              "the rows of D=%" PRId64 ", cols=%" PRId64 ", aux ld=%" PRId64
+              ", batch count=%d, aux batch stride=%" PRId64,
+              result->rows, result->columns, leading, result->batch, stride);
+}
+
 static void check_epilogue(struct cg_call *call, ptr matmul, const struct layout *input, const struct layout *result)
 {
     uint32_t epilogue;
-    ONLY_IF(OF_MATMUL(CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue) &&
-            !(epilogue & ~(uint32_t)(CUBLASLT_EPILOGUE_DEFAULT | CUBLASLT_EPILOGUE_RELU | CUBLASLT_EPILOGUE_BIAS |
-                                     CUBLASLT_EPILOGUE_GELU)));
-    if (!(epilogue & CUBLASLT_EPILOGUE_BIAS))
-        return;
-    ptr bias;
-    int32_t type;
-    int64_t stride = 0;
-    ONLY_IF(result->order == CUBLASLT_ORDER_COL && OF_MATMUL(CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias) &&
-            OF_MATMUL(CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, type) &&
-            (result->batch == 1 || OF_MATMUL(CUBLASLT_MATMUL_DESC_BIAS_BATCH_STRIDE, stride)));
-    /* The bias has the result's type by default, with exceptions where the types are mixed. */
-    int64_t size =
-        cg_size_of(type < 0 && input->type == result->type && cg_size_of(input->type) > 1 ? result->type : type);
-    DESCRIBED(OPERAND("bias", bias, CG_ACCESS_READ), cg_times(size, strided(result->rows, stride, result->batch)),
-              "the rows of D=%" PRId64 ", batch count=%d, batch stride=%" PRId64, result->rows, result->batch, stride);
+    ONLY_IF(OF_MATMUL(CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue) && !(epilogue & ~(uint32_t)KNOWN_EPILOGUES));
+    bool has_bias = epilogue & (CUBLASLT_EPILOGUE_BIAS | WRITES_BIAS), has_auxiliary = epilogue & WITH_AUXILIARY;
+    ONLY_IF(result->order == CUBLASLT_ORDER_COL || !(has_bias || has_auxiliary));
+    if (has_bias)
+        check_bias(call, matmul, epilogue, input, result);
+    if (has_auxiliary)
+        check_auxiliary(call, matmul, epilogue, input, result);
 }
 
 /* `length` is that of the scales if they are a vector. */

@@ -1,6 +1,7 @@
 /* cuBLAS level 3, and its extensions. */
 #include "shim/extents/cublas.h"
 
+#include <inttypes.h>
 #include <library_types.h>
 
 #define A_OF_GEMM operated(transa, m, k, lda)
@@ -97,6 +98,97 @@ ROW(gemm_batched_ex,
     WRITE_EACH(Carray, batchCount, cg_size_of(Ctype), matrix(m, n, ldc));
 }
 UNTYPED(gemm_batched_ex, GemmBatchedEx);
+
+/* One of the three operands of a grouped product. */
+struct grouped {
+    const char *name;
+    ptr array, leading;
+    int64_t element;
+};
+
+struct group {
+    int64_t number, first, size; /* `first` is its place in the arrays of pointers */
+};
+
+/* Reads one of the host's arrays of sizes. */
+static int64_t of_group(const struct cg_call *call, ptr sizes, int64_t group)
+{
+    return call->function->is_wide ? ((const int64_t *)sizes)[group] : ((const int32_t *)sizes)[group];
+}
+
+static void touch_group(struct cg_call *call, const struct grouped *operand, enum cg_access access, struct group group,
+                        int operation, int64_t rows, int64_t columns)
+{
+    int64_t leading = of_group(call, operand->leading, group.number);
+    int64_t bytes = leading > 0 ? cg_times(operand->element, operated(operation, rows, columns, leading)) : CG_DOUBT;
+    DESCRIBED(OPERAND(operand->name, operand->array + (uint64_t)group.first * sizeof(ptr), CG_ACCESS_READ,
+                      .contents = CG_POINTERS, .width = sizeof(ptr), .first = (uint64_t)group.first,
+                      .target_size = (uint64_t)bytes, .target_access = access),
+              bytes > 0 ? cg_times(group.size, sizeof(ptr)) : CG_DOUBT,
+              "group %" PRId64 ": size=%" PRId64 ", trans=%d, rows=%" PRId64 ", columns=%" PRId64 ", ld=%" PRId64,
+              group.number, group.size, operation, rows, columns, leading);
+}
+
+/* The sizes and scalars of each group are in arrays on the host. */
+struct groups {
+    int64_t count, alpha_size;
+    ptr sizes, transa, transb, m, n, k, alpha;
+    struct grouped a, b, c;
+};
+
+static void grouped_product(struct cg_call *call, const struct groups *all)
+{
+    ONLY_IF(pointer_mode(call) == CUBLAS_POINTER_MODE_HOST && all->alpha_size > 0 && all->sizes && all->transa &&
+            all->transb && all->m && all->n && all->k && all->alpha && all->a.leading && all->b.leading &&
+            all->c.leading);
+    for (struct group group = {0}; group.number < all->count; group.number++, group.first += group.size) {
+        int64_t at = group.number;
+        group.size = of_group(call, all->sizes, at);
+        ONLY_IF(group.size >= 0 && group.size <= INT32_MAX);
+        int64_t m = of_group(call, all->m, at), n = of_group(call, all->n, at), k = of_group(call, all->k, at);
+        if (!group.size || !m || !n)
+            continue;
+        if (m < 0 || n < 0 || k <= 0 ||
+            !cg_is_nonzero(all->alpha + (uint64_t)(at * all->alpha_size), all->alpha_size)) {
+            call->core.is_in_doubt = true;
+            continue;
+        }
+        touch_group(call, &all->a, CG_ACCESS_READ, group, ((const int *)all->transa)[at], m, k);
+        touch_group(call, &all->b, CG_ACCESS_READ, group, ((const int *)all->transb)[at], k, n);
+        touch_group(call, &all->c, CG_ACCESS_WRITE, group, CUBLAS_OP_N, m, n);
+    }
+}
+
+#define GROUPS(scalar_size, a_size, b_size, c_size)                               \
+    grouped_product(call, &(struct groups){group_count,                           \
+                                           scalar_size,                           \
+                                           group_size,                            \
+                                           transa_array,                          \
+                                           transb_array,                          \
+                                           m_array,                               \
+                                           n_array,                               \
+                                           k_array,                               \
+                                           alpha_array,                           \
+                                           {"Aarray", Aarray, lda_array, a_size}, \
+                                           {"Barray", Barray, ldb_array, b_size}, \
+                                           {"Carray", Carray, ldc_array, c_size}})
+
+ROW(gemm_grouped, (ptr handle, ptr transa_array, ptr transb_array, ptr m_array, ptr n_array, ptr k_array,
+                   ptr alpha_array, ptr Aarray, ptr lda_array, ptr Barray, ptr ldb_array, ptr beta_array, ptr Carray,
+                   ptr ldc_array, dim group_count, ptr group_size))
+{
+    GROUPS(ELEMENT, ELEMENT, ELEMENT, ELEMENT);
+}
+SD(gemm_grouped, gemmGroupedBatched);
+
+ROW(gemm_grouped_ex,
+    (ptr handle, ptr transa_array, ptr transb_array, ptr m_array, ptr n_array, ptr k_array, ptr alpha_array, ptr Aarray,
+     int Atype, ptr lda_array, ptr Barray, int Btype, ptr ldb_array, ptr beta_array, ptr Carray, int Ctype,
+     ptr ldc_array, dim group_count, ptr group_size, int computeType))
+{
+    GROUPS(scale_size(computeType, Ctype), cg_size_of(Atype), cg_size_of(Btype), cg_size_of(Ctype));
+}
+UNTYPED(gemm_grouped_ex, GemmGroupedBatchedEx);
 
 /* In this row and the next, OTHER is the size of alpha. */
 ROW(syrk, (ptr handle, int uplo, int trans, dim n, dim k, ptr alpha, ptr A, dim lda, ptr beta, ptr C, dim ldc))

@@ -152,6 +152,27 @@ ROW(rot_ex, (ptr handle, dim n, ptr x, int xType, dim incx, ptr y, int yType, di
 }
 UNTYPED(rot_ex, RotEx);
 
+ROW(rotg, (ptr handle, ptr a, ptr b, ptr c, ptr s))
+{
+    SCALAR(WRITE_AS, a, ELEMENT);
+    SCALAR(READ_AS, b, ELEMENT);
+    SCALAR(WRITE_AS, c, OTHER);
+    SCALAR(WRITE_AS, s, ELEMENT);
+}
+NARROW_SDCZ(rotg, rotg_v2);
+
+/* Which of the other four elements of `param` are written depends on the inputs' values, so only its flag is sure. */
+ROW(rotmg, (ptr handle, ptr d1, ptr d2, ptr x1, ptr y1, ptr param))
+{
+    SCALAR(READ_AS, d1, ELEMENT);
+    SCALAR(READ_AS, d2, ELEMENT);
+    SCALAR(READ_AS, x1, ELEMENT);
+    SCALAR(READ_AS, y1, ELEMENT);
+    SCALAR(WRITE_AS, param, ELEMENT);
+    ONLY_IF(pointer_mode(call) == CUBLAS_POINTER_MODE_HOST);
+}
+NARROW_SD(rotmg, rotmg_v2);
+
 /* The first parameter is a flag, and -2 stands for a rotation that changes nothing. */
 ROW(rotm, (ptr handle, dim n, ptr x, dim incx, ptr y, dim incy, ptr param))
 {

@@ -55,13 +55,38 @@ static bool read_sparse(struct cg_call *call, ptr descriptor, int format, struct
                                          : format == CUSPARSE_FORMAT_CSC && COMPRESSED(cusparseConstCscGet);
 }
 
+/* Each row of blocks has the same number of them, and a column of -1 marks one that is only padding. */
+static bool blocked_ell(struct cg_call *call, ptr descriptor, const char *const *names, enum cg_access of_values)
+{
+    int64_t rows, columns, block, kept_columns;
+    ptr block_columns, values;
+    int index_type, base, value_type;
+    if (!CG_ASK(call, cusparseConstBlockedEllGet, descriptor, &rows, &columns, &block, &kept_columns, &block_columns,
+                &values, &index_type, &base, &value_type) ||
+        rows <= 0 || columns <= 0 || block <= 0 || kept_columns <= 0 || rows % block || columns % block ||
+        kept_columns % block)
+        return false;
+#define ELL_SIZES \
+    "rows=%" PRId64 ", cols=%" PRId64 ", ellBlockSize=%" PRId64 ", ellCols=%" PRId64, rows, columns, block, kept_columns
+    DESCRIBED(
+        INDICES(names[COLUMN_INDICES], block_columns, (uint32_t)index_size(index_type), -1, columns / block - 1 + base),
+        cg_times(index_size(index_type), cg_times(rows / block, kept_columns / block)), ELL_SIZES);
+    DESCRIBED(OPERAND(names[VALUES], values, of_values), cg_times(cg_size_of(value_type), cg_times(rows, kept_columns)),
+              ELL_SIZES);
+    return true;
+}
+
 /* False if the call may touch nothing else. No getter gives a batch's strides, so batches aren't checked. */
 static bool sparse_matrix(struct cg_call *call, ptr descriptor, const char *const *names, enum cg_access of_indices,
                           enum cg_access of_values)
 {
     int format, batch;
     struct sparse sparse = {0};
-    if (!CG_ASK(call, cusparseSpMatGetFormat, descriptor, &format) || !read_sparse(call, descriptor, format, &sparse) ||
+    if (!CG_ASK(call, cusparseSpMatGetFormat, descriptor, &format))
+        return false;
+    if (format == CUSPARSE_FORMAT_BLOCKED_ELL)
+        return blocked_ell(call, descriptor, names, of_values);
+    if (!read_sparse(call, descriptor, format, &sparse) ||
         !CG_ASK(call, cusparseSpMatGetStridedBatch, descriptor, &batch) || batch > 1 || sparse.nonzeros <= 0 ||
         sparse.rows <= 0 || sparse.columns <= 0)
         return false;

@@ -1,27 +1,34 @@
-/* Memory that we only take note of: pinned, registered, mapped, imported, and the variables of modules. */
+/* Pinned memory, and the memory that we only take note of: registered, mapped, imported, and the variables of modules.
+ */
 #include "libguard/core/heap/foreign.h"
+#include "libguard/core/heap/pinned.h"
 #include "libguard/core/heap/quarantine.h"
 #include "shim/driver_library.h"
 #include "shim/hook.h"
 #include "shim/hooks/old_abis.h"
 #include "shim/pools/frameworks.h"
 
-static CUresult pinned(CUresult result, void *const *address, size_t size)
-{
-    if (result == CUDA_SUCCESS)
-        cg_foreign_add(CG_BLOCK_PINNED, (uintptr_t)*address, size);
-    /* No amount of device memory would help. */
-    return cg_heap_needed(UINT64_MAX, result);
-}
+/* `call` asks for `raw_size` bytes. If there is no room for a guard zone, the buffer goes without. */
+#define PINNED_BODY(flags, call)                                  \
+    size_t raw_size = cg_pinned_raw_size(size, flags);            \
+    CUresult result = call;                                       \
+    if (result == CUDA_ERROR_OUT_OF_MEMORY && raw_size != size) { \
+        raw_size = size;                                          \
+        result = call;                                            \
+    }                                                             \
+    if (result == CUDA_SUCCESS)                                   \
+        cg_pinned_add((uintptr_t)*address, size, raw_size);       \
+    /* No amount of device memory would help. */                  \
+    return cg_heap_needed(UINT64_MAX, result)
 
 CG_HOOK(cuMemAllocHost, _v2, 3020, (void **address, size_t size), (address, size))
 {
-    return pinned(real(address, size), address, size);
+    PINNED_BODY(0, real(address, raw_size));
 }
 
 CG_HOOK(cuMemHostAlloc, , 2020, (void **address, size_t size, unsigned flags), (address, size, flags))
 {
-    return pinned(real(address, size, flags), address, size);
+    PINNED_BODY(flags, real(address, raw_size, flags));
 }
 
 CG_HOOK(cuMemFreeHost, , 2000, (void *address), (address))

@@ -1,6 +1,7 @@
 /* Every way to launch a kernel from the host, but for graphs. */
 #include "libguard/core/calls/launch.h"
 #include "libguard/core/calls/ordering.h"
+#include "libguard/core/calls/rejected_launches.h"
 #include "shim/hook.h"
 
 #define MAX_COOPERATING 64U /* devices */
@@ -21,6 +22,9 @@ CG_STREAM_HOOK(cuLaunchKernel, , 4000, _ptsz,
         other.function ? real(other.function, SHAPE, stream, other.parameters, other.extra) : CUDA_SUCCESS;
     if (cg_launch_falls_back(launch, function, &other, result))
         result = real(function, SHAPE, stream, parameters, extra);
+    if (result != CUDA_SUCCESS)
+        cg_launch_rejected(
+            function, (struct cg_launch_shape){{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared}, result);
     return cg_launch_end(launch, result);
 }
 
@@ -75,6 +79,12 @@ CG_STREAM_HOOK(cuLaunchKernelEx, , 11060, _ptsz,
     result = cg_launch_end(launch, result);
     if (result == CUDA_SUCCESS)
         note_events(config, CG_STREAM(config->hStream));
+    else
+        cg_launch_rejected(function,
+                           (struct cg_launch_shape){{config->gridDimX, config->gridDimY, config->gridDimZ},
+                                                    {config->blockDimX, config->blockDimY, config->blockDimZ},
+                                                    config->sharedMemBytes},
+                           result);
     return result;
 }
 

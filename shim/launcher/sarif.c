@@ -15,6 +15,7 @@ static const char *const descriptions[CG_COUNT(cg_kind_words)] = {
     [CG_KIND_INVALID_FREE] = "A free of something other than the start of a buffer",
     [CG_KIND_WILD_ACCESS] = "An access with no buffer to blame",
     [CG_KIND_MISALIGNED] = "An access at an address that is not a multiple of its size",
+    [CG_KIND_REJECTED_LAUNCH] = "A launch that the driver refused, in a program that never asks for the error",
     [CG_KIND_LEAK] = "A buffer that was never freed",
     [CG_KIND_FAULT] = "The device faulted at an unknown address",
 };

@@ -21,9 +21,10 @@ typedef int gemm_function(void *, int, int, int, int, int, const float *, on_dev
 IMPORT gemm_function cublasSgemm_v2;
 IMPORT int cublasSgemmBatched(void *, int, int, int, int, int, const float *, on_device, int, on_device, int,
                               const float *, on_device, int, int);
+IMPORT int cublasSgemmGroupedBatched(void *, ...);
 IMPORT int cublasSaxpy_v2(void *, int, const float *, on_device, int, on_device, int);
 IMPORT int cublasScopy_v2_64(void *, int64_t, on_device, int64_t, on_device, int64_t);
-IMPORT int cublasSetPointerMode_v2(void *, int), cublasSrotg_v2(void);
+IMPORT int cublasSetPointerMode_v2(void *, int), cublasRotmEx(void);
 IMPORT int cusolverDnSgetrs(void *, int, int, int, on_device, int, on_device, on_device, int, on_device);
 IMPORT int curandGenerateNormal(void *, on_device, size_t, float, float);
 IMPORT int cufftPlan1d(int *, int, int, int), cufftExecC2C(int, on_device, on_device, int), cufftDestroy(int);
@@ -93,10 +94,37 @@ static void doubt(void)
     if (is("backwards"))
         OK(cublasSaxpy_v2(HANDLE, 7, &one, tiny, -3, c, 1));
     else if (is("unlisted"))
-        OK(cublasSrotg_v2());
+        OK(cublasRotmEx());
     else
         REQUIRE(multiply(cublasSgemm_v2, alpha, is("empty") ? 0 : 3, is("host") ? (uintptr_t)on_host : tiny, c) ==
                 mock.status);
+}
+
+/* The library copies all three columns of A with their padding. */
+static void padded_copy(void)
+{
+    on_device a = floats(is("alone") ? 37 : 1024), work = floats(48);
+    if (!is("alone"))
+        OK(cudaguard_register_piece((void *)a, 37 * sizeof(float), 0));
+    mock.copy_to = is("back") ? a : work;
+    mock.copy_from = is("back") ? work : a;
+    mock.copy_bytes = 48 * sizeof(float);
+    if (is("by_program"))
+        OK(cuMemcpyDtoD(work, a, mock.copy_bytes));
+    else
+        REQUIRE((multiply(cublasSgemm_v2, &one, 3, a, floats(35)) != 0) == is("alone"));
+}
+
+/* One product of 5 by 7, an empty group, and two products of 2 by 2. */
+static void groups(void)
+{
+    on_device a = floats(15), b = floats(21), c = floats(35), last = floats(is("exact") ? 4 : 3);
+    on_device lefts[] = {a, a, a}, rights[] = {b, b, b}, results[] = {c, c, last};
+    const int plain[] = {0, 0, 0}, m[] = {5, 99, 2}, n[] = {7, 99, 2}, k[] = {3, 99, 2}, sizes[] = {1, 0, 2};
+    const float alphas[] = {1, 1, is("zero") ? 0 : 1};
+    OK(cublasSgemmGroupedBatched(HANDLE, plain, plain, m, n, k, alphas, holding(lefts, sizeof lefts), m,
+                                 holding(rights, sizeof rights), k, alphas, holding(results, sizeof results), m, 3,
+                                 sizes));
 }
 
 static void huge(void)
@@ -151,7 +179,7 @@ static void own_kernel(void)
     static const char code[] = ".version 8.0\n.target sm_75\n.address_size 64\n.visible .entry mine()\n{\nret;\n}\n";
     CUmodule module;
     CUfunction kernel;
-    OK(multiply(cublasSgemm_v2, &one, 3, floats(37), floats(35)) || cublasSrotg_v2());
+    OK(multiply(cublasSgemm_v2, &one, 3, floats(37), floats(35)) || cublasRotmEx());
     OK(cuModuleLoadData(&module, code) || cuModuleGetFunction(&kernel, module, "mine"));
     OK(cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL));
 }
@@ -237,7 +265,8 @@ int main(int argc, char **argv)
                      SCENARIO(pivots),     SCENARIO(capture),
                      SCENARIO(own_kernel), SCENARIO(forwarding),
                      SCENARIO(transform),  SCENARIO(graph_of_tensors),
-                     SCENARIO(collective)};
+                     SCENARIO(collective), SCENARIO(padded_copy),
+                     SCENARIO(groups)};
     CUcontext context;
     variant = argc > 2 ? argv[2] : "";
     OK(cuInit(0) || cuDevicePrimaryCtxRetain(&context, 0) || cuCtxSetCurrent(context));

@@ -9,7 +9,7 @@ from harness import ERROR_STATUS, Run, Runner
 from library_calls import GETTERS, ROOT, TOOLKIT, build_mock, functions, output_of
 
 SOURCE = Path(__file__).with_name("library_caller.c")
-EXTRAS = [*GETTERS, "cublasSetPointerMode_v2", "cublasSrotg_v2", "ncclCommInitAll", "ncclCommCount", "ncclCommUserRank"]
+EXTRAS = [*GETTERS, "cublasSetPointerMode_v2", "cublasRotmEx", "ncclCommInitAll", "ncclCommCount", "ncclCommUserRank"]
 BLAS, NCCL = "libcublas.so.13", "libnccl.so.2"
 # A program that loads each plugin with RTLD_LOCAL, as Python does, and then runs them.
 HOST = """#include <dlfcn.h>
@@ -139,6 +139,29 @@ def test_pointer_arrays_are_read_on_the_device(standin: Runner, linked: Linker, 
         run = standin.guarded(linked(BLAS), "batch", variant, env=env)
         run.assert_finding(kind=kind, argument="Carray", access="write", size=140)
         assert run.finding["note"].startswith("The pointer is Carray[1].")
+
+
+def test_each_group_of_a_product_has_its_own_sizes(standin: Runner, linked: Linker) -> None:
+    for variant, checked in ("exact", 1), ("zero", 0):
+        run = standin.guarded(linked(BLAS), "groups", variant)
+        run.assert_clean()
+        assert counts(run) == (checked, 1)
+    run = standin.guarded(linked(BLAS), "groups", "short")
+    run.assert_finding(kind="out-of-bounds", argument="Carray", access="write", size=16)
+    assert run.finding["note"].startswith("The pointer is Carray[2]. The extent of Carray follows from group 2:")
+
+
+def test_a_library_may_read_the_padding_of_a_last_column(standin: Runner, linked: Linker) -> None:
+    standin.guarded(linked(BLAS), "padded_copy").assert_clean()
+
+
+@pytest.mark.parametrize(("variant", "severity"), [("back", "warning"), ("alone", "error"), ("by_program", "error")])
+def test_other_copies_of_that_padding_are_reported(
+    standin: Runner, linked: Linker, variant: str, severity: str
+) -> None:
+    """Past a buffer of its own, the driver refuses the copy, so the library's call fails bare too."""
+    run = standin.guarded(linked(BLAS), "padded_copy", variant)
+    run.assert_finding(kind="out-of-bounds", api="cuMemcpyDtoD", severity=severity, size=192)
 
 
 def test_a_wrong_index_explains_the_fault(standin: Runner, linked: Linker) -> None:

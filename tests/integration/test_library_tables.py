@@ -31,7 +31,7 @@ NOT_IN_ALL_RELEASES = {"__cufftXtSetJITCallback_12_7", "cufftXtSetJITCallback"}
 # These work without a GPU, so the proofs use the real ones beside the mock.
 DESCRIPTOR_CALLS = (
     r"cublasLt(MatmulDesc|MatrixLayout)\w+|cusparseCreate\w+|"
-    r"cudnn(Create|Set)(?!Dropout)\w+Descriptor\w*|cudnnCreateDropout\w+"
+    r"cudnn(Create|Set)\w+Descriptor\w*"
 )
 
 

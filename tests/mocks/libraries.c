@@ -34,6 +34,8 @@ int mock_work(void)
     mock.calls++;
     if (mock.status || mock.is_idle || group_depth)
         return mock.status;
+    if (mock.copy_bytes && cuMemcpyDtoD(mock.copy_to, mock.copy_from, mock.copy_bytes))
+        return INVALID_VALUE;
     if (!kernel && (cuModuleLoadData(&module, code) || cuModuleGetFunction(&kernel, module, "library_kernel")))
         return INVALID_VALUE;
     return (int)cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, mock.stream, (void *[]){&mock.target}, NULL);
@@ -70,7 +72,7 @@ int cublasSetPointerMode_v2(void *handle, int mode)
 }
 
 /* A function that the tables lack. */
-int cublasSrotg_v2(void)
+int cublasRotmEx(void)
 {
     return mock_work();
 }

@@ -8,6 +8,8 @@ struct mock {
     int status;         /* if not 0, they return it and launch nothing */
     int is_idle;        /* they launch nothing */
     CUdeviceptr target; /* their kernel writes a word here, unless it is 0 */
+    CUdeviceptr copy_to, copy_from;
+    size_t copy_bytes; /* if not 0, they first make this copy */
     CUstream stream;
     int ranks, rank;
     unsigned calls;

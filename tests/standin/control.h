@@ -13,6 +13,9 @@ CG_EXPORT void standin_fail(const char *name, uint64_t nth, CUresult error);
 /* The function that was last made to fail, or NULL. */
 CG_EXPORT const char *standin_failed_call(void);
 
+/* What the driver was asked for, with any padding of cudaguard's. 0 for an unknown address. */
+CG_EXPORT size_t standin_allocation_size(CUdeviceptr address);
+
 /* Work queued on the stream after a hold doesn't start until the release, as if behind a long kernel. */
 CG_EXPORT void standin_hold(CUstream stream);
 CG_EXPORT void standin_release(CUstream stream);

@@ -1,4 +1,5 @@
 /* Functions from after CUDA 13.0. Most only check that their last argument arrived, since they have no work to show. */
+#include "tests/standin/driver/modules.h"
 #include "tests/standin/driver/streams.h"
 
 static CUresult arrived(uint64_t last_argument)
@@ -55,4 +56,18 @@ STREAM_API(cuFabricCpyBatchAsync, , 13050, _ptsz, (size_t)count, (void *)copies,
 STREAM_API(cuStreamSynchronize, _v2, 13080, _ptsz, (CUstream)stream, (unsigned)flags)
 {
     return arrived(flags);
+}
+
+API(cuFuncGetParamCount, , 13020, NEEDS_INIT, (CUfunction)function, (size_t *)count)
+{
+    TRY(handle_check(HANDLE_FUNCTION, function));
+    *count = function->code->parameters.count;
+    return CUDA_SUCCESS;
+}
+
+API(cuKernelGetParamCount, , 13020, NEEDS_INIT, (CUkernel)kernel, (size_t *)count)
+{
+    TRY(handle_check(HANDLE_KERNEL, kernel));
+    *count = kernel->code->parameters.count;
+    return CUDA_SUCCESS;
 }

@@ -1,4 +1,4 @@
-foreach(tool rewrite_ptx decode_sass patch_cubin)
+foreach(tool rewrite_ptx decode_sass patch_cubin judge_runtime)
   add_executable(${tool} ${tool}.c)
   cudaguard_configure(${tool})
   target_link_libraries(${tool} PRIVATE cg_ptx cg_sass)

@@ -88,6 +88,9 @@ static const char *note_for(struct cg_span span, bool is_sure)
     if (span.access == CG_ACCESS_NONE)
         return is_sure ? "A tensor map spans these bytes."
                        : "A tensor map spans these bytes, and the kernel may use it.";
+    if (!is_sure && cg_library_call_is_open())
+        return "A library made this copy. It may only be putting back bytes that it read, but it needs a larger "
+               "buffer.";
     return is_sure ? NULL : "This is in the body of a conditional node, so it happens only if that body runs.";
 }
 
@@ -139,7 +142,16 @@ void cg_span_check(const char *api, struct cg_span span, cg_stack_id stack, bool
 static bool is_hidden_from_driver(struct cg_span span)
 {
     const struct cg_block *block = cg_allocation_at(span.address);
-    return is_misused(block, span) && (cg_kind_is_ours(block->kind) || block->start != block->raw);
+    return is_misused(block, span) &&
+           (cg_kind_is_ours(block->kind) || block->start != block->raw || block->size != block->raw_size);
+}
+
+/* A library may copy a matrix with the padding of its last column, as cusolverDnSgesvdj does, which the call's extents
+ * leave out. If the driver allows that, as inside a pool, the program works bare. */
+static bool may_be_padding(const struct cg_block *block, struct cg_span span)
+{
+    return cg_library_call_is_open() && !block->died && span.address - block->start < block->size &&
+           !is_hidden_from_driver(span);
 }
 
 /* False if there is no work now, as in a capture. */
@@ -186,12 +198,14 @@ bool cg_transfer_begin(struct cg_transfer *transfer)
         const struct cg_block *block = misused_block(span);
         if (!block || is_judged_at_launch(transfer, block))
             continue;
+        if (span.access == CG_ACCESS_READ && may_be_padding(block, span))
+            continue;
         transfer->reported = true;
         goes_ahead &= !is_hidden_from_driver(span);
         if (is_known)
             continue;
         if (goes_ahead)
-            cg_span_check(transfer->api, span, stack, true);
+            cg_span_check(transfer->api, span, stack, !may_be_padding(block, span));
         else
             report(transfer->api, span, cg_block_buffer(block), stack, true);
     }
@@ -202,10 +216,17 @@ bool cg_transfer_begin(struct cg_transfer *transfer)
     return goes_ahead;
 }
 
+/* Of the driver's queries, only this one doesn't fail for an unknown address. */
+static bool is_unknown_to_driver(uint64_t address)
+{
+    CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+    unsigned type = 0;
+    return cg_core.driver->cuPointerGetAttributes(1, &attribute, (void *[]){&type}, address) == CUDA_SUCCESS && !type;
+}
+
 static void explain_refusal(const char *api, struct cg_span span, cg_stack_id stack)
 {
-    if (!span.size || cg_allocation_at(span.address) ||
-        cg_core.driver->cuMemGetAddressRange(NULL, NULL, span.address) == CUDA_SUCCESS)
+    if (!span.size || cg_allocation_at(span.address) || !is_unknown_to_driver(span.address))
         return;
     const struct cg_past_block *past = cg_history_holding(span.address);
     if (span.on_device || (past && cg_kind_is_ours(past->kind)))

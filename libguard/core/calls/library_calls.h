@@ -8,7 +8,7 @@
 #include "libguard/core/state/launch_log.h"
 #include "libguard/core/state/operand.h"
 
-#define CG_MAX_KEPT_OPERANDS 8U
+#define CG_MAX_KEPT_OPERANDS 18U /* enough for a product of six groups */
 
 struct cg_library_call {
     const char *api;

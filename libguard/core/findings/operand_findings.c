@@ -105,7 +105,7 @@ void cg_contents_report(struct cg_context *context, const struct cg_device_recor
         buffer = buffer_when_called(span.address, check->queued.tick);
         if (!buffer.known || (!buffer.freed && cg_range_holds(buffer.address, buffer.size, span.address, span.size)))
             return;
-        cg_text_printf(&note, "The pointer is %s[%" PRIu64 "].", operand->name, record->root);
+        cg_text_printf(&note, "The pointer is %s[%" PRIu64 "].", operand->name, operand->first + record->root);
         explain_damage(span);
     } else {
         cg_text_printf(&note, "%s[%" PRIu64 "] is %" PRId64 ", but must be from %" PRId64 " to %" PRId64 ".",

@@ -1,6 +1,7 @@
 #include "libguard/core/findings/waits.h"
 
 #include "libguard/core/findings/fault.h"
+#include "libguard/core/findings/pinned_guards.h"
 #include "libguard/core/findings/progress.h"
 #include "libguard/core/findings/records.h"
 #include "libguard/core/findings/symbol_copies.h"
@@ -259,6 +260,7 @@ void cg_sync_fully(struct cg_context *context, uint64_t timeout_ms)
                (cg_records_read(context), cg_sweep_was_cut_short(context)));
     }
     cg_records_read(context);
+    cg_pinned_guards_check(context);
     cg_faults_report();
 }
 

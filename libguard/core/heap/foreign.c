@@ -1,6 +1,7 @@
 #include "libguard/core/heap/foreign.h"
 
 #include "libguard/core/findings/bad_frees.h"
+#include "libguard/core/findings/pinned_guards.h"
 #include "libguard/core/findings/records.h"
 #include "libguard/core/findings/symbol_copies.h"
 #include "libguard/core/heap/blocks.h"
@@ -51,6 +52,7 @@ void cg_foreign_remove(enum cg_block_kind kind, uint64_t address)
         block = cg_allocation_at(address);
     }
     if (block && block->kind == kind && block->start == address) {
+        cg_pinned_guard_check(block);
         block->freed_stack = stack;
         cg_block_retire(block);
     }

@@ -5,7 +5,7 @@
 #include "libguard/driver/driver.h"
 #include "libguard/modules/modules.h"
 
-/* Pinned or imported memory, which is released as one piece, by its start. */
+/* Imported memory. Like pinned memory, it is released as one piece, by its start. */
 void cg_foreign_add(enum cg_block_kind kind, uint64_t address, uint64_t size);
 /* Call this before the driver's free, as the address may be handed out again at once. */
 void cg_foreign_remove(enum cg_block_kind kind, uint64_t address);

@@ -11,10 +11,13 @@
 #define LARGEST_SHARED_ALLOCATION (KIB * KIB)
 #define HOST_PAGE (4 * KIB)
 #define RDMA_PAGE (64 * KIB)
+#define PINNED_ALLOWANCE (64 * KIB * KIB)
 
 /* Fractions of a device's memory. */
 #define PADDING_SHARE 32
 #define HIDDEN_RESERVE_SHARE 512
+
+static uint64_t pinned_overhead;
 
 static uint64_t alignment_for(uint64_t size)
 {
@@ -78,7 +81,7 @@ struct cg_layout cg_layout_plan(struct cg_context *context, enum cg_block_kind k
     } else {
         /* Owning the last page whole costs nothing, and lets the table cover it with one entry. */
         layout.raw_size = driver_cost(layout.raw_size);
-        layout.overhead = layout.raw_size - driver_cost(size);
+        layout.overhead = cg_layout_overhead(size, layout.raw_size);
     }
     const struct cg_device *device = measured_device(context);
     /* Padding that the user set by hand is bounded only by what the driver can give. */
@@ -88,9 +91,24 @@ struct cg_layout cg_layout_plan(struct cg_context *context, enum cg_block_kind k
     return layout;
 }
 
+uint64_t cg_layout_overhead(uint64_t size, uint64_t raw_size)
+{
+    return driver_cost(raw_size) - driver_cost(size);
+}
+
+uint64_t cg_layout_pinned_size(uint64_t size)
+{
+    if (size > CG_OPEN_END || !cg_padding_after(size))
+        return size;
+    /* The driver packs small buffers, so a program that asks only for whole pages may count on getting whole ones. */
+    uint64_t raw_size = cg_round_up(size + cg_padding_after(size), size % HOST_PAGE ? CG_GRANULE : HOST_PAGE);
+    return pinned_overhead + cg_layout_overhead(size, raw_size) <= PINNED_ALLOWANCE ? raw_size : size;
+}
+
 void cg_layout_charge(struct cg_block *block, uint64_t overhead)
 {
-    cg_device_of(block->device)->overhead += overhead - block->held.overhead;
+    uint64_t *spent = block->kind == CG_BLOCK_PINNED ? &pinned_overhead : &cg_device_of(block->device)->overhead;
+    *spent += overhead - block->held.overhead;
     block->held.overhead = overhead;
 }
 

@@ -17,7 +17,11 @@ uint64_t cg_padding_after(uint64_t size);
 struct cg_layout cg_layout_unpadded(uint64_t size);
 /* Gives no guard zones if the size is absurd, or the device's allowance for padding is spent. */
 struct cg_layout cg_layout_plan(struct cg_context *context, enum cg_block_kind kind, uint64_t size, bool may_shift);
-/* Sets how much of that allowance the block takes. */
+/* The same for a pinned buffer, which has a zone behind it alone. All of those share an allowance of their own. */
+uint64_t cg_layout_pinned_size(uint64_t size);
+/* The memory that the driver spends on the padding of a buffer. */
+uint64_t cg_layout_overhead(uint64_t size, uint64_t raw_size);
+/* Sets how much of its allowance the block takes. */
 void cg_layout_charge(struct cg_block *block, uint64_t overhead);
 
 /* Whether the device could ever hold this much. */

@@ -12,6 +12,7 @@ struct cg_operand {
     struct cg_span span;
     enum cg_contents contents;
     uint32_t width;               /* of each index or pointer: 4 or 8 */
+    uint64_t first;               /* where the span starts in the parameter's array, in pointers */
     int64_t lowest, highest;      /* the indices that are allowed */
     uint64_t target_size;         /* the bytes that the call touches at each pointer */
     enum cg_access target_access; /* and how */

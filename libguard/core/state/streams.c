@@ -65,20 +65,38 @@ struct cg_stream *cg_legacy_stream_new(struct cg_context *context, CUcontext gre
     return add((struct cg_stream){context, CU_STREAM_LEGACY, NULL, green, .marker = {.slot = -1}});
 }
 
+static bool is_reachable(const struct cg_stream *stream)
+{
+    return !stream->destroyed && (!stream->thread || stream->thread == cg_thread_number);
+}
+
+/* The driver refuses to answer for a legacy stream while a stream that it waits for is being captured. */
+static bool waits_for_capture(const struct cg_stream *legacy)
+{
+    CG_VECTOR_EACH (other, &legacy->context->streams) {
+        CUstreamCaptureStatus status;
+        if (*other != legacy && cg_legacy_waits_for(legacy, *other) && is_reachable(*other) &&
+            cg_core.driver->cuStreamIsCapturing((*other)->handle, &status) == CUDA_SUCCESS &&
+            status != CU_STREAM_CAPTURE_STATUS_NONE)
+            return true;
+    }
+    return false;
+}
+
 bool cg_stream_is_capturing(const struct cg_stream *stream)
 {
     if (!cg_core.open_captures || cg_stream_is_own(stream))
         return false;
     CUstreamCaptureStatus status;
     CG_SCOPE = stream == stream->legacy ? cg_stream_enter(stream) : (struct cg_context_scope){0};
-    return cg_core.driver->cuStreamIsCapturing(stream->handle, &status) != CUDA_SUCCESS ||
+    return (stream == stream->legacy && waits_for_capture(stream)) ||
+           cg_core.driver->cuStreamIsCapturing(stream->handle, &status) != CUDA_SUCCESS ||
            status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
 bool cg_stream_takes_work(const struct cg_stream *stream)
 {
-    return !stream->destroyed && (!stream->thread || stream->thread == cg_thread_number) &&
-           !cg_stream_is_capturing(stream);
+    return is_reachable(stream) && !cg_stream_is_capturing(stream);
 }
 
 void cg_stream_forget_handle(struct cg_stream *stream)

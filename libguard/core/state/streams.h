@@ -24,7 +24,7 @@ void cg_stream_recycle(struct cg_stream *stream);
 /* Not 0 if the calling thread has used a per-thread default stream. */
 extern CG_THREAD_LOCAL uint64_t cg_thread_number;
 
-/* Also true when the driver refuses to say, as it does for the legacy stream while another is being captured. */
+/* Also true for a legacy stream while one that it waits for is being captured, and when the driver refuses to say. */
 bool cg_stream_is_capturing(const struct cg_stream *stream);
 /* Whether this thread can queue work of ours on it now. */
 bool cg_stream_takes_work(const struct cg_stream *stream);

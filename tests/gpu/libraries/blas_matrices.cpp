@@ -42,6 +42,40 @@ static void products()
          ldb, one, ARRAY("Carray", m, n, ldc, 4), F32, ldc, batch, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
 }
 
+// One product of m by n, and then two smaller ones. The array's last matrix is the one that is made short.
+static const void *groups_of(const char *name, size_t large, size_t small, size_t element)
+{
+    return pointers_to({data(name, large, element), data(name, small, element), data(name, small, element)});
+}
+
+template <class Size, class Element, class Function> static int grouped(Function function)
+{
+    const cublasOperation_t lefts[] = {N, T}, rights[] = {T, N};
+    const Size ms[] = {m, m - 1}, ns[] = {n, n - 2}, ks[] = {k, k - 1}, sizes[] = {1, 2};
+    const Size ldas[] = {lda, lda - 1}, ldbs[] = {ldb, ldb - 1}, ldcs[] = {ldc, ldc - 1};
+    const Element ones[] = {1, 1};
+    auto a = (Element **)groups_of("Aarray", mat(m, k, lda), mat(k - 1, m - 1, lda - 1), sizeof(Element));
+    auto b = (Element **)groups_of("Barray", mat(n, k, ldb), mat(k - 1, n - 2, ldb - 1), sizeof(Element));
+    auto c = (Element **)groups_of("Carray", mat(m, n, ldc), mat(m - 1, n - 2, ldc - 1), sizeof(Element));
+    if constexpr (std::is_invocable_v<Function, cublasHandle_t, decltype(+lefts), decltype(+lefts), Size *, Size *,
+                                      Size *, Element *, Element **, Size *, Element **, Size *, Element *, Element **,
+                                      Size *, Size, Size *>)
+        return function(handle, lefts, rights, ms, ns, ks, ones, a, ldas, b, ldbs, ones, c, ldcs, 2, sizes);
+    else
+        return function(handle, lefts, rights, ms, ns, ks, ones, (void **)a, F32, ldas, (void **)b, F32, ldbs, ones,
+                        (void **)c, F32, ldcs, 2, sizes, CUBLAS_COMPUTE_32F);
+}
+
+static void grouped_products()
+{
+#define GROUPED(name, element)                                \
+    prove(#name, [] { return grouped<int, element>(name); }), \
+        prove(#name "_64", [] { return grouped<int64_t, element>(name##_64); })
+    GROUPED(cublasSgemmGroupedBatched, float);
+    GROUPED(cublasDgemmGroupedBatched, double);
+    GROUPED(cublasGemmGroupedBatchedEx, float);
+}
+
 static void structured_products()
 {
     SDCZ(BOTH, syrk_v2, UPPER, N, n, k, one, A(n, k), lda, one, C(n, n), ldc);
@@ -115,18 +149,47 @@ static int light_product(cudaDataType type, size_t size, int count)
                           scratch("workspace", room, 1), room, nullptr);
 }
 
+// D is 32 by 48 halves. A mask has one bit for each element, in columns of 128.
+static int light_epilogue(cublasLtEpilogue_t epilogue, size_t bias_length, size_t auxiliary_element)
+{
+    constexpr size_t room = 1 << 20;
+    cublasLtMatmulDesc_t matmul;
+    TRY(cublasLtMatmulDescCreate(&matmul, CUBLAS_COMPUTE_32F, F32));
+    set(matmul, CUBLASLT_MATMUL_DESC_TRANSB, T);
+    set(matmul, CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue);
+    if (bias_length)
+        set<void *>(matmul, CUBLASLT_MATMUL_DESC_BIAS_POINTER, data("bias", bias_length, 2));
+    if (auxiliary_element) {
+        size_t count = auxiliary_element == 1 ? mat(32, 48, 128) / 8 : mat(32, 48, 128);
+        set<int64_t>(matmul, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD, 128);
+        set<void *>(matmul, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER, data("epilogue_aux", count, auxiliary_element));
+    }
+    const float zero = 0;
+    auto output = layout(F16, 32, 48, 64, 1, 0);
+    void *d = data("D", mat(32, 48, 64), 2);
+    return cublasLtMatmul(light, matmul, one, data("A", mat(32, 16, 48), 2), layout(F16, 32, 16, 48, 1, 0),
+                          data("B", mat(48, 16, 64), 2), layout(F16, 48, 16, 64, 1, 0), &zero, d, output, d, output,
+                          nullptr, scratch("workspace", room, 1), room, nullptr);
+}
+
+#define EPILOGUE(name, ...) \
+    prove("cublasLtMatmul " #name, [] { return light_epilogue(CUBLASLT_EPILOGUE_##name, __VA_ARGS__); })
+
 void cases()
 {
     alignment = 16;
     prove("cublasLtMatmul", [] { return light_product(F32, 4, 1); });
     prove("cublasLtMatmul batched", [] { return light_product(F16, 2, batch); });
     prove("cublasLtMatmul scaled", [] { return light_product(CUDA_R_8F_E4M3, 1, 1); });
+    EPILOGUE(RELU_AUX_BIAS, 32, 1), EPILOGUE(DRELU, 0, 1), EPILOGUE(DRELU_BGRAD, 32, 1);
+    EPILOGUE(GELU_AUX, 0, 2), EPILOGUE(DGELU_BGRAD, 32, 2), EPILOGUE(BGRADA, 32, 0), EPILOGUE(BGRADB, 48, 0);
     prove("cublasSetWorkspace_v2", [] {
         TRY(cublasSetWorkspace(handle, scratch("workspace", 1 << 20, 1), 1 << 20));
         return (int)cublasSetStream(handle, nullptr); // which gives the handle its own workspace back
     });
     alignment = 1;
     products();
+    grouped_products();
     structured_products();
     factorisations();
 }

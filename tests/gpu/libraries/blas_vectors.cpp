@@ -18,6 +18,8 @@ int set_up()
 static void with_scalars_on_the_device()
 {
 #define RESULT(...) data("result", 1, ##__VA_ARGS__)
+    SDCZ(NARROW, rotg_v2, data("a", 1), data("b", 1), data("c", 1), data("s", 1));
+    SD(NARROW, rotmg_v2, data("d1", 1), data("d2", 1), data("x1", 1), data("y1", 1), within(5, data("param", 1)));
 #define REDUCE(name) BOTH(name##_v2, n, X(n), incx, RESULT())
     REDUCE(Snrm2), REDUCE(Dnrm2), REDUCE(Scnrm2), REDUCE(Dznrm2), REDUCE(Sasum), REDUCE(Dasum), REDUCE(Scasum),
         REDUCE(Dzasum);

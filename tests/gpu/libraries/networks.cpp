@@ -100,13 +100,10 @@ static void sequences()
           room, SPACE("workspace"));
 
     cudnnRNNDescriptor_t network = nullptr;
-    cudnnDropoutDescriptor_t dropout = nullptr;
     cudnnRNNDataDescriptor_t x = nullptr, y = nullptr;
-    cudnnCreateDropoutDescriptor(&dropout);
-    cudnnSetDropoutDescriptor(dropout, handle, 0, nullptr, 0, 0);
     cudnnCreateRNNDescriptor(&network);
     cudnnSetRNNDescriptor_v8(network, CUDNN_RNN_ALGO_STANDARD, CUDNN_LSTM, CUDNN_RNN_DOUBLE_BIAS, CUDNN_UNIDIRECTIONAL,
-                             CUDNN_LINEAR_INPUT, FLOAT, FLOAT, CUDNN_DEFAULT_MATH, 4, 8, 8, 1, dropout,
+                             CUDNN_LINEAR_INPUT, FLOAT, FLOAT, CUDNN_DEFAULT_MATH, 4, 8, 8, 1, nullptr,
                              CUDNN_RNN_PADDED_IO_DISABLED);
     cudnnCreateRNNDataDescriptor(&x);
     cudnnCreateRNNDataDescriptor(&y);
@@ -114,9 +111,13 @@ static void sequences()
     cudnnSetRNNDataDescriptor(y, FLOAT, CUDNN_RNN_DATA_LAYOUT_SEQ_MAJOR_PACKED, 3, 2, 8, lengths.data(), nullptr);
     size_t size = 1792;
     cudnnGetRNNWeightSpaceSize(handle, network, &size);
-    const int *known = on_device(lengths, 0);
+    // Even this small network may need more than `room`.
+    size_t work = room, reserve = room;
+    cudnnGetRNNTempSpaceSizes(handle, network, CUDNN_FWD_MODE_TRAINING, x, &work, &reserve);
+    const int *known = nullptr; // cuDNN 9 takes the lengths from the descriptors alone
 #define STATE(name) FLOATS(name, 16)
-#define SPACES(weights) size, FLOATS(weights, size / 4), room, SPACE("workSpace"), room, SPACE("reserveSpace")
+#define SPACES(weights) \
+    size, FLOATS(weights, size / 4), work, scratch("workSpace", work, 1), reserve, scratch("reserveSpace", reserve, 1)
     PROVE(cudnnRNNForward, handle, network, CUDNN_FWD_MODE_TRAINING, known, x, FLOATS("x", 20), y, FLOATS("y", 40),
           state, STATE("hx"), STATE("hy"), state, STATE("cx"), STATE("cy"), SPACES("weightSpace"));
     PROVE(cudnnRNNBackwardData_v8, handle, network, known, y, FLOATS("y", 40), FLOATS("dy", 40), x, FLOATS("dx", 20),

@@ -71,7 +71,8 @@ void *place(const Buffer &buffer, size_t element, bool is_varied, bool is_padded
     if (!bytes || bytes > SLOT / 2)
         return bytes ? spare_memory() : nullptr;
     size_t unit = buffer.is_scratch ? 256 : std::max(alignment, element);
-    CUdeviceptr address = slots[number] + (change == Change::fence ? (SLOT - bytes) / unit * unit : 0);
+    CUdeviceptr address =
+        slots[number] + (change == Change::fence ? (SLOT - bytes - buffer.slack * element) / unit * unit : 0);
     Bytes before =
         buffer.is_scratch ? Bytes() : contents(buffer, element, change == Change::last_element && changed == number);
     if (!before.empty())
@@ -180,12 +181,17 @@ void *spare_memory()
 
 void *Buffer::make(size_t size) const
 {
-    if (!batch)
-        return place(*this, size, true, false);
+    Buffer sized = *this;
+    sized.element = size;
+    return batch ? pointers_to(std::vector(batch, sized)) : place(*this, size, true, false);
+}
+
+void *pointers_to(const std::vector<Buffer> &buffers)
+{
     std::vector<int64_t> pointers;
-    for (size_t index = 0; index < batch; index++)
-        pointers.push_back((int64_t)place(*this, size, index + 1 == batch, true));
-    return place(::indices(name, pointers), sizeof(void *), true, false);
+    for (const Buffer &buffer : buffers)
+        pointers.push_back((int64_t)place(buffer, buffer.element, &buffer == &buffers.back(), true));
+    return place(indices(buffers[0].name, pointers), sizeof(void *), true, false);
 }
 
 Buffer data(const char *name, size_t count, size_t element)
@@ -202,6 +208,12 @@ Buffer each(Buffer buffer, size_t batch)
 Buffer dominant(Buffer buffer, size_t leading)
 {
     buffer.diagonal = leading;
+    return buffer;
+}
+
+Buffer within(size_t whole, Buffer buffer)
+{
+    buffer.slack = whole - buffer.count;
     return buffer;
 }
 

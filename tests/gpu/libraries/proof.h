@@ -24,6 +24,7 @@ struct Buffer {
     std::vector<int64_t> indices; // its contents, if it has integers
     int64_t wrong_index = 0;      // if not 0, one more run puts this last
     bool is_scratch = false;
+    size_t slack = 0; // elements that lie between it and the fence
 
     void *make(size_t size) const;
     template <class T> static constexpr size_t size_of()
@@ -44,8 +45,12 @@ struct Buffer {
 Buffer data(const char *name, size_t count, size_t element = 0);
 Buffer each(Buffer buffer, size_t batch);
 Buffer dominant(Buffer buffer, size_t leading);
+// For a call that may touch up to `whole` elements, as its manual allows, but is sure to touch only the buffer's count.
+Buffer within(size_t whole, Buffer buffer);
 Buffer indices(const char *name, std::vector<int64_t> values, int64_t wrong_index = 0, size_t element = 0);
 Buffer scratch(const char *name, size_t count, size_t element = 0);
+// An array of pointers to buffers that differ in size. Each needs its `element`.
+void *pointers_to(const std::vector<Buffer> &buffers);
 // Memory that cudaguard isn't expected to check.
 void *spare_memory();
 

@@ -66,12 +66,14 @@ void cases()
 #define EIGEN(count) VECTORS, LOWER, n, A(n, n *count), lda, data("W", n *count), WORK("work"), data("info", count)
     SD(syevd, EIGEN(1)), CZ(heevd, EIGEN(1)), SD(syevj, EIGEN(1), eigen), CZ(heevj, EIGEN(1), eigen);
     SD(syevjBatched, EIGEN(batch), eigen, batch), CZ(heevjBatched, EIGEN(batch), eigen, batch);
-    SDCZ(gesvd, 'S', 'A', m, n, A(m, n), lda, data("S", n), OTHER("U", m, n), ldb, OTHER("VT", n, n), ldb, WORK("work"),
-         nullptr, data("info", 1));
+    // The manual gives every column its padding, and U all m columns whatever the job.
+    SDCZ(gesvd, 'S', 'A', m, n, within(lda * n, A(m, n)), lda, data("S", n), within(ldb * m, OTHER("U", m, n)), ldb,
+         within(ldb * n, OTHER("VT", n, n)), ldb, WORK("work"), nullptr, data("info", 1));
     SDCZ(gesvdj, VECTORS, 0, m, n, A(m, n), lda, data("S", n), OTHER("U", m, m), ldb, OTHER("V", n, n), ldb,
          WORK("work"), data("info", 1), singular);
-    ONE(Sgesvdj, VECTORS, 1, m, n, A(m, n), lda, data("S", n), OTHER("U", m, n), ldb, OTHER("V", n, n), ldb,
-        WORK("work"), data("info", 1), singular);
+    // This form copies whole columns. A copy across the fence would fail, and the next call would get that error.
+    ONE(Sgesvdj, VECTORS, 1, m, n, within(lda * n, A(m, n)), lda, data("S", n), within(ldb * n, OTHER("U", m, n)), ldb,
+        within(ldb * n, OTHER("V", n, n)), ldb, WORK("work"), data("info", 1), singular);
     SDCZ(gesvdjBatched, VECTORS, m, n, A(m, n * batch), lda, data("S", n * batch), OTHER("U", m, m * batch), ldb,
          OTHER("V", n, n * batch), ldb, WORK("work"), data("info", batch), singular, batch);
 }

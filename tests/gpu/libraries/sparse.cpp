@@ -52,10 +52,12 @@ static cusparseDnVecDescr_t vector(const char *name, int size)
     return made;
 }
 
+// Its arrays must be aligned to 16 bytes, which four elements are even at the fence.
 static cusparseSpVecDescr_t sparse_vector()
 {
     cusparseSpVecDescr_t made = nullptr;
-    cusparseCreateSpVec(&made, n, 2, indices("vecX.indices", {1, 3}, n, 4), data("vecX.values", 2, 4), I32, ZERO, F32);
+    cusparseCreateSpVec(&made, 2 * n, 4, indices("vecX.indices", {1, 3, 4, 7}, 2 * n, 4), data("vecX.values", 4, 4),
+                        I32, ZERO, F32);
     return made;
 }
 
@@ -121,6 +123,21 @@ static int convert()
     return cusparseDenseToSparse_convert(handle, dense, made, CUSPARSE_DENSETOSPARSE_ALG_DEFAULT, spare_memory());
 }
 
+// Two rows of blocks of 16 by 16. Each has two of its three places filled, or one and padding.
+static int blocked_product()
+{
+    constexpr int block = 16, rows = 2 * block, columns = 3 * block;
+    constexpr auto F16 = CUDA_R_16F;
+    constexpr auto ALGORITHM = CUSPARSE_SPMM_BLOCKED_ELL_ALG1;
+    cusparseSpMatDescr_t a = nullptr;
+    cusparseDnMatDescr_t b = nullptr, c = nullptr;
+    TRY(cusparseCreateBlockedEll(&a, rows, columns, block, 2 * block, indices("matA.colInd", {1, -1, 0, 2}, 3, 4),
+                                 data("matA.values", rows * 2 * block, 2), I32, ZERO, F16));
+    TRY(cusparseCreateDnMat(&b, columns, block, columns, data("matB", columns * block, 2), F16, CUSPARSE_ORDER_COL));
+    TRY(cusparseCreateDnMat(&c, rows, block, rows, data("matC", rows * block, 2), F16, CUSPARSE_ORDER_COL));
+    return cusparseSpMM(handle, N, N, one, a, b, one, c, F32, ALGORITHM, spare_memory());
+}
+
 void cases()
 {
     constexpr auto ROW = CUSPARSE_ORDER_ROW;
@@ -139,9 +156,10 @@ void cases()
           CUSPARSE_SDDMM_ALG_DEFAULT, work);
     PROVE(cusparseSparseToDense, handle, CSR("matA", 0), matrix("matB", n, n), CUSPARSE_SPARSETODENSE_ALG_DEFAULT,
           work);
-    PROVE(cusparseGather, handle, vector("vecY", n), sparse_vector());
-    PROVE(cusparseScatter, handle, sparse_vector(), vector("vecY", n));
-    PROVE(cusparseSpVV, handle, N, sparse_vector(), vector("vecY", n), result, F32, work);
+    PROVE(cusparseGather, handle, vector("vecY", 2 * n), sparse_vector());
+    PROVE(cusparseScatter, handle, sparse_vector(), vector("vecY", 2 * n));
+    PROVE(cusparseSpVV, handle, N, sparse_vector(), vector("vecY", 2 * n), result, F32, work);
+    prove("cusparseSpMM blocked", blocked_product);
     prove("cusparseDenseToSparse_convert", convert);
     prove("cusparseSpGEMM_compute", multiply);
     prove("cusparseSpSV_solve", solve_for_vector);

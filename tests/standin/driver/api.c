@@ -120,6 +120,17 @@ CUresult api_enter(struct entry *entry)
     return result;
 }
 
+void api_leave(const struct entry *entry, CUresult result)
+{
+    /* The answer that work isn't finished is no failure, and debuggers don't show it as one. */
+    const char *path = result == CUDA_SUCCESS || result == CUDA_ERROR_NOT_READY ? NULL : getenv("STANDIN_FAILURE_LOG");
+    FILE *log = path ? fopen(path, "ae") : NULL;
+    if (log) {
+        (void)fprintf(log, "%s %d\n", entry->name, result);
+        (void)fclose(log);
+    }
+}
+
 uint64_t standin_calls(const char *name)
 {
     uint64_t calls = 0;

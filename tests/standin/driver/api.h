@@ -37,6 +37,8 @@ extern _Thread_local bool in_host_function;
 
 /* Holds the lock if it succeeds. */
 CUresult api_enter(struct entry *entry);
+/* Logs the call if it failed. */
+void api_leave(const struct entry *entry, CUresult result);
 /* Reports a call that a real driver might answer with a crash or a hang. The test harness fails on the message. */
 void complain(const char *what);
 uint64_t setting(const char *name, uint64_t fallback);
@@ -85,6 +87,7 @@ _Noreturn void give_up(const char *what);
             api_result = body API_ARGUMENTS(__VA_ARGS__);                                            \
             pthread_mutex_unlock(&driver_lock);                                                      \
         }                                                                                            \
+        api_leave(&entry_##id, api_result);                                                          \
         return api_result;                                                                           \
     }                                                                                                \
     CG_EXPORT CUresult export_##id API_PARAMETERS(__VA_ARGS__) __asm__(symbol);                      \

@@ -14,6 +14,15 @@ static const struct block *live_block_at(uint64_t address)
     return block && !block->freed ? block : NULL;
 }
 
+size_t standin_allocation_size(CUdeviceptr address)
+{
+    pthread_mutex_lock(&driver_lock);
+    const struct block *block = live_block_at(address);
+    size_t size = block ? block->size : 0;
+    pthread_mutex_unlock(&driver_lock);
+    return size;
+}
+
 API(cuMemGetAddressRange, _v2, 3020, NEEDS_CONTEXT, (CUdeviceptr *)base, (size_t *)size, (CUdeviceptr)address)
 {
     const struct block *block = live_block_at(address);

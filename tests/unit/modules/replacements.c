@@ -47,8 +47,10 @@ static void tear_down(void)
 static enum cg_skip_reason make(void)
 {
     cg_replacement_free(&made);
-    struct cg_load_request request = {&image, &(struct cg_jit_list){0}, true, file_size, "the module", NULL};
+    struct cg_map counts = {0};
+    struct cg_load_request request = {&image, &(struct cg_jit_list){0}, true, file_size, "the module", NULL, &counts};
     enum cg_skip_reason reason = cg_replacement_make(&made, &request, &log_text);
+    cg_map_free(&counts);
     cg_vector_free(&names);
     ck_assert(cg_cubin_read_names(cg_bytes_of_text(&made.image), &names));
     return reason;
