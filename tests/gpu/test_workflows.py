@@ -127,7 +127,9 @@ def test_nsight_compute(gpu: Runner, saxpy: Path) -> None:
 
 
 def test_cuda_gdb_stops_at_a_finding(gpu: Runner, saxpy: Path) -> None:
-    assert_names_the_line(run_to_the_breakpoint(gpu, "cuda-gdb", saxpy))
+    run = run_to_the_breakpoint(gpu, "cuda-gdb", saxpy)
+    assert_names_the_line(run)
+    assert "API error" not in run.stdout + run.stderr
 
 
 def test_address_sanitizer_and_cudaguard_each_report_their_bug(gpu: Runner, nvcc: Nvcc) -> None:

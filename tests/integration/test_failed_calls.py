@@ -15,10 +15,12 @@ NAMES = ["none", "two", "large"]
 PAST_THE_LAST_PARAMETER = "cuKernelGetParamInfo 1"
 
 
-def own_failures(standin: Runner, *command: str | Path, options: str = "", driver: str = "standin") -> Counter[str]:
+def own_failures(
+    standin: Runner, *command: str | Path, options: str = "", driver: str = "standin", **settings: str
+) -> Counter[str]:
     """The calls that fail under cudaguard, less those that fail bare."""
     bare, guarded = (Path(tempfile.mkstemp(dir=standin.folder)[1]) for _ in range(2))
-    env = {"LD_LIBRARY_PATH": str(standin.build / driver)}
+    env = {"LD_LIBRARY_PATH": str(standin.build / driver), **settings}
     assert standin.bare(*command, env={**env, "STANDIN_FAILURE_LOG": str(bare)}).status == 0
     standin.guarded(*command, options=options, env={**env, "STANDIN_FAILURE_LOG": str(guarded)}).assert_clean()
     return Counter(guarded.read_text().splitlines()) - Counter(bare.read_text().splitlines())
@@ -36,9 +38,10 @@ def own_failures(standin: Runner, *command: str | Path, options: str = "", drive
     ],
 )
 def test_parameters_are_counted_in_the_code(standin: Runner, nvcc: Nvcc, flags: tuple[str], options: str) -> None:
-    image = nvcc(KERNELS, *flags)
+    command = ["failed_calls", "launch_by_each_handle", str(nvcc(KERNELS, *flags)), *NAMES]
+    runs_cubin = "1" if "-cubin" in flags else "0"
     for _cold_then_cached in range(2):
-        assert own_failures(standin, "failed_calls", "launch_by_each_handle", image, *NAMES, options=options) == {}
+        assert own_failures(standin, *command, options=options, STANDIN_MACHINE_CODE=runs_cubin) == {}
 
 
 @pytest.mark.parametrize(("driver", "failures"), [("standin", {PAST_THE_LAST_PARAMETER: 3}), ("standin/new", {})])
@@ -52,4 +55,5 @@ def test_unread_code_costs_one_for_each_kernel_until_the_driver_can_count(
 @pytest.mark.parametrize("options", ["", "fence=end", "verify=launch:poison=1"])
 @pytest.mark.parametrize("command", ["failed_calls work_beside_capture", "persevering correct", "pinned correct"])
 def test_correct_programs_see_none(standin: Runner, command: str, options: str) -> None:
-    assert own_failures(standin, *command.split(), options=options) == {}
+    """The newer driver counts the parameters of the one kernel whose code cudaguard can't read."""
+    assert own_failures(standin, *command.split(), options=options, driver="standin/new") == {}

@@ -34,7 +34,8 @@ static void launch_by_each_handle(void)
     }
 }
 
-/* The legacy stream has work of its own, and can't be used while a blocking stream is captured. */
+/* The legacy stream can't be asked anything while a blocking stream is captured. Its launch leaves the launch log
+ * meanwhile, which makes cudaguard ask whether it has finished. */
 static void work_beside_capture(void)
 {
     use_device(0);
@@ -45,7 +46,7 @@ static void work_beside_capture(void)
     store_word(kernel, NULL, ordered, 0, 1);
     CUDA_OK(cuStreamBeginCapture(captured, CU_STREAM_CAPTURE_MODE_RELAXED));
     store_word(kernel, captured, buffer, 0, 1);
-    for (int repeat = 0; repeat < 2000; repeat++)
+    for (int repeat = 0; repeat < 10000; repeat++)
         store_word(kernel, other, buffer, 0, 1);
     CUDA_OK(cuStreamSynchronize(other));
     CUDA_OK(cuGraphLaunch(end_capture(captured), captured));
