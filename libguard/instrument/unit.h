@@ -15,6 +15,7 @@ struct cg_site {
     uint32_t position; /* where the instruction is in the original code; for PTX, its line */
     enum cg_access access;
     uint32_t pc; /* in machine code, its offset in the function; `position` is then that of the first one like it */
+    bool is_for_unwritten; /* its records are of unwritten memory that was used, and not of bounds */
 };
 
 struct cg_function {
@@ -27,6 +28,7 @@ struct cg_function {
     uint32_t unchecked_accesses;     /* instructions that touch memory in a way that we don't know */
     uint32_t parameter_count;
     bool has_parameter_count;
+    bool checks_values;              /* it has the checks of init_check */
     bool has_twin;
     struct cg_twin *twin; /* NULL if it has none, or that must not be launched */
 };
