@@ -28,7 +28,7 @@ struct cg_function {
     uint32_t unchecked_accesses;     /* instructions that touch memory in a way that we don't know */
     uint32_t parameter_count;
     bool has_parameter_count;
-    bool checks_values;              /* it has the checks of init_check */
+    bool checks_values; /* it has the checks of init_check */
     bool has_twin;
     struct cg_twin *twin; /* NULL if it has none, or that must not be launched */
 };

@@ -8,8 +8,8 @@
 
 #define CG_UNKNOWN_COUNT SIZE_MAX
 
-/* Notes how many parameters each kernel of the cubin has, for a module that may not get units. */
-void cg_parameters_count_in_cubin(struct cg_map *counts, struct cg_bytes cubin);
+/* Notes how many parameters each kernel of a cubin has, for a module that may not get units. */
+void cg_parameters_count_in_cubin(struct cg_map *counts, struct cg_bytes bytes);
 /* CG_UNKNOWN_COUNT if we haven't read the kernel's code. Hold the modules' lock. */
 size_t cg_parameters_count(struct cg_module *module, const char *name);
 /* Empty if the driver is too old to tell, or memory is short. */

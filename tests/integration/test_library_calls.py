@@ -41,7 +41,13 @@ def linked(build: Path, tmp_path_factory: pytest.TempPathFactory) -> Linker:
         prefix = library.removeprefix("lib").split(".")[0].split("-")[0]
         names = [each for each in [*(function.symbol for function in functions()), *EXTRAS] if each.startswith(prefix)]
         mock = build_mock(folder / library, build, names, version="" if library == NCCL else version or library)
-        libraries = ["-Wl,--no-as-needed", mock, f"-Wl,-rpath,{folder}", build / "standin/libcuda.so.1", "-ldl"]
+        libraries: list[str | Path] = [
+            "-Wl,--no-as-needed",
+            mock,
+            f"-Wl,-rpath,{folder}",
+            build / "standin/libcuda.so.1",
+            "-ldl",
+        ]
         output_of(
             "cc",
             "-g",
