@@ -24,6 +24,7 @@ struct cg_stream {
         cg_tick last_work;             /* of any kind, the program's or ours */
         cg_tick last_kernel;           /* the program's */
         cg_tick last_unchecked_kernel; /* one that can write without a check */
+        cg_tick last_table_kernel;     /* one that may look pieces up in the table */
         cg_tick last_update;           /* ours */
         cg_tick done;                  /* the host has seen this much finish */
         cg_tick sweep_queued_through;  /* a sweep that runs after this much has been queued */
@@ -52,7 +53,7 @@ struct cg_stream {
     struct {          /* mirror/ */
         int slot;     /* among the context's progress markers, or -1 */
         cg_tick owed; /* to write there before its next launch, or 0 */
-        cg_tick last_queued;
+        cg_tick last_queued, skipped;
         unsigned backed_up; /* launches since the host last saw every queued marker written */
     } marker;
     struct {           /* findings/ended_streams.c */
