@@ -201,7 +201,7 @@ bool cg_stack_calls(cg_stack_id id, const char *module, const char *part)
     for (size_t i = 0; stack && i < stack->count; i++) {
         struct cg_raw_frame *frame = stack->frames[i];
         if (frame->object && fnmatch(module, basename(frame->object->path), FNM_EXTMATCH) == 0 &&
-            strstr(symbol_of(frame), part))
+            (!part[0] || strstr(symbol_of(frame), part)))
             return true;
     }
     return false;

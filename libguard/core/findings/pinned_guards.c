@@ -65,8 +65,8 @@ static void report(const struct cg_block *block, struct cg_range damage)
 
 void cg_pinned_guard_check(struct cg_block *block)
 {
-    if (block->kind != CG_BLOCK_PINNED || block->raw_size == block->size || !block->context ||
-        !cg_context_works(block->context) || !is_still_allocated(block))
+    if (block->kind != CG_BLOCK_PINNED || block->raw_size == block->size || !cg_context_works(block->context) ||
+        block->context->closing || !is_still_allocated(block))
         return;
     struct cg_range damage = find_damage(block);
     if (!damage.end)
