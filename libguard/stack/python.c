@@ -17,7 +17,7 @@
 enum { TYPE_BASIC_SIZE = 32, CODE_LENGTH = 16, STRING_HASH = 24, WIDE_STRING_EXTRA_SIZE = 16, CODE_SERIAL = 92 };
 /* The bits of a string's state. */
 enum { STRING_WIDTH_SHIFT = 2, STRING_COMPACT = 1 << 5, STRING_ASCII = 1 << 6 };
-enum { ABSENT = 0xff, FIRST_INTERNAL_OWNER = 3, CODE_TAG_BITS = 3, RECENT_FRAME_BITS = 10 };
+enum { ABSENT = 0xff, FIRST_INTERNAL_OWNER = 3, CODE_TAG_BITS = 3, RECENT_FRAME_BITS = 10, LINE_TABLE_END = 32 };
 
 /* The offsets of the fields that we read, each named after its struct and its field. */
 struct layout {
@@ -198,18 +198,29 @@ static struct cg_raw_frame *raw_frame_by_content(const void *code, int offset)
     return raw;
 }
 
-/* Hashing a code object's content is slow, so recent results are cached by the object's identity. From 3.12 on, each
- * code object has a serial number (co_version), which is 0 once the numbers run out. A later interpreter counts anew
- * and may get the same addresses, so the file and the line are part of the identity too. */
+/* From 3.12 on, each code object has a serial number (co_version), which is 0 once the numbers run out. Without one,
+ * its names and the two ends of its line table must tell it from an earlier object at its address. */
+static uint64_t serial_of(const char *code)
+{
+    uint64_t serial = layout.minor_version >= 12 ? FIELD(uint32_t, code, CODE_SERIAL) : 0;
+    if (serial)
+        return serial;
+    struct string file = string_at(code, layout.code_file), name = string_at(code, layout.code_name);
+    const char *lines = FIELD(char *, code, layout.code_line_table), *table = lines + layout.bytes_data;
+    size_t length = FIELD(size_t, lines, layout.bytes_length), end = cg_min(length, LINE_TABLE_END);
+    return XXH3_64bits_withSeed(file.data, file.length * file.width, 1) ^
+           XXH3_64bits_withSeed(name.data, name.length * name.width, 2) ^ XXH3_64bits(table, end) ^
+           XXH3_64bits_withSeed(table + length - end, end, length + 3);
+}
+
+/* Hashing a code object's content is slow, so recent results are cached by the object's identity. A later interpreter
+ * counts anew and may get the same addresses, so the file and the line are part of the identity too. */
 static struct cg_raw_frame *raw_frame_of(const char *code, int offset)
 {
     static struct cg_raw_frame *_Atomic recent[1 << RECENT_FRAME_BITS];
-    uint64_t serial = layout.minor_version >= 12 ? FIELD(uint32_t, code, CODE_SERIAL) : 0;
-    if (!serial)
-        return raw_frame_by_content(code, offset);
     uint64_t parts[] = {
-        (uintptr_t)code,
-        serial << 32 | (uint32_t)offset,
+        (uintptr_t)code ^ (uint64_t)offset << 48,
+        serial_of(code),
         FIELD(uint64_t, FIELD(char *, code, layout.code_file), STRING_HASH),
         (uint64_t)FIELD(uint32_t, code, layout.code_first_line) << 32 | FIELD(uint32_t, code, CODE_LENGTH),
     };
