@@ -43,9 +43,9 @@ def store_word(address: int, index: int, threads: int = 1, waits: bool = True) -
     if not waits:
         api.standin_hold(None)
     assert api.cuLaunchKernel(kernel, 1, 1, 1, threads, 1, 1, 0, None, parameters, None) == 0
-    if waits:
+    if waits and hasattr(api, "standin_release"):  # which a real driver lacks
         api.standin_release(None)
-        assert api.cuCtxSynchronize() == 0
+    assert not waits or api.cuCtxSynchronize() == 0
 
 
 enter()
