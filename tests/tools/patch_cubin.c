@@ -1,7 +1,9 @@
 /*
  * Adds checks to a cubin, as the library would, and prints a line for each function:
  *
- *   NAME REASON|checked CHECKED_ACCESSES UNCHECKED_ACCESSES PASSED_ROOTS
+ *   NAME REASON|checked CHECKED_ACCESSES UNCHECKED_ACCESSES PASSED_ROOTS LOOKUPS
+ *
+ * The last two are its twin's, and LOOKUPS counts the accesses that still need the table.
  */
 #include "libguard/sass/patch.h"
 #include "libguard/support/mapped_file.h"
@@ -27,9 +29,10 @@ int main(int count, char **arguments)
     }
     for (const struct cg_function *function = unit.functions; function < unit.functions + unit.function_count;
          function++)
-        printf("%s %s %u %u %u\n", function->name,
+        printf("%s %s %u %u %u %u\n", function->name,
                function->skip_reason ? cg_skip_name(function->skip_reason) : "checked", function->checked_accesses,
-               function->unchecked_accesses, function->twin ? function->twin->root_count : 0);
+               function->unchecked_accesses, function->twin ? function->twin->root_count : 0,
+               function->twin ? function->twin->lookup_count : function->checked_accesses);
     cg_unit_free(&unit);
     return 0;
 }
