@@ -8,6 +8,15 @@ static bool ends_with(const char *text, const char *suffix)
     return length >= wanted && strcmp(text + length - wanted, suffix) == 0;
 }
 
+/* Kokkos installs its headers straight into an include folder, so they are known by name: Kokkos_View.hpp, or
+ * KokkosBlas1_dot.hpp. */
+static bool is_kokkos_file(const char *path)
+{
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    return strncmp(name, "Kokkos", strlen("Kokkos")) == 0 && strchr(name, '_') &&
+           (ends_with(name, ".hpp") || strstr(path, "/core/src/"));
+}
+
 bool cg_is_library_path(const char *path)
 {
     /* A path is a library's if it holds both parts of a row, in this order. */
@@ -24,11 +33,15 @@ bool cg_is_library_path(const char *path)
         {"nvshmem", "/include/"},       {"/include/", "nvshmem"},
         {"-packages/", "/include/"},    {"/triton/language/", ""},
         {"/triton_helpers.py", ""},     {"-packages/numba", ""},
+        {"/desul/atomics/", ""},        {"/experimental/__p", "_bits/"},
+        {"/include/RAJA/", ""},         {"/include/camp/", ""},
     };
     /* NVRTC's built-in headers have relative paths, so they are known by how they start. */
     static const char *const prefixes[] = {"cuda_", "__nv", "cupy/", "cuda/", "cub/", "thrust/"};
     if (ends_with(path, ".cu"))
         return false;
+    if (is_kokkos_file(path))
+        return true;
     for (size_t i = 0; i < CG_COUNT(marks); i++) {
         const char *first = strstr(path, marks[i][0]);
         if (first && strstr(first, marks[i][1]))

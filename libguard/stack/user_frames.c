@@ -15,9 +15,9 @@ static const char *const runtime_modules[] = {
     "libpython3*",     "python3*",       "libToolsInjection*", "libcupti*", "python",
     "libffi*",         "_ctypes.*",      "libasan*",           "libtsan*",  NULL};
 
-static const char *const library_modules[] = {"libcublas*",   "libcudnn*",    "libcufft*", "libcurand*", "libcusolver*",
-                                              "libcusparse*", "libcutensor*", "libnccl*",  "libnpp*",    "libnvshmem*",
-                                              "libtorch*",    "libc10*",      NULL};
+static const char *const library_modules[] = {
+    "libcublas*", "libcudnn*",   "libcufft*", "libcurand*", "libcusolver*", "libcusparse*", "libcutensor*", "libnccl*",
+    "libnpp*",    "libnvshmem*", "libtorch*", "libc10*",    "libkokkos*",   "librmm*",      "libggml*",     NULL};
 
 /* The statically linked runtime has no source lines, which tells it from a user's function with such a name. */
 static const char *const static_runtime_functions[] = {"cuda[A-Z]*", "cudart::*", "libcudart_static_*", NULL};
@@ -25,7 +25,8 @@ static const char *const static_runtime_functions[] = {"cuda[A-Z]*", "cudart::*"
 static const char *const runtime_functions[] = {
     "__cuda*", "* cudaLaunchKernel<*", "* cudaMalloc*<*", "_start", "__libc_*", "__sti____cudaRegisterAll*", NULL};
 
-static const char *const library_functions[] = {"thrust::*", "cub::*", "std::*", "nvshmem*", NULL};
+static const char *const library_functions[] = {"thrust::*", "cub::*",  "std::*", "nvshmem*",
+                                                "Kokkos::*", "RAJA::*", "rmm::*", NULL};
 
 static const char *const runtime_files[] = {"*.cudafe1.stub.c", "*/cuda_runtime.h", "*/include/crt/*", NULL};
 
@@ -41,7 +42,13 @@ static const char *const library_files[] = {"/usr/include/*",
                                             "*-packages/*/include/*",
                                             "*/pybind11/*",
                                             "*torch/include/*",
+                                            "*/core/src/*Kokkos_*.cpp",
+                                            "*/include/RAJA/*",
+                                            "*/include/camp/*",
+                                            "*/include/rmm/*",
                                             NULL};
+
+static const char *const library_file_names[] = {"Kokkos*_*.hpp", NULL};
 
 static const char *const python_library_files[] = {
     "*-packages/torch/*", "*-packages/triton/*", "*-packages/cupy*/*",   "*-packages/jax*/*", "*-packages/numba*/*",
@@ -115,6 +122,7 @@ static enum relevance relevance_of(struct cg_frames frames, size_t index)
         return RUNTIME;
     bool under_python = frames.items[frames.count - 1].python;
     if ((frame->module && matches(basename(frame->module), library_modules)) || matches(frame->file, library_files) ||
+        (frame->file && matches(basename(frame->file), library_file_names)) ||
         (under_python && (!frame->file || (frame->module && strstr(frame->module, "-packages/")))) ||
         (!frame->file && frame->function && matches(after_return_type(frame->function), library_functions)))
         return NATIVE_LIBRARY;

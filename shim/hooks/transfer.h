@@ -4,6 +4,7 @@
 #include "libguard/core/calls/copies.h"
 #include "libguard/core/calls/sync.h"
 #include "shim/hook.h"
+#include "shim/pools/kokkos.h"
 
 #define READS(address, size, is_device) \
     ((struct cg_span){(uintptr_t)(address), size, CG_ACCESS_READ, .on_device = (is_device)})
@@ -13,6 +14,7 @@
 /* Returns the result of `call`, which is made only if the driver wouldn't refuse it bare. */
 #define RETURN_CHECKED(api, spans, count, stream, blocks, call)                          \
     struct cg_transfer transfer = {api, spans, count, stream, false};                    \
+    cg_kokkos_note_transfer(&transfer);                                                  \
     if (!cg_transfer_begin(&transfer))                                                   \
         return CUDA_ERROR_INVALID_VALUE;                                                 \
     struct cg_sync sync = (blocks) ? cg_sync_stream_begin(stream) : (struct cg_sync){0}; \

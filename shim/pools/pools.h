@@ -8,8 +8,9 @@
  *    To free, call cg_pool_take_back before the pool can reuse the block.
  * 3. If cg_pool_wants_fences, try cg_pool_fenced_alloc first. Do none of this if the option framework_pools is off.
  *
- * A pool that has no stream order calls the core itself, as nvshmem_heap.c does. One that can't be intercepted gets a
- * row in frameworks.c. These functions do nothing while the library is inactive. Stream 0 is the legacy stream.
+ * A pool that has no stream order calls the core itself, as nvshmem_heap.c does. So does one whose requests we can't
+ * enlarge, or see only in part, as rmm.c does. One that can't be intercepted gets a row in frameworks.c. These
+ * functions do nothing while the library is inactive. Stream 0 is the legacy stream.
  */
 #pragma once
 

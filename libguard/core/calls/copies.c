@@ -117,13 +117,20 @@ static bool is_misused(const struct cg_block *block, struct cg_span span)
     return block && span.size && (block->died || !cg_range_holds(block->start, block->size, span.address, span.size));
 }
 
+/* As when ggml clears a buffer, with all the tensors in it. */
+static bool is_whole_packed_pool(struct cg_span span)
+{
+    const struct cg_block *pool = cg_allocation_at(span.address);
+    return pool && pool->pool.is_packed && !pool->died && pool->start == span.address && pool->size == span.size;
+}
+
 /* The block that the span overruns, or uses after its free; else NULL. */
 static struct cg_block *misused_block(struct cg_span span)
 {
     struct cg_block *block =
         span.size && cg_may_be_known(cg_registry_extent(), span.address) ? cg_block_at(span.address) : NULL;
     /* Past a registered range lies ordinary memory, which a copy may well be meant to reach. */
-    return is_misused(block, span) && block->kind != CG_BLOCK_REGISTERED ? block : NULL;
+    return is_misused(block, span) && block->kind != CG_BLOCK_REGISTERED && !is_whole_packed_pool(span) ? block : NULL;
 }
 
 void cg_span_check(const char *api, struct cg_span span, cg_stack_id stack, bool is_sure)

@@ -73,7 +73,7 @@ static bool ends_an_object(uint64_t pointer)
 static struct cg_passed_label captured_label(struct cg_block *block, uint64_t pointer)
 {
     bool is_object = block->kind == CG_BLOCK_PIECE && holds(block, pointer);
-    if (is_object && pointer == block->start && ends_an_object(pointer))
+    if (is_object && (block->pool.is_packed || (pointer == block->start && ends_an_object(pointer))))
         return (struct cg_passed_label){CG_PASSED_BUFFER, 0};
     if (is_object && block->pool.is_temporary)
         return (struct cg_passed_label){CG_PASSED_TEMPORARY, block->stack};
@@ -115,7 +115,7 @@ bool cg_twin_fill(struct cg_twin_launch *twin, const struct cg_kernel *kernel)
             return false;
         *root = (struct cg_passed_root){0};
         if (block && !block->died)
-            root->bounds = (struct cg_bounds){block->start, cg_block_end(block)};
+            root->bounds = (struct cg_bounds){cg_block_data(block), cg_block_end(block)};
         if (block && twin->is_captured)
             root->label = captured_label(block, pointer);
         if (views.count && cg_core.options.view_bounds != CG_VIEWS_OFF)

@@ -9,6 +9,8 @@
 
 #include <string.h>
 
+enum { LARGEST_ELEMENT = 64 };
+
 /* The record of a failed check, with the site and function that wrote it. */
 struct failed_check {
     struct cg_context *context;
@@ -59,8 +61,16 @@ static bool has_bounds(const struct cg_past_block *block, struct cg_bounds bound
            (block->size == bounds.end - bounds.start || (bounds.end == bounds.start && block->died));
 }
 
-/* A launch on the block's own stream sees the table change exactly when the block does, unless another stream has
- * rewritten that page. Any other launch may see an older or newer table, so a block that was alive at such a launch may
+/* A launch on a block's own stream sees the table change exactly when the block does, unless another stream has
+ * rewritten that page. */
+static bool sees_changes_in_order(const struct cg_launch *launch, const struct cg_stream *stream)
+{
+    const struct cg_context *context = launch->stream->context;
+    return launch->stream == stream && !context->updates.several_ordered_streams &&
+           launch->tick > context->table.leaf_rewritten_at;
+}
+
+/* Any other launch may see an older or newer table, so a block that was alive at such a launch may
  * hold the access. The table never shows a free early, though. */
 static bool was_alive_for_a_launch(const struct failed_check *check, const struct cg_past_block *block)
 {
@@ -74,8 +84,7 @@ static bool was_alive_for_a_launch(const struct failed_check *check, const struc
     for (struct cg_launch_cursor cursor = {.context = context}; cg_launch_log_next(&cursor);) {
         const struct cg_launch *launch = cursor.launch;
         bool is_exact =
-            launch->stream == block->stream && (saw_its_free || (!context->updates.several_ordered_streams &&
-                                                                 launch->tick > context->table.leaf_rewritten_at));
+            sees_changes_in_order(launch, block->stream) || (launch->stream == block->stream && saw_its_free);
         if (!is_exact && cg_launch_may_be_running(launch) && could_have_run(check, cursor.args, false) &&
             block->born < launch->tick && (!block->died || launch->tick < block->died))
             return true;
@@ -120,6 +129,58 @@ static bool may_be_in_forgotten_block(const struct failed_check *check)
         cg_notice(0, "a stream lags so many frees behind the host that a failed check in it can't be judged");
     has_warned |= is_inexact;
     return is_inexact;
+}
+
+static bool was_piece_at(struct cg_bounds bounds, cg_tick tick)
+{
+    const struct cg_block *piece = cg_piece_at(bounds.start);
+    if (piece && piece->born < tick)
+        return piece->start == bounds.start && cg_block_end(piece) == bounds.end;
+    const struct cg_past_block *past;
+    for (size_t age = 0; (past = cg_history_at(age)); age++)
+        if (has_bounds(past, bounds) && past->born < tick && tick < past->died)
+            return true;
+    return false;
+}
+
+/* A launch from before or after a packed piece's life may have seen its bounds while an unseen object had the memory.
+ */
+static bool may_be_in_unseen_object(const struct failed_check *check)
+{
+    struct cg_bounds seen = check->record->bounds;
+    const struct cg_stream *ordered = check->context->updates.ordered_stream;
+    bool has_owner = false;
+    for (struct cg_launch_cursor cursor = {.context = check->context}; cg_launch_log_next(&cursor);) {
+        if (!cg_launch_may_be_running(cursor.launch) || !could_have_run(check, cursor.args, check->function->is_kernel))
+            continue;
+        if (was_piece_at(seen, cursor.launch->tick))
+            has_owner = true;
+        else if (!sees_changes_in_order(cursor.launch, ordered))
+            return true;
+    }
+    return !has_owner;
+}
+
+/* With no room between objects, the start of one is the end of the one before, and a pointer that was moved back for
+ * indices that start at 1 lies in that one's last bytes. */
+static bool root_may_be_a_neighbours(const struct failed_check *check, const struct cg_block *segment)
+{
+    const struct cg_device_record *record = check->record;
+    if (!cg_range_holds(segment->start, segment->size, record->address, record->size))
+        return false;
+    if (record->type == CG_RECORD_WARNING && record->address >= record->bounds.end)
+        return record->bounds.end - record->root <= LARGEST_ELEMENT;
+    const struct cg_block *before = cg_piece_at(record->root - 1);
+    bool has_gap = before && before->born < check->oldest_running && cg_block_end(before) < record->root;
+    return record->root == record->bounds.start && record->address + record->size <= record->root && !has_gap;
+}
+
+static bool is_doubtful_in_packed_pool(const struct failed_check *check)
+{
+    struct cg_bounds seen = check->record->bounds;
+    const struct cg_block *segment = cg_allocation_at(seen.start);
+    return segment && segment->pool.is_packed && seen.end != seen.start && seen.end - seen.start < segment->size &&
+           (root_may_be_a_neighbours(check, segment) || may_be_in_unseen_object(check));
 }
 
 static bool is_stale(const struct failed_check *check)
@@ -177,7 +238,7 @@ static struct cg_buffer blamed_buffer(struct cg_bounds bounds, cg_tick launched,
     }
     /* A kernel that is already running can be handed a buffer that is newer than its launch. */
     const struct cg_block *newer = is_found ? NULL : cg_block_at(bounds.start);
-    if (newer && newer->start == bounds.start && cg_block_end(newer) == bounds.end)
+    if (newer && cg_block_data(newer) == bounds.start && cg_block_end(newer) == bounds.end)
         buffer = cg_block_buffer(newer);
     if (bounds.end != bounds.start) {
         buffer.freed = false;
@@ -196,7 +257,7 @@ static void place_in_global_memory(const struct cg_device_record *record, cg_tic
     } else if (record->type == CG_RECORD_SUSPECT) {
         finding->allocation = cg_past_buffer(cg_history_holding(record->address));
     }
-    if (hit && hit->start != finding->allocation.address && record->address - hit->start < hit->size &&
+    if (hit && cg_block_data(hit) != finding->allocation.address && record->address - hit->start < hit->size &&
         !hit->pool.has_had_pieces && !hit->pool.replayed)
         finding->landed_in = cg_block_buffer(hit);
     if (!finding->allocation.known)
@@ -351,7 +412,7 @@ void cg_access_report(struct cg_context *context, const struct cg_device_record 
     else if (record->passed.kind)
         is_dropped = !label_applies(record);
     else if (record->space == CG_SPACE_GLOBAL && record->type != CG_RECORD_MISALIGNED && record->bounds.start)
-        is_dropped = context->degraded || is_stale(&check);
+        is_dropped = context->degraded || is_stale(&check) || is_doubtful_in_packed_pool(&check);
     cg_site_note_record(context, record, is_dropped ? 0 : report(&check));
 }
 

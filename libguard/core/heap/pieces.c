@@ -15,6 +15,8 @@
 #include "libguard/core/state/registry.h"
 #include "libguard/core/state/streams.h"
 
+#include <string.h>
+
 uint64_t cg_piece_padding(uint64_t size)
 {
     /* A framework makes and frees objects at every launch, so each one's guard must fit one entry of the zone list. */
@@ -115,6 +117,61 @@ bool cg_piece_add(const struct cg_piece *piece)
     cg_stack_id stack = cg_stack_capture();
     CG_LOCK_BLOCK();
     return add(piece, stack);
+}
+
+static void refuse_packed(struct cg_block *segment)
+{
+    segment->pool.refuses_packed = true;
+    for (struct cg_block *piece = cg_piece_from(segment->low), *next; piece && piece->low < segment->high;
+         piece = next) {
+        next = cg_piece_from(piece->high);
+        if (piece->pool.is_packed)
+            cg_block_retire(piece);
+    }
+}
+
+/* Returns the block that has the object's bounds, if one does. */
+static struct cg_block *add_packed(struct cg_piece piece, uint64_t alignment, cg_stack_id stack)
+{
+    struct cg_block *segment = cg_allocation_at(piece.address);
+    if (!segment || segment->died || segment->pool.refuses_packed || segment->pool.replayed ||
+        !cg_range_holds(segment->start, segment->size, piece.address, piece.size))
+        return NULL;
+    if (piece.size == segment->size && !segment->pool.is_packed)
+        return segment;
+    uint64_t end = piece.address + piece.size;
+    piece.room_after = cg_min(cg_round_up(end, alignment), cg_block_end(segment)) - end;
+    piece.no_canaries = true;
+    const struct cg_block *next = cg_piece_from(piece.address);
+    struct cg_stream *stream = stream_for(&piece, segment);
+    if (piece.address % alignment || (next && next->low < end + piece.room_after) ||
+        (stream && cg_stream_is_capturing(stream))) {
+        refuse_packed(segment);
+        return NULL;
+    }
+    struct cg_block *block = add(&piece, stack) ? cg_piece_at(piece.address) : NULL;
+    if (block)
+        block->pool.is_packed = segment->pool.is_packed = true;
+    return block;
+}
+
+void cg_piece_add_packed(struct cg_piece piece, uint64_t alignment, const char *name)
+{
+    if (!piece.size || !alignment || !cg_may_be_known(cg_registry_extent(), piece.address))
+        return;
+    cg_stack_id stack = cg_stack_capture();
+    CG_LOCK_BLOCK();
+    struct cg_block *block = add_packed(piece, alignment, stack);
+    if (block && !block->name && name && *name)
+        block->name = strdup(name);
+}
+
+void cg_piece_drop_packed(uint64_t address)
+{
+    CG_LOCK_BLOCK();
+    struct cg_block *piece = cg_piece_at(address);
+    if (piece && piece->start == address && piece->pool.is_packed)
+        cg_block_retire(piece);
 }
 
 /* A framework may free an object while a kernel on another stream still has it, and make the reuse wait. */

@@ -35,6 +35,16 @@ void cg_piece_forget(uint64_t address, uint64_t size, CUstream handle);
 /* Waits until the canaries of the CG_PIECE_AT_ONCE pieces added so far are written. */
 void cg_piece_wait_for_canaries(void);
 
+/*
+ * A packed piece comes from a pool that we ask for no padding, and that also hands out memory which we don't see. It
+ * has bounds, and no canaries: the pool's memory is never written. The rest of its last `alignment` bytes must belong
+ * to it. A segment in which such objects overlap, are misaligned or are made during a capture is checked as a whole
+ * from then on. Of `piece`, only the address, size, order and stream count. `name` may be NULL.
+ */
+void cg_piece_add_packed(struct cg_piece piece, uint64_t alignment, const char *name);
+/* Its memory is plain pool memory again. It can't stay marked as freed, since we may not see its next owner. */
+void cg_piece_drop_packed(uint64_t address);
+
 /* In fence mode, a fenced buffer for a framework's object. 0 if it can't be fenced, and the pool should serve it. */
 uint64_t cg_piece_fenced_alloc(uint64_t size, CUstream handle);
 /* Never waits: the pages are reused once the work queued so far, on any stream, can no longer touch them. */

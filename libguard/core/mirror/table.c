@@ -136,7 +136,8 @@ static struct cg_bounds bounds_of(const struct update *update, const struct cg_b
     /* A framework may free an object that another stream still has. */
     free_is_pending |= block->pool.framework_owned && block->order.may_be_in_use;
     free_is_pending |= cg_block_awaits_foreign_free(block);
-    return (struct cg_bounds){block->start, block->died && !free_is_pending ? block->start : cg_block_end(block)};
+    uint64_t start = cg_block_data(block);
+    return (struct cg_bounds){start, block->died && !free_is_pending ? start : cg_block_end(block)};
 }
 
 static uint32_t slot_of(const struct cg_table *table, uint32_t tag, bool may_take)

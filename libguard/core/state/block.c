@@ -75,6 +75,6 @@ struct cg_buffer cg_block_buffer(const struct cg_block *block)
 {
     if (!block)
         return (struct cg_buffer){0};
-    return (struct cg_buffer){true,        block->died != 0, block->start,      block->size,
+    return (struct cg_buffer){true,        block->died != 0, cg_block_data(block), block->size - block->header,
                               block->name, block->stack,     block->freed_stack};
 }

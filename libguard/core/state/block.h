@@ -59,6 +59,7 @@ struct cg_block {
     uint64_t start, size;       /* what the program asked for */
     uint64_t raw, raw_size;     /* what the driver gave */
     uint32_t before, after;     /* bytes of guard zone on each side */
+    uint32_t header;            /* bytes at `start` that are an allocator's own, and no kernel's; see heap/headers.h */
     struct cg_context *context; /* NULL once that is gone, and for memory that belongs to none */
     struct cg_stream *stream;   /* in whose order its changes reach the device; set by mirror/backlog.c */
     cg_tick born, died;         /* `died` is 0 while it lives */
@@ -102,6 +103,8 @@ struct cg_block {
         bool framework_owned; /* frameworks keep memory until the process ends, so it is never a leak */
         bool is_temporary;    /* graphs may go on using its memory after its free, as the pool sets that aside */
         bool peers_write;     /* other processes write to it, as in NVSHMEM's symmetric heap */
+        bool is_packed;       /* a packed piece, or a segment that has had one; see heap/pieces.h */
+        bool refuses_packed;  /* its objects have overlapped, or a graph may use them, so it gets no packed pieces */
     } pool;
     union { /* heap/; `kind` says which applies */
         struct {
@@ -148,6 +151,12 @@ static inline void cg_block_explain_damage(struct cg_block *block)
 static inline uint64_t cg_block_end(const struct cg_block *block)
 {
     return block->start + block->size;
+}
+
+/* Where the buffer starts for kernels, and in reports. */
+static inline uint64_t cg_block_data(const struct cg_block *block)
+{
+    return block->start + block->header;
 }
 
 static inline bool cg_block_free_is_reached(const struct cg_block *block)

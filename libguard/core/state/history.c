@@ -11,8 +11,8 @@ static cg_tick forgotten_through;
 
 struct cg_past_block cg_block_as_past(const struct cg_block *block)
 {
-    return (struct cg_past_block){.start = block->start,
-                                  .size = block->size,
+    return (struct cg_past_block){.start = cg_block_data(block),
+                                  .size = block->size - block->header,
                                   .born = block->born,
                                   .died = block->died,
                                   .stream = block->stream,

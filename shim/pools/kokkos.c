@@ -1,0 +1,58 @@
+/* Each view is an allocation from the driver, and Kokkos at once copies a header with the label to its start. We
+ * recognise that copy, which works however Kokkos is linked. Its tools interface would do too, but has room for one
+ * tool only, and loading one clears the callbacks that the program has set. */
+#include "shim/pools/kokkos.h"
+
+#include "libguard/core/calls/runtime.h"
+#include "libguard/core/heap/headers.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+/* These mirror Kokkos::Impl::SharedAllocationHeader, and the start of SharedAllocationRecord. */
+struct header {
+    uint64_t record;
+    char label[120];
+};
+
+struct record {
+    uint64_t vtable, allocation, size;
+};
+
+/* Returns how many bytes could be read. Until the copy is known to be Kokkos's, any word may be a bad pointer. */
+static size_t peek(uint64_t address, void *bytes, size_t size)
+{
+    int saved_errno = errno;
+    ssize_t got = process_vm_readv(getpid(), &(struct iovec){bytes, size}, 1,
+                                   &(struct iovec){(void *)(uintptr_t)address, size}, 1, 0);
+    errno = saved_errno;
+    return got > 0 ? (size_t)got : 0;
+}
+
+#define READ(address, object) (peek(address, object, sizeof *(object)) == sizeof *(object))
+
+/* A class's type_info lies before its vtable, and has the mangled name in its second word. */
+static bool is_kokkos_record(const struct record *record)
+{
+    uint64_t type_info, name;
+    char text[64] = "";
+    return READ(record->vtable - sizeof(void *), &type_info) && READ(type_info + sizeof(void *), &name) &&
+           peek(name, text, sizeof text - 1) && strstr(text, "6Kokkos4Impl") && strstr(text, "SharedAllocationRecord");
+}
+
+void cg_kokkos_note_transfer(const struct cg_transfer *transfer)
+{
+    const struct cg_span *from = transfer->spans, *to = from + 1;
+    struct header header;
+    struct record record;
+    if (transfer->span_count != 2 || from->size != sizeof header || to->size != sizeof header || from->on_device ||
+        !cg_runtime_options()->framework_pools)
+        return;
+    if (!READ(from->address, &header) || !READ(header.record, &record) || record.allocation != to->address ||
+        !is_kokkos_record(&record))
+        return;
+    header.label[sizeof header.label - 1] = '\0';
+    cg_buffer_set_header(record.allocation, record.size, sizeof header, header.label);
+}
