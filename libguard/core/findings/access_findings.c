@@ -9,7 +9,8 @@
 
 #include <string.h>
 
-enum { LARGEST_ELEMENT = 64 };
+/* As in the exact check, a pointer may lie this far before the buffer that it is meant for. */
+enum { LARGEST_ELEMENT = 16 };
 
 /* The record of a failed check, with the site and function that wrote it. */
 struct failed_check {
@@ -204,6 +205,8 @@ static bool is_stale(const struct failed_check *check)
         /* A running kernel can be handed a new buffer through memory, and still use bounds that it read earlier. */
         bool is_current = !block->died && !is_ordered && block->kind != CG_BLOCK_PIECE && !block->pool.has_had_pieces;
         bool is_pool = (block->pool.has_had_pieces || block->pool.replayed) && record->bounds.start != block->start;
+        /* The first object of a packed pool starts where its segment does, and no guard zone follows it. */
+        is_pool |= block->kind != CG_BLOCK_PIECE && block->pool.is_packed && !has_bounds(&now, record->bounds);
         if (allows(&now, record) && !is_pool && (is_current || was_alive_for_a_launch(check, &now)))
             return true;
     }

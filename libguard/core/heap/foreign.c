@@ -84,6 +84,8 @@ static void absorb(struct cg_block *block, struct cg_block *neighbour)
     if (!neighbour)
         return;
     block->pool.has_had_pieces |= neighbour->pool.has_had_pieces;
+    block->pool.is_packed |= neighbour->pool.is_packed;
+    block->pool.refuses_packed |= neighbour->pool.refuses_packed;
     block->pool.replayed |= neighbour->pool.replayed;
     block->pool.has_lost_object |= neighbour->pool.has_lost_object;
     block->stack = neighbour->stack;

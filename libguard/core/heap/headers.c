@@ -3,6 +3,7 @@
 #include "libguard/core/mirror/table.h"
 #include "libguard/core/state/core.h"
 #include "libguard/core/state/registry.h"
+#include "libguard/core/state/streams.h"
 
 #include <string.h>
 
@@ -18,5 +19,7 @@ void cg_buffer_set_header(uint64_t address, uint64_t size, uint32_t header, cons
     if (size == header)
         return;
     block->header = header;
-    cg_tables_note_change(block->low, block->high, block->stream);
+    /* Once its stream has passed the allocation, any other may use it without waiting for that stream again. */
+    bool is_pending = block->stream && cg_stream_is_busy(block->stream);
+    cg_tables_note_change(block->low, block->high, is_pending ? block->stream : NULL);
 }

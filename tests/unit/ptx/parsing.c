@@ -213,6 +213,14 @@ START_TEST(library_headers_are_told_from_the_users_files)
     ck_assert(cg_is_library_path("/usr/local/cuda/bin/../targets/x86_64-linux/include/cccl/cub/block/block_load.cuh"));
     ck_assert(cg_is_library_path("/opt/nvshmem/include/device/nvshmem_defines.h"));
     ck_assert(cg_is_library_path("/venv/lib/python3.12/site-packages/triton/language/standard.py"));
+    ck_assert(cg_is_library_path("/opt/kokkos/include/Cuda/Kokkos_Cuda_Parallel_Range.hpp"));
+    ck_assert(cg_is_library_path("/opt/kokkos/include/desul/atomics/Fetch_Op_CUDA.hpp"));
+    ck_assert(cg_is_library_path("/opt/kokkos/include/experimental/__p0009_bits/mdspan.hpp"));
+    ck_assert(cg_is_library_path("../lib/kokkos/core/src/Cuda/Kokkos_CudaSpace.cpp"));
+    ck_assert(cg_is_library_path("/opt/raja/include/RAJA/policy/cuda/forall.hpp"));
+    ck_assert(!cg_is_library_path("/home/me/Kokkos_course/solver.hpp"));
+    ck_assert(!cg_is_library_path("/home/me/app/src/KOKKOS/pair_kokkos.cpp"));
+    ck_assert(!cg_is_library_path("/home/me/RAJA/examples/stencil.cpp"));
     ck_assert(!cg_is_library_path("/home/me/nvshmem/include/ring.cu"));
     ck_assert(!cg_is_library_path("/home/me/project/include/kernels.cuh"));
 }
