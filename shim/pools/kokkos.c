@@ -1,11 +1,14 @@
-/* Each view is an allocation from the driver, and Kokkos at once copies a header with the label to its start. We
- * recognise that copy, which works however Kokkos is linked. Its tools interface would do too, but has room for one
- * tool only, and loading one clears the callbacks that the program has set. */
+/* Each view is an allocation from the driver that starts with a header. In device memory Kokkos copies that there, with
+ * the label, and we recognise the copy. Its tools interface reports the other views too, but the user must choose us
+ * for that: it has room for one tool, and loading one clears the callbacks that the program has set. */
 #include "shim/pools/kokkos.h"
 
 #include "libguard/core/calls/runtime.h"
 #include "libguard/core/heap/headers.h"
+#include "shim/hook.h"
+#include "shim/lookup.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/uio.h>
@@ -55,4 +58,26 @@ void cg_kokkos_note_transfer(const struct cg_transfer *transfer)
         return;
     header.label[sizeof header.label - 1] = '\0';
     cg_buffer_set_header(record.allocation, record.size, sizeof header, header.label);
+}
+
+struct space {
+    char name[64];
+};
+
+CG_EXPORT void kokkosp_allocate_data(struct space space, const char *label, const void *allocation, uint64_t size);
+
+/* For a view, Kokkos reports the start of its header, and a size that leaves the header out. */
+void kokkosp_allocate_data(struct space space, const char *label, const void *allocation, uint64_t size)
+{
+    if (label && cg_enter()) {
+        if (cg_runtime_options()->framework_pools)
+            cg_buffer_set_header((uintptr_t)allocation, sizeof(struct header) + size, sizeof(struct header), label);
+        cg_leave();
+    }
+    /* Another tool's calls of its own function of this name reach ours. */
+    __typeof__(kokkosp_allocate_data) *next = cg_real_dlsym(RTLD_NEXT, "kokkosp_allocate_data");
+    if (next)
+        next(space, label, allocation, size);
+    else
+        (void)dlerror();
 }

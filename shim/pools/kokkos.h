@@ -1,4 +1,4 @@
-/* The adapter for Kokkos: gives each view in CudaSpace its label, and bounds that leave out its header. */
+/* The adapter for Kokkos: gives each view its label, and bounds that leave out its header. */
 #pragma once
 
 #include "libguard/core/calls/copies.h"

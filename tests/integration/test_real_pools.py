@@ -39,8 +39,8 @@ def run_rmm(driver: Runner, nvcc: Nvcc, count: int, shift: int) -> Run:
     includes = [f"-I{folder}" for folder in (rmm / "include", rmm / "include/rapids", logger / "include")]
     flags = [*includes, "-DLIBCUDACXX_ENABLE_EXPERIMENTAL_MEMORY_RESOURCE", *linked(rmm / "lib64", logger / "lib64")]
     program = compiled(driver, nvcc, RMM, *flags, "-lrmm", "-lrapids_logger")
-    # From 26.04 on the pool is compiled into librmm, with a runtime that can't use the stand-in.
-    has_pool = not driver.is_standin or (rmm / "VERSION").read_text() < "26.04"
+    # From 26.06 on the pool is compiled into librmm, with a runtime that can't use the stand-in.
+    has_pool = not driver.is_standin or (rmm / "VERSION").read_text() < "26.06"
     return driver.guarded(program, "pool" if has_pool else "callbacks", count, shift)
 
 
@@ -53,14 +53,16 @@ def test_rmm_buffer(driver: Runner, nvcc: Nvcc, count: int) -> None:
     assert (place(run.finding), allocated_at(run)) == (marked(RMM, "HERE"), marked(RMM, "ALLOCATED"))
 
 
-@pytest.mark.parametrize("count", [5, 12000], ids=["cudaMalloc", "large-enough-for-cudaMallocAsync"])
-def test_kokkos_view(driver: Runner, nvcc: Nvcc, count: int) -> None:
+@pytest.mark.parametrize(("space", "count"), [("device", 5), ("device", 12000), ("managed", 5), ("pinned", 5)])
+def test_kokkos_view(driver: Runner, nvcc: Nvcc, space: str, count: int) -> None:
+    """Some builds take the larger view from cudaMallocAsync."""
+    env = {} if space == "device" else {"KOKKOS_TOOLS_LIBS": "libcudaguard.so"}
     home = installed("KOKKOS")
     flags = [f"-I{home}/include", "--extended-lambda", *linked(home / "lib", home / "lib64"), "-lkokkoscore"]
     program = compiled(driver, nvcc, KOKKOS, *flags, "-lcuda", "-ldl")
-    driver.guarded(program, count, 0).assert_clean()
+    driver.guarded(program, space, count, 0, env=env).assert_clean()
     for shift, offset in (1, 4 * count), (-1, -4):
-        run = driver.guarded(program, count, shift)
+        run = driver.guarded(program, space, count, shift, env=env)
         run.assert_finding(severity="error", kind="out-of-bounds", access="read", offset=offset)
         assert (run.finding["allocation"]["name"], run.finding["allocation"]["size"]) == ("temperature", 4 * count)
         assert (place(run.finding), allocated_at(run)) == (marked(KOKKOS, "HERE"), marked(KOKKOS, "ALLOCATED"))

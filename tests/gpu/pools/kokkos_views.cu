@@ -1,11 +1,13 @@
-/* Usage: kokkos_views COUNT SHIFT. Reads COUNT elements of a view of that size, from index SHIFT on. */
+/* Usage: kokkos_views device|managed|pinned COUNT SHIFT. Reads COUNT elements of a view of that size, from index SHIFT
+ * on. */
 #include <Kokkos_Core.hpp>
 
 #include <cstdlib>
+#include <string>
 
-static bool shifted_copy_is_right(int count, int shift)
+template <class Space> bool shifted_copy_is_right(int count, int shift)
 {
-    Kokkos::View<int *, Kokkos::CudaSpace> in("temperature", count); // ALLOCATED
+    Kokkos::View<int *, Space> in("temperature", count); // ALLOCATED
     Kokkos::View<int *, Kokkos::CudaSpace> out("result", count), empty("empty", 0);
     Kokkos::parallel_for(
         count, KOKKOS_LAMBDA(int i) { in(i) = i; });
@@ -31,5 +33,9 @@ int main(int argc, char **argv)
 {
     Kokkos::ScopeGuard kokkos(argc, argv);
     use_raw_memory();
-    return shifted_copy_is_right(std::atoi(argv[1]), std::atoi(argv[2])) ? 0 : 4;
+    std::string space = argv[1];
+    auto is_right = space == "device"    ? shifted_copy_is_right<Kokkos::CudaSpace>
+                    : space == "managed" ? shifted_copy_is_right<Kokkos::CudaUVMSpace>
+                                         : shifted_copy_is_right<Kokkos::CudaHostPinnedSpace>;
+    return is_right(std::atoi(argv[2]), std::atoi(argv[3])) ? 0 : 4;
 }

@@ -56,7 +56,7 @@ int main(int, char **argv)
     int count = std::atoi(argv[2]), shift = std::atoi(argv[3]);
     if (argv[1] == std::string("pool")) {
         rmm::mr::cuda_memory_resource upstream;
-#if RMM_VERSION_MAJOR * 100 + RMM_VERSION_MINOR < 2604
+#if RMM_VERSION_MAJOR * 100 + RMM_VERSION_MINOR < 2606
         rmm::mr::pool_memory_resource<rmm::mr::cuda_memory_resource> pool(upstream, POOL_SIZE, POOL_SIZE);
 #else
         rmm::mr::pool_memory_resource pool(upstream, POOL_SIZE, POOL_SIZE);

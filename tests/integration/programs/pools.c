@@ -259,6 +259,23 @@ static void kokkos_store(void)
     CUDA_OK(cuMemFree(base));
 }
 
+/* As Kokkos does under KOKKOS_TOOLS_LIBS=libcudaguard.so. The arguments are the header's size, and an index. */
+static void kokkos_managed_store(void)
+{
+    set_up();
+    struct space {
+        char name[64];
+    };
+    void *tool = dlopen("libcudaguard.so", RTLD_NOW | RTLD_GLOBAL);
+    void (*report)(struct space, const char *, CUdeviceptr, uint64_t) =
+        tool ? dlsym(tool, "kokkosp_allocate_data") : NULL;
+    REQUIRE(report);
+    CUdeviceptr allocation;
+    CUDA_OK(cuMemAllocManaged(&allocation, scenario_number(1) + 20, CU_MEM_ATTACH_GLOBAL));
+    report((struct space){"CudaUVM"}, "temperature", allocation, 20);
+    store_and_wait(allocation + scenario_number(1), signed_argument(2), NULL);
+}
+
 static void kokkos_use_after_free(void)
 {
     set_up();
@@ -300,6 +317,7 @@ int main(int argc, char **argv)
         SCENARIO(ggml_store),
         SCENARIO(ggml_tensors_overlap),
         SCENARIO(kokkos_store),
+        SCENARIO(kokkos_managed_store),
         SCENARIO(kokkos_use_after_free),
         SCENARIO(kokkos_empty_view),
         SCENARIO(kokkos_lookalikes),
