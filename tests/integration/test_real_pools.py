@@ -23,9 +23,10 @@ def linked(*folders: Path) -> list[str]:
 
 def compiled(driver: Runner, nvcc: Nvcc, source: Path, *flags: str) -> Path:
     if driver.is_standin:
-        stubs = [f"-L{driver.build}/standin", "-lcuda", "-cudart=none"]
-        mock = nvcc(TESTS / "mocks/cudart.cpp", "-shared", "-Xcompiler=-fPIC", *stubs, suffix=".so")
-        flags = ("-Xlinker=--no-as-needed", f"-Xlinker={mock}", *flags, *stubs)
+        # The mock comes first, and the real runtime has the functions that are linked but never called.
+        below = [f"-L{driver.build}/standin", "-lcuda", "-cudart=shared"]
+        mock = nvcc(TESTS / "mocks/cudart.cpp", "-shared", "-Xcompiler=-fPIC", *below, suffix=".so")
+        flags = ("-Xlinker=--no-as-needed", f"-Xlinker={mock}", *flags, *below)
     return nvcc(source, "-std=c++17", "-g", "-lineinfo", *flags)
 
 
@@ -53,7 +54,7 @@ def test_rmm_buffer(driver: Runner, nvcc: Nvcc, count: int) -> None:
     assert (place(run.finding), allocated_at(run)) == (marked(RMM, "HERE"), marked(RMM, "ALLOCATED"))
 
 
-@pytest.mark.parametrize(("space", "count"), [("device", 5), ("device", 12000), ("managed", 5), ("pinned", 5)])
+@pytest.mark.parametrize(("space", "count"), [("device", 6), ("device", 12000), ("managed", 6), ("pinned", 6)])
 def test_kokkos_view(driver: Runner, nvcc: Nvcc, space: str, count: int) -> None:
     """Some builds take the larger view from cudaMallocAsync."""
     env = {} if space == "device" else {"KOKKOS_TOOLS_LIBS": "libcudaguard.so"}
