@@ -37,11 +37,12 @@ static bool function_matches(const char *glob, struct cg_frames stack)
     return false;
 }
 
-/* A glob matches any library that the call went through, up to the first frame of the user's own code. */
-static bool library_matches(const char *glob, struct cg_frames stack)
+/* A glob matches any library or source file that the call went through, up to the first frame of the user's own code.
+ */
+static bool call_matches(const char *glob, struct cg_frames stack, enum cg_suppression_field field)
 {
     for (size_t i = 0; i < stack.count; i++) {
-        if (path_matches(glob, stack.items[i].module))
+        if (path_matches(glob, field == CG_SUPPRESS_FILE ? stack.items[i].file : stack.items[i].module))
             return true;
         if (!stack.items[i].runtime)
             break;
@@ -61,12 +62,13 @@ static bool field_matches(enum cg_suppression_field field, const char *glob, con
     case CG_SUPPRESS_API:
         return word_matches(glob, details->api);
     case CG_SUPPRESS_FILE:
-        return path_matches(glob, cg_details_blamed_line(details, &line)) || path_matches(glob, details->header_file);
+        return path_matches(glob, cg_details_blamed_line(details, &line)) || path_matches(glob, details->header_file) ||
+               (!(details->mangled && details->file) && call_matches(glob, cg_details_blamed_stack(details), field));
     case CG_SUPPRESS_FUNCTION:
         return function_matches(glob, cg_details_blamed_stack(details)) ||
                function_matches(glob, details->allocation.stack);
     case CG_SUPPRESS_LIBRARY:
-        return path_matches(glob, details->library) || library_matches(glob, cg_details_blamed_stack(details));
+        return path_matches(glob, details->library) || call_matches(glob, cg_details_blamed_stack(details), field);
     }
     return false;
 }

@@ -16,8 +16,8 @@ static const char *const runtime_modules[] = {
     "libffi*",         "_ctypes.*",      "libasan*",           "libtsan*",  NULL};
 
 static const char *const library_modules[] = {
-    "libcublas*", "libcudnn*",   "libcufft*", "libcurand*", "libcusolver*", "libcusparse*", "libcutensor*", "libnccl*",
-    "libnpp*",    "libnvshmem*", "libtorch*", "libc10*",    "libkokkos*",   "librmm*",      "libggml*",     NULL};
+    "libcublas*", "libcudnn*",   "libcufft*", "libcurand*", "libcusolver*", "libcusparse*", "libcutensor*",  "libnccl*",
+    "libnpp*",    "libnvshmem*", "libtorch*", "libc10*",    "libkokkos*",   "librmm*",      "libggml-base*", NULL};
 
 /* The statically linked runtime has no source lines, which tells it from a user's function with such a name. */
 static const char *const static_runtime_functions[] = {"cuda[A-Z]*", "cudart::*", "libcudart_static_*", NULL};

@@ -47,10 +47,12 @@ static bool is_kokkos_record(const struct record *record)
 
 void cg_kokkos_note_transfer(const struct cg_transfer *transfer)
 {
+    if (transfer->span_count != 2)
+        return;
     const struct cg_span *from = transfer->spans, *to = from + 1;
     struct header header;
     struct record record;
-    if (transfer->span_count != 2 || from->size != sizeof header || to->size != sizeof header || from->on_device ||
+    if (from->size != sizeof header || to->size != sizeof header || from->on_device ||
         !cg_runtime_options()->framework_pools)
         return;
     if (!READ(from->address, &header) || !READ(header.record, &record) || record.allocation != to->address ||

@@ -146,10 +146,11 @@ static bool was_piece_at(struct cg_bounds bounds, cg_tick tick)
 
 /* A launch from before or after a packed piece's life may have seen its bounds while an unseen object had the memory.
  */
-static bool may_be_in_unseen_object(const struct failed_check *check)
+static bool may_be_in_unseen_object(const struct failed_check *check, const struct cg_block *segment)
 {
     struct cg_bounds seen = check->record->bounds;
-    const struct cg_stream *ordered = check->context->updates.ordered_stream;
+    const struct cg_stream *ordered =
+        segment->context == check->context ? check->context->updates.ordered_stream : NULL;
     bool has_owner = false;
     for (struct cg_launch_cursor cursor = {.context = check->context}; cg_launch_log_next(&cursor);) {
         if (!cg_launch_may_be_running(cursor.launch) || !could_have_run(check, cursor.args, check->function->is_kernel))
@@ -181,7 +182,7 @@ static bool is_doubtful_in_packed_pool(const struct failed_check *check)
     struct cg_bounds seen = check->record->bounds;
     const struct cg_block *segment = cg_allocation_at(seen.start);
     return segment && segment->pool.is_packed && seen.end != seen.start && seen.end - seen.start < segment->size &&
-           (root_may_be_a_neighbours(check, segment) || may_be_in_unseen_object(check));
+           (root_may_be_a_neighbours(check, segment) || may_be_in_unseen_object(check, segment));
 }
 
 static bool is_stale(const struct failed_check *check)
