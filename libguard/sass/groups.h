@@ -17,6 +17,7 @@ struct sass_access {
     uint8_t unused_bytes; /* before the first one that the program wants */
     uint8_t size;         /* from there on */
     bool may_overhang;    /* only one of its bytes must be in bounds; filters test the first, so its size is 1 */
+    uint8_t used_word;    /* 1 + the number of the word that init_check tests, or 0 */
 };
 
 struct sass_group {

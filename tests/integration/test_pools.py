@@ -40,7 +40,7 @@ def test_rmm_is_left_alone(driver: Runner, mock: str, options: str) -> None:
     run(driver, mock, "rmm_store", 512, 400, 100, options=options).assert_clean()
 
 
-@pytest.mark.parametrize("options", ["", "launch_bounds=0", "poison=1"])
+@pytest.mark.parametrize("options", ["", "launch_bounds=0", "poison=1", "init_check=1"])
 @pytest.mark.parametrize(
     "scenario",
     [
