@@ -44,6 +44,18 @@ START_TEST(each_field_matches)
     ck_assert(suppresses(matches[_i].rule, long_copy()) == matches[_i].copy);
 }
 
+START_TEST(a_file_rule_may_name_the_library_that_made_the_call)
+{
+    struct cg_frame frames[] = {
+        {.file = "Kokkos_CopyViews.hpp", .runtime = true}, {.file = "solver.cu"}, {.file = "main.cu"}};
+    struct cg_details copy = {.kind = "out-of-bounds", .file = "solver.cu", .stack = {frames, CG_COUNT(frames)}};
+    ck_assert(parse("file=Kokkos_*\nfile=main.cu"));
+    ck_assert(cg_suppression_matches(&rules.rules.items[0], &copy));
+    ck_assert(!cg_suppression_matches(&rules.rules.items[1], &copy));
+    copy.mangled = "kernel";
+    ck_assert(!cg_suppression_matches(&rules.rules.items[0], &copy));
+}
+
 static const char *const spellings[] = {
     "kind=leak file='my file.cu'",
     "\xEF\xBB\xBFkind=leak file='my file.cu'\r\n",
@@ -132,6 +144,7 @@ void add_suppression_tests(TCase *cases)
     tcase_add_loop_test(cases, spellings_read_alike, 0, CG_COUNT(spellings));
     tcase_add_loop_test(cases, a_bad_line_is_refused_with_its_number, 0, CG_COUNT(refusals));
     tcase_add_test(cases, a_bad_file_is_refused);
+    tcase_add_test(cases, a_file_rule_may_name_the_library_that_made_the_call);
     tcase_add_loop_test(cases, generated_rules_match, 0, 4);
     tcase_add_test(cases, a_run_counts_what_it_suppressed_and_lists_unused_rules);
     tcase_add_test(cases, a_suppressed_caller_does_not_hide_another);
