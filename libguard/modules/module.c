@@ -17,6 +17,7 @@ void cg_module_retire(struct cg_module *module)
     module->handle = NULL;
     cg_map_free(&module->functions);
     cg_map_free(&module->twins);
+    cg_map_free(&module->parameter_counts);
     cg_vector_free(&module->handles);
     cg_text_free(&module->cubin);
     CG_VECTOR_EACH (proxy, &module->proxies)
@@ -112,6 +113,13 @@ static void set_check_status(struct cg_kernel *kernel, struct cg_module *module,
         kernel->twin && (kernel->twin->lookup_count || (function->has_call && called.checked_accesses));
     /* Those of device functions are counted once, with the first kernel that is launched. */
     kernel->unchecked_instructions = function->unchecked_accesses + (is_first ? called.unchecked_accesses : 0);
+}
+
+bool cg_module_lacks_kernel(struct cg_module *module, const char *name)
+{
+    const struct cg_function *function = cg_module_function(module, name);
+    bool is_twin = function && strcmp(function->name, name) != 0;
+    return !is_twin && !cg_map_get(&module->kernels, cg_name_hash(name));
 }
 
 struct cg_kernel *cg_module_kernel(struct cg_module *module, const char *name, bool wanted, cg_parameters *parameters)
