@@ -3,7 +3,6 @@
 
 #include "libguard/options/kernel_names.h"
 #include "libguard/options/quoting.h"
-#include "libguard/stack/user_frames.h"
 #include "libguard/support/glob.h"
 #include "libguard/support/paths.h"
 
@@ -38,26 +37,15 @@ static bool function_matches(const char *glob, struct cg_frames stack)
     return false;
 }
 
-/* A glob matches any library that the call went through, up to the first frame of the user's own code. */
-static bool library_matches(const char *glob, struct cg_frames stack)
+/* A glob matches any library or source file that the call went through, up to the first frame of the user's own code.
+ */
+static bool call_matches(const char *glob, struct cg_frames stack, enum cg_suppression_field field)
 {
     for (size_t i = 0; i < stack.count; i++) {
-        if (path_matches(glob, stack.items[i].module))
+        if (path_matches(glob, field == CG_SUPPRESS_FILE ? stack.items[i].file : stack.items[i].module))
             return true;
         if (!stack.items[i].runtime)
             break;
-    }
-    return false;
-}
-
-/* Stored rules may name generated Python code, which was once taken for the user's. */
-static bool generated_caller_matches(const char *glob, const struct cg_details *details)
-{
-    struct cg_frames stack = cg_details_blamed_stack(details);
-    for (size_t i = 0; (!details->file || !details->kernel) && i < stack.count && stack.items[i].runtime; i++) {
-        const char *file = stack.items[i].python ? stack.items[i].file : NULL;
-        if (file && (file[0] == '<' || cg_is_inductor_file(file)))
-            return path_matches(glob, file);
     }
     return false;
 }
@@ -75,12 +63,13 @@ static bool field_matches(enum cg_suppression_field field, const char *glob, con
         return word_matches(glob, details->api);
     case CG_SUPPRESS_FILE:
         return path_matches(glob, cg_details_blamed_line(details, &line)) || path_matches(glob, details->header_file) ||
-               path_matches(glob, details->generated_file) || generated_caller_matches(glob, details);
+               path_matches(glob, details->generated_file) ||
+               (!(details->mangled && details->file) && call_matches(glob, cg_details_blamed_stack(details), field));
     case CG_SUPPRESS_FUNCTION:
         return function_matches(glob, cg_details_blamed_stack(details)) ||
                function_matches(glob, details->allocation.stack);
     case CG_SUPPRESS_LIBRARY:
-        return path_matches(glob, details->library) || library_matches(glob, cg_details_blamed_stack(details));
+        return path_matches(glob, details->library) || call_matches(glob, cg_details_blamed_stack(details), field);
     }
     return false;
 }

@@ -24,8 +24,7 @@ CG_STREAM_HOOK(cuLaunchKernel, , 4000, _ptsz,
     if (cg_launch_falls_back(launch, function, &other, result))
         result = real(function, SHAPE, stream, parameters, extra);
     if (result != CUDA_SUCCESS)
-        cg_launch_rejected(
-            function, (struct cg_launch_shape){{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared}, result);
+        cg_launch_rejected(function, other.shape, shared, result);
     return cg_launch_end(launch, result);
 }
 
@@ -84,11 +83,7 @@ CG_STREAM_HOOK(cuLaunchKernelEx, , 11060, _ptsz,
     if (result == CUDA_SUCCESS)
         note_events(config, CG_STREAM(config->hStream));
     else
-        cg_launch_rejected(function,
-                           (struct cg_launch_shape){{config->gridDimX, config->gridDimY, config->gridDimZ},
-                                                    {config->blockDimX, config->blockDimY, config->blockDimZ},
-                                                    config->sharedMemBytes},
-                           result);
+        cg_launch_rejected(function, other.shape, config->sharedMemBytes, result);
     return result;
 }
 

@@ -3,8 +3,9 @@
 #include "shim/pools/torch_shapes.h"
 
 #include "libguard/stack/annotations.h"
-#include "shim/libraries/imports.h"
-#include "shim/lookup.h"
+#include "shim/import_slots.h"
+
+#include <string.h>
 
 #ifndef __EXCEPTIONS
 #error "PyTorch's exceptions pass through this file, so it must be compiled with -fexceptions"
@@ -37,8 +38,7 @@ typedef void *empty_function(void *result, const int64_t *shape, size_t rank, vo
 typedef void *empty_strided_function(void *result, const int64_t *shape, size_t rank, const int64_t *strides,
                                      size_t stride_count, void *allocator, uint64_t keys, uint64_t type);
 
-static empty_function *real_empty;
-static empty_strided_function *real_empty_strided;
+static void *real_empty, *real_empty_strided;
 
 static bool set_type(struct cg_tensor_form *tensor, uint8_t type)
 {
@@ -76,7 +76,7 @@ static void *empty(void *result, const int64_t *shape, size_t rank, void *alloca
     bool is_known = set_type(&tensor, (uint8_t)type) && set_strides(strides, shape, rank, optional_format);
     const struct cg_tensor_form *outer __attribute__((cleanup(restore), unused)) =
         cg_annotate_allocation(is_known ? &tensor : NULL);
-    return real_empty(result, shape, rank, allocator, keys, type, optional_format);
+    return ((empty_function *)real_empty)(result, shape, rank, allocator, keys, type, optional_format);
 }
 
 static void *empty_strided(void *result, const int64_t *shape, size_t rank, const int64_t *strides, size_t stride_count,
@@ -86,17 +86,39 @@ static void *empty_strided(void *result, const int64_t *shape, size_t rank, cons
     bool is_known = set_type(&tensor, (uint8_t)type) && rank <= CG_MAX_RANK && rank == stride_count;
     const struct cg_tensor_form *outer __attribute__((cleanup(restore), unused)) =
         cg_annotate_allocation(is_known ? &tensor : NULL);
-    return real_empty_strided(result, shape, rank, strides, stride_count, allocator, keys, type);
+    return ((empty_strided_function *)real_empty_strided)(result, shape, rank, strides, stride_count, allocator, keys,
+                                                          type);
+}
+
+static bool uses_allocator(const struct cg_linked_file *file)
+{
+    return cg_linked_file_needs(file, "libc10_cuda");
+}
+
+/* `saved` holds the function that ours calls. A slot that leads to another definition is left alone. */
+static void redirect_slot(const struct cg_linked_file *file, const struct cg_import_slot *slot, void *ours,
+                          void **saved)
+{
+    void *target = cg_import_slot_target(file, slot);
+    if (!*saved)
+        *saved = target;
+    if (target && target == *saved)
+        cg_import_slot_write(file, slot, ours);
+}
+
+static void redirect(const struct cg_linked_file *file)
+{
+    for (struct cg_import_slot slot = {0}; cg_import_slot_next(file, &slot);) {
+        if (!slot.is_defined_here && strcmp(slot.symbol, EMPTY_SYMBOL) == 0)
+            redirect_slot(file, &slot, (void *)empty, &real_empty);
+        else if (!slot.is_defined_here && strcmp(slot.symbol, EMPTY_STRIDED_SYMBOL) == 0)
+            redirect_slot(file, &slot, (void *)empty_strided, &real_empty_strided);
+    }
 }
 
 void cg_torch_watch_shapes(void)
 {
-    if (real_empty || real_empty_strided)
-        return;
-    real_empty = (empty_function *)cg_find_loaded_symbol(EMPTY_SYMBOL);
-    real_empty_strided = (empty_strided_function *)cg_find_loaded_symbol(EMPTY_STRIDED_SYMBOL);
-    cg_imports_replace("libc10_cuda", EMPTY_SYMBOL, (void *)real_empty, (void *)empty);
-    cg_imports_replace("libc10_cuda", EMPTY_STRIDED_SYMBOL, (void *)real_empty_strided, (void *)empty_strided);
+    cg_linked_files_visit(uses_allocator, redirect);
 }
 
 #else

@@ -14,7 +14,7 @@ static bool is_about_launch(CUresult result)
            result == CUDA_ERROR_INVALID_CLUSTER_SIZE;
 }
 
-void cg_launch_rejected(CUfunction function, struct cg_launch_shape shape, CUresult result)
+void cg_launch_rejected(CUfunction function, struct cg_launch_shape shape, unsigned shared_bytes, CUresult result)
 {
     /* A kernel with no blocks has no work that could be lost, and programs launch such kernels for empty inputs. */
     bool has_work =
@@ -30,7 +30,7 @@ void cg_launch_rejected(CUfunction function, struct cg_launch_shape shape, CUres
                    "The kernel didn't run: the driver gave %s for a grid of (%u,%u,%u), blocks of (%u,%u,%u) and %u "
                    "bytes of dynamic shared memory. The program never calls cudaGetLastError, so it can't know.",
                    name, shape.grid[0], shape.grid[1], shape.grid[2], shape.block[0], shape.block[1], shape.block[2],
-                   shape.shared_bytes);
+                   shared_bytes);
     cg_stack_id stack = cg_stack_capture();
     CG_LOCK_BLOCK();
     const struct cg_context *context = cg_context_current();

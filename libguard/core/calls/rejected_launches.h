@@ -2,10 +2,7 @@
 #pragma once
 
 #include "libguard/driver/driver.h"
-
-struct cg_launch_shape {
-    unsigned grid[3], block[3], shared_bytes;
-};
+#include "libguard/report/finding.h"
 
 /* Call this from the hook, with the driver's result. Takes the lock itself. */
-void cg_launch_rejected(CUfunction function, struct cg_launch_shape shape, CUresult result);
+void cg_launch_rejected(CUfunction function, struct cg_launch_shape shape, unsigned shared_bytes, CUresult result);

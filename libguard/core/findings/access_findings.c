@@ -161,6 +161,59 @@ static bool may_be_in_forgotten_block(const struct failed_check *check)
     return is_inexact;
 }
 
+static bool was_piece_at(struct cg_bounds bounds, cg_tick tick)
+{
+    const struct cg_block *piece = cg_piece_at(bounds.start);
+    if (piece && piece->born < tick)
+        return piece->start == bounds.start && cg_block_end(piece) == bounds.end;
+    const struct cg_past_block *past;
+    for (size_t age = 0; (past = cg_history_at(age)); age++)
+        if (has_bounds(past, bounds) && was_alive_at(past, tick))
+            return true;
+    return false;
+}
+
+/* A launch before or after a packed piece's life may have seen its bounds while an unseen object had the memory. */
+static bool may_be_in_unseen_object(const struct failed_check *check, const struct cg_block *segment)
+{
+    struct cg_bounds seen = check->record->bounds;
+    struct cg_past_block any_piece = {.kind = CG_BLOCK_PIECE};
+    if (segment->context == check->context)
+        any_piece.stream = check->context->updates.ordered_stream;
+    bool has_owner = false;
+    for (struct cg_launch_cursor cursor = {.context = check->context}; cg_launch_log_next(&cursor);) {
+        if (!cg_launch_may_be_running(cursor.launch) || !could_have_run(check, cursor.args, check->function->is_kernel))
+            continue;
+        if (was_piece_at(seen, cursor.launch->tick))
+            has_owner = true;
+        else if (!knew_block(check, cursor, &any_piece, false))
+            return true;
+    }
+    return !has_owner;
+}
+
+/* With no room between objects, the start of one is the end of the one before, and a pointer that was moved back for
+ * indices that start at 1 lies in that one's last bytes. */
+static bool root_may_be_a_neighbours(const struct failed_check *check, const struct cg_block *segment)
+{
+    const struct cg_device_record *record = check->record;
+    if (!cg_range_holds(segment->start, segment->size, record->address, record->size))
+        return false;
+    if (record->type == CG_RECORD_WARNING && record->address >= record->bounds.end)
+        return record->bounds.end - record->root <= CG_ROOT_SLACK;
+    const struct cg_block *before = cg_piece_at(record->root - 1);
+    bool has_gap = before && before->born < check->oldest_running && cg_block_end(before) < record->root;
+    return record->root == record->bounds.start && record->address + record->size <= record->root && !has_gap;
+}
+
+static bool is_doubtful_in_packed_pool(const struct failed_check *check)
+{
+    struct cg_bounds seen = check->record->bounds;
+    const struct cg_block *segment = cg_allocation_at(seen.start);
+    return segment && segment->pool.is_packed && seen.end != seen.start && seen.end - seen.start < segment->size &&
+           (root_may_be_a_neighbours(check, segment) || may_be_in_unseen_object(check, segment));
+}
+
 static bool is_stale(const struct failed_check *check)
 {
     const struct cg_device_record *record = check->record;
@@ -217,7 +270,7 @@ static struct cg_buffer blamed_buffer(struct cg_bounds bounds, cg_tick launched,
     }
     /* A kernel that is already running can be handed a buffer that is newer than its launch. */
     const struct cg_block *newer = is_found ? NULL : cg_block_at(bounds.start);
-    if (newer && newer->start == bounds.start && cg_block_end(newer) == bounds.end)
+    if (newer && cg_block_data(newer) == bounds.start && cg_block_end(newer) == bounds.end)
         buffer = cg_block_buffer(newer);
     if (bounds.end != bounds.start) {
         buffer.freed = false;
@@ -236,7 +289,7 @@ static void place_in_global_memory(const struct cg_device_record *record, cg_tic
     } else if (record->type == CG_RECORD_SUSPECT) {
         finding->allocation = cg_past_buffer(cg_history_holding(record->address));
     }
-    if (hit && hit->start != finding->allocation.address && record->address - hit->start < hit->size &&
+    if (hit && cg_block_data(hit) != finding->allocation.address && record->address - hit->start < hit->size &&
         !hit->pool.has_had_pieces && !hit->pool.replayed)
         finding->landed_in = cg_block_buffer(hit);
     if (!finding->allocation.known)
@@ -444,7 +497,7 @@ void cg_access_report(struct cg_context *context, const struct cg_device_record 
     else if (record->passed.kind)
         is_dropped = !label_applies(record);
     else if (record->space == CG_SPACE_GLOBAL && record->type != CG_RECORD_MISALIGNED && record->bounds.start)
-        is_dropped = context->degraded || is_stale(&check);
+        is_dropped = context->degraded || is_stale(&check) || is_doubtful_in_packed_pool(&check);
     cg_site_note_record(context, record, is_dropped ? 0 : report(&check));
 }
 
