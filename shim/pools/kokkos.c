@@ -53,7 +53,7 @@ void cg_kokkos_note_transfer(const struct cg_transfer *transfer)
     struct header header;
     struct record record;
     if (from->size != sizeof header || to->size != sizeof header || from->on_device ||
-        !cg_runtime_options()->framework_pools)
+        !cg_runtime_options()->framework_pools || !cg_buffer_may_get_header(to->address, sizeof header))
         return;
     if (!READ(from->address, &header) || !READ(header.record, &record) || record.allocation != to->address ||
         !is_kokkos_record(&record))

@@ -7,11 +7,23 @@
 
 #include <string.h>
 
+static struct cg_block *block_for(uint64_t address, uint32_t header)
+{
+    struct cg_block *block = cg_allocation_at(address);
+    return block && !block->died && block->start == address && block->size >= header && !block->header ? block : NULL;
+}
+
+bool cg_buffer_may_get_header(uint64_t address, uint32_t header)
+{
+    CG_LOCK_BLOCK();
+    return block_for(address, header);
+}
+
 void cg_buffer_set_header(uint64_t address, uint64_t size, uint32_t header, const char *name)
 {
     CG_LOCK_BLOCK();
-    struct cg_block *block = cg_allocation_at(address);
-    if (!block || block->died || block->start != address || block->size != size || size < header || block->header)
+    struct cg_block *block = block_for(address, header);
+    if (!block || block->size != size)
         return;
     if (!block->name && *name)
         block->name = strdup(name);
