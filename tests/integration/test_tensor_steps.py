@@ -82,9 +82,23 @@ def test_the_host_judges_a_jump_as_the_table_does(
     assert run.finding["allocation"]["size"] == 400
 
 
-@pytest.mark.parametrize("way", ["refused", "null"])
-def test_an_old_table_raises_no_alarm(standin: Runner, play: Player, way: str) -> None:
-    play(standin, "without_passed_bounds", way).assert_clean()
+@pytest.mark.parametrize(("way", "options"), [("refused", ""), ("null", ""), ("buffer", "provenance=0")])
+def test_an_old_table_raises_no_alarm(standin: Runner, play: Player, way: str, options: str) -> None:
+    play(standin, "without_passed_bounds", way, options=options).assert_clean()
+
+
+def test_a_threads_tensors_get_guard_zones_in_its_own_stream(driver: Runner, play: Player) -> None:
+    play(driver, "thread_with_own_stream", 99).assert_clean()
+    play(driver, "thread_with_own_stream", 100).assert_finding(detector="canary", offset=400)
+
+
+@pytest.mark.parametrize("owner", ["legacy", "blocking"])
+def test_a_late_update_makes_no_stream_wait_for_another(driver: Runner, play: Player, owner: str) -> None:
+    play(driver, "blocking_streams", owner).assert_clean()
+
+
+def test_a_query_hands_a_tensor_over_with_its_guard_zone(driver: Runner, play: Player) -> None:
+    play(driver, "handed_over_by_query").assert_finding(detector="canary", offset=400)
 
 
 @pytest.mark.parametrize(("way", "kernel"), [("trap", "fill_or_trap"), ("wild", "store_words")])

@@ -151,10 +151,13 @@ static void note_capture(const struct cg_stream *stream, const struct cg_kernel_
 static void send_changes(struct cg_stream *stream, enum cg_launch_needs needs)
 {
     struct cg_context *context = stream->context;
-    if (needs == CG_NEEDS_GUARDS) {
-        cg_backlog_add_put_off_guards(context);
+    if (needs == CG_NEEDS_GUARDS)
         cg_marker_owe_skipped(stream);
-    }
+    /* An update that came later would tie a blocking stream to others, through the legacy stream. */
+    if (stream->blocking)
+        needs = CG_NEEDS_GUARDS;
+    if (needs == CG_NEEDS_GUARDS)
+        cg_backlog_add_put_off_guards(context);
     /* A kernel that is already running may be handed a new piece by this one. */
     if (context->updates.has_backlog && (needs != CG_NEEDS_NOTHING || !cg_backlog_has_only_bounds_of_pools(context) ||
                                          cg_others_may_read_table(stream))) {

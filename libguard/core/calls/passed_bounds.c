@@ -109,13 +109,6 @@ static bool may_judge_alone(const struct cg_block *piece, uint64_t pointer)
            (pointer != piece->low || !ends_an_object(pointer));
 }
 
-/* Whether the table has this root's bounds, whatever the streams of pools have yet to send. */
-static bool is_current_in_table(const struct cg_block *block, uint64_t pointer)
-{
-    return !pointer || (holds(block, pointer) && block->kind != CG_BLOCK_PIECE && !block->pool.has_had_pieces &&
-                        !block->pool.replayed && (!block->stream || cg_stream_is_own(block->stream)));
-}
-
 bool cg_twin_fill(struct cg_twin_launch *twin, const struct cg_kernel *kernel)
 {
     bool knows_more_than_table = false;
@@ -138,7 +131,7 @@ bool cg_twin_fill(struct cg_twin_launch *twin, const struct cg_kernel *kernel)
             root->label.kind = CG_PASSED_PIECE;
         if (views.count && cg_core.options.view_bounds != CG_VIEWS_OFF)
             narrow_to_view(root, pointer);
-        twin->needs_table |= root->label.kind != CG_PASSED_PIECE && !is_current_in_table(block, pointer);
+        twin->needs_table |= root->label.kind != CG_PASSED_PIECE && pointer;
         knows_more_than_table |= root->label.kind != CG_PASSED_BUFFER;
     }
     cg_fill_limits(kernel, twin->parameters);

@@ -2,6 +2,7 @@
 
 #include "libguard/core/findings/progress.h"
 #include "libguard/core/findings/records.h"
+#include "libguard/core/mirror/backlog.h"
 #include "libguard/core/mirror/setup.h"
 #include "libguard/core/state/core.h"
 #include "libguard/core/state/streams.h"
@@ -68,6 +69,8 @@ CUresult cg_query_stream(CUstream handle, PFN_cuStreamQuery_v2000 real)
 {
     cg_lock();
     struct cg_stream *stream = cg_stream_of(handle);
+    if (stream)
+        cg_stream_hand_over_pieces(stream);
     cg_tick tick = cg_core.tick;
     cg_unlock();
     CUresult result = real(handle);

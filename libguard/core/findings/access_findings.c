@@ -96,7 +96,7 @@ static bool knew_block(const struct failed_check *check, struct cg_launch_cursor
 {
     const struct cg_context *context = check->context;
     const struct cg_launch *launch = cursor.launch;
-    if (launch->brings_bounds && (block->kind == CG_BLOCK_PIECE || !check->record->root))
+    if (launch->brings_bounds)
         return !may_have_used_old_table(check, cursor);
     return launch->stream == block->stream && (saw_its_free || (!context->updates.several_ordered_streams &&
                                                                 launch->tick > context->table.leaf_rewritten_at));

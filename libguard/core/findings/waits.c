@@ -152,14 +152,12 @@ static void queue_sweep_before_wait(struct cg_context *context, const struct cg_
 struct cg_sync cg_wait_begin(struct cg_context *context, struct cg_stream *stream)
 {
     if (cg_context_works(context)) {
-        /* After the wait, a kernel in any stream may be given the pieces that these kernels have used. */
-        bool has_used_pieces = stream ? stream->has_pieces && stream->progress.last_kernel > stream->progress.done
-                                      : cg_context_may_run_kernels(context);
-        if (has_used_pieces)
-            cg_backlog_add_put_off_guards(context);
+        CG_VECTOR_EACH (each, &context->streams)
+            if (!stream || *each == stream)
+                cg_stream_hand_over_pieces(*each);
         if (!stream && (cg_context_may_run_kernels(context) || !cg_backlog_can_wait_for_launch(context)))
             cg_backlog_flush_all(context);
-        else if (stream && (stream->backlog.owes_check || has_used_pieces))
+        else if (stream && stream->backlog.owes_check)
             cg_backlog_flush(stream);
         if (cg_core.options.verify != CG_VERIFY_EXIT)
             queue_sweep_before_wait(context, stream);

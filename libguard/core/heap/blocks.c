@@ -109,7 +109,7 @@ void cg_block_add(struct cg_block *block)
     cg_tables_note_change(block->low, block->high, block->stream);
     if (!block->before && !block->after)
         return;
-    if (block->kind == CG_BLOCK_PIECE && !cg_stream_is_own(block->stream))
+    if (block->kind == CG_BLOCK_PIECE && cg_stream_may_put_off_changes(block->stream))
         cg_block_put_off_guards(block);
     else
         cg_block_set_canaries(block, CG_IN_GUARDS);

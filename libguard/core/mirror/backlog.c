@@ -49,6 +49,13 @@ void cg_block_set_canaries(struct cg_block *block, enum cg_canaries wanted)
     block->stream->backlog.owed_guards += wanted == CG_IN_GUARDS;
 }
 
+/* Only its thread can queue work on a per-thread stream, and late work on a blocking one would wait for the legacy
+ * stream's. */
+bool cg_stream_may_put_off_changes(const struct cg_stream *stream)
+{
+    return stream->has_pieces && !cg_stream_is_own(stream) && !stream->thread && !stream->blocking;
+}
+
 void cg_block_put_off_guards(struct cg_block *piece)
 {
     piece->canaries.wanted = CG_IN_GUARDS;
@@ -180,6 +187,22 @@ void cg_backlog_flush(struct cg_stream *stream)
         flush_backlog(stream);
 }
 
+void cg_backlog_send_put_off(struct cg_stream *stream, cg_tick last_launch)
+{
+    if (!cg_stream_may_put_off_changes(stream) || last_launch <= stream->backlog.put_off_sent_at ||
+        !cg_context_works(stream->context) || !cg_stream_takes_work(stream))
+        return;
+    cg_backlog_add_put_off_guards(stream->context);
+    cg_backlog_flush(stream);
+    stream->backlog.put_off_sent_at = cg_core.tick;
+}
+
+void cg_stream_hand_over_pieces(struct cg_stream *stream)
+{
+    if (stream->progress.last_kernel > stream->progress.done)
+        cg_backlog_send_put_off(stream, stream->progress.last_kernel);
+}
+
 bool cg_backlog_can_wait_for_launch(const struct cg_context *context)
 {
     /* A launch in another context doesn't flush this one's backlog. */
@@ -195,7 +218,7 @@ bool cg_backlog_can_wait_for_launch(const struct cg_context *context)
 bool cg_backlog_has_only_bounds_of_pools(const struct cg_context *context)
 {
     CG_VECTOR_EACH (stream, &context->streams)
-        if (cg_stream_has_backlog(*stream) && (!(*stream)->has_pieces || *stream == context->own ||
+        if (cg_stream_has_backlog(*stream) && (!cg_stream_may_put_off_changes(*stream) ||
                                                (*stream)->backlog.blocks.first || (*stream)->backlog.deferred_at))
             return false;
     return !context->sites.to_read.count;

@@ -7,10 +7,16 @@
 
 /* Queues whatever it takes to give the block these canaries. Guard zones that it loses are checked a last time. */
 void cg_block_set_canaries(struct cg_block *block, enum cg_canaries wanted);
+/* Whether the changes to its pieces may wait for a launch that needs them. */
+bool cg_stream_may_put_off_changes(const struct cg_stream *stream);
 /* Only a kernel without checks can overrun a new piece unseen, so its guard zones aren't queued until the next call. */
 void cg_block_put_off_guards(struct cg_block *piece);
 /* Call this before such a launch, and before other streams can come to wait for a piece's. */
 void cg_backlog_add_put_off_guards(struct cg_context *context);
+/* Sends all that the stream has put off, if `last_launch` is later than the last time. */
+void cg_backlog_send_put_off(struct cg_stream *stream, cg_tick last_launch);
+/* Call this before the host may learn that the stream's kernels have ended, as any stream may then get their pieces. */
+void cg_stream_hand_over_pieces(struct cg_stream *stream);
 /* From here on, the block's changes reach the device in the order of `stream`. */
 void cg_block_set_stream(struct cg_block *block, struct cg_stream *stream);
 /* Whether the stream's next work is ordered after every update of ours that touches the block. */

@@ -80,7 +80,7 @@ static inline bool cg_launch_may_be_running(const struct cg_launch *launch)
 /* Whether the kernel can touch memory without a check. */
 static inline bool cg_may_access_unchecked(const struct cg_kernel_args *args)
 {
-    return !args->checked || args->kernel->has_unchecked_access;
+    return !args->checked || !args->kernel || args->kernel->has_unchecked_access;
 }
 
 static inline bool cg_may_trap(const struct cg_kernel_args *args)

@@ -47,8 +47,9 @@ struct cg_stream {
         bool owes_check;                  /* a block's last check must run before the stream's next work reuses it */
         cg_tick deferred_at;              /* if not 0, the changes may be sent anywhere once `event` is complete */
         CUevent event;
-        bool is_held_back;  /* other streams may have come to wait for this one since, and we didn't send the changes */
-        uint64_t caught_up; /* how many updates on our own stream it already waits for */
+        bool is_held_back; /* other streams may have come to wait for this one since, and we didn't send the changes */
+        cg_tick put_off_sent_at; /* launches before this tick have left nothing to send */
+        uint64_t caught_up;      /* how many updates on our own stream it already waits for */
     } backlog;
     struct {          /* mirror/ */
         int slot;     /* among the context's progress markers, or -1 */

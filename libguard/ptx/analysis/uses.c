@@ -64,9 +64,10 @@ static enum ptx_flow flow_of_arithmetic(const struct ptx_function *function, con
     case OP_NEG:
     case OP_ABS:
     case OP_NOT:
-    case OP_XOR:
     case OP_RCP_SQRT:
         return FLOW_COMPUTE;
+    case OP_XOR: /* compilers merge bit fields with it, and a value may cancel itself */
+        return type.bits == 1 ? FLOW_COMPUTE : FLOW_NONE;
     case OP_ARITHMETIC:
         return type.is_float ? FLOW_COMPUTE : FLOW_NONE;
     case OP_MUL:

@@ -7,6 +7,7 @@
 #include "tests/mocks/libraries.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -166,11 +167,11 @@ static void jump(void)
 }
 
 /* A kernel uses a tensor where the table last showed a smaller one, without the bounds that would come with a launch:
- * its twin is refused, or it gets a null pointer and the tensor's address as an index. */
+ * its twin is refused, or it gets a null pointer or another buffer, and the tensor's distance as an index. */
 static void without_passed_bounds(void)
 {
     start();
-    CUdeviceptr tensor = torch->tensor(4);
+    CUdeviceptr buffer = allocate(4), tensor = torch->tensor(4);
     launch(fill, NULL, tensor, 0, 1);
     CUDA_OK(cuCtxSynchronize());
     torch->drop(tensor);
@@ -181,9 +182,87 @@ static void without_passed_bounds(void)
         standin_fail("cuLaunchKernel", 1, CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);
         launch(fill, NULL, tensor, 0, THREADS);
     } else {
-        launch(fill, NULL, 0, (int64_t)(tensor / 4), THREADS);
+        CUdeviceptr root = strcmp(scenario_argument(3), "null") != 0 ? buffer : 0;
+        launch(fill, NULL, root, (int64_t)(tensor - root) / 4, THREADS);
     }
     torch->drop(tensor);
+}
+
+static CUevent gate;
+static CUdeviceptr small_tensor;
+
+/* Work on a large tensor is still queued when a small one takes its place, and the thread ends. */
+static void *replace_tensor(void *context)
+{
+    CUDA_OK(cuCtxSetCurrent(context));
+    torch->set_stream(CU_STREAM_PER_THREAD);
+    CUDA_OK(cuStreamWaitEvent(CU_STREAM_PER_THREAD, gate, 0));
+    CUdeviceptr large = torch->tensor(4000);
+    launch(fill, CU_STREAM_PER_THREAD, large, 100, THREADS);
+    torch->drop(large);
+    small_tensor = torch->tensor(400);
+    launch(fill, CU_STREAM_PER_THREAD, small_tensor, 0, THREADS);
+    return NULL;
+}
+
+/* The further argument is the index at which an unchecked kernel writes the thread's tensor in the end. */
+static void thread_with_own_stream(void)
+{
+    start();
+    CUcontext context;
+    CUDA_OK(cuCtxGetCurrent(&context));
+    CUdeviceptr buffer = allocate(4);
+    CUstream held = new_stream(CU_STREAM_NON_BLOCKING), other = new_stream(CU_STREAM_NON_BLOCKING);
+    launch(fill, other, buffer, 0, 1);
+    store_word(unchecked, other, buffer, 0, 7);
+    CUDA_OK(cuEventCreate(&gate, 0));
+    hold_stream(held);
+    CUDA_OK(cuEventRecord(gate, held));
+    pthread_t thread;
+    REQUIRE(!pthread_create(&thread, NULL, replace_tensor, context) && !pthread_join(thread, NULL));
+    store_word(unchecked, other, buffer, 0, 7);
+    CUDA_OK(cuStreamSynchronize(other));
+    release_stream(held);
+    CUDA_OK(cuCtxSynchronize());
+    store_word(unchecked, other, small_tensor, (int64_t)scenario_number(3), 7);
+}
+
+/* Neither stream waits for the held one bare. The further argument says whose the tensors are. */
+static void blocking_streams(void)
+{
+    start();
+    CUstream first = new_stream(0), second = new_stream(0);
+    bool is_legacy = !strcmp(scenario_argument(3), "legacy");
+    CUstream owner = is_legacy ? NULL : second, held = is_legacy ? first : NULL;
+    torch->set_stream(owner);
+    store_word(unchecked, owner, torch->tensor(400), 0, 7);
+    launch(fill, owner, torch->tensor(400), 0, THREADS);
+    CUDA_OK(cuCtxSynchronize());
+    CUdeviceptr tensor = torch->tensor(400);
+    launch(fill, owner, tensor, 0, THREADS);
+    if (is_legacy)
+        CUDA_OK(cuMemsetD32Async(tensor, 0, 1, first));
+    hold_stream(held);
+    if (is_legacy)
+        store_word(unchecked, second, tensor, 1, 7);
+    CUDA_OK(cuStreamSynchronize(second));
+    release_stream(held);
+}
+
+static void handed_over_by_query(void)
+{
+    start();
+    CUstream owner = new_stream(CU_STREAM_NON_BLOCKING), other = new_stream(CU_STREAM_NON_BLOCKING);
+    torch->set_stream(owner);
+    CUdeviceptr tensor = torch->tensor(400);
+    launch(fill, owner, tensor, 0, THREADS);
+    while (cuStreamQuery(owner) == CUDA_ERROR_NOT_READY)
+        continue;
+    CUDA_OK(cuStreamQuery(owner));
+    hold_stream(owner);
+    store_word(unchecked, other, tensor, 100, 7);
+    CUDA_OK(cuStreamSynchronize(other));
+    release_stream(owner);
 }
 
 /* One launch among library calls kills the context, in the way that the further argument names. */
@@ -207,7 +286,13 @@ static void fault_among_library_calls(void)
 
 int main(int argc, char **argv)
 {
-    static const struct scenario scenarios[] = {SCENARIO(added_work), SCENARIO(random_steps), SCENARIO(jump),
-                                                SCENARIO(without_passed_bounds), SCENARIO(fault_among_library_calls)};
+    static const struct scenario scenarios[] = {SCENARIO(added_work),
+                                                SCENARIO(random_steps),
+                                                SCENARIO(jump),
+                                                SCENARIO(thread_with_own_stream),
+                                                SCENARIO(blocking_streams),
+                                                SCENARIO(handed_over_by_query),
+                                                SCENARIO(without_passed_bounds),
+                                                SCENARIO(fault_among_library_calls)};
     return RUN_SCENARIO(scenarios, argc, argv);
 }
