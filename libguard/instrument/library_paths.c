@@ -17,6 +17,14 @@ static bool is_kokkos_file(const char *path)
            (ends_with(name, ".hpp") || strstr(path, "/core/src/"));
 }
 
+bool cg_is_portability_layer_path(const char *path)
+{
+    const char *mdspan = strstr(path, "/experimental/__p");
+    return !ends_with(path, ".cu") &&
+           (is_kokkos_file(path) || strstr(path, "/desul/atomics/") || (mdspan && strstr(mdspan, "_bits/")) ||
+            strstr(path, "/include/RAJA/") || strstr(path, "/include/camp/"));
+}
+
 bool cg_is_library_path(const char *path)
 {
     /* A path is a library's if it holds both parts of a row, in this order. */
@@ -33,14 +41,12 @@ bool cg_is_library_path(const char *path)
         {"nvshmem", "/include/"},       {"/include/", "nvshmem"},
         {"-packages/", "/include/"},    {"/triton/language/", ""},
         {"/triton_helpers.py", ""},     {"-packages/numba", ""},
-        {"/desul/atomics/", ""},        {"/experimental/__p", "_bits/"},
-        {"/include/RAJA/", ""},         {"/include/camp/", ""},
     };
     /* NVRTC's built-in headers have relative paths, so they are known by how they start. */
     static const char *const prefixes[] = {"cuda_", "__nv", "cupy/", "cuda/", "cub/", "thrust/"};
     if (ends_with(path, ".cu"))
         return false;
-    if (is_kokkos_file(path))
+    if (cg_is_portability_layer_path(path))
         return true;
     for (size_t i = 0; i < CG_COUNT(marks); i++) {
         const char *first = strstr(path, marks[i][0]);

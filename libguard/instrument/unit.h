@@ -9,10 +9,11 @@
 
 /* One checked memory access in the code. A record from the device names it by its index. */
 struct cg_site {
-    uint32_t function; /* index into the unit's functions */
-    uint32_t file;     /* index into the unit's files; meaningless when `line` is 0 */
-    uint32_t line;     /* the user's own line, where the access was inlined from a header; 0 if unknown */
-    uint32_t position; /* where the instruction is in the original code; for PTX, its line */
+    uint32_t function;               /* index into the unit's functions */
+    uint32_t file;                   /* index into the unit's files; meaningless when `line` is 0 */
+    uint32_t line;                   /* the user's own line, where the access was inlined from a header; 0 if unknown */
+    uint32_t layer_file, layer_line; /* its place in a header of Kokkos or RAJA, if that line isn't 0 */
+    uint32_t position;               /* where the instruction is in the original code; for PTX, its line */
     enum cg_access access;
     uint32_t pc; /* in machine code, its offset in the function; `position` is then that of the first one like it */
     bool is_for_unwritten; /* its records are of unwritten memory that was used, and not of bounds */

@@ -99,6 +99,8 @@ void cg_details_of(struct cg_details *details, const struct cg_finding *finding)
 
     if (finding->file && finding->line) {
         details->file = cg_details_copy(details, finding->file);
+        details->header_file = cg_details_copy(details, finding->header_file);
+        details->header_line = finding->header_line;
         details->line = finding->line;
         cg_details_find_original(details);
         cg_details_blame_user(details);

@@ -140,8 +140,10 @@ void cg_details_blame_user(struct cg_details *details)
         const struct cg_frame *frame = &stack.items[i];
         if (frame->runtime || !frame->file || !frame->line || cg_is_library_path(frame->file))
             continue;
-        details->header_file = details->file;
-        details->header_line = details->line;
+        if (!details->header_file) {
+            details->header_file = details->file;
+            details->header_line = details->line;
+        }
         details->file = frame->file;
         details->line = frame->line;
         details->source = NULL;

@@ -75,6 +75,8 @@ struct cg_finding { /* NOLINT(clang-analyzer-optin.performance.Padding): grouped
     const char *library;    /* the file that the kernel was loaded from */
     const char *file;       /* with `line`, a kernel's source; for a host call the report takes both from `stack` */
     unsigned line;
+    const char *header_file; /* with `header_line`: the access's place in a library, if `file` is another */
+    unsigned header_line;
     unsigned site; /* tells accesses of one kernel apart when there are no lines */
     bool has_pc;   /* the access is in patched machine code, at this offset in its function */
     unsigned pc;

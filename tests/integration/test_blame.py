@@ -2,10 +2,11 @@
 
 import json
 import re
+import shutil
 from pathlib import Path
 
 import pytest
-from harness import ERROR_STATUS, TESTS, Run, Runner
+from harness import ERROR_STATUS, STANDIN_ARCH, TESTS, Nvcc, Run, Runner
 
 PROGRAMS = TESTS / "integration/programs"
 HEADER = "/usr/local/cuda/bin/../targets/x86_64-linux/include/cuda_pipeline_helpers.h"
@@ -72,6 +73,21 @@ def test_a_rule_may_name_either_place(standin: Runner, rule: str, status: int) -
     assert overrun(standin, rule=rule).status == status
     for log in (records, list(map(as_in_version_0_1, records))):
         assert report(standin, log, "--suppressions=rules").status == status
+
+
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
+@pytest.mark.parametrize("flag", ["-lineinfo", "-G"])
+@pytest.mark.parametrize("statement", ["*to += 1", "atomicAdd(to, 1)"])
+def test_a_rule_may_name_a_header_of_kokkos(standin: Runner, statement: str, flag: str) -> None:
+    header = standin.folder / "Kokkos_Count.hpp"
+    header.write_text(f"__device__ inline void count(int *to) {{ {statement}; }}")
+    source = f'#include "{header}"\nextern "C" __global__ void tally(int *to) {{ count(to + 4); }}'
+    command = ["run_kernel", Nvcc(standin.folder, STANDIN_ARCH).ptx(source, flag), "tally", "1,1", "buffer:16"]
+    finding = standin.guarded(*command).finding
+    assert (finding["header_file"], finding["header_line"]) == (str(header), 1)
+    assert Path(finding["file"]).name == ("run_kernel.c" if flag == "-G" else "kernel.cu")
+    (standin.folder / "rules").write_text("file=Kokkos_Count.hpp")
+    standin.guarded(*command, options="suppressions=rules").assert_clean()
 
 
 def test_sarif_files_it_under_the_users_source(standin: Runner) -> None:

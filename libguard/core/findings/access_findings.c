@@ -1,250 +1,13 @@
 #include "libguard/core/findings/access_findings.h"
 
 #include "libguard/core/findings/launch_facts.h"
+#include "libguard/core/findings/stale_records.h"
 #include "libguard/core/mirror/sites.h"
 #include "libguard/core/mirror/textures.h"
 #include "libguard/core/state/core.h"
 #include "libguard/core/state/coverage.h"
 #include "libguard/core/state/graph_objects.h"
 #include "libguard/core/state/registry.h"
-
-#include <string.h>
-
-/* The record of a failed check, with the site and function that wrote it. */
-struct failed_check {
-    struct cg_context *context;
-    const struct cg_device_record *record;
-    const struct cg_binding *binding;
-    const struct cg_site *site;
-    const struct cg_function *function;
-    cg_tick oldest_running; /* the tick of the first launch that it may have come from */
-    bool may_have_old_table;
-};
-
-static bool could_have_run(const struct failed_check *check, const struct cg_kernel_args *args, bool by_name)
-{
-    return args->kernel->module == check->binding->module &&
-           (!by_name || !strcmp(args->kernel->mangled, check->function->name));
-}
-
-static bool has_bounds(const struct cg_past_block *block, struct cg_bounds bounds)
-{
-    return block->start == bounds.start &&
-           (block->size == bounds.end - bounds.start || (bounds.end == bounds.start && block->died));
-}
-
-/* Its `born` is 0 if no piece has had these bounds while it lived. */
-static struct cg_past_block latest_piece_with(struct cg_bounds bounds)
-{
-    const struct cg_block *block = cg_piece_at(bounds.start);
-    struct cg_past_block now = block ? cg_block_as_past(block) : (struct cg_past_block){0};
-    const struct cg_past_block *piece = bounds.end != bounds.start ? &now : NULL;
-    for (size_t age = 0; piece && !(piece->kind == CG_BLOCK_PIECE && has_bounds(piece, bounds)); age++)
-        piece = cg_history_at(age);
-    return piece ? *piece : (struct cg_past_block){0};
-}
-
-static bool was_alive_at(const struct cg_past_block *block, cg_tick tick)
-{
-    return block->born < tick && (!block->died || tick < block->died);
-}
-
-/* The launch that the record names, or else the likeliest: still running, of the very kernel, given the buffer, and
- * then the newest. */
-static struct cg_launch_cursor find_launch(const struct failed_check *check)
-{
-    struct cg_bounds bounds = check->record->bounds;
-    struct cg_passed_label label = check->record->passed;
-    struct cg_past_block piece = latest_piece_with(bounds);
-    struct cg_launch_cursor best = {0};
-    int best_score = -1;
-    for (struct cg_launch_cursor cursor = {.context = check->context}; cg_launch_log_next(&cursor);) {
-        if (!could_have_run(check, cursor.args, false))
-            continue;
-        if (label.kind == CG_PASSED_PIECE && label.number == (uint32_t)cursor.launch->first_tick)
-            return cursor;
-        int score = 8 * cg_launch_may_be_running(cursor.launch) +
-                    4 * (!check->function->is_kernel || could_have_run(check, cursor.args, true)) +
-                    2 * was_alive_at(&piece, cursor.launch->tick) +
-                    cg_kernel_was_given(cursor.args, bounds.start, bounds.end - bounds.start);
-        if (score > best_score) {
-            best = cursor;
-            best_score = score;
-        }
-        if (score == 15 && label.kind != CG_PASSED_PIECE)
-            break;
-    }
-    return best;
-}
-
-static bool allows(const struct cg_past_block *block, const struct cg_device_record *record)
-{
-    return cg_range_holds(block->start, block->size, record->address, record->size) &&
-           (!record->root || record->root - block->start <= block->size);
-}
-
-/* A launch that brings its pieces' bounds looks a piece up only for an address that it derives from a null pointer. */
-static bool may_have_used_old_table(const struct failed_check *check, struct cg_launch_cursor cursor)
-{
-    return cursor.launch->brings_bounds && !check->record->root && could_have_run(check, cursor.args, true);
-}
-
-/* Whether the launch can't have seen a table in which the block was missing. A launch on the block's own stream sees
- * the table change exactly when the block does, unless another stream has rewritten that page. */
-static bool knew_block(const struct failed_check *check, struct cg_launch_cursor cursor,
-                       const struct cg_past_block *block, bool saw_its_free)
-{
-    const struct cg_context *context = check->context;
-    const struct cg_launch *launch = cursor.launch;
-    if (launch->brings_bounds)
-        return !may_have_used_old_table(check, cursor);
-    return launch->stream == block->stream && (saw_its_free || (!context->updates.several_ordered_streams &&
-                                                                launch->tick > context->table.leaf_rewritten_at));
-}
-
-/* Any other launch may see an older or newer table, so a block that was alive at such a launch may hold the access. The
- * table never shows a free early, though. */
-static bool was_alive_for_a_launch(const struct failed_check *check, const struct cg_past_block *block)
-{
-    struct cg_bounds seen = check->record->bounds;
-    bool saw_its_free = seen.end == seen.start && has_bounds(block, seen);
-    if (block->died && block->died < check->oldest_running)
-        return false;
-    if (saw_its_free && cg_kind_is_quarantined(block->kind) && !block->is_reported)
-        return false;
-    for (struct cg_launch_cursor cursor = {.context = check->context}; cg_launch_log_next(&cursor);) {
-        const struct cg_launch *launch = cursor.launch;
-        if (!knew_block(check, cursor, block, saw_its_free) && cg_launch_may_be_running(launch) &&
-            could_have_run(check, cursor.args, false) && was_alive_at(block, launch->tick))
-            return true;
-    }
-    return false;
-}
-
-static void sum_up_running_launches(struct failed_check *check)
-{
-    for (struct cg_launch_cursor cursor = {.context = check->context}; cg_launch_log_next(&cursor);) {
-        if (could_have_run(check, cursor.args, false) && cg_launch_may_be_running(cursor.launch)) {
-            check->oldest_running = cg_min(check->oldest_running, cursor.launch->tick);
-            check->may_have_old_table |= may_have_used_old_table(check, cursor);
-        }
-    }
-}
-
-/* A range of reserved addresses may be mapped sparsely, and indexed as one array. */
-static bool spans_mappings(const struct cg_device_record *record, const struct cg_block *hit)
-{
-    const struct cg_block *source = cg_block_at(record->root);
-    return hit->kind == CG_BLOCK_MAPPING && source && source->kind == CG_BLOCK_MAPPING &&
-           cg_range_holds(hit->start, hit->size, record->address, record->size) && source != hit &&
-           record->bounds.start == source->start;
-}
-
-static bool predates(const struct cg_block *block, cg_tick tick)
-{
-    return block && block->born < tick && !block->pool.has_had_pieces;
-}
-
-/* A block that the history has lost may have held the access, unless one block has owned that memory all along. */
-static bool may_be_in_forgotten_block(const struct failed_check *check)
-{
-    static bool has_warned;
-    if (cg_history_reaches_back_to(check->oldest_running) ||
-        predates(cg_block_at(check->record->address), check->oldest_running) ||
-        predates(cg_block_at(check->record->root), check->oldest_running))
-        return false;
-    bool is_inexact = check->may_have_old_table || check->context->updates.several_ordered_streams ||
-                      check->context->table.leaf_rewritten_at > check->oldest_running;
-    if (is_inexact && !has_warned)
-        cg_notice(0, "a stream lags so many frees behind the host that a failed check in it can't be judged");
-    has_warned |= is_inexact;
-    return is_inexact;
-}
-
-static bool was_piece_at(struct cg_bounds bounds, cg_tick tick)
-{
-    const struct cg_block *piece = cg_piece_at(bounds.start);
-    if (piece && piece->born < tick)
-        return piece->start == bounds.start && cg_block_end(piece) == bounds.end;
-    const struct cg_past_block *past;
-    for (size_t age = 0; (past = cg_history_at(age)); age++)
-        if (has_bounds(past, bounds) && was_alive_at(past, tick))
-            return true;
-    return false;
-}
-
-/* A launch before or after a packed piece's life may have seen its bounds while an unseen object had the memory. */
-static bool may_be_in_unseen_object(const struct failed_check *check, const struct cg_block *segment)
-{
-    struct cg_bounds seen = check->record->bounds;
-    struct cg_past_block any_piece = {.kind = CG_BLOCK_PIECE};
-    if (segment->context == check->context)
-        any_piece.stream = check->context->updates.ordered_stream;
-    bool has_owner = false;
-    for (struct cg_launch_cursor cursor = {.context = check->context}; cg_launch_log_next(&cursor);) {
-        if (!cg_launch_may_be_running(cursor.launch) || !could_have_run(check, cursor.args, check->function->is_kernel))
-            continue;
-        if (was_piece_at(seen, cursor.launch->tick))
-            has_owner = true;
-        else if (!knew_block(check, cursor, &any_piece, false))
-            return true;
-    }
-    return !has_owner;
-}
-
-/* With no room between objects, the start of one is the end of the one before, and a pointer that was moved back for
- * indices that start at 1 lies in that one's last bytes. */
-static bool root_may_be_a_neighbours(const struct failed_check *check, const struct cg_block *segment)
-{
-    const struct cg_device_record *record = check->record;
-    if (!cg_range_holds(segment->start, segment->size, record->address, record->size))
-        return false;
-    if (record->type == CG_RECORD_WARNING && record->address >= record->bounds.end)
-        return record->bounds.end - record->root <= CG_ROOT_SLACK;
-    const struct cg_block *before = cg_piece_at(record->root - 1);
-    bool has_gap = before && before->born < check->oldest_running && cg_block_end(before) < record->root;
-    return record->root == record->bounds.start && record->address + record->size <= record->root && !has_gap;
-}
-
-static bool is_doubtful_in_packed_pool(const struct failed_check *check)
-{
-    struct cg_bounds seen = check->record->bounds;
-    const struct cg_block *segment = cg_allocation_at(seen.start);
-    return segment && segment->pool.is_packed && seen.end != seen.start && seen.end - seen.start < segment->size &&
-           (root_may_be_a_neighbours(check, segment) || may_be_in_unseen_object(check, segment));
-}
-
-static bool is_stale(const struct failed_check *check)
-{
-    const struct cg_device_record *record = check->record;
-    const struct cg_block *block = cg_block_at(record->address);
-    const struct cg_block *blamed = cg_block_at(record->bounds.start);
-    /* Variables lie side by side, so the root of one may be the end of another. They don't come and go. */
-    if (block && blamed && block->kind == CG_BLOCK_MODULE && blamed->kind == CG_BLOCK_MODULE)
-        return record->root == cg_block_end(block) &&
-               cg_range_holds(block->start, block->size, record->address, record->size);
-    if (block && spans_mappings(record, block))
-        return true;
-    /* The device saw an outline before it had grown. */
-    const struct cg_block *outline = cg_outline_at(record->bounds.start);
-    if (outline && cg_range_holds(outline->start, outline->size, record->address, record->size))
-        return true;
-    if (block) {
-        struct cg_past_block now = cg_block_as_past(block);
-        bool is_ordered = block->stream && !cg_stream_is_own(block->stream);
-        /* A running kernel can be handed a new buffer through memory, and still use bounds that it read earlier. */
-        bool is_current = !block->died && !is_ordered && block->kind != CG_BLOCK_PIECE && !block->pool.has_had_pieces;
-        bool is_pool = (block->pool.has_had_pieces || block->pool.replayed) &&
-                       (record->bounds.start != block->start || latest_piece_with(record->bounds).born);
-        if (allows(&now, record) && !is_pool && (is_current || was_alive_for_a_launch(check, &now)))
-            return true;
-    }
-    const struct cg_past_block *past;
-    for (size_t age = 0; (past = cg_history_at(age)); age++)
-        if (allows(past, record) && was_alive_for_a_launch(check, past))
-            return true;
-    return may_be_in_forgotten_block(check);
-}
 
 /* The buffer whose bounds the device saw, as it was at the launch. If that buffer has since left the registry, a bad
  * write also explains any damage to its canaries. */
@@ -256,13 +19,13 @@ static struct cg_buffer blamed_buffer(struct cg_bounds bounds, cg_tick launched,
     bool is_found = false;
     for (size_t index = 0; !is_found && index < CG_COUNT(layers); index++) {
         struct cg_past_block now = layers[index] ? cg_block_as_past(layers[index]) : (struct cg_past_block){0};
-        is_found = layers[index] && has_bounds(&now, bounds) && now.born < launched;
+        is_found = layers[index] && cg_past_has_bounds(&now, bounds) && now.born < launched;
         if (is_found)
             buffer = cg_block_buffer(layers[index]);
     }
     struct cg_past_block *past;
     for (size_t age = 0; !is_found && (past = cg_history_at(age)); age++) {
-        is_found = has_bounds(past, bounds) && past->born < launched;
+        is_found = cg_past_has_bounds(past, bounds) && past->born < launched;
         if (is_found) {
             buffer = cg_past_buffer(past);
             past->is_reported |= is_write;
@@ -321,7 +84,7 @@ static bool label_applies(const struct cg_device_record *record)
 static bool covers(const struct cg_past_block *piece, uint64_t address, cg_tick tick)
 {
     return piece->kind == CG_BLOCK_PIECE && address - piece->start < piece->size + piece->after &&
-           was_alive_at(piece, tick);
+           cg_past_was_alive_at(piece, tick);
 }
 
 /* The piece that had this address at that launch, in its bytes or in the guard zone behind them. Its size is 0 if none
@@ -375,7 +138,7 @@ static void place_by_label(const struct cg_device_record *record, struct cg_find
     }
 }
 
-static void place_in_texture(const struct failed_check *check, struct cg_finding *finding)
+static void place_in_texture(const struct cg_failed_check *check, struct cg_finding *finding)
 {
     finding->kind = CG_KIND_USE_AFTER_FREE;
     finding->space = CG_SPACE_GLOBAL;
@@ -385,7 +148,7 @@ static void place_in_texture(const struct failed_check *check, struct cg_finding
     finding->note = "The read is a fetch from a texture object, which was made for this buffer.";
 }
 
-static bool is_of_unwritten(const struct failed_check *check)
+static bool is_of_unwritten(const struct cg_failed_check *check)
 {
     return check->site->is_for_unwritten || check->record->type == CG_RECORD_UNWRITTEN;
 }
@@ -402,7 +165,7 @@ static void describe_as_unwritten(struct cg_finding *finding)
             : "These bytes were never written, or were copied from some that weren't, and the kernel used their value.";
 }
 
-static void note_consequences(const struct failed_check *check, struct cg_launch_cursor source,
+static void note_consequences(const struct cg_failed_check *check, struct cg_launch_cursor source,
                               const struct cg_finding *finding)
 {
     struct cg_context *context = check->context;
@@ -421,11 +184,11 @@ static void note_consequences(const struct failed_check *check, struct cg_launch
     }
 }
 
-static cg_finding_handle report(const struct failed_check *check)
+static cg_finding_handle report(const struct cg_failed_check *check)
 {
     const struct cg_device_record *record = check->record;
     const struct cg_site *site = check->site;
-    struct cg_launch_cursor source = find_launch(check);
+    struct cg_launch_cursor source = cg_check_likeliest_launch(check);
     const struct cg_kernel *kernel = source.args ? source.args->kernel : NULL;
     struct cg_finding finding = {
         .severity = record->type == CG_RECORD_WARNING ? CG_SEVERITY_WARNING : CG_SEVERITY_ERROR,
@@ -450,6 +213,10 @@ static cg_finding_handle report(const struct failed_check *check)
         .stack = source.launch ? source.launch->args.stack : 0,
         .capture_stack = source.args && source.launch && source.launch->graph ? source.args->stack : 0,
     };
+    if (site->layer_line && (site->layer_file != site->file || site->layer_line != site->line)) {
+        finding.header_file = check->binding->unit->files[site->layer_file];
+        finding.header_line = site->layer_line;
+    }
     cg_tick launched = source.launch ? source.launch->tick : UINT64_MAX;
     if (record->passed.kind == CG_PASSED_PIECE)
         finding.severity = severity_of_leaving_piece(record, launched);
@@ -472,22 +239,10 @@ static cg_finding_handle report(const struct failed_check *check)
     return cg_submit(&finding);
 }
 
-static bool identify(struct cg_context *context, const struct cg_device_record *record, struct failed_check *check)
-{
-    const struct cg_binding *binding = cg_binding_of_site(context, record->site);
-    if (!binding)
-        return false;
-    const struct cg_site *site = &binding->unit->sites[record->site - binding->first_site];
-    *check = (struct failed_check){context,    record, binding, site, &binding->unit->functions[site->function],
-                                   UINT64_MAX, false};
-    sum_up_running_launches(check);
-    return true;
-}
-
 void cg_access_report(struct cg_context *context, const struct cg_device_record *record)
 {
-    struct failed_check check;
-    if (!identify(context, record, &check))
+    struct cg_failed_check check;
+    if (!cg_check_identify(context, record, &check))
         return;
     bool is_dropped = false;
     if (is_of_unwritten(&check))
@@ -497,20 +252,20 @@ void cg_access_report(struct cg_context *context, const struct cg_device_record 
     else if (record->passed.kind)
         is_dropped = !label_applies(record);
     else if (record->space == CG_SPACE_GLOBAL && record->type != CG_RECORD_MISALIGNED && record->bounds.start)
-        is_dropped = context->degraded || is_stale(&check) || is_doubtful_in_packed_pool(&check);
+        is_dropped = cg_check_is_in_doubt(&check);
     cg_site_note_record(context, record, is_dropped ? 0 : report(&check));
 }
 
 bool cg_access_report_suspect(struct cg_context *context, bool only_if_freed)
 {
-    struct failed_check newest = {0}, check;
+    struct cg_failed_check newest = {0}, check;
     for (size_t index = 0; context->mailbox.host && index < CG_SUSPECT_SLOTS; index++) {
         const struct cg_device_record *record = &context->mailbox.host->unknown_accesses[index];
         if (!record->ticket || (newest.record && (int32_t)(record->ticket - newest.record->ticket) < 0) ||
-            !identify(context, record, &check) || (only_if_freed && !cg_history_holding(record->address)))
+            !cg_check_identify(context, record, &check) || (only_if_freed && !cg_history_holding(record->address)))
             continue;
         const struct cg_block *block = cg_allocation_at(record->address);
-        const struct cg_launch *launch = find_launch(&check).launch;
+        const struct cg_launch *launch = cg_check_likeliest_launch(&check).launch;
         if (launch && cg_launch_may_be_running(launch) && (!block || block->born > launch->tick))
             newest = check;
     }

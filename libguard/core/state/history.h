@@ -1,6 +1,7 @@
 /* The blocks that left the registry most recently. The device runs behind the host, and its records may name them. */
 #pragma once
 
+#include "kernels/checks_abi.h"
 #include "libguard/core/state/block.h"
 
 struct cg_past_block {
@@ -24,3 +25,14 @@ struct cg_past_block *cg_history_holding(uint64_t address);
 struct cg_past_block *cg_history_of_serial(uint32_t serial);
 /* Whether it still has every block that died at `tick` or later. */
 bool cg_history_reaches_back_to(cg_tick tick);
+
+static inline bool cg_past_has_bounds(const struct cg_past_block *block, struct cg_bounds bounds)
+{
+    return block->start == bounds.start &&
+           (block->size == bounds.end - bounds.start || (bounds.end == bounds.start && block->died));
+}
+
+static inline bool cg_past_was_alive_at(const struct cg_past_block *block, cg_tick tick)
+{
+    return block->born < tick && (!block->died || tick < block->died);
+}

@@ -134,6 +134,8 @@ static void add_access(struct ptx_checks *checks, struct ptx_access access)
         struct cg_site site = {.function = exact_check->function,
                                .file = instruction->source.file,
                                .line = instruction->source.line,
+                               .layer_file = instruction->source.layer_file,
+                               .layer_line = instruction->source.layer_line,
                                .position = instruction->line,
                                .access = access.kind};
         access.site = ptx_push(&exact_check->job->module_arena, &exact_check->sites, site);

@@ -4,12 +4,11 @@
  */
 #include "libguard/ptx/checks/caller_lines.h"
 #include "libguard/ptx/analysis/calls.h"
-#include "libguard/ptx/ir/lines.h"
 
 #define MAX_CALL_DEPTH 16
 
 /* Marks a function that is called from several lines. One with no known call yet has line 0. */
-static const struct ptx_source_line several = {PTX_NONE, PTX_NONE};
+static const struct ptx_source_line several = {.file = PTX_NONE, .line = PTX_NONE};
 
 void ptx_note_call(struct ptx_exact_check *exact_check, const struct ptx_function *function,
                    const struct ptx_instruction *call, uint32_t callee)
@@ -29,6 +28,12 @@ static bool merge_line(struct ptx_source_line *known, struct ptx_source_line lin
     return true;
 }
 
+/* A portability layer's line is kept, and the report finds the user's on the host. */
+static bool needs_caller(const struct ptx_module *module, uint32_t file, uint32_t line)
+{
+    return !line || (module->files.items[file].is_library && !module->files.items[file].is_portability_layer);
+}
+
 void ptx_use_caller_lines(struct ptx_exact_check *exact_check, const struct ptx_module *module)
 {
     struct ptx_arena *arena = &module->job->module_arena;
@@ -45,15 +50,15 @@ void ptx_use_caller_lines(struct ptx_exact_check *exact_check, const struct ptx_
         changed = false;
         for (uint32_t i = 0; i < exact_check->calls.count; i++) {
             const struct ptx_call *call = &exact_check->calls.items[i];
-            changed |= merge_line(&lines[call->callee],
-                                  ptx_is_user_line(module, call->source) ? call->source : lines[call->caller]);
+            changed |= merge_line(&lines[call->callee], needs_caller(module, call->source.file, call->source.line)
+                                                            ? lines[call->caller]
+                                                            : call->source);
         }
     }
     for (uint32_t i = 0; !changed && i < exact_check->sites.count; i++) {
         struct cg_site *site = &exact_check->sites.items[i];
         struct ptx_source_line line = lines[bodies[site->function]];
-        if (line.line && line.line != several.line &&
-            !ptx_is_user_line(module, (struct ptx_source_line){site->file, site->line})) {
+        if (line.line && line.line != several.line && needs_caller(module, site->file, site->line)) {
             site->file = line.file;
             site->line = line.line;
         }

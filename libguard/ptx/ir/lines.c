@@ -42,6 +42,7 @@ void ptx_parse_file(struct ptx_module *module, struct ptx_lexer *lexer)
         ptx_take(lexer);
     file.path = path;
     file.is_library = cg_is_library_path(path);
+    file.is_portability_layer = cg_is_portability_layer_path(path);
     ptx_push(&module->job->module_arena, &module->files, file);
 }
 
@@ -63,13 +64,14 @@ static struct ptx_source_line parse_place(const struct ptx_module *module, struc
     struct ptx_file wanted = {.number = ptx_expect_kind(lexer, TOKEN_INTEGER, "a file's number").integer};
     uint64_t line = ptx_expect_kind(lexer, TOKEN_INTEGER, "a line").integer;
     uint64_t column = lexer->token.kind == TOKEN_INTEGER ? ptx_take(lexer).integer : 0;
-    *key = ((wanted.number << 44) ^ (line << 16) ^ column) & (UINT64_MAX >> 2);
+    *key = ((wanted.number << 44) ^ (line << 16) ^ column) & (UINT64_MAX >> 3);
     const struct ptx_file *file = NULL;
     if (module->files.count)
         file = bsearch(&wanted, module->files.items, module->files.count, sizeof wanted, compare_files);
     if (!file)
         return (struct ptx_source_line){0};
-    return (struct ptx_source_line){(uint32_t)(file - module->files.items), (uint32_t)cg_min(line, INT32_MAX)};
+    uint32_t index = (uint32_t)(file - module->files.items), number = (uint32_t)cg_min(line, INT32_MAX);
+    return (struct ptx_source_line){index, number, index, file->is_portability_layer ? number : 0};
 }
 
 bool ptx_is_user_line(const struct ptx_module *module, struct ptx_source_line place)
@@ -87,14 +89,19 @@ void ptx_parse_location(struct ptx_module *module, struct ptx_lexer *lexer, stru
         ptx_skip_past(lexer, "inlined_at");
         struct ptx_source_line caller = parse_place(module, lexer, &caller_key);
         /* The caller may have been inlined too. Its own .loc came earlier, and its result was saved in `known`. */
-        if (ptx_map_get(known, 2 * caller_key) != PTX_NONE)
-            caller =
-                (struct ptx_source_line){ptx_map_get(known, 2 * caller_key), ptx_map_get(known, 2 * caller_key + 1)};
-        if (!ptx_is_user_line(module, place) && (ptx_is_user_line(module, caller) || !place.line))
-            place = caller;
+        if (ptx_map_get(known, 4 * caller_key) != PTX_NONE)
+            caller = (struct ptx_source_line){
+                ptx_map_get(known, 4 * caller_key), ptx_map_get(known, 4 * caller_key + 1),
+                ptx_map_get(known, 4 * caller_key + 2), ptx_map_get(known, 4 * caller_key + 3)};
+        if (!ptx_is_user_line(module, place)) {
+            struct ptx_source_line shown = ptx_is_user_line(module, caller) || !place.line ? caller : place;
+            struct ptx_source_line layer = place.layer_line ? place : caller;
+            place = (struct ptx_source_line){shown.file, shown.line, layer.layer_file, layer.layer_line};
+        }
     }
-    ptx_map_put(module->job, known, 2 * key, place.file);
-    ptx_map_put(module->job, known, 2 * key + 1, place.line);
+    const uint32_t parts[] = {place.file, place.line, place.layer_file, place.layer_line};
+    for (size_t i = 0; i < CG_COUNT(parts); i++)
+        ptx_map_put(module->job, known, 4 * key + i, parts[i]);
     /* Line 0 marks code that the compiler merged or moved; the line before it is the best guess. */
     if (place.line)
         *current = place;

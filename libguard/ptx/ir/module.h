@@ -80,11 +80,13 @@ struct ptx_file {
     uint64_t number;
     const char *path;
     bool is_library; /* a header of the toolkit, the compiler or a framework, rather than the user's own code */
+    bool is_portability_layer;
 };
 
 struct ptx_source_line {
-    uint32_t file; /* index into the module's files */
-    uint32_t line; /* 0 if unknown */
+    uint32_t file;                   /* index into the module's files */
+    uint32_t line;                   /* 0 if unknown */
+    uint32_t layer_file, layer_line; /* the innermost of its inlined calls that is in a portability layer, if any */
 };
 
 struct ptx_module {
