@@ -51,24 +51,21 @@ struct cg_details_settings {
 struct cg_details {
     const char *kind, *detector, *access, *space, *api, *argument, *kernel, *mangled, *library, *file, *source, *note;
     const char *test; /* the test that was running, as cudaguard_name_test named it */
-    bool warning, has_address, has_thread;
+    bool warning, has_address, has_thread, has_pc, backward;
     uint64_t address, size;
     int device; /* -1 if unknown */
     unsigned line, site, pc;
     /* The access's own place, if that is in a library's header. `file` and `line` are then the user's call. */
     const char *header_file;
-    unsigned header_line;
     /* The copy that torch.compile compiled, if `file` and `line` are the user's original. */
     const char *generated_file;
-    unsigned generated_line;
-    bool has_pc;
+    unsigned header_line, generated_line;
     uint32_t block[3], thread[3];
     struct cg_launch_shape shape;
     struct cg_details_tensor tensor;
     struct cg_details_settings constants, config;
     /* In a backward pass, the first is the node, and the second the operator that the node called. */
     const char *operator_name, *inner_operator;
-    bool backward;
     struct cg_frames stack, capture_stack, forward_stack;
     struct cg_details_buffer allocation, landed_in;
     struct cg_details_suspect *suspects;
