@@ -30,11 +30,13 @@ class Tally:
 def write_launches(cases: list[Case], path: Path) -> Path:
     """In the form that integration/programs/run_launches.c reads."""
     lines = []
-    for case in cases:
+    for number, case in enumerate(cases):
         kernel = case.kernel
+        # A piece has no guard zone in front, so an access there may be blamed on its neighbour.
+        kind = "piece" if number % 2 and all(touch.offset >= 0 for touch in case.bad_touches) else "buffer"
         count = len(kernel.buffers) + len(kernel.scalars)
         lines.append(f"{kernel.name} {kernel.blocks} {kernel.threads} {kernel.dynamic_shared_size} {count}")
-        lines += [f"buffer {array.skipped * array.width} {array.contents.hex()}" for array in kernel.buffers]
+        lines += [f"{kind} {array.skipped * array.width} {array.contents.hex()}" for array in kernel.buffers]
         lines += [f"number {scalar.value}" for scalar in kernel.scalars]
     path.write_text("\n".join(lines))
     return path

@@ -2,8 +2,12 @@
  * run_launches IMAGE LIST: launches the kernels in the list, and prints each one's name and then its buffers in hex.
  *
  *     launch   = NAME BLOCKS THREADS SHARED_BYTES ARGUMENT_COUNT argument...
- *     argument = "number" VALUE | "buffer" OFFSET HEX_CONTENTS
+ *     argument = "number" VALUE | ("buffer" | "piece") OFFSET HEX_CONTENTS
+ *
+ * A piece comes from a pool, as a tensor does, so that the bounds passed with its launch give the verdicts.
  */
+#define CUDAGUARD_OPTIONAL
+#include "libguard/include/cudaguard.h"
 #include "tests/integration/programs/program.h"
 
 #include <stdio.h>
@@ -11,6 +15,8 @@
 #include <string.h>
 
 #define MAX_ARGUMENTS 512
+#define POOL_BYTES (8U << 20)
+#define POOL_UNIT 512U
 #define SEPARATORS " \n"
 
 struct argument {
@@ -18,7 +24,22 @@ struct argument {
     CUdeviceptr buffer;
     unsigned char *bytes;
     size_t size;
+    bool is_piece;
 };
+
+static CUdeviceptr pool;
+static size_t pool_used;
+
+static CUdeviceptr take_from_pool(size_t size)
+{
+    CUdeviceptr piece = pool + pool_used;
+    size_t whole = cg_round_up(size, POOL_UNIT) + POOL_UNIT;
+    pool_used += whole;
+    REQUIRE(pool_used <= POOL_BYTES);
+    if (cudaguard_register_piece_async)
+        cudaguard_register_piece_async((const void *)(uintptr_t)piece, size, whole - size, NULL);
+    return piece;
+}
 
 static char *next_word(char **list)
 {
@@ -34,16 +55,16 @@ static uint64_t next_number(char **list)
 
 static struct argument next_argument(char **list)
 {
-    bool is_buffer = strcmp(next_word(list), "buffer") == 0;
-    struct argument argument = {.value = next_number(list)};
-    if (!is_buffer)
+    const char *kind = next_word(list);
+    struct argument argument = {.value = next_number(list), .is_piece = strcmp(kind, "piece") == 0};
+    if (strcmp(kind, "number") == 0)
         return argument;
     char *hex = next_word(list);
     argument.size = strlen(hex) / 2;
     argument.bytes = (unsigned char *)hex;
     for (size_t i = 0; i < argument.size; i++)
         argument.bytes[i] = (unsigned char)strtoul((char[]){hex[2 * i], hex[2 * i + 1], '\0'}, NULL, 16);
-    argument.buffer = allocate(argument.size);
+    argument.buffer = argument.is_piece ? take_from_pool(argument.size) : allocate(argument.size);
     argument.value += argument.buffer;
     CUDA_OK(cuMemcpyHtoD(argument.buffer, argument.bytes, argument.size));
     return argument;
@@ -52,7 +73,10 @@ static struct argument next_argument(char **list)
 static void print_and_free(const struct argument *argument)
 {
     CUDA_OK(cuMemcpyDtoH(argument->bytes, argument->buffer, argument->size));
-    CUDA_OK(cuMemFree(argument->buffer));
+    if (!argument->is_piece)
+        CUDA_OK(cuMemFree(argument->buffer));
+    else if (cudaguard_release_piece)
+        cudaguard_release_piece((const void *)(uintptr_t)argument->buffer);
     printf(" ");
     for (size_t i = 0; i < argument->size; i++)
         printf("%02x", argument->bytes[i]);
@@ -67,6 +91,7 @@ static void run_launch(CUmodule module, const char *name, char **list)
     unsigned shared_size = next_number(list);
     uint64_t count = next_number(list);
     REQUIRE(count <= MAX_ARGUMENTS);
+    pool_used = 0;
     for (size_t i = 0; i < count; i++) {
         arguments[i] = next_argument(list);
         pointers[i] = &arguments[i].value;
@@ -87,6 +112,7 @@ int main(int argc, char **argv)
     REQUIRE(argc == 3);
     CUmodule module = NULL;
     use_device(0);
+    pool = allocate(POOL_BYTES);
     CUDA_OK(cuModuleLoad(&module, argv[1]));
     char *text = read_file(argv[2]);
     char *list = NULL;
