@@ -219,7 +219,8 @@ static struct cg_raw_frame *raw_frame_of(const char *code, int offset)
 {
     static struct cg_raw_frame *_Atomic recent[1 << RECENT_FRAME_BITS];
     uint64_t parts[] = {
-        (uintptr_t)code ^ (uint64_t)offset << 48,
+        (uintptr_t)code,
+        (uint32_t)offset,
         serial_of(code),
         FIELD(uint64_t, FIELD(char *, code, layout.code_file), STRING_HASH),
         (uint64_t)FIELD(uint32_t, code, layout.code_first_line) << 32 | FIELD(uint32_t, code, CODE_LENGTH),
