@@ -82,8 +82,11 @@ int nvPTXCompilerCompile(const char *compiler, int count, const char *const *arg
         *(volatile char *)ERRORS = 0;
     if (fault == EXITS)
         exit(EXIT_SUCCESS);
-    if (fault == KILLED || fault == STOPS)
-        raise(fault == KILLED ? SIGKILL : SIGSTOP);
+    if (fault == KILLED)
+        raise(SIGKILL);
+    /* Job control may continue a stopped process. */
+    for (volatile bool stops = fault == STOPS; stops;)
+        raise(SIGSTOP);
     if (fault == DAWDLES)
         sleep(1);
     if (fault == SLEEPS)
