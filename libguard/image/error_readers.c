@@ -19,14 +19,9 @@ struct readers {
     size_t count;
 };
 
-static bool starts_with(const char *name, const char *prefix)
-{
-    return strncmp(name, prefix, strlen(prefix)) == 0;
-}
-
 static bool is_reader(const char *name)
 {
-    return starts_with(name, "cuda") && fnmatch(READERS, name, FNM_EXTMATCH) == 0;
+    return cg_starts_with(name, "cuda") && fnmatch(READERS, name, FNM_EXTMATCH) == 0;
 }
 
 static bool is_function(struct cg_symbol symbol)
@@ -44,7 +39,7 @@ struct cg_runtime_symbols cg_runtime_symbols_of(const struct cg_elf *file)
         memcpy(&symbol, table.data + at, sizeof symbol);
         const char *name = cg_read_string(&(struct cg_reader){.bytes = cg_bytes_from(names, symbol.st_name)});
         bool is_import = symbol.st_shndx == SHN_UNDEF;
-        found.imports_chevron_launch |= is_import && starts_with(name, CHEVRON_LAUNCH);
+        found.imports_chevron_launch |= is_import && cg_starts_with(name, CHEVRON_LAUNCH);
         *(is_import ? &found.imports_reader : &found.exports_reader) |= is_reader(name);
     }
     return found;
@@ -114,14 +109,14 @@ static bool list_runtime(const struct cg_elf *file, functions *runtime)
         struct cg_symbol symbol = cg_elf_symbol(file, i);
         if (is_function(symbol) && strcmp(symbol.name, FIRST_PUBLIC_FUNCTION) == 0)
             first = symbol.entry.st_value;
-        if (is_function(symbol) && starts_with(symbol.name, INNER_PREFIX))
+        if (is_function(symbol) && cg_starts_with(symbol.name, INNER_PREFIX))
             last = cg_max(last, symbol.entry.st_value);
     }
     for (size_t i = 0; i < file->symbol_count; i++) {
         struct cg_symbol symbol = cg_elf_symbol(file, i);
-        bool is_public = starts_with(symbol.name + strspn(symbol.name, "_"), "cuda") &&
+        bool is_public = cg_starts_with(symbol.name + strspn(symbol.name, "_"), "cuda") &&
                          symbol.entry.st_value >= first && symbol.entry.st_value < last;
-        if (is_function(symbol) && (is_public || starts_with(symbol.name, INNER_PREFIX)) &&
+        if (is_function(symbol) && (is_public || cg_starts_with(symbol.name, INNER_PREFIX)) &&
             !cg_vector_push(runtime, symbol.entry))
             return false;
     }

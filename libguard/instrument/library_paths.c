@@ -1,5 +1,7 @@
 #include "libguard/instrument/library_paths.h"
 
+#include "libguard/support/paths.h"
+
 #include <string.h>
 
 static bool ends_with(const char *text, const char *suffix)
@@ -12,8 +14,8 @@ static bool ends_with(const char *text, const char *suffix)
  * KokkosBlas1_dot.hpp. */
 static bool is_kokkos_file(const char *path)
 {
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-    return strncmp(name, "Kokkos", strlen("Kokkos")) == 0 && strchr(name, '_') &&
+    const char *name = cg_path_last_part(path);
+    return cg_starts_with(name, "Kokkos") && strchr(name, '_') &&
            (ends_with(name, ".hpp") || strstr(path, "/core/src/"));
 }
 

@@ -30,7 +30,7 @@ void cg_parameters_count_in_cubin(struct cg_map *counts, struct cg_bytes bytes)
     /* In a damaged file sections may overlap, which would make reading them quadratic. */
     for (size_t i = 0, read = 0; i < cubin.elf.section_count && read <= bytes.size; i++) {
         struct cg_section section = cg_elf_section(&cubin.elf, i);
-        if (strncmp(section.name, KERNEL_SECTION, strlen(KERNEL_SECTION)) != 0)
+        if (!cg_starts_with(section.name, KERNEL_SECTION))
             continue;
         read += section.bytes.size + strlen(section.name);
         /* Adding one turns an unknown count into NULL, which is also what the map gives for a missing name. */

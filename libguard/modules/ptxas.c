@@ -34,11 +34,6 @@ static void look_beside_driver(const char *driver, const char *version)
     cg_text_free(&path);
 }
 
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 /* `line` is from /proc/self/maps. Only an assembler beside the driver is used, as another may be for another driver. */
 static void note_mapping(char *line)
 {
@@ -51,11 +46,11 @@ static void note_mapping(char *line)
     if ((uintptr_t)cg_ptxas_process_main - start < size)
         library_path = strdup(path);
     const char *name = cg_path_last_part(path);
-    if (!libc_folder && (starts_with(name, "libc.so") || starts_with(name, "libc-2.")))
+    if (!libc_folder && (cg_starts_with(name, "libc.so") || cg_starts_with(name, "libc-2.")))
         libc_folder = strndup(path, (size_t)(name - path));
-    if (!libgcc_folder && starts_with(name, "libgcc_s"))
+    if (!libgcc_folder && cg_starts_with(name, "libgcc_s"))
         libgcc_folder = strndup(path, (size_t)(name - path));
-    if (starts_with(name, DRIVER_STEM)) {
+    if (cg_starts_with(name, DRIVER_STEM)) {
         look_beside_driver(path, name + strlen(DRIVER_STEM));
         look_beside_driver(path, ".1");
     }

@@ -265,7 +265,7 @@ static void add_suspects(struct cg_text *text, const struct cg_style *style, con
 static bool is_only_pytorch(const struct cg_details *details)
 {
     const struct cg_frame *frame = details->operator_name ? cg_user_frame(details->stack) : NULL;
-    return frame && frame->module && strncmp(cg_path_last_part(frame->module), "libtorch", strlen("libtorch")) == 0;
+    return frame && frame->module && cg_starts_with(cg_path_last_part(frame->module), "libtorch");
 }
 
 static const char *stack_label(const struct cg_details *details)

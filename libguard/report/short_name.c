@@ -8,11 +8,6 @@
 
 enum { MOST_LEVELS = 3 };
 
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 /* Returns what follows the bracketed group that starts at `at`. */
 static const char *after_group(const char *at)
 {
@@ -33,7 +28,7 @@ static void cut(struct cg_text *text, size_t length)
 /* Thrust and CUB put all of their code in a namespace that is named after their version and the GPUs of the build. */
 static bool is_version_scope(const char *at)
 {
-    return (starts_with(at, "::THRUST_") || starts_with(at, "::CUB_")) && strstr(at + 2, "::");
+    return (cg_starts_with(at, "::THRUST_") || cg_starts_with(at, "::CUB_")) && strstr(at + 2, "::");
 }
 
 /* Keeps `levels` of nested template arguments, each without the scopes before its own name. */
@@ -43,10 +38,10 @@ static void add_levels(struct cg_text *text, const char *at, size_t levels)
     while (*at) {
         if (is_version_scope(at)) {
             at = strstr(at + 2, "::");
-        } else if (depth && starts_with(at, "::")) {
+        } else if (depth && cg_starts_with(at, "::")) {
             cut(text, starts[depth]);
             at += 2;
-        } else if (*at == '{' || *at == '[' || starts_with(at, ANONYMOUS) || starts_with(at, "()")) {
+        } else if (*at == '{' || *at == '[' || cg_starts_with(at, ANONYMOUS) || cg_starts_with(at, "()")) {
             cg_text_append(text, at, (size_t)(after_group(at) - at));
             at = after_group(at);
         } else if (*at == '(' || (*at == '<' && depth == levels)) {
@@ -55,7 +50,7 @@ static void add_levels(struct cg_text *text, const char *at, size_t levels)
         } else {
             depth += *at == '<';
             depth -= *at == '>' && depth;
-            cg_text_append(text, at, !starts_with(at, " >"));
+            cg_text_append(text, at, !cg_starts_with(at, " >"));
             if (*at == '<' || *at == ' ')
                 starts[depth] = text->length;
             at++;
@@ -68,6 +63,6 @@ void cg_add_short_name(struct cg_text *text, const char *name, size_t room)
     size_t start = text->length, levels = MOST_LEVELS;
     do {
         cut(text, start);
-        add_levels(text, starts_with(name, "void ") ? name + strlen("void ") : name, levels);
+        add_levels(text, cg_starts_with(name, "void ") ? name + strlen("void ") : name, levels);
     } while (text->length - start > room && levels--);
 }

@@ -8,7 +8,7 @@
 
 static const char *after(const char *text, const char *prefix)
 {
-    return text && strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+    return text && cg_starts_with(text, prefix) ? text + strlen(prefix) : NULL;
 }
 
 static char *name_in_header(const char *path, const char *declaration)

@@ -10,14 +10,9 @@
 #define RELOCATION_OF_ADDRESS 2         /* all 64 bits of a symbol's */
 #define MAX_VARIABLE_BYTES (256U << 10) /* the driver allocates them again for each new cubin, though it uses none */
 
-static bool starts_with(const char *name, const char *prefix)
-{
-    return strncmp(name, prefix, strlen(prefix)) == 0;
-}
-
 static bool is_separable_section(const struct cg_elf *elf, const struct cg_section *section)
 {
-    if (starts_with(section->name, ".nv.global"))
+    if (cg_starts_with(section->name, ".nv.global"))
         return section->header.sh_size <= MAX_VARIABLE_BYTES;
     if (!sass_is_relocations(section))
         return strcmp(section->name, ".nv.prototype") != 0 && strcmp(section->name, ".debug_line") != 0;
@@ -38,7 +33,7 @@ static bool is_separable_symbol(const struct cg_elf *elf, const struct cg_symbol
     unsigned type = ELF64_ST_TYPE(symbol->entry.st_info);
     struct cg_section home = cg_elf_section(elf, symbol->entry.st_shndx);
     if (type == STT_OBJECT && strcmp(home.name, SASS_USER_BANK_NAME) == 0)
-        return starts_with(symbol->name, "__cr_") || starts_with(symbol->name, "__cudart_");
+        return cg_starts_with(symbol->name, "__cr_") || cg_starts_with(symbol->name, "__cudart_");
     if (type == STT_FUNC && sass_is_code(&home))
         return cg_elf_symbol(elf, home.header.sh_info & CG_TEXT_SYMBOL_MASK).entry.st_other & CG_SYMBOL_IS_KERNEL;
     return type <= STT_FILE && !(symbol->entry.st_other & CG_SYMBOL_IS_MANAGED);
@@ -97,7 +92,7 @@ static bool drop_others(struct cg_elf_draft *draft, const char *kernel)
         struct cg_section section = cg_elf_section(elf, i);
         bool is_kept = sass_is_code(&section) &&
                        strcmp(cg_elf_symbol(elf, section.header.sh_info & CG_TEXT_SYMBOL_MASK).name, kernel) == 0;
-        sections[i].is_dropped = (sass_is_code(&section) && !is_kept) || starts_with(section.name, ".debug_");
+        sections[i].is_dropped = (sass_is_code(&section) && !is_kept) || cg_starts_with(section.name, ".debug_");
         is_found |= is_kept;
     }
     /* A kernel's constants belong to its code, and their relocations to them. */

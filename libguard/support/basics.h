@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #define CG_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define CG_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
@@ -36,4 +37,9 @@ static inline uint64_t cg_round_down(uint64_t value, uint64_t unit)
 static inline uint64_t cg_round_up(uint64_t value, uint64_t unit)
 {
     return cg_round_down(value + unit - 1, unit);
+}
+
+static inline bool cg_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
 }

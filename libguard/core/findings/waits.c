@@ -152,8 +152,10 @@ static void queue_sweep_before_wait(struct cg_context *context, const struct cg_
 struct cg_sync cg_wait_begin(struct cg_context *context, struct cg_stream *stream)
 {
     if (cg_context_works(context)) {
-        CG_VECTOR_EACH (each, &context->streams)
-            if (!stream || *each == stream)
+        if (stream)
+            cg_stream_hand_over_pieces(stream);
+        else
+            CG_VECTOR_EACH (each, &context->streams)
                 cg_stream_hand_over_pieces(*each);
         if (!stream && (cg_context_may_run_kernels(context) || !cg_backlog_can_wait_for_launch(context)))
             cg_backlog_flush_all(context);

@@ -48,7 +48,7 @@ static bool wait_for_each_other(const struct cg_stream *a, const struct cg_strea
 void cg_deferred_send_for_work(struct cg_stream *stream)
 {
     /* Later, an update in the legacy stream would wait for this work, and make every other blocking stream wait too. */
-    if (stream->blocking && stream != stream->legacy)
+    if (stream->blocking)
         cg_backlog_send_put_off(stream->legacy, stream->context->last_kernel);
     if (!stream->context->updates.has_backlog || (!stream->blocking && stream != stream->legacy))
         return;

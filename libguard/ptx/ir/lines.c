@@ -74,7 +74,7 @@ static struct ptx_source_line parse_place(const struct ptx_module *module, struc
     return (struct ptx_source_line){index, number, index, file->is_portability_layer ? number : 0};
 }
 
-bool ptx_is_user_line(const struct ptx_module *module, struct ptx_source_line place)
+static bool is_user_line(const struct ptx_module *module, struct ptx_source_line place)
 {
     return place.line && !module->files.items[place.file].is_library;
 }
@@ -93,8 +93,8 @@ void ptx_parse_location(struct ptx_module *module, struct ptx_lexer *lexer, stru
             caller = (struct ptx_source_line){
                 ptx_map_get(known, 4 * caller_key), ptx_map_get(known, 4 * caller_key + 1),
                 ptx_map_get(known, 4 * caller_key + 2), ptx_map_get(known, 4 * caller_key + 3)};
-        if (!ptx_is_user_line(module, place)) {
-            struct ptx_source_line shown = ptx_is_user_line(module, caller) || !place.line ? caller : place;
+        if (!is_user_line(module, place)) {
+            struct ptx_source_line shown = is_user_line(module, caller) || !place.line ? caller : place;
             struct ptx_source_line layer = place.layer_line ? place : caller;
             place = (struct ptx_source_line){shown.file, shown.line, layer.layer_file, layer.layer_line};
         }
