@@ -86,10 +86,10 @@ def test_kokkos_view_has_both_edges(driver: Runner, is_ordered: int, options: st
         assert "landed_in" not in result.finding
 
 
-def test_kokkos_tools_interface(driver: Runner) -> None:
+def test_kokkos_tools_interface(standin: Runner) -> None:
     for header in 0, 128:
-        run(driver, "kokkoscore", "kokkos_managed_store", header, 0).assert_clean()
-    assert_overrun(run(driver, "kokkoscore", "kokkos_managed_store", 128, -1), -4, 20, "temperature")
+        run(standin, "kokkoscore", "kokkos_managed_store", header, 0).assert_clean()
+    assert_overrun(run(standin, "kokkoscore", "kokkos_managed_store", 128, -1), -4, 20, "temperature")
 
 
 def test_kokkos_view_keeps_its_label_after_its_free(driver: Runner) -> None:

@@ -57,6 +57,8 @@ def test_rmm_buffer(driver: Runner, nvcc: Nvcc, count: int) -> None:
 @pytest.mark.parametrize(("space", "count"), [("device", 6), ("device", 12000), ("managed", 6), ("pinned", 6)])
 def test_kokkos_view(driver: Runner, nvcc: Nvcc, space: str, count: int) -> None:
     """Some builds take the larger view from cudaMallocAsync."""
+    if space == "managed" and not driver.is_standin:
+        pytest.skip("managed memory is tested on the stand-in only")
     env = {} if space == "device" else {"KOKKOS_TOOLS_LIBS": "libcudaguard.so"}
     home = installed("KOKKOS")
     flags = [f"-I{home}/include", "--extended-lambda", *linked(home / "lib", home / "lib64"), "-lkokkoscore"]

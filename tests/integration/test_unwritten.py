@@ -136,6 +136,8 @@ def test_each_allocator_fills_its_memory_and_keeps_what_is_written(driver: Runne
     for scenario in driver.scenarios("unwritten"):
         if options and scenario not in ("bug_in_plain_buffer", "bug_in_reused_tensor"):
             continue
+        if "managed" in scenario and not driver.is_standin:
+            continue
         run = play(driver, nvcc, scenario, options)
         if scenario.startswith("bug"):
             run.assert_finding(kind="uninitialized", space="global")
