@@ -123,20 +123,16 @@ static uint32_t add_tensor(struct entry head, const struct cg_tensor_form *tenso
     return number;
 }
 
-static uint64_t hash_with(uint64_t hash, uint64_t word)
-{
-    return cg_mix((hash >> 32 | hash << 32) ^ word);
-}
-
 cg_stack_id cg_stack_annotated(cg_stack_id stack)
 {
     const struct cg_tensor_form *tensor = current.tensor;
     struct entry head = {.stack = stack, .launch = tensor ? 0 : current.launch, .node = tensor ? 0 : current_node()};
     if (!stack || (!tensor && !head.launch && !head.node))
         return stack;
-    head.hash = hash_with(cg_mix(stack), tensor ? (uintptr_t)tensor->dtype : (uint64_t)head.launch << 32 | head.node);
+    head.hash =
+        cg_hash_with(cg_mix(stack), tensor ? (uintptr_t)tensor->dtype : (uint64_t)head.launch << 32 | head.node);
     for (size_t i = 0; tensor && i < tensor->rank; i++)
-        head.hash = hash_with(hash_with(head.hash, (uint64_t)tensor->shape[i]), (uint64_t)tensor->strides[i]);
+        head.hash = cg_hash_with(cg_hash_with(head.hash, (uint64_t)tensor->shape[i]), (uint64_t)tensor->strides[i]);
     uint32_t number = find(head.hash);
     if (!number && !is_full()) {
         int saved_errno = errno;

@@ -90,6 +90,11 @@ bool cg_objects_stale(void)
     return cg_loader_counts().unloads != known_unloads;
 }
 
+uint64_t cg_objects_unloaded(void)
+{
+    return known_unloads;
+}
+
 void cg_objects_refresh(void)
 {
     struct cg_loader_counts now = cg_loader_counts();

@@ -21,6 +21,8 @@ const char *cg_program_file(void);
 
 /* True if a library was unloaded since the last refresh. Needs no lock. */
 bool cg_objects_stale(void);
+/* How many libraries had been unloaded by the last refresh. Needs no lock. */
+uint64_t cg_objects_unloaded(void);
 /* The caller of these two holds cg_stack_store_lock. */
 void cg_objects_refresh(void);
 /* Returns the loaded object that holds `address`, or NULL, as for code that a JIT compiler generated. */

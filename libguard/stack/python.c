@@ -17,7 +17,7 @@
 enum { TYPE_BASIC_SIZE = 32, CODE_LENGTH = 16, STRING_HASH = 24, WIDE_STRING_EXTRA_SIZE = 16, CODE_SERIAL = 92 };
 /* The bits of a string's state. */
 enum { STRING_WIDTH_SHIFT = 2, STRING_COMPACT = 1 << 5, STRING_ASCII = 1 << 6 };
-enum { ABSENT = 0xff, FIRST_INTERNAL_OWNER = 3, CODE_TAG_BITS = 3, RECENT_FRAME_BITS = 10, LINE_TABLE_END = 32 };
+enum { ABSENT = 0xff, FIRST_INTERNAL_OWNER = 3, CODE_TAG_BITS = 3, LINE_TABLE_END = 32 };
 
 /* The offsets of the fields that we read, each named after its struct and its field. */
 struct layout {
@@ -174,7 +174,7 @@ static int instruction_offset(const void *frame, const char *code)
 }
 
 /* A raw frame's key is a hash of its code's names and lines, since a later code object may reuse the address. */
-static struct cg_raw_frame *raw_frame_by_content(const void *code, int offset)
+static struct cg_raw_frame *raw_frame_of(const void *code, int offset)
 {
     struct string file = string_at(code, layout.code_file), name = string_at(code, layout.code_name);
     const char *lines = FIELD(char *, code, layout.code_line_table);
@@ -213,40 +213,43 @@ static uint64_t serial_of(const char *code)
            XXH3_64bits_withSeed(table + length - end, end, length + 3);
 }
 
-/* Hashing a code object's content is slow, so recent results are cached by the object's identity. A later interpreter
- * counts anew and may get the same addresses, so the file and the line are part of the identity too. */
-static struct cg_raw_frame *raw_frame_of(const char *code, int offset)
+/* NULL for a frame that runs no Python code. */
+static const char *code_of(const void *frame)
 {
-    static struct cg_raw_frame *_Atomic recent[1 << RECENT_FRAME_BITS];
-    uint64_t parts[] = {
-        (uintptr_t)code,
-        (uint32_t)offset,
-        serial_of(code),
-        FIELD(uint64_t, FIELD(char *, code, layout.code_file), STRING_HASH),
-        (uint64_t)FIELD(uint32_t, code, layout.code_first_line) << 32 | FIELD(uint32_t, code, CODE_LENGTH),
-    };
-    uint64_t identity = XXH3_64bits(parts, sizeof parts);
-    struct cg_raw_frame *_Atomic *place = &recent[identity >> (64 - RECENT_FRAME_BITS)];
-    struct cg_raw_frame *raw = atomic_load_explicit(place, memory_order_acquire);
-    if (raw && atomic_load_explicit(&raw->last_identity, memory_order_relaxed) == identity)
-        return raw;
-    raw = raw_frame_by_content(code, offset);
-    if (raw)
-        atomic_store_explicit(&raw->last_identity, identity, memory_order_relaxed);
-    atomic_store_explicit(place, raw, memory_order_release);
-    return raw;
+    if (layout.frame_owner != ABSENT && FIELD(uint8_t, frame, layout.frame_owner) >= FIRST_INTERNAL_OWNER)
+        return NULL;
+    const char *code = (const char *)(FIELD(uintptr_t, frame, layout.frame_code) & ~(uintptr_t)CODE_TAG_BITS);
+    return code && FIELD(void *, code, layout.object_type) == python.code_type ? code : NULL;
+}
+
+/* A later interpreter counts its code objects anew and may get the same addresses, so the file and the line are part of
+ * a code object's identity too. */
+uint64_t cg_python_identity(const void *frame)
+{
+    uint64_t hash = 0;
+    for (size_t count = 0; frame && count < CG_MAX_PYTHON_FRAMES; frame = FIELD(void *, frame, layout.frame_caller)) {
+        const char *code = code_of(frame);
+        if (!code)
+            continue;
+        uint64_t parts[] = {
+            (uintptr_t)code,
+            (uint32_t)instruction_offset(frame, code),
+            serial_of(code),
+            FIELD(uint64_t, FIELD(char *, code, layout.code_file), STRING_HASH),
+            (uint64_t)FIELD(uint32_t, code, layout.code_first_line) << 32 | FIELD(uint32_t, code, CODE_LENGTH),
+        };
+        hash = cg_hash_with(hash, XXH3_64bits(parts, sizeof parts));
+        count++;
+    }
+    return hash;
 }
 
 void cg_python_walk(const void *frame, struct cg_trace *trace)
 {
     size_t limit = trace->count + CG_MAX_PYTHON_FRAMES;
     for (; frame && trace->count < limit; frame = FIELD(void *, frame, layout.frame_caller)) {
-        if (layout.frame_owner != ABSENT && FIELD(uint8_t, frame, layout.frame_owner) >= FIRST_INTERNAL_OWNER)
-            continue;
-        const char *code = (const char *)(FIELD(uintptr_t, frame, layout.frame_code) & ~(uintptr_t)CODE_TAG_BITS);
-        if (!code || FIELD(void *, code, layout.object_type) != python.code_type)
-            continue;
-        struct cg_raw_frame *raw = raw_frame_of(code, instruction_offset(frame, code));
+        const char *code = code_of(frame);
+        struct cg_raw_frame *raw = code ? raw_frame_of(code, instruction_offset(frame, code)) : NULL;
         if (raw)
             trace->frames[trace->count++] = raw;
     }

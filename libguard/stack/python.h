@@ -12,5 +12,7 @@ uintptr_t cg_python_main_loop(void);
 
 /* Returns NULL if this thread isn't running Python code. */
 const void *cg_python_innermost_frame(void);
+/* A quick hash that differs wherever cg_python_walk would give other frames. */
+uint64_t cg_python_identity(const void *frame);
 /* Appends the Python frame `frame` and its callers to `trace`. */
 void cg_python_walk(const void *frame, struct cg_trace *trace);

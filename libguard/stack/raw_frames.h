@@ -12,11 +12,6 @@ enum { CG_MAX_NATIVE_FRAMES = 48, CG_MAX_PYTHON_FRAMES = 32, CG_FRAME_BUCKET_BIT
 
 struct cg_raw_frame {
     struct cg_raw_frame *next;
-    /* These remember the last answer, so that most walks skip the hash table, which is seldom in the CPU's cache. */
-    union {
-        struct cg_raw_frame *_Atomic last_caller; /* for a native frame: its caller on the last walk */
-        _Atomic uint64_t last_identity;           /* for a Python frame: the code object that it was last seen in */
-    };
     uint64_t key; /* a return address, or the fingerprint of a Python instruction */
     const struct cg_object *object;
     struct cg_rule rule;

@@ -1,6 +1,7 @@
 #include "libguard/stack/stack.h"
 
 #include "libguard/stack/annotations.h"
+#include "libguard/stack/known_walks.h"
 #include "libguard/stack/python.h"
 #include "libguard/stack/symbols.h"
 #include "libguard/stack/unwind.h"
@@ -45,7 +46,7 @@ static uint64_t hash_of(const struct cg_trace *trace)
 {
     uint64_t hash = 0;
     for (size_t i = 0; i < trace->count; i++)
-        hash = cg_mix((hash >> 32 | hash << 32) ^ (uintptr_t)trace->frames[i]);
+        hash = cg_hash_with(hash, (uintptr_t)trace->frames[i]);
     return hash;
 }
 
@@ -97,32 +98,50 @@ static cg_stack_id intern(struct cg_trace *trace)
     return id;
 }
 
-static void take_trace(const void *frame_address, uintptr_t return_address, struct cg_trace *trace)
+/* Where a capture starts. */
+struct start {
+    const uintptr_t *frame_address;
+    uintptr_t return_address;
+    const void *python_frame;
+};
+
+static void take_trace(const struct start *start, struct cg_trace *trace, struct cg_words_read *words)
 {
-    const void *python_frame = cg_python_innermost_frame();
-    cg_unwind(frame_address, return_address, python_frame ? cg_python_main_loop() : 0, trace);
-    if (python_frame)
-        cg_python_walk(python_frame, trace);
+    cg_unwind(start->frame_address, start->return_address, start->python_frame ? cg_python_main_loop() : 0, trace,
+              words);
+    cg_python_walk(start->python_frame, trace);
+}
+
+static cg_stack_id walk(const struct start *start, uint64_t key)
+{
+    struct cg_trace trace;
+    struct cg_words_read words;
+    take_trace(start, &trace, &words);
+    cg_stack_id id = find(&trace);
+    if (!id) {
+        if (cg_raw_frames_refresh())
+            take_trace(start, &trace, &words);
+        id = intern(&trace);
+    }
+    cg_known_walk_add(key, start->frame_address, &words, id);
+    return id;
 }
 
 __attribute__((noinline)) cg_stack_id cg_stack_capture(void)
 {
-    const void *frame_address = __builtin_frame_address(0);
-    uintptr_t return_address = (uintptr_t)__builtin_return_address(0);
     int saved_errno = errno;
+    struct start start = {__builtin_frame_address(0), (uintptr_t)__builtin_return_address(0),
+                          cg_python_innermost_frame()};
     /* Asking whether a library was unloaded takes the lock on the loader's list. Python code such as threadpoolctl
      * holds that lock while it waits for the interpreter lock, which this thread may hold. Python keeps its extensions
      * loaded, so under Python we ask only when a stack is new. */
     if (!cg_python_present())
         cg_raw_frames_refresh();
-    struct cg_trace trace;
-    take_trace(frame_address, return_address, &trace);
-    cg_stack_id id = find(&trace);
-    if (!id) {
-        if (cg_raw_frames_refresh())
-            take_trace(frame_address, return_address, &trace);
-        id = intern(&trace);
-    }
+    uint64_t key = cg_hash_with(cg_python_identity(start.python_frame), cg_objects_unloaded());
+    key = cg_hash_with(cg_hash_with(key, (uintptr_t)start.frame_address), start.return_address);
+    cg_stack_id id = cg_known_walk_find(key, start.frame_address);
+    if (!id)
+        id = walk(&start, key);
     errno = saved_errno;
     return cg_stack_annotated(id);
 }

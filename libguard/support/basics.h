@@ -28,6 +28,12 @@ static inline uint64_t cg_mix(uint64_t value)
     return value * 0x9E3779B97F4A7C15U;
 }
 
+/* Extends a hash by one more word. */
+static inline uint64_t cg_hash_with(uint64_t hash, uint64_t word)
+{
+    return cg_mix((hash >> 32 | hash << 32) ^ word);
+}
+
 /* `unit` is a power of two. */
 static inline uint64_t cg_round_down(uint64_t value, uint64_t unit)
 {

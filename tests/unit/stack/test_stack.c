@@ -53,6 +53,31 @@ START_TEST(gives_equal_stacks_one_id)
     ck_assert_uint_ne(ids[0], capture());
 }
 
+OWN_FRAME static cg_stack_id capture_below(int bytes)
+{
+    volatile char *room = alloca(bytes);
+    room[0] = 0;
+    volatile cg_stack_id id = capture();
+    return id;
+}
+
+OWN_FRAME static cg_stack_id from_larger_frame(int bytes)
+{
+    volatile char room[256];
+    room[0] = 0;
+    volatile cg_stack_id id = capture_below(bytes);
+    return id + room[0];
+}
+
+/* For one of the sizes both captures start at the same depth, and the first one's return addresses are still there. */
+START_TEST(tells_apart_callers_at_one_depth)
+{
+    for (int bytes = 16; bytes < 1024; bytes += 16) {
+        ck_assert_ptr_nonnull(frame_in(from_larger_frame(16), "from_larger_frame"));
+        ck_assert_ptr_null(frame_in(capture_below(bytes), "from_larger_frame"));
+    }
+}
+
 START_TEST(has_no_frames_for_an_unknown_id)
 {
     ck_assert_uint_eq(cg_stack_frames(0).count, 0);
@@ -279,6 +304,7 @@ Suite *test_suite(void)
     tcase_add_checked_fixture(tests, cg_stack_init, NULL);
     tcase_add_test(tests, names_the_caller_first);
     tcase_add_test(tests, gives_equal_stacks_one_id);
+    tcase_add_test(tests, tells_apart_callers_at_one_depth);
     tcase_add_test(tests, has_no_frames_for_an_unknown_id);
     tcase_add_test(tests, leaves_errno_alone);
     tcase_add_test(tests, shows_inlined_calls);
