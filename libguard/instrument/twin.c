@@ -4,17 +4,16 @@
 #include <stdio.h>
 #include <string.h>
 
-/* A demangler ignores the L that marks internal linkage, and prints a variable's mangled name as the bare name. */
+/* The demanglers of GNU and of NVIDIA's profilers ignore a zero before a name's length, and print a variable's mangled
+ * name as the bare name. */
 char *cg_twin_name(const char *kernel)
 {
-    int stem = strncmp(kernel, "_ZN", 3) == 0 ? 3 : strncmp(kernel, "_Z", 2) == 0 ? 2 : 0, length = -1;
+    int stem = strncmp(kernel, "_Z", 2) == 0 ? 2 + (int)strspn(kernel + 2, "NL") : 0, length = -1;
     char *name;
     if (!stem)
         length = asprintf(&name, "_Z%zu%s", strlen(kernel), kernel);
-    else if (kernel[stem] == 'L')
-        length = asprintf(&name, "%.*s%s", stem, kernel, kernel + stem + 1);
     else if (isdigit((unsigned char)kernel[stem]))
-        length = asprintf(&name, "%.*sL%s", stem, kernel, kernel + stem);
+        length = asprintf(&name, "%.*s0%s", stem, kernel, kernel + stem);
     return length < 0 ? NULL : name;
 }
 

@@ -84,11 +84,14 @@ START_TEST(some_kernels_get_none)
 END_TEST
 
 static const char *const names[] = {"add_kernel", "_Z5saxpyifPKf", "_ZL5saxpyif", "_ZN3cub4sortIiEEvPT_S2_"};
+/* NVIDIA's demangler, which its profilers use, accepts the zero. It rejects an L, which nvcc doesn't write. */
+static const char *const twin_names[] = {"_Z10add_kernel", "_Z05saxpyifPKf", "_ZL05saxpyif",
+                                         "_ZN03cub4sortIiEEvPT_S2_"};
 
 START_TEST(a_twin_demangles_as_its_kernel)
 {
     char *twin = cg_twin_name(names[_i]), *own = cg_demangle(names[_i]), *demangled = cg_demangle(twin);
-    ck_assert_str_ne(twin, names[_i]);
+    ck_assert_str_eq(twin, twin_names[_i]);
     ck_assert_str_eq(demangled, own ? own : names[_i]);
     free(twin);
     free(own);
