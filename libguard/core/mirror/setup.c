@@ -12,6 +12,7 @@
 #include "libguard/core/state/streams.h"
 
 #include <string.h>
+#include <unistd.h>
 
 static CUresult make_own_stream(struct cg_context *context)
 {
@@ -28,7 +29,9 @@ static CUresult make_mailbox(struct cg_context *context)
     const struct cg_driver *driver = cg_core.driver;
     void *host;
     CUdeviceptr records = 0, tickets = 0;
-    CUresult result = driver->cuMemHostAlloc(&host, sizeof *context->mailbox.host, CU_MEMHOSTALLOC_DEVICEMAP);
+    /* The driver packs pinned buffers, so after whole pages the program's are aligned as they are bare. */
+    size_t size = cg_round_up(sizeof *context->mailbox.host, (size_t)getpagesize());
+    CUresult result = driver->cuMemHostAlloc(&host, size, CU_MEMHOSTALLOC_DEVICEMAP);
     if (result)
         return result;
     context->mailbox.host = memset(host, 0, sizeof *context->mailbox.host);
