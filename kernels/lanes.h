@@ -13,6 +13,7 @@ struct cg_pair {
 #define CG_DEVICE static __device__ __forceinline__
 #define CG_LANES 32U
 #define CG_UNROLL _Pragma("unroll 4")
+#define CG_UNROLL_ALL _Pragma("unroll")
 
 CG_DEVICE unsigned cg_lane()
 {
@@ -54,6 +55,7 @@ CG_DEVICE void cg_store_pair(uint64_t address, uint64_t low, uint64_t high)
 #define cg_block_barrier() (__threadfence(), __syncthreads())
 #define cg_atomic_add(word, value) atomicAdd(word, value)
 #define cg_atomic_swap(word, value) atomicExch(word, value)
+#define cg_atomic_clear_if(word, expected) ((void)atomicCAS(word, expected, 0U))
 #define cg_atomic_replace(pair, expected, value) \
     (atomicCAS((unsigned long long *)(pair), expected, value) == (expected))
 #define cg_publish_to_host(word, value) (__threadfence_system(), *(volatile uint32_t *)(word) = (value))
@@ -66,6 +68,7 @@ CG_DEVICE void cg_store_pair(uint64_t address, uint64_t low, uint64_t high)
 #define CG_DEVICE static inline __attribute__((no_sanitize("thread")))
 #define CG_LANES 1U
 #define CG_UNROLL
+#define CG_UNROLL_ALL
 #define cg_lane() 0U
 #define cg_any_lane(condition) (condition)
 #define cg_lanes_min(value) (value)
@@ -91,6 +94,7 @@ CG_DEVICE void cg_store_pair(uint64_t address, uint64_t low, uint64_t high)
 
 #define cg_atomic_add(word, value) __atomic_fetch_add(word, value, __ATOMIC_SEQ_CST)
 #define cg_atomic_swap(word, value) __atomic_exchange_n(word, value, __ATOMIC_RELAXED)
+#define cg_atomic_clear_if(word, expected) ((void)__sync_bool_compare_and_swap(word, expected, 0U))
 #define cg_atomic_replace(pair, expected, value) __sync_bool_compare_and_swap((uint64_t *)(pair), expected, value)
 #define cg_publish_to_host(word, value) __atomic_store_n(word, value, __ATOMIC_RELEASE)
 

@@ -11,6 +11,7 @@
 #include "kernels/own_kernels_abi.h"
 
 #define CG_VECTOR_BYTES 16U
+#define CG_CELLS_IN_ROW 16U
 #define CG_MAX_POLLS 100000U
 
 /* Offsets into a zone. It is intact when `first` is UINT32_MAX. */
@@ -150,15 +151,27 @@ CG_DEVICE void cg_wait_for_sweeps(struct cg_mailbox mailbox)
         cg_pause();
 }
 
+/* A word changes only if it still holds the canary, so this can't harm the memory's next owner. */
+CG_DEVICE void cg_erase_canaries(struct cg_zone zone)
+{
+    uint32_t *words = (uint32_t *)((zone.address + 3) / 4 * 4), *end = (uint32_t *)((zone.address + zone.size) / 4 * 4);
+    for (uint32_t *word = words + cg_lane(); word < end; word += CG_LANES)
+        cg_atomic_clear_if(word, CG_CANARY(zone.serial));
+}
+
 CG_DEVICE void cg_verify(struct cg_mailbox mailbox, const struct cg_op *op)
 {
     struct cg_damage damage = cg_find_damage(op->zone);
-    if (cg_lane() != 0)
-        return;
-    (void)cg_atomic_replace(op->target + sizeof op->zone.address, cg_zone_label(op->zone), 0ULL);
-    if (damage.first != UINT32_MAX) {
+    if (cg_lane() == 0)
+        (void)cg_atomic_replace(op->target + sizeof op->zone.address, cg_zone_label(op->zone), 0ULL);
+    if (cg_lane() == 0 && damage.first != UINT32_MAX) {
         cg_atomic_add((uint32_t *)mailbox.tickets + CG_CANARY_TICKETS, 1U);
         cg_post_damage(mailbox, op->zone, damage, 0);
+    }
+    /* The entry goes first, or a sweep on another stream would take the zeros for damage. */
+    if (op->erases) {
+        cg_lanes_publish();
+        cg_erase_canaries(op->zone);
     }
 }
 
@@ -189,14 +202,22 @@ CG_DEVICE void cg_fill(const struct cg_op *op)
         cg_store_pair(op->target, start, cg_zone_label(op->zone));
 }
 
+/* Each lane loads a row of versions before it stores anything, so that it waits for memory only once for them all. */
 CG_DEVICE void cg_set_cells(const struct cg_op *op, uint32_t version)
 {
-    uint32_t *versions = (uint32_t *)op->versions;
-    CG_UNROLL
-    for (uint32_t index = cg_lane(); index < op->count; index += CG_LANES) {
-        if ((int32_t)(version - versions[index]) >= 0) {
-            versions[index] = version;
-            cg_store_pair(op->target + index * sizeof(struct cg_bounds), op->bounds.start, op->bounds.end);
+    uint32_t *versions = (uint32_t *)op->versions, count = op->count;
+    for (uint32_t first = cg_lane(); first < count; first += CG_CELLS_IN_ROW * CG_LANES) {
+        uint32_t seen[CG_CELLS_IN_ROW];
+        CG_UNROLL_ALL
+        for (uint32_t step = 0; step < CG_CELLS_IN_ROW; step++)
+            seen[step] = first + step * CG_LANES < count ? versions[first + step * CG_LANES] : version + 1;
+        CG_UNROLL_ALL
+        for (uint32_t step = 0; step < CG_CELLS_IN_ROW; step++) {
+            uint32_t index = first + step * CG_LANES;
+            if ((int32_t)(version - seen[step]) >= 0) {
+                versions[index] = version;
+                cg_store_pair(op->target + index * sizeof(struct cg_bounds), op->bounds.start, op->bounds.end);
+            }
         }
     }
 }

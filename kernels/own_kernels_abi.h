@@ -31,7 +31,8 @@ enum cg_op_type {
 #define CG_OP_PHASE(type) ((type) / 2U)
 
 struct cg_op {
-    uint32_t type, count, tag, unused;
+    uint32_t type, count, tag;
+    uint32_t erases; /* CG_OP_VERIFY then turns the canaries into zeros */
     uint64_t target, versions;
     union {
         struct cg_bounds bounds;

@@ -101,6 +101,10 @@ def test_a_query_hands_a_tensor_over_with_its_guard_zone(driver: Runner, play: P
     play(driver, "handed_over_by_query").assert_finding(detector="canary", offset=400)
 
 
+def test_a_new_tensor_holds_no_old_canaries(driver: Runner, play: Player) -> None:
+    play(driver, "reused_guard_zone").assert_clean()
+
+
 @pytest.mark.parametrize(("way", "kernel"), [("trap", "fill_or_trap"), ("wild", "store_words")])
 def test_a_fault_among_library_calls_names_its_launch(driver: Runner, play: Player, way: str, kernel: str) -> None:
     run = play(driver, "fault_among_library_calls", way)

@@ -29,9 +29,13 @@ static struct cg_zone zone_of(const struct cg_block *block, uint32_t index)
 
 static void add_zone_ops(const struct cg_block *block, enum cg_op_type type)
 {
+    /* A pool soon hands out a piece's guard zone as part of another. A program that reads that unwritten and ignores
+     * the result, as by multiplying with zero, would be spoilt by our NaNs. */
+    bool erases = type == CG_OP_VERIFY && block->kind == CG_BLOCK_PIECE;
     for (uint32_t index = 0; index < zone_count(block); index++) {
         uint64_t entry = cg_zone_slot_address(&block->context->zones, block->canaries.zone_slots[index]);
-        cg_batch_add(block->stream, (struct cg_op){.type = type, .target = entry, .zone = zone_of(block, index)});
+        cg_batch_add(block->stream,
+                     (struct cg_op){.type = type, .erases = erases, .target = entry, .zone = zone_of(block, index)});
     }
 }
 

@@ -265,6 +265,21 @@ static void handed_over_by_query(void)
     release_stream(owner);
 }
 
+/* The second tensor takes the place of the first and its guard zone, and is read before anything has written it. */
+static void reused_guard_zone(void)
+{
+    start();
+    CUdeviceptr first = torch->tensor(400);
+    store_word(unchecked, NULL, first, 0, 0);
+    CUDA_OK(cuCtxSynchronize());
+    uint32_t words[128];
+    torch->drop(first);
+    REQUIRE(torch->tensor(sizeof words) == first);
+    CUDA_OK(cuMemcpyDtoH(words, first, sizeof words));
+    for (size_t index = 100; index < CG_COUNT(words); index++)
+        REQUIRE(words[index] == 0);
+}
+
 /* One launch among library calls kills the context, in the way that the further argument names. */
 static void fault_among_library_calls(void)
 {
@@ -292,6 +307,7 @@ int main(int argc, char **argv)
                                                 SCENARIO(thread_with_own_stream),
                                                 SCENARIO(blocking_streams),
                                                 SCENARIO(handed_over_by_query),
+                                                SCENARIO(reused_guard_zone),
                                                 SCENARIO(without_passed_bounds),
                                                 SCENARIO(fault_among_library_calls)};
     return RUN_SCENARIO(scenarios, argc, argv);
