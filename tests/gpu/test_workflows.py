@@ -2,6 +2,7 @@
 
 import re
 import sys
+import xml.etree.ElementTree as ET
 from pathlib import Path
 
 import pytest
@@ -102,9 +103,16 @@ def test_the_testing_example(gpu: Runner) -> None:
     prefix = install_and_move(gpu.build, gpu.folder / "my tools")
     settings = [f"-DCMAKE_PREFIX_PATH={prefix}", f"-DCMAKE_CUDA_ARCHITECTURES={gpu_arch()}"]
     folder = build_project(EXAMPLES / "testing", gpu.folder / "out", *settings)
-    assert succeed("ctest", "--test-dir", folder, "--output-on-failure").count(" Passed ") == 5
+    # There is one linked test, with one defect, for each framework that is installed.
+    linked = len(list(folder.glob("*_iota")))
+    assert succeed("ctest", "--test-dir", folder, "--output-on-failure").count(" Passed ") == 2 + linked
     checked = gpu.bare("ctest", "--test-dir", folder, "-T", "memcheck").stdout
-    assert checked.endswith("Memory checking results:\nOut-of-bounds write - 3\n"), checked
+    assert checked.endswith(f"Memory checking results:\nOut-of-bounds write - {linked}\n"), checked
+    if not (folder / "gtest_iota").exists():
+        pytest.skip("needs GoogleTest")
+    gpu.bare(folder / "gtest_iota", "--gtest_output=xml:results.xml")
+    failed = ET.parse(gpu.folder / "results.xml").findall(".//testcase[failure]")
+    assert [case.get("name") for case in failed] == ["RaggedCount"]
     tests = [sys.executable, "-B", "-m", "pytest", "-p", "no:cacheprovider", EXAMPLES / "testing/test_iota.py"]
     output = Runner(gpu.build, folder).launched(*tests).stdout
     assert re.search(r"FAILED \S*::test_ragged_count.*1 failed, 1 passed", output, re.DOTALL), output
