@@ -66,7 +66,8 @@ static bool holds(const struct cg_block *block, uint64_t pointer)
 /* Where pieces lie side by side, a pointer may be meant as the end of the one before. */
 static bool ends_an_object(uint64_t pointer)
 {
-    return holds(cg_piece_at(pointer - 1), pointer - 1) || holds(cg_graph_object_at(pointer - 1), pointer - 1);
+    return cg_core.has_unpadded_pieces &&
+           (holds(cg_piece_at(pointer - 1), pointer - 1) || holds(cg_graph_object_at(pointer - 1), pointer - 1));
 }
 
 /* A graph keeps the bounds of its capture, so their label says how to learn that they no longer hold. */

@@ -78,6 +78,7 @@ static bool add(const struct cg_piece *piece, cg_stack_id stack)
         cg_max(piece->room_before, piece->room_after) > INT32_MAX ||
         !cg_range_holds(segment->start, segment->size, low, span))
         return false;
+    cg_core.has_unpadded_pieces |= !piece->room_after;
     struct cg_stream *stream = stream_for(piece, segment);
     bool is_capturing = stream && cg_stream_is_capturing(stream);
     if (is_capturing)

@@ -1,11 +1,15 @@
 #include "libguard/core/state/registry.h"
 
+#include "kernels/checks_abi.h"
 #include "libguard/core/state/core.h"
 #include "libguard/core/state/tree.h"
 
 #include <stdatomic.h>
+#include <string.h>
 
 static struct cg_tree allocations, pieces, outlines;
+/* The allocation that was last found in a page, since a framework's pointers all lie in a few large ones. */
+static struct cg_block *last_in_page[256];
 static _Atomic uint64_t lowest = UINT64_MAX, highest;
 
 static struct cg_tree *layer_of(const struct cg_block *block)
@@ -27,11 +31,16 @@ void cg_registry_remove(struct cg_block *block)
 {
     CG_ASSERT(cg_lock_is_held && block->link);
     cg_tree_remove(layer_of(block), block);
+    if (layer_of(block) == &allocations)
+        memset((void *)last_in_page, 0, sizeof last_in_page);
 }
 
 struct cg_block *cg_allocation_from(uint64_t address)
 {
-    return cg_tree_from(&allocations, address);
+    struct cg_block **last = &last_in_page[(address >> CG_PAGE_SHIFT) % CG_COUNT(last_in_page)];
+    if (!*last || address < (*last)->low || address >= (*last)->high)
+        *last = cg_tree_from(&allocations, address);
+    return *last;
 }
 
 struct cg_block *cg_piece_from(uint64_t address)
