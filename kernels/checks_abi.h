@@ -131,9 +131,10 @@ struct cg_module_state {
     uint32_t first_site;
     uint64_t
         dead_textures; /* uint8_t[CG_TEXTURE_SLOTS], by handle % CG_TEXTURE_SLOTS; not 0 once its buffer is freed */
+    uint64_t unused;
 };
 
 static_assert(sizeof(struct cg_bounds) == 16, "an entry is one vector load");
 static_assert(sizeof(struct cg_site_counters) == 16, "rewritten code indexes counters with this size");
 static_assert(sizeof(struct cg_device_record) == 80, "rewritten code indexes records with this size");
-static_assert(sizeof(struct cg_module_state) % 8 == 0, "rewritten code declares it as 64-bit words");
+static_assert(sizeof(struct cg_module_state) == 64, "the program's variables that follow it must keep their alignment");

@@ -232,3 +232,26 @@ def test_init_check_assembles_and_keeps_shared_memory(rewrite: Rewriter, compile
     before, after = rewrite(ptx, arch, "--init-check")
     assert kernels_in(after.registers) == kernels_in(before.registers)
     assert set(re.findall(r"(\d+) bytes smem", after.report)) == set(re.findall(r"(\d+) bytes smem", before.report))
+
+
+def offsets_of_variables(code: Assembled) -> dict[str, int]:
+    symbols = subprocess.check_output(["readelf", "--syms", "--wide", code.cubin], text=True)
+    return {name: int(value, 16) for value, name in re.findall(r": (\w+) .* (the_\w+)$", symbols, re.MULTILINE)}
+
+
+@pytest.mark.parametrize("stores", [1, 2, 3, 4])
+@pytest.mark.parametrize("flags", [[], ["--global-state"], ["--init-check"]])
+def test_variables_stay_as_aligned_as_they_happen_to_be(
+    rewrite: Rewriter, compiler: Nvcc, flags: list[str], stores: int
+) -> None:
+    """Programs read arrays of int as int4, which works only because the arrays come first."""
+    source = """
+        __constant__ int the_constants[64];
+        __device__ int the_numbers[64] = {1}, the_zeros[64];
+        extern "C" __global__ void add(volatile int *out, int i) {
+            for (int k = 0; k < STORES; k++)
+                out[k] = the_constants[i] + the_numbers[i] + the_zeros[i];
+        }"""
+    before, after = map(offsets_of_variables, rewrite(compiler.ptx(source, f"-DSTORES={stores}"), 90, *flags))
+    assert len(before) == 3
+    assert {name: offset % 16 for name, offset in after.items()} == {name: at % 16 for name, at in before.items()}

@@ -174,9 +174,10 @@ static void add_heading(const char *name, struct cg_text *output)
 
 static void define_members(const struct ptx_exact_check *exact_check, struct cg_text *output)
 {
-    cg_text_printf(
-        output, "\n.global .align 16 .u32 __cudaguard_members_%u[%" PRIu64 "] = {%s", exact_check->job->settings->unit,
-        MEMBER_BYTES / sizeof(uint32_t) * cg_max(exact_check->members.count, 1), exact_check->members.count ? "" : "0");
+    /* exact_check.ptx says why the size is rounded. */
+    uint64_t bytes = cg_round_up(MEMBER_BYTES * cg_max(exact_check->members.count, 1), 16);
+    cg_text_printf(output, "\n.global .align 16 .u32 __cudaguard_members_%u[%" PRIu64 "] = {%s",
+                   exact_check->job->settings->unit, bytes / sizeof(uint32_t), exact_check->members.count ? "" : "0");
     for (uint32_t i = 0; i < exact_check->members.count; i++) {
         uint32_t words[MEMBER_BYTES / sizeof(uint32_t)];
         memcpy(words, &exact_check->members.items[i], sizeof words);
@@ -211,6 +212,6 @@ void ptx_define_exact_check(const struct ptx_exact_check *exact_check, struct cg
         cg_text_add(output, "\tst.param.b32 [cg_stop], %result;\n\tret;\n}\n");
         /* Taking a function's address makes ptxas call it by the ABI. */
         if (calling == CALLING_ABI)
-            cg_text_printf(output, ".global .align 8 .u64 %s_address = %s;\n", name, name);
+            cg_text_printf(output, ".global .align 16 .u64 %s_address[2] = {%s, 0};\n", name, name);
     }
 }

@@ -41,7 +41,8 @@ void ptx_define_unwritten(const struct ptx_exact_check *exact_check, struct cg_t
             ptx_expand_source(exact_check, starts[i], starts[i + 1], output);
             /* Taking a function's address makes ptxas call it by the ABI. */
             if (calling == CALLING_ABI)
-                cg_text_printf(output, ".global .align 8 .u64 __cudaguard_%s_%u_address = __cudaguard_%s_%u_abi;\n",
+                cg_text_printf(output,
+                               ".global .align 16 .u64 __cudaguard_%s_%u_address[2] = {__cudaguard_%s_%u_abi, 0};\n",
                                names[i], unit, names[i], unit);
         }
     }
