@@ -198,13 +198,9 @@ static struct cg_raw_frame *raw_frame_of(const void *code, int offset)
     return raw;
 }
 
-/* From 3.12 on, each code object has a serial number (co_version), which is 0 once the numbers run out. Without one,
- * its names and the two ends of its line table must tell it from an earlier object at its address. */
-static uint64_t serial_of(const char *code)
+/* Its names and the two ends of its line table tell a code object from an earlier one at its address. */
+__attribute__((noinline)) static uint64_t fingerprint_of(const char *code)
 {
-    uint64_t serial = layout.minor_version >= 12 ? FIELD(uint32_t, code, CODE_SERIAL) : 0;
-    if (serial)
-        return serial;
     struct string file = string_at(code, layout.code_file), name = string_at(code, layout.code_name);
     const char *lines = FIELD(char *, code, layout.code_line_table), *table = lines + layout.bytes_data;
     size_t length = FIELD(size_t, lines, layout.bytes_length), end = cg_min(length, LINE_TABLE_END);
@@ -213,8 +209,15 @@ static uint64_t serial_of(const char *code)
            XXH3_64bits_withSeed(table + length - end, end, length + 3);
 }
 
+/* From 3.12 on, each code object has a serial number (co_version), which is 0 once the numbers run out. */
+static inline uint64_t serial_of(const char *code)
+{
+    uint64_t serial = layout.minor_version >= 12 ? FIELD(uint32_t, code, CODE_SERIAL) : 0;
+    return serial ? serial : fingerprint_of(code);
+}
+
 /* NULL for a frame that runs no Python code. */
-static const char *code_of(const void *frame)
+static inline const char *code_of(const void *frame)
 {
     if (layout.frame_owner != ABSENT && FIELD(uint8_t, frame, layout.frame_owner) >= FIRST_INTERNAL_OWNER)
         return NULL;
@@ -231,14 +234,12 @@ uint64_t cg_python_identity(const void *frame)
         const char *code = code_of(frame);
         if (!code)
             continue;
-        uint64_t parts[] = {
-            (uintptr_t)code,
-            (uint32_t)instruction_offset(frame, code),
-            serial_of(code),
-            FIELD(uint64_t, FIELD(char *, code, layout.code_file), STRING_HASH),
-            (uint64_t)FIELD(uint32_t, code, layout.code_first_line) << 32 | FIELD(uint32_t, code, CODE_LENGTH),
-        };
-        hash = cg_hash_with(hash, XXH3_64bits(parts, sizeof parts));
+        /* Only the last step waits for the previous frame's result, which keeps a deep stack cheap. */
+        uint64_t place = cg_hash_with(cg_mix((uintptr_t)code), (uint32_t)instruction_offset(frame, code));
+        uint64_t lines =
+            (uint64_t)FIELD(uint32_t, code, layout.code_first_line) << 32 | FIELD(uint32_t, code, CODE_LENGTH);
+        uint64_t source = cg_hash_with(FIELD(uint64_t, FIELD(char *, code, layout.code_file), STRING_HASH), lines);
+        hash = cg_hash_with(hash, cg_hash_with(place, serial_of(code)) + source);
         count++;
     }
     return hash;
