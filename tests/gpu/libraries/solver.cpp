@@ -1,5 +1,6 @@
 #include "proof.h"
 
+#include <algorithm>
 #include <cusolverDn.h>
 
 static cusolverDnHandle_t handle;
@@ -27,6 +28,19 @@ int set_up()
 {
     return cusolverDnCreate(&handle) || cusolverDnCreateParams(&params) || cusolverDnCreateSyevjInfo(&eigen) ||
            cusolverDnCreateGesvdjInfo(&singular);
+}
+
+// gesvd needs more than `room`, and uses it whatever lwork says.
+static int gesvd_workspace()
+{
+    int most = 0;
+    for (auto query : {cusolverDnSgesvd_bufferSize, cusolverDnDgesvd_bufferSize, cusolverDnCgesvd_bufferSize,
+                       cusolverDnZgesvd_bufferSize}) {
+        int elements = 0;
+        query(handle, m, n, &elements);
+        most = std::max(most, elements);
+    }
+    return most;
 }
 
 void cases()
@@ -67,8 +81,9 @@ void cases()
     SD(syevd, EIGEN(1)), CZ(heevd, EIGEN(1)), SD(syevj, EIGEN(1), eigen), CZ(heevj, EIGEN(1), eigen);
     SD(syevjBatched, EIGEN(batch), eigen, batch), CZ(heevjBatched, EIGEN(batch), eigen, batch);
     // The manual gives every column its padding, and U all m columns whatever the job.
+    int needed = gesvd_workspace();
     SDCZ(gesvd, 'S', 'A', m, n, within(lda * n, A(m, n)), lda, data("S", n), within(ldb * m, OTHER("U", m, n)), ldb,
-         within(ldb * n, OTHER("VT", n, n)), ldb, WORK("work"), nullptr, data("info", 1));
+         within(ldb * n, OTHER("VT", n, n)), ldb, scratch("work", needed), needed, nullptr, data("info", 1));
     SDCZ(gesvdj, VECTORS, 0, m, n, A(m, n), lda, data("S", n), OTHER("U", m, m), ldb, OTHER("V", n, n), ldb,
          WORK("work"), data("info", 1), singular);
     // This form copies whole columns. A copy across the fence would fail, and the next call would get that error.
