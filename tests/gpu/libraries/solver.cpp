@@ -30,7 +30,7 @@ int set_up()
            cusolverDnCreateGesvdjInfo(&singular);
 }
 
-// gesvd needs more than `room`, and uses it whatever lwork says.
+// With `room` elements gesvd runs past its workspace, so it gets what it asks for.
 static int gesvd_workspace()
 {
     int most = 0;
