@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "libguard/stack/stack.h"
+#include "libguard/stack/frame.h"
 #include "libguard/stack/unwind.h"
 
 /* `key` must cover everything but those words that the stack's id depends on. Neither function takes a lock. */
