@@ -4,6 +4,7 @@
 #include "libguard/core/mirror/zone_list.h"
 #include "libguard/core/state/contexts.h"
 #include "libguard/core/state/core.h"
+#include "libguard/core/state/registry.h"
 
 /* One warp runs a fill op, so beyond this size the driver's memset is quicker. */
 #define LARGEST_FILL_OP (8 * CG_ZONE_LIMIT)
@@ -30,8 +31,10 @@ static struct cg_zone zone_of(const struct cg_block *block, uint32_t index)
 static void add_zone_ops(const struct cg_block *block, enum cg_op_type type)
 {
     /* A pool soon hands out a piece's guard zone as part of another. A program that reads that unwritten and ignores
-     * the result, as by multiplying with zero, would be spoilt by our NaNs. */
-    bool erases = type == CG_OP_VERIFY && block->kind == CG_BLOCK_PIECE;
+     * the result, as by multiplying with zero, would be spoilt by our NaNs. Memory that the program mapped itself may
+     * be read-only by now. */
+    const struct cg_block *segment = block->kind == CG_BLOCK_PIECE ? cg_allocation_at(block->start) : NULL;
+    bool erases = type == CG_OP_VERIFY && segment && cg_kind_is_ours(segment->kind);
     for (uint32_t index = 0; index < zone_count(block); index++) {
         uint64_t entry = cg_zone_slot_address(&block->context->zones, block->canaries.zone_slots[index]);
         cg_batch_add(block->stream,
