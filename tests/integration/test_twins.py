@@ -27,3 +27,15 @@ def test_bounds_that_a_graph_keeps_raise_no_false_alarm(driver: Runner, scenario
     run = driver.guarded("twins", scenario)
     run.assert_clean()
     assert run.summary["launches_checked"] == run.summary["launches"] > 0
+
+
+@pytest.mark.parametrize("has_piece", [0, 1])
+def test_a_graph_may_use_a_new_buffer_at_the_old_address(standin: Runner, has_piece: int) -> None:
+    standin.guarded("twins", "allocate_again", has_piece, options="quarantine=0").assert_clean()
+
+
+@pytest.mark.parametrize(
+    ("scenario", "kind"), [("free_under_child_graph", "use-after-free"), ("add_piece_after_capture", "out-of-bounds")]
+)
+def test_a_replay_is_checked_against_what_changed_after_the_capture(driver: Runner, scenario: str, kind: str) -> None:
+    driver.guarded("twins", scenario).assert_finding(kind=kind, severity="error", detector="access")

@@ -86,8 +86,11 @@ static struct cg_buffer freed_buffer(const struct cg_passed_root *root)
 static bool has_returned(const struct cg_passed_root *root)
 {
     const struct cg_block *pool = cg_allocation_at(root->bounds.start), *piece = cg_piece_at(root->bounds.start);
-    if (!pool || pool->died || root->label.kind == CG_PASSED_BUFFER)
+    if (!pool || pool->died)
         return false;
+    /* A program may allocate a buffer anew, and capture again only if its address has changed. */
+    if (root->label.kind == CG_PASSED_BUFFER)
+        return pool->start == root->bounds.start;
     if (pool->kind == CG_BLOCK_MAPPING)
         return !freed_buffer(root).freed_stack;
     return !pool->pool.framework_owned && piece && !piece->died && piece->start == root->bounds.start &&

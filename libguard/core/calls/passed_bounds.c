@@ -112,7 +112,7 @@ static bool may_judge_alone(const struct cg_block *piece, uint64_t pointer)
 
 bool cg_twin_fill(struct cg_twin_launch *twin, const struct cg_kernel *kernel)
 {
-    bool knows_more_than_table = false, may_go_stale = false;
+    bool knows_more_than_table = false;
     twin->needs_table = kernel->twin_uses_table;
     for (size_t index = 0; index < kernel->twin->root_count; index++) {
         struct cg_passed_root *root = &twin->roots[index];
@@ -134,11 +134,10 @@ bool cg_twin_fill(struct cg_twin_launch *twin, const struct cg_kernel *kernel)
             narrow_to_view(root, pointer);
         twin->needs_table |= root->label.kind != CG_PASSED_PIECE && pointer;
         knows_more_than_table |= root->label.kind != CG_PASSED_BUFFER;
-        /* Without a buffer's serial, a replay can't learn that the buffer has gone. */
-        may_go_stale |= twin->is_captured && pointer && !root->label.number;
     }
     cg_fill_limits(kernel, twin->parameters);
-    return knows_more_than_table || !may_go_stale;
+    /* A graph's bounds go stale where we can't change its node, as in a child graph, and the table's never do. */
+    return knows_more_than_table || !twin->is_captured;
 }
 
 void cg_twin_name_launch(struct cg_twin_launch *twin, const struct cg_launch *launch)

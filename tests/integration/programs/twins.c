@@ -190,11 +190,67 @@ static void edit_node_in_place(void)
     replay(executable, stream);
 }
 
+/* With the argument 1, the launch is also given a piece, so that the graph keeps the bounds of both. */
+static void allocate_again(void)
+{
+    use_device(0);
+    CUfunction load = word_kernel("load_words");
+    CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
+    CUdeviceptr out = allocate(4096), first = allocate(4096);
+    if (scenario_number(0))
+        add_piece(out, 64);
+    CUgraph graph;
+    CUgraphExec executable;
+    CUDA_OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    LAUNCH(load, 1, 1, stream, &out, &first, &(int64_t){0});
+    CUDA_OK(cuStreamEndCapture(stream, &graph));
+    CUDA_OK(cuGraphInstantiate(&executable, graph, 0));
+    replay(executable, stream);
+    CUDA_OK(cuMemFree(first));
+    REQUIRE(allocate(4096) == first);
+    replay(executable, stream);
+}
+
+static void free_under_child_graph(void)
+{
+    use_device(0);
+    CUfunction load = word_kernel("load_words");
+    CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
+    CUdeviceptr out = allocate(4), in = allocate(4096);
+    CUgraph child, parent;
+    CUgraphExec executable;
+    CUDA_OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    LAUNCH(load, 1, 1, stream, &out, &in, &(int64_t){0});
+    CUDA_OK(cuStreamEndCapture(stream, &child));
+    CUDA_OK(cuGraphCreate(&parent, 0));
+    CUDA_OK(cuGraphAddChildGraphNode(&(CUgraphNode){0}, parent, NULL, 0, child));
+    CUDA_OK(cuGraphInstantiate(&executable, parent, 0));
+    CUDA_OK(cuMemFree(in));
+    replay(executable, stream);
+}
+
+static void add_piece_after_capture(void)
+{
+    use_device(0);
+    CUdeviceptr arena = allocate(4096);
+    CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
+    CUgraphExec graph = capture_store(stream, arena, PIECE_SIZE / sizeof(uint32_t));
+    add_piece(arena, 64);
+    replay(graph, stream);
+}
+
 int main(int argc, char **argv)
 {
-    static const struct scenario scenarios[] = {SCENARIO(list_kernels),        SCENARIO(ask_for_much_shared_memory),
-                                                SCENARIO(launch_with_buffer),  SCENARIO(launch_past_the_hooks),
-                                                SCENARIO(capture_end_pointer), SCENARIO(lay_out_arena_again),
-                                                SCENARIO(map_again),           SCENARIO(edit_node_in_place)};
+    static const struct scenario scenarios[] = {SCENARIO(list_kernels),
+                                                SCENARIO(ask_for_much_shared_memory),
+                                                SCENARIO(launch_with_buffer),
+                                                SCENARIO(launch_past_the_hooks),
+                                                SCENARIO(capture_end_pointer),
+                                                SCENARIO(lay_out_arena_again),
+                                                SCENARIO(map_again),
+                                                SCENARIO(edit_node_in_place),
+                                                SCENARIO(allocate_again),
+                                                SCENARIO(free_under_child_graph),
+                                                SCENARIO(add_piece_after_capture)};
     return RUN_SCENARIO(scenarios, argc, argv);
 }
