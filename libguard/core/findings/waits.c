@@ -20,7 +20,7 @@
 #define TIMEOUT_WHEN_IDLE_MS 10000U
 /* A sweep costs about as much as a launch, which a program that waits after each tiny kernel would feel. */
 #define ROUTINE_INTERVAL_NS 1000000U
-#define ROUTINE_BURST 16U
+#define ROUTINE_BURST 64U
 
 static uint64_t now_ns(void)
 {
