@@ -48,6 +48,11 @@ def test_markers_leave_the_queue_to_the_program(standin: Runner) -> None:
     assert 30 < int(standin.guarded("backlogs", "launch_behind_waiting_kernel", env=QUICK).stdout) < 64
 
 
+@pytest.mark.parametrize("options", ["", "init_check=1"])
+def test_allocations_leave_the_queue_to_the_program(standin: Runner, options: str) -> None:
+    assert int(standin.guarded("backlogs", "allocate_behind_waiting_kernel", options=options, env=QUICK).stdout) == 0
+
+
 def test_a_hopeless_allocation_fails_without_waiting(driver: Runner) -> None:
     driver.guarded("backlogs", "allocate_too_much_beside_held_stream").assert_clean()
 

@@ -151,6 +151,25 @@ static void launch_behind_waiting_kernel(void)
     release_stream(stream);
 }
 
+/* Prints how much work cudaguard queues meanwhile. */
+static void allocate_behind_waiting_kernel(void)
+{
+    start();
+    CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
+    CUdeviceptr buffer;
+    void *flag;
+    CUDA_OK(cuMemAllocHost(&flag, 4));
+    hold_stream(stream);
+    store_word(store, stream, (uintptr_t)flag, 0, 1);
+    uint64_t before = standin_calls("cuLaunchKernel") + standin_calls("cuMemsetD32Async");
+    for (int step = 0; step < 800; step++) {
+        CUDA_OK(cuMemAllocAsync(&buffer, 400, stream));
+        CUDA_OK(cuMemFreeAsync(buffer, stream));
+    }
+    printf("%d\n", (int)(standin_calls("cuLaunchKernel") + standin_calls("cuMemsetD32Async") - before));
+    release_stream(stream);
+}
+
 static void allocate_too_much_beside_held_stream(void)
 {
     start();
@@ -244,6 +263,7 @@ int main(int argc, char **argv)
         SCENARIO(overrun_on_second_stream),
         SCENARIO(free_before_our_update),
         SCENARIO(launch_behind_waiting_kernel),
+        SCENARIO(allocate_behind_waiting_kernel),
         SCENARIO(allocate_too_much_beside_held_stream),
         SCENARIO(free_plain_buffer_in_order),
         SCENARIO(write_value),
