@@ -28,13 +28,18 @@ static struct cg_zone zone_of(const struct cg_block *block, uint32_t index)
     return (struct cg_zone){guard + offset, (uint32_t)cg_min(rest, CG_ZONE_LIMIT), block->serial};
 }
 
+/* A pool soon hands out a piece's guard zone as part of another. A program that reads that unwritten and ignores the
+ * result, as by multiplying with zero, would be spoilt by our NaNs. Memory that the program mapped itself may be
+ * read-only by now. */
+static bool should_erase(const struct cg_block *block)
+{
+    const struct cg_block *segment = block->kind == CG_BLOCK_PIECE ? cg_allocation_at(block->start) : NULL;
+    return segment && cg_kind_is_ours(segment->kind);
+}
+
 static void add_zone_ops(const struct cg_block *block, enum cg_op_type type)
 {
-    /* A pool soon hands out a piece's guard zone as part of another. A program that reads that unwritten and ignores
-     * the result, as by multiplying with zero, would be spoilt by our NaNs. Memory that the program mapped itself may
-     * be read-only by now. */
-    const struct cg_block *segment = block->kind == CG_BLOCK_PIECE ? cg_allocation_at(block->start) : NULL;
-    bool erases = type == CG_OP_VERIFY && segment && cg_kind_is_ours(segment->kind);
+    bool erases = type == CG_OP_VERIFY && should_erase(block);
     for (uint32_t index = 0; index < zone_count(block); index++) {
         uint64_t entry = cg_zone_slot_address(&block->context->zones, block->canaries.zone_slots[index]);
         cg_batch_add(block->stream,
