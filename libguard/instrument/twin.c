@@ -8,7 +8,7 @@
  * name as the bare name. */
 char *cg_twin_name(const char *kernel)
 {
-    int stem = strncmp(kernel, "_Z", 2) == 0 ? 2 + (int)strspn(kernel + 2, "NL") : 0, length = -1;
+    int stem = cg_starts_with(kernel, "_Z") ? 2 + (int)strspn(kernel + 2, "NL") : 0, length = -1;
     char *name;
     if (!stem)
         length = asprintf(&name, "_Z%zu%s", strlen(kernel), kernel);

@@ -26,7 +26,7 @@ static struct word next_word(const char **at)
 {
     for (;;) {
         *at += strspn(*at, " \t\r\n");
-        const char *end = strncmp(*at, "//", 2) == 0 ? "\n" : strncmp(*at, "/*", 2) == 0 ? "*/" : NULL;
+        const char *end = cg_starts_with(*at, "//") ? "\n" : cg_starts_with(*at, "/*") ? "*/" : NULL;
         if (!end)
             break;
         const char *found = strstr(*at + 2, end);
@@ -57,7 +57,7 @@ static unsigned read_parameters(const char *at, unsigned wanted, struct word *na
     for (int depth = 0;;) {
         struct word word = next_word(&at);
         char sign = *word.start;
-        if (!sign || sign == '#' || strncmp(word.start, "...", 3) == 0)
+        if (!sign || sign == '#' || cg_starts_with(word.start, "..."))
             return 0;
         if (!depth && (sign == ',' || sign == ')')) {
             if (words < 2)

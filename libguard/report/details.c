@@ -99,6 +99,11 @@ int64_t cg_details_offset(const struct cg_details *details)
                                                              : 0;
 }
 
+struct cg_frames cg_details_launch_stack(const struct cg_details *details)
+{
+    return details->capture_stack.count ? details->capture_stack : details->stack;
+}
+
 struct cg_frames cg_details_blamed_stack(const struct cg_details *details)
 {
     if (cg_details_is(details, CG_KIND_LEAK))
@@ -135,7 +140,7 @@ void cg_details_blame_user(struct cg_details *details)
 {
     if (!details->kernel || !details->file || !cg_is_library_path(details->file))
         return;
-    struct cg_frames stack = details->capture_stack.count ? details->capture_stack : details->stack;
+    struct cg_frames stack = cg_details_launch_stack(details);
     for (size_t i = 0; i < stack.count; i++) {
         const struct cg_frame *frame = &stack.items[i];
         if (frame->runtime || !frame->file || !frame->line || cg_is_library_path(frame->file))
@@ -227,7 +232,7 @@ static void drop_common_callers(struct cg_frames *a, struct cg_frames *b)
 
 size_t cg_details_call_keys(const struct cg_details *details, uint64_t key, uint64_t keys[CG_CALL_KEY_COUNT])
 {
-    struct cg_frames launch = details->capture_stack.count ? details->capture_stack : details->stack;
+    struct cg_frames launch = cg_details_launch_stack(details);
     struct cg_frames allocation = details->allocation.stack;
     if (!cg_details_is_from(details, CG_DETECTOR_ACCESS) || !launch.count || !allocation.count)
         return 0;

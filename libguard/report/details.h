@@ -104,6 +104,8 @@ const char *cg_details_severity(const struct cg_details *details);
 int64_t cg_details_offset(const struct cg_details *details);
 /* Returns the host stack to blame: a leak's allocation, the likeliest suspect's launch, or else the finding's own. */
 struct cg_frames cg_details_blamed_stack(const struct cg_details *details);
+/* Where the program launched the kernel. For a graph's kernel that is its capture, and not the replay. */
+struct cg_frames cg_details_launch_stack(const struct cg_details *details);
 /* Returns the innermost frame in the user's code, or else the innermost of all. NULL for an empty stack. */
 const struct cg_frame *cg_user_frame(struct cg_frames stack);
 /* Returns the finding's kernel, or else its likeliest suspect. The names are NULL if it has neither. */

@@ -47,7 +47,7 @@ static const char *function_around(const char *text, unsigned line, unsigned *de
 {
     const char *function = NULL;
     for (unsigned number = 1; *text && number <= line; number++, text = next_line(text)) {
-        if (strncmp(text, "def ", strlen("def ")) == 0) {
+        if (cg_starts_with(text, "def ")) {
             function = text;
             *depth = line - number;
         }
@@ -85,7 +85,7 @@ void cg_details_find_original(struct cg_details *details)
     struct cg_text copy = cg_source_text(NULL, details->file);
     unsigned depth = 0;
     const char *function = function_around(cg_text_string(&copy), details->line, &depth);
-    struct cg_frames stack = details->capture_stack.count ? details->capture_stack : details->stack;
+    struct cg_frames stack = cg_details_launch_stack(details);
     struct match match = {0};
     for (size_t i = 0; function && !match.file && i < stack.count; i++) {
         if (!stack.items[i].python || !cg_is_inductor_file(stack.items[i].file))

@@ -3,11 +3,11 @@
 #include <stdatomic.h>
 
 /* Calls from several places may have one key, so a walk may be in any of WAYS neighbouring entries. */
-enum { ENTRY_BITS = 12, WAYS = 4, CACHE_LINE = 64 };
+enum { ENTRY_BITS = 12, WAYS = 4 };
 
 /* Threads may write one entry at once. `check` covers the other members, so a mixed entry matches nothing. */
 struct entry {
-    _Alignas(CACHE_LINE) _Atomic uint64_t key;
+    _Alignas(CG_CACHE_LINE) _Atomic uint64_t key;
     _Atomic uint64_t check;
     _Atomic cg_stack_id id;
     _Atomic uint16_t count, positions[CG_MAX_WORDS_READ];

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <stdatomic.h>
 #include <unwind.h>
 
 /* A wrong unwind rule may point into one of AddressSanitizer's red zones, where reading does no harm. */

@@ -6,6 +6,7 @@
 #include <stdint.h>
 #include <string.h>
 
+#define CG_CACHE_LINE 64U
 #define CG_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define CG_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 #define CG_EXPORT __attribute__((visibility("default")))

@@ -26,7 +26,7 @@ bool cg_deferred_collect(struct cg_stream *stream)
 static bool a_kernel_may_wait_for_host(const struct cg_context *context)
 {
     CG_VECTOR_EACH (stream, &context->streams)
-        if ((*stream)->order.last_host_wait > (*stream)->progress.done)
+        if (cg_stream_may_wait_for_host(*stream))
             return true;
     return false;
 }

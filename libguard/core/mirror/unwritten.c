@@ -55,12 +55,6 @@ static struct pool_fills *fills_of(struct cg_stream *stream)
     return cg_vector_push(&pools, (struct pool_fills){.stream = stream}) ? &pools.items[pools.count - 1] : NULL;
 }
 
-/* Behind a kernel that waits for the host, our fills could use up the stream's queue, which blocks the host. */
-static bool may_wait_for_host(const struct cg_stream *stream)
-{
-    return stream->order.last_host_wait > stream->progress.done;
-}
-
 static bool fill_in_stream(const struct cg_block *block)
 {
     struct cg_stream *stream = block->stream;
@@ -81,7 +75,7 @@ static bool fill_in_stream(const struct cg_block *block)
 static bool may_fill_now(const struct pool_fills *pool)
 {
     const struct cg_stream *stream = pool->stream;
-    bool may_queue = !uses_several_streams && !may_wait_for_host(stream);
+    bool may_queue = !uses_several_streams && !cg_stream_may_wait_for_host(stream);
     return may_queue || (pool->was_idle && stream->progress.last_work == pool->filled_at) ||
            cg_core.driver->cuStreamQuery(stream->handle) == CUDA_SUCCESS;
 }
@@ -149,8 +143,10 @@ bool cg_unwritten_fill(const struct cg_block *block)
     CG_ON_STREAM(stream);
     if (!cg_stream_is_own(stream)) {
         bool is_pool_object = block->kind == CG_BLOCK_PIECE || block->pool.framework_owned;
+        /* Behind a kernel that waits for the host, our fills could use up the stream's queue, and block the host. */
         return cg_stream_takes_work(stream) && !others_may_run_kernels(stream) &&
-               (is_pool_object ? fill_pool_object(block) : !may_wait_for_host(stream) && fill_in_stream(block));
+               (is_pool_object ? fill_pool_object(block)
+                               : !cg_stream_may_wait_for_host(stream) && fill_in_stream(block));
     }
     /* A piece's owner waits for our stream anyway. */
     if (block->kind != CG_BLOCK_PIECE && cg_context_may_run_kernels(context))

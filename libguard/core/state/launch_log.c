@@ -5,7 +5,6 @@
 /* The driver makes the host wait once a stream has about 1,000 launches queued, or 4,000 with CUDA_SCALE_LAUNCH_QUEUES.
  * So a launch has ended once its stream has taken this many more. */
 #define LOG_LENGTH 4096U
-#define CACHE_LINE 64U
 #define FORGOTTEN_BITS 10U
 #define LAUNCHES_PER_QUERY 256U
 
@@ -97,7 +96,7 @@ struct cg_launch *cg_launch_log_add(struct cg_stream *stream, struct cg_graph_ke
     launch->leaves_marker = launch->brings_bounds = false;
     launch->is_open = true;
     /* The log is larger than the CPU's cache, and the next entry is read before it is written. */
-    for (size_t offset = 0; offset < sizeof *launch; offset += CACHE_LINE)
+    for (size_t offset = 0; offset < sizeof *launch; offset += CG_CACHE_LINE)
         __builtin_prefetch((const char *)&launches[added % LOG_LENGTH] + offset, 1);
     return launch;
 }

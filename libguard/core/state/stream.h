@@ -72,3 +72,9 @@ static inline bool cg_stream_is_busy(const struct cg_stream *stream)
 {
     return stream->progress.last_work > stream->progress.done;
 }
+
+/* Whether a kernel that was given host memory may still be running, and so may be waiting for the host. */
+static inline bool cg_stream_may_wait_for_host(const struct cg_stream *stream)
+{
+    return stream->order.last_host_wait > stream->progress.done;
+}
