@@ -190,21 +190,26 @@ static void edit_node_in_place(void)
     replay(executable, stream);
 }
 
+static CUgraph capture_load(CUstream stream, CUdeviceptr out, CUdeviceptr in)
+{
+    CUfunction load = word_kernel("load_words");
+    CUgraph graph;
+    CUDA_OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    LAUNCH(load, 1, 1, stream, &out, &in, &(int64_t){0});
+    CUDA_OK(cuStreamEndCapture(stream, &graph));
+    return graph;
+}
+
 /* With the argument 1, the launch is also given a piece, so that the graph keeps the bounds of both. */
 static void allocate_again(void)
 {
     use_device(0);
-    CUfunction load = word_kernel("load_words");
     CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
     CUdeviceptr out = allocate(4096), first = allocate(4096);
     if (scenario_number(0))
         add_piece(out, 64);
-    CUgraph graph;
     CUgraphExec executable;
-    CUDA_OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
-    LAUNCH(load, 1, 1, stream, &out, &first, &(int64_t){0});
-    CUDA_OK(cuStreamEndCapture(stream, &graph));
-    CUDA_OK(cuGraphInstantiate(&executable, graph, 0));
+    CUDA_OK(cuGraphInstantiate(&executable, capture_load(stream, out, first), 0));
     replay(executable, stream);
     CUDA_OK(cuMemFree(first));
     REQUIRE(allocate(4096) == first);
@@ -214,14 +219,10 @@ static void allocate_again(void)
 static void free_under_child_graph(void)
 {
     use_device(0);
-    CUfunction load = word_kernel("load_words");
     CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
     CUdeviceptr out = allocate(4), in = allocate(4096);
-    CUgraph child, parent;
+    CUgraph child = capture_load(stream, out, in), parent;
     CUgraphExec executable;
-    CUDA_OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
-    LAUNCH(load, 1, 1, stream, &out, &in, &(int64_t){0});
-    CUDA_OK(cuStreamEndCapture(stream, &child));
     CUDA_OK(cuGraphCreate(&parent, 0));
     CUDA_OK(cuGraphAddChildGraphNode(&(CUgraphNode){0}, parent, NULL, 0, child));
     CUDA_OK(cuGraphInstantiate(&executable, parent, 0));
