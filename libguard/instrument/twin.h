@@ -2,13 +2,18 @@
  * A kernel's "twin" is a second copy of it, which takes the bounds of its pointer parameters with each launch and so
  * needn't look them up. It has two more parameters: an array of cg_passed_root, and one of cg_passed_limit (see
  * kernels/checks_abi.h). The program's handle keeps the first copy, so a launch that we don't see is still safe.
+ *
+ * Machine code may show that an address comes from the parameters, but not from which, as in torch.cat. The first array
+ * then goes on with a "list" of the pools' objects that the parameters point into, by address. If its first label isn't
+ * CG_PASSED_PIECE, the list is unused, and such addresses are looked up in the table.
  */
 #pragma once
 
 #include "kernels/checks_abi.h"
 #include "libguard/support/basics.h"
 
-#define CG_MAX_PASSED_ROOTS 16U
+#define CG_MAX_PASSED_ROOTS 16U /* with the list */
+#define CG_LIST_LENGTH 8U       /* a power of two */
 #define CG_MAX_PASSED_LIMITS 32U
 #define CG_MAX_TWIN_PARAMETERS 128U /* with our two */
 
@@ -38,10 +43,16 @@ struct cg_indexed_span {
 struct cg_twin {
     uint32_t own_parameters; /* how many come before those */
     uint32_t root_count, limit_count;
+    uint32_t list_length;  /* CG_LIST_LENGTH or 0 */
     uint32_t lookup_count; /* its accesses that still take their bounds from the table */
     struct cg_root_place roots[CG_MAX_PASSED_ROOTS];
     struct cg_indexed_span limits[CG_MAX_PASSED_LIMITS];
 };
+
+static inline uint32_t cg_twin_roots_size(const struct cg_twin *twin)
+{
+    return (twin->root_count + twin->list_length) * (uint32_t)sizeof(struct cg_passed_root);
+}
 
 /* A name that demangles as the kernel's does, so that profilers show no difference. NULL if there is none, or when out
  * of memory. The caller frees it. */

@@ -14,7 +14,7 @@ uint32_t sass_roots_at(const struct sass_source *source)
 
 uint32_t sass_limits_at(const struct sass_copy *copy)
 {
-    return sass_roots_at(copy->source) + copy->twin->root_count * (uint32_t)sizeof(struct cg_passed_root);
+    return sass_roots_at(copy->source) + cg_twin_roots_size(copy->twin);
 }
 
 /* The root's number in the twin, or its count if it isn't listed. */
@@ -42,9 +42,17 @@ void sass_list_roots(const struct sass_copy *copy, const struct sass_plan *plan)
         if (is_parameter(access->origin) && number_of(copy, access->origin, &place) == twin->root_count &&
             twin->root_count < CG_MAX_PASSED_ROOTS)
             twin->roots[twin->root_count++] = place;
-    CG_VECTOR_EACH (access, &plan->accesses)
+    uint32_t given_count = 0;
+    CG_VECTOR_EACH (access, &plan->accesses) {
+        given_count += access->origin.is_given;
         twin->lookup_count += (access->address.space == CG_SPACE_GLOBAL || access->address.space == CG_SPACE_NONE) &&
                               !sass_passed_root_at(copy, access) && !sass_variable_size(copy->source, access);
+    }
+    /* A list is of use only if it spares the launch an update of the table. */
+    if (given_count && given_count == twin->lookup_count && twin->root_count + CG_LIST_LENGTH <= CG_MAX_PASSED_ROOTS) {
+        twin->list_length = CG_LIST_LENGTH;
+        twin->lookup_count = 0;
+    }
     CG_VECTOR_EACH (checkpoint, &plan->checkpoints)
         for (uint32_t i = checkpoint->first_group; checkpoint->is_in_loop && i < checkpoint->end_group; i++)
             sass_passed_limits_at(copy, &plan->accesses.items[plan->groups.items[i].leader], &plan->groups.items[i]);
@@ -56,6 +64,26 @@ uint32_t sass_passed_root_at(const struct sass_copy *copy, const struct sass_acc
         return 0;
     uint32_t number = number_of(copy, access->origin, &(struct cg_root_place){0});
     return number < copy->twin->root_count ? sass_roots_at(copy->source) + number * sizeof(struct cg_passed_root) : 0;
+}
+
+uint32_t sass_list_at(const struct sass_copy *copy, const struct sass_access *access)
+{
+    if (!copy->twin || !copy->twin->list_length || !access->origin.is_given)
+        return 0;
+    return sass_roots_at(copy->source) + copy->twin->root_count * (uint32_t)sizeof(struct cg_passed_root);
+}
+
+void sass_search_list(struct sass_code *code, unsigned place, uint32_t list_at, unsigned key, unsigned pair,
+                      unsigned predicate)
+{
+    sass_move(code, place, sass_number(list_at));
+    for (uint32_t step = CG_LIST_LENGTH / 2; step; step /= 2) {
+        uint32_t end_before = (step - 1) * sizeof(struct cg_passed_root) + offsetof(struct cg_passed_root, bounds.end);
+        sass_load_constant(code, pair, sizeof(uint64_t), SASS_PARAMETER_BANK, place, end_before);
+        sass_compare_wide(code, predicate, key, SASS_GREATER, sass_register(pair), SASS_ALONE, predicate);
+        sass_add3(sass_when(code, predicate), place, place, sass_number(step * sizeof(struct cg_passed_root)), SASS_RZ);
+        sass_when(code, SASS_TRUE);
+    }
 }
 
 bool sass_span_of(const struct sass_access *leader, const struct sass_group *group, struct cg_indexed_span *span)

@@ -19,6 +19,12 @@ uint32_t sass_limits_at(const struct sass_copy *copy);
 void sass_list_roots(const struct sass_copy *copy, const struct sass_plan *plan);
 /* Where the cg_passed_root of the access is in the parameters' bank, or 0 if it has none. */
 uint32_t sass_passed_root_at(const struct sass_copy *copy, const struct sass_access *access);
+/* The same for the twin's list, if the access may take its bounds from that. */
+uint32_t sass_list_at(const struct sass_copy *copy, const struct sass_access *access);
+/* Writes code that sets `place` to where the list's first entry is that doesn't end before the wide `key`, or else its
+ * last. It changes `pair` and `predicate`. */
+void sass_search_list(struct sass_code *code, unsigned place, uint32_t list_at, unsigned key, unsigned pair,
+                      unsigned predicate);
 /* Whether the group's index alone can be tested, and the span for that. */
 bool sass_span_of(const struct sass_access *leader, const struct sass_group *group, struct cg_indexed_span *span);
 /* Where the group's limits are, or 0 if it has none: those of its index if that can be tested, and else the lowest and

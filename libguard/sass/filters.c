@@ -130,6 +130,27 @@ static void look_up(const struct sass_filter *filter, const struct sass_access *
                      false);
 }
 
+/* Loads the bounds for `base` from the twin's list or, if the launch has none, from the table. */
+static void look_up_in_list(const struct sass_filter *filter, const struct sass_access *access, unsigned base,
+                            unsigned guard)
+{
+    struct sass_code *code = filter->code;
+    unsigned entry = filter->scratch.work, predicate = filter->scratch.predicates[CARRY];
+    uint32_t list_at = sass_list_at(filter->copy, access);
+    sass_load_constant(code, entry, sizeof(uint32_t), SASS_PARAMETER_BANK, SASS_RZ,
+                       list_at + offsetof(struct cg_passed_root, label.kind));
+    sass_compare(code, predicate, entry, SASS_EQUAL, sass_number(CG_PASSED_PIECE), SASS_ALONE);
+    struct sass_fork fork;
+    sass_fork(code, &fork, predicate);
+    look_up(filter, access, base, guard);
+    sass_fork_else(code, &fork);
+    sass_search_list(code, entry, list_at, base, entry + 2, predicate);
+    for (unsigned half = 2; half--;)
+        sass_load_constant(code, entry + 2 * half, sizeof(uint64_t), SASS_PARAMETER_BANK, entry,
+                           half * sizeof(uint64_t));
+    sass_fork_end(code, &fork);
+}
+
 /* Puts the lowest and the highest good base into these pairs of registers. */
 static void emit_limits(const struct sass_filter *filter, const struct sass_group *group, unsigned base, unsigned guard,
                         unsigned limits[2])
@@ -148,7 +169,9 @@ static void emit_limits(const struct sass_filter *filter, const struct sass_grou
     }
     if (limits_at)
         return;
-    if (!root_at && !variable_size)
+    if (sass_list_at(filter->copy, leader))
+        look_up_in_list(filter, leader, base, guard);
+    else if (!root_at && !variable_size)
         look_up(filter, leader, base, guard);
     unsigned carry = filter->scratch.predicates[CARRY];
     if (group->first)

@@ -8,7 +8,8 @@ bool sass_are_on_one_walk(const struct sass_access *a, const struct sass_access 
     return a->address.space == b->address.space && a->address.bank == b->address.bank &&
            a->address.is_generic == b->address.is_generic && a->address.guard == b->address.guard &&
            a->address.condition == b->address.condition && a->origin.has_root == b->origin.has_root &&
-           a->origin.bank == b->origin.bank && a->origin.offset == b->origin.offset && x->kind == y->kind &&
+           a->origin.is_given == b->origin.is_given && a->origin.bank == b->origin.bank &&
+           a->origin.offset == b->origin.offset && x->kind == y->kind &&
            memcmp(x->base, y->base, sizeof x->base) == 0 &&
            (!x->scale || !y->scale || memcmp(x->index, y->index, sizeof x->index) == 0);
 }

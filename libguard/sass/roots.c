@@ -8,12 +8,13 @@
 #define RESULT_REGISTERS 12U
 #define LOGIC_TABLE SASS_FIELD(72, 8)
 
-/* A join takes the later of two kinds, but a root and anything else make at least KIND_MIXED. */
+/* A join takes the later of two kinds, but a root and anything else make at least KIND_GIVEN. */
 enum kind {
     KIND_UNSET,
     KIND_INTEGER,
     KIND_INDEX, /* a difference, scaled: an integer, unless it is added to the root that was subtracted */
     KIND_ROOT,
+    KIND_GIVEN,      /* it may be a pointer from the parameters, but we can't tell which */
     KIND_MIXED,      /* it may be a pointer, with no root that we know */
     KIND_DIFFERENCE, /* a possible pointer was subtracted, so it may lead from one buffer to another */
     KIND_DISTANCE,   /* a difference, divided; no scaling makes it an integer again */
@@ -41,7 +42,7 @@ struct tracer {
 };
 
 static const struct tag integer = {KIND_INTEGER, 0, NO_ROOT, 0}, mixed = {KIND_MIXED, 0, NO_ROOT, 0},
-                        distance = {KIND_DISTANCE, 0, NO_ROOT, 0};
+                        given = {KIND_GIVEN, 0, NO_ROOT, 0}, distance = {KIND_DISTANCE, 0, NO_ROOT, 0};
 
 uint16_t sass_copy_of(unsigned bank, uint32_t offset)
 {
@@ -89,27 +90,38 @@ static struct tag later_of(struct tag a, struct tag b)
     return high;
 }
 
-static struct tag without_root(struct tag tag)
+static bool may_be_pointer(struct tag tag)
 {
-    return (struct tag){KIND_MIXED, tag.is_rounded, NO_ROOT, 0};
+    return tag.kind >= KIND_ROOT && tag.kind <= KIND_MIXED;
+}
+
+static bool is_variable(struct tag tag)
+{
+    return tag.kind == KIND_ROOT && tag.root >= ROOTS_IN_BANK;
+}
+
+/* For `tag`, a root or KIND_GIVEN, that has met `other`. */
+static struct tag without_root(struct tag tag, struct tag other)
+{
+    return (struct tag){is_variable(tag) || is_variable(other) ? KIND_MIXED : KIND_GIVEN, tag.is_rounded, NO_ROOT, 0};
 }
 
 static struct tag join(struct tag a, struct tag b)
 {
-    struct tag high = later_of(a, b);
+    struct tag high = later_of(a, b), low = a.kind < b.kind ? a : b;
     bool is_same = a.kind == KIND_UNSET || b.kind == KIND_UNSET || (a.kind == b.kind && a.root == b.root);
     high.copy = a.kind == KIND_UNSET || b.kind == KIND_UNSET || a.copy == b.copy ? high.copy : 0;
-    return high.kind == KIND_ROOT && !is_same ? without_root(high) : high;
+    return (high.kind == KIND_ROOT || high.kind == KIND_GIVEN) && !is_same ? without_root(high, low) : high;
 }
 
 static struct tag sum(struct tag a, struct tag b)
 {
     struct tag high = later_of(a, b), low = a.kind < b.kind ? a : b;
     /* The pointer that was subtracted may be this one. */
-    if (high.kind == KIND_MIXED && low.kind == KIND_INDEX)
+    if ((high.kind == KIND_GIVEN || high.kind == KIND_MIXED) && low.kind == KIND_INDEX)
         return (struct tag){KIND_DIFFERENCE, high.is_rounded, NO_ROOT, 0};
     bool is_cancelled = low.kind == KIND_ROOT || (low.kind == KIND_INDEX && low.root == high.root);
-    return high.kind == KIND_ROOT && is_cancelled ? without_root(high) : high;
+    return (high.kind == KIND_ROOT || high.kind == KIND_GIVEN) && is_cancelled ? without_root(high, low) : high;
 }
 
 /* Negating a difference subtracts its other end, which we haven't kept. */
@@ -117,13 +129,13 @@ static struct tag negation(struct tag tag)
 {
     if (has_subtracted_root(tag))
         return distance;
-    tag.kind = tag.kind == KIND_ROOT || tag.kind == KIND_MIXED ? KIND_DIFFERENCE : tag.kind;
+    tag.kind = may_be_pointer(tag) ? KIND_DIFFERENCE : tag.kind;
     return tag;
 }
 
 static struct tag scaled(struct tag tag)
 {
-    if (tag.kind == KIND_ROOT || tag.kind == KIND_MIXED)
+    if (may_be_pointer(tag))
         return integer;
     tag.kind = tag.kind == KIND_DIFFERENCE ? KIND_INDEX : tag.kind;
     return tag;
@@ -209,6 +221,8 @@ static struct tag loaded(const struct tracer *tracer, const struct sass_instruct
     sass_decode_address(&address, instruction->word, 0, source->family);
     if (address.space == CG_SPACE_CONSTANT && address.base == SASS_RZ && address.uniform == SASS_URZ)
         return constant_tag(source, address.bank, (uint32_t)address.offset + word * sizeof(uint32_t));
+    if (address.space == CG_SPACE_CONSTANT && address.bank == SASS_PARAMETER_BANK && source->is_kernel)
+        return word % 2 ? given : integer;
     /* A spilled pointer may come back one word at a time. */
     return word % 2 || address.space == CG_SPACE_LOCAL ? mixed : integer;
 }
@@ -326,6 +340,7 @@ static struct sass_origin origin_of(const struct tracer *tracer, const struct sa
         address.has_wide_base && address.base != SASS_RZ ? register_tag(tracer, address.base + 1U) : integer;
     tag = sum(tag, register_tag(tracer, address.uniform + 1U));
     origin.has_root = tag.kind == KIND_ROOT && sass_is_wide(&address);
+    origin.is_given = tag.kind == KIND_GIVEN && sass_is_wide(&address);
     origin.may_be_loaded = tag.kind == KIND_MIXED && sass_is_wide(&address);
     if (origin.has_root) {
         origin.bank = tag.root < ROOTS_IN_BANK ? SASS_PARAMETER_BANK : SASS_ADDRESS_BANK;

@@ -11,6 +11,7 @@ struct sass_origin {
     bool is_rounded; /* the address was rounded down to a word, as for an atomic on a smaller value */
     uint8_t bank;    /* SASS_PARAMETER_BANK or SASS_ADDRESS_BANK */
     uint16_t offset;
+    bool is_given;      /* it has no root, but any pointer that it comes from is among the parameters */
     bool may_be_loaded; /* it has no root, but may be a pointer from memory plus a plain integer */
     /* What the operands a, b and c hold, and the high word of c. An address's base counts as c. */
     uint16_t copies[4];

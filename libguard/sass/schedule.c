@@ -202,6 +202,40 @@ size_t sass_branch(struct sass_code *code, unsigned predicate, size_t target)
     return jump(code, BRANCH, predicate, target);
 }
 
+void sass_fork(struct sass_code *code, struct sass_fork *fork, unsigned predicate)
+{
+    sass_settle(code, 0);
+    fork->branch = sass_branch(code, predicate, 0);
+    fork->pending = code->pending;
+    fork->now = code->now;
+    memcpy(fork->ready, code->ready, sizeof fork->ready);
+}
+
+/* What follows can't count on the time that either alternative took, or on what it waited for. */
+static void land(struct sass_code *code, const struct sass_fork *fork)
+{
+    sass_aim(code, fork->branch, code->words.count);
+    code->pending = fork->pending;
+    code->now = code->settled = fork->now;
+    memcpy(code->ready, fork->ready, sizeof code->ready);
+}
+
+void sass_fork_else(struct sass_code *code, struct sass_fork *fork)
+{
+    sass_settle(code, 0);
+    size_t to_end = sass_branch(code, SASS_TRUE, 0);
+    land(code, fork);
+    fork->branch = to_end;
+}
+
+void sass_fork_end(struct sass_code *code, const struct sass_fork *fork)
+{
+    sass_settle(code, 0);
+    land(code, fork);
+    /* A later stall is added to the instruction before, which both alternatives must therefore run. */
+    append(code, with_control(NOP, 1));
+}
+
 void sass_call(struct sass_code *code, unsigned link, size_t target)
 {
     emit(code, sass_put(MOVE_IMMEDIATE, SASS_D, link), SASS_TRUE, 1, 0);

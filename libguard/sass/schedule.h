@@ -35,6 +35,18 @@ int32_t sass_longest_latency(const struct sass_function *function);
 /* A branch's target is an index. The first returns its own, for sass_aim. */
 size_t sass_branch(struct sass_code *code, unsigned predicate, size_t target);
 void sass_aim(struct sass_code *code, size_t branch, size_t target);
+
+/* Two alternatives, of which a whole warp runs one. The second runs if `predicate` holds. */
+struct sass_fork {
+    size_t branch;
+    struct sass_pending pending;
+    int32_t now, ready[SASS_REGISTERS];
+};
+
+void sass_fork(struct sass_code *code, struct sass_fork *fork, unsigned predicate);
+void sass_fork_else(struct sass_code *code, struct sass_fork *fork);
+void sass_fork_end(struct sass_code *code, const struct sass_fork *fork);
+
 /* The return address is in `link` and the register after it, of which the callee must clear the second. */
 void sass_call(struct sass_code *code, unsigned link, size_t target);
 void sass_return(struct sass_code *code, unsigned link, unsigned predicate);

@@ -43,10 +43,47 @@ def play(request: pytest.FixtureRequest, compiler: Nvcc, blas: Path) -> Player:
 
 
 def test_checked_launches_and_calls_get_no_kernel_and_no_marker(standin: Runner, play: Player) -> None:
-    run = play(standin, "added_work", 100)
+    run = play(standin, "added_work", 100, "")
     run.assert_clean()
     assert (run.summary["launches_checked"], run.summary["launches_in_checked_calls"]) == (101, 101)
-    assert int(run.stdout) == 0
+    assert int(run.stdout) == 200
+
+
+@pytest.mark.parametrize("play", ["cubin"], indirect=True)
+def test_nor_does_machine_code_that_chooses_among_its_tensors(standin: Runner, play: Player) -> None:
+    run = play(standin, "added_work", 100, "chosen")
+    run.assert_clean()
+    assert int(run.stdout) == 300
+
+
+# With marks, 7 tensors fill a twin's list, and more leave it to the table.
+@pytest.mark.parametrize("play", ["cubin"], indirect=True)
+@pytest.mark.parametrize("tensors", [1, 7, 8, 20])
+class TestChosenTensor:
+    @pytest.mark.parametrize("place", ["end", "other", "raw"])
+    def test_live_memory_passes(self, driver: Runner, play: Player, tensors: int, place: str) -> None:
+        play(driver, "choose_a_tensor", tensors, place).assert_clean()
+
+    @pytest.mark.parametrize(
+        ("place", "kind", "size", "offset"),
+        [
+            ("guard", "out-of-bounds", 400, 400),
+            ("other_guard", "out-of-bounds", 800, 800),
+            ("freed", "use-after-free", 400, 396),
+        ],
+    )
+    def test_a_bug_names_its_tensor(
+        self, driver: Runner, play: Player, tensors: int, place: str, kind: str, size: int, offset: int
+    ) -> None:
+        run = play(driver, "choose_a_tensor", tensors, place)
+        run.assert_finding(kind=kind, severity="error", detector="access", kernel="fill_chosen", offset=offset)
+        assert run.finding["allocation"]["size"] == size
+        assert run.finding["allocation"]["stack"]
+
+    @pytest.mark.parametrize("place", ["null", "wild"])
+    def test_a_fault_keeps_its_instruction(self, driver: Runner, play: Player, tensors: int, place: str) -> None:
+        run = play(driver, "choose_a_tensor", tensors, place)
+        run.assert_finding(kind="wild-access", detector="access", kernel="fill_chosen")
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -3,7 +3,8 @@
  *
  *   NAME REASON|checked CHECKED_ACCESSES UNCHECKED_ACCESSES PASSED_ROOTS LOOKUPS
  *
- * The last two are its twin's, and LOOKUPS counts the accesses that still need the table.
+ * The last two are its twin's, and LOOKUPS counts the accesses that still need the table: not those that its list
+ * serves.
  */
 #include "libguard/sass/patch.h"
 #include "libguard/support/mapped_file.h"

@@ -12,7 +12,7 @@ static size_t parameter_size(const struct cg_kernel *kernel, size_t index)
 {
     if (index < kernel->parameter_count)
         return kernel->parameters[index].size;
-    return index == kernel->parameter_count ? kernel->twin->root_count * sizeof(struct cg_passed_root)
+    return index == kernel->parameter_count ? cg_twin_roots_size(kernel->twin)
                                             : cg_max(kernel->twin->limit_count, 1) * sizeof(struct cg_passed_limit);
 }
 

@@ -296,7 +296,7 @@ struct cg_launch *cg_launch_begin(CUfunction own, CUstream handle, void **parame
     if (substitute) {
         substitute->twin.is_captured = is_captured;
         /* A graph's node must give an `extra` buffer back as it was. */
-        uses_twin = twin_function && args.checked && !(is_captured && extra) && cg_twin_fill(twin, args.kernel);
+        uses_twin = twin_function && args.checked && !(is_captured && extra) && cg_twin_fill(twin, &args);
         substitute->function = uses_twin ? twin_function : function != own ? function : NULL;
         substitute->parameters = uses_twin ? twin->parameters : parameters;
         substitute->extra = uses_twin ? NULL : extra;

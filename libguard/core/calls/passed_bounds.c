@@ -1,10 +1,14 @@
 #include "libguard/core/calls/passed_bounds.h"
 
 #include "libguard/core/state/core.h"
+#include "libguard/core/state/coverage.h"
 #include "libguard/core/state/graph_objects.h"
 #include "libguard/core/state/registry.h"
 
 #include <string.h>
+
+/* It lies above every object, also for machine code, which compares addresses with their signs. */
+#define UNUSED_ENTRY ((uint64_t)INT64_MAX)
 
 static CG_THREAD_LOCAL struct {
     const struct cg_view_span *items;
@@ -110,8 +114,43 @@ static bool may_judge_alone(const struct cg_block *piece, uint64_t pointer)
            (pointer != piece->low || !ends_an_object(pointer));
 }
 
-bool cg_twin_fill(struct cg_twin_launch *twin, const struct cg_kernel *kernel)
+/* Keeps the list in order. False if it is full. */
+static bool add_to_list(struct cg_passed_root *list, const struct cg_block *piece)
 {
+    size_t place = 0;
+    while (place < CG_LIST_LENGTH && list[place].bounds.start < piece->start)
+        place++;
+    if (place < CG_LIST_LENGTH && list[place].bounds.start == piece->start)
+        return true;
+    if (list[CG_LIST_LENGTH - 1].bounds.start != UNUSED_ENTRY)
+        return false;
+    memmove(&list[place + 1], &list[place], (CG_LIST_LENGTH - 1 - place) * sizeof *list);
+    list[place].bounds = (struct cg_bounds){piece->start, cg_block_end(piece)};
+    return true;
+}
+
+/* Structs have old pointers in their unused members. So a word that points at no live object is left out, where it is
+ * sure that the pool has none there. False if the list can't stand in for the table. */
+static bool fill_list(struct cg_passed_root *list, const struct cg_kernel_args *args)
+{
+    const struct cg_kernel_history *history = args->kernel->history;
+    if (args->pointer_count == CG_MAX_POINTERS || (history && history->has_left_list))
+        return false;
+    for (size_t place = 0; place < CG_LIST_LENGTH; place++)
+        list[place] = (struct cg_passed_root){{UNUSED_ENTRY, UNUSED_ENTRY}, {CG_PASSED_PIECE, 0}};
+    for (size_t index = 0; index < args->pointer_count; index++) {
+        const struct cg_block *segment = cg_allocation_at(args->pointers[index]);
+        const struct cg_block *piece = segment ? cg_piece_at(args->pointers[index]) : NULL;
+        if (piece && !piece->died ? !may_judge_alone(piece, piece->start) || !add_to_list(list, piece)
+                                  : segment && !cg_block_shows_all_objects(segment))
+            return false;
+    }
+    return true;
+}
+
+bool cg_twin_fill(struct cg_twin_launch *twin, const struct cg_kernel_args *args)
+{
+    const struct cg_kernel *kernel = args->kernel;
     bool knows_more_than_table = false;
     twin->needs_table = kernel->twin_uses_table;
     for (size_t index = 0; index < kernel->twin->root_count; index++) {
@@ -135,6 +174,11 @@ bool cg_twin_fill(struct cg_twin_launch *twin, const struct cg_kernel *kernel)
         twin->needs_table |= root->label.kind != CG_PASSED_PIECE && pointer;
         knows_more_than_table |= root->label.kind != CG_PASSED_BUFFER;
     }
+    struct cg_passed_root *list = &twin->roots[kernel->twin->root_count];
+    if (kernel->twin->list_length && (twin->needs_table || twin->is_captured || !fill_list(list, args))) {
+        memset(list, 0, CG_LIST_LENGTH * sizeof *list);
+        twin->needs_table = true;
+    }
     cg_fill_limits(kernel, twin->parameters);
     /* A graph's bounds go stale where we can't change its node, as in a child graph, and the table's never do. */
     return knows_more_than_table || !twin->is_captured;
@@ -142,7 +186,8 @@ bool cg_twin_fill(struct cg_twin_launch *twin, const struct cg_kernel *kernel)
 
 void cg_twin_name_launch(struct cg_twin_launch *twin, const struct cg_launch *launch)
 {
-    for (size_t index = 0; index < launch->args.kernel->twin->root_count; index++)
+    const struct cg_twin *layout = launch->args.kernel->twin;
+    for (size_t index = 0; index < layout->root_count + layout->list_length; index++)
         if (twin->roots[index].label.kind == CG_PASSED_PIECE)
             twin->roots[index].label.number = (uint32_t)launch->first_tick;
 }

@@ -25,7 +25,7 @@ void cg_views_set(const struct cg_view_span *items, size_t count);
 bool cg_twin_take_parameters(struct cg_twin_launch *twin, const struct cg_kernel *kernel, void *const *parameters,
                              const char *buffer, size_t buffer_size);
 /* Fills in the bounds. False if the table serves this launch better. */
-bool cg_twin_fill(struct cg_twin_launch *twin, const struct cg_kernel *kernel);
+bool cg_twin_fill(struct cg_twin_launch *twin, const struct cg_kernel_args *args);
 /* A pool gives one address to many objects in turn, so a record about one of them carries its launch's tick. */
 void cg_twin_name_launch(struct cg_twin_launch *twin, const struct cg_launch *launch);
 

@@ -1,6 +1,7 @@
 #include "libguard/core/findings/access_findings.h"
 
 #include "libguard/core/findings/launch_facts.h"
+#include "libguard/core/findings/past_owners.h"
 #include "libguard/core/findings/stale_records.h"
 #include "libguard/core/mirror/sites.h"
 #include "libguard/core/mirror/textures.h"
@@ -81,33 +82,12 @@ static bool label_applies(const struct cg_device_record *record)
            (cg_core.options.provenance || record->passed.kind == CG_PASSED_VIEW || is_beside(record));
 }
 
-static bool covers(const struct cg_past_block *piece, uint64_t address, cg_tick tick)
-{
-    return piece->kind == CG_BLOCK_PIECE && address - piece->start < piece->size + piece->after &&
-           cg_past_was_alive_at(piece, tick);
-}
-
-/* The piece that had this address at that launch, in its bytes or in the guard zone behind them. Its size is 0 if none
- * did. */
-static struct cg_past_block piece_at_launch(uint64_t address, cg_tick launched)
-{
-    const struct cg_block *block = cg_piece_at(address);
-    struct cg_past_block now = block ? cg_block_as_past(block) : (struct cg_past_block){0};
-    const struct cg_past_block *piece = &now;
-    for (size_t age = 0; piece && !covers(piece, address, launched); age++)
-        piece = cg_history_at(age);
-    return piece ? *piece : (struct cg_past_block){0};
-}
-
 /* As the exact check does with the table, this takes a jump from inside one object into another for a warning. */
 static enum cg_severity severity_of_leaving_piece(const struct cg_device_record *record, cg_tick launched)
 {
     if (record->type == CG_RECORD_MISALIGNED || record->root == record->bounds.start || is_beside(record))
         return CG_SEVERITY_ERROR;
-    struct cg_past_block hit = piece_at_launch(record->address, launched);
-    const struct cg_block *allocation = cg_allocation_at(record->address);
-    if (!hit.size && allocation && (!allocation->died || allocation->died > launched))
-        hit = cg_block_as_past(allocation);
+    struct cg_past_block hit = cg_owner_at(record->address, launched);
     return cg_range_holds(hit.start, hit.size, record->address, record->size) ? CG_SEVERITY_WARNING : CG_SEVERITY_ERROR;
 }
 
@@ -245,10 +225,14 @@ void cg_access_report(struct cg_context *context, const struct cg_device_record 
     if (!cg_check_identify(context, record, &check))
         return;
     bool is_dropped = false;
+    struct cg_device_record judged = *record;
+    check.record = &judged;
     if (is_of_unwritten(&check))
         is_dropped = false; /* it goes by a value, so an old table doesn't matter */
     else if (record->type == CG_RECORD_DEAD_TEXTURE)
         is_dropped = !cg_texture_freed_buffer(context, record->address);
+    else if (record->passed.kind == CG_PASSED_PIECE && !record->root)
+        is_dropped = !cg_judge_without_list(&check, &judged);
     else if (record->passed.kind)
         is_dropped = !label_applies(record);
     else if (record->space == CG_SPACE_GLOBAL && record->type != CG_RECORD_MISALIGNED && record->bounds.start)

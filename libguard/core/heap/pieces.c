@@ -226,6 +226,8 @@ void cg_piece_forget(uint64_t address, uint64_t size, CUstream handle)
         if (stream && stream != stream->legacy && cg_stream_is_capturing(stream))
             give_to_graphs(segment);
     }
+    if (segment)
+        segment->pool.has_unseen_object = true;
     if (segment && segment->pool.replayed && size)
         cg_outline_add(segment, cg_placement_exact(address, size), 0);
     cg_pieces_retire(address, address + size);

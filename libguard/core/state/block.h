@@ -96,15 +96,16 @@ struct cg_block {
         bool is_not_held;  /* it goes straight back to its pool when it is freed */
         bool freeing;      /* a free of it is waiting for the device */
     } held;
-    struct {                  /* heap/ */
-        bool has_had_pieces;  /* for an outline: its objects have differed, so it is wider than some */
-        bool has_lost_object; /* memory ran out as one was noted, so it gets no outlines */
-        bool replayed;        /* graph replays reuse its memory without calling the pool, so it gets no pieces */
-        bool framework_owned; /* frameworks keep memory until the process ends, so it is never a leak */
-        bool is_temporary;    /* graphs may go on using its memory after its free, as the pool sets that aside */
-        bool peers_write;     /* other processes write to it, as in NVSHMEM's symmetric heap */
-        bool is_packed;       /* a packed piece, or a segment that has had one; see heap/pieces.h */
-        bool refuses_packed;  /* its objects have overlapped, or a graph may use them, so it gets no packed pieces */
+    struct {                    /* heap/ */
+        bool has_had_pieces;    /* for an outline: its objects have differed, so it is wider than some */
+        bool has_lost_object;   /* memory ran out as one was noted, so it gets no outlines */
+        bool has_unseen_object; /* its pool has handed some of it out by a route that gives no piece */
+        bool replayed;          /* graph replays reuse its memory without calling the pool, so it gets no pieces */
+        bool framework_owned;   /* frameworks keep memory until the process ends, so it is never a leak */
+        bool is_temporary;      /* graphs may go on using its memory after its free, as the pool sets that aside */
+        bool peers_write;       /* other processes write to it, as in NVSHMEM's symmetric heap */
+        bool is_packed;         /* a packed piece, or a segment that has had one; see heap/pieces.h */
+        bool refuses_packed;    /* its objects have overlapped, or a graph may use them, so it gets no packed pieces */
     } pool;
     union { /* heap/; `kind` says which applies */
         struct {
@@ -157,6 +158,13 @@ static inline uint64_t cg_block_end(const struct cg_block *block)
 static inline uint64_t cg_block_data(const struct cg_block *block)
 {
     return block->start + block->header;
+}
+
+/* Whether the segment's memory is in use only where it has a live piece. */
+static inline bool cg_block_shows_all_objects(const struct cg_block *segment)
+{
+    return segment->pool.framework_owned && segment->pool.has_had_pieces && !segment->pool.has_unseen_object &&
+           !segment->pool.replayed && !segment->died;
 }
 
 static inline bool cg_block_free_is_reached(const struct cg_block *block)

@@ -11,6 +11,7 @@ struct cg_kernel_history {
     cg_tick last_overrun,
         last_late_write;       /* when we last read a record of its writing out of bounds, or after a free */
     uint64_t last_victim_size; /* of the buffer in that record */
+    bool has_left_list;        /* it has rightly used memory that its twin's list lacked */
 };
 
 /* NULL when out of memory. */

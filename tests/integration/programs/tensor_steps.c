@@ -15,7 +15,7 @@
 #pragma weak standin_calls
 #pragma weak standin_fail
 
-enum { THREADS = 32, LIVE = 6, STEPS = 60 };
+enum { THREADS = 32, LIVE = 6, STEPS = 60, CHOICES = 20 };
 
 struct tensor {
     CUdeviceptr address;
@@ -25,7 +25,7 @@ struct tensor {
 static const struct mock_torch *torch;
 static struct mock *blas;
 static int (*copy)(void *handle, int count, CUdeviceptr from, int from_step, CUdeviceptr to, int to_step);
-static CUfunction fill, fill_loaded, fill_or_trap, unchecked;
+static CUfunction fill, fill_loaded, fill_chosen, fill_or_trap, unchecked;
 static unsigned seed;
 
 static void start(void)
@@ -41,6 +41,7 @@ static void start(void)
     CUDA_OK(cuModuleLoad(&module, scenario_argument(2)));
     CUDA_OK(cuModuleGetFunction(&fill, module, "fill"));
     CUDA_OK(cuModuleGetFunction(&fill_loaded, module, "fill_loaded"));
+    CUDA_OK(cuModuleGetFunction(&fill_chosen, module, "fill_chosen"));
     CUDA_OK(cuModuleGetFunction(&fill_or_trap, module, "fill_or_trap"));
     unchecked = unchecked_word_kernel("store_words");
 }
@@ -61,28 +62,41 @@ static void launch(CUfunction kernel, CUstream stream, CUdeviceptr to, int64_t f
     LAUNCH(kernel, 1, THREADS, stream, &to, &first, &count);
 }
 
+/* The kernel also writes the first word of `marks`, which is a root of its own. */
+static void launch_chosen(CUstream stream, CUdeviceptr marks, CUdeviceptr choices[CHOICES], int which, int64_t first,
+                          int count)
+{
+    LAUNCH(fill_chosen, 1, THREADS, stream, &marks, choices, &which, &first, &count);
+}
+
 static void copy_by_library(struct tensor to, CUdeviceptr written)
 {
     blas->target = written;
     REQUIRE(copy((void *)1, to.words, to.address, 1, to.address, 1) == 0);
 }
 
-/* Prints how much work cudaguard adds to pairs of a kernel and a library call. The further argument counts them. */
+/* Prints the launches and markers in steps of a kernel and a library call. The further arguments count the steps, and
+ * say whether each has a third launch. */
 static void added_work(void)
 {
     start();
     uint64_t before = 0;
-    int pairs = (int)scenario_number(3);
-    for (int step = -1; step < pairs; step++) {
+    int steps = (int)scenario_number(3);
+    CUdeviceptr dropped = 0;
+    for (int step = -1; step < steps; step++) {
         if (step == 0)
             before = standin_calls("cuLaunchKernel") + standin_calls("cuStreamWriteValue32");
         struct tensor first = new_tensor(), second = new_tensor();
         launch(fill, NULL, first.address, first.words - THREADS, THREADS);
         copy_by_library(second, second.address);
+        if (strcmp(scenario_argument(4), "chosen") == 0)
+            launch_chosen(NULL, first.address, (CUdeviceptr[CHOICES]){first.address, second.address, dropped}, 1,
+                          second.words - THREADS, THREADS);
+        dropped = second.address + 512;
         torch->drop(first.address);
         torch->drop(second.address);
     }
-    printf("%d\n", (int)(standin_calls("cuLaunchKernel") + standin_calls("cuStreamWriteValue32") - before) - 2 * pairs);
+    printf("%d\n", (int)(standin_calls("cuLaunchKernel") + standin_calls("cuStreamWriteValue32") - before));
 }
 
 /* The stream takes its turn after the default one, by an event or by the host. */
@@ -113,6 +127,13 @@ static void write_end(struct tensor to, int kind, int excess, CUstream stream)
         torch->drop(pointers);
     } else if (kind == 1) {
         store_word(unchecked, stream, to.address, first + THREADS - 1, 7);
+    } else if (kind == 4) {
+        CUdeviceptr choices[CHOICES] = {0};
+        int which = below(CHOICES);
+        for (int other = 0; other < LIVE; other++)
+            choices[below(CHOICES)] = to.address + 256LL * below(40) - 5120;
+        choices[which] = to.address;
+        launch_chosen(stream, to.address, choices, which, first, THREADS);
     } else {
         launch(kind == 2 ? fill_or_trap : fill, stream, to.address, first, THREADS);
     }
@@ -138,7 +159,7 @@ static void random_steps(void)
         CUstream stream = below(4) ? NULL : side;
         if (stream)
             order(NULL, stream);
-        write_end(*tensor, below(is_bug ? 4 : 12), is_bug, stream);
+        write_end(*tensor, below(is_bug ? 5 : 12), is_bug, stream);
         if (stream)
             order(stream, NULL);
         if (is_bug)
@@ -186,6 +207,43 @@ static void without_passed_bounds(void)
         launch(fill, NULL, root, (int64_t)(tensor - root) / 4, THREADS);
     }
     torch->drop(tensor);
+}
+
+/* The kernel chooses among as many tensors as the first further argument says. It writes the end of each, and then the
+ * place that the second names. The tensors are replaced while that launch is still queued. */
+static void choose_a_tensor(void)
+{
+    start();
+    int count = (int)scenario_number(3);
+    const char *place = scenario_argument(4);
+    CUdeviceptr marks = torch->tensor(4), choices[CHOICES] = {0};
+    launch(fill, NULL, marks, 0, 1);
+    CUDA_OK(cuCtxSynchronize());
+    CUdeviceptr other = torch->tensor(800);
+    for (int which = count; which--;)
+        choices[which] = torch->tensor(400);
+    for (int which = 0; which < count; which++)
+        launch_chosen(NULL, marks, choices, which, 99, 1);
+    CUdeviceptr own = choices[count / 2], target = own + 396;
+    if (!strcmp(place, "freed"))
+        torch->drop(own);
+    else if (!strcmp(place, "raw"))
+        target = choices[count / 2] = torch->raw_alloc(400);
+    else if (!strcmp(place, "null"))
+        target = choices[count / 2] = 0;
+    else if (!strcmp(place, "wild"))
+        target = choices[count / 2] = 1ULL << 45;
+    else if (strcmp(place, "end") != 0)
+        target = !strcmp(place, "guard") ? own + 400 : !strcmp(place, "other") ? other + 796 : other + 800;
+    hold_stream(NULL);
+    launch_chosen(NULL, marks, choices, count / 2, (int64_t)(target - choices[count / 2]) / 4, 1);
+    torch->drop(other);
+    if (strcmp(place, "freed") != 0)
+        torch->drop(own);
+    launch(fill, NULL, torch->tensor(40), 0, 1);
+    launch(fill, NULL, torch->tensor(440), 0, 1);
+    release_stream(NULL);
+    cuCtxSynchronize();
 }
 
 static CUevent gate;
@@ -304,6 +362,7 @@ int main(int argc, char **argv)
     static const struct scenario scenarios[] = {SCENARIO(added_work),
                                                 SCENARIO(random_steps),
                                                 SCENARIO(jump),
+                                                SCENARIO(choose_a_tensor),
                                                 SCENARIO(thread_with_own_stream),
                                                 SCENARIO(blocking_streams),
                                                 SCENARIO(handed_over_by_query),

@@ -18,3 +18,15 @@ extern "C" __global__ void fill_or_trap(int *to, long long first, int count)
     if (threadIdx.x < count)
         to[first + threadIdx.x] = 7;
 }
+
+struct Tensors {
+    int *to[20];
+};
+
+extern "C" __global__ void fill_chosen(int *marks, const __grid_constant__ Tensors tensors, int which, long long first,
+                                       int count)
+{
+    if (threadIdx.x < count)
+        tensors.to[which][first + threadIdx.x] = 7;
+    *marks = 7;
+}
