@@ -9,9 +9,14 @@
 static CUresult instantiated(CUresult result, const CUgraphExec *executable, CUgraph graph, uint64_t flags)
 {
     if (result == CUDA_SUCCESS)
-        cg_graph_instantiated(*executable, graph);
-    if (result == CUDA_SUCCESS && flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH)
-        cg_graph_is_for_device(*executable);
+        cg_graph_instantiated(*executable, graph, flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH);
+    return result;
+}
+
+static CUresult updated(CUresult result, CUgraphExec executable, CUgraph graph)
+{
+    if (result == CUDA_SUCCESS)
+        cg_graph_updated(executable, graph);
     return result;
 }
 
@@ -43,13 +48,13 @@ CG_HOOK(cuGraphExecUpdate, , 10020,
         (CUgraphExec executable, CUgraph graph, CUgraphNode *culprit, CUgraphExecUpdateResult *outcome),
         (executable, graph, culprit, outcome))
 {
-    return instantiated(real(executable, graph, culprit, outcome), &executable, graph, 0);
+    return updated(real(executable, graph, culprit, outcome), executable, graph);
 }
 
 CG_HOOK(cuGraphExecUpdate, _v2, 12000, (CUgraphExec executable, CUgraph graph, CUgraphExecUpdateResultInfo *outcome),
         (executable, graph, outcome))
 {
-    return instantiated(real(executable, graph, outcome), &executable, graph, 0);
+    return updated(real(executable, graph, outcome), executable, graph);
 }
 
 CG_HOOK(cuGraphExecDestroy, , 10000, (CUgraphExec executable), (executable))

@@ -147,3 +147,9 @@ def test_a_fault_among_library_calls_names_its_launch(driver: Runner, play: Play
     run = play(driver, "fault_among_library_calls", way)
     run.assert_finding(kind="fault", kernel=kernel)
     assert len(run.finding["suspects"]) == 1
+
+
+def test_repeated_replays_share_a_marker_that_clears_them_all(standin: Runner, play: Player) -> None:
+    run = play(standin, "replay_again_and_again")
+    run.assert_finding(kind="fault", kernel="fill_or_trap")
+    assert (int(run.stdout), len(run.finding["suspects"])) == (0, 1)

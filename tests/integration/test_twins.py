@@ -39,3 +39,22 @@ def test_a_graph_may_use_a_new_buffer_at_the_old_address(standin: Runner, has_pi
 )
 def test_a_replay_is_checked_against_what_changed_after_the_capture(driver: Runner, scenario: str, kind: str) -> None:
     driver.guarded("twins", scenario).assert_finding(kind=kind, severity="error", detector="access")
+
+
+@pytest.mark.parametrize("change", ["none", "update", "set", "destroy_node"])
+def test_a_lent_twin_hides_no_free(driver: Runner, change: str) -> None:
+    driver.guarded("twins", "change_between_replays", change, 0).assert_clean()
+    run = driver.guarded("twins", "change_between_replays", change, 1)
+    run.assert_finding(kind="use-after-free", severity="error", detector="access")
+
+
+def test_a_twin_is_lent_until_its_own_buffer_changes(standin: Runner) -> None:
+    assert standin.guarded("twins", "count_node_changes").stdout.split() == ["1", "1", "2", "2"]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("by_update", [0, 1])
+def test_a_kept_graph_releases_its_user_objects(gpu: Runner, by_update: int) -> None:
+    bare, guarded = (run("twins", "release_user_object", by_update) for run in (gpu.bare, gpu.guarded))
+    guarded.assert_clean()
+    assert guarded.stdout == bare.stdout

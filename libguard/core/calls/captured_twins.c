@@ -16,15 +16,13 @@ static size_t parameter_size(const struct cg_kernel *kernel, size_t index)
                                             : cg_max(kernel->twin->limit_count, 1) * sizeof(struct cg_passed_limit);
 }
 
-struct cg_captured_twin *cg_captured_twin_read(const CUDA_KERNEL_NODE_PARAMS *node, const struct cg_kernel *kernel)
+struct cg_captured_twin *cg_captured_twin_copy(const CUDA_KERNEL_NODE_PARAMS *node, const struct cg_kernel *kernel,
+                                               size_t given)
 {
-    if (!cg_core.has_captured_twin || !kernel || !kernel->twin || !node->kernelParams ||
-        !cg_is_twin(node->func ? node->func : (CUfunction)node->kern))
-        return NULL;
     size_t count = kernel->parameter_count + 2, size = sizeof(struct cg_captured_twin) + count * sizeof(void *);
     for (size_t index = 0; index < count; index++)
         size += cg_round_up(parameter_size(kernel, index), sizeof(uint64_t));
-    struct cg_captured_twin *twin = malloc(size);
+    struct cg_captured_twin *twin = calloc(1, size);
     if (!twin)
         return NULL;
     twin->node = *node;
@@ -32,10 +30,20 @@ struct cg_captured_twin *cg_captured_twin_read(const CUDA_KERNEL_NODE_PARAMS *no
     twin->node.extra = NULL;
     char *bytes = (char *)&twin->parameters[count];
     for (size_t index = 0; index < count; index++) {
-        twin->parameters[index] = memcpy(bytes, node->kernelParams[index], parameter_size(kernel, index));
+        twin->parameters[index] = bytes;
+        if (index < given)
+            memcpy(bytes, node->kernelParams[index], parameter_size(kernel, index));
         bytes += cg_round_up(parameter_size(kernel, index), sizeof(uint64_t));
     }
     return twin;
+}
+
+struct cg_captured_twin *cg_captured_twin_read(const CUDA_KERNEL_NODE_PARAMS *node, const struct cg_kernel *kernel)
+{
+    if (!cg_core.has_captured_twin || !kernel || !kernel->twin || !node->kernelParams ||
+        !cg_is_twin(node->func ? node->func : (CUfunction)node->kern))
+        return NULL;
+    return cg_captured_twin_copy(node, kernel, kernel->parameter_count + 2);
 }
 
 /* For these kinds, a label's number is the serial of the block. */

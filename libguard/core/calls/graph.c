@@ -3,6 +3,7 @@
 #include "libguard/core/calls/graph_nodes.h"
 #include "libguard/core/calls/kept_graphs.h"
 #include "libguard/core/calls/launch.h"
+#include "libguard/core/calls/lent_twins.h"
 #include "libguard/core/heap/blocks.h"
 #include "libguard/core/heap/graph_memory.h"
 #include "libguard/core/mirror/setup.h"
@@ -73,6 +74,23 @@ static void copy_node(struct executable *executable, struct cg_node *node, const
     executable->checked_at = 0;
 }
 
+static void let_source_go(struct executable *executable)
+{
+    CUgraph source = cg_graph_let_go(executable->source);
+    if (source)
+        cg_core.driver->cuGraphDestroy(source);
+    executable->source = NULL;
+}
+
+/* Whether we may yet have to change one of its nodes. */
+static bool needs_source(const struct executable *executable)
+{
+    CG_VECTOR_EACH (node, &executable->graph.nodes)
+        if (node->twin && cg_captured_twin_is_mortal(node->twin, node->kernel))
+            return true;
+    return false;
+}
+
 static void forget(CUgraphExec handle)
 {
     struct executable *executable = cg_map_remove(&executables, (uintptr_t)handle);
@@ -85,9 +103,7 @@ static void forget(CUgraphExec handle)
         if (block && block->kind == CG_BLOCK_GRAPH && block->died)
             cg_block_retire(block);
     }
-    CUgraph source = cg_graph_let_go(executable->source);
-    if (source)
-        cg_core.driver->cuGraphDestroy(source);
+    let_source_go(executable);
     cg_graph_nodes_free(&executable->graph);
     cg_map_free(&executable->node_numbers);
     cg_vector_free(&executable->pointers);
@@ -107,10 +123,11 @@ static void adopt(CUgraphExec handle, struct cg_graph_nodes *graph, CUgraph sour
     CG_VECTOR_EACH (node, &executable->graph.nodes) {
         executable->manages_memory |=
             node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC || node->type == CU_GRAPH_NODE_TYPE_MEM_FREE;
-        if (source && !executable->source && node->twin && cg_captured_twin_is_mortal(node->twin, node->kernel) &&
-            cg_graph_keep(source))
-            executable->source = source;
+        if (cg_twin_is_lent(node))
+            cg_twin_lend(handle, node);
     }
+    if (source && needs_source(executable) && cg_graph_keep(source))
+        executable->source = source;
 }
 
 static bool has_same_shape(const struct cg_node *nodes, size_t count, const struct cg_graph_nodes *graph)
@@ -121,7 +138,33 @@ static bool has_same_shape(const struct cg_node *nodes, size_t count, const stru
     return is_same;
 }
 
-void cg_graph_instantiated(CUgraphExec handle, CUgraph source)
+/* Kernels launch it, which we don't see. So each of its kernels that has no checks is counted once now. */
+static void count_unchecked_kernels(const struct cg_graph_nodes *graph)
+{
+    CG_VECTOR_EACH (args, &graph->kernels->all)
+        if (!args->checked)
+            cg_coverage_count_launch(args);
+}
+
+void cg_graph_instantiated(CUgraphExec handle, CUgraph source, bool is_for_device)
+{
+    struct cg_graph_nodes graph;
+    bool is_read = cg_graph_read(source, &graph);
+    if (is_read && !is_for_device)
+        cg_twins_offer(&graph);
+    cg_stack_id stack = cg_stack_capture();
+    CG_LOCK_BLOCK();
+    forget(handle);
+    if (is_read) {
+        bind_nodes(&graph);
+        if (is_for_device)
+            count_unchecked_kernels(&graph);
+        adopt(handle, &graph, source, stack);
+    }
+    cg_graph_nodes_free(&graph);
+}
+
+void cg_graph_updated(CUgraphExec handle, CUgraph source)
 {
     struct cg_graph_nodes graph;
     bool is_read = cg_graph_read(source, &graph);
@@ -133,21 +176,15 @@ void cg_graph_instantiated(CUgraphExec handle, CUgraph source)
     if (is_read && known && has_same_shape(known->graph.nodes.items, known->graph.nodes.count, &graph)) {
         for (size_t index = 0; index < graph.nodes.count; index++)
             copy_node(known, &known->graph.nodes.items[index], &graph, &graph.nodes.items[index]);
+        /* The old source may hold the last references to user objects, which the update has released. */
+        if (!needs_source(known))
+            let_source_go(known);
     } else {
         forget(handle);
         if (is_read)
-            adopt(handle, &graph, known ? NULL : source, stack);
+            adopt(handle, &graph, NULL, stack);
     }
     cg_graph_nodes_free(&graph);
-}
-
-void cg_graph_is_for_device(CUgraphExec handle)
-{
-    CG_LOCK_BLOCK();
-    const struct executable *executable = cg_map_get(&executables, (uintptr_t)handle);
-    for (size_t index = 0; executable && index < executable->graph.kernels->all.count; index++)
-        if (!executable->graph.kernels->all.items[index].checked)
-            cg_coverage_count_launch(&executable->graph.kernels->all.items[index]);
 }
 
 void cg_graph_destroyed(CUgraphExec handle)
@@ -162,8 +199,12 @@ void cg_graph_node_destroyed(CUgraphNode handle)
     size_t cursor = 0;
     for (const struct cg_map_entry *entry; (entry = cg_map_next(&executables, &cursor));) {
         struct executable *executable = entry->value;
-        for (size_t index = 0; executable->source && index < executable->graph.nodes.count; index++)
-            executable->graph.nodes.items[index].is_fixed |= executable->graph.nodes.items[index].handle == handle;
+        for (size_t index = 0; executable->source && index < executable->graph.nodes.count; index++) {
+            struct cg_node *node = &executable->graph.nodes.items[index];
+            node->is_fixed |= node->handle == handle;
+            if (node->is_fixed && cg_twin_is_lent(node))
+                cg_twin_take_back((CUgraphExec)(uintptr_t)entry->key, node);
+        }
     }
 }
 
@@ -298,7 +339,9 @@ static void check_pointers(CUgraphExec handle, struct executable *executable, co
         if (node->disabled)
             continue;
         check_node(executable, node, launch);
-        if (node->twin)
+        if (cg_twin_is_lent(node) && executable->source && !cg_lent_twin_is_current(node))
+            cg_twin_take_back(handle, node);
+        else if (node->twin && !cg_twin_is_lent(node))
             cg_captured_twin_renew(node->twin, args_of(&executable->graph, node), launch, handle,
                                    executable->source && !node->is_fixed ? node->handle : NULL);
     }
@@ -316,8 +359,7 @@ CUresult cg_graph_launch(CUgraphExec handle, CUstream stream_handle, PFN_cuGraph
     if (stream && !cg_stream_is_capturing(stream)) {
         if (manages_memory)
             allocate_for_launch(executable, stream);
-        launch = cg_launch_open(stream, executable ? executable->graph.kernels : &no_kernels, CG_NEEDS_GUARDS);
-        launch->args.stack = stack;
+        launch = cg_launch_open(stream, executable ? executable->graph.kernels : &no_kernels, stack, CG_NEEDS_GUARDS);
         if (launch->graph->may_have_more) {
             cg_order_note_signal(stream);
             cg_order_note_opaque_wait(stream);

@@ -4,10 +4,10 @@
 #include "libguard/core/calls/copies.h"
 #include "libguard/core/state/launch_log.h"
 
-/* Call this after an instantiation, and after an update from another graph of the same shape. */
-void cg_graph_instantiated(CUgraphExec handle, CUgraph source);
-/* Kernels may launch it, which we don't see. So each of its kernels that has no checks is counted once now. */
-void cg_graph_is_for_device(CUgraphExec handle);
+/* With `is_for_device`, kernels may launch it. */
+void cg_graph_instantiated(CUgraphExec handle, CUgraph source, bool is_for_device);
+/* Call this after an update from another graph of the same shape. */
+void cg_graph_updated(CUgraphExec handle, CUgraph source);
 void cg_graph_destroyed(CUgraphExec handle);
 void cg_graph_node_destroyed(CUgraphNode handle);
 

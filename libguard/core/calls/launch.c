@@ -66,17 +66,32 @@ static void note_tensor_map(struct cg_kernel_args *args, const char *bytes, uint
     args->tensor_maps |= (uint16_t)(1U << args->pointer_count);
 }
 
+/* Returns the offset of the first word from `at` on that lies in the range, or else `size`. PyTorch's kernels take
+ * structs of hundreds of words, with few pointers. */
+static size_t find_word_in(struct cg_range range, const char *bytes, size_t at, size_t size)
+{
+#pragma GCC unroll 4
+    for (uint64_t word; at < size; at += sizeof word) {
+        memcpy(&word, bytes + at, sizeof word);
+        if (word - range.start < range.end - range.start)
+            break;
+    }
+    return at;
+}
+
 static void note_words(struct cg_kernel_args *args, size_t parameter, const char *bytes, size_t size)
 {
     bool is_whole = size == sizeof(uint64_t);
-    struct cg_range extent = cg_registry_extent();
+    struct cg_range range = cg_registry_extent();
+    range.start = cg_min(range.start, range.end);
+    if (is_whole && find_word_in(range, bytes, 0, size) == size)
+        range = (struct cg_range){SMALLEST_STRAY_POINTER, ADDRESS_LIMIT};
     unsigned first = args->pointer_count;
-    for (size_t at = 0; at + sizeof(uint64_t) <= size && args->pointer_count < CG_MAX_POINTERS;
+    size_t end = cg_round_down(size, sizeof(uint64_t));
+    for (size_t at = 0; args->pointer_count < CG_MAX_POINTERS && (at = find_word_in(range, bytes, at, end)) < end;
          at += sizeof(uint64_t)) {
         uint64_t word;
         memcpy(&word, bytes + at, sizeof word);
-        if (!cg_may_be_known(extent, word) && !(is_whole && word >= SMALLEST_STRAY_POINTER && word < ADDRESS_LIMIT))
-            continue;
         if (at % TENSOR_MAP_ALIGNMENT == 0 && at + sizeof(CUtensorMap) <= size)
             note_tensor_map(args, bytes + at, word);
         args->whole_parameters |= (uint16_t)((unsigned)is_whole << args->pointer_count);
@@ -101,6 +116,8 @@ void cg_kernel_args_read(struct cg_kernel_args *args, CUfunction function, void 
     size_t buffer_size = buffer ? argument_buffer_size(extra) : 0;
     for (size_t index = 0; kernel && index < kernel->parameter_count; index++) {
         struct cg_parameter parameter = kernel->parameters[index];
+        if (parameter.size < sizeof(uint64_t))
+            continue;
         if (parameters && parameters[index])
             note_words(args, index, parameters[index], parameter.size);
         else if (buffer && cg_range_holds(0, buffer_size, parameter.offset, parameter.size))
@@ -167,7 +184,8 @@ static void send_changes(struct cg_stream *stream, enum cg_launch_needs needs)
     cg_stream_catch_up(stream);
 }
 
-struct cg_launch *cg_launch_open(struct cg_stream *stream, struct cg_graph_kernels *graph, enum cg_launch_needs needs)
+struct cg_launch *cg_launch_open(struct cg_stream *stream, struct cg_graph_kernels *graph, cg_stack_id stack,
+                                 enum cg_launch_needs needs)
 {
     cg_symbol_lookups_end(NULL, 0);
     /* The new launch pushes an old one out of the log, whose records must be read while it is there. */
@@ -177,9 +195,13 @@ struct cg_launch *cg_launch_open(struct cg_stream *stream, struct cg_graph_kerne
         cg_streams_query(stream->context);
     send_changes(stream, needs);
     cg_unwritten_before_work(stream);
-    cg_marker_before_launch(stream);
+    /* A fault in either of two replays of one graph from one place gives one report, so no marker need part them. */
+    const struct cg_launch *last = cg_launch_log_last();
+    if (!graph || last->graph != graph || last->stream != stream || last->args.stack != stack)
+        cg_marker_before_launch(stream);
     cg_order_note_work(stream);
     struct cg_launch *launch = cg_launch_log_add(stream, graph);
+    launch->args.stack = stack;
     launch->brings_bounds = needs == CG_NEEDS_NOTHING;
     return launch;
 }
@@ -309,7 +331,7 @@ struct cg_launch *cg_launch_begin(CUfunction own, CUstream handle, void **parame
         return NULL;
     args.has_segment = args.checked && cg_has_segment(&args, uses_twin ? twin->parameters : NULL);
     cg_sites_rearm(stream, args.kernel, args.stack);
-    struct cg_launch *launch = cg_launch_open(stream, NULL, needs_of(&args, uses_twin ? twin : NULL));
+    struct cg_launch *launch = cg_launch_open(stream, NULL, args.stack, needs_of(&args, uses_twin ? twin : NULL));
     memcpy(&launch->args, &args,
            offsetof(struct cg_kernel_args, pointers) + args.pointer_count * sizeof *args.pointers);
     if (uses_twin)

@@ -78,6 +78,9 @@ static bool add(const struct cg_piece *piece, cg_stack_id stack)
         cg_max(piece->room_before, piece->room_after) > INT32_MAX ||
         !cg_range_holds(segment->start, segment->size, low, span))
         return false;
+    /* A graph may have the bounds of the whole segment. */
+    if (segment->is_in_graph && !segment->pool.has_had_pieces)
+        cg_core.last_free = cg_next_tick();
     cg_core.has_unpadded_pieces |= !piece->room_after;
     struct cg_stream *stream = stream_for(piece, segment);
     bool is_capturing = stream && cg_stream_is_capturing(stream);

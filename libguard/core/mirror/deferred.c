@@ -22,20 +22,12 @@ bool cg_deferred_collect(struct cg_stream *stream)
     return true;
 }
 
-/* Such a kernel may fill the device until the host has seen the work behind our update finish. */
-static bool a_kernel_may_wait_for_host(const struct cg_context *context)
-{
-    CG_VECTOR_EACH (stream, &context->streams)
-        if (cg_stream_may_wait_for_host(*stream))
-            return true;
-    return false;
-}
-
 static void send_before_others_wait(struct cg_stream *stream)
 {
     if (cg_deferred_collect(stream))
         return;
-    stream->backlog.is_held_back |= a_kernel_may_wait_for_host(stream->context) || !cg_stream_takes_work(stream);
+    /* Such a kernel may fill the device until the host has seen the work behind our update finish. */
+    stream->backlog.is_held_back |= cg_context_may_wait_for_host(stream->context) || !cg_stream_takes_work(stream);
     if (!stream->backlog.is_held_back)
         cg_backlog_flush(stream);
 }

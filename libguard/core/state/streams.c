@@ -155,6 +155,14 @@ bool cg_others_may_read_table(const struct cg_stream *stream)
     return false;
 }
 
+bool cg_context_may_wait_for_host(const struct cg_context *context)
+{
+    CG_VECTOR_EACH (stream, &context->streams)
+        if (cg_stream_may_wait_for_host(*stream))
+            return true;
+    return false;
+}
+
 void cg_stream_note_done(struct cg_stream *stream, cg_tick tick)
 {
     CG_ASSERT(tick >= stream->progress.done && tick <= cg_core.tick);

@@ -43,3 +43,5 @@ bool cg_others_may_read_table(const struct cg_stream *stream);
 void cg_stream_note_done(struct cg_stream *stream, cg_tick tick);
 void cg_stream_note_sweep_queued(struct cg_stream *stream, cg_tick through);
 void cg_stream_note_sweeps_read(struct cg_stream *stream);
+/* Whether one of its kernels may be waiting for the host. */
+bool cg_context_may_wait_for_host(const struct cg_context *context);

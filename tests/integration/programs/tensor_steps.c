@@ -357,11 +357,31 @@ static void fault_among_library_calls(void)
     REQUIRE(cuCtxSynchronize() != CUDA_SUCCESS);
 }
 
+/* Prints the markers among replays of a graph that may trap. A last launch then does trap. */
+static void replay_again_and_again(void)
+{
+    start();
+    struct tensor tensor = new_tensor();
+    CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
+    CUgraph graph;
+    CUgraphExec executable;
+    CUDA_OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    launch(fill_or_trap, stream, tensor.address, 0, 1);
+    CUDA_OK(cuStreamEndCapture(stream, &graph));
+    CUDA_OK(cuGraphInstantiate(&executable, graph, 0));
+    for (volatile int step = 0; step < STEPS; step++)
+        CUDA_OK(cuGraphLaunch(executable, NULL));
+    printf("%d\n", (int)standin_calls("cuStreamWriteValue32"));
+    launch(fill_or_trap, NULL, tensor.address, 0, -1);
+    REQUIRE(cuCtxSynchronize() != CUDA_SUCCESS);
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {SCENARIO(added_work),
                                                 SCENARIO(random_steps),
                                                 SCENARIO(jump),
+                                                SCENARIO(replay_again_and_again),
                                                 SCENARIO(choose_a_tensor),
                                                 SCENARIO(thread_with_own_stream),
                                                 SCENARIO(blocking_streams),

@@ -2,7 +2,11 @@
 #include "tests/integration/programs/program.h"
 
 #include <dlfcn.h>
+#include <stdio.h>
 #include <string.h>
+#include <unistd.h>
+
+#pragma weak standin_calls
 
 #define PIECE_SIZE 512U
 
@@ -240,6 +244,87 @@ static void add_piece_after_capture(void)
     replay(graph, stream);
 }
 
+/* The first argument says what happens to the graph between two replays, and the second whether its input is freed. */
+static void change_between_replays(void)
+{
+    use_device(0);
+    const char *change = scenario_argument(0);
+    CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
+    CUdeviceptr out = allocate(4), in = allocate(4);
+    CUgraph source = capture_load(stream, out, in);
+    CUgraphNode node;
+    CUDA_KERNEL_NODE_PARAMS launch;
+    CUDA_OK(cuGraphGetNodes(source, &node, &(size_t){1}));
+    CUgraphExec executable;
+    CUDA_OK(cuGraphInstantiate(&executable, source, 0));
+    replay(executable, stream);
+    if (!strcmp(change, "update") || !strcmp(change, "set"))
+        in = allocate(4);
+    if (!strcmp(change, "update")) {
+        CUDA_OK(cuGraphExecUpdate(executable, capture_load(stream, out, in), &(CUgraphExecUpdateResultInfo){0}));
+    } else if (!strcmp(change, "set")) {
+        CUDA_OK(cuGraphKernelNodeGetParams(node, &launch));
+        launch.kernelParams = (void *[]){&out, &in, &(int64_t){0}};
+        CUDA_OK(cuGraphExecKernelNodeSetParams(executable, node, &launch));
+    } else if (!strcmp(change, "destroy_node")) {
+        CUDA_OK(cuGraphDestroyNode(node));
+    }
+    CUDA_OK(cuGraphDestroy(source));
+    CUDA_OK(cuMemsetD32Async(in, 5, 1, stream));
+    replay(executable, stream);
+    REQUIRE(read_word(out) == 5);
+    if (scenario_number(1))
+        CUDA_OK(cuMemFree(in));
+    replay(executable, stream);
+    CUDA_OK(cuGraphExecDestroy(executable));
+}
+
+/* Prints how often a node was changed: once to lend it a twin, and once more to take that back. */
+static void count_node_changes(void)
+{
+    use_device(0);
+    CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
+    CUdeviceptr arena = allocate(4096);
+    CUgraphExec graph = capture_store(stream, arena, 0);
+    for (int step = 0; step < 4; step++) {
+        if (step == 2)
+            add_piece(arena, 64);
+        CUDA_OK(cuMemFree(allocate(4)));
+        replay(graph, stream);
+        printf("%d ", (int)standin_calls("cuGraphExecKernelNodeSetParams"));
+    }
+}
+
+static void release(void *is_released)
+{
+    *(_Atomic bool *)is_released = true;
+}
+
+/* An update releases the user objects of the graph that it replaces. The stand-in driver has none. */
+static void release_user_object(void)
+{
+    use_device(0);
+    __typeof__(cuUserObjectCreate) *create = dlsym(RTLD_DEFAULT, "cuUserObjectCreate");
+    __typeof__(cuGraphRetainUserObject) *retain = dlsym(RTLD_DEFAULT, "cuGraphRetainUserObject");
+    static _Atomic bool is_released;
+    CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
+    CUdeviceptr out = allocate(4), in = allocate(4);
+    CUgraph source = capture_load(stream, out, in);
+    CUuserObject object;
+    CUgraphExec executable;
+    CUDA_OK(create(&object, (void *)&is_released, release, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC));
+    CUDA_OK(retain(source, object, 1, CU_GRAPH_USER_OBJECT_MOVE));
+    CUDA_OK(cuGraphInstantiate(&executable, source, 0));
+    CUDA_OK(cuGraphDestroy(source));
+    if (scenario_number(0))
+        CUDA_OK(cuGraphExecUpdate(executable, capture_load(stream, out, in), &(CUgraphExecUpdateResultInfo){0}));
+    else
+        CUDA_OK(cuGraphExecDestroy(executable));
+    for (int wait = 0; wait < 100 && !is_released; wait++)
+        usleep(10000);
+    printf("%d\n", is_released);
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {SCENARIO(list_kernels),
@@ -252,6 +337,9 @@ int main(int argc, char **argv)
                                                 SCENARIO(edit_node_in_place),
                                                 SCENARIO(allocate_again),
                                                 SCENARIO(free_under_child_graph),
-                                                SCENARIO(add_piece_after_capture)};
+                                                SCENARIO(add_piece_after_capture),
+                                                SCENARIO(change_between_replays),
+                                                SCENARIO(count_node_changes),
+                                                SCENARIO(release_user_object)};
     return RUN_SCENARIO(scenarios, argc, argv);
 }

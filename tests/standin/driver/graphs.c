@@ -10,7 +10,7 @@ struct CUgraph_st {
 struct CUgraphNode_st {
     struct work work;
     CUgraphNode origin; /* the node that this one was cloned from */
-    bool disabled;
+    bool disabled, is_destroyed;
     void **arguments; /* what cuGraphKernelNodeGetParams last gave out */
 };
 
@@ -169,8 +169,9 @@ static CUresult check_node(CUgraphNode node, enum work_kind kind)
 static CUresult find_clone(CUgraphExec executable, CUgraphNode *node)
 {
     TRY(handle_require(HANDLE_EXECUTABLE, executable));
+    TRY(handle_require(HANDLE_NODE, *node));
     CG_VECTOR_EACH (clone, &executable->graph->nodes) {
-        if ((*clone)->origin == *node) {
+        if ((*clone)->origin == *node && !(*node)->is_destroyed) {
             *node = *clone;
             return CUDA_SUCCESS;
         }
@@ -223,6 +224,16 @@ API(cuGraphKernelNodeGetParams, , 10000, NEEDS_INIT, (CUgraphNode)node, (CUDA_KE
 API(cuGraphKernelNodeGetParams, _v2, 12000, NEEDS_INIT, (CUgraphNode)node, (CUDA_KERNEL_NODE_PARAMS *)parameters)
 {
     return on_cuGraphKernelNodeGetParams_10000(node, memset(parameters, 0, sizeof *parameters));
+}
+
+/* Nodes keep no attributes here. */
+API(cuGraphKernelNodeGetAttribute, , 11000, NEEDS_INIT, (CUgraphNode)node, (CUkernelNodeAttrID)attribute,
+    (CUkernelNodeAttrValue *)value)
+{
+    (void)attribute;
+    TRY(check_node(node, WORK_KERNEL));
+    memset(value, 0, sizeof *value);
+    return CUDA_SUCCESS;
 }
 
 #define GET_API(name, version, kind, Pointer, member)                    \
@@ -291,6 +302,15 @@ API(cuGraphDestroy, , 10000, NEEDS_INIT, (CUgraph)graph)
 {
     TRY(handle_require(HANDLE_GRAPH, graph));
     graph_free(graph);
+    return CUDA_SUCCESS;
+}
+
+/* The node stays in its graph as an empty one, but executables no longer know its handle. */
+API(cuGraphDestroyNode, , 10000, NEEDS_INIT, (CUgraphNode)node)
+{
+    TRY(handle_require(HANDLE_NODE, node));
+    set_work(node, (struct work){0});
+    node->is_destroyed = true;
     return CUDA_SUCCESS;
 }
 
