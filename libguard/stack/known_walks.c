@@ -2,18 +2,20 @@
 
 #include <stdatomic.h>
 
-/* Calls from several places may have one key, so a walk may be in any of WAYS neighbouring entries. */
-enum { ENTRY_BITS = 12, WAYS = 4 };
+/* Calls from several places may have one key, so a walk may be in any of WAYS neighbouring slots. */
+enum { SLOT_BITS = 13, WAYS = 4, ENTRIES = 1 << 12, TAG_SHIFT = 16 };
 
-/* Threads may write one entry at once. `check` covers the other members, so a mixed entry matches nothing. */
+/* Threads may write one entry at once. `check` covers the key and the other members, so a mixed entry matches nothing.
+ */
 struct entry {
-    _Alignas(CG_CACHE_LINE) _Atomic uint64_t key;
-    _Atomic uint64_t check;
+    _Alignas(CG_CACHE_LINE) _Atomic uint64_t check;
     _Atomic cg_stack_id id;
     _Atomic uint16_t count, positions[CG_MAX_WORDS_READ];
 };
 
-static struct entry entries[(1 << ENTRY_BITS) + WAYS];
+/* Entries are taken in turn, so that those in use lie in few pages. A slot has an entry's number below a tag. */
+static struct entry entries[ENTRIES];
+static _Atomic uint32_t slots[(1 << SLOT_BITS) + WAYS], entries_taken;
 
 #define GET(member) atomic_load_explicit(&(member), memory_order_relaxed)
 #define SET(member, value) atomic_store_explicit(&(member), value, memory_order_relaxed)
@@ -37,12 +39,18 @@ static bool matches(struct entry *entry, uint64_t check, const uintptr_t *frame_
     return check == GET(entry->check);
 }
 
+static uint32_t tag_of(uint64_t key)
+{
+    return (uint16_t)(key >> 32) | 1U;
+}
+
 cg_stack_id cg_known_walk_find(uint64_t key, const uintptr_t *frame_address)
 {
-    struct entry *first = &entries[key >> (64 - ENTRY_BITS)];
-    for (struct entry *entry = first; entry < first + WAYS; entry++) {
-        cg_stack_id id = GET(entry->id);
-        if (GET(entry->key) == key && matches(entry, key ^ id, frame_address))
+    for (size_t way = 0; way < WAYS; way++) {
+        uint32_t slot = GET(slots[(key >> (64 - SLOT_BITS)) + way]);
+        struct entry *entry = &entries[slot % ENTRIES];
+        cg_stack_id id = slot >> TAG_SHIFT == tag_of(key) ? GET(entry->id) : 0;
+        if (id && matches(entry, key ^ id, frame_address))
             return id;
     }
     return 0;
@@ -50,14 +58,10 @@ cg_stack_id cg_known_walk_find(uint64_t key, const uintptr_t *frame_address)
 
 void cg_known_walk_add(uint64_t key, const uintptr_t *frame_address, const struct cg_words_read *words, cg_stack_id id)
 {
-    static CG_THREAD_LOCAL unsigned turn;
     if (!id || words->count > CG_MAX_WORDS_READ)
         return;
-    struct entry *first = &entries[key >> (64 - ENTRY_BITS)], *entry = first;
-    while (entry < first + WAYS && GET(entry->id))
-        entry++;
-    if (entry == first + WAYS)
-        entry = first + turn++ % WAYS;
+    uint32_t number = entries_taken++ % ENTRIES;
+    struct entry *entry = &entries[number];
     uint64_t check = key ^ id;
     for (size_t i = 0; i < words->count; i++) {
         SET(entry->positions[i], words->positions[i]);
@@ -65,6 +69,10 @@ void cg_known_walk_add(uint64_t key, const uintptr_t *frame_address, const struc
     }
     SET(entry->count, (uint16_t)words->count);
     SET(entry->id, id);
-    SET(entry->key, key);
     SET(entry->check, check);
+    _Atomic uint32_t *ways = &slots[key >> (64 - SLOT_BITS)];
+    size_t way = 0;
+    while (way < WAYS && GET(ways[way]))
+        way++;
+    SET(ways[way < WAYS ? way : cg_mix(check) >> 32 & (WAYS - 1)], tag_of(key) << TAG_SHIFT | number);
 }

@@ -198,15 +198,16 @@ static struct cg_raw_frame *raw_frame_of(const void *code, int offset)
     return raw;
 }
 
-/* Its names and the two ends of its line table tell a code object from an earlier one at its address. */
+/* Its names, its first line, its length and the two ends of its line table tell a code object from an earlier one at
+ * its address. */
 __attribute__((noinline)) static uint64_t fingerprint_of(const char *code)
 {
     struct string file = string_at(code, layout.code_file), name = string_at(code, layout.code_name);
     const char *lines = FIELD(char *, code, layout.code_line_table), *table = lines + layout.bytes_data;
     size_t length = FIELD(size_t, lines, layout.bytes_length), end = cg_min(length, LINE_TABLE_END);
-    return XXH3_64bits_withSeed(file.data, file.length * file.width, 1) ^
-           XXH3_64bits_withSeed(name.data, name.length * name.width, 2) ^ XXH3_64bits(table, end) ^
-           XXH3_64bits_withSeed(table + length - end, end, length + 3);
+    return XXH3_64bits_withSeed(file.data, file.length * file.width, FIELD(uint32_t, code, layout.code_first_line)) ^
+           XXH3_64bits_withSeed(name.data, name.length * name.width, FIELD(uint32_t, code, CODE_LENGTH)) ^
+           XXH3_64bits(table, end) ^ XXH3_64bits_withSeed(table + length - end, end, length + 3);
 }
 
 /* From 3.12 on, each code object has a serial number (co_version), which is 0 once the numbers run out. */
@@ -225,24 +226,27 @@ static inline const char *code_of(const void *frame)
     return code && FIELD(void *, code, layout.object_type) == python.code_type ? code : NULL;
 }
 
-/* A later interpreter counts its code objects anew and may get the same addresses, so the file and the line are part of
- * a code object's identity too. */
+/* A later interpreter counts its code objects anew and may get the same addresses, but hardly with this file too. */
+static uint64_t source_of(const char *code)
+{
+    return cg_hash_with(FIELD(uint64_t, FIELD(char *, code, layout.code_file), STRING_HASH),
+                        FIELD(uint32_t, code, layout.code_first_line));
+}
+
 uint64_t cg_python_identity(const void *frame)
 {
     uint64_t hash = 0;
+    const char *outermost = NULL;
     for (size_t count = 0; frame && count < CG_MAX_PYTHON_FRAMES; frame = FIELD(void *, frame, layout.frame_caller)) {
         const char *code = code_of(frame);
         if (!code)
             continue;
         /* Only the last step waits for the previous frame's result, which keeps a deep stack cheap. */
-        uint64_t place = cg_hash_with(cg_mix((uintptr_t)code), (uint32_t)instruction_offset(frame, code));
-        uint64_t lines =
-            (uint64_t)FIELD(uint32_t, code, layout.code_first_line) << 32 | FIELD(uint32_t, code, CODE_LENGTH);
-        uint64_t source = cg_hash_with(FIELD(uint64_t, FIELD(char *, code, layout.code_file), STRING_HASH), lines);
-        hash = cg_hash_with(hash, cg_hash_with(place, serial_of(code)) + source);
-        count++;
+        uint64_t place = serial_of(code) ^ (uint64_t)instruction_offset(frame, code) << 32;
+        hash = cg_hash_with(count++ ? hash : source_of(code), cg_mix((uintptr_t)code) + place);
+        outermost = code;
     }
-    return hash;
+    return outermost ? hash ^ source_of(outermost) : 0;
 }
 
 void cg_python_walk(const void *frame, struct cg_trace *trace)

@@ -1,6 +1,7 @@
 #include "libguard/core/findings/early_reuse.h"
 
 #include "libguard/core/findings/ended_streams.h"
+#include "libguard/core/state/contexts.h"
 #include "libguard/core/state/core.h"
 #include "libguard/core/state/order.h"
 #include "libguard/core/state/registry.h"
@@ -88,7 +89,10 @@ static void judge_first_use(struct cg_block *piece, const struct cg_stream *stre
 
 void cg_reuse_note_use(uint64_t address, struct cg_use use)
 {
-    struct cg_block *piece = cg_piece_at(address);
+    const struct cg_context *context = use.stream->context;
+    bool may_be_foreign =
+        use.stream != context->updates.ordered_stream || context->updates.several_ordered_streams || cg_contexts->next;
+    struct cg_block *piece = rival_count || (use.certain && may_be_foreign) ? cg_piece_at(address) : NULL;
     if (!piece || piece->died || address - piece->start >= piece->size || !piece->context ||
         cg_stream_is_own(piece->stream))
         return;

@@ -32,12 +32,12 @@ void cg_freed_list_remove(struct cg_block *block)
     block->held.list = NULL;
 }
 
-static void remove_block(struct cg_block *block)
+/* For a block that has just left the registry. */
+static void end_block(struct cg_block *block)
 {
     cg_freed_list_remove(block);
     cg_layout_charge(block, 0);
     cg_memory_pool_refund(block);
-    cg_registry_remove(block);
     cg_history_add(block);
     if (block->is_in_graph)
         cg_core.last_free = cg_core.tick;
@@ -45,6 +45,12 @@ static void remove_block(struct cg_block *block)
     cg_block_set_canaries(block, CG_NO_CANARIES);
     if (!block->canaries.queued)
         cg_block_destroy(block);
+}
+
+static void remove_block(struct cg_block *block)
+{
+    cg_registry_remove(block);
+    end_block(block);
 }
 
 void cg_pieces_retire(uint64_t start, uint64_t end)
@@ -99,13 +105,28 @@ static void evict_overlapping(struct cg_block *block)
     }
 }
 
+/* A framework's new object mostly starts where an old one did, and then takes that one's place in the registry. */
+static void register_piece(struct cg_block *piece)
+{
+    struct cg_block *old = cg_piece_from(piece->low);
+    if (!old || old->low >= piece->high) {
+        cg_registry_insert(piece);
+        return;
+    }
+    if (old->high < piece->high)
+        cg_pieces_retire(old->high, piece->high);
+    cg_registry_replace_piece(old, piece);
+    end_block(old);
+}
+
 void cg_block_add(struct cg_block *block)
 {
-    if (block->kind == CG_BLOCK_PIECE)
-        cg_pieces_retire(block->low, block->high);
-    else
+    if (block->kind == CG_BLOCK_PIECE) {
+        register_piece(block);
+    } else {
         evict_overlapping(block);
-    cg_registry_insert(block);
+        cg_registry_insert(block);
+    }
     cg_tables_note_change(block->low, block->high, block->stream);
     if (!block->before && !block->after)
         return;

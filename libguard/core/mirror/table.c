@@ -14,6 +14,7 @@ static const unsigned cell_shifts[CG_LEAF_SIZES] = {16, 9, 4};
 #define MAX_FINEST_LEAVES 64U
 /* One warp writes an op's cells, so long runs are shared out. */
 #define LONGEST_RUN 1024U
+#define RECENT_RANGE_BITS 9
 #define NO_SLOT UINT32_MAX
 
 static const struct cg_bounds unknown = {0, 0}, open_memory = {CG_NULL_PAGE_END, CG_OPEN_END};
@@ -78,14 +79,23 @@ static void merge_stale_ranges(struct cg_stream *stream)
 
 static void note_stale(struct cg_stream *stream, uint64_t start, uint64_t end)
 {
+    /* A framework changes the same few ranges again and again. This has the last place of each in some stream's list.
+     */
+    static uint32_t places[1U << RECENT_RANGE_BITS];
+    uint32_t *place = &places[cg_mix(start) >> (64 - RECENT_RANGE_BITS)];
+    stream->context->updates.has_backlog = true;
+    if (*place < stream->backlog.stale.count && stream->backlog.stale.items[*place].start == start) {
+        stream->backlog.stale.items[*place].end = cg_max(stream->backlog.stale.items[*place].end, end);
+        return;
+    }
     /* A program may allocate and free for ever without a launch. */
     if (stream->backlog.stale.count == stream->backlog.stale.capacity) {
         merge_stale_ranges(stream);
         (void)cg_vector_reserve(&stream->backlog.stale, stream->backlog.stale.count);
     }
+    *place = (uint32_t)stream->backlog.stale.count;
     if (!cg_vector_push(&stream->backlog.stale, (struct cg_range){start, end}))
         cg_context_expect(stream->context, CUDA_ERROR_OUT_OF_MEMORY, "keeping the table");
-    stream->context->updates.has_backlog = true;
 }
 
 void cg_table_move_changes(struct cg_stream *from, struct cg_stream *to)

@@ -53,6 +53,7 @@ struct cg_placement {
 
 struct cg_block {
     struct cg_block *left, *right, **link; /* in the registry's tree; `link` is NULL while it isn't registered */
+    uint32_t priority, hint;               /* the tree's too */
     uint64_t low, high;                    /* all that belongs to it: guard zones, slack and fence pages too */
     uint32_t serial;                       /* tells apart blocks at one address, and chooses the canary's value */
     enum cg_block_kind kind;

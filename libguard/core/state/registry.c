@@ -27,6 +27,12 @@ void cg_registry_insert(struct cg_block *block)
         highest = block->high;
 }
 
+void cg_registry_replace_piece(struct cg_block *old, struct cg_block *piece)
+{
+    CG_ASSERT(cg_lock_is_held && old->link && !piece->link);
+    cg_tree_replace(&pieces, old, piece);
+}
+
 void cg_registry_remove(struct cg_block *block)
 {
     CG_ASSERT(cg_lock_is_held && block->link);

@@ -7,6 +7,8 @@
 
 /* No block of the same layer may overlap it. */
 void cg_registry_insert(struct cg_block *block);
+/* The new piece must overlap the old one, and no other. */
+void cg_registry_replace_piece(struct cg_block *old, struct cg_block *piece);
 void cg_registry_remove(struct cg_block *block);
 
 /* The block that has `address` between its `low` and `high`, or NULL. */
