@@ -190,7 +190,7 @@ static bool take_over_settings(struct cg_proxy *proxy)
 
 /* What the handle's entry has, copied under the lock. */
 struct snapshot {
-    bool has_proxies;
+    bool is_known, has_proxies;
     CUcontext context;
     uint64_t settings_version;
     struct cg_proxy proxy;
@@ -200,7 +200,7 @@ static struct snapshot look(CUfunction function)
 {
     cg_modules_lock();
     struct cg_handle_view view = cg_handles_view(function);
-    struct snapshot seen = {view.module->cubin.length, view.context, view.module->settings_version,
+    struct snapshot seen = {view.proxy != NULL, view.module->cubin.length, view.context, view.module->settings_version,
                             view.proxy && *view.proxy ? **view.proxy : (struct cg_proxy){0}};
     cg_modules_unlock();
     return seen;
@@ -210,8 +210,11 @@ CUfunction cg_proxy_of(CUfunction function, CUstream stream, CUcontext context)
 {
     if (!are_expected)
         return function;
-    cg_handles_identify(function);
     struct snapshot seen = look(function);
+    if (!seen.is_known) {
+        cg_handles_identify(function);
+        seen = look(function);
+    }
     if (!seen.has_proxies)
         return function;
     bool has_own_context = stream && stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD;
