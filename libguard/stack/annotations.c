@@ -11,7 +11,7 @@
 #include <xxhash.h>
 
 /* Shapes can change at every step, so the store is limited. Once it is full, new stacks have no annotations. */
-enum { BUCKET_BITS = 15, MAX_ENTRIES = 1 << 18, MAX_BYTES = 32 << 20 };
+enum { BUCKET_BITS = 15, MAX_ENTRIES = 1 << 18, MAX_BYTES = 32 << 20, RECENT_STACKS = 1 << 12 };
 #define IS_ANNOTATED (UINT32_C(1) << 31)
 
 /* An annotated stack, or a text that is kept for later ones. */
@@ -133,12 +133,20 @@ cg_stack_id cg_stack_annotated(cg_stack_id stack)
         cg_hash_with(cg_mix(stack), tensor ? (uintptr_t)tensor->dtype : (uint64_t)head.launch << 32 | head.node);
     for (size_t i = 0; tensor && i < tensor->rank; i++)
         head.hash = cg_hash_with(cg_hash_with(head.hash, (uint64_t)tensor->shape[i]), (uint64_t)tensor->strides[i]);
+    /* Stacks that are used together have neighbouring ids, so this takes few cache lines, unlike the buckets. */
+    static _Atomic uint64_t last_by_stack[RECENT_STACKS];
+    _Atomic uint64_t *last = &last_by_stack[stack % RECENT_STACKS];
+    uint64_t label = cg_round_down(head.hash, MAX_ENTRIES);
+    uint64_t difference = atomic_load_explicit(last, memory_order_relaxed) ^ label;
+    if (difference && difference < MAX_ENTRIES)
+        return (uint32_t)difference | IS_ANNOTATED;
     uint32_t number = find(head.hash);
     if (!number && !is_full()) {
         int saved_errno = errno;
         number = tensor ? add_tensor(head, tensor) : add(head, "");
         errno = saved_errno;
     }
+    atomic_store_explicit(last, label | number, memory_order_relaxed);
     return number ? number | IS_ANNOTATED : stack;
 }
 

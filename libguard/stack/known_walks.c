@@ -10,12 +10,14 @@ enum { SLOT_BITS = 13, WAYS = 4, ENTRIES = 1 << 12, TAG_SHIFT = 16 };
 struct entry {
     _Alignas(CG_CACHE_LINE) _Atomic uint64_t check;
     _Atomic cg_stack_id id;
+    _Atomic uint16_t tag, next; /* `next` is the entry that was found after this one, the last time */
     _Atomic uint16_t count, positions[CG_MAX_WORDS_READ];
 };
 
-/* Entries are taken in turn, so that those in use lie in few pages. A slot has an entry's number below a tag. */
+/* Entries are taken in turn, so that those in use lie in few pages. A slot has a tag above the turn. */
 static struct entry entries[ENTRIES];
 static _Atomic uint32_t slots[(1 << SLOT_BITS) + WAYS], entries_taken;
+static CG_THREAD_LOCAL uint16_t last_found;
 
 #define GET(member) atomic_load_explicit(&(member), memory_order_relaxed)
 #define SET(member, value) atomic_store_explicit(&(member), value, memory_order_relaxed)
@@ -27,52 +29,83 @@ __attribute__((no_sanitize("address", "thread"))) static uintptr_t word_at(const
     return frame_address[position];
 }
 
-static bool matches(struct entry *entry, uint64_t check, const uintptr_t *frame_address)
+/* The terms are added, so that no word has to wait for the one before. */
+static uint64_t term_for(const uintptr_t *frame_address, size_t position)
 {
-    size_t room = cg_words_above(frame_address);
-    for (size_t i = 0, count = GET(entry->count); i < count; i++) {
-        size_t position = GET(entry->positions[i]);
-        if (position >= room)
-            return false;
-        check = cg_hash_with(check, word_at(frame_address, position));
-    }
-    return check == GET(entry->check);
+    uint64_t mixed = cg_mix(word_at(frame_address, position) ^ (uint64_t)position << 48);
+    return mixed ^ mixed >> 32;
 }
 
-static uint32_t tag_of(uint64_t key)
+static uint16_t tag_of(uint64_t key)
 {
     return (uint16_t)(key >> 32) | 1U;
 }
 
+/* 0 unless the entry is for this key and these words. */
+static cg_stack_id id_in(struct entry *entry, uint64_t key, const uintptr_t *frame_address)
+{
+    cg_stack_id id = GET(entry->id);
+    if (GET(entry->tag) != tag_of(key))
+        return 0;
+    uint64_t check = key ^ id;
+    size_t room = cg_words_above(frame_address);
+    for (size_t i = 0, count = GET(entry->count); i < count; i++) {
+        size_t position = GET(entry->positions[i]);
+        if (position >= room)
+            return 0;
+        check += term_for(frame_address, position);
+    }
+    return check == GET(entry->check) ? id : 0;
+}
+
+/* A program repeats its calls in the same order, so the entry that followed this one is fetched ahead of its use. */
+static void note_found(uint16_t number)
+{
+    if (GET(entries[last_found].next) != number)
+        SET(entries[last_found].next, number);
+    last_found = number;
+    const char *next = (const char *)&entries[GET(entries[number].next)];
+    __builtin_prefetch(next);
+    __builtin_prefetch(next + CG_CACHE_LINE);
+}
+
 cg_stack_id cg_known_walk_find(uint64_t key, const uintptr_t *frame_address)
 {
-    for (size_t way = 0; way < WAYS; way++) {
+    uint16_t number = GET(entries[last_found].next);
+    cg_stack_id id = id_in(&entries[number], key, frame_address);
+    for (size_t way = 0; !id && way < WAYS; way++) {
         uint32_t slot = GET(slots[(key >> (64 - SLOT_BITS)) + way]);
-        struct entry *entry = &entries[slot % ENTRIES];
-        cg_stack_id id = slot >> TAG_SHIFT == tag_of(key) ? GET(entry->id) : 0;
-        if (id && matches(entry, key ^ id, frame_address))
-            return id;
+        number = slot % ENTRIES;
+        id = slot >> TAG_SHIFT == tag_of(key) ? id_in(&entries[number], key, frame_address) : 0;
     }
-    return 0;
+    if (id)
+        note_found(number);
+    return id;
+}
+
+static uint32_t age_of(uint32_t slot, uint16_t turn)
+{
+    return slot ? (uint16_t)(turn - slot) : UINT32_MAX;
 }
 
 void cg_known_walk_add(uint64_t key, const uintptr_t *frame_address, const struct cg_words_read *words, cg_stack_id id)
 {
     if (!id || words->count > CG_MAX_WORDS_READ)
         return;
-    uint32_t number = entries_taken++ % ENTRIES;
-    struct entry *entry = &entries[number];
+    uint16_t turn = (uint16_t)entries_taken++;
+    struct entry *entry = &entries[turn % ENTRIES];
     uint64_t check = key ^ id;
     for (size_t i = 0; i < words->count; i++) {
         SET(entry->positions[i], words->positions[i]);
-        check = cg_hash_with(check, word_at(frame_address, words->positions[i]));
+        check += term_for(frame_address, words->positions[i]);
     }
     SET(entry->count, (uint16_t)words->count);
     SET(entry->id, id);
+    SET(entry->tag, tag_of(key));
     SET(entry->check, check);
-    _Atomic uint32_t *ways = &slots[key >> (64 - SLOT_BITS)];
-    size_t way = 0;
-    while (way < WAYS && GET(ways[way]))
-        way++;
-    SET(ways[way < WAYS ? way : cg_mix(check) >> 32 & (WAYS - 1)], tag_of(key) << TAG_SHIFT | number);
+    _Atomic uint32_t *ways = &slots[key >> (64 - SLOT_BITS)], *oldest = ways;
+    for (size_t way = 1; way < WAYS; way++)
+        if (age_of(GET(ways[way]), turn) > age_of(GET(*oldest), turn))
+            oldest = &ways[way];
+    SET(*oldest, (uint32_t)tag_of(key) << TAG_SHIFT | turn);
 }

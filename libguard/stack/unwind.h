@@ -4,7 +4,7 @@
 
 #include "libguard/stack/raw_frames.h"
 
-enum { CG_MAX_WORDS_READ = 85 };
+enum { CG_MAX_WORDS_READ = 87 };
 
 /* The words of the stack on which a walk's result depends, counted from its frame address. */
 struct cg_words_read {

@@ -149,7 +149,14 @@ def test_a_fault_among_library_calls_names_its_launch(driver: Runner, play: Play
     assert len(run.finding["suspects"]) == 1
 
 
-def test_repeated_replays_share_a_marker_that_clears_them_all(standin: Runner, play: Player) -> None:
-    run = play(standin, "replay_again_and_again")
-    run.assert_finding(kind="fault", kernel="fill_or_trap")
-    assert (int(run.stdout), len(run.finding["suspects"])) == (0, 1)
+def test_a_sync_at_every_step_costs_one_update(standin: Runner, play: Player) -> None:
+    run = play(standin, "sync_at_every_step", "count", options="verify=exit")
+    run.assert_clean()
+    assert 200 <= int(run.stdout) <= 202
+
+
+@pytest.mark.parametrize("stream", ["own", "other"])
+def test_an_unchecked_kernel_still_finds_a_guard_zone_after_many_syncs(
+    driver: Runner, play: Player, stream: str
+) -> None:
+    play(driver, "sync_at_every_step", stream).assert_finding(detector="canary", offset=400)

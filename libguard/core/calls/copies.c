@@ -131,8 +131,7 @@ static bool is_whole_packed_pool(struct cg_span span)
 /* The block that the span overruns, or uses after its free; else NULL. */
 static struct cg_block *misused_block(struct cg_span span)
 {
-    struct cg_block *block =
-        span.size && cg_may_be_known(cg_registry_extent(), span.address) ? cg_block_at(span.address) : NULL;
+    struct cg_block *block = span.size && cg_may_be_known(span.address) ? cg_block_at(span.address) : NULL;
     /* Past a registered range lies ordinary memory, which a copy may well be meant to reach. */
     return is_misused(block, span) && block->kind != CG_BLOCK_REGISTERED && !is_whole_packed_pool(span) ? block : NULL;
 }

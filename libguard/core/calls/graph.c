@@ -359,7 +359,8 @@ CUresult cg_graph_launch(CUgraphExec handle, CUstream stream_handle, PFN_cuGraph
     if (stream && !cg_stream_is_capturing(stream)) {
         if (manages_memory)
             allocate_for_launch(executable, stream);
-        launch = cg_launch_open(stream, executable ? executable->graph.kernels : &no_kernels, stack, CG_NEEDS_GUARDS);
+        launch = cg_launch_open(stream, executable ? executable->graph.kernels : &no_kernels, CG_NEEDS_GUARDS);
+        launch->args.stack = stack;
         if (launch->graph->may_have_more) {
             cg_order_note_signal(stream);
             cg_order_note_opaque_wait(stream);

@@ -92,6 +92,8 @@ static void note_words(struct cg_kernel_args *args, size_t parameter, const char
          at += sizeof(uint64_t)) {
         uint64_t word;
         memcpy(&word, bytes + at, sizeof word);
+        if (!is_whole && !cg_may_be_known(word))
+            continue;
         if (at % TENSOR_MAP_ALIGNMENT == 0 && at + sizeof(CUtensorMap) <= size)
             note_tensor_map(args, bytes + at, word);
         args->whole_parameters |= (uint16_t)((unsigned)is_whole << args->pointer_count);
@@ -174,7 +176,7 @@ static void send_changes(struct cg_stream *stream, enum cg_launch_needs needs)
     if (stream->blocking)
         needs = CG_NEEDS_GUARDS;
     if (needs == CG_NEEDS_GUARDS)
-        cg_backlog_add_put_off_guards(context);
+        cg_backlog_add_put_off_guards(stream);
     /* A kernel that is already running may be handed a new piece by this one. */
     if (context->updates.has_backlog && (needs != CG_NEEDS_NOTHING || !cg_backlog_has_only_bounds_of_pools(context) ||
                                          cg_others_may_read_table(stream))) {
@@ -184,8 +186,7 @@ static void send_changes(struct cg_stream *stream, enum cg_launch_needs needs)
     cg_stream_catch_up(stream);
 }
 
-struct cg_launch *cg_launch_open(struct cg_stream *stream, struct cg_graph_kernels *graph, cg_stack_id stack,
-                                 enum cg_launch_needs needs)
+struct cg_launch *cg_launch_open(struct cg_stream *stream, struct cg_graph_kernels *graph, enum cg_launch_needs needs)
 {
     cg_symbol_lookups_end(NULL, 0);
     /* The new launch pushes an old one out of the log, whose records must be read while it is there. */
@@ -195,13 +196,9 @@ struct cg_launch *cg_launch_open(struct cg_stream *stream, struct cg_graph_kerne
         cg_streams_query(stream->context);
     send_changes(stream, needs);
     cg_unwritten_before_work(stream);
-    /* A fault in either of two replays of one graph from one place gives one report, so no marker need part them. */
-    const struct cg_launch *last = cg_launch_log_last();
-    if (!graph || last->graph != graph || last->stream != stream || last->args.stack != stack)
-        cg_marker_before_launch(stream);
+    cg_marker_before_launch(stream);
     cg_order_note_work(stream);
     struct cg_launch *launch = cg_launch_log_add(stream, graph);
-    launch->args.stack = stack;
     launch->brings_bounds = needs == CG_NEEDS_NOTHING;
     return launch;
 }
@@ -331,7 +328,7 @@ struct cg_launch *cg_launch_begin(CUfunction own, CUstream handle, void **parame
         return NULL;
     args.has_segment = args.checked && cg_has_segment(&args, uses_twin ? twin->parameters : NULL);
     cg_sites_rearm(stream, args.kernel, args.stack);
-    struct cg_launch *launch = cg_launch_open(stream, NULL, args.stack, needs_of(&args, uses_twin ? twin : NULL));
+    struct cg_launch *launch = cg_launch_open(stream, NULL, needs_of(&args, uses_twin ? twin : NULL));
     memcpy(&launch->args, &args,
            offsetof(struct cg_kernel_args, pointers) + args.pointer_count * sizeof *args.pointers);
     if (uses_twin)

@@ -34,8 +34,7 @@ bool cg_kernel_bind(struct cg_context *context, const struct cg_kernel *kernel);
 enum cg_launch_needs { CG_NEEDS_NOTHING, CG_NEEDS_TABLE, CG_NEEDS_GUARDS };
 
 /* Brings the table and the canaries up to date for the stream's next kernels, and logs them. */
-struct cg_launch *cg_launch_open(struct cg_stream *stream, struct cg_graph_kernels *graph, cg_stack_id stack,
-                                 enum cg_launch_needs needs);
+struct cg_launch *cg_launch_open(struct cg_stream *stream, struct cg_graph_kernels *graph, enum cg_launch_needs needs);
 struct cg_use cg_launch_use(const struct cg_launch *launch, const struct cg_kernel_args *args, size_t pointer);
 /* Reports pointers and tensor maps whose buffer has gone. */
 void cg_launch_check_arguments(const struct cg_launch *launch, const struct cg_kernel_args *args, bool is_sure_to_run);

@@ -111,6 +111,13 @@ void cg_sweep_if_due(struct cg_context *context, bool is_device_idle)
     }
     if (is_device_idle)
         context->waits.own_stream_is_blocked = context->waits.sweep_is_under_way = false;
+    /* A program that waits only for streams never shows us that a routine sweep has ended. */
+    if (!is_due && context->waits.sweep_is_under_way && cg_context_works(context) &&
+        cg_stream_is_idle_now(context->own)) {
+        context->waits.sweep_is_under_way = false;
+        cg_records_read(context);
+        was_cut_short = cg_sweep_was_cut_short(context);
+    }
     if (!was_cut_short && !context->waits.own_stream_is_blocked && !context->waits.sweep_is_under_way)
         note_sweeps_read(context);
     if (!is_due || cg_core.options.verify == CG_VERIFY_EXIT || !cg_context_works(context))

@@ -53,15 +53,18 @@ static void remove_block(struct cg_block *block)
     end_block(block);
 }
 
+static void retire_pieces(uint64_t start, uint64_t end)
+{
+    for (struct cg_block *piece; start < end && (piece = cg_piece_from(start)) && piece->low < end;) {
+        start = piece->high;
+        remove_block(piece);
+    }
+}
+
 void cg_pieces_retire(uint64_t start, uint64_t end)
 {
     cg_graph_objects_retire(start, end);
-    for (struct cg_block *piece; (piece = cg_piece_from(start)) && piece->low < end;) {
-        start = piece->high;
-        remove_block(piece);
-        if (start >= end)
-            break;
-    }
+    retire_pieces(start, end);
 }
 
 void cg_block_retire(struct cg_block *block)
@@ -113,8 +116,7 @@ static void register_piece(struct cg_block *piece)
         cg_registry_insert(piece);
         return;
     }
-    if (old->high < piece->high)
-        cg_pieces_retire(old->high, piece->high);
+    retire_pieces(old->high, piece->high);
     cg_registry_replace_piece(old, piece);
     end_block(old);
 }

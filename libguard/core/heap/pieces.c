@@ -162,7 +162,7 @@ static struct cg_block *add_packed(struct cg_piece piece, uint64_t alignment, cg
 
 void cg_piece_add_packed(struct cg_piece piece, uint64_t alignment, const char *name)
 {
-    if (!piece.size || !alignment || !cg_may_be_known(cg_registry_extent(), piece.address))
+    if (!piece.size || !alignment || !cg_may_be_known(piece.address))
         return;
     cg_stack_id stack = cg_stack_capture();
     CG_LOCK_BLOCK();

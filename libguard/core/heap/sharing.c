@@ -30,7 +30,7 @@ static bool is_padded(const struct cg_block *block)
 struct cg_view cg_view_of(uint64_t address)
 {
     struct cg_view view = {.address = address};
-    if (!cg_may_be_known(cg_registry_extent(), address))
+    if (!cg_may_be_known(address))
         return view;
     CG_LOCK_BLOCK();
     const struct cg_block *block = cg_allocation_at(address);

@@ -13,6 +13,10 @@
 /* Behind a kernel that fills the device, our updates can't start. Many more would fill the queue, and block the host.
  */
 #define MAX_UNPROMPTED_UPDATES 64U
+/* A written guard zone costs an update when its piece is freed, which a program that syncs at every small step would
+ * feel. So after a burst, syncs give one to the oldest piece for about every 400 launches. */
+#define GUARD_BURST UINT64_C(1024)
+#define TICKS_PER_GUARD 2048U
 
 static struct cg_block *queued_block(struct cg_link *link)
 {
@@ -63,10 +67,19 @@ void cg_block_put_off_guards(struct cg_block *piece)
     cg_list_append(&piece->context->updates.unguarded, &piece->canaries.link);
 }
 
-void cg_backlog_add_put_off_guards(struct cg_context *context)
+void cg_backlog_add_put_off_guards(const struct cg_stream *stream)
 {
-    while (context->updates.unguarded.first)
-        cg_block_set_canaries(queued_block(context->updates.unguarded.first), CG_IN_GUARDS);
+    struct cg_context *context = stream->context;
+    for (struct cg_block *piece; (piece = queued_block(context->updates.unguarded.first));) {
+        if (piece->stream == stream || piece->born > piece->stream->backlog.put_off_sent_at) {
+            cg_block_set_canaries(piece, CG_IN_GUARDS);
+            continue;
+        }
+        /* The program may know that the piece's stream is idle, and reuse the memory while we write there. So the piece
+         * does without, and the next ones are handed over with their guard zones. */
+        dequeue(piece);
+        context->updates.guard_debt = 0;
+    }
 }
 
 void cg_block_set_stream(struct cg_block *block, struct cg_stream *stream)
@@ -187,20 +200,42 @@ void cg_backlog_flush(struct cg_stream *stream)
         flush_backlog(stream);
 }
 
-void cg_backlog_send_put_off(struct cg_stream *stream, cg_tick last_launch)
+static bool has_put_off(const struct cg_stream *stream, cg_tick last_launch)
 {
-    if (!cg_stream_may_put_off_changes(stream) || last_launch <= stream->backlog.put_off_sent_at ||
-        !cg_context_works(stream->context) || !cg_stream_takes_work(stream))
-        return;
-    cg_backlog_add_put_off_guards(stream->context);
+    return cg_stream_may_put_off_changes(stream) && last_launch > stream->backlog.put_off_sent_at &&
+           cg_context_works(stream->context) && cg_stream_takes_work(stream);
+}
+
+static void send_put_off(struct cg_stream *stream)
+{
     cg_backlog_flush(stream);
     stream->backlog.put_off_sent_at = cg_core.tick;
 }
 
+void cg_backlog_send_put_off(struct cg_stream *stream, cg_tick last_launch)
+{
+    if (!has_put_off(stream, last_launch))
+        return;
+    cg_backlog_add_put_off_guards(stream);
+    send_put_off(stream);
+}
+
 void cg_stream_hand_over_pieces(struct cg_stream *stream)
 {
-    if (stream->progress.last_kernel > stream->progress.done)
-        cg_backlog_send_put_off(stream, stream->progress.last_kernel);
+    if (stream->progress.last_kernel <= stream->progress.done || !has_put_off(stream, stream->progress.last_kernel))
+        return;
+    struct cg_context *context = stream->context;
+    uint64_t *debt = &context->updates.guard_debt;
+    *debt -= cg_min(*debt, cg_core.tick - stream->backlog.put_off_sent_at);
+    for (struct cg_link *link = context->updates.unguarded.first, *next; link && *debt < GUARD_BURST * TICKS_PER_GUARD;
+         link = next) {
+        next = link->next;
+        if (queued_block(link)->stream == stream) {
+            cg_block_set_canaries(queued_block(link), CG_IN_GUARDS);
+            *debt += TICKS_PER_GUARD;
+        }
+    }
+    send_put_off(stream);
 }
 
 bool cg_backlog_can_wait_for_launch(const struct cg_context *context)

@@ -11,8 +11,8 @@ void cg_block_set_canaries(struct cg_block *block, enum cg_canaries wanted);
 bool cg_stream_may_put_off_changes(const struct cg_stream *stream);
 /* Only a kernel without checks can overrun a new piece unseen, so its guard zones aren't queued until the next call. */
 void cg_block_put_off_guards(struct cg_block *piece);
-/* Call this before such a launch, and before other streams can come to wait for a piece's. */
-void cg_backlog_add_put_off_guards(struct cg_context *context);
+/* Call this before such a launch on the stream, and before other streams can come to wait for it. */
+void cg_backlog_add_put_off_guards(const struct cg_stream *stream);
 /* Sends all that the stream has put off, if `last_launch` is later than the last time. */
 void cg_backlog_send_put_off(struct cg_stream *stream, cg_tick last_launch);
 /* Call this before the host may learn that the stream's kernels have ended, as any stream may then get their pieces. */

@@ -52,7 +52,7 @@ void cg_deferred_send_for_work(struct cg_stream *stream)
 void cg_deferred_publish(struct cg_stream *stream)
 {
     if (stream->has_pieces)
-        cg_backlog_add_put_off_guards(stream->context);
+        cg_backlog_add_put_off_guards(stream);
     cg_deferred_send_for_work(stream);
     if (stream->backlog.deferred_at && !stream->has_pieces && !stream->backlog.owes_check)
         send_before_others_wait(stream);

@@ -101,11 +101,6 @@ struct cg_launch *cg_launch_log_add(struct cg_stream *stream, struct cg_graph_ke
     return launch;
 }
 
-const struct cg_launch *cg_launch_log_last(void)
-{
-    return &launches[(added - 1) % LOG_LENGTH];
-}
-
 static const struct cg_launch *entry_at(size_t age, bool with_forgotten)
 {
     if (age < cg_min(added, LOG_LENGTH))

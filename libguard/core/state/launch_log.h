@@ -55,8 +55,6 @@ struct cg_launch {
 
 /* The place for a new launch, whose `args` is left to the caller. It takes a reference to `graph`. */
 struct cg_launch *cg_launch_log_add(struct cg_stream *stream, struct cg_graph_kernels *graph);
-/* The newest entry. It is all zeros before the first launch. */
-const struct cg_launch *cg_launch_log_last(void);
 /* Whether it holds launches that are so old that their streams are worth querying. True only now and then. */
 bool cg_launch_log_wants_query(void);
 void cg_graph_kernels_release(struct cg_graph_kernels *kernels);

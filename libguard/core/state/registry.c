@@ -11,16 +11,37 @@ static struct cg_tree allocations, pieces, outlines;
 /* The allocation that was last found in a page, since a framework's pointers all lie in a few large ones. */
 static struct cg_block *last_in_page[256];
 static _Atomic uint64_t lowest = UINT64_MAX, highest;
+/* A bit for each page, modulo their number, in which there has been an allocation. */
+enum { PAGE_WORDS = 1024, PAGES_IN_WORD = 64, PAGE_BITS = PAGE_WORDS * PAGES_IN_WORD };
+static _Atomic uint64_t used_pages[PAGE_WORDS];
 
 static struct cg_tree *layer_of(const struct cg_block *block)
 {
     return block->kind == CG_BLOCK_PIECE ? &pieces : block->kind == CG_BLOCK_OUTLINE ? &outlines : &allocations;
 }
 
+static bool is_used(uint64_t page)
+{
+    return atomic_load_explicit(&used_pages[page / PAGES_IN_WORD % PAGE_WORDS], memory_order_relaxed) >>
+               page % PAGES_IN_WORD &
+           1U;
+}
+
+/* A pointer to the block's end counts too. */
+static void mark_pages(const struct cg_block *block)
+{
+    uint64_t first = block->low >> CG_PAGE_SHIFT, last = cg_min(block->high >> CG_PAGE_SHIFT, first + PAGE_BITS);
+    for (uint64_t page = first; page <= last; page++)
+        if (!is_used(page))
+            used_pages[page / PAGES_IN_WORD % PAGE_WORDS] |= UINT64_C(1) << page % PAGES_IN_WORD;
+}
+
 void cg_registry_insert(struct cg_block *block)
 {
     CG_ASSERT(cg_lock_is_held && !block->link);
     cg_tree_insert(layer_of(block), block);
+    if (layer_of(block) == &allocations)
+        mark_pages(block);
     if (block->low < lowest)
         lowest = block->low;
     if (block->high > highest)
@@ -112,4 +133,10 @@ struct cg_range cg_registry_extent(void)
 {
     return (struct cg_range){atomic_load_explicit(&lowest, memory_order_relaxed),
                              atomic_load_explicit(&highest, memory_order_relaxed)};
+}
+
+bool cg_may_be_known(uint64_t address)
+{
+    struct cg_range extent = cg_registry_extent();
+    return address >= extent.start && address < extent.end && is_used(address >> CG_PAGE_SHIFT);
 }

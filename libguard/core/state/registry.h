@@ -25,9 +25,6 @@ struct cg_block *cg_registry_span(uint64_t address, uint64_t *end);
 
 /* A range that holds every block there has been. Needs no lock. */
 struct cg_range cg_registry_extent(void);
-
-/* A quick test that weeds out most numbers that aren't pointers. */
-static inline bool cg_may_be_known(struct cg_range extent, uint64_t address)
-{
-    return address >= extent.start && address < extent.end;
-}
+/* A quick test that weeds out most numbers that aren't pointers, and most pointers to the host's memory. Needs no lock.
+ */
+bool cg_may_be_known(uint64_t address);

@@ -357,23 +357,32 @@ static void fault_among_library_calls(void)
     REQUIRE(cuCtxSynchronize() != CUDA_SUCCESS);
 }
 
-/* Prints the markers among replays of a graph that may trap. A last launch then does trap. */
-static void replay_again_and_again(void)
+/* Each step replaces a tensor after a sync, as decoding does. By the further argument, an unchecked kernel then
+ * overruns the last on its stream, or on another that has run one before. Or the last steps' launches are printed. */
+static void sync_at_every_step(void)
 {
+    enum { MANY = 1500, COUNTED = 100 };
     start();
-    struct tensor tensor = new_tensor();
-    CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
-    CUgraph graph;
-    CUgraphExec executable;
-    CUDA_OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
-    launch(fill_or_trap, stream, tensor.address, 0, 1);
-    CUDA_OK(cuStreamEndCapture(stream, &graph));
-    CUDA_OK(cuGraphInstantiate(&executable, graph, 0));
-    for (volatile int step = 0; step < STEPS; step++)
-        CUDA_OK(cuGraphLaunch(executable, NULL));
-    printf("%d\n", (int)standin_calls("cuStreamWriteValue32"));
-    launch(fill_or_trap, NULL, tensor.address, 0, -1);
-    REQUIRE(cuCtxSynchronize() != CUDA_SUCCESS);
+    CUstream other = new_stream(CU_STREAM_NON_BLOCKING);
+    const char *end = scenario_argument(3);
+    CUdeviceptr tensor = 0;
+    uint64_t before = 0;
+    for (int step = 0; step < MANY; step++) {
+        if (step == MANY - COUNTED && !strcmp(end, "count"))
+            before = standin_calls("cuLaunchKernel");
+        if (step == MANY - 1 && !strcmp(end, "other"))
+            store_word(unchecked, other, tensor, 0, 7);
+        CUDA_OK(cuStreamSynchronize(other));
+        if (tensor)
+            torch->drop(tensor);
+        tensor = torch->tensor(400);
+        launch(fill, NULL, tensor, 0, 1);
+        CUDA_OK(cuStreamSynchronize(NULL));
+    }
+    if (!strcmp(end, "count"))
+        printf("%d\n", (int)(standin_calls("cuLaunchKernel") - before));
+    else
+        store_word(unchecked, strcmp(end, "other") != 0 ? NULL : other, tensor, 100, 7);
 }
 
 int main(int argc, char **argv)
@@ -381,7 +390,7 @@ int main(int argc, char **argv)
     static const struct scenario scenarios[] = {SCENARIO(added_work),
                                                 SCENARIO(random_steps),
                                                 SCENARIO(jump),
-                                                SCENARIO(replay_again_and_again),
+                                                SCENARIO(sync_at_every_step),
                                                 SCENARIO(choose_a_tensor),
                                                 SCENARIO(thread_with_own_stream),
                                                 SCENARIO(blocking_streams),
