@@ -23,6 +23,7 @@ struct handle {
 
 /* Under the modules' lock. */
 static struct cg_map handles;
+uint64_t cg_handles_era;
 static uint64_t loads;
 static struct cg_module unknown_module = {.skip_reason = CG_SKIP_UNSEEN, .never_freed = true};
 
@@ -39,6 +40,13 @@ static struct cg_module *module_of(const void *value)
     return handle ? handle->module : &unknown_module;
 }
 
+static void remove_handle(uintptr_t value)
+{
+    struct handle *handle = cg_map_remove(&handles, value);
+    cg_handles_era += handle != NULL;
+    free(handle);
+}
+
 static bool add_handle(const void *value, enum kind kind, struct cg_module *module, CUcontext context, const char *name)
 {
     struct handle *old = find(value);
@@ -51,7 +59,7 @@ static bool add_handle(const void *value, enum kind kind, struct cg_module *modu
         *handle = (struct handle){.kind = kind, .module = module, .context = context};
         memcpy(handle->name, name, name_size);
     }
-    free(cg_map_remove(&handles, (uintptr_t)value));
+    remove_handle((uintptr_t)value);
     if (handle && (listed || module == &unknown_module || cg_vector_push(&module->handles, (uintptr_t)value)) &&
         cg_map_put(&handles, (uintptr_t)value, handle))
         return true;
@@ -63,7 +71,7 @@ static void retire(struct cg_module *module)
 {
     CG_VECTOR_EACH (value, &module->handles)
         if (module_of((const void *)*value) == module)
-            free(cg_map_remove(&handles, *value));
+            remove_handle(*value);
     cg_module_retire(module);
 }
 
@@ -120,13 +128,14 @@ void cg_modules_forget_context(CUcontext context)
     cg_stack_limit_forget(context);
     CG_VECTOR(uintptr_t) gone = {0};
     cg_modules_lock();
+    cg_handles_era++;
     size_t cursor = 0;
     for (const struct cg_map_entry *entry; (entry = cg_map_next(&handles, &cursor));)
         if (((const struct handle *)entry->value)->context == context && context && !cg_vector_push(&gone, entry->key))
             break; /* out of memory: the rest are replaced when the driver reuses their values */
     CG_VECTOR_EACH (value, &gone) {
         retire_if_loaded_as((const void *)*value);
-        free(cg_map_remove(&handles, *value));
+        remove_handle(*value);
     }
     cursor = 0;
     for (const struct cg_map_entry *entry; context && (entry = cg_map_next(&handles, &cursor));)
@@ -151,7 +160,7 @@ void cg_handles_add_function(CUfunction function, CUmodule module, const char *n
     if (owner)
         add_handle(function, FUNCTION, owner->module, owner->context, name);
     else
-        free(cg_map_remove(&handles, (uintptr_t)function)); /* cg_kernel_of may yet find its library */
+        remove_handle((uintptr_t)function); /* cg_kernel_of may yet find its library */
     cg_modules_unlock();
 }
 

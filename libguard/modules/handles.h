@@ -47,3 +47,6 @@ bool cg_handles_name_is_twin(const void *module, const char *name);
 
 /* Counts the different kernels that cg_kernel_of was asked about, so it grows only when a new one is launched. */
 uint64_t cg_kernels_seen(void);
+
+/* It grows whenever a handle may come to mean another kernel, proxy or twin. Under the modules' lock. */
+extern uint64_t cg_handles_era;

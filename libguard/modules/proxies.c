@@ -190,7 +190,7 @@ static bool take_over_settings(struct cg_proxy *proxy)
 
 /* What the handle's entry has, copied under the lock. */
 struct snapshot {
-    bool is_known, has_proxies;
+    bool has_proxies;
     CUcontext context;
     uint64_t settings_version;
     struct cg_proxy proxy;
@@ -200,25 +200,21 @@ static struct snapshot look(CUfunction function)
 {
     cg_modules_lock();
     struct cg_handle_view view = cg_handles_view(function);
-    struct snapshot seen = {view.proxy != NULL, view.module->cubin.length, view.context, view.module->settings_version,
+    struct snapshot seen = {view.module->cubin.length, view.context, view.module->settings_version,
                             view.proxy && *view.proxy ? **view.proxy : (struct cg_proxy){0}};
     cg_modules_unlock();
     return seen;
 }
 
-CUfunction cg_proxy_of(CUfunction function, CUstream stream, CUcontext context)
+CUfunction cg_proxy_of(CUfunction function, CUcontext context)
 {
     if (!are_expected)
         return function;
+    cg_handles_identify(function);
     struct snapshot seen = look(function);
-    if (!seen.is_known) {
-        cg_handles_identify(function);
-        seen = look(function);
-    }
     if (!seen.has_proxies)
         return function;
-    bool has_own_context = stream && stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD;
-    if (seen.context || (has_own_context && cg_modules_driver->cuStreamGetCtx(stream, &context) != CUDA_SUCCESS))
+    if (seen.context)
         context = seen.context;
     else if (!context)
         context = cg_modules_current_context();
@@ -253,7 +249,9 @@ CUfunction cg_without_proxy(CUfunction function)
 void cg_proxies_note_setting(CUfunction function)
 {
     cg_modules_lock();
-    cg_handles_view(function).module->settings_version++;
+    struct cg_module *module = cg_handles_view(function).module;
+    module->settings_version++;
+    cg_handles_era += module->cubin.length != 0;
     cg_modules_unlock();
 }
 
@@ -266,6 +264,7 @@ void cg_proxies_unload(const void *handle)
         struct cg_proxy proxy = is_left ? *module->proxies.items[i] : (struct cg_proxy){0};
         if (is_left)
             *module->proxies.items[i] = (struct cg_proxy){0};
+        cg_handles_era += is_left;
         cg_modules_unlock();
         if (!is_left)
             return;

@@ -13,9 +13,8 @@ void cg_proxies_expect(void);
 bool cg_proxies_are_expected(void);
 
 /* The proxy of a CUfunction or a CUkernel, or `function` itself if it has none. The first call may wait for the GPU, as
- * the driver's own loading of a kernel does. A CUkernel's is for the stream's context or, without a stream, `context`
- * or the current one. */
-CUfunction cg_proxy_of(CUfunction function, CUstream stream, CUcontext context);
+ * the driver's own loading of a kernel does. A CUkernel's is for `context` or, if that is NULL, the current one. */
+CUfunction cg_proxy_of(CUfunction function, CUcontext context);
 /* The program's own kernel if this is a proxy, and else `function`. */
 CUfunction cg_without_proxy(CUfunction function);
 /* The program has set an attribute of the kernel, which its proxies must take over. */

@@ -26,9 +26,6 @@ static CUfunction counterpart_of(CUfunction function)
 
 CUfunction cg_twin_of(CUfunction function)
 {
-    CUfunction twin = counterpart_of(function);
-    if (twin)
-        return twin;
     cg_handles_identify(function);
     return counterpart_of(function);
 }

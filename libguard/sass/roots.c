@@ -8,13 +8,12 @@
 #define RESULT_REGISTERS 12U
 #define LOGIC_TABLE SASS_FIELD(72, 8)
 
-/* A join takes the later of two kinds, but a root and anything else make at least KIND_GIVEN. */
+/* A join takes the later of two kinds, but a root and anything else make at least KIND_MIXED. */
 enum kind {
     KIND_UNSET,
     KIND_INTEGER,
     KIND_INDEX, /* a difference, scaled: an integer, unless it is added to the root that was subtracted */
     KIND_ROOT,
-    KIND_GIVEN,      /* it may be a pointer from the parameters, but we can't tell which */
     KIND_MIXED,      /* it may be a pointer, with no root that we know */
     KIND_DIFFERENCE, /* a possible pointer was subtracted, so it may lead from one buffer to another */
     KIND_DISTANCE,   /* a difference, divided; no scaling makes it an integer again */
@@ -24,7 +23,8 @@ struct tag {
     uint16_t kind : 3;
     uint16_t is_rounded : 1; /* of a low word */
     uint16_t root : 12;      /* its own, or the one subtracted: a number for its place in the two banks */
-    uint16_t copy;
+    uint16_t is_foreign : 1; /* it may be made from a pointer that isn't among the kernel's parameters */
+    uint16_t copy : 15;
 };
 
 struct tags {
@@ -41,15 +41,20 @@ struct tracer {
     uint32_t guard; /* of the current instruction, in the same form */
 };
 
-static const struct tag integer = {KIND_INTEGER, 0, NO_ROOT, 0}, mixed = {KIND_MIXED, 0, NO_ROOT, 0},
-                        given = {KIND_GIVEN, 0, NO_ROOT, 0}, distance = {KIND_DISTANCE, 0, NO_ROOT, 0};
+static const struct tag integer = {KIND_INTEGER, 0, NO_ROOT, false, 0}, mixed = {KIND_MIXED, 0, NO_ROOT, true, 0},
+                        given = {KIND_MIXED, 0, NO_ROOT, false, 0};
 
 uint16_t sass_copy_of(unsigned bank, uint32_t offset)
 {
     bool is_root_bank = bank == SASS_PARAMETER_BANK || bank == SASS_ADDRESS_BANK;
-    return is_root_bank && offset % sizeof(uint32_t) == 0
-               ? (uint16_t)(0x8000U | (bank == SASS_ADDRESS_BANK) << 14 | offset >> 2)
+    return is_root_bank && offset % sizeof(uint32_t) == 0 && offset < ROOTS_IN_BANK * sizeof(uint64_t)
+               ? (uint16_t)(0x4000U | (bank == SASS_ADDRESS_BANK) << 13 | offset >> 2)
                : 0;
+}
+
+static struct tag distance(bool is_foreign)
+{
+    return (struct tag){KIND_DISTANCE, 0, NO_ROOT, is_foreign, 0};
 }
 
 const struct sass_constant *sass_root_at(const struct sass_source *source, unsigned bank, uint32_t offset)
@@ -68,9 +73,10 @@ static struct tag constant_tag(const struct sass_source *source, unsigned bank, 
     if (offset % sizeof(uint64_t) != sizeof(uint32_t))
         return integer;
     uint32_t number = offset / sizeof(uint64_t);
+    bool is_given = bank == SASS_PARAMETER_BANK;
     if (number < ROOTS_IN_BANK && sass_root_at(source, bank, offset - sizeof(uint32_t)))
-        return (struct tag){KIND_ROOT, 0, number + (bank == SASS_PARAMETER_BANK ? 0 : ROOTS_IN_BANK), 0};
-    return mixed;
+        return (struct tag){KIND_ROOT, 0, number + (is_given ? 0 : ROOTS_IN_BANK), !is_given, 0};
+    return is_given ? given : mixed;
 }
 
 static bool has_subtracted_root(struct tag tag)
@@ -83,59 +89,49 @@ static struct tag later_of(struct tag a, struct tag b)
 {
     struct tag high = a.kind < b.kind ? b : a;
     if (has_subtracted_root(a) && has_subtracted_root(b) && a.root != b.root)
-        high = distance;
+        high = distance(false);
     else if (high.kind != KIND_ROOT && high.root == NO_ROOT && high.kind == cg_min(a.kind, b.kind))
         high.root = cg_min(a.root, b.root);
     high.is_rounded = a.is_rounded | b.is_rounded;
+    high.is_foreign = a.is_foreign | b.is_foreign;
     return high;
 }
 
-static bool may_be_pointer(struct tag tag)
+static struct tag without_root(struct tag tag)
 {
-    return tag.kind >= KIND_ROOT && tag.kind <= KIND_MIXED;
-}
-
-static bool is_variable(struct tag tag)
-{
-    return tag.kind == KIND_ROOT && tag.root >= ROOTS_IN_BANK;
-}
-
-/* For `tag`, a root or KIND_GIVEN, that has met `other`. */
-static struct tag without_root(struct tag tag, struct tag other)
-{
-    return (struct tag){is_variable(tag) || is_variable(other) ? KIND_MIXED : KIND_GIVEN, tag.is_rounded, NO_ROOT, 0};
+    return (struct tag){KIND_MIXED, tag.is_rounded, NO_ROOT, tag.is_foreign, 0};
 }
 
 static struct tag join(struct tag a, struct tag b)
 {
-    struct tag high = later_of(a, b), low = a.kind < b.kind ? a : b;
+    struct tag high = later_of(a, b);
     bool is_same = a.kind == KIND_UNSET || b.kind == KIND_UNSET || (a.kind == b.kind && a.root == b.root);
     high.copy = a.kind == KIND_UNSET || b.kind == KIND_UNSET || a.copy == b.copy ? high.copy : 0;
-    return (high.kind == KIND_ROOT || high.kind == KIND_GIVEN) && !is_same ? without_root(high, low) : high;
+    return high.kind == KIND_ROOT && !is_same ? without_root(high) : high;
 }
 
 static struct tag sum(struct tag a, struct tag b)
 {
     struct tag high = later_of(a, b), low = a.kind < b.kind ? a : b;
     /* The pointer that was subtracted may be this one. */
-    if ((high.kind == KIND_GIVEN || high.kind == KIND_MIXED) && low.kind == KIND_INDEX)
-        return (struct tag){KIND_DIFFERENCE, high.is_rounded, NO_ROOT, 0};
+    if (high.kind == KIND_MIXED && low.kind == KIND_INDEX)
+        return (struct tag){KIND_DIFFERENCE, high.is_rounded, NO_ROOT, high.is_foreign, 0};
     bool is_cancelled = low.kind == KIND_ROOT || (low.kind == KIND_INDEX && low.root == high.root);
-    return (high.kind == KIND_ROOT || high.kind == KIND_GIVEN) && is_cancelled ? without_root(high, low) : high;
+    return high.kind == KIND_ROOT && is_cancelled ? without_root(high) : high;
 }
 
 /* Negating a difference subtracts its other end, which we haven't kept. */
 static struct tag negation(struct tag tag)
 {
     if (has_subtracted_root(tag))
-        return distance;
-    tag.kind = may_be_pointer(tag) ? KIND_DIFFERENCE : tag.kind;
+        return distance(tag.is_foreign);
+    tag.kind = tag.kind == KIND_ROOT || tag.kind == KIND_MIXED ? KIND_DIFFERENCE : tag.kind;
     return tag;
 }
 
 static struct tag scaled(struct tag tag)
 {
-    if (may_be_pointer(tag))
+    if (tag.kind == KIND_ROOT || tag.kind == KIND_MIXED)
         return integer;
     tag.kind = tag.kind == KIND_DIFFERENCE ? KIND_INDEX : tag.kind;
     return tag;
@@ -143,7 +139,7 @@ static struct tag scaled(struct tag tag)
 
 static struct tag divided(struct tag tag)
 {
-    return scaled(tag).kind > KIND_INTEGER ? distance : integer;
+    return scaled(tag).kind > KIND_INTEGER ? distance(tag.is_foreign) : integer;
 }
 
 static struct tag register_tag(const struct tracer *tracer, unsigned reg)
@@ -221,7 +217,7 @@ static struct tag loaded(const struct tracer *tracer, const struct sass_instruct
     sass_decode_address(&address, instruction->word, 0, source->family);
     if (address.space == CG_SPACE_CONSTANT && address.base == SASS_RZ && address.uniform == SASS_URZ)
         return constant_tag(source, address.bank, (uint32_t)address.offset + word * sizeof(uint32_t));
-    if (address.space == CG_SPACE_CONSTANT && address.bank == SASS_PARAMETER_BANK && source->is_kernel)
+    if (address.space == CG_SPACE_CONSTANT && address.bank == SASS_PARAMETER_BANK)
         return word % 2 ? given : integer;
     /* A spilled pointer may come back one word at a time. */
     return word % 2 || address.space == CG_SPACE_LOCAL ? mixed : integer;
@@ -247,7 +243,7 @@ static struct tag result_tag(const struct tracer *tracer, const struct sass_inst
     case ROLE_MULTIPLY_ADD:
         if (word + 1 == instruction->opcode.d)
             return multiply_add(tracer, instruction);
-        return (struct tag){KIND_INTEGER, operand_tag(tracer, operands[2], 0).is_rounded, NO_ROOT, 0};
+        return (struct tag){KIND_INTEGER, operand_tag(tracer, operands[2], 0).is_rounded, NO_ROOT, false, 0};
     case ROLE_LOGIC:
         return logic(tracer, instruction);
     case ROLE_SHIFT:
@@ -340,8 +336,8 @@ static struct sass_origin origin_of(const struct tracer *tracer, const struct sa
         address.has_wide_base && address.base != SASS_RZ ? register_tag(tracer, address.base + 1U) : integer;
     tag = sum(tag, register_tag(tracer, address.uniform + 1U));
     origin.has_root = tag.kind == KIND_ROOT && sass_is_wide(&address);
-    origin.is_given = tag.kind == KIND_GIVEN && sass_is_wide(&address);
-    origin.may_be_loaded = tag.kind == KIND_MIXED && sass_is_wide(&address);
+    origin.is_given = tag.kind >= KIND_MIXED && !tag.is_foreign && sass_is_wide(&address);
+    origin.may_be_loaded = tag.kind == KIND_MIXED && tag.is_foreign && sass_is_wide(&address);
     if (origin.has_root) {
         origin.bank = tag.root < ROOTS_IN_BANK ? SASS_PARAMETER_BANK : SASS_ADDRESS_BANK;
         origin.offset = (uint16_t)(tag.root % ROOTS_IN_BANK * sizeof(uint64_t));

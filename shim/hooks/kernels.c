@@ -20,7 +20,7 @@
 
 static void load_proxy(CUfunction function)
 {
-    cg_proxy_of(function, NULL, NULL);
+    cg_proxy_of(function, NULL);
 }
 
 MIRRORED_HOOK(cuFuncSetAttribute, 9000, function, cg_proxies_note_setting,

@@ -21,8 +21,8 @@ void cg_conditional_node_added(CUgraphNode node, const CUgraph *bodies, unsigned
 
 void cg_kernel_node_read(const CUDA_KERNEL_NODE_PARAMS *kernel, struct cg_kernel_args *args)
 {
-    cg_kernel_args_read(args, kernel->func ? kernel->func : (CUfunction)kernel->kern, kernel->kernelParams,
-                        kernel->extra);
+    cg_kernel_args_read(args, cg_kernel_of(kernel->func ? kernel->func : (CUfunction)kernel->kern),
+                        kernel->kernelParams, kernel->extra);
     args->shape = (struct cg_launch_shape){{kernel->gridDimX, kernel->gridDimY, kernel->gridDimZ},
                                            {kernel->blockDimX, kernel->blockDimY, kernel->blockDimZ}};
 }

@@ -21,9 +21,8 @@
 #include "libguard/core/state/order.h"
 #include "libguard/core/state/registry.h"
 #include "libguard/core/state/streams.h"
-#include "libguard/modules/proxies.h"
+#include "libguard/modules/launchables.h"
 #include "libguard/modules/stack_limit.h"
-#include "libguard/modules/twins.h"
 #include "libguard/stack/annotations.h"
 
 #include <string.h>
@@ -104,9 +103,9 @@ static void note_words(struct cg_kernel_args *args, size_t parameter, const char
         args->sure_pointers |= (uint16_t)((1U << args->pointer_count) - (1U << first));
 }
 
-void cg_kernel_args_read(struct cg_kernel_args *args, CUfunction function, void **parameters, void **extra)
+void cg_kernel_args_read(struct cg_kernel_args *args, struct cg_kernel *kernel, void **parameters, void **extra)
 {
-    const struct cg_kernel *kernel = args->kernel = function ? cg_kernel_of(function) : NULL;
+    args->kernel = kernel;
     if (kernel && kernel->stack_growth && !cg_core.open_captures)
         cg_stack_limit_raise(kernel->stack_growth);
     args->stack = args->marker = 0;
@@ -262,13 +261,11 @@ bool cg_kernel_bind(struct cg_context *context, const struct cg_kernel *kernel)
     return is_bound;
 }
 
-static CUfunction find_twin(CUfunction function, const struct cg_kernel *kernel, void **parameters, void **extra,
-                            struct cg_twin_launch *twin)
+static bool takes_parameters(struct cg_twin_launch *twin, const struct cg_kernel *kernel, void **parameters,
+                             void **extra)
 {
-    bool has_parameters =
-        kernel && kernel->twin && !(parameters && extra) &&
-        cg_twin_take_parameters(twin, kernel, parameters, argument_buffer(extra), argument_buffer_size(extra));
-    return has_parameters ? cg_twin_of(function) : NULL;
+    return !(parameters && extra) &&
+           cg_twin_take_parameters(twin, kernel, parameters, argument_buffer(extra), argument_buffer_size(extra));
 }
 
 static void note_uses(const struct cg_launch *launch, const struct cg_kernel_args *args)
@@ -300,13 +297,18 @@ static enum cg_launch_needs needs_of(const struct cg_kernel_args *args, const st
 struct cg_launch *cg_launch_begin(CUfunction own, CUstream handle, void **parameters, void **extra,
                                   struct cg_substitute *substitute)
 {
-    CUfunction function = substitute ? cg_proxy_of(own, handle, NULL) : own;
+    struct cg_launchable found =
+        substitute ? cg_launchable_of(own, handle) : (struct cg_launchable){own, NULL, cg_kernel_of(own)};
+    /* The kernel's description is seldom in the CPU's cache, and the stack's capture hides the wait for it. */
+    __builtin_prefetch(found.kernel);
+    cg_stack_id stack = cg_stack_capture();
+    __builtin_prefetch(found.twin ? found.kernel->twin : NULL);
     struct cg_kernel_args args;
-    cg_kernel_args_read(&args, function, parameters, extra);
-    args.stack = cg_stack_capture();
+    cg_kernel_args_read(&args, found.kernel, parameters, extra);
+    args.stack = stack;
     args.shape = substitute ? substitute->shape : (struct cg_launch_shape){0};
-    struct cg_twin_launch *twin = substitute && substitute->allows_twin ? &substitute->twin : NULL;
-    CUfunction twin_function = twin ? find_twin(function, args.kernel, parameters, extra, twin) : NULL;
+    struct cg_twin_launch *twin = substitute ? &substitute->twin : NULL;
+    bool may_use_twin = found.twin && substitute->allows_twin && takes_parameters(twin, args.kernel, parameters, extra);
     CG_LOCK_BLOCK();
     args.call = cg_library_call_note_work();
     struct cg_stream *stream = cg_stream_of(handle);
@@ -315,8 +317,8 @@ struct cg_launch *cg_launch_begin(CUfunction own, CUstream handle, void **parame
     if (substitute) {
         substitute->twin.is_captured = is_captured;
         /* A graph's node must give an `extra` buffer back as it was. */
-        uses_twin = twin_function && args.checked && !(is_captured && extra) && cg_twin_fill(twin, &args);
-        substitute->function = uses_twin ? twin_function : function != own ? function : NULL;
+        uses_twin = may_use_twin && args.checked && !(is_captured && extra) && cg_twin_fill(twin, &args);
+        substitute->function = uses_twin ? found.twin : found.function != own ? found.function : NULL;
         substitute->parameters = uses_twin ? twin->parameters : parameters;
         substitute->extra = uses_twin ? NULL : extra;
         if (uses_twin && is_captured)

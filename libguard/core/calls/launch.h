@@ -5,9 +5,9 @@
 #include "libguard/core/state/block.h"
 #include "libguard/core/state/launch_log.h"
 
-/* Finds the kernel and its pointer arguments, and raises the context's stack limit if the checks need that. Takes no
- * lock. `parameters` and `extra` are as for cuLaunchKernel. */
-void cg_kernel_args_read(struct cg_kernel_args *args, CUfunction function, void **parameters, void **extra);
+/* Finds the pointer arguments of the kernel, which may be NULL, and raises the context's stack limit if the checks need
+ * that. Takes no lock. `parameters` and `extra` are as for cuLaunchKernel. */
+void cg_kernel_args_read(struct cg_kernel_args *args, struct cg_kernel *kernel, void **parameters, void **extra);
 
 /* What to launch in the program's kernel's place: its twin, its proxy, or the proxy's twin. */
 struct cg_substitute {

@@ -6,7 +6,7 @@
 
 void cg_node_use_proxy(CUfunction *function, CUkernel *kernel, CUcontext context)
 {
-    CUfunction own = *function || !kernel ? *function : (CUfunction)*kernel, proxy = cg_proxy_of(own, NULL, context);
+    CUfunction own = *function || !kernel ? *function : (CUfunction)*kernel, proxy = cg_proxy_of(own, context);
     if (proxy == own)
         return;
     *function = proxy;
