@@ -112,6 +112,8 @@ struct cg_device_record {
 
 #define CG_RECORD_SLOTS 8192U
 #define CG_SUSPECT_SLOTS 64U
+/* After those two rings comes a word. A twin may write its first root's label there just before an assertion fails. */
+#define CG_ASSERTING_LAUNCH_AT ((CG_RECORD_SLOTS + CG_SUSPECT_SLOTS) * sizeof(struct cg_device_record))
 #define CG_TEXTURE_SLOTS 65536U
 
 /*

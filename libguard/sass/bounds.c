@@ -42,6 +42,7 @@ void sass_list_roots(const struct sass_copy *copy, const struct sass_plan *plan)
         if (is_parameter(access->origin) && number_of(copy, access->origin, &place) == twin->root_count &&
             twin->root_count < CG_MAX_PASSED_ROOTS)
             twin->roots[twin->root_count++] = place;
+    twin->announces_traps = !plan->has_silent_trap && !copy->source->calls_linked_code;
     uint32_t given_count = 0;
     CG_VECTOR_EACH (access, &plan->accesses) {
         given_count += access->origin.is_given;

@@ -30,6 +30,7 @@ struct sass_group {
 struct sass_checkpoint {
     uint32_t index;
     bool is_in_loop;
+    bool precedes_assertion; /* its block ends with the call of __assertfail; it may then cover no access */
     uint32_t first_access, end_access, first_group, end_group;
     struct sass_set inputs; /* what its addresses depend on */
     struct sass_pending pending;
@@ -41,6 +42,7 @@ struct sass_plan {
     CG_VECTOR(struct sass_checkpoint) checkpoints;
     uint32_t checked_count;   /* accesses that have a check, or need none */
     uint32_t unchecked_count; /* instructions that touch memory, and get none */
+    bool has_silent_trap;     /* a trap, or a call that may be an assertion, with no checkpoint that precedes it */
 };
 
 /* Whether their formulas differ at most in the scale of one index, and all else about their tests is the same. */

@@ -18,7 +18,6 @@ struct job {
     struct sass_lines lines;
     cg_cubin_names names;
     CG_VECTOR(struct cg_site) sites;
-    bool can_assert;
 };
 
 bool cg_sass_knows(unsigned arch)
@@ -84,7 +83,7 @@ static void summarise(struct job *job, const struct sass_patcher *patcher, struc
         enum sass_role role = instruction->opcode.role;
         stack_moves += sass_has(&instruction->sure_writes, SASS_STACK_POINTER);
         summary->has_call |= role == ROLE_EXTERNAL_CALL;
-        summary->has_trap |= role == ROLE_TRAP || (role == ROLE_EXTERNAL_CALL && job->can_assert);
+        summary->has_trap |= role == ROLE_TRAP || (role == ROLE_EXTERNAL_CALL && job->module.shared.may_assert);
     }
     /* A kernel sets its stack pointer and makes its frame. Any more is recursion or alloca. */
     job->module.has_unknown_stack |= summary->is_kernel && stack_moves > 2;
@@ -102,7 +101,7 @@ static enum cg_skip_reason add_checks(struct job *job, const struct sass_module_
     enum cg_skip_reason reason = sass_patcher_start(&patcher, &function->source);
     if (!reason)
         summarise(job, &patcher, summary);
-    if (!reason && patcher.plan.checkpoints.count && !(reason = sass_patch(&patched, &patcher, first_site, NULL))) {
+    if (!reason && patcher.plan.accesses.count && !(reason = sass_patch(&patched, &patcher, first_site, NULL))) {
         sass_replace_function(&job->editor, function, &patcher.plan, &patched);
         reason = add_sites(job, function, &patcher.plan) ? add_twin(job, function, &patcher, first_site, summary)
                                                          : CG_SKIP_NO_MEMORY;
@@ -146,7 +145,10 @@ static bool list_variables(struct job *job)
     for (size_t i = 0; i < elf->symbol_count; i++) {
         struct cg_symbol symbol = cg_elf_symbol(elf, i);
         const char *home = cg_elf_section(elf, symbol.entry.st_shndx).name;
-        job->can_assert |= strcmp(symbol.name, "__assertfail") == 0;
+        if (strcmp(symbol.name, "__assertfail") == 0)
+            job->module.shared.may_assert = true;
+        else if (ELF64_ST_TYPE(symbol.entry.st_info) == STT_FUNC && symbol.entry.st_shndx == SHN_UNDEF)
+            job->module.shared.calls_system_code = true;
         if (ELF64_ST_TYPE(symbol.entry.st_info) != STT_OBJECT || symbol.entry.st_size <= 1 ||
             symbol.entry.st_other & CG_SYMBOL_IS_MANAGED || cg_is_compilers_string(symbol.name) ||
             (symbol.entry.st_shndx != job->module.user_bank &&

@@ -184,6 +184,29 @@ static bool is_compilers_own(const struct sass_address *address)
             (is_fixed || (address->bank != SASS_PARAMETER_BANK && address->bank != SASS_USER_BANK)));
 }
 
+/* Marks a checkpoint in the block of the call at `index`. The call itself may not move, but its arguments' moves may.
+ */
+static bool precede_assertion(struct planner *planner, uint32_t index)
+{
+    const struct sass_function *function = planner->function;
+    struct sass_plan *plan = planner->plan;
+    /* A call doesn't say whom it calls, so the module must have no other callee. */
+    if (function->source->calls_linked_code || function->source->calls_system_code ||
+        function->instructions[index].guard != SASS_TRUE)
+        return false;
+    struct sass_checkpoint *last =
+        plan->checkpoints.count ? &plan->checkpoints.items[plan->checkpoints.count - 1] : NULL;
+    if (last && last->index >= planner->block->first)
+        return last->precedes_assertion = true;
+    for (uint32_t at = index; at-- > planner->earliest && index - at < RECENT;)
+        if (function->instructions[at].opcode.role == ROLE_MOVE && !function->source->notes[at].is_relocated)
+            return cg_vector_push(&plan->checkpoints,
+                                  ((struct sass_checkpoint){.index = at,
+                                                            .precedes_assertion = true,
+                                                            .pending = planner->pending[at % RECENT]}));
+    return false;
+}
+
 static enum cg_skip_reason plan_instruction(struct planner *planner, uint32_t index)
 {
     const struct sass_instruction *instruction = &planner->function->instructions[index];
@@ -192,6 +215,8 @@ static enum cg_skip_reason plan_instruction(struct planner *planner, uint32_t in
     if (role == ROLE_COLLECTIVE_START || role == ROLE_COLLECTIVE_END)
         planner->is_collective = role == ROLE_COLLECTIVE_START && sass_get(instruction->word, STARTS_COLLECTIVE);
     planner->plan->unchecked_count += !!(instruction->opcode.traits & TRAIT_UNCHECKED);
+    if (role == ROLE_TRAP || (role == ROLE_EXTERNAL_CALL && source->may_assert && !precede_assertion(planner, index)))
+        planner->plan->has_silent_trap = true;
     struct sass_address address;
     for (unsigned nth = 0; (role == ROLE_ACCESS || role == ROLE_LOAD_CONSTANT) &&
                            sass_decode_address(&address, instruction->word, nth, source->family);

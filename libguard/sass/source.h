@@ -30,6 +30,8 @@ struct sass_source {
     const struct sass_note *notes; /* by index */
     bool is_kernel;
     bool calls_linked_code; /* the module has functions of its own that are called by the ABI */
+    bool may_assert;        /* the module can call __assertfail */
+    bool calls_system_code; /* it can call others of the system, such as vprintf */
     unsigned registers;     /* its count, and the most that it may be raised to */
     unsigned register_limit;
     const sass_constants *parameters, *variables;

@@ -4,6 +4,8 @@
 #include "libguard/sass/filters.h"
 #include "libguard/sass/liveness.h"
 
+#include <stddef.h>
+
 /* The hardware fetches instructions ahead, so ptxas too ends a function with at least this many, up to a multiple. */
 #define PADDING 8U
 
@@ -38,7 +40,7 @@ enum cg_skip_reason sass_patcher_start(struct sass_patcher *patcher, const struc
     sass_complete_boards(&patcher->function);
     bool has_room = sass_find_room(&patcher->room, &patcher->function);
     if ((reason = sass_plan_checks(&patcher->plan, &patcher->function, &patcher->room.usable)) ||
-        !patcher->plan.checkpoints.count)
+        !patcher->plan.accesses.count)
         return reason;
     if (!has_room)
         return CG_SKIP_NO_ROOM;
@@ -55,6 +57,23 @@ void sass_patcher_free(struct sass_patcher *patcher)
     free(patcher->live);
 }
 
+/* Names the launch to the host, which spares it a progress marker. Before the host has filled in the state, it doesn't.
+ */
+static void announce_assertion(const struct sass_filter *filter)
+{
+    struct sass_code *code = filter->code;
+    const struct sass_source *source = filter->copy->source;
+    unsigned records = filter->scratch.work, launch = records + 2, is_bound = filter->scratch.predicates[0];
+    sass_load_constant(code, records, sizeof(uint64_t), SASS_USER_BANK, SASS_RZ,
+                       source->state + offsetof(struct cg_module_state, records));
+    sass_load_constant(code, launch, sizeof(uint32_t), SASS_PARAMETER_BANK, SASS_RZ,
+                       sass_roots_at(source) + offsetof(struct cg_passed_root, label.number));
+    sass_compare_wide(code, is_bound, records, SASS_UNEQUAL, sass_number(0), SASS_ALONE, is_bound);
+    sass_store(sass_when(code, is_bound), records, CG_ASSERTING_LAUNCH_AT, sizeof(uint32_t), launch);
+    sass_fence(code);
+    sass_settle(sass_when(code, SASS_TRUE), 0);
+}
+
 static enum cg_skip_reason write_stub(struct writer *writer, const struct sass_checkpoint *checkpoint,
                                       struct sass_patched *patched)
 {
@@ -67,12 +86,19 @@ static enum cg_skip_reason write_stub(struct writer *writer, const struct sass_c
     if (index)
         code->words.items[index - 1] = sass_put(code->words.items[index - 1], SASS_REUSE, 0);
 
-    bool has_filter = !writer->copy.source->plain;
-    if (has_filter)
+    bool has_accesses = checkpoint->first_access < checkpoint->end_access;
+    bool has_filter = has_accesses && !writer->copy.source->plain;
+    bool announces = checkpoint->precedes_assertion && writer->copy.twin && writer->copy.twin->announces_traps;
+    if (has_filter || announces)
         sass_ask_for_scratch(&filter);
+    if (announces)
+        filter.scratch.work_count = 4;
     if (!sass_take_scratch(&filter.scratch, code, &writer->room, &patcher->live[index], checkpoint))
         return CG_SKIP_NO_ROOM;
-    struct exit exit = {sass_branch(code, has_filter ? sass_emit_filter(&filter) : SASS_TRUE, 0), code->words.count};
+    if (announces)
+        announce_assertion(&filter);
+    unsigned fails = has_filter ? sass_emit_filter(&filter) : has_accesses ? SASS_TRUE : SASS_FALSE;
+    struct exit exit = {sass_branch(code, fails, 0), code->words.count};
     sass_return_scratch(&filter.scratch, code);
     bool is_noted =
         cg_vector_push(&writer->exits, exit) && cg_vector_push(&patched->moved_to, (uint32_t)code->words.count);

@@ -50,8 +50,9 @@ def test_checked_launches_and_calls_get_no_kernel_and_no_marker(standin: Runner,
 
 
 @pytest.mark.parametrize("play", ["cubin"], indirect=True)
-def test_nor_does_machine_code_that_chooses_among_its_tensors(standin: Runner, play: Player) -> None:
-    run = play(standin, "added_work", 100, "chosen")
+@pytest.mark.parametrize("kernel", ["chosen", "asserting"])
+def test_nor_does_machine_code_that_chooses_a_tensor_or_may_assert(standin: Runner, play: Player, kernel: str) -> None:
+    run = play(standin, "added_work", 100, kernel)
     run.assert_clean()
     assert int(run.stdout) == 300
 
@@ -160,3 +161,11 @@ def test_an_unchecked_kernel_still_finds_a_guard_zone_after_many_syncs(
     driver: Runner, play: Player, stream: str
 ) -> None:
     play(driver, "sync_at_every_step", stream).assert_finding(detector="canary", offset=400)
+
+
+@pytest.mark.parametrize("step", [0, 2, 4, 6])
+def test_an_assertion_names_its_launch(driver: Runner, play: Player, step: int) -> None:
+    run = play(driver, "assertion_among_launches", step)
+    run.assert_finding(kind="fault", kernel="fill_or_trap" if step == 2 else "fill_or_assert")
+    (suspect,) = run.finding["suspects"]
+    assert suspect["arguments"][0]["allocation"]["size"] == 4 * (step + 1)

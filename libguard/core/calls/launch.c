@@ -357,7 +357,7 @@ static struct risks count_kernels(const struct cg_launch *launch)
             continue;
         cg_coverage_count_launch(&kernels[index]);
         risks.has_unchecked_kernel |= cg_may_access_unchecked(&kernels[index]);
-        risks.may_trap |= cg_may_trap(&kernels[index]);
+        risks.may_trap |= cg_may_trap(&kernels[index]) && !launch->announces_traps;
     }
     return risks;
 }
@@ -402,7 +402,7 @@ bool cg_launch_falls_back(struct cg_launch *launch, CUfunction function, const s
     }
     if (launch && !launch->stream->context->closed) {
         send_changes(launch->stream, needs_of(&launch->args, NULL));
-        launch->brings_bounds = false;
+        launch->brings_bounds = launch->announces_traps = false;
     }
     return true;
 }

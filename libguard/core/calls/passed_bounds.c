@@ -184,12 +184,13 @@ bool cg_twin_fill(struct cg_twin_launch *twin, const struct cg_kernel_args *args
     return knows_more_than_table || !twin->is_captured;
 }
 
-void cg_twin_name_launch(struct cg_twin_launch *twin, const struct cg_launch *launch)
+void cg_twin_name_launch(struct cg_twin_launch *twin, struct cg_launch *launch)
 {
     const struct cg_twin *layout = launch->args.kernel->twin;
     for (size_t index = 0; index < layout->root_count + layout->list_length; index++)
         if (twin->roots[index].label.kind == CG_PASSED_PIECE)
             twin->roots[index].label.number = (uint32_t)launch->first_tick;
+    launch->announces_traps = layout->announces_traps && twin->roots[0].label.kind == CG_PASSED_PIECE;
 }
 
 static bool has_own_bounds(const struct cg_kernel *kernel, void *const *parameters, uint64_t pointer)

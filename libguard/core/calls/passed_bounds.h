@@ -27,7 +27,7 @@ bool cg_twin_take_parameters(struct cg_twin_launch *twin, const struct cg_kernel
 /* Fills in the bounds. False if the table serves this launch better. */
 bool cg_twin_fill(struct cg_twin_launch *twin, const struct cg_kernel_args *args);
 /* A pool gives one address to many objects in turn, so a record about one of them carries its launch's tick. */
-void cg_twin_name_launch(struct cg_twin_launch *twin, const struct cg_launch *launch);
+void cg_twin_name_launch(struct cg_twin_launch *twin, struct cg_launch *launch);
 
 /* These take the parameters of a twin, with ours. */
 uint64_t cg_root_pointer(const struct cg_kernel *kernel, void *const *parameters, size_t root);

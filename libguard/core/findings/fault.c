@@ -13,7 +13,14 @@ static bool has_ended(const struct cg_launch *launch)
     return !launch->is_open && cg_marker_has_passed(launch->stream, launch->tick);
 }
 
-/* For each stream, the tick of its first launch whose progress marker is missing. No later launch can have started. */
+static bool has_announced_trap(const struct cg_launch *launch)
+{
+    return launch->announces_traps &&
+           launch->stream->context->mailbox.host->asserting_launch == (uint32_t)launch->first_tick;
+}
+
+/* For each stream, the tick of its first launch that has failed an assertion, or whose progress marker is missing. No
+ * later launch can have started. */
 static struct cg_map last_started;
 
 static void find_last_started(const struct cg_context *context)
@@ -21,7 +28,7 @@ static void find_last_started(const struct cg_context *context)
     cg_map_free(&last_started);
     /* The cursor goes back in time, so the oldest launch is put last. */
     for (struct cg_launch_cursor cursor = {.context = context}; cg_launch_log_next(&cursor);)
-        if (cursor.launch->leaves_marker && !has_ended(cursor.launch))
+        if (has_announced_trap(cursor.launch) || (cursor.launch->leaves_marker && !has_ended(cursor.launch)))
             cg_map_put(&last_started, (uintptr_t)cursor.launch->stream, (void *)(uintptr_t)cursor.launch->tick);
 }
 
@@ -47,14 +54,16 @@ static bool was_given_freed_memory(const struct cg_launch_cursor *cursor)
 }
 
 /* Whether the kernel could have caused this error without leaving a record. */
-static bool may_fail_silently(const struct cg_kernel_args *args, CUresult result)
+static bool may_fail_silently(const struct cg_launch_cursor *cursor, CUresult result)
 {
+    const struct cg_kernel_args *args = cursor->args;
     bool is_memory_fault = result == CUDA_ERROR_ILLEGAL_ADDRESS || result == CUDA_ERROR_MISALIGNED_ADDRESS ||
                            result == CUDA_ERROR_INVALID_ADDRESS_SPACE;
     if (is_memory_fault)
         return cg_may_access_unchecked(args);
+    bool is_cleared = cursor->launch->announces_traps && !has_announced_trap(cursor->launch);
     /* A library's kernel in a checked call may have no marker to clear it, and is the less likely to have trapped. */
-    return cg_may_trap(args) || (cg_may_access_unchecked(args) && !args->call.is_checked);
+    return (cg_may_trap(args) && !is_cleared) || (cg_may_access_unchecked(args) && !args->call.is_checked);
 }
 
 /* Returns whether the suspects are kernels that may fail silently. Others are listed only if there is none. */
@@ -65,7 +74,7 @@ static bool list_suspects(struct cg_context *context, CUresult result, struct cg
         if (pass == 2 && list->count)
             return true;
         for (struct cg_launch_cursor cursor = {.context = context}; cg_launch_log_next(&cursor);) {
-            bool is_silent = may_fail_silently(cursor.args, result);
+            bool is_silent = may_fail_silently(&cursor, result);
             if (was_running(&cursor) && (pass == 2 || (is_silent && (pass == 1 || was_given_freed_memory(&cursor)))))
                 cg_suspects_add(list, cursor.launch, cursor.args);
         }

@@ -23,8 +23,11 @@ enum cg_own_kernel {
 struct cg_host_mailbox {
     struct cg_device_record records[CG_RECORD_SLOTS];
     struct cg_device_record unknown_accesses[CG_SUSPECT_SLOTS];
+    uint32_t asserting_launch; /* the low half of its tick */
     uint32_t markers[CG_MARKERS];
 };
+
+static_assert(offsetof(struct cg_host_mailbox, asserting_launch) == CG_ASSERTING_LAUNCH_AT, "twins write there");
 
 /* The device's copy of the registry: an entry for each 2 MiB page, and a leaf of finer entries for a page with
  * several owners. kernels/checks_abi.h has its layout. */

@@ -93,7 +93,7 @@ struct cg_launch *cg_launch_log_add(struct cg_stream *stream, struct cg_graph_ke
     launch->number = stream->progress.kernel_count;
     launch->stream = stream;
     launch->graph = graph;
-    launch->leaves_marker = launch->brings_bounds = false;
+    launch->leaves_marker = launch->brings_bounds = launch->announces_traps = false;
     launch->is_open = true;
     /* The log is larger than the CPU's cache, and the next entry is read before it is written. */
     for (size_t offset = 0; offset < sizeof *launch; offset += CG_CACHE_LINE)

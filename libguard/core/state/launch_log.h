@@ -49,6 +49,7 @@ struct cg_launch {
     struct cg_graph_kernels *graph; /* or NULL, and then `args` applies */
     bool leaves_marker;
     bool brings_bounds;         /* of all its pieces, so the table that it saw may have lacked their latest changes */
+    bool announces_traps;       /* its twin writes its tick to the mailbox if an assertion fails */
     bool is_open;               /* its thread is in the driver, and will come back to it */
     struct cg_kernel_args args; /* of a graph, only the stack */
 };

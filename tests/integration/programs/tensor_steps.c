@@ -25,7 +25,7 @@ struct tensor {
 static const struct mock_torch *torch;
 static struct mock *blas;
 static int (*copy)(void *handle, int count, CUdeviceptr from, int from_step, CUdeviceptr to, int to_step);
-static CUfunction fill, fill_loaded, fill_chosen, fill_or_trap, unchecked;
+static CUfunction fill, fill_loaded, fill_chosen, fill_or_assert, fill_or_trap, unchecked;
 static unsigned seed;
 
 static void start(void)
@@ -42,6 +42,7 @@ static void start(void)
     CUDA_OK(cuModuleGetFunction(&fill, module, "fill"));
     CUDA_OK(cuModuleGetFunction(&fill_loaded, module, "fill_loaded"));
     CUDA_OK(cuModuleGetFunction(&fill_chosen, module, "fill_chosen"));
+    CUDA_OK(cuModuleGetFunction(&fill_or_assert, module, "fill_or_assert"));
     CUDA_OK(cuModuleGetFunction(&fill_or_trap, module, "fill_or_trap"));
     unchecked = unchecked_word_kernel("store_words");
 }
@@ -92,6 +93,8 @@ static void added_work(void)
         if (strcmp(scenario_argument(4), "chosen") == 0)
             launch_chosen(NULL, first.address, (CUdeviceptr[CHOICES]){first.address, second.address, dropped}, 1,
                           second.words - THREADS, THREADS);
+        else if (strcmp(scenario_argument(4), "asserting") == 0)
+            launch(fill_or_assert, NULL, first.address, 0, 1);
         dropped = second.address + 512;
         torch->drop(first.address);
         torch->drop(second.address);
@@ -385,11 +388,29 @@ static void sync_at_every_step(void)
         store_word(unchecked, strcmp(end, "other") != 0 ? NULL : other, tensor, 100, 7);
 }
 
+/* Kernels that may assert take turns with others that may trap. Each gets a larger tensor than the one before, and the
+ * launch with the number of the further argument fails. */
+static void assertion_among_launches(void)
+{
+    start();
+    CUdeviceptr warm = torch->tensor(4);
+    launch(fill_or_assert, NULL, warm, 0, 1);
+    launch(fill_or_trap, NULL, warm, 0, 1);
+    CUDA_OK(cuCtxSynchronize());
+    hold_stream(NULL);
+    for (unsigned step = 0; step < 7; step++)
+        launch(step % 3 == 2 ? fill_or_trap : fill_or_assert, NULL, torch->tensor(4 * (step + 1)), 0,
+               step == scenario_number(3) ? -1 : 1);
+    release_stream(NULL);
+    REQUIRE(cuCtxSynchronize() != CUDA_SUCCESS);
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {SCENARIO(added_work),
                                                 SCENARIO(random_steps),
                                                 SCENARIO(jump),
+                                                SCENARIO(assertion_among_launches),
                                                 SCENARIO(sync_at_every_step),
                                                 SCENARIO(choose_a_tensor),
                                                 SCENARIO(thread_with_own_stream),

@@ -1,4 +1,6 @@
 // The kernels of tensor_steps.c. Each writes `count` words, from the index `first` on.
+#include <cassert>
+
 extern "C" __global__ void fill(int *to, long long first, int count)
 {
     if (threadIdx.x < count)
@@ -15,6 +17,13 @@ extern "C" __global__ void fill_or_trap(int *to, long long first, int count)
 {
     if (count < 0)
         __trap();
+    if (threadIdx.x < count)
+        to[first + threadIdx.x] = 7;
+}
+
+extern "C" __global__ void fill_or_assert(int *to, long long first, int count)
+{
+    assert(count >= 0);
     if (threadIdx.x < count)
         to[first + threadIdx.x] = 7;
 }
