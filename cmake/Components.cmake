@@ -20,6 +20,15 @@ function(cudaguard_limit_frames target)
   endif()
 endfunction()
 
+# Each launch passes through dozens of small functions, so the library is optimised as a whole when it is linked. The
+# objects keep ordinary code too, which the launcher and the tests use.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND NOT CUDAGUARD_SANITIZE)
+  set(cudaguard_lto_objects -flto -ffat-lto-objects)
+  # The entry points in shim/libraries are written in assembly, and must stay beside the tables that they name.
+  set(cudaguard_lto_link -flto -flto-partition=one)
+  add_link_options(-fno-lto)
+endif()
+
 # cudaguard_component(<name> [USES <libraries>...]): the C files of the current folder, as one static library.
 function(cudaguard_component name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" USES)
@@ -27,5 +36,6 @@ function(cudaguard_component name)
   add_library(${name} STATIC ${sources})
   cudaguard_configure(${name})
   cudaguard_limit_frames(${name})
+  target_compile_options(${name} PRIVATE ${cudaguard_lto_objects})
   target_link_libraries(${name} PUBLIC ${arg_USES})
 endfunction()

@@ -6,7 +6,7 @@ add_library(cg_shim OBJECT ${sources})
 cudaguard_configure(cg_shim)
 cudaguard_limit_frames(cg_shim)
 # PyTorch's out-of-memory exception unwinds through our wrapper.
-target_compile_options(cg_shim PRIVATE -fexceptions)
+target_compile_options(cg_shim PRIVATE -fexceptions ${cudaguard_lto_objects})
 target_link_libraries(cg_shim PUBLIC cg_core_calls ${CMAKE_DL_LIBS} Threads::Threads)
 
 # cudaguard_link_library(<target>): makes a shared library of the shim and the core.
@@ -27,6 +27,7 @@ endfunction()
 
 add_library(cudaguard SHARED)
 cudaguard_link_library(cudaguard)
+target_link_options(cudaguard PRIVATE ${cudaguard_lto_link})
 set_target_properties(cudaguard PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${cudaguard_BINARY_DIR})
 
 add_subdirectory(launcher)
