@@ -26,7 +26,9 @@ if(CMAKE_C_COMPILER_ID STREQUAL GNU AND NOT CUDAGUARD_SANITIZE)
   set(cudaguard_lto_objects -flto -ffat-lto-objects)
   # The entry points in shim/libraries are written in assembly, and must stay beside the tables that they name.
   set(cudaguard_lto_link -flto -flto-partition=one)
-  add_link_options(-fno-lto)
+  if(NOT CMAKE_INTERPROCEDURAL_OPTIMIZATION AND NOT CMAKE_C_FLAGS MATCHES -flto)
+    add_link_options(-fno-lto)
+  endif()
 endif()
 
 # cudaguard_component(<name> [USES <libraries>...]): the C files of the current folder, as one static library.

@@ -95,7 +95,7 @@ struct cg_device_record {
     uint32_t site; /* cg_module_state.first_site + the site's index in its unit */
     uint32_t size; /* bytes accessed; for a strided access, its whole span */
     uint64_t address;
-    uint64_t root;           /* 0 if the address was checked alone, or against a twin's list */
+    uint64_t root;           /* 0 if the address was checked alone */
     struct cg_bounds bounds; /* of the buffer or array to blame, in the address's terms; {0, 0} if there is none */
     uint32_t block[3];
     uint16_t thread[3];

@@ -138,12 +138,18 @@ void sass_compare(struct sass_code *code, unsigned p, unsigned a, unsigned compa
     sass_emit(code, comparison_of(p, a, comparison, b, with));
 }
 
+void sass_compare_words(struct sass_code *code, unsigned p, const unsigned a[2], unsigned comparison,
+                        struct sass_operand b, struct sass_combination with, unsigned carry)
+{
+    sass_compare(code, carry, a[0], comparison | SASS_UNSIGNED, b, SASS_ALONE);
+    sass_word high = comparison_of(p, a[1], comparison, high_word(b), with);
+    sass_emit(code, sass_put(sass_put(high, COMPARES_HIGH_WORDS, 1), SASS_THIRD_IN, carry));
+}
+
 void sass_compare_wide(struct sass_code *code, unsigned p, unsigned a, unsigned comparison, struct sass_operand b,
                        struct sass_combination with, unsigned carry)
 {
-    sass_compare(code, carry, a, comparison | SASS_UNSIGNED, b, SASS_ALONE);
-    sass_word high = comparison_of(p, high_register(a), comparison, high_word(b), with);
-    sass_emit(code, sass_put(sass_put(high, COMPARES_HIGH_WORDS, 1), SASS_THIRD_IN, carry));
+    sass_compare_words(code, p, (unsigned[]){a, high_register(a)}, comparison, b, with, carry);
 }
 
 void sass_test_bits(struct sass_code *code, unsigned p, unsigned a, struct sass_operand b, unsigned otherwise)

@@ -55,6 +55,9 @@ void sass_add3(struct sass_code *code, unsigned d, unsigned a, struct sass_opera
 void sass_add_wide(struct sass_code *code, unsigned d, unsigned a, struct sass_operand b, unsigned carry);
 void sass_compare_wide(struct sass_code *code, unsigned p, unsigned a, unsigned comparison, struct sass_operand b,
                        struct sass_combination with, unsigned carry);
+/* The same for a wide value in any two registers. */
+void sass_compare_words(struct sass_code *code, unsigned p, const unsigned a[2], unsigned comparison,
+                        struct sass_operand b, struct sass_combination with, unsigned carry);
 /* The wide d = a * scale + the wide c. */
 void sass_multiply_add(struct sass_code *code, unsigned d, unsigned a, uint32_t scale, unsigned c);
 void sass_multiply_add_signed(struct sass_code *code, unsigned d, unsigned a, uint32_t scale, unsigned c);

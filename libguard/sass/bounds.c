@@ -74,14 +74,14 @@ uint32_t sass_list_at(const struct sass_copy *copy, const struct sass_access *ac
     return sass_roots_at(copy->source) + copy->twin->root_count * (uint32_t)sizeof(struct cg_passed_root);
 }
 
-void sass_search_list(struct sass_code *code, unsigned place, uint32_t list_at, unsigned key, unsigned pair,
+void sass_search_list(struct sass_code *code, unsigned place, uint32_t list_at, const unsigned key[2], unsigned pair,
                       unsigned predicate)
 {
     sass_move(code, place, sass_number(list_at));
     for (uint32_t step = CG_LIST_LENGTH / 2; step; step /= 2) {
         uint32_t end_before = (step - 1) * sizeof(struct cg_passed_root) + offsetof(struct cg_passed_root, bounds.end);
         sass_load_constant(code, pair, sizeof(uint64_t), SASS_PARAMETER_BANK, place, end_before);
-        sass_compare_wide(code, predicate, key, SASS_GREATER, sass_register(pair), SASS_ALONE, predicate);
+        sass_compare_words(code, predicate, key, SASS_GREATER, sass_register(pair), SASS_ALONE, predicate);
         sass_add3(sass_when(code, predicate), place, place, sass_number(step * sizeof(struct cg_passed_root)), SASS_RZ);
         sass_when(code, SASS_TRUE);
     }

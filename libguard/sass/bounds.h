@@ -23,7 +23,7 @@ uint32_t sass_passed_root_at(const struct sass_copy *copy, const struct sass_acc
 uint32_t sass_list_at(const struct sass_copy *copy, const struct sass_access *access);
 /* Writes code that sets `place` to where the list's first entry is that doesn't end before the wide `key`, or else its
  * last. It changes `pair` and `predicate`. */
-void sass_search_list(struct sass_code *code, unsigned place, uint32_t list_at, unsigned key, unsigned pair,
+void sass_search_list(struct sass_code *code, unsigned place, uint32_t list_at, const unsigned key[2], unsigned pair,
                       unsigned predicate);
 /* Whether the group's index alone can be tested, and the span for that. */
 bool sass_span_of(const struct sass_access *leader, const struct sass_group *group, struct cg_indexed_span *span);

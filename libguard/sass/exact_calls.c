@@ -176,8 +176,10 @@ void sass_emit_exact_calls(struct sass_code *code, const struct sass_copy *copy,
             pass_wide_address(code, copy, access);
         else
             pass_window_address(code, copy->source, access);
+        unsigned key = access->formula.kind == BASE_LOADED ? EXACT_ROOT : EXACT_ADDRESS;
         if (sass_list_at(copy, access))
-            sass_search_list(code, EXACT_PASSED, sass_list_at(copy, access), EXACT_ADDRESS, EXACT_FOUND, CARRY);
+            sass_search_list(code, EXACT_PASSED, sass_list_at(copy, access), (unsigned[]){key, key + 1}, EXACT_FOUND,
+                             CARRY);
         sass_call(code, EXACT_LINK, routines->exact_check);
     }
     sass_call(code, EXACT_LINK, routines->restore);

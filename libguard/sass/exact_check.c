@@ -166,12 +166,15 @@ static void judge_by_passed_bounds(struct sass_code *code)
         sass_load_constant(code, FOUND + 2 * half, sizeof(uint64_t), SASS_PARAMETER_BANK, PASSED,
                            half * sizeof(uint64_t));
     test_bounds(code, P, FOUND);
-    /* An address that is in no object of the list, and in no memory that the table knows, is the table's to judge. */
-    compare_wide(code, Q, ROOT, SASS_EQUAL, sass_number(0), SASS_AND(P));
-    compare_wide(code, Q, END, SASS_EQUAL, sass_number(0), SASS_AND(Q));
-    set_if(code, Q, PASSED, 0);
     sass_load_constant(code, TEMPORARY, sizeof(uint32_t), SASS_PARAMETER_BANK, PASSED,
                        offsetof(struct cg_passed_root, label.kind));
+    /* A pointer that is in no object of the list, and in no memory that the table knows, is the table's to judge. */
+    compare_wide(code, Q, ROOT, SASS_LESS, sass_register(FOUND), SASS_ALONE);
+    compare_wide(code, Q, ROOT, SASS_GREATER, sass_register(FOUND_END), SASS_OR(Q));
+    compare_wide(code, Q, END, SASS_EQUAL, sass_number(0), SASS_AND(Q));
+    sass_compare(code, Q, TEMPORARY, SASS_EQUAL, sass_number(CG_PASSED_PIECE), SASS_AND(Q));
+    sass_copy_predicate(sass_when(code, P ^ SASS_NOT), Q, SASS_FALSE);
+    set_if(code, Q, PASSED, 0);
     sass_compare(code, Q, PASSED, SASS_UNEQUAL, sass_number(0), SASS_ALONE);
     sass_compare(code, Q, TEMPORARY, SASS_EQUAL, sass_number(CG_PASSED_PIECE), SASS_AND(Q));
     set_if(code, Q, TYPE, 0);

@@ -130,7 +130,8 @@ static void look_up(const struct sass_filter *filter, const struct sass_access *
                      false);
 }
 
-/* Loads the bounds for `base` from the twin's list or, if the launch has none, from the table. */
+/* Loads the bounds of the loaded pointer, or else of `base`, from the twin's list or, if the launch has none, from the
+ * table. */
 static void look_up_in_list(const struct sass_filter *filter, const struct sass_access *access, unsigned base,
                             unsigned guard)
 {
@@ -144,7 +145,9 @@ static void look_up_in_list(const struct sass_filter *filter, const struct sass_
     sass_fork(code, &fork, predicate);
     look_up(filter, access, base, guard);
     sass_fork_else(code, &fork);
-    sass_search_list(code, entry, list_at, base, entry + 2, predicate);
+    bool is_loaded = access->formula.kind == BASE_LOADED;
+    unsigned key[2] = {is_loaded ? access->formula.base[0] : base, is_loaded ? access->formula.base[1] : base + 1};
+    sass_search_list(code, entry, list_at, key, entry + 2, predicate);
     for (unsigned half = 2; half--;)
         sass_load_constant(code, entry + 2 * half, sizeof(uint64_t), SASS_PARAMETER_BANK, entry,
                            half * sizeof(uint64_t));

@@ -337,7 +337,7 @@ static struct sass_origin origin_of(const struct tracer *tracer, const struct sa
     tag = sum(tag, register_tag(tracer, address.uniform + 1U));
     origin.has_root = tag.kind == KIND_ROOT && sass_is_wide(&address);
     origin.is_given = tag.kind >= KIND_MIXED && !tag.is_foreign && sass_is_wide(&address);
-    origin.may_be_loaded = tag.kind == KIND_MIXED && tag.is_foreign && sass_is_wide(&address);
+    origin.may_be_loaded = tag.kind == KIND_MIXED && sass_is_wide(&address);
     if (origin.has_root) {
         origin.bank = tag.root < ROOTS_IN_BANK ? SASS_PARAMETER_BANK : SASS_ADDRESS_BANK;
         origin.offset = (uint16_t)(tag.root % ROOTS_IN_BANK * sizeof(uint64_t));

@@ -74,6 +74,14 @@ CG_HOOK(cuGraphDestroyNode, , 10000, (CUgraphNode node), (node))
     return real(node);
 }
 
+CG_HOOK(cuGraphChildGraphNodeGetGraph, , 10000, (CUgraphNode node, CUgraph *child), (node, child))
+{
+    CUresult result = real(node, child);
+    if (result == CUDA_SUCCESS)
+        cg_graph_note_owned_by_node(*child);
+    return result;
+}
+
 CG_STREAM_HOOK(cuGraphLaunch, , 10000, _ptsz, (CUgraphExec executable, CUstream stream), (executable, stream))
 {
     return cg_graph_launch(executable, CG_STREAM(stream), real);
@@ -180,6 +188,8 @@ static void describe_node(const CUgraphNodeParams *work, struct cg_span spans[2]
 {
     if (work && work->type == CU_GRAPH_NODE_TYPE_MEMCPY)
         cg_spans_of_copy(&work->memcpy.copyParams, spans);
+    else if (work && work->type == CU_GRAPH_NODE_TYPE_GRAPH)
+        cg_graph_becomes_child(work->graph.graph);
     else if (work && work->type == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP)
         cg_memory_operations_check("cuGraphAddNode", work->memOp.paramArray, work->memOp.count, NULL);
     else if (work && work->type == CU_GRAPH_NODE_TYPE_MEMSET)

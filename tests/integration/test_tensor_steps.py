@@ -31,12 +31,19 @@ def blas(build: Path, tmp_path_factory: pytest.TempPathFactory) -> Path:
 def play(request: pytest.FixtureRequest, compiler: Nvcc, blas: Path) -> Player:
     code = compiler(SOURCE, f"-{request.param}", suffix=f".{request.param}")
 
-    def run(runner: Runner, scenario: str, *arguments: object, options: str = "") -> Run:
+    def run(runner: Runner, scenario: str, *arguments: object, options: str = "", has_root: bool = False) -> Run:
         if not runner.is_standin and gpu_arch() != STANDIN_ARCH:
             pytest.skip("needs sm_90")
         allocator = runner.build / "tests/mocks/libc10_cuda.so"
         return runner.guarded(
-            "tensor_steps", scenario, allocator, blas, code, *arguments, options=options, env=MACHINE_CODE
+            "tensor_steps",
+            scenario,
+            allocator,
+            blas,
+            code,
+            *arguments,
+            options=options,
+            env=MACHINE_CODE | ({"CHOSEN_ROOT": "1"} if has_root else {}),
         )
 
     return run
@@ -59,32 +66,40 @@ def test_nor_does_machine_code_that_chooses_a_tensor_or_may_assert(standin: Runn
 
 # With marks, 7 tensors fill a twin's list, and more leave it to the table.
 @pytest.mark.parametrize("play", ["cubin"], indirect=True)
-@pytest.mark.parametrize("tensors", [1, 7, 8, 20])
+@pytest.mark.parametrize(("tensors", "has_root"), [(1, False), (7, False), (7, True), (8, False), (20, True)])
 class TestChosenTensor:
-    @pytest.mark.parametrize("place", ["end", "other", "raw"])
-    def test_live_memory_passes(self, driver: Runner, play: Player, tensors: int, place: str) -> None:
-        play(driver, "choose_a_tensor", tensors, place).assert_clean()
+    @pytest.fixture
+    def write(self, driver: Runner, play: Player, tensors: int, has_root: bool) -> Callable[[str], Run]:
+        return lambda place: play(driver, "choose_a_tensor", tensors, place, has_root=has_root)
+
+    @pytest.mark.parametrize("place", ["end", "raw"])
+    def test_live_memory_passes(self, write: Callable[[str], Run], place: str) -> None:
+        write(place).assert_clean()
 
     @pytest.mark.parametrize(
-        ("place", "kind", "size", "offset"),
-        [
-            ("guard", "out-of-bounds", 400, 400),
-            ("other_guard", "out-of-bounds", 800, 800),
-            ("freed", "use-after-free", 400, 396),
-        ],
+        ("place", "kind", "offset"), [("guard", "out-of-bounds", 4000), ("freed", "use-after-free", 3996)]
     )
-    def test_a_bug_names_its_tensor(
-        self, driver: Runner, play: Player, tensors: int, place: str, kind: str, size: int, offset: int
-    ) -> None:
-        run = play(driver, "choose_a_tensor", tensors, place)
-        run.assert_finding(kind=kind, severity="error", detector="access", kernel="fill_chosen", offset=offset)
-        assert run.finding["allocation"]["size"] == size
+    def test_a_bug_names_its_tensor(self, write: Callable[[str], Run], place: str, kind: str, offset: int) -> None:
+        run = write(place)
+        run.assert_finding(kind=kind, severity="error", detector="access", offset=offset)
+        assert run.finding["allocation"]["size"] == 4000
         assert run.finding["allocation"]["stack"]
 
+    @pytest.mark.parametrize("place", ["other", "other_guard"])
+    def test_a_jump_is_judged_by_its_root_or_else_its_address(
+        self, write: Callable[[str], Run], place: str, tensors: int, has_root: bool
+    ) -> None:
+        run = write(place)
+        if has_root or place == "other_guard":
+            run.assert_finding(kind="out-of-bounds", severity="error", detector="access")
+            assert run.finding["allocation"]["size"] == (4000 if has_root else 800)
+        else:
+            assert not run.findings
+            assert ("weren't fully checked" in run.stderr) == (tensors <= 7)
+
     @pytest.mark.parametrize("place", ["null", "wild"])
-    def test_a_fault_keeps_its_instruction(self, driver: Runner, play: Player, tensors: int, place: str) -> None:
-        run = play(driver, "choose_a_tensor", tensors, place)
-        run.assert_finding(kind="wild-access", detector="access", kernel="fill_chosen")
+    def test_a_fault_keeps_its_instruction(self, write: Callable[[str], Run], place: str) -> None:
+        write(place).assert_finding(kind="wild-access", detector="access")
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -148,6 +163,10 @@ def test_a_fault_among_library_calls_names_its_launch(driver: Runner, play: Play
     run = play(driver, "fault_among_library_calls", way)
     run.assert_finding(kind="fault", kernel=kernel)
     assert len(run.finding["suspects"]) == 1
+
+
+def test_tensors_that_stay_are_not_rationed(standin: Runner, play: Player) -> None:
+    play(standin, "many_tensors").assert_finding(detector="canary", offset=400)
 
 
 def test_a_sync_at_every_step_costs_one_update(standin: Runner, play: Player) -> None:

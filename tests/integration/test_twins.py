@@ -48,6 +48,10 @@ def test_a_lent_twin_hides_no_free(driver: Runner, change: str) -> None:
     run.assert_finding(kind="use-after-free", severity="error", detector="access")
 
 
+def test_no_twin_is_lent_from_a_graph_that_a_node_owns(standin: Runner) -> None:
+    standin.guarded("twins", "outlive_embedded_graph").assert_finding(kind="use-after-free", detector="access")
+
+
 def test_a_twin_is_lent_until_its_own_buffer_changes(standin: Runner) -> None:
     assert standin.guarded("twins", "count_node_changes").stdout.split() == ["1", "1", "2", "2"]
 

@@ -120,13 +120,14 @@ static void adopt(CUgraphExec handle, struct cg_graph_nodes *graph, CUgraph sour
     executable->graph = *graph;
     executable->stack = stack;
     *graph = (struct cg_graph_nodes){0};
+    bool may_keep = source && cg_graph_may_be_kept(source);
     CG_VECTOR_EACH (node, &executable->graph.nodes) {
         executable->manages_memory |=
             node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC || node->type == CU_GRAPH_NODE_TYPE_MEM_FREE;
         if (cg_twin_is_lent(node))
-            cg_twin_lend(handle, node);
+            cg_twin_lend(may_keep ? handle : NULL, node);
     }
-    if (source && needs_source(executable) && cg_graph_keep(source))
+    if (may_keep && needs_source(executable) && cg_graph_keep(source))
         executable->source = source;
 }
 
@@ -205,6 +206,22 @@ void cg_graph_node_destroyed(CUgraphNode handle)
             if (node->is_fixed && cg_twin_is_lent(node))
                 cg_twin_take_back((CUgraphExec)(uintptr_t)entry->key, node);
         }
+    }
+}
+
+void cg_graph_becomes_child(CUgraph child)
+{
+    CG_LOCK_BLOCK();
+    size_t cursor = 0;
+    for (const struct cg_map_entry *entry; (entry = cg_map_next(&executables, &cursor));) {
+        struct executable *executable = entry->value;
+        if (!child || executable->source != child)
+            continue;
+        CG_VECTOR_EACH (node, &executable->graph.nodes)
+            if (cg_twin_is_lent(node))
+                cg_twin_take_back((CUgraphExec)(uintptr_t)entry->key, node);
+        if (!needs_source(executable))
+            let_source_go(executable);
     }
 }
 

@@ -10,6 +10,8 @@ void cg_graph_instantiated(CUgraphExec handle, CUgraph source, bool is_for_devic
 void cg_graph_updated(CUgraphExec handle, CUgraph source);
 void cg_graph_destroyed(CUgraphExec handle);
 void cg_graph_node_destroyed(CUgraphNode handle);
+/* Call this before a call that may move the graph into a node, which would then own it. */
+void cg_graph_becomes_child(CUgraph child);
 
 void cg_graph_set_kernel(CUgraphExec handle, CUgraphNode node_handle, const CUDA_KERNEL_NODE_PARAMS *kernel);
 void cg_graph_set_transfer(CUgraphExec handle, CUgraphNode node_handle, const struct cg_span spans[2]);

@@ -1,5 +1,6 @@
 #include "libguard/core/calls/graph_nodes.h"
 
+#include "libguard/core/calls/kept_graphs.h"
 #include "libguard/core/calls/launch.h"
 #include "libguard/core/state/core.h"
 
@@ -12,6 +13,8 @@ static struct cg_map bodies_of_nodes;
 
 void cg_conditional_node_added(CUgraphNode node, const CUgraph *bodies, unsigned count)
 {
+    for (unsigned index = 0; index < count; index++)
+        cg_graph_note_owned_by_node(bodies[index]);
     CUgraph *kept = calloc(count + 1ULL, sizeof(CUgraph));
     CG_LOCK_BLOCK();
     free(cg_map_remove(&bodies_of_nodes, (uintptr_t)node));

@@ -9,6 +9,19 @@ struct kept {
 };
 
 static struct cg_map graphs;
+/* A set. An entry may outlast its graph, and then only stops another with that handle from being kept. */
+static struct cg_map owned_by_nodes;
+
+void cg_graph_note_owned_by_node(CUgraph graph)
+{
+    CG_LOCK_BLOCK();
+    cg_map_put(&owned_by_nodes, (uintptr_t)graph, graph);
+}
+
+bool cg_graph_may_be_kept(CUgraph graph)
+{
+    return !cg_map_get(&owned_by_nodes, (uintptr_t)graph);
+}
 
 bool cg_graph_keep(CUgraph graph)
 {

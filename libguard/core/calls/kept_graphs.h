@@ -5,6 +5,9 @@
 #include "libguard/driver/driver.h"
 #include "libguard/support/basics.h"
 
+/* Such a graph ends with its node, by no call that we could put off. Takes the lock. */
+void cg_graph_note_owned_by_node(CUgraph graph);
+bool cg_graph_may_be_kept(CUgraph graph);
 /* False when out of memory. */
 bool cg_graph_keep(CUgraph graph);
 /* Ends one cg_graph_keep. Returns the graph if it is now to be destroyed, and else NULL. */

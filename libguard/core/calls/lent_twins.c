@@ -99,7 +99,7 @@ static void drop(struct cg_node *node)
 
 void cg_twin_lend(CUgraphExec executable, struct cg_node *node)
 {
-    if (!fill(node) ||
+    if (!executable || !fill(node) ||
         cg_core.driver->cuGraphExecKernelNodeSetParams(executable, node->handle, &node->twin->node) != CUDA_SUCCESS)
         drop(node);
 }

@@ -69,6 +69,11 @@ static bool is_beside(const struct cg_device_record *record)
            cg_round_up(record->bounds.end + 1, CG_GRANULE) - record->bounds.start;
 }
 
+static bool has_its_root(const struct cg_device_record *record)
+{
+    return record->root - record->bounds.start < record->bounds.end - record->bounds.start;
+}
+
 static bool label_applies(const struct cg_device_record *record)
 {
     if (record->type == CG_RECORD_MISALIGNED)
@@ -78,7 +83,7 @@ static bool label_applies(const struct cg_device_record *record)
         struct cg_buffer lost = cg_lost_buffer(record->passed.number);
         return record->root - lost.address <= lost.size;
     }
-    return record->root - record->bounds.start < record->bounds.end - record->bounds.start &&
+    return has_its_root(record) &&
            (cg_core.options.provenance || record->passed.kind == CG_PASSED_VIEW || is_beside(record));
 }
 
@@ -198,7 +203,7 @@ static cg_finding_handle report(const struct cg_failed_check *check)
         finding.header_line = site->layer_line;
     }
     cg_tick launched = source.launch ? source.launch->tick : UINT64_MAX;
-    if (record->passed.kind == CG_PASSED_PIECE)
+    if (record->passed.kind == CG_PASSED_PIECE && has_its_root(record))
         finding.severity = severity_of_leaving_piece(record, launched);
     if (record->type == CG_RECORD_DEAD_TEXTURE)
         place_in_texture(check, &finding);
@@ -231,7 +236,7 @@ void cg_access_report(struct cg_context *context, const struct cg_device_record 
         is_dropped = false; /* it goes by a value, so an old table doesn't matter */
     else if (record->type == CG_RECORD_DEAD_TEXTURE)
         is_dropped = !cg_texture_freed_buffer(context, record->address);
-    else if (record->passed.kind == CG_PASSED_PIECE && !record->root)
+    else if (record->passed.kind == CG_PASSED_PIECE && !has_its_root(record))
         is_dropped = !cg_judge_without_list(&check, &judged);
     else if (record->passed.kind)
         is_dropped = !label_applies(record);

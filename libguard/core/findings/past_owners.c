@@ -37,8 +37,10 @@ static struct cg_past_block freed_before(uint64_t address, cg_tick launched, con
     const struct cg_block *allocation = cg_allocation_at(address);
     if (!allocation)
         return (struct cg_past_block){0};
-    struct cg_past_block freed =
-        cg_block_shows_all_objects(allocation) ? last_piece_before(address, launched) : cg_block_as_past(allocation);
+    /* A piece stays in the registry only until its memory is handed out again, by any route. */
+    const struct cg_block *piece = cg_piece_at(address);
+    struct cg_past_block freed = cg_block_shows_all_objects(allocation) ? last_piece_before(address, launched)
+                                                                        : cg_block_as_past(piece ? piece : allocation);
     bool is_reached = freed.stream == stream || (freed.stream && cg_stream_is_own(freed.stream));
     return freed.died && freed.died < launched && freed.born >= allocation->born && is_reached
                ? freed
@@ -58,6 +60,11 @@ bool cg_judge_without_list(const struct cg_failed_check *check, struct cg_device
         (owner.born && !cg_range_holds(owner.start, owner.size, record->address, record->size)))
         return true;
     struct cg_kernel_history *history = source.launch ? cg_kernel_history_of(source.args->kernel) : NULL;
+    /* Only one thread's access is on record, so another's may have been bad. */
+    if (history && !history->has_left_list)
+        cg_notice(
+            1, "kernel %s used memory that its parameters don't point into; its first launches weren't fully checked",
+            history->kernel->mangled);
     if (history)
         history->has_left_list = true;
     return false;

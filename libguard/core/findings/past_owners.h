@@ -6,6 +6,6 @@
 /* The live piece, or else the live allocation, that had this address at that launch, in its bytes or in a guard zone.
  * It is all zeros if there was none. */
 struct cg_past_block cg_owner_at(uint64_t address, cg_tick launched);
-/* For an access outside all the objects in its launch's list (see instrument/twin.h). Gives the record the bounds to
- * blame, and returns whether the access is bad. If it isn't, the kernel gets the table from now on. */
+/* For a failed check whose pointer is in no object of its launch's list (see instrument/twin.h). Gives the record the
+ * bounds to blame, and returns whether the access is bad. If it isn't, the kernel gets the table from now on. */
 bool cg_judge_without_list(const struct cg_failed_check *check, struct cg_device_record *record);

@@ -14,8 +14,10 @@
  */
 #define MAX_UNPROMPTED_UPDATES 64U
 /* A written guard zone costs an update when its piece is freed, which a program that syncs at every small step would
- * feel. So after a burst, syncs give one to the oldest piece for about every 400 launches. */
+ * feel. So after a burst of such frees, syncs write guard zones only while there is at most one in about 400 launches.
+ */
 #define GUARD_BURST UINT64_C(1024)
+#define GUARD_OVERDRAFT 64U
 #define TICKS_PER_GUARD 2048U
 
 static struct cg_block *queued_block(struct cg_link *link)
@@ -26,7 +28,7 @@ static struct cg_block *queued_block(struct cg_link *link)
 static void dequeue(struct cg_block *block)
 {
     if (block->canaries.is_put_off)
-        cg_list_remove(&block->context->updates.unguarded, &block->canaries.link);
+        cg_list_remove(&block->stream->backlog.unguarded, &block->canaries.link);
     block->canaries.is_put_off = false;
     if (!block->canaries.queued)
         return;
@@ -50,6 +52,9 @@ void cg_block_set_canaries(struct cg_block *block, enum cg_canaries wanted)
     block->canaries.queued = context->updates.has_backlog = true;
     /* Nothing can reuse a quarantined block, so a stream of the program's need not check that one at once. */
     block->stream->backlog.owes_check |= loses_guards && (wanted != CG_THROUGHOUT || block->stream == context->own);
+    uint64_t *debt = &block->stream->backlog.guard_debt;
+    if (loses_guards && *debt < (GUARD_BURST + GUARD_OVERDRAFT) * TICKS_PER_GUARD)
+        *debt += TICKS_PER_GUARD;
     block->stream->backlog.owed_guards += wanted == CG_IN_GUARDS;
 }
 
@@ -64,21 +69,23 @@ void cg_block_put_off_guards(struct cg_block *piece)
 {
     piece->canaries.wanted = CG_IN_GUARDS;
     piece->canaries.is_put_off = true;
-    cg_list_append(&piece->context->updates.unguarded, &piece->canaries.link);
+    cg_list_append(&piece->stream->backlog.unguarded, &piece->canaries.link);
+}
+
+static void add_guards_born_after(struct cg_stream *stream, cg_tick tick)
+{
+    for (struct cg_block *piece; (piece = queued_block(stream->backlog.unguarded.last)) && piece->born > tick;)
+        cg_block_set_canaries(piece, CG_IN_GUARDS);
 }
 
 void cg_backlog_add_put_off_guards(const struct cg_stream *stream)
 {
-    struct cg_context *context = stream->context;
-    for (struct cg_block *piece; (piece = queued_block(context->updates.unguarded.first));) {
-        if (piece->stream == stream || piece->born > piece->stream->backlog.put_off_sent_at) {
-            cg_block_set_canaries(piece, CG_IN_GUARDS);
-            continue;
-        }
-        /* The program may know that the piece's stream is idle, and reuse the memory while we write there. So the piece
-         * does without, and the next ones are handed over with their guard zones. */
-        dequeue(piece);
-        context->updates.guard_debt = 0;
+    CG_VECTOR_EACH (owner, &stream->context->streams) {
+        /* After a sync, the program may know that another stream is idle, and reuse its pieces while we write there. So
+         * those wait for their own stream, whose next sync then has no ration. */
+        add_guards_born_after(*owner, *owner == stream ? 0 : (*owner)->backlog.put_off_sent_at);
+        if ((*owner)->backlog.unguarded.first)
+            (*owner)->backlog.guard_debt = 0;
     }
 }
 
@@ -224,17 +231,10 @@ void cg_stream_hand_over_pieces(struct cg_stream *stream)
 {
     if (stream->progress.last_kernel <= stream->progress.done || !has_put_off(stream, stream->progress.last_kernel))
         return;
-    struct cg_context *context = stream->context;
-    uint64_t *debt = &context->updates.guard_debt;
+    uint64_t *debt = &stream->backlog.guard_debt;
     *debt -= cg_min(*debt, cg_core.tick - stream->backlog.put_off_sent_at);
-    for (struct cg_link *link = context->updates.unguarded.first, *next; link && *debt < GUARD_BURST * TICKS_PER_GUARD;
-         link = next) {
-        next = link->next;
-        if (queued_block(link)->stream == stream) {
-            cg_block_set_canaries(queued_block(link), CG_IN_GUARDS);
-            *debt += TICKS_PER_GUARD;
-        }
-    }
+    if (*debt < GUARD_BURST * TICKS_PER_GUARD)
+        add_guards_born_after(stream, 0);
     send_put_off(stream);
 }
 

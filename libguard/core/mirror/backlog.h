@@ -9,13 +9,15 @@
 void cg_block_set_canaries(struct cg_block *block, enum cg_canaries wanted);
 /* Whether the changes to its pieces may wait for a launch that needs them. */
 bool cg_stream_may_put_off_changes(const struct cg_stream *stream);
-/* Only a kernel without checks can overrun a new piece unseen, so its guard zones aren't queued until the next call. */
+/* Only a kernel without checks can overrun a new piece unseen, so its guard zones wait for one of the next three calls.
+ */
 void cg_block_put_off_guards(struct cg_block *piece);
 /* Call this before such a launch on the stream, and before other streams can come to wait for it. */
 void cg_backlog_add_put_off_guards(const struct cg_stream *stream);
 /* Sends all that the stream has put off, if `last_launch` is later than the last time. */
 void cg_backlog_send_put_off(struct cg_stream *stream, cg_tick last_launch);
-/* Call this before the host may learn that the stream's kernels have ended, as any stream may then get their pieces. */
+/* Call this before the host may learn that the stream's kernels have ended, as any stream may then get their pieces.
+ * It sends their bounds, and their guard zones unless too many of those have lately been freed. */
 void cg_stream_hand_over_pieces(struct cg_stream *stream);
 /* From here on, the block's changes reach the device in the order of `stream`. */
 void cg_block_set_stream(struct cg_block *block, struct cg_stream *stream);

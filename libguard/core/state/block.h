@@ -74,7 +74,7 @@ struct cg_block {
         struct cg_mark written_by; /* the update that last touched its memory */
         cg_tick stream_set_at;     /* a free that came earlier is reached only once `stream` has got here */
         uint32_t *zone_slots;      /* its entries in the device's list of guard zones, while those are written */
-        struct cg_link link;       /* in its stream's backlog while `queued`, or among its context's `unguarded` */
+        struct cg_link link;       /* in its stream's backlog while `queued`, or among that one's `unguarded` */
         bool queued, is_put_off;
         bool has_textures;
     } canaries;

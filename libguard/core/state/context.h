@@ -70,10 +70,8 @@ struct cg_context {
         CUfunction kernels[CG_OWN_KERNEL_COUNT];
         struct cg_large_batch batch; /* being gathered, for `batch_stream` */
         const struct cg_stream *batch_stream;
-        bool has_backlog;         /* on any of its streams */
-        struct cg_list unguarded; /* pieces whose guard zones are put off until a launch needs them */
-        uint64_t guard_debt;      /* the ticks that must pass before syncs may write a whole burst of those again */
-        CUevent own_progress;     /* recorded on our own stream after `own_batches_marked` of its `own_batches` */
+        bool has_backlog;     /* on any of its streams */
+        CUevent own_progress; /* recorded on our own stream after `own_batches_marked` of its `own_batches` */
         uint64_t own_batches, own_batches_marked;
         struct cg_stream *ordered_stream; /* the first of the program's streams to carry updates */
         bool several_ordered_streams;

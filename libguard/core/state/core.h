@@ -12,10 +12,10 @@
 struct cg_core {
     const struct cg_driver *driver;
     struct cg_options options;
-    cg_tick tick; /* the latest one taken */
-    cg_tick
-        last_free; /* of a buffer that we allocated or a graph has; lets repeated checks for freed memory be skipped */
-    unsigned pauses;          /* findings are dropped while this isn't 0 */
+    cg_tick tick;      /* the latest one taken */
+    cg_tick last_free; /* of a buffer that we allocated or a graph has, or such a buffer's first piece; lets graphs skip
+                          checks */
+    unsigned pauses;   /* findings are dropped while this isn't 0 */
     bool has_unpadded_pieces; /* only then can one piece end where the next starts */
     uint64_t buffers_guarded, buffers_unguarded, buffers_not_filled, degraded_contexts;
     /* These change under the lock, and are also read without it. */

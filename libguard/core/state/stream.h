@@ -48,8 +48,10 @@ struct cg_stream {
         cg_tick deferred_at;              /* if not 0, the changes may be sent anywhere once `event` is complete */
         CUevent event;
         bool is_held_back; /* other streams may have come to wait for this one since, and we didn't send the changes */
-        cg_tick put_off_sent_at; /* launches before this tick have left nothing to send */
-        uint64_t caught_up;      /* how many updates on our own stream it already waits for */
+        struct cg_list unguarded; /* pieces whose guard zones are put off until a launch needs them, oldest first */
+        uint64_t guard_debt;      /* in ticks: it grows as guarded pieces are freed, and falls with time */
+        cg_tick put_off_sent_at;  /* launches before this tick have left nothing to send */
+        uint64_t caught_up;       /* how many updates on our own stream it already waits for */
     } backlog;
     struct {          /* mirror/ */
         int slot;     /* among the context's progress markers, or -1 */

@@ -41,7 +41,7 @@ static void start(void)
     CUDA_OK(cuModuleLoad(&module, scenario_argument(2)));
     CUDA_OK(cuModuleGetFunction(&fill, module, "fill"));
     CUDA_OK(cuModuleGetFunction(&fill_loaded, module, "fill_loaded"));
-    CUDA_OK(cuModuleGetFunction(&fill_chosen, module, "fill_chosen"));
+    CUDA_OK(cuModuleGetFunction(&fill_chosen, module, getenv("CHOSEN_ROOT") ? "fill_chosen_root" : "fill_chosen"));
     CUDA_OK(cuModuleGetFunction(&fill_or_assert, module, "fill_or_assert"));
     CUDA_OK(cuModuleGetFunction(&fill_or_trap, module, "fill_or_trap"));
     unchecked = unchecked_word_kernel("store_words");
@@ -224,10 +224,10 @@ static void choose_a_tensor(void)
     CUDA_OK(cuCtxSynchronize());
     CUdeviceptr other = torch->tensor(800);
     for (int which = count; which--;)
-        choices[which] = torch->tensor(400);
+        choices[which] = torch->tensor(4000);
     for (int which = 0; which < count; which++)
-        launch_chosen(NULL, marks, choices, which, 99, 1);
-    CUdeviceptr own = choices[count / 2], target = own + 396;
+        launch_chosen(NULL, marks, choices, which, 999, 1);
+    CUdeviceptr own = choices[count / 2], target = own + 3996;
     if (!strcmp(place, "freed"))
         torch->drop(own);
     else if (!strcmp(place, "raw"))
@@ -237,7 +237,7 @@ static void choose_a_tensor(void)
     else if (!strcmp(place, "wild"))
         target = choices[count / 2] = 1ULL << 45;
     else if (strcmp(place, "end") != 0)
-        target = !strcmp(place, "guard") ? own + 400 : !strcmp(place, "other") ? other + 796 : other + 800;
+        target = !strcmp(place, "guard") ? own + 4000 : !strcmp(place, "other") ? other + 796 : other + 800;
     hold_stream(NULL);
     launch_chosen(NULL, marks, choices, count / 2, (int64_t)(target - choices[count / 2]) / 4, 1);
     torch->drop(other);
@@ -360,6 +360,18 @@ static void fault_among_library_calls(void)
     REQUIRE(cuCtxSynchronize() != CUDA_SUCCESS);
 }
 
+/* Many tensors get their guard zones at one sync, and an unchecked kernel on another stream overruns the last. */
+static void many_tensors(void)
+{
+    start();
+    CUdeviceptr tensor = 0;
+    for (int count = 0; count < 1200; count++)
+        tensor = torch->tensor(400);
+    launch(fill, NULL, tensor, 0, 1);
+    CUDA_OK(cuStreamSynchronize(NULL));
+    store_word(unchecked, new_stream(CU_STREAM_NON_BLOCKING), tensor, 100, 7);
+}
+
 /* Each step replaces a tensor after a sync, as decoding does. By the further argument, an unchecked kernel then
  * overruns the last on its stream, or on another that has run one before. Or the last steps' launches are printed. */
 static void sync_at_every_step(void)
@@ -410,6 +422,7 @@ int main(int argc, char **argv)
     static const struct scenario scenarios[] = {SCENARIO(added_work),
                                                 SCENARIO(random_steps),
                                                 SCENARIO(jump),
+                                                SCENARIO(many_tensors),
                                                 SCENARIO(assertion_among_launches),
                                                 SCENARIO(sync_at_every_step),
                                                 SCENARIO(choose_a_tensor),

@@ -39,3 +39,12 @@ extern "C" __global__ void fill_chosen(int *marks, const __grid_constant__ Tenso
         tensors.to[which][first + threadIdx.x] = 7;
     *marks = 7;
 }
+
+// With an index of 32 bits, machine code shows that the chosen pointer is the root.
+extern "C" __global__ void fill_chosen_root(int *marks, const __grid_constant__ Tensors tensors, int which,
+                                            long long first, int count)
+{
+    if (threadIdx.x < count)
+        tensors.to[which][(int)first + (int)threadIdx.x] = 7;
+    *marks = 7;
+}

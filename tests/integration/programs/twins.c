@@ -279,6 +279,24 @@ static void change_between_replays(void)
     CUDA_OK(cuGraphExecDestroy(executable));
 }
 
+/* The executable is made from a graph that a node owns, and outlives it. */
+static void outlive_embedded_graph(void)
+{
+    use_device(0);
+    CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
+    CUdeviceptr out = allocate(4), in = allocate(4);
+    CUgraph parent, child;
+    CUgraphNode node;
+    CUgraphExec executable;
+    CUDA_OK(cuGraphCreate(&parent, 0));
+    CUDA_OK(cuGraphAddChildGraphNode(&node, parent, NULL, 0, capture_load(stream, out, in)));
+    CUDA_OK(cuGraphChildGraphNodeGetGraph(node, &child));
+    CUDA_OK(cuGraphInstantiate(&executable, child, 0));
+    CUDA_OK(cuGraphDestroy(parent));
+    CUDA_OK(cuMemFree(in));
+    replay(executable, stream);
+}
+
 /* Prints how often a node was changed: once to lend it a twin, and once more to take that back. */
 static void count_node_changes(void)
 {
@@ -340,6 +358,7 @@ int main(int argc, char **argv)
                                                 SCENARIO(add_piece_after_capture),
                                                 SCENARIO(change_between_replays),
                                                 SCENARIO(count_node_changes),
+                                                SCENARIO(outlive_embedded_graph),
                                                 SCENARIO(release_user_object)};
     return RUN_SCENARIO(scenarios, argc, argv);
 }
