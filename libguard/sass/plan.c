@@ -194,10 +194,11 @@ static bool precede_assertion(struct planner *planner, uint32_t index)
     if (function->source->calls_linked_code || function->source->calls_system_code ||
         function->instructions[index].guard != SASS_TRUE)
         return false;
-    struct sass_checkpoint *last =
-        plan->checkpoints.count ? &plan->checkpoints.items[plan->checkpoints.count - 1] : NULL;
-    if (last && last->index >= planner->block->first)
-        return last->precedes_assertion = true;
+    size_t count = plan->checkpoints.count;
+    if (count && plan->checkpoints.items[count - 1].index >= planner->block->first) {
+        plan->checkpoints.items[count - 1].precedes_assertion = true;
+        return true;
+    }
     for (uint32_t at = index; at-- > planner->earliest && index - at < RECENT;)
         if (function->instructions[at].opcode.role == ROLE_MOVE && !function->source->notes[at].is_relocated)
             return cg_vector_push(&plan->checkpoints,

@@ -81,5 +81,6 @@ static inline int64_t sass_get_signed(sass_word word, struct sass_field field)
 static inline sass_word sass_put(sass_word word, struct sass_field field, uint64_t value)
 {
     sass_word mask = (sass_word)(UINT64_MAX >> (64 - field.bits)) << field.at;
+    // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): it overlooks the cast to 128 bits
     return (word & ~mask) | ((sass_word)value << field.at & mask);
 }
