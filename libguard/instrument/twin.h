@@ -43,9 +43,9 @@ struct cg_indexed_span {
 struct cg_twin {
     uint32_t own_parameters; /* how many come before those */
     uint32_t root_count, limit_count;
-    uint32_t list_length;  /* CG_LIST_LENGTH or 0 */
-    uint32_t lookup_count; /* its accesses that still take their bounds from the table */
-    bool announces_traps;  /* it can trap only by an assertion, and says so first: see CG_ASSERTING_LAUNCH_AT */
+    uint32_t list_length;     /* CG_LIST_LENGTH or 0 */
+    uint32_t lookup_count;    /* its accesses that still take their bounds from the table */
+    uint32_t announces_traps; /* it can trap only by an assertion, and says so first: see CG_ASSERTING_LAUNCH_AT */
     struct cg_root_place roots[CG_MAX_PASSED_ROOTS];
     struct cg_indexed_span limits[CG_MAX_PASSED_LIMITS];
 };
