@@ -41,6 +41,7 @@ struct cg_bytes cg_map_file(const char *path)
 
 void cg_unmap_file(struct cg_bytes file)
 {
+    /* The kernel unmaps whole pages anyway. ThreadSanitizer would remember the last one, and blame its next user. */
     if (file.size > 0)
-        munmap((void *)file.data, file.size);
+        munmap((void *)file.data, cg_round_up(file.size, (size_t)getpagesize()));
 }
