@@ -22,7 +22,7 @@ static CUcontext context_of(CUstream stream)
 {
     if (!cg_proxies_are_expected())
         return NULL;
-    if (!stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD)
+    if (cg_is_default_stream(stream))
         return cg_modules_current_context();
     CUcontext context;
     return cg_modules_driver->cuStreamGetCtx(stream, &context) == CUDA_SUCCESS ? context : NULL;

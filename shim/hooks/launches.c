@@ -58,9 +58,8 @@ static void note_events(const CUlaunchConfig *config, CUstream stream)
 /* Whether kernels may change the parameters of the node that captures this launch, which would outdate any bounds. */
 static bool is_updatable(const CUlaunchConfig *config)
 {
-    enum { DEVICE_UPDATABLE_KERNEL_NODE = 13 }; /* older headers don't name it */
     for (unsigned index = 0; config->attrs && index < config->numAttrs; index++)
-        if ((int)config->attrs[index].id == DEVICE_UPDATABLE_KERNEL_NODE)
+        if ((int)config->attrs[index].id == CG_DEVICE_UPDATABLE_KERNEL_NODE)
             return true;
     return false;
 }

@@ -120,14 +120,12 @@ static void adopt(CUgraphExec handle, struct cg_graph_nodes *graph, CUgraph sour
     executable->graph = *graph;
     executable->stack = stack;
     *graph = (struct cg_graph_nodes){0};
-    bool may_keep = source && cg_graph_may_be_kept(source);
     CG_VECTOR_EACH (node, &executable->graph.nodes) {
-        executable->manages_memory |=
-            node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC || node->type == CU_GRAPH_NODE_TYPE_MEM_FREE;
+        executable->manages_memory |= cg_node_manages_memory(node);
         if (cg_twin_is_lent(node))
-            cg_twin_lend(may_keep ? handle : NULL, node);
+            cg_twin_lend(handle, node);
     }
-    if (may_keep && needs_source(executable) && cg_graph_keep(source))
+    if (source && cg_graph_may_be_kept(source) && needs_source(executable) && cg_graph_keep(source))
         executable->source = source;
 }
 
@@ -152,7 +150,7 @@ void cg_graph_instantiated(CUgraphExec handle, CUgraph source, bool is_for_devic
     struct cg_graph_nodes graph;
     bool is_read = cg_graph_read(source, &graph);
     if (is_read && !is_for_device)
-        cg_twins_offer(&graph);
+        cg_twins_offer(&graph, source);
     cg_stack_id stack = cg_stack_capture();
     CG_LOCK_BLOCK();
     forget(handle);
@@ -312,7 +310,7 @@ static void allocate_for_launch(const struct executable *executable, struct cg_s
 static void free_after_launch(const struct executable *executable, struct cg_stream *stream, cg_stack_id stack)
 {
     CG_VECTOR_EACH (node, &executable->graph.nodes)
-        if (node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC || node->type == CU_GRAPH_NODE_TYPE_MEM_FREE)
+        if (cg_node_manages_memory(node))
             cg_graph_memory_count(node->spans[0].address, node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC ? 1 : -1);
     CG_VECTOR_EACH (node, &executable->graph.nodes)
         if (node->type == CU_GRAPH_NODE_TYPE_MEM_FREE)

@@ -23,6 +23,11 @@ struct cg_node {
     };
 };
 
+static inline bool cg_node_manages_memory(const struct cg_node *node)
+{
+    return node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC || node->type == CU_GRAPH_NODE_TYPE_MEM_FREE;
+}
+
 struct cg_graph_nodes {
     CG_VECTOR(struct cg_node) nodes;
     struct cg_graph_kernels *kernels;

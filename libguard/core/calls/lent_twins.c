@@ -1,13 +1,12 @@
 #include "libguard/core/calls/lent_twins.h"
 
+#include "libguard/core/calls/kept_graphs.h"
 #include "libguard/core/calls/passed_bounds.h"
 #include "libguard/core/state/contexts.h"
 #include "libguard/core/state/core.h"
 #include "libguard/core/state/registry.h"
 #include "libguard/core/state/streams.h"
 #include "libguard/modules/twins.h"
-
-enum { DEVICE_UPDATABLE_KERNEL_NODE = 13 }; /* older headers don't name it */
 
 /* Both attributes start with an int. A driver that doesn't know one has no such node. */
 static bool has_attribute(CUgraphNode node, int attribute)
@@ -23,7 +22,7 @@ static struct cg_captured_twin *offer_for(const struct cg_node *node)
     CUDA_KERNEL_NODE_PARAMS launch = {0};
     if (cg_core.driver->cuGraphKernelNodeGetParams(node->handle, &launch) != CUDA_SUCCESS || !launch.func ||
         !launch.kernelParams || has_attribute(node->handle, CU_LAUNCH_ATTRIBUTE_COOPERATIVE) ||
-        has_attribute(node->handle, DEVICE_UPDATABLE_KERNEL_NODE) || cg_is_twin(launch.func))
+        has_attribute(node->handle, CG_DEVICE_UPDATABLE_KERNEL_NODE) || cg_is_twin(launch.func))
         return NULL;
     CUfunction function = cg_twin_of(launch.func);
     struct cg_captured_twin *twin =
@@ -36,23 +35,23 @@ static struct cg_captured_twin *offer_for(const struct cg_node *node)
     return twin;
 }
 
-/* Loading a twin waits for the kernels that are running. */
-static bool may_load_kernels(void)
-{
-    CG_LOCK_BLOCK();
-    for (const struct cg_context *context = cg_contexts; context; context = context->next)
-        if (cg_context_may_wait_for_host(context))
-            return false;
-    return true;
-}
-
-void cg_twins_offer(struct cg_graph_nodes *graph)
+static bool may_lend(const struct cg_graph_nodes *graph, CUgraph source)
 {
     /* The source graph has to be kept, and one with allocations would keep their addresses. */
     CG_VECTOR_EACH (node, &graph->nodes)
-        if (node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC || node->type == CU_GRAPH_NODE_TYPE_MEM_FREE)
-            return;
-    if (!may_load_kernels())
+        if (cg_node_manages_memory(node))
+            return false;
+    CG_LOCK_BLOCK();
+    /* Loading a twin waits for the kernels that are running. */
+    for (const struct cg_context *context = cg_contexts; context; context = context->next)
+        if (cg_context_may_wait_for_host(context))
+            return false;
+    return cg_graph_may_be_kept(source);
+}
+
+void cg_twins_offer(struct cg_graph_nodes *graph, CUgraph source)
+{
+    if (!may_lend(graph, source))
         return;
     CG_VECTOR_EACH (node, &graph->nodes)
         if (node->type == CU_GRAPH_NODE_TYPE_KERNEL && !node->is_fixed && !node->twin && node->kernel &&
@@ -99,7 +98,7 @@ static void drop(struct cg_node *node)
 
 void cg_twin_lend(CUgraphExec executable, struct cg_node *node)
 {
-    if (!executable || !fill(node) ||
+    if (!fill(node) ||
         cg_core.driver->cuGraphExecKernelNodeSetParams(executable, node->handle, &node->twin->node) != CUDA_SUCCESS)
         drop(node);
 }

@@ -8,8 +8,8 @@
 #include "libguard/core/calls/graph_nodes.h"
 
 /* Gives a `twin` to each node that could run one, for cg_twin_lend. Call without the lock. */
-void cg_twins_offer(struct cg_graph_nodes *graph);
-/* For a node with such a twin. Has the executable launch that. Drops it if that fails, or there is no executable. */
+void cg_twins_offer(struct cg_graph_nodes *graph, CUgraph source);
+/* For a node with such a twin. Has the executable launch that, or else drops it. */
 void cg_twin_lend(CUgraphExec executable, struct cg_node *node);
 bool cg_twin_is_lent(const struct cg_node *node);
 /* Whether a lent twin's bounds are still those that the table has. */

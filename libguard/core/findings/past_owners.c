@@ -60,12 +60,12 @@ bool cg_judge_without_list(const struct cg_failed_check *check, struct cg_device
         (owner.born && !cg_range_holds(owner.start, owner.size, record->address, record->size)))
         return true;
     struct cg_kernel_history *history = source.launch ? cg_kernel_history_of(source.args->kernel) : NULL;
-    /* Only one thread's access is on record, so another's may have been bad. */
-    if (history && !history->has_left_list)
+    if (history && !history->has_left_list) {
+        history->has_left_list = true;
+        /* Only one thread's access is on record, so another's may have been bad. */
         cg_notice(
             1, "kernel %s used memory that its parameters don't point into; its first launches weren't fully checked",
             history->kernel->mangled);
-    if (history)
-        history->has_left_list = true;
+    }
     return false;
 }

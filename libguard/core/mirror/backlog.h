@@ -9,8 +9,8 @@
 void cg_block_set_canaries(struct cg_block *block, enum cg_canaries wanted);
 /* Whether the changes to its pieces may wait for a launch that needs them. */
 bool cg_stream_may_put_off_changes(const struct cg_stream *stream);
-/* Only a kernel without checks can overrun a new piece unseen, so its guard zones wait for one of the next three calls.
- */
+/* Only a kernel without checks can overrun a new piece unseen, so its guard zones wait for such a launch, an event or a
+ * sync. */
 void cg_block_put_off_guards(struct cg_block *piece);
 /* Call this before such a launch on the stream, and before other streams can come to wait for it. */
 void cg_backlog_add_put_off_guards(const struct cg_stream *stream);

@@ -3,11 +3,6 @@
 
 #include "libguard/core/state/context.h"
 
-static inline bool cg_is_default_stream(CUstream handle)
-{
-    return !handle || handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD;
-}
-
 /* NULL if it is new to us; cg_stream_of in mirror/setup.h then makes it. `legacy` is for the default streams, and is
  * that of the current context. */
 struct cg_stream *cg_stream_find(struct cg_stream *legacy, CUstream handle);
