@@ -52,3 +52,9 @@ bool sass_decode_address(struct sass_address *address, sass_word word, unsigned 
 void sass_add_address(struct sass_set *set, const struct sass_address *address);
 /* Whether the address has 64 bits. The others lie in a window: shared, local or constant memory. */
 bool sass_is_wide(const struct sass_address *address);
+
+/* Whether the address is at a constant offset from the stack pointer. */
+static inline bool sass_is_in_frame(const struct sass_address *address)
+{
+    return address->space == CG_SPACE_LOCAL && address->base == SASS_STACK_POINTER && address->uniform == SASS_URZ;
+}

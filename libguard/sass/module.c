@@ -151,6 +151,8 @@ static enum cg_skip_reason read_attributes(struct sass_module_function *function
             if (attribute.kind == CG_ATTRIBUTE_USED_BYTES)
                 note->used_bytes = (uint16_t)cg_attribute_word(&attribute, at + 1);
             note->is_small_atomic |= attribute.kind == CG_ATTRIBUTE_SMALL_ATOMICS;
+            if (attribute.kind == CG_ATTRIBUTE_ANNOTATIONS && cg_attribute_word(&attribute, at) == CG_ANNOTATION_SPILL)
+                note_at(function, cg_attribute_word(&attribute, at + 1))->is_spill = true;
         }
         if (attribute.kind == CG_ATTRIBUTE_INDIRECT_TARGETS)
             read_indirect_targets(function, &attribute);

@@ -222,8 +222,7 @@ static enum cg_skip_reason plan_instruction(struct planner *planner, uint32_t in
     for (unsigned nth = 0; (role == ROLE_ACCESS || role == ROLE_LOAD_CONSTANT) &&
                            sass_decode_address(&address, instruction->word, nth, source->family);
          nth++) {
-        bool is_in_frame =
-            address.space == CG_SPACE_LOCAL && address.base == SASS_STACK_POINTER && address.uniform == SASS_URZ;
+        bool is_in_frame = sass_is_in_frame(&address);
         /* We keep registers below the stack pointer. */
         if (is_in_frame && address.offset < 0)
             return CG_SKIP_NOT_DECODED;

@@ -1,5 +1,7 @@
 #include "libguard/sass/roots.h"
 
+#include "libguard/sass/spills.h"
+
 #include <string.h>
 
 #define ROOTS_IN_BANK 2047U
@@ -27,13 +29,15 @@ struct tag {
     uint16_t copy : 15;
 };
 
+/* By register, and then by slot. */
 struct tags {
-    struct tag of[SASS_P0];
+    struct tag of[SASS_P0 + SASS_MAX_SLOTS];
 };
 
 /* The state within one block. After a write under a guard, others under the same guard see only the new value. */
 struct tracer {
     const struct sass_function *function;
+    struct sass_slots slots;
     struct tags tags, guarded_tags;
     uint32_t written_under[SASS_P0]; /* the guard, with its version above it; 0 if there is none */
     uint32_t versions[SASS_TRUE];
@@ -219,7 +223,7 @@ static struct tag loaded(const struct tracer *tracer, const struct sass_instruct
         return constant_tag(source, address.bank, (uint32_t)address.offset + word * sizeof(uint32_t));
     if (address.space == CG_SPACE_CONSTANT && address.bank == SASS_PARAMETER_BANK)
         return word % 2 ? given : integer;
-    /* A spilled pointer may come back one word at a time. */
+    /* A pointer that was spilled outside the slots may come back one word at a time. */
     return word % 2 || address.space == CG_SPACE_LOCAL ? mixed : integer;
 }
 
@@ -293,13 +297,34 @@ static void forget(struct tags *tags, const struct sass_set *registers)
             tags->of[reg] = join(tags->of[reg], mixed);
 }
 
+static void forget_slots(struct tracer *tracer)
+{
+    for (unsigned slot = SASS_P0; slot < SASS_P0 + tracer->slots.count; slot++)
+        tracer->tags.of[slot] = join(tracer->tags.of[slot], mixed);
+}
+
+static void spill(struct tracer *tracer, const struct sass_instruction *instruction, struct sass_slot_access access)
+{
+    struct sass_operand stored = {.kind = OPERAND_REGISTER, .value = (uint32_t)sass_get(instruction->word, SASS_B)};
+    for (unsigned word = 0; word < access.count; word++) {
+        struct tag *slot = &tracer->tags.of[SASS_P0 + access.first + word];
+        struct tag tag = access.is_exact ? operand_tag(tracer, stored, word) : mixed;
+        *slot = access.is_exact && instruction->guard == SASS_TRUE ? tag : join(*slot, tag);
+    }
+}
+
 static void step(struct tracer *tracer, const struct sass_instruction *instruction)
 {
+    struct sass_slot_access access = sass_slot_access_of(tracer->function, &tracer->slots, instruction);
+    if (access.is_store)
+        spill(tracer, instruction, access);
     struct tag results[4];
     unsigned count = instruction->opcode.d <= CG_COUNT(results) ? instruction->opcode.d : 0;
     for (unsigned word = 0; word < count; word++) {
         results[word] = result_tag(tracer, instruction, word);
         results[word].copy = result_copy(tracer, instruction, word);
+        if (access.is_exact && word < access.count)
+            results[word] = tracer->tags.of[SASS_P0 + access.first + word];
     }
     bool is_relocated = tracer->function->source->notes[instruction - tracer->function->instructions].is_relocated;
     SASS_EACH (reg, &instruction->writes) {
@@ -359,10 +384,11 @@ static void trace_block(struct tracer *tracer, const struct sass_block *block, s
     }
 }
 
-static bool pass_on(struct tags *to, const struct tags *from)
+static bool pass_on(struct tags *to, const struct tracer *tracer)
 {
+    const struct tags *from = &tracer->tags;
     bool has_changed = false;
-    for (size_t reg = 0; reg < SASS_P0; reg++) {
+    for (size_t reg = 0; reg < SASS_P0 + tracer->slots.count; reg++) {
         if (memcmp(&to->of[reg], &from->of[reg], sizeof(struct tag)) == 0 || from->of[reg].kind == KIND_UNSET)
             continue;
         struct tag joined = join(to->of[reg], from->of[reg]);
@@ -393,7 +419,9 @@ static bool trace_stale_blocks(struct tracer *tracer, struct start *starts, stru
             /* That edge is its block's last. */
             if (edge->is_after_call)
                 forget(&tracer->tags, &function->subroutine_writes);
-            next->is_stale |= pass_on(&next->tags, &tracer->tags) || !next->is_reached;
+            if (edge->is_after_call && tracer->slots.change_in_subroutines)
+                forget_slots(tracer);
+            next->is_stale |= pass_on(&next->tags, tracer) || !next->is_reached;
             next->is_reached = true;
         }
     }
@@ -407,10 +435,12 @@ struct sass_origin *sass_find_origins(const struct sass_function *function)
     struct tracer *tracer = calloc(1, sizeof *tracer);
     if (origins && starts && tracer) {
         tracer->function = function;
+        tracer->slots = sass_find_slots(function);
         for (size_t i = 0; i < function->blocks.count; i++) {
             starts[i].is_reached = starts[i].is_stale = i == 0 || !function->blocks.items[i].has_predecessor;
             if (starts[i].is_reached && (i || !function->source->is_kernel))
-                forget(&starts[i].tags, &SASS_EVERY_REGISTER);
+                for (size_t reg = 0; reg < CG_COUNT(starts[i].tags.of); reg++)
+                    starts[i].tags.of[reg] = mixed;
         }
         while (trace_stale_blocks(tracer, starts, origins))
             continue;

@@ -13,6 +13,7 @@ struct sass_note {
     uint16_t used_bytes;  /* of a load that the compiler widened, a bit for each; 0 means all */
     bool is_relocated;    /* the driver fills in a part of it, so it can't move */
     bool is_small_atomic; /* it is part of an atomic on 1 or 2 bytes, which works on the enclosing word */
+    bool is_spill;        /* it stores a register in the stack frame, or loads it again; CUDA 13 says so */
     bool is_entry;        /* an indirect branch or call may lead here */
 };
 
