@@ -217,18 +217,24 @@ static inline uint64_t serial_of(const char *code)
     return serial ? serial : fingerprint_of(code);
 }
 
-/* NULL for a frame that runs no Python code. */
+/* NULL for a frame that runs no Python code. Only the interpreter's own frames have another kind of object there. */
 static inline const char *code_of(const void *frame)
 {
     if (layout.frame_owner != ABSENT && FIELD(uint8_t, frame, layout.frame_owner) >= FIRST_INTERNAL_OWNER)
         return NULL;
-    const char *code = (const char *)(FIELD(uintptr_t, frame, layout.frame_code) & ~(uintptr_t)CODE_TAG_BITS);
-    return code && FIELD(void *, code, layout.object_type) == python.code_type ? code : NULL;
+    return (const char *)(FIELD(uintptr_t, frame, layout.frame_code) & ~(uintptr_t)CODE_TAG_BITS);
+}
+
+static bool is_code(const char *object)
+{
+    return object && FIELD(void *, object, layout.object_type) == python.code_type;
 }
 
 /* A later interpreter counts its code objects anew and may get the same addresses, but hardly with this file too. */
 static uint64_t source_of(const char *code)
 {
+    if (!is_code(code))
+        return 0;
     return cg_hash_with(FIELD(uint64_t, FIELD(char *, code, layout.code_file), STRING_HASH),
                         FIELD(uint32_t, code, layout.code_first_line));
 }
@@ -236,17 +242,18 @@ static uint64_t source_of(const char *code)
 uint64_t cg_python_identity(const void *frame)
 {
     uint64_t hash = 0;
-    const char *outermost = NULL;
+    const char *innermost = NULL, *outermost = NULL;
     for (size_t count = 0; frame && count < CG_MAX_PYTHON_FRAMES; frame = FIELD(void *, frame, layout.frame_caller)) {
         const char *code = code_of(frame);
         if (!code)
             continue;
         /* Only the last step waits for the previous frame's result, which keeps a deep stack cheap. */
-        uint64_t place = serial_of(code) ^ (uint64_t)instruction_offset(frame, code) << 32;
-        hash = cg_hash_with(count++ ? hash : source_of(code), cg_mix((uintptr_t)code) + place);
+        uint64_t which = cg_hash_with(serial_of(code), (uintptr_t)code);
+        hash = cg_hash_with(hash, which + FIELD(uint32_t, frame, layout.frame_instruction));
+        innermost = count++ ? innermost : code;
         outermost = code;
     }
-    return outermost ? hash ^ source_of(outermost) : 0;
+    return cg_hash_with(hash ^ source_of(innermost), source_of(outermost));
 }
 
 void cg_python_walk(const void *frame, struct cg_trace *trace)
@@ -254,7 +261,7 @@ void cg_python_walk(const void *frame, struct cg_trace *trace)
     size_t limit = trace->count + CG_MAX_PYTHON_FRAMES;
     for (; frame && trace->count < limit; frame = FIELD(void *, frame, layout.frame_caller)) {
         const char *code = code_of(frame);
-        struct cg_raw_frame *raw = code ? raw_frame_of(code, instruction_offset(frame, code)) : NULL;
+        struct cg_raw_frame *raw = is_code(code) ? raw_frame_of(code, instruction_offset(frame, code)) : NULL;
         if (raw)
             trace->frames[trace->count++] = raw;
     }

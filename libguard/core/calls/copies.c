@@ -179,8 +179,8 @@ static bool note_work(const struct cg_transfer *transfer, cg_stack_id stack)
     for (size_t index = 0; index < transfer->span_count; index++) {
         if (!transfer->spans[index].size)
             continue;
-        cg_order_note_use(transfer->spans[index].address, use);
-        cg_reuse_note_use(transfer->spans[index].address, use);
+        cg_order_note_use(transfer->spans[index].address, &use);
+        cg_reuse_note_use(transfer->spans[index].address, &use);
     }
     return true;
 }

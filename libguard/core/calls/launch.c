@@ -272,9 +272,9 @@ static void note_uses(const struct cg_launch *launch, const struct cg_kernel_arg
 {
     for (size_t index = 0; index < args->pointer_count; index++) {
         struct cg_use use = cg_launch_use(launch, args, index);
-        cg_order_note_use(args->pointers[index], use);
+        cg_order_note_use(args->pointers[index], &use);
         use.certain = args->sure_pointers >> index & 1U;
-        cg_reuse_note_use(args->pointers[index], use);
+        cg_reuse_note_use(args->pointers[index], &use);
     }
 }
 

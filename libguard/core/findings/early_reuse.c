@@ -87,17 +87,17 @@ static void judge_first_use(struct cg_block *piece, const struct cg_stream *stre
     }
 }
 
-void cg_reuse_note_use(uint64_t address, struct cg_use use)
+void cg_reuse_note_use(uint64_t address, const struct cg_use *use)
 {
-    const struct cg_context *context = use.stream->context;
+    const struct cg_context *context = use->stream->context;
     bool may_be_foreign =
-        use.stream != context->updates.ordered_stream || context->updates.several_ordered_streams || cg_contexts->next;
-    struct cg_block *piece = rival_count || (use.certain && may_be_foreign) ? cg_piece_at(address) : NULL;
+        use->stream != context->updates.ordered_stream || context->updates.several_ordered_streams || cg_contexts->next;
+    struct cg_block *piece = rival_count || (use->certain && may_be_foreign) ? cg_piece_at(address) : NULL;
     if (!piece || piece->died || address - piece->start >= piece->size || !piece->context ||
         cg_stream_is_own(piece->stream))
         return;
-    if (use.certain && use.stream != piece->stream)
-        cg_order_note_piece_use(piece, use);
+    if (use->certain && use->stream != piece->stream)
+        cg_order_note_piece_use(piece, *use);
     if (piece->order.has_rival)
-        judge_first_use(piece, use.stream);
+        judge_first_use(piece, use->stream);
 }

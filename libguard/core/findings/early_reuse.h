@@ -7,7 +7,7 @@
 #include "libguard/core/state/block.h"
 
 /* The work that `use` describes was given `address`. Its `certain` says whether that is surely meant as a pointer. */
-void cg_reuse_note_use(uint64_t address, struct cg_use use);
+void cg_reuse_note_use(uint64_t address, const struct cg_use *use);
 /* Call the first just before the piece is marked as freed, and the second for each new piece. */
 void cg_reuse_note_free(const struct cg_block *piece);
 void cg_reuse_note_piece(struct cg_block *piece);

@@ -210,25 +210,25 @@ void cg_order_note_rival(struct cg_block *piece, bool has_rival)
     piece->order.has_rival = has_rival;
 }
 
-bool cg_order_note_use(uint64_t address, struct cg_use use)
+bool cg_order_note_use(uint64_t address, const struct cg_use *use)
 {
     struct cg_block *block = cg_allocation_at(address);
     /* A copy to or from ordinary memory may block the host until the stream gets there. */
-    if (!block && !use.kernel)
-        cg_order_note_signal(use.stream);
+    if (!block && !use->kernel)
+        cg_order_note_signal(use->stream);
     if (!block || block->died || address - block->start >= block->size)
-        return !block && !use.kernel;
+        return !block && !use->kernel;
     /* Work that is given host-visible memory may set a flag there, which the host polls in place of a sync. A kernel
      * may also poll a flag there that the host sets. */
     bool is_on_host = block->kind == CG_BLOCK_PINNED || block->kind == CG_BLOCK_REGISTERED || block->held.is_elsewhere;
     bool signals = is_on_host || block->kind == CG_BLOCK_MANAGED;
-    if (is_on_host && !use.kernel)
-        note_pinned_copy(use.stream);
+    if (is_on_host && !use->kernel)
+        note_pinned_copy(use->stream);
     else if (signals)
-        cg_order_note_signal(use.stream);
-    if (is_on_host && use.kernel)
-        use.stream->order.last_host_wait = use.tick;
-    return (cg_kind_is_ours(block->kind) && !block->pool.framework_owned && note_use_of(block, use)) || signals;
+        cg_order_note_signal(use->stream);
+    if (is_on_host && use->kernel)
+        use->stream->order.last_host_wait = use->tick;
+    return (cg_kind_is_ours(block->kind) && !block->pool.framework_owned && note_use_of(block, *use)) || signals;
 }
 
 bool cg_order_follows(const struct cg_stream *stream, struct cg_mark work)

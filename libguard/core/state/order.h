@@ -40,7 +40,7 @@ const struct cg_event *cg_event_find(CUevent handle);
 void cg_event_forget(CUevent handle);
 
 /* The work that `use` describes was given `address`. Returns false if noting that changed nothing. */
-bool cg_order_note_use(uint64_t address, struct cg_use use);
+bool cg_order_note_use(uint64_t address, const struct cg_use *use);
 void cg_order_note_piece_use(struct cg_block *piece, struct cg_use use);
 void cg_order_note_rival(struct cg_block *piece, bool has_rival);
 /* Whether the stream's next work is sure to start after that work has ended. */
