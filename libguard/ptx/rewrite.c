@@ -243,7 +243,7 @@ static bool rewrite_functions(struct rewriter *rewriter)
     struct ptx_module *module = &rewriter->module;
     bool done = true;
     cg_unit_free(rewriter->unit);
-    ptx_exact_check_start(&rewriter->exact_check, &rewriter->job, rewriter->unit);
+    ptx_exact_check_start(&rewriter->exact_check, &rewriter->module, rewriter->unit);
     rewriter->unit->functions = allocate_result(rewriter, module->definitions.count, sizeof(struct cg_function));
     rewriter->copied = module->header_end;
     rewriter->small_kernels = 0;
@@ -294,7 +294,7 @@ static bool rewrite_module(struct rewriter *rewriter)
     struct ptx_module *module = &rewriter->module;
     struct cg_unit *unit = rewriter->unit;
     ptx_parse_module(module, &rewriter->job);
-    ptx_exact_check_start(&rewriter->exact_check, &rewriter->job, unit);
+    ptx_exact_check_start(&rewriter->exact_check, module, unit);
     if (ptx_find_name(module, unit->state_name, strlen(unit->state_name)) != PTX_NONE)
         ptx_fail(&rewriter->job, PTX_NONE, "this PTX already has access checks");
     apply_settings(module, rewriter->job.settings);

@@ -184,7 +184,8 @@ static CUresult node_added(CUresult result, const CUgraphNode *node CG_UNUSED, c
     return result;
 }
 
-static void describe_node(const CUgraphNodeParams *work, struct cg_span spans[2])
+/* Does what must precede a new or changed node, and gives the bytes that it copies or fills. */
+static void prepare_node(const CUgraphNodeParams *work, struct cg_span spans[2])
 {
     if (work && work->type == CU_GRAPH_NODE_TYPE_MEMCPY)
         cg_spans_of_copy(&work->memcpy.copyParams, spans);
@@ -201,7 +202,7 @@ static void describe_node(const CUgraphNodeParams *work, struct cg_span spans[2]
 CG_HOOK(cuGraphAddNode, , 12020, (NEW_NODE_PARAMETERS, CUgraphNodeParams *work), (NEW_NODE, work))
 {
     struct cg_span spans[2] = {{0}};
-    describe_node(work, spans);
+    prepare_node(work, spans);
     CUgraphNodeParams copy;
     work = with_proxy(work, &copy);
     RETURN_CHECKED("cuGraphAddNode", spans, 2, NULL, false, node_added(real(NEW_NODE, work), node, work));
@@ -214,7 +215,7 @@ CG_HOOK(cuGraphAddNode, , 12020, (NEW_NODE_PARAMETERS, CUgraphNodeParams *work),
             (node, graph, after, edges, count, work))                                                                 \
     {                                                                                                                 \
         struct cg_span spans[2] = {{0}};                                                                              \
-        describe_node(work, spans);                                                                                   \
+        prepare_node(work, spans);                                                                                    \
         CUgraphNodeParams copy;                                                                                       \
         work = with_proxy(work, &copy);                                                                               \
         RETURN_CHECKED("cuGraphAddNode", spans, 2, NULL, false,                                                       \
@@ -225,7 +226,7 @@ CG_HOOK(cuGraphAddNode, , 12020, (NEW_NODE_PARAMETERS, CUgraphNodeParams *work),
     CG_HOOK(cuGraphNodeSetParams, suffix, version, (CUgraphNode node, CUgraphNodeParams * work), (node, work)) \
     {                                                                                                          \
         struct cg_span spans[2] = {{0}};                                                                       \
-        describe_node(work, spans);                                                                            \
+        prepare_node(work, spans);                                                                             \
         CUgraphNodeParams copy;                                                                                \
         work = with_proxy(work, &copy);                                                                        \
         RETURN_CHECKED("cuGraphNodeSetParams", spans, 2, NULL, false, real(node, work));                       \
@@ -254,7 +255,7 @@ CG_HOOK(cuGraphExecNodeSetParams, , 12020, (CUgraphExec executable, CUgraphNode 
         (executable, node, work))
 {
     struct cg_span spans[2] = {{0}};
-    describe_node(work, spans);
+    prepare_node(work, spans);
     CUgraphNodeParams copy;
     work = with_proxy(work, &copy);
     RETURN_CHECKED("cuGraphExecNodeSetParams", spans, 2, NULL, false,

@@ -24,6 +24,22 @@ extern "C" __global__ void __launch_bounds__(1024, 2) crowded(int *const *rows, 
             if (values[(i + 1) % 40] > -i) values[i] += out[(values[(i + 7) % 40] & 15) + k];
     for (int i = 0; i < 40; i++) out[i] = values[i];
 }
+extern "C" __global__ void __launch_bounds__(1024, 2) spilled(int *a, int *b, int *work, int swaps, int jumps) {
+    volatile int *slot = work + threadIdx.x;
+    slot[0] = jumps ? b - a : 0;
+    slot[1] = 0;
+    int *kept = a + slot[0], *first = a + slot[1], *second = b + slot[1], values[40];
+    for (int i = 0; i < 40; i++) values[i] = work[i + threadIdx.x];
+    for (int swap = 0; swap < swaps; swap++) {
+        for (int k = 0; k < swaps; k++)
+            for (int i = 0; i < 40; i++) values[i] = values[i] * values[(i + 7) % 40] + k;
+        *kept = swap;
+        int *old = first;
+        first = second, second = old;
+    }
+    for (int i = 0; i < 40; i++) work[i] = values[i];
+    *first = 2;
+}
 extern "C" __global__ void unrolled(const int *in, int *out, int step) {
     for (int i = 0; i < 8; i++) out[i] = in[i * step];
 }
@@ -186,6 +202,17 @@ def test_a_kernel_with_no_register_to_spare(driver: Runner, compiler: Nvcc, opti
     crowded = Kernels(driver, cubin_of(compiler, CROWDED), options)
     crowded.assert_as_bare("crowded 1,1 0 3 print:160")
     crowded.run("crowded 1,1 0 26 buffer:160").assert_finding(kind="out-of-bounds", access="read")
+
+
+def test_a_spilled_pointer_keeps_its_root(driver: Runner, compiler: Nvcc) -> None:
+    if "release 12." in subprocess.check_output(["nvcc", "--version"], text=True):
+        pytest.skip("only CUDA 13 marks spills")
+    kernels = Kernels(driver, cubin_of(compiler, CROWDED))
+    for swaps in (2, 3):
+        kernels.assert_as_bare(f"spilled 1,1 print:4 print:4 print:160 {swaps} 0")
+    jump = kernels.run("spilled 1,1 buffer:4 buffer:8 buffer:160 2 1")
+    jump.assert_finding(kind="out-of-bounds", severity="error", access="write")
+    assert jump.findings[0]["allocation"]["size"] == 4
 
 
 @pytest.mark.parametrize(

@@ -255,3 +255,20 @@ def test_variables_stay_as_aligned_as_they_happen_to_be(
     before, after = map(offsets_of_variables, rewrite(compiler.ptx(source, f"-DSTORES={stores}"), 90, *flags))
     assert len(before) == 3
     assert {name: offset % 16 for name, offset in after.items()} == {name: at % 16 for name, at in before.items()}
+
+
+@pytest.mark.parametrize(
+    ("helper", "flags", "has_constants"),
+    [
+        ("#define pick(i) i", [], False),
+        ("#define pick(i) i", ["--no-twins"], True),
+        ("__device__ __noinline__ int pick(int i) { return i + 1; }", [], True),
+    ],
+)
+def test_a_module_gains_constant_memory_only_for_frequent_lookups(
+    rewrite: Rewriter, compiler: Nvcc, helper: str, flags: list[str], has_constants: bool
+) -> None:
+    """Any constant memory slows each launch of the module's kernels."""
+    source = helper + '\nextern "C" __global__ void set(int *out, int i) { out[pick(i)] = 1; }'
+    _, after = rewrite(compiler.ptx(source), 90, *flags)
+    assert (b".nv.constant3" in after.cubin.read_bytes()) == has_constants

@@ -5,11 +5,10 @@
 #include "libguard/core/state/tree.h"
 
 #include <stdatomic.h>
-#include <string.h>
 
 static struct cg_tree allocations, pieces, outlines;
 /* The allocation that was last found in a page, since a framework's pointers all lie in a few large ones. */
-static struct cg_block *last_in_page[256];
+static struct cg_block *last_in_page[2048];
 static _Atomic uint64_t lowest = UINT64_MAX, highest;
 /* A bit for each page, modulo their number, in which there has been an allocation. */
 enum { PAGE_WORDS = 1024, PAGES_IN_WORD = 64, PAGE_BITS = PAGE_WORDS * PAGES_IN_WORD };
@@ -58,16 +57,15 @@ void cg_registry_remove(struct cg_block *block)
 {
     CG_ASSERT(cg_lock_is_held && block->link);
     cg_tree_remove(layer_of(block), block);
-    if (layer_of(block) == &allocations)
-        memset((void *)last_in_page, 0, sizeof last_in_page);
+    uint64_t first = block->low >> CG_PAGE_SHIFT,
+             last = cg_min(block->high >> CG_PAGE_SHIFT, first + CG_COUNT(last_in_page));
+    for (uint64_t page = first; layer_of(block) == &allocations && page <= last; page++)
+        last_in_page[page % CG_COUNT(last_in_page)] = NULL;
 }
 
 struct cg_block *cg_allocation_from(uint64_t address)
 {
-    struct cg_block **last = &last_in_page[(address >> CG_PAGE_SHIFT) % CG_COUNT(last_in_page)];
-    if (!*last || address < (*last)->low || address >= (*last)->high)
-        *last = cg_tree_from(&allocations, address);
-    return *last;
+    return cg_tree_from(&allocations, address);
 }
 
 struct cg_block *cg_piece_from(uint64_t address)
@@ -87,12 +85,18 @@ static struct cg_block *if_holding(struct cg_block *block, uint64_t address)
 
 struct cg_block *cg_allocation_at(uint64_t address)
 {
-    return if_holding(cg_allocation_from(address), address);
+    struct cg_block **last = &last_in_page[(address >> CG_PAGE_SHIFT) % CG_COUNT(last_in_page)];
+    if (*last && address >= (*last)->low && address < (*last)->high)
+        return *last;
+    struct cg_block *block = cg_may_be_known(address) ? if_holding(cg_allocation_from(address), address) : NULL;
+    if (block)
+        *last = block;
+    return block;
 }
 
 struct cg_block *cg_piece_at(uint64_t address)
 {
-    return if_holding(cg_piece_from(address), address);
+    return address >= cg_registry_extent().start ? if_holding(cg_piece_from(address), address) : NULL;
 }
 
 static bool is_replayed(uint64_t address)

@@ -15,9 +15,8 @@ static struct ptx_term load_state(struct ptx_checks *checks, size_t field, unsig
 {
     struct ptx_term result = ptx_temporary(&checks->code, bits);
     const struct ptx_exact_check *exact_check = checks->exact_check;
-    ptx_emit(&checks->code, "ld.%s%s.u%u %s, [%s+%zu];", exact_check->state_space,
-             exact_check->job->settings->state_in_global_memory ? ".nc" : "", bits, result.text,
-             exact_check->unit->state_name, field);
+    ptx_emit(&checks->code, "ld.%s.u%u %s, [%s+%zu];", exact_check->has_state_in_global_memory ? "global.nc" : "const",
+             bits, result.text, exact_check->unit->state_name, field);
     return result;
 }
 

@@ -94,10 +94,24 @@ static const struct {
     NUMBER(UNWRITTEN_RING_BYTES),
 };
 
-void ptx_exact_check_start(struct ptx_exact_check *exact_check, struct ptx_job *job, struct cg_unit *unit)
+/* Lookups are quicker with the state in constant memory, but each launch from a module that has any such memory takes
+ * 0.1 µs longer. Twins seldom look bounds up, unless they pass pointers to functions. */
+static bool keeps_state_in_global_memory(const struct ptx_module *module)
 {
-    *exact_check = (struct ptx_exact_check){.job = job, .unit = unit};
-    exact_check->state_space = job->settings->state_in_global_memory ? "global" : "const";
+    const struct cg_ptx_settings *settings = module->job->settings;
+    bool prefers_constants = !settings->twins || module->is_debug;
+    for (uint32_t i = 0; i < module->declarations.count; i++)
+        prefers_constants |= module->declarations.items[i].space == SPACE_CONST;
+    for (uint32_t i = 0; i < module->definitions.count; i++)
+        prefers_constants |= module->definitions.items[i].has_body && !module->definitions.items[i].is_kernel;
+    return settings->state_in_global_memory || !prefers_constants;
+}
+
+void ptx_exact_check_start(struct ptx_exact_check *exact_check, const struct ptx_module *module, struct cg_unit *unit)
+{
+    struct ptx_job *job = module->job;
+    *exact_check = (struct ptx_exact_check){
+        .job = job, .unit = unit, .has_state_in_global_memory = keeps_state_in_global_memory(module)};
     for (enum ptx_calling calling = 0; calling < CALLING_INLINE; calling++)
         (void)snprintf(exact_check->copies[calling].name, sizeof exact_check->copies[calling].name,
                        "__cudaguard_check_%u%s", job->settings->unit, calling == CALLING_ABI ? "_abi" : "");
@@ -115,7 +129,7 @@ static void expand_name(const struct ptx_exact_check *exact_check, const char *n
     if (is_named(name, length, "state"))
         cg_text_add(output, exact_check->unit->state_name);
     else if (is_named(name, length, "state_space"))
-        cg_text_add(output, exact_check->state_space);
+        cg_text_add(output, exact_check->has_state_in_global_memory ? "global" : "const");
     else if (is_named(name, length, "unit"))
         cg_text_printf(output, "%u", exact_check->job->settings->unit);
     else if (is_named(name, length, "provenance"))

@@ -82,10 +82,10 @@ struct ptx_exact_check {
         bool is_called;
         bool tests_values; /* the functions of unwritten.h are called in this way */
     } copies[CALLING_INLINE];
-    const char *state_space;
+    bool has_state_in_global_memory; /* or else in constant memory */
 };
 
-void ptx_exact_check_start(struct ptx_exact_check *exact_check, struct ptx_job *job, struct cg_unit *unit);
+void ptx_exact_check_start(struct ptx_exact_check *exact_check, const struct ptx_module *module, struct cg_unit *unit);
 /*
  * Writes code that checks the members from `member` on. `slots` names a register with the address of the slots. The
  * register `stop` is set to 1 if an access is likely to fault, and otherwise to 0.

@@ -45,7 +45,7 @@ struct ptx_checks *planned_for(const char *header, const char *body)
     if (setjmp(job.escape))
         ck_abort_msg("at byte %u: %s", job.error_offset, error.message);
     ptx_parse_module(&module, &job);
-    ptx_exact_check_start(&exact_check, &job, &unit);
+    ptx_exact_check_start(&exact_check, &module, &unit);
     ptx_parse_function(&function, &module, &module.definitions.items[module.definitions.count - 1]);
     ptx_checks_start(&checks, &function, &exact_check);
     ptx_find_accesses(&checks);
