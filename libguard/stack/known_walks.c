@@ -108,4 +108,6 @@ void cg_known_walk_add(uint64_t key, const uintptr_t *frame_address, const struc
         if (age_of(GET(ways[way]), turn) > age_of(GET(*oldest), turn))
             oldest = &ways[way];
     SET(*oldest, (uint32_t)tag_of(key) << TAG_SHIFT | turn);
+    /* More than WAYS walks with one key push each other out of the slots, and are then found only in their order. */
+    note_found(turn % ENTRIES);
 }
