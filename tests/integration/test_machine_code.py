@@ -304,6 +304,23 @@ def test_a_kernel_with_an_unknown_branch_runs_as_it_was(standin: Runner, compile
     assert [row["reason"] for row in run.summary["unchecked"]] == ["code-not-understood"]
 
 
+@pytest.mark.parametrize(
+    ("write", "verdict"),
+    [("24780101", "checked"), ("24780102", "code-not-understood"), ("19780101", "code-not-understood")],
+)
+def test_a_kernel_that_borrows_the_stack_pointer_is_left_alone(
+    build: Path, compiler: Nvcc, tmp_path: Path, write: str, verdict: str
+) -> None:
+    """The alloca's subtraction from R1 becomes one from R2, or a shift. ptxas does both where registers are short."""
+    source = 'extern "C" __global__ void grow(int *out) { volatile int *p = (int *)alloca(*out); *out = p[out[1]]; }'
+    code, subtraction = cubin_of(compiler, source).read_bytes(), bytes.fromhex("2478010101000000")
+    assert code.count(subtraction) == 1
+    cubin = tmp_path / "changed.cubin"
+    cubin.write_bytes(code.replace(subtraction, bytes.fromhex(write) + subtraction[4:]))
+    command = [build / "tests/tools/patch_cubin", cubin, tmp_path / "patched.cubin"]
+    assert subprocess.check_output(command, text=True).split()[:2] == ["grow", verdict]
+
+
 @pytest.mark.skipif(not shutil.which("nvdisasm"), reason="needs nvdisasm")
 @pytest.mark.parametrize("arch", [75, 80, 86, 89, 90])
 @pytest.mark.parametrize(

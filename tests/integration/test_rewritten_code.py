@@ -262,10 +262,12 @@ def test_variables_stay_as_aligned_as_they_happen_to_be(
     [
         ("#define pick(i) i", [], False),
         ("#define pick(i) i", ["--no-twins"], True),
+        ("__device__ int table[4] = {1};\n#define pick(i) table[i]", [], True),
+        ("#define pick(i) i", ["--relocatable"], True),
         ("__device__ __noinline__ int pick(int i) { return i + 1; }", [], True),
     ],
 )
-def test_a_module_gains_constant_memory_only_for_frequent_lookups(
+def test_a_module_gains_constant_memory_only_where_its_state_needs_it(
     rewrite: Rewriter, compiler: Nvcc, helper: str, flags: list[str], has_constants: bool
 ) -> None:
     """Any constant memory slows each launch of the module's kernels."""

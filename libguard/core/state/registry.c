@@ -89,7 +89,8 @@ struct cg_block *cg_allocation_at(uint64_t address)
     if (*last && address >= (*last)->low && address < (*last)->high)
         return *last;
     struct cg_block *block = cg_may_be_known(address) ? if_holding(cg_allocation_from(address), address) : NULL;
-    if (block)
+    /* A block's other bytes may be trimmed off, and its removal would then miss their page. */
+    if (block && address - block->start < block->size)
         *last = block;
     return block;
 }

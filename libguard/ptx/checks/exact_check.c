@@ -95,13 +95,15 @@ static const struct {
 };
 
 /* Lookups are quicker with the state in constant memory, but each launch from a module that has any such memory takes
- * 0.1 µs longer. Twins seldom look bounds up, unless they pass pointers to functions. */
+ * 0.1 µs longer. Twins seldom look bounds up, unless they pass pointers to functions. In global memory, the
+ * state would lie beside the module's own variables, where an overrun of those could damage it. */
 static bool keeps_state_in_global_memory(const struct ptx_module *module)
 {
     const struct cg_ptx_settings *settings = module->job->settings;
-    bool prefers_constants = !settings->twins || module->is_debug;
+    bool prefers_constants = !settings->twins || module->is_debug || settings->relocatable;
     for (uint32_t i = 0; i < module->declarations.count; i++)
-        prefers_constants |= module->declarations.items[i].space == SPACE_CONST;
+        prefers_constants |=
+            module->declarations.items[i].space == SPACE_CONST || module->declarations.items[i].space == SPACE_GLOBAL;
     for (uint32_t i = 0; i < module->definitions.count; i++)
         prefers_constants |= module->definitions.items[i].has_body && !module->definitions.items[i].is_kernel;
     return settings->state_in_global_memory || !prefers_constants;
