@@ -127,10 +127,10 @@ struct cg_module_state {
     uint64_t pages;     /* struct cg_bounds[CG_PAGE_SLOTS] */
     uint32_t page_mask; /* CG_PAGE_SLOTS - 1 */
     uint32_t first_site;
-    uint64_t labels;    /* struct cg_page_label[CG_PAGE_SLOTS] */
-    uint64_t counters;  /* struct cg_site_counters[the unit's sites] */
-    uint64_t tickets;   /* uint32_t[2] */
-    uint64_t records;   /* struct cg_device_record[CG_RECORD_SLOTS + CG_SUSPECT_SLOTS], in mapped host memory */
+    uint64_t labels;   /* struct cg_page_label[CG_PAGE_SLOTS] */
+    uint64_t counters; /* struct cg_site_counters[the unit's sites] */
+    uint64_t tickets;  /* uint32_t[2] */
+    uint64_t records;  /* struct cg_device_record[CG_RECORD_SLOTS + CG_SUSPECT_SLOTS], in mapped host memory */
     uint64_t
         dead_textures; /* uint8_t[CG_TEXTURE_SLOTS], by handle % CG_TEXTURE_SLOTS; not 0 once its buffer is freed */
     uint64_t unused;

@@ -14,7 +14,7 @@ enum cg_attribute_kind {
     CG_ATTRIBUTE_INDIRECT_TARGETS = 0x34, /* for each branch: its offset, a zero, a count and as many offsets */
     CG_ATTRIBUTE_USED_BYTES = 0x44,       /* pairs of a load's offset and a mask */
     CG_ATTRIBUTE_LARGE_PARAMETER = 0x45,  /* in place of the other kind, in a kernel with over 4 KiB of them */
-    CG_ATTRIBUTE_ANNOTATIONS = 0x55,      /* pairs of a kind, such as CG_ANNOTATION_SPILL, and an instruction's offset */
+    CG_ATTRIBUTE_ANNOTATIONS = 0x55,      /* pairs of a CG_ANNOTATION_ kind and an instruction's offset */
     /* In the module's section, each of these is a function's symbol and a number. */
     CG_ATTRIBUTE_FRAME_SIZE = 0x11,
     CG_ATTRIBUTE_STACK_SIZE = 0x12,

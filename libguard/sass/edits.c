@@ -12,8 +12,14 @@
 /* The attributes that may list a load, a store or an atomic, by the words in an item and the one that is its offset. */
 static const struct {
     uint8_t kind, words, offset_at;
-} offset_lists[] = {{0x25, 1, 0}, {0x27, 1, 0}, {0x2d, 1, 0}, {CG_ATTRIBUTE_SMALL_ATOMICS, 2, 0},
-                    {0x31, 1, 0}, {0x39, 4, 0}, {CG_ATTRIBUTE_ANNOTATIONS, 2, 1}, {CG_ATTRIBUTE_USED_BYTES, 2, 0}};
+} offset_lists[] = {{0x25, 1, 0},
+                    {0x27, 1, 0},
+                    {0x2d, 1, 0},
+                    {CG_ATTRIBUTE_SMALL_ATOMICS, 2, 0},
+                    {0x31, 1, 0},
+                    {0x39, 4, 0},
+                    {CG_ATTRIBUTE_ANNOTATIONS, 2, 1},
+                    {CG_ATTRIBUTE_USED_BYTES, 2, 0}};
 
 static int by_index(const void *key, const void *checkpoint)
 {

@@ -17,7 +17,8 @@ struct sass_slots sass_find_slots(const struct sass_function *function)
     struct sass_address address;
     CG_VECTOR_EACH (block, &function->blocks) {
         for (uint32_t index = block->first; index < block->end; index++) {
-            if (!function->source->notes[index].is_spill || !is_local(function, &function->instructions[index], &address))
+            if (!function->source->notes[index].is_spill ||
+                !is_local(function, &function->instructions[index], &address))
                 continue;
             if (!sass_is_in_frame(&address) || address.offset < 0)
                 return (struct sass_slots){0};

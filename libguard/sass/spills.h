@@ -1,4 +1,5 @@
-/* Finds the "slots": the words of the stack frame in which ptxas keeps registers. The program has no pointer to them. */
+/* Finds the "slots": the words of the stack frame in which ptxas keeps registers. The program has no pointer to them.
+ */
 #pragma once
 
 #include "libguard/sass/flow.h"

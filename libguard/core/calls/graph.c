@@ -319,7 +319,8 @@ static void free_after_launch(const struct executable *executable, struct cg_str
 
 static void note_use(struct executable *executable, uint64_t address, struct cg_use use)
 {
-    if (cg_order_note_use(address, &use) && !cg_vector_push(&executable->pointers, (struct given_pointer){address, use}))
+    if (cg_order_note_use(address, &use) &&
+        !cg_vector_push(&executable->pointers, (struct given_pointer){address, use}))
         executable->checked_at = 0;
 }
 
@@ -345,7 +346,7 @@ static void check_pointers(CUgraphExec handle, struct executable *executable, co
     if (executable->checked_at && cg_core.last_free <= executable->checked_at) {
         CG_VECTOR_EACH (given, &executable->pointers)
             cg_order_note_use(given->address, &(struct cg_use){launch->stream, launch->tick, given->use.kernel,
-                                                              launch->args.stack, given->use.certain});
+                                                               launch->args.stack, given->use.certain});
         return;
     }
     executable->checked_at = cg_core.tick;
