@@ -3,6 +3,9 @@
 
 #include "kernels/checks_abi.h"
 
+/* Built for sm_90 or later, each kernel first waits for the one before it in its stream. */
+#define CG_FIRST_WAITING_TARGET 90
+
 /* Longer guard zones are cut into several, so that no warp holds up a sweep. */
 #define CG_ZONE_LIMIT 4096U
 

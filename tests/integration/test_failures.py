@@ -96,7 +96,7 @@ def test_a_finding_reaches_stderr_if_its_log_cannot_be_written(standin: Runner, 
 
 def test_a_degraded_context_is_in_the_summary_and_fails_require(standin: Runner) -> None:
     # The first launch is our own update of the table, which follows the decision that the kernel is checked.
-    env = {"STANDIN_FAIL_NAME": "cuLaunchKernel", "STANDIN_FAIL_NTH": "1"}
+    env = {"STANDIN_FAIL_NAME": "cuLaunchKernelEx", "STANDIN_FAIL_NTH": "1"}
     run = standin.guarded("persevering", "faulty", env=env)
     assert (run.status, run.summary["launches_checked"], run.summary["degraded_contexts"]) == (0, 1, 1)
     assert "may have been missed" in run.stderr

@@ -8,6 +8,11 @@
 /* Functions are named as for cuGetProcAddress, such as "cuMemAlloc". NULL stands for all of them. */
 
 CG_EXPORT uint64_t standin_calls(const char *name);
+/* The program's launches and cudaguard's. */
+static inline uint64_t standin_launches(void)
+{
+    return standin_calls("cuLaunchKernel") + standin_calls("cuLaunchKernelEx");
+}
 /* The `nth` such call from now, counted from 1, does nothing and returns `error`. 0 cancels. */
 CG_EXPORT void standin_fail(const char *name, uint64_t nth, CUresult error);
 /* The function that was last made to fail, or NULL. */

@@ -24,13 +24,32 @@ CUresult cg_own_kernels_load(struct cg_context *context)
     CUresult result = cg_core.driver->cuModuleLoadData(&module, cg_kernel_image);
     for (enum cg_own_kernel kernel = 0; !result && kernel < CG_OWN_KERNEL_COUNT; kernel++)
         result = cg_core.driver->cuModuleGetFunction(&context->updates.kernels[kernel], module, kernels[kernel].symbol);
+    /* A GPU that is newer than our build runs the PTX for an old one, so the code's target counts, not the GPU's. */
+    int target = 0;
+    if (!result)
+        result =
+            cg_core.driver->cuFuncGetAttribute(&target, CU_FUNC_ATTRIBUTE_PTX_VERSION, context->updates.kernels[0]);
+    context->updates.kernels_wait = target >= CG_FIRST_WAITING_TARGET;
     return result;
 }
 
 CUresult cg_own_kernel_launch(enum cg_own_kernel kernel, unsigned blocks, void *argument, struct cg_stream *stream)
 {
-    return cg_core.driver->cuLaunchKernel(stream->context->updates.kernels[kernel], blocks, 1, 1,
-                                          kernels[kernel].threads, 1, 1, 0, stream->handle, (void *[]){argument}, NULL);
+    /* After eight ordinary launches on a second stream, driver 580 takes longer over every kernel in the program's
+     * graphs. Programmatic dependent launches don't count, and they keep their order if each kernel waits. */
+    CUlaunchAttribute dependent = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                                   .value.programmaticStreamSerializationAllowed = 1};
+    CUlaunchConfig config = {blocks,
+                             1,
+                             1,
+                             kernels[kernel].threads,
+                             1,
+                             1,
+                             .hStream = stream->handle,
+                             .attrs = &dependent,
+                             .numAttrs = stream->context->updates.kernels_wait && cg_stream_is_own(stream)};
+    return cg_core.driver->cuLaunchKernelEx(&config, stream->context->updates.kernels[kernel], (void *[]){argument},
+                                            NULL);
 }
 
 uint64_t cg_context_take_memory(struct cg_context *context, uint64_t size)

@@ -68,6 +68,7 @@ struct cg_context {
 
     struct { /* mirror/ */
         CUfunction kernels[CG_OWN_KERNEL_COUNT];
+        bool kernels_wait;           /* each starts by waiting for the kernel before it in its stream */
         struct cg_large_batch batch; /* being gathered, for `batch_stream` */
         const struct cg_stream *batch_stream;
         bool has_backlog;     /* on any of its streams */

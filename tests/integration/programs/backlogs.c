@@ -63,7 +63,7 @@ static void overrun_many_buffers(void)
 
 static uint64_t queued_by_anyone(void)
 {
-    return standin_calls("cuLaunchKernel") + standin_calls("cuMemsetD32Async") + standin_calls("cuStreamWriteValue32");
+    return standin_launches() + standin_calls("cuMemsetD32Async") + standin_calls("cuStreamWriteValue32");
 }
 
 /* Prints how many kernels and writes are queued for a stream that only allocates, copies and frees. */
@@ -161,12 +161,12 @@ static void allocate_behind_waiting_kernel(void)
     CUDA_OK(cuMemAllocHost(&flag, 4));
     hold_stream(stream);
     store_word(store, stream, (uintptr_t)flag, 0, 1);
-    uint64_t before = standin_calls("cuLaunchKernel") + standin_calls("cuMemsetD32Async");
+    uint64_t before = standin_launches() + standin_calls("cuMemsetD32Async");
     for (int step = 0; step < 800; step++) {
         CUDA_OK(cuMemAllocAsync(&buffer, 400, stream));
         CUDA_OK(cuMemFreeAsync(buffer, stream));
     }
-    printf("%d\n", (int)(standin_calls("cuLaunchKernel") + standin_calls("cuMemsetD32Async") - before));
+    printf("%d\n", (int)(standin_launches() + standin_calls("cuMemsetD32Async") - before));
     release_stream(stream);
 }
 

@@ -40,7 +40,7 @@ static void damage_after_many_waits(void)
         store_word(store, NULL, buffer, 0, 7);
         CUDA_OK(cuCtxSynchronize());
     }
-    printf("%d launches\n", (int)standin_calls("cuLaunchKernel"));
+    printf("%d launches\n", (int)standin_launches());
     (void)fflush(stdout);
     *(volatile char *)(buffer + 100) = 1;
     store_word(store, NULL, buffer, 0, 7);

@@ -86,7 +86,7 @@ static void added_work(void)
     CUdeviceptr dropped = 0;
     for (int step = -1; step < steps; step++) {
         if (step == 0)
-            before = standin_calls("cuLaunchKernel") + standin_calls("cuStreamWriteValue32");
+            before = standin_launches() + standin_calls("cuStreamWriteValue32");
         struct tensor first = new_tensor(), second = new_tensor();
         launch(fill, NULL, first.address, first.words - THREADS, THREADS);
         copy_by_library(second, second.address);
@@ -99,7 +99,7 @@ static void added_work(void)
         torch->drop(first.address);
         torch->drop(second.address);
     }
-    printf("%d\n", (int)(standin_calls("cuLaunchKernel") + standin_calls("cuStreamWriteValue32") - before));
+    printf("%d\n", (int)(standin_launches() + standin_calls("cuStreamWriteValue32") - before));
 }
 
 /* The stream takes its turn after the default one, by an event or by the host. */
@@ -384,7 +384,7 @@ static void sync_at_every_step(void)
     uint64_t before = 0;
     for (int step = 0; step < MANY; step++) {
         if (step == MANY - COUNTED && !strcmp(end, "count"))
-            before = standin_calls("cuLaunchKernel");
+            before = standin_launches();
         if (step == MANY - 1 && !strcmp(end, "other"))
             store_word(unchecked, other, tensor, 0, 7);
         CUDA_OK(cuStreamSynchronize(other));
@@ -395,7 +395,7 @@ static void sync_at_every_step(void)
         CUDA_OK(cuStreamSynchronize(NULL));
     }
     if (!strcmp(end, "count"))
-        printf("%d\n", (int)(standin_calls("cuLaunchKernel") - before));
+        printf("%d\n", (int)(standin_launches() - before));
     else
         store_word(unchecked, strcmp(end, "other") != 0 ? NULL : other, tensor, 100, 7);
 }
