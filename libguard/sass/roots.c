@@ -29,16 +29,13 @@ struct tag {
     uint16_t copy : 15;
 };
 
-/* By register, and then by slot. */
-struct tags {
-    struct tag of[SASS_P0 + SASS_MAX_SLOTS];
-};
-
 /* The state within one block. After a write under a guard, others under the same guard see only the new value. */
 struct tracer {
     const struct sass_function *function;
     struct sass_slots slots;
-    struct tags tags, guarded_tags;
+    struct tag tags[SASS_P0 + SASS_MAX_SLOTS]; /* by register, and then by slot */
+    size_t tag_count;                          /* in use */
+    struct tag guarded_tags[SASS_P0];
     uint32_t written_under[SASS_P0]; /* the guard, with its version above it; 0 if there is none */
     uint32_t versions[SASS_TRUE];
     uint32_t clock;
@@ -150,8 +147,7 @@ static struct tag register_tag(const struct tracer *tracer, unsigned reg)
 {
     if (reg == SASS_RZ || reg >= SASS_URZ)
         return integer;
-    return tracer->guard && tracer->written_under[reg] == tracer->guard ? tracer->guarded_tags.of[reg]
-                                                                        : tracer->tags.of[reg];
+    return tracer->guard && tracer->written_under[reg] == tracer->guard ? tracer->guarded_tags[reg] : tracer->tags[reg];
 }
 
 /* `word` is 1 for the high word of a 64-bit operand. */
@@ -284,30 +280,24 @@ static uint16_t result_copy(const struct tracer *tracer, const struct sass_instr
 static void set_tag(struct tracer *tracer, unsigned reg, struct tag tag, bool is_guarded)
 {
     bool completes = tracer->guard && tracer->written_under[reg] == (tracer->guard ^ SASS_NOT);
-    struct tag other = completes ? tracer->guarded_tags.of[reg] : tracer->tags.of[reg];
-    tracer->tags.of[reg] = is_guarded ? join(other, tag) : tag;
-    tracer->guarded_tags.of[reg] = tag;
+    struct tag other = completes ? tracer->guarded_tags[reg] : tracer->tags[reg];
+    tracer->tags[reg] = is_guarded ? join(other, tag) : tag;
+    tracer->guarded_tags[reg] = tag;
     tracer->written_under[reg] = reg < SASS_RZ ? tracer->guard : 0;
 }
 
-static void forget(struct tags *tags, const struct sass_set *registers)
+static void forget(struct tracer *tracer, const struct sass_set *registers, bool forgets_slots)
 {
-    SASS_EACH (reg, registers)
-        if (reg < SASS_P0)
-            tags->of[reg] = join(tags->of[reg], mixed);
-}
-
-static void forget_slots(struct tracer *tracer)
-{
-    for (unsigned slot = SASS_P0; slot < SASS_P0 + tracer->slots.count; slot++)
-        tracer->tags.of[slot] = join(tracer->tags.of[slot], mixed);
+    for (unsigned reg = 0; reg < tracer->tag_count; reg++)
+        if (reg < SASS_P0 ? sass_has(registers, reg) : forgets_slots)
+            tracer->tags[reg] = join(tracer->tags[reg], mixed);
 }
 
 static void spill(struct tracer *tracer, const struct sass_instruction *instruction, struct sass_slot_access access)
 {
     struct sass_operand stored = {.kind = OPERAND_REGISTER, .value = (uint32_t)sass_get(instruction->word, SASS_B)};
     for (unsigned word = 0; word < access.count; word++) {
-        struct tag *slot = &tracer->tags.of[SASS_P0 + access.first + word];
+        struct tag *slot = &tracer->tags[SASS_P0 + access.first + word];
         struct tag tag = access.is_exact ? operand_tag(tracer, stored, word) : mixed;
         *slot = access.is_exact && instruction->guard == SASS_TRUE ? tag : join(*slot, tag);
     }
@@ -324,7 +314,7 @@ static void step(struct tracer *tracer, const struct sass_instruction *instructi
         results[word] = result_tag(tracer, instruction, word);
         results[word].copy = result_copy(tracer, instruction, word);
         if (access.is_exact && word < access.count)
-            results[word] = tracer->tags.of[SASS_P0 + access.first + word];
+            results[word] = tracer->tags[SASS_P0 + access.first + word];
     }
     bool is_relocated = tracer->function->source->notes[instruction - tracer->function->instructions].is_relocated;
     SASS_EACH (reg, &instruction->writes) {
@@ -334,12 +324,12 @@ static void step(struct tracer *tracer, const struct sass_instruction *instructi
         else if (is_known && sass_has(&instruction->sure_writes, reg))
             set_tag(tracer, reg, results[reg - instruction->result], instruction->guard != SASS_TRUE);
         else
-            set_tag(tracer, reg, join(tracer->tags.of[reg], mixed), false);
+            set_tag(tracer, reg, join(tracer->tags[reg], mixed), false);
     }
     if (instruction->opcode.role == ROLE_EXTERNAL_CALL) {
         struct sass_set clobbered = {0};
         sass_add(&clobbered, FIRST_RESULT, RESULT_REGISTERS);
-        forget(&tracer->tags, &clobbered);
+        forget(tracer, &clobbered, false);
     }
 }
 
@@ -384,22 +374,22 @@ static void trace_block(struct tracer *tracer, const struct sass_block *block, s
     }
 }
 
-static bool pass_on(struct tags *to, const struct tracer *tracer)
+static bool pass_on(struct tag *to, const struct tracer *tracer)
 {
-    const struct tags *from = &tracer->tags;
+    const struct tag *from = tracer->tags;
     bool has_changed = false;
-    for (size_t reg = 0; reg < SASS_P0 + tracer->slots.count; reg++) {
-        if (memcmp(&to->of[reg], &from->of[reg], sizeof(struct tag)) == 0 || from->of[reg].kind == KIND_UNSET)
+    for (size_t reg = 0; reg < tracer->tag_count; reg++) {
+        if (memcmp(&to[reg], &from[reg], sizeof(struct tag)) == 0 || from[reg].kind == KIND_UNSET)
             continue;
-        struct tag joined = join(to->of[reg], from->of[reg]);
-        has_changed |= memcmp(&joined, &to->of[reg], sizeof joined) != 0;
-        to->of[reg] = joined;
+        struct tag joined = join(to[reg], from[reg]);
+        has_changed |= memcmp(&joined, &to[reg], sizeof joined) != 0;
+        to[reg] = joined;
     }
     return has_changed;
 }
 
 struct start {
-    struct tags tags;
+    struct tag *tags;
     bool is_reached, is_stale;
 };
 
@@ -412,16 +402,14 @@ static bool trace_stale_blocks(struct tracer *tracer, struct start *starts, stru
             continue;
         starts[i].is_stale = false;
         has_traced = true;
-        tracer->tags = starts[i].tags;
+        memcpy(tracer->tags, starts[i].tags, tracer->tag_count * sizeof(struct tag));
         trace_block(tracer, &function->blocks.items[i], origins);
         SASS_EACH_EDGE (edge, function, &function->blocks.items[i]) {
             struct start *next = &starts[edge->to];
             /* That edge is its block's last. */
             if (edge->is_after_call)
-                forget(&tracer->tags, &function->subroutine_writes);
-            if (edge->is_after_call && tracer->slots.change_in_subroutines)
-                forget_slots(tracer);
-            next->is_stale |= pass_on(&next->tags, tracer) || !next->is_reached;
+                forget(tracer, &function->subroutine_writes, tracer->slots.change_in_subroutines);
+            next->is_stale |= pass_on(next->tags, tracer) || !next->is_reached;
             next->is_reached = true;
         }
     }
@@ -433,14 +421,19 @@ struct sass_origin *sass_find_origins(const struct sass_function *function)
     struct sass_origin *origins = calloc(function->count, sizeof *origins);
     struct start *starts = calloc(function->blocks.count, sizeof *starts);
     struct tracer *tracer = calloc(1, sizeof *tracer);
-    if (origins && starts && tracer) {
+    struct sass_slots slots = sass_find_slots(function);
+    size_t tag_count = SASS_P0 + slots.count;
+    struct tag *start_tags = calloc(function->blocks.count, tag_count * sizeof *start_tags);
+    if (origins && starts && tracer && start_tags) {
         tracer->function = function;
-        tracer->slots = sass_find_slots(function);
+        tracer->slots = slots;
+        tracer->tag_count = tag_count;
         for (size_t i = 0; i < function->blocks.count; i++) {
+            starts[i].tags = &start_tags[i * tag_count];
             starts[i].is_reached = starts[i].is_stale = i == 0 || !function->blocks.items[i].has_predecessor;
             if (starts[i].is_reached && (i || !function->source->is_kernel))
-                for (size_t reg = 0; reg < CG_COUNT(starts[i].tags.of); reg++)
-                    starts[i].tags.of[reg] = mixed;
+                for (size_t reg = 0; reg < tag_count; reg++)
+                    starts[i].tags[reg] = mixed;
         }
         while (trace_stale_blocks(tracer, starts, origins))
             continue;
@@ -448,6 +441,7 @@ struct sass_origin *sass_find_origins(const struct sass_function *function)
         free(origins);
         origins = NULL;
     }
+    free(start_tags);
     free(starts);
     free(tracer);
     return origins;

@@ -3,6 +3,7 @@
 #include "libguard/sass/exact_calls.h"
 #include "libguard/sass/filters.h"
 #include "libguard/sass/liveness.h"
+#include "libguard/sass/stack_pointer.h"
 
 #include <stddef.h>
 
@@ -21,48 +22,6 @@ struct writer {
     CG_VECTOR(struct exit) exits; /* for each checkpoint, where it leaves for the exact check and comes back */
 };
 
-static bool sets_stack_pointer_first(const struct sass_patcher *patcher)
-{
-    const struct sass_function *function = &patcher->function;
-    for (uint32_t index = 0; index < function->blocks.items[0].end && index < patcher->plan.checkpoints.items[0].index;
-         index++)
-        if (sass_has(&function->instructions[index].sure_writes, SASS_STACK_POINTER))
-            return true;
-    return false;
-}
-
-static bool loads_stack_top(const struct sass_function *function, const struct sass_instruction *instruction)
-{
-    struct sass_operand moved = sass_moved_operand(instruction);
-    struct sass_address address;
-    if (moved.kind == OPERAND_CONSTANT)
-        return moved.value == SASS_STACK_TOP_AT;
-    return instruction->opcode.role == ROLE_LOAD_CONSTANT &&
-           sass_decode_address(&address, instruction->word, 0, function->source->family) &&
-           address.offset == SASS_STACK_TOP_AT;
-}
-
-/* Stubs save registers below the stack pointer. But around an alloca, ptxas may move that to another register for a
- * while, and use its own for other values. Without one, a move only ends a frame that was aligned. */
-static bool keeps_stack_pointer(const struct sass_function *function)
-{
-    bool has_alloca = false, has_move = false;
-    for (const struct sass_instruction *at = function->instructions; at < function->instructions + function->count;
-         at++) {
-        if (!sass_has(&at->sure_writes, SASS_STACK_POINTER) || loads_stack_top(function, at))
-            continue;
-        enum sass_role role = at->opcode.role;
-        if (sass_moved_operand(at).kind == OPERAND_REGISTER)
-            has_move = true;
-        else if (sass_has(&at->reads, SASS_STACK_POINTER) &&
-                 (role == ROLE_ADD || role == ROLE_MULTIPLY_ADD || role == ROLE_LOGIC))
-            has_alloca |= sass_has(&at->reads, 0) || sass_next(&at->reads, SASS_STACK_POINTER + 1) < SASS_P0;
-        else
-            return false;
-    }
-    return !(has_alloca && has_move);
-}
-
 enum cg_skip_reason sass_patcher_start(struct sass_patcher *patcher, const struct sass_source *source)
 {
     *patcher = (struct sass_patcher){0};
@@ -76,7 +35,7 @@ enum cg_skip_reason sass_patcher_start(struct sass_patcher *patcher, const struc
         return reason;
     if (!has_room)
         return CG_SKIP_NO_ROOM;
-    if ((source->is_kernel && !sets_stack_pointer_first(patcher)) || !keeps_stack_pointer(&patcher->function))
+    if (!sass_has_stack_from(&patcher->function, patcher->plan.checkpoints.items[0].index))
         return CG_SKIP_NOT_DECODED;
     patcher->live = sass_find_live(&patcher->function);
     return patcher->live ? CG_SKIP_NONE : CG_SKIP_NO_MEMORY;

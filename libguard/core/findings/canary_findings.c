@@ -35,13 +35,10 @@ static bool find_owner(struct damage damage, struct owner *owner)
             return true;
         }
     }
-    for (size_t age = 0; (owner->remembered = cg_history_at(age)); age++) {
-        if (owner->remembered->serial == damage.serial) {
-            owner->past = *owner->remembered;
-            return true;
-        }
-    }
-    return false;
+    owner->remembered = cg_history_of_serial(damage.serial);
+    if (owner->remembered)
+        owner->past = *owner->remembered;
+    return owner->remembered != NULL;
 }
 
 /* A pool may have given a freed object's memory to work on another stream before our last check of it ran. */

@@ -26,11 +26,24 @@ static bool is_used(uint64_t page)
            1U;
 }
 
-/* A pointer to the block's end counts too. */
+/* The block's pages, but no more than a table of that size tells apart. A pointer to the block's end counts too. */
+static struct cg_range pages_of(const struct cg_block *block, uint64_t table_size)
+{
+    uint64_t first = block->low >> CG_PAGE_SHIFT;
+    return (struct cg_range){first, cg_min((block->high >> CG_PAGE_SHIFT) + 1, first + table_size)};
+}
+
+static void forget_pages(const struct cg_block *block)
+{
+    struct cg_range pages = pages_of(block, CG_COUNT(last_in_page));
+    for (uint64_t page = pages.start; page < pages.end; page++)
+        last_in_page[page % CG_COUNT(last_in_page)] = NULL;
+}
+
 static void mark_pages(const struct cg_block *block)
 {
-    uint64_t first = block->low >> CG_PAGE_SHIFT, last = cg_min(block->high >> CG_PAGE_SHIFT, first + PAGE_BITS);
-    for (uint64_t page = first; page <= last; page++)
+    struct cg_range pages = pages_of(block, PAGE_BITS);
+    for (uint64_t page = pages.start; page < pages.end; page++)
         if (!is_used(page))
             used_pages[page / PAGES_IN_WORD % PAGE_WORDS] |= UINT64_C(1) << page % PAGES_IN_WORD;
 }
@@ -57,10 +70,8 @@ void cg_registry_remove(struct cg_block *block)
 {
     CG_ASSERT(cg_lock_is_held && block->link);
     cg_tree_remove(layer_of(block), block);
-    uint64_t first = block->low >> CG_PAGE_SHIFT,
-             last = cg_min(block->high >> CG_PAGE_SHIFT, first + CG_COUNT(last_in_page));
-    for (uint64_t page = first; layer_of(block) == &allocations && page <= last; page++)
-        last_in_page[page % CG_COUNT(last_in_page)] = NULL;
+    if (layer_of(block) == &allocations)
+        forget_pages(block);
 }
 
 struct cg_block *cg_allocation_from(uint64_t address)
