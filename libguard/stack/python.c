@@ -1,6 +1,6 @@
 /*
  * A thread that is inside one of our calls can't change its own Python frames, and they keep their code objects and
- * names alive, so reading them needs no lock. Nothing here writes to an object, not even its reference count.
+ * names alive, so reading them needs no lock. Our only write is to the destructor of the type of code objects.
  */
 #include "libguard/stack/python.h"
 
@@ -14,10 +14,12 @@
 #include <xxhash.h>
 
 /* Every offset and size here is for 64-bit builds that have the interpreter lock. No version publishes these. */
-enum { TYPE_BASIC_SIZE = 32, CODE_LENGTH = 16, STRING_HASH = 24, WIDE_STRING_EXTRA_SIZE = 16, CODE_SERIAL = 92 };
+enum { TYPE_BASIC_SIZE = 32, TYPE_DESTRUCTOR = 48, WIDE_STRING_EXTRA_SIZE = 16 };
 /* The bits of a string's state. */
 enum { STRING_WIDTH_SHIFT = 2, STRING_COMPACT = 1 << 5, STRING_ASCII = 1 << 6 };
-enum { ABSENT = 0xff, FIRST_INTERNAL_OWNER = 3, CODE_TAG_BITS = 3, LINE_TABLE_END = 32 };
+enum { ABSENT = 0xff, FIRST_INTERNAL_OWNER = 3, CODE_TAG_BITS = 3 };
+/* The interpreter puts a frame of its own below each that is called from C. */
+enum { MAX_LINKS = 2 * CG_MAX_PYTHON_FRAMES, WALKED_CODE_BITS = 16 };
 
 /* The offsets of the fields that we read, each named after its struct and its field. */
 struct layout {
@@ -48,8 +50,15 @@ static struct {
     int (*is_initialized)(void);
     const void *(*this_thread_state)(void);
     int (*line_of)(const void *code, int offset);
-    const void *code_type, *main_loop;
+    void (*destroy_code)(void *code);
+    char *code_type;
+    const void *main_loop;
 } python;
+
+/* An instruction's address says where a frame is, until other code takes that memory. So a new era starts whenever a
+ * code object that a walk has read is destroyed. `was_walked` is indexed by a hash of the object's address. */
+static _Atomic uint64_t code_era;
+static atomic_bool was_walked[1U << WALKED_CODE_BITS];
 
 static struct layout layout; /* written once, before `is_readable` is set */
 static atomic_bool is_readable;
@@ -100,6 +109,25 @@ static struct layout layout_of(const char *version, const uint64_t *runtime)
     return (struct layout){0};
 }
 
+static atomic_bool *walked_flag(const void *code)
+{
+    return &was_walked[cg_mix((uintptr_t)code) >> (64 - WALKED_CODE_BITS)];
+}
+
+static void destroy_code(void *code)
+{
+    if (atomic_exchange(walked_flag(code), false))
+        code_era++;
+    python.destroy_code(code);
+}
+
+static void watch_code_objects(void)
+{
+    void (*_Atomic *destructor)(void *) = (void (*_Atomic *)(void *))(python.code_type + TYPE_DESTRUCTOR);
+    python.destroy_code = *destructor;
+    *destructor = destroy_code;
+}
+
 void cg_python_init(void)
 {
     const char *(*version)(void) = (const char *(*)(void))dlsym(RTLD_DEFAULT, "Py_GetVersion");
@@ -118,7 +146,10 @@ void cg_python_init(void)
     layout = layout_of(version(), runtime);
     /* A code object's instructions follow its fixed part. If the type gives another size for that part, then this build
      * or its published offsets are laid out differently from what we expect, and reading frames could crash. */
-    is_readable = layout.minor_version && FIELD(size_t, python.code_type, TYPE_BASIC_SIZE) == layout.code_instructions;
+    if (!layout.minor_version || FIELD(size_t, python.code_type, TYPE_BASIC_SIZE) != layout.code_instructions)
+        return;
+    watch_code_objects();
+    is_readable = true;
 }
 
 bool cg_python_present(void)
@@ -198,70 +229,57 @@ static struct cg_raw_frame *raw_frame_of(const void *code, int offset)
     return raw;
 }
 
-/* Its names, its first line, its length and the two ends of its line table tell a code object from an earlier one at
- * its address. */
-__attribute__((noinline)) static uint64_t fingerprint_of(const char *code)
-{
-    struct string file = string_at(code, layout.code_file), name = string_at(code, layout.code_name);
-    const char *lines = FIELD(char *, code, layout.code_line_table), *table = lines + layout.bytes_data;
-    size_t length = FIELD(size_t, lines, layout.bytes_length), end = cg_min(length, LINE_TABLE_END);
-    return XXH3_64bits_withSeed(file.data, file.length * file.width, FIELD(uint32_t, code, layout.code_first_line)) ^
-           XXH3_64bits_withSeed(name.data, name.length * name.width, FIELD(uint32_t, code, CODE_LENGTH)) ^
-           XXH3_64bits(table, end) ^ XXH3_64bits_withSeed(table + length - end, end, length + 3);
-}
-
-/* From 3.12 on, each code object has a serial number (co_version), which is 0 once the numbers run out. */
-static inline uint64_t serial_of(const char *code)
-{
-    uint64_t serial = layout.minor_version >= 12 ? FIELD(uint32_t, code, CODE_SERIAL) : 0;
-    return serial ? serial : fingerprint_of(code);
-}
-
 /* NULL for a frame that runs no Python code. Only the interpreter's own frames have another kind of object there. */
-static inline const char *code_of(const void *frame)
+static const char *code_of(const void *frame)
 {
     if (layout.frame_owner != ABSENT && FIELD(uint8_t, frame, layout.frame_owner) >= FIRST_INTERNAL_OWNER)
         return NULL;
-    return (const char *)(FIELD(uintptr_t, frame, layout.frame_code) & ~(uintptr_t)CODE_TAG_BITS);
+    const char *code = (const char *)(FIELD(uintptr_t, frame, layout.frame_code) & ~(uintptr_t)CODE_TAG_BITS);
+    return code && FIELD(char *, code, layout.object_type) == python.code_type ? code : NULL;
 }
 
-static bool is_code(const char *object)
+/* From 3.11 on a frame has its instruction's address, and before that its index. */
+static uint64_t place_of(const void *frame)
 {
-    return object && FIELD(void *, object, layout.object_type) == python.code_type;
-}
-
-/* A later interpreter counts its code objects anew and may get the same addresses, but hardly with this file too. */
-static uint64_t source_of(const char *code)
-{
-    if (!is_code(code))
-        return 0;
-    return cg_hash_with(FIELD(uint64_t, FIELD(char *, code, layout.code_file), STRING_HASH),
-                        FIELD(uint32_t, code, layout.code_first_line));
+    return layout.minor_version > 10 ? FIELD(uintptr_t, frame, layout.frame_instruction)
+                                     : cg_hash_with(cg_mix(FIELD(uintptr_t, frame, layout.frame_code)),
+                                                    FIELD(uint32_t, frame, layout.frame_instruction));
 }
 
 uint64_t cg_python_identity(const void *frame)
 {
-    uint64_t hash = 0;
-    const char *innermost = NULL, *outermost = NULL;
-    for (size_t count = 0; frame && count < CG_MAX_PYTHON_FRAMES; frame = FIELD(void *, frame, layout.frame_caller)) {
-        const char *code = code_of(frame);
-        if (!code)
-            continue;
-        /* Only the last step waits for the previous frame's result, which keeps a deep stack cheap. */
-        uint64_t which = cg_hash_with(serial_of(code), (uintptr_t)code);
-        hash = cg_hash_with(hash, which + FIELD(uint32_t, frame, layout.frame_instruction));
-        innermost = count++ ? innermost : code;
-        outermost = code;
+    /* Each frame names the next, so their cache misses would come one after another. But frames mostly lie where the
+     * last call's did, and those can be fetched all at once. Another thread's may be stale, which a prefetch survives.
+     */
+    static const char *_Atomic last_frames[MAX_LINKS];
+    static _Atomic size_t last_count;
+    size_t caller = layout.frame_caller, instruction = layout.frame_instruction, count = 0;
+    if (!frame)
+        return 0;
+    for (size_t i = 0, end = atomic_load_explicit(&last_count, memory_order_relaxed); i < end; i++) {
+        const char *last = atomic_load_explicit(&last_frames[i], memory_order_relaxed);
+        __builtin_prefetch(last + caller);
+        __builtin_prefetch(last + instruction);
     }
-    return cg_hash_with(hash ^ source_of(innermost), source_of(outermost));
+    uint64_t hash = code_era;
+    for (; frame && count < MAX_LINKS; frame = FIELD(void *, frame, caller)) {
+        atomic_store_explicit(&last_frames[count++], frame, memory_order_relaxed);
+        hash = cg_hash_with(hash, place_of(frame));
+    }
+    atomic_store_explicit(&last_count, count, memory_order_relaxed);
+    return hash;
 }
 
 void cg_python_walk(const void *frame, struct cg_trace *trace)
 {
     size_t limit = trace->count + CG_MAX_PYTHON_FRAMES;
-    for (; frame && trace->count < limit; frame = FIELD(void *, frame, layout.frame_caller)) {
+    for (size_t count = 0; frame && count < MAX_LINKS && trace->count < limit;
+         count++, frame = FIELD(void *, frame, layout.frame_caller)) {
         const char *code = code_of(frame);
-        struct cg_raw_frame *raw = is_code(code) ? raw_frame_of(code, instruction_offset(frame, code)) : NULL;
+        if (!code)
+            continue;
+        *walked_flag(code) = true;
+        struct cg_raw_frame *raw = raw_frame_of(code, instruction_offset(frame, code));
         if (raw)
             trace->frames[trace->count++] = raw;
     }

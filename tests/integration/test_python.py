@@ -69,17 +69,29 @@ class TestStacks:
         stack = run_script(standin, script, python=python).finding["allocation"]["stack"]
         assert python_frames(stack)[1] == ("<module>", "cell.py", 51)
 
-    def test_long_functions_that_differ_only_near_their_end(self, standin: Runner, python: str) -> None:
+    def test_long_functions_that_differ_only_in_their_middle(self, standin: Runner, python: str) -> None:
         script = """
             import driver
             for blanks in (3, 6, 9):
-                text = "def f():\\n" + " v = 1\\n" * 200 + "\\n" * blanks + " return driver.allocate(100)"
+                text = "def f():\\n" + " v = 1\\n" * 200 + "\\n" * blanks + " address = driver.allocate(100)\\n"
+                text += "\\n" * (12 - blanks) + " v = 1\\n" * 200 + " return address"
                 exec(compile(text, "cell.py", "exec"))
                 address = f()
             driver.fill(address, 101)
             """
         stack = run_script(standin, script, python=python).finding["allocation"]["stack"]
         assert python_frames(stack)[1] == ("f", "cell.py", 211)
+
+    def test_code_is_still_destroyed(self, standin: Runner, python: str) -> None:
+        script = """
+            import driver, weakref
+            code = compile("driver.allocate(100)", "cell.py", "exec")
+            exec(code)
+            reference = weakref.ref(code)
+            del code
+            print(reference())
+            """
+        assert run_script(standin, script, python=python).stdout == "None\n"
 
     def test_lines_that_are_met_again(self, standin: Runner, python: str) -> None:
         """There are more of them than the library's cache of recent frames holds."""

@@ -29,6 +29,9 @@ static struct cg_stream *stream_in(struct cg_context *context, CUstream handle)
 {
     CUcontext current = NULL;
     cg_core.driver->cuCtxGetCurrent(&current);
+    struct cg_stream *known = current == context->handle ? cg_stream_find(context->legacy, handle) : NULL;
+    if (known)
+        return known;
     const struct cg_stream *green = cg_green_legacy_stream(current);
     CG_SCOPE = cg_context_enter_as_program(green && green->context == context ? NULL : context);
     return cg_stream_of(handle);
