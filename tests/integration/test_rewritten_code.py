@@ -43,6 +43,20 @@ template __global__ void mix(double *const *, int, double *);
 template __global__ void mix(__half *const *, int, __half *);
 """
 
+# Only ptxas knows how the table is aligned, so the loop needs a filter even with a constant shift.
+TABLE_WALK = """
+__constant__ int table[1024];
+__global__ void add_columns(int4 *out) {
+    int4 sum = {};
+    for (int column = 0; column < 4; column++)
+        for (int row = 0; row < 256; row += 4) {
+            int4 item = ((int4 *)table)[row + column + SHIFT];
+            sum = {sum.x + item.x, sum.y + item.y, sum.z + item.z, sum.w + item.w};
+        }
+    *out = sum;
+}
+"""
+
 # nvcc makes such code for pow(x, 2) in a loop: only ptxas sees that %odd is false. With a frequency pragma, it crashes.
 DEAD_LOOP = """
 .version 8.0
@@ -173,6 +187,17 @@ def test_setmaxnreg_and_the_wgmma_pipeline_survive(rewrite: Rewriter, compiler: 
     assert "specialised_warps" in after.registers
     assert "'setmaxnreg' ignored" not in after.report
     assert not re.search("serialized.*specialised_warps", after.report)
+
+
+@pytest.mark.parametrize(("shift", "votes"), [("0", False), ("threadIdx.x", True), ("out->x", True)])
+def test_a_warp_votes_on_a_copied_loop_unless_its_filter_is_constant(
+    rewrite: Rewriter, compiler: Nvcc, tmp_path: Path, shift: str, votes: bool
+) -> None:
+    rewrite(compiler.ptx(TABLE_WALK.replace("SHIFT", shift)), 90)
+    kernel = (tmp_path / "rewritten.ptx").read_text().split(".entry")[1]
+    original = (tmp_path / "original.ptx").read_text()
+    assert kernel.count("ld.const.v4") == 2 * original.count("ld.const.v4") > 0
+    assert ("vote.sync.any" in kernel) == votes
 
 
 def test_no_check_comes_between_the_fetches_of_one_texture(rewrite: Rewriter, compiler: Nvcc, tmp_path: Path) -> None:

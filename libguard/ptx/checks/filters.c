@@ -163,12 +163,14 @@ static void restore_lookups(const struct ptx_checks *checks, const ptx_groups *g
 /* Its bounds aren't kept, since they would fill registers throughout the nest for filters that seldom run. */
 static void emit_nest_filter(struct ptx_checks *checks, const struct ptx_nests *nests, uint32_t loop)
 {
+    uint32_t varying_reads = checks->code.varying_reads;
     struct ptx_nest_filter outer = ptx_start_nest_filter(nests, loop);
     struct ptx_point header = {checks->function->loops.items[loop].header, 0};
     struct ptx_loop_range range = {.is_unsure = outer.is_unsure};
     struct ptx_lookup **saved = save_lookups(checks, &outer.groups);
     start_lookups(checks, &outer.groups, outer.terms.items, header);
     *outer.failed = emit_filter((struct filter){.checks = checks, .range = &range}, &outer.groups, outer.terms.items);
+    outer.failed->is_fixed = checks->code.varying_reads == varying_reads;
     restore_lookups(checks, &outer.groups, saved);
 }
 

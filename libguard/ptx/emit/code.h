@@ -14,7 +14,8 @@
 struct ptx_term {
     char text[22];
     uint8_t bits; /* 0 only in ptx_no_term, which stands for an absent operand */
-    bool is_constant;
+    bool is_constant : 1;
+    bool is_fixed : 1; /* known to be made from constants and symbols alone, so the same in every thread */
     int64_t constant;
 };
 
@@ -54,6 +55,7 @@ struct ptx_code {
     PTX_LIST(struct ptx_insertion) insertions;
     struct ptx_point point; /* where code is being added */
     uint32_t generation;    /* raised by ptx_forget_computed() */
+    uint32_t varying_reads; /* of the program's values other than constants and symbols, so far */
     bool marks_frequencies;
     bool *is_rare; /* for each block: whether it has a copy that runs in its place, for most threads */
     uint32_t register_counts[4], label_count, slot_count;

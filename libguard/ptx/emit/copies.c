@@ -92,9 +92,14 @@ bool ptx_can_copy_loop(const struct ptx_function *function, uint32_t loop, struc
 /* `failed` can be true in a correct program, and must not split a warp whose threads would have stayed together. */
 void ptx_enter_copy_unless(struct ptx_code *code, const struct ptx_copy *copy, uint32_t header, struct ptx_term failed)
 {
-    struct ptx_term lanes = ptx_temporary(code, 32), any_failed = ptx_temporary(code, 1);
-    ptx_emit(code, "activemask.b32 %s;", lanes.text);
-    ptx_emit(code, "vote.sync.any.pred %s, %s, %s;", any_failed.text, failed.text, lanes.text);
+    /* ptxas works out a fixed condition and drops the loop that can't run, but not if a vote stands between. */
+    struct ptx_term any_failed = failed;
+    if (!failed.is_fixed) {
+        struct ptx_term lanes = ptx_temporary(code, 32);
+        any_failed = ptx_temporary(code, 1);
+        ptx_emit(code, "activemask.b32 %s;", lanes.text);
+        ptx_emit(code, "vote.sync.any.pred %s, %s, %s;", any_failed.text, failed.text, lanes.text);
+    }
     ptx_branch_if(code, any_failed, false, copy->labels + header - copy->first);
 }
 

@@ -104,8 +104,18 @@ static struct ptx_term evaluate_register(struct ptx_code *code, const struct ptx
     return ptx_recompute(code, formula);
 }
 
+static bool is_fixed(const struct ptx_function *function, const struct ptx_operand *operand, unsigned *steps)
+{
+    const struct ptx_instruction *formula = ++*steps < MAX_DEPTH ? ptx_integer_formula(function, operand) : NULL;
+    for (uint32_t i = 1; formula && i < formula->operand_count; i++)
+        if (!is_fixed(function, &formula->operands[i], steps))
+            return false;
+    return formula || operand->kind == OPERAND_INTEGER || operand->kind == OPERAND_SYMBOL;
+}
+
 struct ptx_term ptx_evaluate(struct ptx_code *code, const struct ptx_operand *operand, unsigned bits)
 {
+    code->varying_reads += !is_fixed(code->function, operand, &(unsigned){0});
     int64_t constant;
     if (bits > 1 && ptx_constant_of(code->function, operand, &constant))
         return ptx_constant(operand->is_address && operand->kind == OPERAND_INTEGER ? 0 : constant, bits);
