@@ -39,7 +39,7 @@ void cg_history_add(const struct cg_block *block)
     if (!past->died)
         past->died = cg_next_tick();
     /* The history is larger than the CPU's cache, so the next entry is fetched ahead of its use. */
-    __builtin_prefetch(&history[(added + 1) % HISTORY_LENGTH], 0, 0);
+    __builtin_prefetch(&history[(added + 1) % HISTORY_LENGTH]);
 }
 
 struct cg_past_block *cg_history_at(size_t age)

@@ -95,10 +95,9 @@ struct cg_launch *cg_launch_log_add(struct cg_stream *stream, struct cg_graph_ke
     launch->graph = graph;
     launch->leaves_marker = launch->brings_bounds = launch->announces_traps = false;
     launch->is_open = true;
-    /* The log is larger than the CPU's cache, and the next entry is read before it is written. It is fetched for one
-     * use, so that it pushes none of the program's data out. */
+    /* The log is larger than the CPU's cache, and the next entry is read before it is written. */
     for (size_t offset = 0; offset < sizeof *launch; offset += CG_CACHE_LINE)
-        __builtin_prefetch((const char *)&launches[added % LOG_LENGTH] + offset, 0, 0);
+        __builtin_prefetch((const char *)&launches[added % LOG_LENGTH] + offset);
     return launch;
 }
 

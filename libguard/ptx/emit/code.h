@@ -55,7 +55,7 @@ struct ptx_code {
     PTX_LIST(struct ptx_insertion) insertions;
     struct ptx_point point; /* where code is being added */
     uint32_t generation;    /* raised by ptx_forget_computed() */
-    uint32_t varying_reads; /* of the program's values other than constants and symbols, so far */
+    uint32_t varying_reads; /* how often ptx_evaluate() was asked for more than constants and symbols */
     bool marks_frequencies;
     bool *is_rare; /* for each block: whether it has a copy that runs in its place, for most threads */
     uint32_t register_counts[4], label_count, slot_count;
