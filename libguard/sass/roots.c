@@ -389,11 +389,12 @@ static bool pass_on(struct tag *to, const struct tracer *tracer)
 }
 
 struct start {
-    struct tag *tags;
     bool is_reached, is_stale;
 };
 
-static bool trace_stale_blocks(struct tracer *tracer, struct start *starts, struct sass_origin *origins)
+/* `start_tags` has a row of the tracer's `tag_count` for each block. */
+static bool trace_stale_blocks(struct tracer *tracer, struct start *starts, struct tag *start_tags,
+                               struct sass_origin *origins)
 {
     const struct sass_function *function = tracer->function;
     bool has_traced = false;
@@ -402,14 +403,14 @@ static bool trace_stale_blocks(struct tracer *tracer, struct start *starts, stru
             continue;
         starts[i].is_stale = false;
         has_traced = true;
-        memcpy(tracer->tags, starts[i].tags, tracer->tag_count * sizeof(struct tag));
+        memcpy(tracer->tags, &start_tags[i * tracer->tag_count], tracer->tag_count * sizeof(struct tag));
         trace_block(tracer, &function->blocks.items[i], origins);
         SASS_EACH_EDGE (edge, function, &function->blocks.items[i]) {
             struct start *next = &starts[edge->to];
             /* That edge is its block's last. */
             if (edge->is_after_call)
                 forget(tracer, &function->subroutine_writes, tracer->slots.change_in_subroutines);
-            next->is_stale |= pass_on(next->tags, tracer) || !next->is_reached;
+            next->is_stale |= pass_on(&start_tags[edge->to * tracer->tag_count], tracer) || !next->is_reached;
             next->is_reached = true;
         }
     }
@@ -429,13 +430,12 @@ struct sass_origin *sass_find_origins(const struct sass_function *function)
         tracer->slots = slots;
         tracer->tag_count = tag_count;
         for (size_t i = 0; i < function->blocks.count; i++) {
-            starts[i].tags = &start_tags[i * tag_count];
             starts[i].is_reached = starts[i].is_stale = i == 0 || !function->blocks.items[i].has_predecessor;
             if (starts[i].is_reached && (i || !function->source->is_kernel))
                 for (size_t reg = 0; reg < tag_count; reg++)
-                    starts[i].tags[reg] = mixed;
+                    start_tags[i * tag_count + reg] = mixed;
         }
-        while (trace_stale_blocks(tracer, starts, origins))
+        while (trace_stale_blocks(tracer, starts, start_tags, origins))
             continue;
     } else {
         free(origins);
