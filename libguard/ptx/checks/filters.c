@@ -3,6 +3,7 @@
 #include "libguard/ptx/checks/accesses.h"
 #include "libguard/ptx/checks/bounds.h"
 #include "libguard/ptx/checks/exact_calls.h"
+#include "libguard/ptx/checks/loop_limits.h"
 #include "libguard/ptx/checks/loop_ranges.h"
 #include "libguard/ptx/checks/nest_filters.h"
 #include "libguard/ptx/checks/passed_bounds.h"
@@ -83,7 +84,9 @@ static bool filter_index(struct filter *filter, const struct ptx_group *group, s
     struct ptx_code *code = &filter->checks->code;
     if (filter->range || terms.size.bits || !terms.first.is_constant)
         return false;
-    struct ptx_term failed = ptx_test_index(filter->checks, group, terms.guard.bits ? ptx_no_term : filter->failed);
+    struct ptx_term failed = terms.guard.bits ? ptx_no_term : filter->failed;
+    failed =
+        group->limit ? ptx_test_limit(filter->checks, group, failed) : ptx_test_index(filter->checks, group, failed);
     if (failed.bits)
         filter->failed =
             terms.guard.bits ? ptx_either(code, filter->failed, ptx_both(code, failed, terms.guard)) : failed;
@@ -256,10 +259,12 @@ static void start_loop_lookups(struct ptx_checks *checks, uint32_t loop)
         ptx_start_bounds(checks, plan->lookups.items[i], ptx_no_term, header);
 }
 
-/* The code goes on at `passed`, which the caller must place next. */
-static void emit_loop_filter(struct ptx_checks *checks, uint32_t loop, uint32_t passed)
+static void emit_loop_filter(struct ptx_checks *checks, uint32_t loop)
 {
     const struct ptx_loop_plan *plan = &checks->loops[loop];
+    if (!plan->groups.count)
+        return;
+    uint32_t passed = ptx_new_label(&checks->code);
     struct ptx_point header = {checks->function->loops.items[loop].header, 0};
     struct ptx_lookup **saved = skip_if_covered(checks, plan->nest_failed, &plan->groups, passed);
     struct ptx_loop_range range = ptx_start_loop_range(checks, loop);
@@ -270,21 +275,8 @@ static void emit_loop_filter(struct ptx_checks *checks, uint32_t loop, uint32_t 
     ptx_mark_cold(&checks->code);
     emit_dry_run(checks, loop);
     ptx_forget_computed(&checks->code);
-}
-
-static void emit_branch_to_copy(struct ptx_checks *checks, uint32_t loop, const struct ptx_copy *copy,
-                                struct ptx_term failed)
-{
-    struct ptx_code *code = &checks->code;
-    const struct ptx_loop_plan *plan = &checks->loops[loop];
-    if (plan->groups.count) {
-        uint32_t passed = ptx_new_label(code);
-        emit_loop_filter(checks, loop, passed);
-        ptx_place_label(code, passed);
-        ptx_mark_hot(code, plan->point.block);
-    }
-    ptx_enter_copy_unless(code, copy, checks->function->loops.items[loop].header, failed);
-    ptx_mark_rare(code, plan->point.block);
+    ptx_place_label(&checks->code, passed);
+    ptx_mark_hot(&checks->code, plan->point.block);
 }
 
 static void emit_ahead_of_loop(struct ptx_checks *checks, const struct ptx_nests *nests, uint32_t loop)
@@ -306,12 +298,15 @@ static void emit_ahead_of_loop(struct ptx_checks *checks, const struct ptx_nests
         emit_nest_filter(checks, nests, loop);
         copy_failed = ptx_choose_copy(checks, loop, copy);
     }
-    if (copy_failed)
-        emit_branch_to_copy(checks, loop, copy, *copy_failed);
+    if (copy_failed) {
+        emit_loop_filter(checks, loop);
+        ptx_enter_copy_unless(code, copy, checks->function->loops.items[loop].header, *copy_failed);
+        ptx_mark_rare(code, plan->point.block);
+    }
     start_loop_lookups(checks, loop);
-    if (plan->groups.count && !copy_failed)
-        emit_loop_filter(checks, loop, done);
-    ptx_finish_lookups(checks);
+    if (!copy_failed)
+        emit_loop_filter(checks, loop);
+    ptx_emit_limits(checks, loop);
     ptx_place_label(code, done);
     ptx_mark_hot(code, plan->point.block);
     if (plan->entered.kind != OPERAND_REGISTER)
@@ -384,6 +379,7 @@ static void number_regions(struct ptx_checks *checks)
 void ptx_emit_checks(struct ptx_checks *checks)
 {
     const struct ptx_function *function = checks->function;
+    ptx_choose_limits(checks);
     struct ptx_nests nests = ptx_find_nests(checks);
     number_regions(checks);
     for (uint32_t i = 0; i < function->tree.count; i++) {

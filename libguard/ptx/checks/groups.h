@@ -16,7 +16,8 @@ struct ptx_group {
     PTX_LIST(const struct ptx_access *) members;
     const struct ptx_access *leader; /* the member with the largest alignment; if it is aligned, all are */
     struct ptx_guards guards;
-    int64_t low, high; /* the bytes touched, from the base; without the size, if that varies */
+    int64_t low, high;             /* the bytes touched, from the base; without the size, if that varies */
+    const struct ptx_limit *limit; /* the indices that are good throughout its loop, or NULL; see loop_limits.h */
 };
 
 typedef PTX_LIST(struct ptx_group) ptx_groups;

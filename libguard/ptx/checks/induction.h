@@ -17,6 +17,7 @@ struct ptx_loop_plan {
     ptx_indices counters;       /* the counters that addresses or the loop's test depend on */
     ptx_groups groups;          /* checked for all iterations at once */
     PTX_LIST(const struct ptx_access *) lookups; /* accesses checked in the loop, with bounds fetched here */
+    PTX_LIST(struct ptx_limit *) limits;         /* computed here from those bounds */
     const struct ptx_term *nest_failed;          /* for `groups`, as in struct ptx_checkpoint */
 };
 

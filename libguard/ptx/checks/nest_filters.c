@@ -12,6 +12,22 @@ static void offer(const struct ptx_nests *nests, struct ptx_inner_filter filter,
         ptx_push(function->arena, &nests->candidates[loop], filter);
 }
 
+/*
+ * A guard that changes from one iteration to the next is mostly there to keep an index in range, so the envelope would
+ * overshoot. Where limits make the checkpoint cheap anyway, a nest filter would then only add to its cost.
+ */
+static bool is_better_alone(const struct ptx_checks *checks, uint32_t loop, const ptx_groups *groups)
+{
+    bool has_changing_guard = false;
+    for (const struct ptx_group *group = groups->items; group < groups->items + groups->count; group++) {
+        if (!group->limit)
+            return false;
+        for (uint32_t i = 0; i < group->guards.count; i++)
+            has_changing_guard |= !ptx_is_invariant(checks, loop, &group->guards.items[i]);
+    }
+    return has_changing_guard;
+}
+
 struct ptx_nests ptx_find_nests(struct ptx_checks *checks)
 {
     const struct ptx_function *function = checks->function;
@@ -29,8 +45,9 @@ struct ptx_nests ptx_find_nests(struct ptx_checks *checks)
         /* An inner loop may be short, and then a nest filter at each entry costs more than its checkpoints do. */
         for (uint32_t k = 0; k < checks->checkpoints[block].count; k++) {
             struct ptx_checkpoint *checkpoint = &checks->checkpoints[block].items[k];
-            offer(&nests, (struct ptx_inner_filter){&checkpoint->groups, block, &checkpoint->nest_failed},
-                  parent == PTX_NONE ? loop : parent);
+            if (parent != PTX_NONE || !is_better_alone(checks, loop, &checkpoint->groups))
+                offer(&nests, (struct ptx_inner_filter){&checkpoint->groups, block, &checkpoint->nest_failed},
+                      parent == PTX_NONE ? loop : parent);
         }
     }
     return nests;

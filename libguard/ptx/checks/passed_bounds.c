@@ -1,4 +1,5 @@
 #include "libguard/ptx/checks/passed_bounds.h"
+#include "libguard/ptx/checks/indices.h"
 
 #include <string.h>
 
@@ -6,7 +7,6 @@
 #define LIMITS "__cudaguard_limits"
 #define PARAMETER_SPACE 4096U /* what every GPU and PTX version allows */
 #define MAX_COPIES 8U
-#define MAX_SCALE (1 << 28)
 
 static uint64_t parameter_bytes(const struct ptx_function *function)
 {
@@ -106,50 +106,6 @@ static bool is_root(const struct ptx_function *function, const struct ptx_operan
     return false;
 }
 
-/* A 32-bit operand, widened and then multiplied by a positive constant. The operand is NULL if there is none. */
-struct index {
-    const struct ptx_operand *operand;
-    bool is_signed;
-    int64_t scale;
-};
-
-/* Reads the product in a `mul`, `mad` or `shl`, or the operand of a `cvt`. */
-static struct index index_in(const struct ptx_function *function, const struct ptx_instruction *formula, bool may_scale)
-{
-    const struct ptx_opcode *opcode = formula->opcode;
-    const struct ptx_operand *operand = &formula->operands[1];
-    int64_t scale = 0;
-    if (opcode->operation == OP_CVT && opcode->source_type.bits == 32)
-        return (struct index){operand, opcode->source_type.is_signed, 1};
-    if (!may_scale || (opcode->operation != OP_MUL && opcode->operation != OP_MAD && opcode->operation != OP_SHL) ||
-        !ptx_constant_of(function, &formula->operands[2], &scale))
-        return (struct index){0};
-    if (opcode->operation == OP_SHL)
-        scale = scale >= 0 && scale < 32 ? INT64_C(1) << scale : 0;
-    if (scale <= 0 || scale > MAX_SCALE)
-        return (struct index){0};
-    if (opcode->modifiers & MOD_WIDE)
-        return (struct index){operand, opcode->type.is_signed, scale};
-    const struct ptx_instruction *widening = ptx_integer_formula(function, operand);
-    struct index index = widening ? index_in(function, widening, false) : (struct index){0};
-    index.scale = scale;
-    return index;
-}
-
-static struct index index_of(const struct ptx_function *function, const struct ptx_access *access)
-{
-    const struct ptx_instruction *sum = ptx_integer_formula(function, &access->base);
-    uint32_t root = access->origin.root;
-    if (sum && sum->opcode->operation == OP_MAD && is_root(function, &sum->operands[3], root))
-        return index_in(function, sum, true);
-    for (unsigned side = 1; sum && sum->opcode->operation == OP_ADD && side <= 2; side++) {
-        const struct ptx_instruction *term = ptx_integer_formula(function, &sum->operands[3 - side]);
-        if (term && term->opcode->operation != OP_MAD && is_root(function, &sum->operands[side], root))
-            return index_in(function, term, true);
-    }
-    return (struct index){0};
-}
-
 /* Across a loop, an index would take a register beside its address. */
 static bool is_near(const struct ptx_checks *checks, uint32_t value)
 {
@@ -164,10 +120,11 @@ struct ptx_term ptx_test_index(struct ptx_checks *checks, const struct ptx_group
     const struct ptx_access *leader = group->leader;
     if (!leader->passed_root || leader->alignment > UINT8_MAX)
         return ptx_no_term;
-    struct index index = {.scale = leader->alignment};
+    struct ptx_index index = {.scale = leader->alignment};
     if (!is_root(checks->function, &leader->base, leader->origin.root)) {
-        index = index_of(checks->function, leader);
-        if (!index.operand || index.scale % leader->alignment || !is_near(checks, leader->base.value))
+        index = ptx_index_of(checks->function, leader);
+        if (!index.operand || !is_root(checks->function, index.array, leader->origin.root) ||
+            !is_near(checks, leader->base.value))
             return ptx_no_term;
     }
     struct cg_indexed_span span = {.scale = (int32_t)index.scale,

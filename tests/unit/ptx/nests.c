@@ -1,4 +1,4 @@
-/* Tests which loops get a nest filter, and which a copy. tests/generate.py tests what those do when they run. */
+/* Tests which loops get a nest filter, a copy or limits. tests/generate.py tests what those do when they run. */
 #include "libguard/ptx/checks/filters.h"
 #include "tests/unit/ptx/fixture.h"
 
@@ -8,6 +8,7 @@
 #define STORE(index) index " mad.wide.s32 %d0, %r2, 4, %a; st.u32 [%d0], 0;"
 #define CELL STORE("mad.lo.s32 %r2, %r0, %n, %r1;")
 #define ROW STORE("mov.u32 %r2, %r0;")
+#define IF_SMALL "setp.lt.s32 %p2, %r0, %t;"
 #define MATRIX_WITH(extra) OUTER(INNER("%n", CELL extra))
 
 static const struct {
@@ -19,6 +20,9 @@ static const struct {
     {OUTER(ROW "@%q bra OUT; call stop;"), 1, 0},
     {OUTER("ld.u8 %r3, [%b];" STORE("add.s32 %r2, %r0, %r3;")), 1, 1},
     {OUTER("ld.u32 %r3, [%b];" STORE("add.s32 %r2, %r0, %r3;")), 0, 0},
+    /* A guard that changes is likely to cut the envelope short, and a limit makes the filter inside cheap. */
+    {OUTER(IF_SMALL "mad.wide.s32 %d0, %r0, 4, %a; @%p2 st.u32 [%d0], 0;"), 0, 0},
+    {OUTER(IF_SMALL "mad.wide.s32 %d0, %r0, 12, %a; @%p2 st.u32 [%d0], 0;"), 1, 1},
     {OUTER(STORE("mul.lo.s32 %r2, %r0, %r0;")), 0, 0},
     /* The counter's last value ends the loop before it reaches the store, so the envelope would always be too long. */
     {"mov.u32 %r0, 0; A: setp.ge.s32 %p0, %r0, %n; @%p0 bra OUT;" ROW "@%q bra OUT; add.s32 %r0, %r0, 1; bra A; OUT:",
@@ -111,6 +115,31 @@ START_TEST(a_filter_does_not_use_the_product_that_its_loop_adds)
 }
 END_TEST
 
+#define SQUARE "mul.lo.s32 %r2, %r0, %r0;"
+#define ELEMENT(index, scale, array) "mad.wide.s32 %d0, " index ", " scale ", " array "; st.u32 [%d0], 0;"
+
+static const struct {
+    const char *body;
+    unsigned limits;
+} limited[] = {
+    {OUTER(SQUARE ELEMENT("%r2", "4", "%a")), 1},
+    {OUTER(SQUARE ELEMENT("%r2", "4", "%a") "not.b32 %r3, %r2;" ELEMENT("%r3", "4", "%a")), 1},
+    {OUTER(SQUARE ELEMENT("%r2", "4", "%a") ELEMENT("%r2", "8", "%a")), 2},
+    {OUTER(SQUARE ELEMENT("%r2", "4", "%a") ELEMENT("%r2", "4", "%b")), 2},
+    {"mad.wide.s32 %d1, %n, 4, %a;" OUTER(SQUARE ELEMENT("%r2", "4", "%d1")), 1},
+    {OUTER(SQUARE "mad.wide.s32 %d1, %r0, 4, %a;" ELEMENT("%r2", "4", "%d1")), 0},
+    {OUTER(SQUARE ELEMENT("%r2", "12", "%a")), 0},
+    {OUTER(SQUARE ELEMENT("%r2", "2", "%a")), 0},
+};
+
+START_TEST(indices_into_one_unchanging_array_share_a_limit)
+{
+    struct ptx_checks *checks = planned(limited[_i].body);
+    ptx_emit_checks(checks);
+    ck_assert_uint_eq(checks->loops[0].limits.count, limited[_i].limits);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("ptx nests");
@@ -121,5 +150,6 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_product_is_repeated_in_the_original_but_not_in_the_copy);
     tcase_add_test(tests, the_copy_keeps_what_checks_after_the_loop_need);
     tcase_add_test(tests, a_filter_does_not_use_the_product_that_its_loop_adds);
+    tcase_add_loop_test(tests, indices_into_one_unchanging_array_share_a_limit, 0, CG_COUNT(limited));
     return suite;
 }
