@@ -17,15 +17,11 @@ extern "C" __global__ void cudaguard_sweep(const __grid_constant__ cg_sweep swee
     cg_run_sweep(&sweep, blockIdx.x * warps + threadIdx.x / CG_LANES, gridDim.x * warps);
 }
 
-// One block, as its barrier is what keeps the phases apart.
+// No block waits for another, so the kernel needs room for only one at a time.
 static __device__ void update(const cg_batch_header &header, const cg_op *ops)
 {
     wait_for_previous_kernel();
-    for (uint32_t phase = 0; phase < CG_OP_PHASES; phase++) {
-        if (phase)
-            cg_block_barrier();
-        cg_run_phase(&header, ops, phase, threadIdx.x / CG_LANES, CG_UPDATE_THREADS / CG_LANES);
-    }
+    cg_run_share(&header, ops, blockIdx.x, threadIdx.x / CG_LANES, CG_UPDATE_THREADS / CG_LANES);
 }
 
 extern "C" __global__ void cudaguard_update(const __grid_constant__ cg_small_batch batch)

@@ -2,7 +2,7 @@
  * The bodies of our kernels, as C that also runs on the host. To run one there:
  *
  *   cudaguard_sweep:   cg_run_sweep(sweep, 0, 1)
- *   cudaguard_update and cudaguard_update_large:   cg_run_phase(&batch->header, batch->ops, phase, 0, 1) for each phase
+ *   cudaguard_update and cudaguard_update_large:   cg_run_share(&batch->header, batch->ops, share, 0, 1) for each share
  *   cudaguard_contents:   cg_run_scan(scan, 0, 1)
  */
 #pragma once
@@ -234,27 +234,36 @@ CG_DEVICE void cg_set_pages(const struct cg_op *op, uint32_t version)
     }
 }
 
-CG_DEVICE void cg_run_phase(const struct cg_batch_header *header, const struct cg_op *ops, uint32_t phase,
+CG_DEVICE void cg_run_op(const struct cg_batch_header *header, const struct cg_op *op)
+{
+    if (op->type == CG_OP_VERIFY)
+        cg_verify(header->mailbox, op);
+    else if (op->type == CG_OP_READ_COUNTERS)
+        cg_read_counters(header->mailbox, op);
+    else if (op->type == CG_OP_FILL)
+        cg_fill(op);
+    else if (op->type == CG_OP_CELLS)
+        cg_set_cells(op, header->version);
+    else
+        cg_set_pages(op, header->version);
+}
+
+/* The workers are those of one block, whose barrier keeps the phases apart. */
+CG_DEVICE void cg_run_share(const struct cg_batch_header *header, const struct cg_op *ops, uint32_t share,
                             uint32_t worker, uint32_t workers)
 {
-    if (phase == 0 && header->marker_at && cg_leads_block())
+    uint32_t end = share == header->last_share ? header->count : header->share_starts[share + 1];
+    bool leads_batch = !share && cg_leads_block();
+    if (leads_batch && header->marker_at)
         *(volatile uint32_t *)header->marker_at = header->marker;
-    if (phase == CG_OP_PHASES - 1 && header->unlists_zones && cg_leads_block())
-        cg_wait_for_sweeps(header->mailbox);
-    for (uint32_t index = worker; index < header->count; index += workers) {
-        const struct cg_op *op = &ops[index];
-        if (CG_OP_PHASE(op->type) != phase)
-            continue;
-        if (op->type == CG_OP_VERIFY)
-            cg_verify(header->mailbox, op);
-        else if (op->type == CG_OP_READ_COUNTERS)
-            cg_read_counters(header->mailbox, op);
-        else if (op->type == CG_OP_FILL)
-            cg_fill(op);
-        else if (op->type == CG_OP_CELLS)
-            cg_set_cells(op, header->version);
-        else
-            cg_set_pages(op, header->version);
+    for (uint32_t phase = 0; phase < CG_OP_PHASES; phase++) {
+        if (phase)
+            cg_block_barrier();
+        if (phase == CG_OP_PHASES - 1 && leads_batch && header->unlists_zones)
+            cg_wait_for_sweeps(header->mailbox);
+        for (uint32_t index = header->share_starts[share] + worker; index < end; index += workers)
+            if (CG_OP_PHASE(ops[index].type) == phase)
+                cg_run_op(header, &ops[index]);
     }
 }
 

@@ -22,7 +22,7 @@ struct cg_zone {
  */
 #define CG_CANARY(serial) (0x7FF17F81U + (((serial) % 7U) << 16) + (serial) % 125U)
 
-/* Within one batch, every op of a phase ends before the next phase starts. */
+/* A batch is cut into "shares", one for each block. Within a share, every op of a phase ends before the next starts. */
 enum cg_op_type {
     CG_OP_VERIFY,        /* phase 0: check `zone`, then clear the entry at `target` if it still lists that zone */
     CG_OP_READ_COUNTERS, /* phase 0: record and reset the counters at `target`, which are those of site `tag` */
@@ -58,13 +58,17 @@ struct cg_mailbox {
     uint64_t tickets, records;
 };
 
+#define CG_MAX_SHARES 12U
+
 /* Batches on different streams run in any order, so a cell keeps the value of the highest version that reached it. */
 struct cg_batch_header {
     struct cg_mailbox mailbox;
-    uint32_t version, count;
-    uint32_t unlists_zones;
+    uint64_t marker_at;
     uint32_t marker; /* a progress marker, to store at `marker_at` unless that is 0 */
-    uint64_t marker_at, unused;
+    uint32_t version;
+    uint8_t count, last_share;
+    uint16_t unlists_zones;              /* its first share does */
+    uint8_t share_starts[CG_MAX_SHARES]; /* the first op of each */
 };
 
 /* Ops travel as kernel arguments, so nothing has to outlive the launch. A small argument launches faster. */

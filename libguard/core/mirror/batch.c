@@ -5,6 +5,10 @@
 #include "libguard/core/state/core.h"
 #include "libguard/core/state/streams.h"
 
+/* Each op waits for memory, so an update is quickest if a warp has just one. */
+#define OPS_IN_SHARE 7U
+static_assert(OPS_IN_SHARE * CG_MAX_SHARES >= CG_LARGE_BATCH, "the header must have room for every share");
+
 void cg_stream_catch_up(struct cg_stream *stream)
 {
     const struct cg_driver *driver = cg_core.driver;
@@ -54,7 +58,7 @@ static bool launch_batch(struct cg_stream *stream)
     header->marker = (uint32_t)stream->marker.owed;
     header->marker_at = stream->marker.owed ? cg_marker_address(context, stream->marker.slot) : 0;
     stream->marker.owed = 0;
-    CUresult result = cg_own_kernel_launch(kernel, 1, &context->updates.batch, stream);
+    CUresult result = cg_own_kernel_launch(kernel, header->last_share + 1U, &context->updates.batch, stream);
     cg_note_own_work(stream);
     return cg_context_expect(context, result, "updating the table and the canaries");
 }
@@ -67,13 +71,20 @@ void cg_batch_end(struct cg_stream *stream)
     CG_ASSERT(stream->context->updates.batch_stream == stream);
     cg_stream_catch_up(stream);
     launch_batch(stream);
-    header->count = header->unlists_zones = 0;
+    header->unlists_zones = header->count = header->last_share = 0;
 }
 
 bool cg_batch_send_marker(struct cg_stream *stream)
 {
     CG_ASSERT(!stream->context->updates.batch.header.count);
     return launch_batch(stream);
+}
+
+void cg_batch_allow_cut(struct cg_stream *stream)
+{
+    struct cg_batch_header *header = &stream->context->updates.batch.header;
+    if (header->count >= header->share_starts[header->last_share] + OPS_IN_SHARE && header->count < CG_LARGE_BATCH)
+        header->share_starts[++header->last_share] = header->count;
 }
 
 void cg_batch_add(struct cg_stream *stream, struct cg_op op)
@@ -83,6 +94,10 @@ void cg_batch_add(struct cg_stream *stream, struct cg_op op)
     stream->context->updates.batch_stream = stream;
     if (batch->header.count == CG_LARGE_BATCH)
         cg_batch_end(stream);
+    /* A new guard zone may take the bytes or the entry of one that is verified. */
+    if (op.type == CG_OP_FILL && !batch->header.unlists_zones)
+        cg_batch_allow_cut(stream);
+    CG_ASSERT(op.type != CG_OP_VERIFY || !batch->header.last_share);
     batch->header.unlists_zones |= op.type == CG_OP_VERIFY;
     batch->ops[batch->header.count++] = op;
 }

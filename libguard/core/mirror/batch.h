@@ -5,6 +5,8 @@
 
 /* A context gathers one batch at a time, so one stream's batch must end before another's starts. */
 void cg_batch_add(struct cg_stream *stream, struct cg_op op);
+/* Says that the ops still to come may run before those that were added, or beside them. */
+void cg_batch_allow_cut(struct cg_stream *stream);
 /* Launches the ops that were added. */
 void cg_batch_end(struct cg_stream *stream);
 /* Launches a batch with no ops, which only writes the stream's owed progress marker. Returns whether that worked. */

@@ -291,6 +291,9 @@ static void write_mixed_page(struct update *update, uint64_t page, const struct 
     }
     set_cells(update, leaf, first, last);
     set_page(update, page, (struct cg_bounds){leaf->cells, CG_LEAF_FLAG | cell_shifts[leaf->size]});
+    /* The page's entry must be in the same share as the cells, so that no kernel is led to a leaf before it is filled.
+     */
+    end_page_run(update);
     leaf->written_by = (struct cg_mark){update->stream, cg_core.tick};
     if (cg_stream_is_own(update->stream))
         table->leaf_rewritten_at = cg_core.tick;
@@ -309,6 +312,7 @@ void cg_table_update(struct cg_stream *stream)
         size_t count = 1;
         while (index + count < stream->backlog.stale.count && ranges[index + count].start < last)
             count++;
+        cg_batch_allow_cut(stream);
         if (span_end <= first)
             block = cg_registry_span(first, &span_end);
         if (span_end >= last) {

@@ -56,6 +56,25 @@ void **argument_pointers(const struct work *work)
     return pointers;
 }
 
+static bool must_follow(const struct cg_op *op, const struct cg_op *earlier)
+{
+    if (op->type == CG_OP_FILL && earlier->type == CG_OP_VERIFY)
+        return op->zone.address < earlier->zone.address + earlier->zone.size &&
+               earlier->zone.address < op->zone.address + op->zone.size;
+    return op->type == CG_OP_PAGES && op->bounds.end & CG_LEAF_FLAG && earlier->type == CG_OP_CELLS &&
+           earlier->target - op->bounds.start < (CG_PAGE_SIZE >> (uint32_t)op->bounds.end) * sizeof(struct cg_bounds);
+}
+
+/* On a GPU the blocks run side by side, which no order of them here can show. */
+static void check_share(const struct cg_batch_header *header, const struct cg_op *ops, uint32_t share)
+{
+    const struct cg_op *first = ops + header->share_starts[share];
+    for (const struct cg_op *op = first; op < ops + header->count; op++)
+        for (const struct cg_op *earlier = ops; earlier < first; earlier++)
+            if (must_follow(op, earlier))
+                give_up("an op of an update depends on one in another block");
+}
+
 /* cudaguard's own kernels run as host code, which is far quicker. If one touches unmapped memory, the test crashes. */
 static bool run_natively(const char *name, const void *arguments)
 {
@@ -72,8 +91,11 @@ static bool run_natively(const char *name, const void *arguments)
     if (strcmp(name, "cudaguard_update") != 0 && strcmp(name, "cudaguard_update_large") != 0)
         return false;
     const void *ops = (const char *)arguments + offsetof(struct cg_small_batch, ops);
-    for (uint32_t phase = 0; phase < CG_OP_PHASES; phase++)
-        cg_run_phase(arguments, ops, phase, 0, 1);
+    /* Blocks run in any order, and the reverse is the likeliest to show a share that depends on another. */
+    for (uint32_t share = ((const struct cg_batch_header *)arguments)->last_share + 1U; share--;) {
+        check_share(arguments, ops, share);
+        cg_run_share(arguments, ops, share, 0, 1);
+    }
     return true;
 }
 
