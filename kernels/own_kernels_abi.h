@@ -22,7 +22,7 @@ struct cg_zone {
  */
 #define CG_CANARY(serial) (0x7FF17F81U + (((serial) % 7U) << 16) + (serial) % 125U)
 
-/* A batch is cut into "shares", one for each block. Within a share, every op of a phase ends before the next starts. */
+/* A batch is cut into "shares", one for each block. Within a share, a phase ends before the next phase starts. */
 enum cg_op_type {
     CG_OP_VERIFY,        /* phase 0: check `zone`, then clear the entry at `target` if it still lists that zone */
     CG_OP_READ_COUNTERS, /* phase 0: record and reset the counters at `target`, which are those of site `tag` */
@@ -67,7 +67,7 @@ struct cg_batch_header {
     uint32_t marker; /* a progress marker, to store at `marker_at` unless that is 0 */
     uint32_t version;
     uint8_t count, last_share;
-    uint16_t unlists_zones;              /* its first share does */
+    uint16_t unlists_zones;              /* whether it has a CG_OP_VERIFY; all are in the first share */
     uint8_t share_starts[CG_MAX_SHARES]; /* the first op of each */
 };
 

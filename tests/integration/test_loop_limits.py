@@ -26,7 +26,7 @@ KERNEL = """
 AGAIN:
     setp.ne.u32 %p0, %r1, 0;
     selp.b32 %r2, %r0, 1000, %p0;
-    mul.wide.TYPE %d3, %r2, 4;
+    mul.wide.TYPE %d3, %r2, SCALE;
     add.s64 %d4, %d2, %d3;
     @%p0 ld.global.u32 %r3, [%d4+8];
     add.s32 %r1, %r1, 1;
@@ -38,9 +38,9 @@ AGAIN:
 """
 
 
-def read(runner: Runner, folder: Path, index_type: str, arguments: str) -> Run:
+def read(runner: Runner, folder: Path, index_type: str, arguments: str, scale: int = 4) -> Run:
     module = folder / "loop.ptx"
-    module.write_text(KERNEL.replace("TYPE", index_type))
+    module.write_text(KERNEL.replace("TYPE", index_type).replace("SCALE", str(scale)))
     # A twin would be given its bounds, and look nothing up.
     return runner.guarded(
         "run_kernel", module, "read_in_loop", "1,1", *arguments.split(), "buffer:4", options="launch_bounds=0"
@@ -90,3 +90,8 @@ def test_an_index_is_good_just_while_its_bytes_are_inside(
 )
 def test_no_index_is_good_for_a_bad_pointer(standin: Runner, tmp_path: Path, arguments: str, kind: str) -> None:
     read(standin, tmp_path, "s32", arguments).assert_finding(kind=kind, detector="access")
+
+
+@pytest.mark.parametrize("shift", range((1 << 63) - 16, (1 << 63) + 16, 4))
+def test_no_index_is_good_half_of_all_addresses_away(standin: Runner, tmp_path: Path, shift: int) -> None:
+    read(standin, tmp_path, "s32", f"buffer:4 {shift:#x} 5", scale=16).assert_finding(detector="access")

@@ -5,9 +5,9 @@
 #include "libguard/core/state/core.h"
 #include "libguard/core/state/streams.h"
 
-/* Each op waits for memory, so an update is quickest if a warp has just one. */
-#define OPS_IN_SHARE 7U
-static_assert(OPS_IN_SHARE * CG_MAX_SHARES >= CG_LARGE_BATCH, "the header must have room for every share");
+/* Each op waits for memory, so an update is quickest if each of a block's eight warps has at most one. */
+#define MIN_OPS_IN_SHARE 7U
+static_assert(MIN_OPS_IN_SHARE * CG_MAX_SHARES >= CG_LARGE_BATCH, "the header must have room for every share");
 
 void cg_stream_catch_up(struct cg_stream *stream)
 {
@@ -83,7 +83,7 @@ bool cg_batch_send_marker(struct cg_stream *stream)
 void cg_batch_allow_cut(struct cg_stream *stream)
 {
     struct cg_batch_header *header = &stream->context->updates.batch.header;
-    if (header->count >= header->share_starts[header->last_share] + OPS_IN_SHARE && header->count < CG_LARGE_BATCH)
+    if (header->count >= header->share_starts[header->last_share] + MIN_OPS_IN_SHARE && header->count < CG_LARGE_BATCH)
         header->share_starts[++header->last_share] = header->count;
 }
 
@@ -94,7 +94,7 @@ void cg_batch_add(struct cg_stream *stream, struct cg_op op)
     stream->context->updates.batch_stream = stream;
     if (batch->header.count == CG_LARGE_BATCH)
         cg_batch_end(stream);
-    /* A new guard zone may take the bytes or the entry of one that is verified. */
+    /* A fill may overwrite a guard zone that is verified, and must then stay in the same share. */
     if (op.type == CG_OP_FILL && !batch->header.unlists_zones)
         cg_batch_allow_cut(stream);
     CG_ASSERT(op.type != CG_OP_VERIFY || !batch->header.last_share);

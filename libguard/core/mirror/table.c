@@ -17,6 +17,7 @@ static const unsigned cell_shifts[CG_LEAF_SIZES] = {16, 9, 4};
 #define RECENT_RANGE_BITS 9
 #define NO_SLOT UINT32_MAX
 
+static const struct cg_range no_slots = {NO_SLOT, 0};
 static const struct cg_bounds unknown = {0, 0}, open_memory = {CG_NULL_PAGE_END, CG_OPEN_END};
 
 struct leaf {
@@ -30,7 +31,8 @@ struct leaf {
 struct update {
     struct cg_stream *stream;
     struct cg_table *table;
-    struct cg_op pages; /* a run of equal page entries that may still grow */
+    struct cg_op pages;      /* a run of equal page entries that may still grow */
+    struct cg_range cleared; /* takes in the slots that it has given up */
 };
 
 void cg_table_open(struct cg_context *context)
@@ -176,6 +178,15 @@ static void set_page(struct update *update, uint64_t page, struct cg_bounds entr
     uint32_t slot = slot_of(table, (uint32_t)page + 1, entry.start != 0);
     if (slot == NO_SLOT)
         return;
+    /* The ops of one batch come in no order, so a slot can't be given up and taken again in the same. */
+    if (slot >= update->cleared.start && slot < update->cleared.end) {
+        end_page_run(update);
+        cg_batch_end(update->stream);
+        update->cleared = no_slots;
+    }
+    if (!entry.start)
+        update->cleared =
+            (struct cg_range){cg_min(update->cleared.start, slot), cg_max(update->cleared.end, slot + 1U)};
     uint32_t tag = table->tags[slot] = entry.start ? (uint32_t)page + 1 : 0;
     uint64_t target = table->pages + slot * sizeof(struct cg_bounds);
     struct cg_op *run = &update->pages;
@@ -291,8 +302,7 @@ static void write_mixed_page(struct update *update, uint64_t page, const struct 
     }
     set_cells(update, leaf, first, last);
     set_page(update, page, (struct cg_bounds){leaf->cells, CG_LEAF_FLAG | cell_shifts[leaf->size]});
-    /* The page's entry must be in the same share as the cells, so that no kernel is led to a leaf before it is filled.
-     */
+    /* The entry stays in the cells' share, so that no kernel is led to a leaf before it is filled. */
     end_page_run(update);
     leaf->written_by = (struct cg_mark){update->stream, cg_core.tick};
     if (cg_stream_is_own(update->stream))
@@ -301,7 +311,7 @@ static void write_mixed_page(struct update *update, uint64_t page, const struct 
 
 void cg_table_update(struct cg_stream *stream)
 {
-    struct update update = {stream, &stream->context->table, {0}};
+    struct update update = {stream, &stream->context->table, {0}, no_slots};
     merge_stale_ranges(stream);
     const struct cg_range *ranges = stream->backlog.stale.items;
     uint64_t page = 0, span_end = 0;

@@ -62,6 +62,14 @@ static bool can_merge(const struct ptx_group *group, const struct ptx_group *oth
            group->leader->alignment == other->leader->alignment && other->low > INT32_MIN && other->high <= INT32_MAX;
 }
 
+bool ptx_may_be_merged(const ptx_groups *groups, const struct ptx_group *group)
+{
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < groups->count; i++)
+        count += can_merge(group, &groups->items[i]);
+    return count >= MIN_MERGED;
+}
+
 /* A group's first or last byte, and the predicate under which the group's accesses happen. */
 struct edge {
     int64_t offset;

@@ -36,5 +36,6 @@ struct ptx_group *ptx_find_group(const ptx_groups *groups, const struct ptx_acce
                                  const struct ptx_guards *guards);
 void ptx_add_to_groups(struct ptx_checks *checks, ptx_groups *groups, const struct ptx_access *access,
                        const struct ptx_guards *guards);
+bool ptx_may_be_merged(const ptx_groups *groups, const struct ptx_group *group);
 /* Lets one filter serve groups that differ only in offsets and guards, as the loads of a masked tile do. */
 void ptx_merge_guarded_groups(struct ptx_checks *checks, const ptx_groups *groups, struct ptx_group_terms *terms);

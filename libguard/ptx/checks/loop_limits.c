@@ -56,7 +56,8 @@ void ptx_choose_limits(struct ptx_checks *checks)
         for (uint32_t k = 0; loop != PTX_NONE && k < checks->checkpoints[block].count; k++) {
             ptx_groups *groups = &checks->checkpoints[block].items[k].groups;
             for (uint32_t i = 0; i < groups->count; i++)
-                groups->items[i].limit = limit_for(checks, loop, &groups->items[i]);
+                if (!ptx_may_be_merged(groups, &groups->items[i]))
+                    groups->items[i].limit = limit_for(checks, loop, &groups->items[i]);
         }
     }
 }
@@ -71,7 +72,9 @@ static void emit_limit(struct ptx_code *code, struct ptx_limit *limit, struct pt
     struct ptx_term highest = ptx_offset(code, bounds.end, -limit->group->high);
     /* This comes before the subtractions, since a wild pointer could make an empty range wrap around. */
     struct ptx_term is_empty = ptx_compare(code, "gt", 's', lowest, highest, ptx_no_term);
-    lowest = ptx_binary(code, "shr.s", ptx_offset(code, ptx_subtract(code, lowest, array), index.scale - 1), shift);
+    /* The quotient is rounded up after the shift, where adding to it can't overflow. */
+    lowest =
+        ptx_offset(code, ptx_binary(code, "shr.s", ptx_offset(code, ptx_subtract(code, lowest, array), -1), shift), 1);
     highest = ptx_binary(code, "shr.s", ptx_subtract(code, highest, array), shift);
     lowest = ptx_binary(code, "max.s", lowest, ptx_constant(index.is_signed ? INT32_MIN : 0, 64));
     highest = ptx_binary(code, "min.s", highest, ptx_constant(index.is_signed ? INT32_MAX : (int64_t)UINT32_MAX, 64));

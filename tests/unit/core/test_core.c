@@ -2,6 +2,8 @@
 #include "kernels/own_kernels.h"
 #include "libguard/core/calls/copies.h"
 #include "libguard/core/calls/runtime.h"
+#include "libguard/core/mirror/batch.h"
+#include "libguard/core/mirror/table.h"
 #include "libguard/core/state/core.h"
 #include "libguard/core/state/launch_log.h"
 #include "libguard/core/state/registry.h"
@@ -148,6 +150,54 @@ START_TEST(a_late_update_loses_to_a_newer_one)
 }
 END_TEST
 
+static CUresult run_shares_backwards(const CUlaunchConfig *config, CUfunction function, void **arguments, void **extra)
+{
+    (void)function, (void)extra;
+    const struct cg_large_batch *batch = arguments[0];
+    for (uint32_t share = config->gridDimX; share--;)
+        cg_run_share(&batch->header, batch->ops, share, 0, 1);
+    return CUDA_SUCCESS;
+}
+
+static struct cg_block *change_page(struct cg_stream *stream, uint64_t page, struct cg_block *old)
+{
+    uint64_t start = page * CG_PAGE_SIZE;
+    ck_assert(cg_vector_push(&stream->backlog.stale, (struct cg_range){start, start + CG_PAGE_SIZE}));
+    if (old) {
+        cg_registry_remove(old);
+        cg_block_destroy(old);
+        return NULL;
+    }
+    struct cg_block *block = cg_block_new(CG_BLOCK_DEVICE, cg_placement_exact(start, CG_PAGE_SIZE), NULL, 0);
+    cg_registry_insert(block);
+    return block;
+}
+
+START_TEST(a_page_keeps_the_slot_that_another_gives_up_in_the_same_update)
+{
+    static struct cg_context context;
+    static _Alignas(16) struct cg_bounds pages[CG_PAGE_SLOTS];
+    static struct cg_page_label labels[CG_PAGE_SLOTS];
+    static uint32_t tags[CG_PAGE_SLOTS];
+    static const struct cg_driver driver = {.cuLaunchKernelEx = run_shares_backwards};
+    static struct cg_stream stream = {.context = &context};
+    cg_core.driver = &driver;
+    context.own = &stream;
+    context.table = (struct cg_table){.pages = (uintptr_t)pages, .labels = (uintptr_t)labels, .tags = tags};
+    struct cg_block *old = change_page(&stream, 1, NULL);
+    cg_table_update(&stream);
+    cg_batch_end(&stream);
+
+    change_page(&stream, 1, old);
+    for (uint64_t page = 2; page < 30; page++)
+        change_page(&stream, page, NULL);
+    const struct cg_block *successor = change_page(&stream, 1 + CG_PAGE_SLOTS, NULL);
+    cg_table_update(&stream);
+    cg_batch_end(&stream);
+    ck_assert_uint_eq(pages[1].start, successor->start);
+}
+END_TEST
+
 START_TEST(a_launch_keeps_its_place_in_the_log_until_it_returns)
 {
     static struct cg_context context;
@@ -219,6 +269,7 @@ Suite *test_suite(void)
     tcase_add_test(cases, a_box_spans_from_its_first_byte_to_its_last);
     tcase_add_loop_test(cases, a_zone_is_filled_and_checked_to_the_byte, 0, 16 * 20);
     tcase_add_test(cases, a_late_update_loses_to_a_newer_one);
+    tcase_add_test(cases, a_page_keeps_the_slot_that_another_gives_up_in_the_same_update);
     tcase_add_test(cases, a_launch_keeps_its_place_in_the_log_until_it_returns);
     tcase_add_test(cases, an_overlap_in_the_registry_is_an_internal_error);
     tcase_add_test(cases, a_forked_child_can_take_the_lock_that_another_thread_held);

@@ -130,6 +130,8 @@ static const struct {
     {OUTER(SQUARE "mad.wide.s32 %d1, %r0, 4, %a;" ELEMENT("%r2", "4", "%d1")), 0},
     {OUTER(SQUARE ELEMENT("%r2", "12", "%a")), 0},
     {OUTER(SQUARE ELEMENT("%r2", "2", "%a")), 0},
+    /* These three share one filter, which tests no index. */
+    {OUTER(SQUARE IF_SMALL ELEMENT("%r2", "4", "%a") "@%q st.u32 [%d0+4], 0; @%p2 st.u32 [%d0+8], 0;"), 0},
 };
 
 START_TEST(indices_into_one_unchanging_array_share_a_limit)
