@@ -3,6 +3,7 @@
 #include "libguard/core/calls/copies.h"
 #include "libguard/core/calls/runtime.h"
 #include "libguard/core/mirror/batch.h"
+#include "libguard/core/mirror/own_kernels.h"
 #include "libguard/core/mirror/table.h"
 #include "libguard/core/state/core.h"
 #include "libguard/core/state/launch_log.h"
@@ -198,6 +199,28 @@ START_TEST(a_page_keeps_the_slot_that_another_gives_up_in_the_same_update)
 }
 END_TEST
 
+static bool was_dependent;
+
+static CUresult note_dependence(const CUlaunchConfig *config, CUfunction function, void **arguments, void **extra)
+{
+    (void)function, (void)arguments, (void)extra;
+    was_dependent = config->numAttrs && config->attrs[0].id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+    return CUDA_SUCCESS;
+}
+
+START_TEST(only_waiting_kernels_on_our_own_stream_are_dependent_launches)
+{
+    static struct cg_context context;
+    static const struct cg_driver driver = {.cuLaunchKernelEx = note_dependence};
+    static struct cg_stream own = {.context = &context}, programs = {.context = &context};
+    cg_core.driver = &driver;
+    context.own = &own;
+    context.updates.kernels_wait = _i & 1;
+    cg_own_kernel_launch(CG_SWEEP_KERNEL, 1, NULL, _i & 2 ? &own : &programs);
+    ck_assert(was_dependent == (_i == 3));
+}
+END_TEST
+
 START_TEST(a_launch_keeps_its_place_in_the_log_until_it_returns)
 {
     static struct cg_context context;
@@ -270,6 +293,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(cases, a_zone_is_filled_and_checked_to_the_byte, 0, 16 * 20);
     tcase_add_test(cases, a_late_update_loses_to_a_newer_one);
     tcase_add_test(cases, a_page_keeps_the_slot_that_another_gives_up_in_the_same_update);
+    tcase_add_loop_test(cases, only_waiting_kernels_on_our_own_stream_are_dependent_launches, 0, 4);
     tcase_add_test(cases, a_launch_keeps_its_place_in_the_log_until_it_returns);
     tcase_add_test(cases, an_overlap_in_the_registry_is_an_internal_error);
     tcase_add_test(cases, a_forked_child_can_take_the_lock_that_another_thread_held);
