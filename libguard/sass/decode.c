@@ -11,6 +11,7 @@
 #define LOAD_CONDITION SASS_FIELD(64, 4)
 #define COPY_FILLS_WITH_ZEROS SASS_BIT(82)
 #define CLOCK_HAS_64_BITS SASS_BIT(80)
+#define CONVERTED_SIZE SASS_FIELD(75, 2) /* its logarithm, in bytes */
 #define SPARSE_METADATA SASS_FIELD(40, 8)
 #define LONGEST_UNIFORM_RUN 8U
 #define WARP_SIZE 32U
@@ -212,7 +213,8 @@ void sass_decode(struct sass_instruction *instruction, sass_word word, const str
         *opcode = (struct sass_opcode){.traits = TRAIT_SLOW | (sass_may_access(word) ? TRAIT_UNCHECKED : 0)};
         return;
     }
-    if (opcode->role == ROLE_READ_CLOCK && !sass_get(word, CLOCK_HAS_64_BITS))
+    if ((opcode->role == ROLE_READ_CLOCK && !sass_get(word, CLOCK_HAS_64_BITS)) ||
+        (opcode->traits & TRAIT_CONVERTS && 1U << sass_get(word, CONVERTED_SIZE) < sizeof(uint64_t)))
         opcode->d = 1;
     /* A uniform instruction's predicates are uniform too, and we never use those. */
     if (!sass_is_uniform(word)) {

@@ -51,6 +51,7 @@ enum sass_trait {
     TRAIT_QUEUED = 1 << 9,      /* it takes an unknown time, so it needs a scoreboard */
     TRAIT_SLOW = 1 << 10,       /* its result takes a fixed time, but longer than an integer's */
     TRAIT_UNCHECKED = 1 << 11,  /* it touches memory in a way that we don't check */
+    TRAIT_CONVERTS = 1 << 12,   /* its result has one register, unless its type has 64 bits */
 };
 
 struct sass_opcode {

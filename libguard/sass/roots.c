@@ -39,7 +39,8 @@ struct tracer {
     uint32_t written_under[SASS_P0]; /* the guard, with its version above it; 0 if there is none */
     uint32_t versions[SASS_TRUE];
     uint32_t clock;
-    uint32_t guard; /* of the current instruction, in the same form */
+    uint32_t guard;                                /* of the current instruction, in the same form */
+    struct tag returned[SASS_P0 + SASS_MAX_SLOTS]; /* the join of the tags at all returns */
 };
 
 static const struct tag integer = {KIND_INTEGER, 0, NO_ROOT, false, 0}, mixed = {KIND_MIXED, 0, NO_ROOT, true, 0},
@@ -286,13 +287,6 @@ static void set_tag(struct tracer *tracer, unsigned reg, struct tag tag, bool is
     tracer->written_under[reg] = reg < SASS_RZ ? tracer->guard : 0;
 }
 
-static void forget(struct tracer *tracer, const struct sass_set *registers, bool forgets_slots)
-{
-    for (unsigned reg = 0; reg < tracer->tag_count; reg++)
-        if (reg < SASS_P0 ? sass_has(registers, reg) : forgets_slots)
-            tracer->tags[reg] = join(tracer->tags[reg], mixed);
-}
-
 static void spill(struct tracer *tracer, const struct sass_instruction *instruction, struct sass_slot_access access)
 {
     struct sass_operand stored = {.kind = OPERAND_REGISTER, .value = (uint32_t)sass_get(instruction->word, SASS_B)};
@@ -326,11 +320,9 @@ static void step(struct tracer *tracer, const struct sass_instruction *instructi
         else
             set_tag(tracer, reg, join(tracer->tags[reg], mixed), false);
     }
-    if (instruction->opcode.role == ROLE_EXTERNAL_CALL) {
-        struct sass_set clobbered = {0};
-        sass_add(&clobbered, FIRST_RESULT, RESULT_REGISTERS);
-        forget(tracer, &clobbered, false);
-    }
+    if (instruction->opcode.role == ROLE_EXTERNAL_CALL)
+        for (unsigned reg = FIRST_RESULT; reg < FIRST_RESULT + RESULT_REGISTERS; reg++)
+            tracer->tags[reg] = join(tracer->tags[reg], mixed);
 }
 
 static struct sass_origin origin_of(const struct tracer *tracer, const struct sass_instruction *instruction)
@@ -388,8 +380,21 @@ static bool pass_on(struct tag *to, const struct tracer *tracer)
     return has_changed;
 }
 
+/* A 64-bit division is a subroutine, and is common in an index. Its result is foreign only if a foreign value has
+ * reached a return in that register, which includes one that the caller left there. */
+static void return_from_call(struct tracer *tracer)
+{
+    const struct sass_set *writes = &tracer->function->subroutine_writes;
+    for (unsigned reg = 0; reg < tracer->tag_count; reg++) {
+        if (reg < SASS_P0 ? !sass_has(writes, reg) : !tracer->slots.change_in_subroutines)
+            continue;
+        tracer->tags[reg] = join(tracer->tags[reg], mixed);
+        tracer->tags[reg].is_foreign = reg >= SASS_P0 || tracer->returned[reg].is_foreign;
+    }
+}
+
 struct start {
-    bool is_reached, is_stale;
+    bool is_reached, is_stale, makes_call;
 };
 
 /* `start_tags` has a row of the tracer's `tag_count` for each block. */
@@ -404,12 +409,17 @@ static bool trace_stale_blocks(struct tracer *tracer, struct start *starts, stru
         starts[i].is_stale = false;
         has_traced = true;
         memcpy(tracer->tags, &start_tags[i * tracer->tag_count], tracer->tag_count * sizeof(struct tag));
-        trace_block(tracer, &function->blocks.items[i], origins);
-        SASS_EACH_EDGE (edge, function, &function->blocks.items[i]) {
+        const struct sass_block *block = &function->blocks.items[i];
+        trace_block(tracer, block, origins);
+        if (function->instructions[block->end - 1].opcode.role == ROLE_RETURN && pass_on(tracer->returned, tracer))
+            for (size_t caller = 0; caller < function->blocks.count; caller++)
+                starts[caller].is_stale |= starts[caller].makes_call;
+        SASS_EACH_EDGE (edge, function, block) {
             struct start *next = &starts[edge->to];
             /* That edge is its block's last. */
             if (edge->is_after_call)
-                forget(tracer, &function->subroutine_writes, tracer->slots.change_in_subroutines);
+                return_from_call(tracer);
+            starts[i].makes_call |= edge->is_after_call;
             next->is_stale |= pass_on(&start_tags[edge->to * tracer->tag_count], tracer) || !next->is_reached;
             next->is_reached = true;
         }
