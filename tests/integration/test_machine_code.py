@@ -87,6 +87,23 @@ extern "C" __global__ void filter(float *samples, int count) {
     *samples = sum;
 }
 """
+# A twin needs a root, so each kernel also uses `table`. The rows hold bytes, since scaling hides an index's origin.
+PICKED_ROWS = """
+struct Rows { char *items[4]; };
+#define KERNEL(name) extern "C" __global__ void name(const __grid_constant__ Rows rows, long a, long b, int **table)
+__noinline__ __device__ int *first_of(int **table) { return *table; }
+KERNEL(divided) { *table = 0, rows.items[a & 3][a / b] = 1; }
+KERNEL(converted) { *table = 0, rows.items[a & 3][(long)(float)a] = 1; }
+KERNEL(loaded_before_division) { int *row = *(int *volatile *)table; row[a / b] = 1; }
+KERNEL(loaded_in_call) { table[1] = 0, first_of(table)[a] = 1; }
+"""
+CONVERSIONS = """
+template <typename From, typename To> __global__ void convert(const From *in, To *out) { *out = *in; }
+#define BOTH_WAYS(A, B) \\
+    template __global__ void convert(const A *, B *); template __global__ void convert(const B *, A *);
+BOTH_WAYS(double, float) BOTH_WAYS(double, int) BOTH_WAYS(double, short) BOTH_WAYS(double, long)
+BOTH_WAYS(float, long) BOTH_WAYS(float, unsigned long)
+"""
 
 # The launch; then the finding's access, space, array size and offset.
 OUT_OF_BOUNDS = [
@@ -321,15 +338,22 @@ def test_a_kernel_that_borrows_the_stack_pointer_is_left_alone(
     assert subprocess.check_output(command, text=True).split()[:2] == ["grow", verdict]
 
 
+def test_only_a_loaded_pointer_needs_the_table(standin: Runner, compiler: Nvcc, tmp_path: Path) -> None:
+    tool = standin.build / "tests/tools/patch_cubin"
+    listing = standin.bare(tool, cubin_of(compiler, PICKED_ROWS), tmp_path / "patched.cubin").stdout
+    lookups = {name: int(count) for name, *_, count in map(str.split, listing.splitlines())}
+    assert lookups == {"divided": 0, "converted": 0, "loaded_before_division": 1, "loaded_in_call": 1}
+
+
 @pytest.mark.skipif(not shutil.which("nvdisasm"), reason="needs nvdisasm")
 @pytest.mark.parametrize("arch", [75, 80, 86, 89, 90])
 @pytest.mark.parametrize(
     "source",
-    [TESTS / "bench/workloads.cu", TESTS / "cases/clean_what_the_compiler_does.cu"],
-    ids=["workloads", "varied"],
+    [TESTS / "bench/workloads.cu", TESTS / "cases/clean_what_the_compiler_does.cu", CONVERSIONS],
+    ids=["workloads", "varied", "conversions"],
 )
 def test_nvdisasm_reads_patched_code_as_the_decoder_does(
-    standin: Runner, compiler: Nvcc, tmp_path: Path, source: Path, arch: int
+    standin: Runner, compiler: Nvcc, tmp_path: Path, source: Path | str, arch: int
 ) -> None:
     tools, patched = standin.build / "tests/tools", tmp_path / "patched.cubin"
     listing = standin.bare(tools / "patch_cubin", cubin_of(compiler, source, f"-arch=sm_{arch}"), patched).stdout
