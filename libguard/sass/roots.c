@@ -9,6 +9,8 @@
 #define FIRST_RESULT 4U /* a call by the ABI may leave its result from this register on */
 #define RESULT_REGISTERS 12U
 #define LOGIC_TABLE SASS_FIELD(72, 8)
+#define SOURCE_SIZE SASS_FIELD(84, 2) /* of a conversion */
+#define SIZE_OF_64_BITS 3U
 
 /* A join takes the later of two kinds, but a root and anything else make at least KIND_MIXED. */
 enum kind {
@@ -21,12 +23,15 @@ enum kind {
     KIND_DISTANCE,   /* a difference, divided; no scaling makes it an integer again */
 };
 
+/* The pointers that a value may be made from: the kernel's parameters, and all others. */
+enum source { FROM_PARAMETER = 1, FROM_ELSEWHERE = 2 };
+
 struct tag {
     uint16_t kind : 3;
     uint16_t is_rounded : 1; /* of a low word */
     uint16_t root : 12;      /* its own, or the one subtracted: a number for its place in the two banks */
-    uint16_t is_foreign : 1; /* it may be made from a pointer that isn't among the kernel's parameters */
-    uint16_t copy : 15;
+    uint16_t sources : 2;
+    uint16_t copy : 14;
 };
 
 /* The state within one block. After a write under a guard, others under the same guard see only the new value. */
@@ -43,20 +48,20 @@ struct tracer {
     struct tag returned[SASS_P0 + SASS_MAX_SLOTS]; /* the join of the tags at all returns */
 };
 
-static const struct tag integer = {KIND_INTEGER, 0, NO_ROOT, false, 0}, mixed = {KIND_MIXED, 0, NO_ROOT, true, 0},
-                        given = {KIND_MIXED, 0, NO_ROOT, false, 0};
+static const struct tag integer = {KIND_INTEGER, 0, NO_ROOT, 0, 0}, mixed = {KIND_MIXED, 0, NO_ROOT, FROM_ELSEWHERE, 0},
+                        given = {KIND_MIXED, 0, NO_ROOT, FROM_PARAMETER, 0};
 
 uint16_t sass_copy_of(unsigned bank, uint32_t offset)
 {
     bool is_root_bank = bank == SASS_PARAMETER_BANK || bank == SASS_ADDRESS_BANK;
     return is_root_bank && offset % sizeof(uint32_t) == 0 && offset < ROOTS_IN_BANK * sizeof(uint64_t)
-               ? (uint16_t)(0x4000U | (bank == SASS_ADDRESS_BANK) << 13 | offset >> 2)
+               ? (uint16_t)(0x2000U | (bank == SASS_ADDRESS_BANK) << 12 | offset >> 2)
                : 0;
 }
 
-static struct tag distance(bool is_foreign)
+static struct tag distance(unsigned sources)
 {
-    return (struct tag){KIND_DISTANCE, 0, NO_ROOT, is_foreign, 0};
+    return (struct tag){KIND_DISTANCE, 0, NO_ROOT, sources, 0};
 }
 
 const struct sass_constant *sass_root_at(const struct sass_source *source, unsigned bank, uint32_t offset)
@@ -76,9 +81,10 @@ static struct tag constant_tag(const struct sass_source *source, unsigned bank, 
         return integer;
     uint32_t number = offset / sizeof(uint64_t);
     bool is_given = bank == SASS_PARAMETER_BANK;
+    struct tag rootless = is_given ? given : mixed;
     if (number < ROOTS_IN_BANK && sass_root_at(source, bank, offset - sizeof(uint32_t)))
-        return (struct tag){KIND_ROOT, 0, number + (is_given ? 0 : ROOTS_IN_BANK), !is_given, 0};
-    return is_given ? given : mixed;
+        return (struct tag){KIND_ROOT, 0, number + (is_given ? 0 : ROOTS_IN_BANK), rootless.sources, 0};
+    return rootless;
 }
 
 static bool has_subtracted_root(struct tag tag)
@@ -91,17 +97,17 @@ static struct tag later_of(struct tag a, struct tag b)
 {
     struct tag high = a.kind < b.kind ? b : a;
     if (has_subtracted_root(a) && has_subtracted_root(b) && a.root != b.root)
-        high = distance(false);
+        high = distance(0);
     else if (high.kind != KIND_ROOT && high.root == NO_ROOT && high.kind == cg_min(a.kind, b.kind))
         high.root = cg_min(a.root, b.root);
     high.is_rounded = a.is_rounded | b.is_rounded;
-    high.is_foreign = a.is_foreign | b.is_foreign;
+    high.sources = a.sources | b.sources;
     return high;
 }
 
 static struct tag without_root(struct tag tag)
 {
-    return (struct tag){KIND_MIXED, tag.is_rounded, NO_ROOT, tag.is_foreign, 0};
+    return (struct tag){KIND_MIXED, tag.is_rounded, NO_ROOT, tag.sources, 0};
 }
 
 static struct tag join(struct tag a, struct tag b)
@@ -117,7 +123,7 @@ static struct tag sum(struct tag a, struct tag b)
     struct tag high = later_of(a, b), low = a.kind < b.kind ? a : b;
     /* The pointer that was subtracted may be this one. */
     if (high.kind == KIND_MIXED && low.kind == KIND_INDEX)
-        return (struct tag){KIND_DIFFERENCE, high.is_rounded, NO_ROOT, high.is_foreign, 0};
+        return (struct tag){KIND_DIFFERENCE, high.is_rounded, NO_ROOT, high.sources, 0};
     bool is_cancelled = low.kind == KIND_ROOT || (low.kind == KIND_INDEX && low.root == high.root);
     return high.kind == KIND_ROOT && is_cancelled ? without_root(high) : high;
 }
@@ -126,7 +132,7 @@ static struct tag sum(struct tag a, struct tag b)
 static struct tag negation(struct tag tag)
 {
     if (has_subtracted_root(tag))
-        return distance(tag.is_foreign);
+        return distance(tag.sources);
     tag.kind = tag.kind == KIND_ROOT || tag.kind == KIND_MIXED ? KIND_DIFFERENCE : tag.kind;
     return tag;
 }
@@ -141,7 +147,7 @@ static struct tag scaled(struct tag tag)
 
 static struct tag divided(struct tag tag)
 {
-    return scaled(tag).kind > KIND_INTEGER ? distance(tag.is_foreign) : integer;
+    return scaled(tag).kind > KIND_INTEGER ? distance(tag.sources) : integer;
 }
 
 static struct tag register_tag(const struct tracer *tracer, unsigned reg)
@@ -244,7 +250,7 @@ static struct tag result_tag(const struct tracer *tracer, const struct sass_inst
     case ROLE_MULTIPLY_ADD:
         if (word + 1 == instruction->opcode.d)
             return multiply_add(tracer, instruction);
-        return (struct tag){KIND_INTEGER, operand_tag(tracer, operands[2], 0).is_rounded, NO_ROOT, false, 0};
+        return (struct tag){KIND_INTEGER, operand_tag(tracer, operands[2], 0).is_rounded, NO_ROOT, 0, 0};
     case ROLE_LOGIC:
         return logic(tracer, instruction);
     case ROLE_SHIFT:
@@ -253,6 +259,9 @@ static struct tag result_tag(const struct tracer *tracer, const struct sass_inst
     case ROLE_LOAD_CONSTANT:
         return loaded(tracer, instruction, word);
     default:
+        /* A conversion makes a number, as scaling does, and a 64-bit source has its tag in its high word. */
+        if (instruction->opcode.traits & TRAIT_CONVERTS && sass_get(instruction->word, SOURCE_SIZE) == SIZE_OF_64_BITS)
+            return join(any_of(tracer, operands), scaled(operand_tag(tracer, operands[1], 1)));
         return any_of(tracer, operands);
     }
 }
@@ -343,7 +352,7 @@ static struct sass_origin origin_of(const struct tracer *tracer, const struct sa
         address.has_wide_base && address.base != SASS_RZ ? register_tag(tracer, address.base + 1U) : integer;
     tag = sum(tag, register_tag(tracer, address.uniform + 1U));
     origin.has_root = tag.kind == KIND_ROOT && sass_is_wide(&address);
-    origin.is_given = tag.kind >= KIND_MIXED && !tag.is_foreign && sass_is_wide(&address);
+    origin.is_given = tag.kind >= KIND_MIXED && tag.sources == FROM_PARAMETER && sass_is_wide(&address);
     origin.may_be_loaded = tag.kind == KIND_MIXED && sass_is_wide(&address);
     if (origin.has_root) {
         origin.bank = tag.root < ROOTS_IN_BANK ? SASS_PARAMETER_BANK : SASS_ADDRESS_BANK;
@@ -380,8 +389,8 @@ static bool pass_on(struct tag *to, const struct tracer *tracer)
     return has_changed;
 }
 
-/* A 64-bit division is a subroutine, and is common in an index. Its result is foreign only if a foreign value has
- * reached a return in that register, which includes one that the caller left there. */
+/* A 64-bit division is a subroutine, and is common in an index. So a result has only the sources that have reached a
+ * return in its register, which include those that the caller left there. */
 static void return_from_call(struct tracer *tracer)
 {
     const struct sass_set *writes = &tracer->function->subroutine_writes;
@@ -389,7 +398,7 @@ static void return_from_call(struct tracer *tracer)
         if (reg < SASS_P0 ? !sass_has(writes, reg) : !tracer->slots.change_in_subroutines)
             continue;
         tracer->tags[reg] = join(tracer->tags[reg], mixed);
-        tracer->tags[reg].is_foreign = reg >= SASS_P0 || tracer->returned[reg].is_foreign;
+        tracer->tags[reg].sources = reg < SASS_P0 ? tracer->returned[reg].sources : FROM_ELSEWHERE;
     }
 }
 

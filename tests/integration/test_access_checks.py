@@ -29,6 +29,7 @@ CORRECT = [
     f"rebased 1,1 buffer:16 buffer:64 15 {OUT}",
     f"disguised 1,1 buffer:64 buffer:64 1 {OUT}",
     "blended_buffers 1,1 buffer:4 buffer:4 1",
+    "blended_in_floating_point 1,1 buffer:4 buffer:4 1",
     f"stride_between_arrays 1,4 1 {OUT}",
     f"position_as_index 1,8 3 {OUT}",
     f"returned_reference 1,1 1 {OUT}",

@@ -18,7 +18,6 @@ CROWDED = """
 extern "C" __global__ void __launch_bounds__(1024, 2) crowded(int *const *rows, int count, int *out) {
     int values[40];
     for (int i = 0; i < 40; i++) values[i] = out[i];
-    #pragma nounroll
     for (int k = 0; k < count; k++)
         for (int i = 0; i < 40; i++)
             if (values[(i + 1) % 40] > -i) values[i] += out[(values[(i + 7) % 40] & 15) + k];
@@ -82,7 +81,6 @@ extern "C" __global__ void small_atomics(int index, int *out) {
 __constant__ float taps[8];
 extern "C" __global__ void filter(float *samples, int count) {
     float sum = 0;
-    #pragma nounroll
     for (int i = 0; i < count; i++) sum += samples[i] * taps[i];
     *samples = sum;
 }
@@ -92,10 +90,12 @@ PICKED_ROWS = """
 struct Rows { char *items[4]; };
 #define KERNEL(name) extern "C" __global__ void name(const __grid_constant__ Rows rows, long a, long b, int **table)
 __noinline__ __device__ int *first_of(int **table) { return *table; }
+__noinline__ __device__ int *unpack(int **table) { return (int *)(*(long *)table << 4); }
 KERNEL(divided) { *table = 0, rows.items[a & 3][a / b] = 1; }
 KERNEL(converted) { *table = 0, rows.items[a & 3][(long)(float)a] = 1; }
 KERNEL(loaded_before_division) { int *row = *(int *volatile *)table; row[a / b] = 1; }
 KERNEL(loaded_in_call) { table[1] = 0, first_of(table)[a] = 1; }
+KERNEL(loaded_as_a_number) { table[1] = 0, *unpack(table) = 1; }
 """
 CONVERSIONS = """
 template <typename From, typename To> __global__ void convert(const From *in, To *out) { *out = *in; }
@@ -342,7 +342,8 @@ def test_only_a_loaded_pointer_needs_the_table(standin: Runner, compiler: Nvcc, 
     tool = standin.build / "tests/tools/patch_cubin"
     listing = standin.bare(tool, cubin_of(compiler, PICKED_ROWS), tmp_path / "patched.cubin").stdout
     lookups = {name: int(count) for name, *_, count in map(str.split, listing.splitlines())}
-    assert lookups == {"divided": 0, "converted": 0, "loaded_before_division": 1, "loaded_in_call": 1}
+    loaded = dict.fromkeys(["loaded_before_division", "loaded_in_call", "loaded_as_a_number"], 1)
+    assert lookups == {"divided": 0, "converted": 0, **loaded}
 
 
 @pytest.mark.skipif(not shutil.which("nvdisasm"), reason="needs nvdisasm")

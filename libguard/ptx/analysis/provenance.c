@@ -251,13 +251,19 @@ static uint32_t value_root(const struct ptx_facts *facts, const struct ptx_opera
     return has_value_as_root(origin) ? origin.root : 0;
 }
 
-/* In a + k * (b - a) the product looks like an index, but it cancels the root `a`, so the sum has no root. */
-static struct ptx_origin without_cancelled_root(const struct ptx_facts *facts,
-                                                const struct ptx_instruction *instruction, struct ptx_origin origin)
+static struct ptx_ends ends_of_operands(const struct ptx_facts *facts, const struct ptx_instruction *instruction)
 {
     struct ptx_ends ends = {0};
     for (uint32_t i = 1; i < instruction->operand_count && !ends.from; i++)
         ends = ptx_origin_of(facts, &instruction->operands[i]).ends;
+    return ends;
+}
+
+/* In a + k * (b - a) the product looks like an index, but it cancels the root `a`, so the sum has no root. */
+static struct ptx_origin without_cancelled_root(const struct ptx_facts *facts,
+                                                const struct ptx_instruction *instruction, struct ptx_origin origin)
+{
+    struct ptx_ends ends = ends_of_operands(facts, instruction);
     if (instruction->opcode->operation == OP_SUB && is_difference(origin) &&
         value_root(facts, &instruction->operands[2]))
         ends = (struct ptx_ends){value_root(facts, &instruction->operands[2]),
@@ -332,10 +338,14 @@ static struct ptx_origin origin_of_result(const struct ptx_facts *facts, uint32_
         return loaded(facts, instruction, value);
     if (instruction->opcode->operation == OP_ALLOCA || instruction->opcode->operation == OP_MAPA)
         return new_array(facts, instruction, value);
-    if (instruction->opcode->operation == OP_CVT && !ptx_is_integer_arithmetic(function, instruction))
-        return integer;
-    if (!ptx_is_integer_arithmetic(function, instruction))
-        return untraced(facts, value);
+    if (!ptx_is_integer_arithmetic(function, instruction)) {
+        /* A difference of two pointers still cancels one of them after it has passed through floating point. */
+        bool is_conversion = instruction->opcode->operation == OP_CVT;
+        struct ptx_origin number = is_conversion ? integer : untraced(facts, value);
+        if (is_conversion || instruction->opcode->type.is_float)
+            number.ends = ends_of_operands(facts, instruction);
+        return number;
+    }
     struct ptx_origin origin = without_cancelled_root(facts, instruction, computed(facts, instruction, value));
     if (!instruction->guard)
         return origin;

@@ -147,6 +147,12 @@ KERNEL blended_buffers(char *a, char *b, int which)
     *reinterpret_cast<char *>(uintptr_t(b) - which * (uintptr_t(b) - uintptr_t(a))) = 2;
 }
 
+KERNEL blended_in_floating_point(char *a, char *b, int which)
+{
+    a[long(double(b - a))] = 1;
+    a[long(which * double(b - a)) + 1] = 2;
+}
+
 KERNEL stride_between_arrays(int round, int *out)
 {
     __shared__ int even[4], odd[4];
